@@ -1,0 +1,22 @@
+# A folder sees only the folders that it says it uses: its include path holds links to those and to no others.
+function(fascicle_may_use target)
+  set(visible ${PROJECT_BINARY_DIR}/visible/${target})
+  file(MAKE_DIRECTORY ${visible})
+  foreach(folder ${ARGN})
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${visible}/${folder} SYMBOLIC)
+  endforeach()
+  target_include_directories(${target} PRIVATE ${visible} ${PROJECT_SOURCE_DIR}/include)
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  set(warnings -Wall -Wextra -Wno-missing-field-initializers $<$<BOOL:${FASCICLE_WERROR}>:-Werror>)
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+endfunction()
+
+# fascicle_part(NAME SOURCES file... [USES folder...] [LINKS library...]) adds the folder NAME to the library.
+function(fascicle_part name)
+  cmake_parse_arguments(PART "" "" "SOURCES;USES;LINKS" ${ARGN})
+  add_library(fascicle_${name} OBJECT ${PART_SOURCES})
+  fascicle_may_use(fascicle_${name} ${name} ${PART_USES})
+  target_link_libraries(fascicle_${name} PRIVATE ${PART_LINKS})
+  target_sources(fascicle PRIVATE $<TARGET_OBJECTS:fascicle_${name}>)
+  target_link_libraries(fascicle PRIVATE fmt::fmt ${PART_LINKS})
+endfunction()

@@ -1,0 +1,99 @@
+// Each activation, once, as branch-free C over `real`: a SIMD vector on the CPU and a float on a GPU.
+// A formula takes the potential u and its parameters in the order of activation_list.h.
+
+// An output and its derivative by the potential.
+typedef struct {
+  real y;
+  real slope;
+} Response;
+
+FORMULA Response response(real y, real slope) {
+  const Response made = {y, slope};
+  return made;
+}
+
+// Takes a response that spans [0, 1] to [low, high].
+FORMULA Response stretched(Response unit, real low, real high) {
+  return response(low + (high - low) * unit.y, (high - low) * unit.slope);
+}
+
+FORMULA real logistic(real x) { return reciprocal(lit(1) + exponential(negated(x))); }
+
+// sin(2 pi turns). Whole turns are dropped first, so the error is that of rounding `turns`.
+FORMULA real sine_of_turns(real turns) {
+  const real part = turns - nearest(turns);
+  const real folded = maximum(minimum(part, lit(0.5F) - part), lit(-0.5F) - part);
+  const real x = folded * lit(6.28318531F);
+  const real xx = x * x;
+  const real tail = lit(-1.0F / 5040) + xx * (lit(1.0F / 362880) - xx * lit(1.0F / 39916800));
+  return x + x * xx * (lit(-1.0F / 6) + xx * (lit(1.0F / 120) + xx * tail));
+}
+
+// sin(x + 2 pi phase) / 2 + 1 / 2. Two terms of 2 pi keep large angles accurate.
+FORMULA Response wave(real x, real phase, real slope) {
+  const real whole = nearest(x * lit(0.159154943F));
+  const real turns = (x - whole * lit(6.28125F) - whole * lit(0.00193530718F)) * lit(0.159154943F) + phase;
+  return response(lit(0.5F) * sine_of_turns(turns) + lit(0.5F), lit(0.5F) * slope * sine_of_turns(turns + lit(0.25F)));
+}
+
+FORMULA Response linear_at(real u, const real* p) { return response(p[0] * u, p[0]); }
+
+FORMULA Response relu_at(real u, const real* p) {
+  const real x = p[0] * u;
+  return response(choose(below(x, lit(0)), lit(0), x), choose(below(lit(0), x), p[0], lit(0)));
+}
+
+FORMULA Response leaky_relu_at(real u, const real* p) {
+  const real slope = choose(below(p[0] * u, lit(0)), p[0] * p[1], p[0]);
+  return response(slope * u, slope);
+}
+
+FORMULA Response sigmoid_at(real u, const real* p) {
+  const real y = logistic(p[0] * u);
+  return response(y, p[0] * (y - y * y));
+}
+
+FORMULA Response tanh_at(real u, const real* p) {
+  const real y = lit(2) * logistic(lit(2) * p[0] * u) - lit(1);
+  return response(y, p[0] * (lit(1) - y * y));
+}
+
+// With a radius it is high up to that potential; without, from 0 on.
+FORMULA Response step_at(real u, const real* p) {
+  const real margin = choose(below(p[2], lit(0)), u, p[2] - u);
+  return response(choose(below(margin, lit(0)), p[0], p[1]), lit(0));
+}
+
+FORMULA Response ramp_at(real u, const real* p) {
+  const real slope = reciprocal(p[3] - p[2]);
+  const real x = (u - p[2]) * slope;
+  const real inside = choose(below(lit(0), x), choose(below(x, lit(1)), slope, lit(0)), lit(0));
+  return stretched(response(clamped(x, lit(0), lit(1)), inside), p[0], p[1]);
+}
+
+FORMULA Response gaussian_at(real u, const real* p) {
+  const real x = u / p[0];
+  const real y = exponential(negated(x * x));
+  return stretched(response(y, lit(-2) * x * y / p[0]), p[1], p[2]);
+}
+
+// FANN's sigmoid of straight pieces, which jumps to its limit past the last of them.
+FORMULA Response stepwise_at(real u, const real* p) {
+  const real x = absolute(p[0] * u);
+  const real steep = choose(below(x, lit(1.0986123F)), lit(0.25F / 1.0986123F),
+                            choose(below(x, lit(2.9444386F)), lit(0.2F / 1.8458263F), lit(0.045F / 2.3488672F)));
+  const real rise = choose(below(x, lit(1.0986123F)), steep * x, lit(0.45F) + steep * (x - lit(2.9444386F)));
+  const real half = choose(below(lit(5.2933058F), x), lit(0.5F), rise);
+  const real y = choose(below(p[0] * u, lit(0)), lit(0.5F) - half, lit(0.5F) + half);
+  return stretched(response(y, choose(below(lit(5.2933058F), x), lit(0), p[0] * steep)), p[1], p[2]);
+}
+
+FORMULA Response elliot_at(real u, const real* p) {
+  const real x = p[0] * u;
+  const real damping = reciprocal(lit(1) + absolute(x));
+  return stretched(response(lit(0.5F) * x * damping + lit(0.5F), lit(0.5F) * p[0] * damping * damping), p[1], p[2]);
+}
+
+FORMULA Response sine_at(real u, const real* p) { return stretched(wave(p[0] * u, lit(0), p[0]), p[1], p[2]); }
+
+FORMULA Response cosine_at(real u, const real* p) { return stretched(wave(p[0] * u, lit(0.25F), p[0]), p[1], p[2]); }

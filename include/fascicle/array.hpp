@@ -1,0 +1,78 @@
+#pragma once
+
+#include <array>
+#include <concepts>
+#include <cstddef>
+#include <initializer_list>
+#include <memory>
+#include <ranges>
+#include <string>
+#include <vector>
+
+namespace fascicle {
+
+/// The sizes of a row-major array of one to three dimensions.
+class Shape {
+ public:
+  Shape() = default;
+  Shape(std::initializer_list<std::size_t> sizes);
+
+  [[nodiscard]] std::size_t rank() const { return rank_; }
+  [[nodiscard]] std::size_t operator[](std::size_t axis) const { return sizes_.at(axis); }
+  [[nodiscard]] std::size_t count() const { return sizes_[0] * sizes_[1] * sizes_[2]; }
+  bool operator==(const Shape&) const = default;
+
+ private:
+  std::array<std::size_t, 3> sizes_{0, 1, 1};
+  std::size_t rank_ = 1;
+};
+
+/// Where an array's floats are. On `opencl` its address is a `cl_mem`, which only an Array can supply.
+enum class Memory : unsigned char { host, cuda, opencl };
+
+/// Floats that someone else owns. A vector or a span converts to a view of one dimension.
+template <typename Float>
+struct BasicView {
+  BasicView() = default;
+  BasicView(Float* data, Shape shape, Memory memory = Memory::host) : data(data), shape(shape), memory(memory) {}
+
+  template <std::ranges::contiguous_range Range>
+    requires std::convertible_to<decltype(std::ranges::data(std::declval<Range&>())), Float*>
+  BasicView(Range&& values) : data(std::ranges::data(values)), shape{std::ranges::size(values)} {}
+
+  template <std::convertible_to<Float> Other>
+  BasicView(const BasicView<Other>& other) : data(other.data), shape(other.shape), memory(other.memory) {}
+
+  Float* data = nullptr;
+  Shape shape;
+  Memory memory = Memory::host;
+};
+
+using View = BasicView<const float>;
+using MutableView = BasicView<float>;
+
+/// Floats owned on a device.
+class Array {
+ public:
+  /// Zeros.
+  explicit Array(Shape shape, const std::string& device = "cpu");
+  /// A copy of an array on the host.
+  Array(View values, const std::string& device);
+  Array(Array&&) noexcept;
+  Array& operator=(Array&&) noexcept;
+  ~Array();
+
+  [[nodiscard]] const Shape& shape() const { return view_.shape; }
+  /// A copy on the host, once all work on the device is done.
+  [[nodiscard]] std::vector<float> to_vector() const;
+
+  operator View() const { return view_; }
+  operator MutableView() { return view_; }
+
+ private:
+  struct Storage;
+  std::unique_ptr<Storage> storage_;
+  MutableView view_;
+};
+
+}  // namespace fascicle

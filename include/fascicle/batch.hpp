@@ -1,0 +1,111 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "fascicle/array.hpp"
+#include "fascicle/network.hpp"
+
+namespace fascicle {
+
+struct Device {
+  std::string name;         ///< what `device` takes: "cpu", "cuda:0", "opencl:1", "reference"
+  std::string description;  ///< the hardware, in its maker's words
+  std::size_t memory = 0;   ///< in bytes
+  bool gpu = false;
+};
+
+/// Every device that can run a batch here, the one that "auto" takes first. This loads the GPU drivers.
+[[nodiscard]] std::vector<Device> devices();
+
+struct BatchOptions {
+  std::size_t instances = 1;
+  std::uint64_t seed = 1;
+  std::string device = "auto";    ///< auto, cpu, cpu:avx512, cpu:avx2, cpu:portable, cuda[:N], opencl[:N], reference
+  std::string schedule = "auto";  ///< auto, groups, or on a GPU fused
+  std::string variant = "auto";   ///< where a fused kernel over many samples keeps its weights: auto, local, private
+  std::size_t threads = 0;        ///< on the CPU; 0 for all
+  bool shared_weights = false;    ///< one set of parameters serves all instances, which keep a state each
+  View parameters{};              ///< to start from, on the host: [parameters] or [instances, parameters]
+};
+
+/// What the last call ran on.
+struct Path {
+  std::string device;    ///< as in Device::name
+  std::string schedule;  ///< groups or fused; on the reference, reference
+  std::string lanes;     ///< what lies across SIMD lanes or GPU threads: instances, samples or neurons
+  std::string detail;    ///< the SIMD target, the variant, or why a faster path could not be had
+};
+
+/// A sample's loss: half the sum of (output - target)^2 in the network's units, or the cross-entropy, which needs
+/// softmax or sigmoid outputs.
+enum class Loss : std::uint8_t { mse, cross_entropy };
+
+/// Many instances of one network, each with its own weights and state, on one device.
+///
+/// Inputs are [samples, inputs], shared by all instances (a flat array is read so), or [instances, samples, inputs];
+/// targets likewise. With delays the samples are time steps. Arrays on the batch's device are used in place, and a
+/// call whose arrays are all there returns before it is done. A batch serves one thread at a time.
+class Batch {
+ public:
+  explicit Batch(Network network, const BatchOptions& options = {});
+  Batch(Batch&&) noexcept;
+  Batch& operator=(Batch&&) noexcept;
+  ~Batch();
+
+  /// Gives [instances, samples, outputs]. The state lasts into the next `run` or `step`.
+  [[nodiscard]] std::vector<float> run(View inputs);
+  void run(View inputs, MutableView outputs);
+  /// One sample for each instance: [instances, inputs] to [instances, outputs].
+  void step(View inputs, MutableView outputs);
+
+  /// Zeroes the state of all instances, or of those whose entry in `mask` is not zero.
+  void reset();
+  void reset(std::span<const std::uint8_t> mask);
+  void reset(const std::vector<bool>& mask);
+
+  /// Each instance's mean of (output - target)^2 over samples and outputs. Starts from zero state, and leaves it alone.
+  [[nodiscard]] std::vector<float> loss(View inputs, View targets);
+  void loss(View inputs, View targets, MutableView errors);
+  /// [instances, parameters]: the gradient of the mean loss of a sample, through time where there are delays.
+  [[nodiscard]] std::vector<float> gradient(View inputs, View targets, Loss loss = Loss::mse);
+
+  /// Copies of [instances, parameters], or of one instance's row. A single row given for all is repeated.
+  [[nodiscard]] std::vector<float> parameters() const;
+  [[nodiscard]] std::vector<float> parameters(std::size_t instance) const;
+  void set_parameters(View parameters);
+  void set_parameters(std::size_t instance, View parameters);
+
+  /// Likewise for the state. An instance's is [longest delay, remembered neurons], the latest step first; the
+  /// remembered neurons are those of every group that a delayed link leaves, in the network's order.
+  [[nodiscard]] std::vector<float> state() const;
+  [[nodiscard]] std::vector<float> state(std::size_t instance) const;
+  void set_state(View state);
+  void set_state(std::size_t instance, View state);
+
+  /// Returns once the device has finished all calls so far.
+  void wait();
+
+  /// Writes the format that the extension names. One that holds a single instance gets the best.
+  void save(const std::filesystem::path& file) const;
+
+  [[nodiscard]] const Network& network() const;
+  [[nodiscard]] std::size_t instances() const;
+  [[nodiscard]] Path path() const;
+
+  /// The instance that training found best, or 0. It is saved with the model.
+  [[nodiscard]] std::size_t best() const;
+  void set_best(std::size_t instance);
+
+ private:
+  friend class Trainer;
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace fascicle

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "fascicle/array.hpp"
+#include "fascicle/batch.hpp"
+#include "fascicle/error.hpp"
+#include "fascicle/network.hpp"
+#include "fascicle/topologies.hpp"
+#include "fascicle/train.hpp"

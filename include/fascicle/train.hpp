@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <limits>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fascicle/array.hpp"
+#include "fascicle/batch.hpp"
+
+namespace fascicle {
+
+/// A trainer's setting: one value, a geometric spread from the first instance to the last, or a value per instance.
+struct Setting {
+  Setting(double value = 0) : values{value} {}
+  Setting(double first, double last) : values{first, last}, spread(true) {}
+  Setting(std::vector<double> values) : values(std::move(values)) {}
+
+  std::vector<double> values;
+  bool spread = false;
+};
+
+struct TrainerInfo {
+  std::string name;
+  std::map<std::string, double> settings;  ///< with their defaults
+};
+
+[[nodiscard]] std::vector<TrainerInfo> trainers();
+
+inline constexpr std::size_t all_samples = std::numeric_limits<std::size_t>::max();
+
+struct TrainOptions {
+  std::string trainer = "rprop";
+  std::map<std::string, Setting> settings{};  ///< by the names that `trainers()` gives, such as rate and momentum
+
+  std::size_t epochs = 1000;     ///< in all, those before a restored state included
+  double time = 0;               ///< seconds; 0 for no limit
+  double goal = 0;               ///< stop once the best instance's error is this low; 0 for no goal
+  std::size_t check_every = 10;  ///< epochs between looks at the errors and the limits
+
+  std::optional<std::size_t> batch{};  ///< samples (with delays, sequences) per update, or `all_samples`
+  std::optional<bool> shuffle{};       ///< a new order of the samples each epoch
+  Loss loss = Loss::mse;
+  std::size_t sequence_length = 64;  ///< with delays, rows are cut into sequences, each from zero state
+  std::size_t particles = 64;        ///< in each instance's swarm
+
+  /// Draws every weight and bias anew, uniformly from this range. For a swarm it is where the particles start.
+  std::optional<std::array<float, 2>> init{};
+
+  /// If given, each instance keeps the weights that did best on these at a check.
+  View validation_inputs{};
+  View validation_targets{};
+};
+
+/// Where training stands. An error is the mse of the weights that the instance would end with; NaN if it diverged.
+struct TrainResult {
+  std::size_t epochs = 0;
+  double seconds = 0;
+  std::string stopped;  ///< epochs, time, goal, converged, diverged or interrupted; empty while it goes on
+  std::size_t best = 0;
+  std::vector<std::size_t> ranking;  ///< the instances from best to worst, by validation error if there is one
+  std::vector<float> mse;
+  std::vector<float> validation_mse;  ///< empty without validation data
+};
+
+/// All that a trainer needs to go on exactly, its current weights included: named arrays of [instances, ...].
+struct TrainerState {
+  std::string trainer;
+  std::size_t epochs = 0;
+  std::map<std::string, std::vector<float>> arrays;
+};
+
+/// Trains all instances of a batch at once, on its device. The batch and the data must outlive it.
+class Trainer {
+ public:
+  Trainer(Batch& batch, View inputs, View targets, TrainOptions options = {});
+  Trainer(Trainer&&) noexcept;
+  Trainer& operator=(Trainer&&) noexcept;
+  ~Trainer();
+
+  /// Queues one epoch, with no check and no wait.
+  void epoch();
+
+  /// Trains until a limit is reached, and leaves each instance's final weights, and the best one's index, in the batch.
+  /// `on_check` is called at each check, when the batch holds the weights reported; false interrupts the training.
+  TrainResult run(const std::function<bool(const TrainResult&)>& on_check = {});
+
+  [[nodiscard]] TrainerState state() const;
+  void restore(const TrainerState& state);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+TrainResult train(Batch& batch, View inputs, View targets, TrainOptions options = {});
+
+}  // namespace fascicle
