@@ -1,0 +1,1 @@
+fascicle_part(topologies SOURCES layered.cpp USES engine)
