@@ -1,0 +1,81 @@
+#include "tests/support/paths.hpp"
+
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace fascicle::test {
+namespace {
+
+std::string driver_of(const std::string& device) { return device.substr(0, device.find(':')); }
+std::string target_of(const std::string& device) { return device.substr(device.find(':') + 1); }
+
+}  // namespace
+
+std::size_t TestPath::instances() const {
+  if (lanes != "instances") return 3;
+  return cpu() ? 37 : 2051;
+}
+
+std::size_t TestPath::samples() const { return lanes == "samples" ? 83 : 5; }
+
+Batch TestPath::batch(Network network, BatchOptions options) const {
+  options.device = device;
+  options.schedule = schedule;
+  options.variant = variant;
+  return Batch(std::move(network), options);
+}
+
+void TestPath::expect_taken_by(const Batch& batch) const {
+  const Path taken = batch.path();
+  EXPECT_EQ(driver_of(taken.device), driver_of(device));
+  EXPECT_EQ(taken.schedule, schedule);
+  EXPECT_THAT(taken.lanes, testing::HasSubstr(lanes));
+  if (cpu() || variant != "auto") {
+    EXPECT_THAT(taken.detail, testing::HasSubstr(cpu() ? target_of(device) : variant));
+  }
+}
+
+std::ostream& operator<<(std::ostream& out, const TestPath& path) {
+  out << driver_of(path.device) << '_' << (path.cpu() ? target_of(path.device) : path.schedule);
+  if (path.variant != "auto") out << '_' << path.variant;
+  if (!path.lanes.empty()) out << '_' << path.lanes;
+  return out;
+}
+
+std::vector<TestPath> every_path() {
+  const char* chosen = std::getenv("FASCICLE_TEST_OPENCL");
+  const std::string opencl = chosen != nullptr ? chosen : "opencl";
+  return {{"cpu:avx512"}, {"cpu:avx2"}, {"cpu:portable"}, {"cuda"}, {"cuda", "fused"}, {opencl}, {opencl, "fused"}};
+}
+
+std::vector<TestPath> every_path_across(const std::vector<std::string>& mappings) {
+  std::vector<TestPath> paths;
+  for (const TestPath& path : every_path()) {
+    for (const std::string& lanes : mappings) {
+      if (path.fused() && lanes == "samples") {
+        for (const char* variant : {"local", "private"}) paths.push_back({path.device, path.schedule, variant, lanes});
+      } else {
+        paths.push_back({path.device, path.schedule, path.variant, lanes});
+      }
+    }
+  }
+  return paths;
+}
+
+void OnPath::SetUp() {
+  const std::string& wanted = path().device;
+  if (!path().cpu()) {
+    if (std::ranges::none_of(devices(), [&](const Device& device) { return device.name.starts_with(wanted); }))
+      GTEST_SKIP() << "there is no " << wanted << " device here";
+  } else if (wanted != "cpu:portable") {
+    try {
+      const Batch probe(mlp({1, 1}), {.device = wanted});
+    } catch (const Error& error) {
+      GTEST_SKIP() << error.what();
+    }
+  }
+}
+
+}  // namespace fascicle::test
