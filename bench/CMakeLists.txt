@@ -1,0 +1,12 @@
+find_package(benchmark REQUIRED)
+find_library(FANN_LIBRARY floatfann)
+
+add_executable(fascicle-bench engine.cpp main.cpp replay.cpp timing.cpp workloads.cpp)
+fascicle_may_use(fascicle-bench bench)
+target_link_libraries(fascicle-bench PRIVATE fascicle benchmark::benchmark)
+
+if(FANN_LIBRARY)
+  target_sources(fascicle-bench PRIVATE fann.cpp)
+  target_compile_definitions(fascicle-bench PRIVATE FASCICLE_BENCH_FANN)
+  target_link_libraries(fascicle-bench PRIVATE ${FANN_LIBRARY})
+endif()

@@ -1,0 +1,69 @@
+#include <floatfann.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "bench/subjects.hpp"
+
+namespace fascicle::bench {
+namespace {
+
+using FannNetwork = std::unique_ptr<fann, decltype(&fann_destroy)>;
+using FannData = std::unique_ptr<fann_train_data, decltype(&fann_destroy_train)>;
+
+FannNetwork network_for(const Workload& workload) {
+  const std::vector<unsigned> sizes(workload.sizes.begin(), workload.sizes.end());
+  FannNetwork network(fann_create_standard_array(sizes.size(), sizes.data()), fann_destroy);
+  const bool tanh = workload.activation == std::vector<Activation>{"tanh"};
+  fann_set_activation_function_hidden(network.get(), tanh ? FANN_SIGMOID_SYMMETRIC : FANN_SIGMOID);
+  fann_set_activation_function_output(network.get(), tanh ? FANN_SIGMOID_SYMMETRIC : FANN_SIGMOID);
+  fann_set_train_error_function(network.get(), FANN_ERRORFUNC_LINEAR);
+  fann_set_learning_rate(network.get(), learning_rate);
+  fann_set_training_algorithm(network.get(),
+                              workload.call == Call::online_epoch ? FANN_TRAIN_INCREMENTAL : FANN_TRAIN_BATCH);
+  return network;
+}
+
+class OnFann : public Subject {
+ public:
+  explicit OnFann(const Workload& workload)
+      : work_(workload),
+        data_(fann_create_train(work_.samples, work_.sizes.front(), work_.sizes.back()), fann_destroy_train) {
+    // With many samples a network stays in the cache for its turn, and then their number does not change the speed.
+    const std::size_t instances =
+        work_.samples > 1 ? std::min(work_.instances, 1 + 100'000 / work_.samples) : work_.instances;
+    networks_.push_back(network_for(work_));
+    while (networks_.size() < instances) networks_.emplace_back(fann_copy(networks_[0].get()), fann_destroy);
+    std::ranges::copy(random_values(work_.samples * work_.sizes.front()), data_->input[0]);
+    std::ranges::copy(random_values(work_.samples * work_.sizes.back(), 0), data_->output[0]);
+  }
+
+  void call() override {
+    for (const FannNetwork& network : networks_) {
+      if (work_.call == Call::run) {
+        for (std::size_t row = 0; row < work_.samples; ++row) fann_run(network.get(), data_->input[row]);
+      } else if (work_.call == Call::loss) {
+        fann_test_data(network.get(), data_.get());
+      } else {
+        fann_train_epoch(network.get(), data_.get());
+      }
+    }
+  }
+
+  [[nodiscard]] double links() const override {
+    return static_cast<double>(plan(work_.network()).links * networks_.size() * work_.samples);
+  }
+
+  [[nodiscard]] std::string label() const override { return fmt::format("{} x {}", networks_.size(), work_.samples); }
+
+ private:
+  Workload work_;
+  FannData data_;
+  std::vector<FannNetwork> networks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Subject> on_fann(const Workload& workload) { return std::make_unique<OnFann>(workload); }
+
+}  // namespace fascicle::bench

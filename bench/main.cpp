@@ -1,0 +1,104 @@
+#include <benchmark/benchmark.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <exception>
+#include <optional>
+
+#include "bench/subjects.hpp"
+
+namespace fascicle::bench {
+namespace {
+
+void print_help() {
+  fmt::print(R"(usage: fascicle-bench [OPTION...] [WORKLOAD:KEY=VALUE,...]...
+
+A benchmark is named WORKLOAD/WHERE, and its label starts with the instances and samples that it ran.
+  cpu, threads   the CPU on one thread, and on all
+  cuda, opencl   the first such device
+  fann           FANN, one network after another
+  read           only reading the weights once, on one thread
+
+Arguments such as swarm/64:width=13,instances=3000 run those variations in place of the standard workloads.
+The keys are sizes (9-13-1), width, depth, instances, samples, activation, schedule and variant.
+
+)");
+  benchmark::PrintDefaultHelp();
+}
+
+/// The floor for one sample: the C library's fastest scan over as many bytes as the weights have.
+class ReadingWeights : public Subject {
+ public:
+  explicit ReadingWeights(const Workload& workload)
+      : plan_(plan(workload.network())),
+        instances_(workload.instances),
+        bytes_(instances_ * plan_.parameters * sizeof(float), 1) {}
+
+  void call() override { benchmark::DoNotOptimize(std::memchr(bytes_.data(), 0, bytes_.size())); }
+  [[nodiscard]] double links() const override { return static_cast<double>(instances_ * plan_.links); }
+  [[nodiscard]] std::string label() const override { return fmt::format("{} bytes", bytes_.size()); }
+
+ private:
+  PlanSummary plan_;
+  std::size_t instances_;
+  std::vector<char> bytes_;
+};
+
+std::optional<Device> first_device(const std::string& driver) {
+  for (const Device& device : devices()) {
+    if (!device.name.starts_with(driver)) continue;
+    benchmark::AddCustomContext(device.name, device.description);
+    return device;
+  }
+  fmt::print(stderr, "There is no {0} device here, so the /{0} benchmarks are skipped.\n", driver);
+  return std::nullopt;
+}
+
+void add_on_device(const Workload& workload, const std::optional<Device>& device) {
+  if (!device) return;
+  add_benchmark(workload.name + "/" + device->name.substr(0, device->name.find(':')),
+                [=] { return on_engine(device->gpu ? workload : workload.cut_for_cpu(), device->name); });
+}
+
+void add_on_cpu(const Workload& workload) {
+  if (workload.schedule == "fused") return;
+  add_benchmark(workload.name + "/cpu", [=] { return on_engine(workload, "cpu", 1); });
+  add_benchmark(workload.name + "/threads", [=] { return on_engine(workload, "cpu"); });
+  if (workload.topology != Topology::mlp || workload.call == Call::swarm_iteration) return;
+  if (workload.samples == 1)
+    add_benchmark(workload.name + "/read", [=] { return std::make_unique<ReadingWeights>(workload); });
+#ifdef FASCICLE_BENCH_FANN
+  add_benchmark(workload.name + "/fann", [=] { return on_fann(workload); });
+#endif
+}
+
+void add_benchmarks(const std::vector<std::string>& variations) {
+  std::vector<Workload> workloads = variations.empty() ? standard_workloads() : std::vector<Workload>{};
+  for (const std::string& variation : variations) workloads.push_back(varied_workload(variation));
+  const std::optional<Device> cuda = first_device("cuda");
+  const std::optional<Device> opencl = first_device("opencl");
+  for (const Workload& workload : workloads) {
+    add_on_cpu(workload.cut_for_cpu());
+    add_on_device(workload, cuda);
+    add_on_device(workload, opencl);
+  }
+  if (!variations.empty()) return;
+  for (const Workload& workload : swarm_variants()) add_on_device(workload, opencl);
+}
+
+}  // namespace
+}  // namespace fascicle::bench
+
+int main(int argc, char** argv) try {
+  std::string shorter = "--benchmark_min_time=0.1";  // first, so that the command line overrides it
+  std::vector<char*> arguments(argv, argv + argc);
+  arguments.insert(arguments.begin() + 1, shorter.data());
+  int count = argc + 1;
+  benchmark::Initialize(&count, arguments.data(), fascicle::bench::print_help);
+  fascicle::bench::add_benchmarks({arguments.begin() + 1, arguments.begin() + count});
+  return fascicle::bench::run_benchmarks() ? 0 : 1;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "fascicle-bench: %s\n", error.what());
+  return 2;
+}

@@ -1,0 +1,160 @@
+#include "bench/workloads.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <random>
+#include <sstream>
+
+namespace fascicle::bench {
+namespace {
+
+/// Levels of neurons with no bias, each with 8 links from any earlier neurons. The last level is the output.
+Network irregular(const std::vector<std::size_t>& sizes, const std::vector<Activation>& activation) {
+  Network network = mlp(sizes, {.activation = activation});
+  network.links.clear();
+  std::mt19937 random(1);
+  for (std::size_t level = 1; level < sizes.size(); ++level) {
+    Neurons& group = network.neurons[level];
+    group.bias = false;
+    std::vector<std::vector<std::array<std::uint32_t, 2>>> pairs_from(level);
+    for (std::uint32_t link = 0; link < 8 * group.size; ++link) {
+      const std::size_t from = random() % level;
+      pairs_from[from].push_back({static_cast<std::uint32_t>(random() % sizes[from]), link / 8});
+    }
+    for (std::size_t from = 0; from < level; ++from)
+      network.links.push_back({.from = network.neurons[from].name, .to = group.name, .pairs = pairs_from[from]});
+  }
+  return network;
+}
+
+Workload table(std::size_t width, std::size_t layers, std::size_t instances) {
+  std::vector<std::size_t> sizes(layers + 2, width);
+  sizes.front() = sizes.back() = 1;
+  return {fmt::format("table/{}x{}x{}", width, layers, instances), Call::run, sizes, instances};
+}
+
+std::vector<std::string> split(const std::string& text, char separator) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
+  return parts;
+}
+
+std::size_t count_in(const std::string& text) {
+  std::size_t count = 0;
+  const char* end = text.data() + text.size();
+  if (std::from_chars(text.data(), end, count).ptr != end || count == 0)
+    throw Error(fmt::format("expected a count of 1 or more, but got \"{}\"", text));
+  return count;
+}
+
+void change(Workload& workload, const std::string& key, const std::string& value) {
+  std::vector<std::size_t>& sizes = workload.sizes;
+  if (key == "sizes") {
+    sizes.clear();
+    for (const std::string& size : split(value, '-')) sizes.push_back(count_in(size));
+    if (sizes.size() < 2) throw Error(fmt::format("expected sizes such as 9-13-1, but got \"{}\"", value));
+  } else if (key == "width") {
+    std::fill(sizes.begin() + 1, sizes.end() - 1, count_in(value));
+  } else if (key == "depth") {
+    const std::size_t outputs = sizes.back();
+    sizes.pop_back();
+    sizes.resize(count_in(value) + 1, sizes.back());
+    sizes.push_back(outputs);
+  } else if (key == "instances") {
+    workload.instances = workload.cpu_instances = count_in(value);
+  } else if (key == "samples") {
+    workload.samples = workload.cpu_samples = count_in(value);
+  } else if (key == "activation") {
+    workload.activation = {value};
+  } else if (key == "schedule") {
+    workload.schedule = value;
+  } else if (key == "variant") {
+    workload.variant = value;
+  } else {
+    throw Error(
+        fmt::format("unknown setting \"{}\"; there are sizes, width, depth, instances, samples, activation, "
+                    "schedule and variant",
+                    key));
+  }
+}
+
+}  // namespace
+
+Network Workload::network() const {
+  if (topology == Topology::irregular) return irregular(sizes, activation);
+  return (topology == Topology::elman ? elman : mlp)(sizes, {.activation = activation});
+}
+
+Workload Workload::cut_for_cpu() const {
+  Workload cut = *this;
+  cut.instances = std::min(instances, cpu_instances);
+  cut.samples = std::min(samples, cpu_samples);
+  return cut;
+}
+
+std::vector<Workload> standard_workloads() {
+  using enum Call;
+  constexpr std::size_t all = SIZE_MAX;
+  // The name, the call, the layers, instances and samples, then the most of each that a processor is given.
+  return {
+      table(192, 8, 1),
+      table(1024, 8, 1),
+      table(512, 8, 16),
+      table(256, 2, 256),
+      table(64, 8, 4096),
+      table(16, 4, 65536),
+      {"swarm/64", loss, {9, 15, 6, 1}, 64, 30000},
+      {"swarm/1024", loss, {9, 15, 6, 1}, 1024, 30000, all, 3000},
+      {"swarm/64-iteration", swarm_iteration, {9, 15, 6, 1}, 64, 30000},
+      {"swarm/1024-iteration", swarm_iteration, {9, 15, 6, 1}, 1024, 30000, all, 3000},
+      {"ensemble/batch", offline_epoch, {8, 16, 8, 2}, 4096, 576, 512},
+      {"ensemble/online", online_epoch, {8, 8, 8, 1}, 16384, 256, 2048},
+      {"wide/online", online_epoch, {8, 10000, 8, 1}, 1, 256},
+      {"deep/online", online_epoch, {9, 4096, 4096, 4096, 1}, 1, 16, all, 2},
+      {"deep/batch", offline_epoch, {784, 1024, 1024, 10}, 1, 60000, all, 512},
+      {"elman", run, {8, 32, 4}, 16384, 256, 512, all, Topology::elman},
+      {"elman/step", host_step, {8, 32, 4}, 10000, 1, all, all, Topology::elman},
+      {"irregular", run, std::vector<std::size_t>(17, 16), 65536, 1, 16384, all, Topology::irregular, {"tanh"}},
+  };
+}
+
+Workload varied_workload(const std::string& text) {
+  const std::size_t colon = text.find(':');
+  const std::vector<Workload> standard = standard_workloads();
+  const auto base = std::ranges::find(standard, text.substr(0, colon), &Workload::name);
+  if (base == standard.end() || colon == std::string::npos)
+    throw Error(fmt::format("expected a workload and changes, such as swarm/64:width=13, but got \"{}\"", text));
+  Workload workload = *base;
+  workload.name = text;
+  for (const std::string& setting : split(text.substr(colon + 1), ',')) {
+    const std::size_t equals = setting.find('=');
+    change(workload, setting.substr(0, equals), setting.substr(equals + 1));
+  }
+  return workload;
+}
+
+std::vector<Workload> swarm_variants() {
+  std::vector<Workload> workloads;
+  for (const char* shape : {"samples=300", "samples=3000", "samples=30000", "samples=300000", "width=8", "width=32",
+                            "width=64", "depth=1", "depth=4", "depth=8"}) {
+    for (const char* variant : {"local", "private"}) {
+      workloads.push_back(varied_workload(fmt::format("swarm/64:{},schedule=fused,variant={}", shape, variant)));
+      workloads.back().name = fmt::format("variants/{}/{}", shape, variant);
+      workloads.back().cpu_instances = 8;
+    }
+  }
+  return workloads;
+}
+
+std::vector<float> random_values(std::size_t count, float low) {
+  std::minstd_rand random(count);
+  std::vector<float> values(count);
+  std::ranges::generate(values, [&] { return std::uniform_real_distribution(low, 1.0F)(random); });
+  return values;
+}
+
+}  // namespace fascicle::bench

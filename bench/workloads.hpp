@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "fascicle/fascicle.hpp"
+
+namespace fascicle::bench {
+
+enum class Topology : std::uint8_t { mlp, elman, irregular };
+
+/// What is timed. A swarm's iteration has a particle for each of the workload's instances.
+enum class Call : std::uint8_t { run, host_step, loss, online_epoch, offline_epoch, swarm_iteration };
+
+struct Workload {
+  std::string name;
+  Call call = Call::run;
+  std::vector<std::size_t> sizes;
+  std::size_t instances = 1;
+  std::size_t samples = 1;
+  std::size_t cpu_instances = SIZE_MAX;  ///< the most that a processor is given, to keep a run short
+  std::size_t cpu_samples = SIZE_MAX;
+  Topology topology = Topology::mlp;
+  std::vector<Activation> activation{};
+  std::string schedule = "auto";
+  std::string variant = "auto";
+
+  [[nodiscard]] Network network() const;
+  [[nodiscard]] Workload cut_for_cpu() const;
+};
+
+inline constexpr float learning_rate = 0.01F;
+
+[[nodiscard]] std::vector<Workload> standard_workloads();
+
+/// Reads WORKLOAD:KEY=VALUE,..., a standard workload with some of its settings changed.
+[[nodiscard]] Workload varied_workload(const std::string& text);
+
+/// The swarm's local and private evaluations, as samples, width and depth grow.
+[[nodiscard]] std::vector<Workload> swarm_variants();
+
+/// Uniform in [low, 1).
+[[nodiscard]] std::vector<float> random_values(std::size_t count, float low = -1);
+
+}  // namespace fascicle::bench
