@@ -1,16 +1,16 @@
 // X(name, its parameters with their defaults). The formula is name_at in activations.h.
 #ifndef FASCICLE_ACTIVATIONS
-#define FASCICLE_ACTIVATIONS(X)                 \
-  X(linear, "slope=1")                          \
-  X(relu, "slope=1")                            \
-  X(leaky_relu, "slope=1 leak=0.01")            \
-  X(sigmoid, "slope=1")                         \
-  X(tanh, "slope=1")                            \
-  X(step, "low=0 high=1 radius=-1")             \
-  X(ramp, "low=0 high=1 from=-1 to=1")          \
-  X(gaussian, "width=1 low=0 high=1")           \
-  X(stepwise, "slope=1 low=0 high=1")           \
-  X(elliot, "slope=1 low=0 high=1")             \
-  X(sine, "slope=1 low=-1 high=1")              \
+#define FASCICLE_ACTIVATIONS(X)        \
+  X(linear, "slope=1")                 \
+  X(relu, "slope=1")                   \
+  X(leaky_relu, "slope=1 leak=0.01")   \
+  X(sigmoid, "slope=1")                \
+  X(tanh, "slope=1")                   \
+  X(step, "low=0 high=1 radius=-1")    \
+  X(ramp, "low=0 high=1 from=-1 to=1") \
+  X(gaussian, "width=1 low=0 high=1")  \
+  X(stepwise, "slope=1 low=0 high=1")  \
+  X(elliot, "slope=1 low=0 high=1")    \
+  X(sine, "slope=1 low=-1 high=1")     \
   X(cosine, "slope=1 low=-1 high=1")
 #endif

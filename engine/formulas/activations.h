@@ -17,6 +17,11 @@ FORMULA Response stretched(Response unit, real low, real high) {
   return response(low + (high - low) * unit.y, (high - low) * unit.slope);
 }
 
+// A NaN stays one.
+FORMULA real clamped(real x, real low, real high) {
+  return choose(below(x, low), low, choose(below(high, x), high, x));
+}
+
 FORMULA real logistic(real x) { return reciprocal(lit(1) + exponential(negated(x))); }
 
 // sin(2 pi turns). Whole turns are dropped first, so the error is that of rounding `turns`.

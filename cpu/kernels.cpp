@@ -1,0 +1,72 @@
+// Highway compiles this file, and with it the formulas and the loops, once for each SIMD target.
+
+#include "cpu/kernels.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <type_traits>
+
+// Only AVX-512, AVX2, NEON and the fallback are built: the formulas need operators, which SVE and RVV lack.
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/kernels.cpp"
+// clang-format off
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+#include <hwy/contrib/math/math-inl.h>
+// clang-format on
+
+#define FORMULA HWY_INLINE
+#define COLUMN_FORMULA       \
+  template <typename Column> \
+  HWY_INLINE
+#define UNROLL
+#define UNROLL_FULLY _Pragma("GCC unroll 16")
+#define INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
+
+HWY_BEFORE_NAMESPACE();
+namespace fascicle::cpu::HWY_NAMESPACE {
+namespace {
+
+using namespace engine;
+
+// clang-format off
+#include "cpu/real.inl"
+#include "engine/formulas/activations.h"
+#include "engine/formulas/neurons.h"
+#include "engine/formulas/rules.h"
+#include "cpu/folds.inl"
+#include "cpu/outer.inl"
+#include "cpu/maps.inl"
+#include "cpu/sweep.inl"
+// clang-format on
+
+constexpr const char* name = HWY_TARGET == HWY_AVX3   ? "avx512"
+                             : HWY_TARGET == HWY_AVX2 ? "avx2"
+                             : HWY_TARGET == HWY_NEON ? "neon"
+                                                      : "portable";
+constexpr Kernels kernels{name, lanes, run_sweep, run_map};
+
+}  // namespace
+}  // namespace fascicle::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace fascicle::cpu {
+
+std::vector<const Kernels*> supported_kernels() {
+  const std::array<std::pair<std::int64_t, const Kernels*>, 3> tuned{{{HWY_AVX3, HWY_CHOOSE_AVX3(kernels)},
+                                                                      {HWY_AVX2, HWY_CHOOSE_AVX2(kernels)},
+                                                                      {HWY_NEON, HWY_CHOOSE_NEON(kernels)}}};
+  std::vector<const Kernels*> supported;
+  for (const auto& [target, kernels] : tuned) {
+    if (kernels != nullptr && (hwy::SupportedTargets() & target) != 0) supported.push_back(kernels);
+  }
+  supported.push_back(HWY_CHOOSE_FALLBACK(kernels));
+  return supported;
+}
+
+}  // namespace fascicle::cpu
+#endif

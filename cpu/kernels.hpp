@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "engine/program.hpp"
+
+namespace fascicle::cpu {
+
+/// One task of a sweep, and where it may write.
+struct Unit {
+  int tile;  ///< of interleaved instances, or with no interleaving the instance
+  int slice;
+  float* workspace;
+  float* gradients;  ///< laid out like the weights
+  float* losses;     ///< one for each instance
+};
+
+/// The loops of one SIMD target.
+struct Kernels {
+  const char* name;
+  int lanes;
+  void (*sweep)(const engine::Sweep& sweep, const engine::Call& call, const Unit& unit);
+  /// For the positions [first, end) of a tile.
+  void (*map)(const engine::Map& map, const engine::Operands& operands, int tile, int first, int end);
+};
+
+/// Those that this processor can run, the fastest first.
+std::vector<const Kernels*> supported_kernels();
+
+/// A unit's slots, and after them its history if that is scratch.
+inline std::size_t workspace_floats(const engine::Sweep& sweep) {
+  const std::size_t slots =
+      static_cast<std::size_t>(sweep.pass->slots) + (sweep.job.fresh != 0 ? sweep.job.history : 0);
+  return engine::round_up<std::size_t>(slots * sweep.placement.columns * sweep.placement.depth + 16, 1024);
+}
+
+}  // namespace fascicle::cpu

@@ -1,0 +1,107 @@
+// Rules over one tile. Lanes go across its instances if they are interleaved, and otherwise along the vector.
+
+/// A tile's part of the scalars.
+class Scalars {
+ public:
+  Scalars(const Map& map, const Operands& operands, int tile)
+      : used_(map.layout.interleave),
+        stride_(map.stride),
+        first_(static_cast<float*>(operands.scalars) + std::ptrdiff_t{tile} * used_) {
+    for (int row = 0; row < SCALARS; ++row) {
+      k[row] = row >= map.scalars ? lit(0) : used_ > 1 ? load(first_ + row * stride_) : lit(first_[row * stride_]);
+    }
+  }
+
+  void set(int row, real value) const { store(value, first_ + row * stride_, used_); }
+
+  real k[SCALARS];
+
+ private:
+  int used_;
+  std::ptrdiff_t stride_;
+  float* first_;
+};
+
+/// Each lane's instance and position, for the operands that cannot be had with one load.
+struct Place {
+  HWY_INLINE Place(const Layout& layout, int tile, std::ptrdiff_t offset, int lane)
+      : instance(std::min(tile * layout.interleave + (layout.interleave > 1 ? lane : 0), layout.instances - 1)),
+        position(
+            std::min(static_cast<int>(layout.interleave > 1 ? offset / lanes : offset + lane), layout.length - 1)) {}
+
+  int instance;
+  int position;
+};
+
+template <void (*rule)(Element*, const real*), int writes, bool draws>
+void map_elements(const Map& map, const Operands& operands, int tile, int first, int end) {
+  const Layout layout = map.layout;
+  const Scalars scalars(map, operands, tile);
+  const std::ptrdiff_t start = std::ptrdiff_t{first} * layout.interleave;
+  std::array<float*, VECTORS> vectors{};
+  for (int i = 0; i < VECTORS; ++i) {  // a rule ignores those that it was not given
+    const bool given = operands.vectors[i] != nullptr && (i < VECTORS - 1 || map.group == 0);
+    vectors[i] =
+        static_cast<float*>(operands.vectors[given ? i : 0]) + element_at(layout, tile * layout.interleave, first);
+  }
+  std::array<const float*, lanes> leaders{};
+  for (int lane = 0; map.group > 0 && lane < lanes; ++lane) {
+    const int group = Place(layout, tile, 0, lane).instance / map.span;
+    const auto member =
+        static_cast<int>(static_cast<const float*>(operands.scalars)[std::ptrdiff_t{LEADER} * map.stride + group]);
+    const Layout other{0, layout.length, map.interleave, 0};
+    leaders[lane] =
+        static_cast<const float*>(operands.vectors.back()) + element_at(other, group * map.group + member, 0);
+  }
+  const auto time = static_cast<int>(hn::GetLane(scalars.k[CLOCK]));
+
+  Element element;
+  for (real& sum : element.sum) sum = lit(0);
+  by_vectors(std::ptrdiff_t{end - first} * layout.interleave, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
+    UNROLL_FULLY for (int v = 0; v < VECTORS; ++v) element.v[v] = load(vectors[v] + i, count);
+    float picked[2][lanes];
+    if (map.group > 0) {
+      for (int lane = 0; lane < lanes; ++lane) {
+        picked[0][lane] = leaders[lane][std::ptrdiff_t{Place(layout, tile, start + i, lane).position} * map.interleave];
+      }
+      element.v[VECTORS - 1] = load(picked[0]);
+    }
+    if constexpr (draws) {
+      for (int lane = 0; lane < lanes; ++lane) {
+        const Place place(layout, tile, start + i, lane);
+        const Philox words = draw(map.seed_low, map.seed_high, STREAM_RULES, place.instance, time, place.position);
+        picked[0][lane] = unit_interval(words.word[0]);
+        picked[1][lane] = unit_interval(words.word[1]);
+      }
+      element.noise[0] = load(picked[0]);
+      element.noise[1] = load(picked[1]);
+    }
+    rule(&element, scalars.k);
+    UNROLL_FULLY for (int v = 0; v < VECTORS; ++v) {
+      if ((writes >> v & 1) != 0) store(element.v[v], vectors[v] + i, count);
+    }
+  });
+  for (int i = 0; map.sums != none && i < SUMS; ++i) {
+    scalars.set(map.sums + i, layout.interleave > 1 ? element.sum[i] : hn::SumOfLanes(floats, element.sum[i]));
+  }
+}
+
+template <void (*rule)(real*)>
+void map_instances(const Map& map, const Operands& operands, int tile) {
+  Scalars scalars(map, operands, tile);
+  rule(scalars.k);
+  for (int row = 0; row < map.scalars; ++row) scalars.set(row, scalars.k[row]);
+}
+
+#define FASCICLE_AS_ELEMENT_CASE(name, writes, draws) \
+  case name##_rule: return map_elements < name, (writes), (draws) != 0 > (map, operands, tile, first, end);
+#define FASCICLE_AS_INSTANCE_CASE(name) \
+  case name##_rule: return map_instances<name>(map, operands, tile);
+
+void run_map(const Map& map, const Operands& operands, int tile, int first, int end) {
+  switch (map.rule) {
+    FASCICLE_ELEMENT_RULES(FASCICLE_AS_ELEMENT_CASE)
+    FASCICLE_INSTANCE_RULES(FASCICLE_AS_INSTANCE_CASE)
+    default: return;
+  }
+}

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstddef>
+
+#include "engine/backend.hpp"
+
+namespace fascicle::cpu {
+
+/// Zeros, aligned for any vector. Pages are taken only as they are touched.
+engine::Buffer allocate(std::size_t floats);
+
+std::size_t physical_memory();
+
+}  // namespace fascicle::cpu

@@ -1,0 +1,149 @@
+// The formulas' `real` as a SIMD vector, and a few helpers for the loops.
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Floats = hn::ScalableTag<float>;
+using real = hn::Vec<Floats>;
+using Mask = hn::Mask<Floats>;
+constexpr Floats floats;
+constexpr int lanes = static_cast<int>(hn::MaxLanes(floats));
+constexpr bool many_registers = HWY_TARGET != HWY_AVX2 && lanes > 1;
+
+HWY_INLINE real lit(float value) { return hn::Set(floats, value); }
+HWY_INLINE Mask below(real a, real b) { return hn::Lt(a, b); }
+HWY_INLINE Mask same(real a, real b) { return hn::Eq(a, b); }
+HWY_INLINE real choose(Mask mask, real yes, real no) { return hn::IfThenElse(mask, yes, no); }
+HWY_INLINE real minimum(real a, real b) { return hn::Min(a, b); }
+HWY_INLINE real maximum(real a, real b) { return hn::Max(a, b); }
+HWY_INLINE real negated(real x) { return hn::Neg(x); }
+HWY_INLINE real absolute(real x) { return hn::Abs(x); }
+HWY_INLINE real nearest(real x) { return hn::Round(x); }
+HWY_INLINE real reciprocal(real x) { return lit(1) / x; }
+HWY_INLINE real square_root(real x) { return hn::Sqrt(x); }
+HWY_INLINE real logarithm(real x) { return choose(below(x, lit(INFINITY)), hn::Log(floats, x), x); }
+
+// 2^n times a polynomial in the rest, to 2e-7. It is 0 below -87.7, stops growing at 88 and keeps a NaN.
+HWY_INLINE real exponential(real x) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2  // these give their second operand if either is a NaN
+  x = hn::Min(lit(88), hn::Max(lit(-88), x));
+#else
+  x = choose(below(x, lit(-88)), lit(-88), choose(below(lit(88), x), lit(88), x));
+#endif
+  // Adding 1.5 * 2^23 rounds to a whole number, and leaves it with the exponent's bias in the lowest bits.
+  const real shifted = hn::MulAdd(x, lit(1.44269504F), lit(12582912.0F + 127));
+  const real whole = shifted - lit(12582912.0F + 127);
+  const real r = hn::MulAdd(whole, lit(2.12194440e-4F), hn::MulAdd(whole, lit(-0.693359375F), x));
+  real sum = hn::MulAdd(r, lit(0.0082902295F), lit(0.0418983908F));
+  sum = hn::MulAdd(
+      hn::MulAdd(hn::MulAdd(hn::MulAdd(sum, r, lit(0.166676401F)), r, lit(0.499991461F)), r, lit(0.999999705F)), r,
+      lit(1));
+  return sum * hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted)));
+}
+
+HWY_INLINE real load(const float* from) { return hn::LoadU(floats, from); }
+HWY_INLINE void store(real value, float* to) { hn::StoreU(value, floats, to); }
+
+/// The first `count` lanes, or all if there are fewer lanes. The others are 0, and their memory is not touched.
+HWY_INLINE real load(const float* from, int count) {
+  if (count >= lanes) return load(from);
+#if HWY_MEM_OPS_MIGHT_FAULT
+  float part[lanes] = {};
+  std::copy_n(from, count, part);
+  return load(part);
+#else
+  return hn::MaskedLoad(hn::FirstN(floats, count), floats, from);
+#endif
+}
+
+HWY_INLINE void store(real value, float* to, int count) {
+  if (count >= lanes) return store(value, to);
+#if HWY_MEM_OPS_MIGHT_FAULT
+  float part[lanes];
+  store(value, part);
+  std::copy_n(part, count, to);
+#else
+  hn::BlendedStore(value, hn::FirstN(floats, count), floats, to);
+#endif
+}
+
+/// Calls `body(i, lanes)` for each whole vector of `count` floats, and `body(i, rest)` for what is left.
+template <typename Body>
+HWY_INLINE void by_vectors(std::ptrdiff_t count, const Body& body) {
+  std::ptrdiff_t i = 0;
+  for (; i + lanes <= count; i += lanes) body(i, lanes);
+  if (i < count) body(i, static_cast<int>(count - i));
+}
+
+template <int count>
+using Fixed = std::integral_constant<int, count>;
+
+/// Covers [first, end) with calls of `body(start, Fixed<size>)`: tiles of `most`, then of its halves.
+template <int most, typename Body>
+HWY_INLINE void by_tiles(int first, int end, const Body& body) {
+  for (; first + most <= end; first += most) body(first, Fixed<most>());
+  if constexpr (most > 1) by_tiles<most / 2>(first, end, body);
+}
+
+/// Lane i of the result is the sum over the lanes of parts[i]. `count` is a power of two, and at most `lanes`.
+template <int count, int width = lanes>
+HWY_INLINE real sum_each(const real* parts) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (width > 1) {
+    real pairs[(count + 1) / 2];
+    UNROLL_FULLY for (int i = 0; i < count; i += 2) {
+      const real second = parts[count > 1 ? i + 1 : i];
+      pairs[i / 2] = hn::ConcatEven(floats, second, parts[i]) + hn::ConcatOdd(floats, second, parts[i]);
+    }
+    return sum_each<(count + 1) / 2, width / 2>(pairs);
+  }
+#endif
+  return parts[0];
+}
+
+/// A vector of columns in a unit's workspace. With lanes across neurons there is one column, in every lane.
+template <Lanes across>
+struct Columns {
+  float* slots;
+  std::ptrdiff_t pitch;  // between slots
+  const float* weights;
+  const int* tables;
+
+  [[nodiscard]] HWY_INLINE float* slot(int number) const { return slots + number * pitch; }
+  [[nodiscard]] HWY_INLINE Columns vector(int v) const {
+    return {slots + std::ptrdiff_t{v} * lanes, pitch, weights, tables};
+  }
+};
+
+template <Lanes across>
+HWY_INLINE real load_column(const float* from) {
+  return across == Lanes::neurons ? lit(*from) : load(from);
+}
+
+template <Lanes across>
+HWY_INLINE real slot_at(Columns<across> at, int slot) {
+  return load_column<across>(at.slot(slot));
+}
+
+template <Lanes across>
+HWY_INLINE void set_slot(Columns<across> at, int slot, real value) {
+  if constexpr (across == Lanes::neurons) {
+    *at.slot(slot) = hn::GetLane(value);
+  } else {
+    store(value, at.slot(slot));
+  }
+}
+
+template <Lanes across>
+HWY_INLINE real weight_at(Columns<across> at, std::ptrdiff_t position) {
+  return across == Lanes::instances ? load(at.weights + position * lanes) : lit(at.weights[position]);
+}
+
+template <Lanes across>
+HWY_INLINE int entry_at(Columns<across> at, int i) {
+  return at.tables[i];
+}
+
+template <Lanes across>
+HWY_INLINE float float_at(Columns<across> at, int i) {
+  return std::bit_cast<float>(at.tables[i]);
+}

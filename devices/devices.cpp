@@ -1,0 +1,110 @@
+// The one place that knows which back ends were built. Each kind's devices are looked for once, on first use.
+
+#include <algorithm>
+#include <charconv>
+
+#include "cpu/backend.hpp"
+#include "engine/fail.hpp"
+#ifdef FASCICLE_HAS_CUDA
+#include "cuda/backend.hpp"
+#endif
+#ifdef FASCICLE_HAS_OPENCL
+#include "opencl/backend.hpp"
+#endif
+
+namespace fascicle {
+namespace {
+
+using engine::Backend;
+using engine::fail;
+using Backends = std::vector<std::unique_ptr<Backend>>;
+
+struct Found {
+  Backends backends;
+  std::string why_none;
+};
+
+/// Never freed: a driver may be gone before static destructors run, and batches may outlive them.
+template <Backends (*find)()>
+const Found& found() {
+  static const Found* const result = []() -> const Found* {
+    try {
+      return new Found{find(), ""};
+    } catch (const Error& error) {
+      return new Found{{}, error.what()};
+    }
+  }();
+  return *result;
+}
+
+Backends cuda_backends() {
+#ifdef FASCICLE_HAS_CUDA
+  return cuda::backends();
+#else
+  fail("this build has no CUDA");
+#endif
+}
+
+Backends opencl_backends() {
+#ifdef FASCICLE_HAS_OPENCL
+  return opencl::backends();
+#else
+  fail("this build has no OpenCL");
+#endif
+}
+
+Backend& best_cpu() { return *found<cpu::backends>().backends.front(); }
+
+Backend& best() {
+  if (const Backends& cards = found<cuda_backends>().backends; !cards.empty()) return *cards.front();
+  for (const auto& backend : found<opencl_backends>().backends) {
+    if (backend->info().device.gpu) return *backend;
+  }
+  return best_cpu();
+}
+
+Backend& simd_target(const std::string& name, std::string_view target) {
+  std::vector<std::string> names;
+  for (const auto& backend : found<cpu::backends>().backends) {
+    if (backend->info().detail == target) return *backend;
+    names.push_back("cpu:" + backend->info().detail);
+  }
+  fail("there is no device \"{}\"; this processor runs {}", name, fmt::join(names, ", "));
+}
+
+Backend& numbered(const std::string& name, std::string_view number, const Found& kind) {
+  if (kind.backends.empty()) fail("there is no device \"{}\": {}; cpu is always there", name, kind.why_none);
+  std::size_t index = 0;
+  const auto [end, error] = std::from_chars(number.begin(), number.end(), index);
+  if (error == std::errc() && end == number.end() && index < kind.backends.size()) return *kind.backends[index];
+  std::vector<std::string> names;
+  for (const auto& backend : kind.backends) names.push_back(backend->info().device.name);
+  fail("there is no device \"{}\"; of that kind there is {}", name, fmt::join(names, ", "));
+}
+
+}  // namespace
+
+Backend& engine::open_backend(const std::string& name) {
+  if (name == "auto") return best();
+  if (name == "cpu" || name == "reference") return best_cpu();
+  const std::size_t colon = name.find(':');
+  const std::string kind = name.substr(0, colon);
+  const std::string rest = colon == std::string::npos ? "0" : name.substr(colon + 1);
+  if (kind == "cpu") return simd_target(name, rest);
+  if (kind == "cuda") return numbered(name, rest, found<cuda_backends>());
+  if (kind == "opencl") return numbered(name, rest, found<opencl_backends>());
+  fail("there is no device \"{}\"; the kinds are auto, cpu, cuda[:N], opencl[:N] and reference", name);
+}
+
+std::vector<Device> devices() {
+  std::vector<Device> all;
+  for (const Found* kind : {&found<cuda_backends>(), &found<opencl_backends>()}) {
+    for (const auto& backend : kind->backends) all.push_back(backend->info().device);
+  }
+  all.insert(std::stable_partition(all.begin(), all.end(), [](const Device& device) { return device.gpu; }),
+             best_cpu().info().device);
+  all.push_back({"reference", "plain float64, to check the others", best_cpu().info().device.memory, false});
+  return all;
+}
+
+}  // namespace fascicle

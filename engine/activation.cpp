@@ -1,0 +1,92 @@
+#include "engine/activation.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <limits>
+#include <sstream>
+
+#include "engine/fail.hpp"
+
+namespace fascicle {
+namespace {
+
+using engine::fail;
+
+struct Kind {
+  Kind(const char* name, const char* defaults) : name(name) {
+    std::istringstream words(defaults);
+    for (std::string word; words >> word;) {
+      const std::size_t equals = word.find('=');
+      parameters.push_back(word.substr(0, equals));
+      std::from_chars(word.data() + equals + 1, word.data() + word.size(), values.emplace_back());
+    }
+  }
+
+  std::string name;
+  std::vector<std::string> parameters;
+  std::vector<float> values;
+};
+
+const std::vector<Kind>& kinds() {
+#define FASCICLE_AS_ENTRY(name, defaults) Kind(#name, defaults),
+  static const std::vector<Kind> all{FASCICLE_ACTIVATIONS(FASCICLE_AS_ENTRY) Kind("softmax", "")};
+  return all;
+}
+
+const Kind& kind_named(const std::string& name) {
+  const auto found = std::ranges::find(kinds(), name, &Kind::name);
+  if (found != kinds().end()) return *found;
+  std::vector<std::string> names;
+  for (const Kind& kind : kinds()) names.push_back(kind.name);
+  fail("unknown activation \"{}\"; the kinds are {}", name, fmt::join(names, ", "));
+}
+
+float default_of(const Kind& kind, const std::string& parameter) {
+  if (kind.name == "softmax") fail("softmax has no parameter \"{}\", nor any other", parameter);
+  if (parameter == "limit") return std::numeric_limits<float>::infinity();
+  const auto found = std::ranges::find(kind.parameters, parameter);
+  if (found == kind.parameters.end()) {
+    fail("{} has no parameter \"{}\"; it takes {} and limit", kind.name, parameter, fmt::join(kind.parameters, ", "));
+  }
+  return kind.values[found - kind.parameters.begin()];
+}
+
+}  // namespace
+
+float Activation::operator[](const std::string& parameter) const {
+  const float fallback = default_of(kind_named(kind), parameter);
+  const auto given = parameters.find(parameter);
+  return given == parameters.end() ? fallback : given->second;
+}
+
+std::vector<Activation> activations() {
+  std::vector<Activation> all;
+  for (const Kind& kind : kinds()) {
+    Activation& activation = all.emplace_back(kind.name);
+    for (std::size_t i = 0; i < kind.values.size(); ++i) activation.parameters[kind.parameters[i]] = kind.values[i];
+  }
+  return all;
+}
+
+engine::Function engine::compile(const Activation& activation) {
+  const Kind& kind = kind_named(activation.kind);
+  for (const auto& [name, value] : activation.parameters) {
+    if (value != default_of(kind, name) && !std::isfinite(value)) {
+      fail("{}'s {} is {}; it must be finite", kind.name, name, value);
+    }
+  }
+  if (kind.name == "softmax") return {linear_kind, 0, none, {1}};
+
+  const float limit = activation["limit"];
+  if (limit < 0) fail("{}'s limit is {}; it must not be negative", kind.name, limit);
+  Function function{static_cast<int>(&kind - kinds().data()), 0, std::isinf(limit) ? none : limit, {}};
+  for (std::size_t i = 0; i < kind.parameters.size(); ++i) function.p[i] = activation[kind.parameters[i]];
+  if (function.kind == gaussian_kind && activation["width"] == 0) fail("a gaussian's width must not be 0");
+  if (function.kind == ramp_kind && activation["from"] >= activation["to"]) {
+    fail("a ramp from {} to {} is empty; \"from\" must be below \"to\"", activation["from"], activation["to"]);
+  }
+  return function;
+}
+
+}  // namespace fascicle

@@ -1,0 +1,46 @@
+#include "fascicle/array.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "engine/backend.hpp"
+#include "engine/fail.hpp"
+#include "engine/samples.hpp"
+
+namespace fascicle {
+
+Shape::Shape(std::initializer_list<std::size_t> sizes) : rank_(sizes.size()) {
+  if (rank_ < 1 || rank_ > sizes_.size()) engine::fail("an array has 1 to 3 dimensions, not {}", rank_);
+  std::ranges::copy(sizes, sizes_.begin());
+  const double count = static_cast<double>(sizes_[0]) * static_cast<double>(sizes_[1]) * static_cast<double>(sizes_[2]);
+  if (count > 0x1p60) engine::fail("no memory holds an array of {}", engine::to_string(*this));
+}
+
+struct Array::Storage {
+  engine::Backend& backend;
+  engine::Buffer buffer;
+};
+
+Array::Array(Shape shape, const std::string& device) : storage_(new Storage{engine::open_backend(device), {}}) {
+  engine::require_memory(storage_->backend, static_cast<double>(shape.count()),
+                         "an array of " + engine::to_string(shape));
+  storage_->buffer = storage_->backend.allocate(shape.count());
+  view_ = {static_cast<float*>(storage_->buffer.get()), shape, storage_->backend.memory()};
+}
+
+Array::Array(View values, const std::string& device) : Array(values.shape, device) {
+  if (values.memory != Memory::host) engine::fail("an Array is copied from the host, and these values are on a device");
+  storage_->backend.upload({values.data, values.shape.count()}, view_.data, 0);
+}
+
+Array::Array(Array&&) noexcept = default;
+Array& Array::operator=(Array&&) noexcept = default;
+Array::~Array() = default;
+
+std::vector<float> Array::to_vector() const {
+  std::vector<float> values(shape().count());
+  storage_->backend.download(view_.data, 0, values);
+  return values;
+}
+
+}  // namespace fascicle

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <tuple>
+
+#include "engine/population.hpp"
+#include "fascicle/batch.hpp"
+
+namespace fascicle {
+
+struct Batch::Impl : engine::Population {
+  Impl(Network network, const BatchOptions& options);
+
+  enum class Purpose : std::uint8_t { run, loss };
+  struct Prepared {
+    engine::Task task;
+    Path path;
+  };
+
+  [[nodiscard]] Prepared prepare(const engine::Sweep& sweep);
+  /// Launches the program for these shapes, which is made on first use.
+  void evaluate(Purpose purpose, const engine::Samples& samples, const engine::Call& call);
+  void run(const View& inputs, engine::Rows rows, const MutableView& outputs);
+
+  [[nodiscard]] int checked(std::size_t instance) const;
+  /// Where an instance's i-th value of Batch::state lies in the rings.
+  [[nodiscard]] std::size_t ring_position(std::size_t i) const;
+  [[nodiscard]] std::vector<float> state(int first, int end) const;
+  void set_state(int first, int end, const View& rows);
+  void set_parameters(int first, int end, const View& rows);
+
+  engine::Vectors history;
+  int clock = 0;
+  std::map<std::pair<Purpose, engine::Samples>, Prepared> prepared;
+  engine::Stand inputs;
+  engine::Stand targets;
+  engine::Stand outputs;
+  engine::Buffer reset_mask;
+  std::vector<float> reset_flags;
+  engine::Task reset_task;
+};
+
+namespace engine {
+
+// What a batch does on the device "reference": the same calls, one instance after another, in float64.
+void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableView& outputs);
+void reference_loss(const Batch& batch, const View& inputs, const View& targets, const Samples& samples,
+                    const MutableView& errors);
+std::vector<float> reference_gradient(const Batch& batch, const View& inputs, const View& targets,
+                                      const Samples& samples, Loss loss);
+
+}  // namespace engine
+}  // namespace fascicle

@@ -1,0 +1,227 @@
+// The conjugate plan: the plan's stages in reverse, with each block transposed and each activation replaced by a
+// product with its slope. Each stage *gathers* its errors from the stages that it feeds, so no two threads add to one.
+//
+// Through time, a first sweep forward remembers only what delayed links read. The sweep back recomputes each step from
+// that, so a column never holds more than one step.
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "engine/fail.hpp"
+#include "engine/lowering.hpp"
+
+namespace fascicle::engine {
+namespace {
+
+/// The slots [first, first + count), and the links by which errors come back to them.
+struct Receiver {
+  struct Link {
+    int slot;
+    int error;
+    int weight;
+  };
+
+  int first = 0;
+  int count = 0;
+  std::vector<Block> dense;
+  std::vector<Link> weighted;
+  std::vector<Link> weightless;
+  std::vector<int> columns;  // of the outputs among them
+};
+
+class Conjugator {
+ public:
+  Conjugator(const Plan& plan, Loss loss)
+      : plan_(plan), loss_(loss), pass_{.slots = plan.slots, .tables = plan.tables} {
+    receivers_.push_back({0, plan.first_tap});
+    receivers_.push_back({plan.first_tap, plan.taps});
+    for (const Stage& stage : plan.stages) receivers_.push_back({stage.first, stage.count});
+    for (int column = 0; column < std::ssize(plan.outputs); ++column) {
+      receiver_of(plan.outputs[column].slot)->columns.push_back(column);
+    }
+  }
+
+  Pass conjugate(int tally, int length) && {
+    one_ = pass_.take(1);
+    pass_.prepare.emplace_back(fill(one_, 1, 1));
+    to_errors_ = take_parallel(plan_.first_tap);
+    int next_share = pass_.take(unsummed_links());
+    pass_.outer_slots = pass_.slots;
+    to_signal_shares_ = pass_.take(unsummed_links()) - next_share;
+    to_slopes_ = take_parallel(plan_.first_tap + plan_.taps);
+    add_tallies(plan_, tally, pass_);
+
+    if (plan_.taps > 0) recall_step(length);
+    propagate(plan_, pass_.backward, to_slopes_);
+    for (std::size_t s = plan_.stages.size(); s-- > 0;) {
+      complete(receivers_[s + 2]);
+      for (const Softmax& softmax : plan_.stages[s].softmaxes) {
+        pass_.backward.emplace_back(Softmax{softmax.first, softmax.count, none, softmax.first + to_errors_});
+      }
+      for (const Fold& fold : plan_.stages[s].folds) send_back(fold, next_share);
+    }
+    if (plan_.taps > 0) {
+      for (const Fold& fold : gather_errors(receivers_[1])) pass_.backward.emplace_back(fold);
+      pass_.backward.emplace_back(remember(tap_errors_, from(plan_.first_tap + to_errors_)));
+    }
+    for (const Compare& step : compare(plan_, receivers_[0].columns, loss_, pass_)) pass_.backward.emplace_back(step);
+    return std::move(pass_);
+  }
+
+ private:
+  /// Takes a slot for each of the plan's from `first` on, aligned alike, and returns how far on they lie.
+  int take_parallel(int first) {
+    const int alignment = plan_.slots > 256 ? 16 : 4;
+    const int distance = round_up(pass_.slots - first, alignment);
+    pass_.take(std::int64_t{plan_.slots} + distance - pass_.slots);
+    return distance;
+  }
+
+  [[nodiscard]] std::int64_t unsummed_links() const {
+    std::int64_t count = 0;
+    for (const Stage& stage : plan_.stages) {
+      for (const Fold& fold : stage.folds) count += fold.fold == FOLD_SUM ? 0 : plan_.tables.link_count(fold.block);
+    }
+    return count;
+  }
+
+  std::vector<Receiver>::iterator receiver_of(int slot) {
+    return std::prev(std::ranges::upper_bound(receivers_, slot, {}, &Receiver::first));
+  }
+
+  /// Brings back what the taps held at this step, and the errors that their sources cause at later ones.
+  void recall_step(int length) {
+    const std::int64_t history = std::int64_t{length} * plan_.width + std::int64_t{plan_.depth} * plan_.taps;
+    if (history > std::numeric_limits<int>::max()) fail("sequences of {} steps are too long for this network", length);
+    pass_.history = static_cast<int>(history);
+    const Ring signals{0, length, plan_.width};
+    tap_errors_ = {length * plan_.width, plan_.depth, plan_.taps};
+    recall_taps(plan_, signals, pass_.forward);
+    propagate(plan_, pass_.forward);
+    pass_.forward.emplace_back(remember(signals, plan_.remembered));
+
+    recall_taps(plan_, signals, pass_.backward);
+    for (const Delay& delay : plan_.delays) {
+      const int echoes = pass_.take(delay.count);
+      pass_.backward.emplace_back(
+          recall(tap_errors_, -delay.steps, delay.count, from(echoes), from(delay.first - plan_.first_tap)));
+      for (int i = 0; i < delay.count; ++i) {
+        const int source = plan_.tables.at(delay.sources, i);
+        receiver_of(source)->weightless.push_back({source, echoes + i, none});
+      }
+    }
+  }
+
+  Fold listed_errors(const Receiver& receiver, const std::vector<Receiver::Link>& links, int fold) {
+    std::vector<int> starts(receiver.count + 2);
+    for (const Receiver::Link& link : links) ++starts[link.slot - receiver.first + 2];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<int> errors(links.size());
+    std::vector<int> weights(links.size());
+    for (const Receiver::Link& link : links) {
+      const int j = starts[link.slot - receiver.first + 1]++;
+      errors[j] = link.error;
+      weights[j] = link.weight;
+    }
+    starts.pop_back();
+    Fold step = open_sum(pass_.tables.listed(receiver.first + to_errors_, starts, errors), true);
+    step.fold = fold;
+    if (fold == FOLD_SUM) step.block.picks = pass_.tables.add(weights);
+    return step;
+  }
+
+  [[nodiscard]] Fold no_links(const Receiver& receiver) const {
+    return open_sum(dense_block(receiver.first + to_errors_, receiver.count, 0, 0, 0, 1, receiver.count), true);
+  }
+
+  /// Steps that leave in the receiver's error slots the sum of all that comes back to it.
+  std::vector<Fold> gather_errors(const Receiver& receiver) {
+    std::vector<Fold> folds;
+    if (!receiver.weightless.empty()) folds.push_back(listed_errors(receiver, receiver.weightless, FOLD_SIGNALS));
+    if (!receiver.weighted.empty()) folds.push_back(listed_errors(receiver, receiver.weighted, FOLD_SUM));
+    for (const Block& block : receiver.dense) folds.push_back(open_sum(block, true));
+    if (folds.empty() || folds.front().block.targets != receiver.count) folds.insert(folds.begin(), no_links(receiver));
+    folds.front().adds = 0;
+    return folds;
+  }
+
+  void complete(const Receiver& receiver) {
+    const bool only_outputs = std::ssize(receiver.columns) == receiver.count && receiver.dense.empty() &&
+                              receiver.weighted.empty() && receiver.weightless.empty();
+    if (!only_outputs) {
+      std::vector<Fold> folds = gather_errors(receiver);
+      if (folds.back().block.targets != receiver.count) folds.push_back(no_links(receiver));
+      folds.back().ending = END_TIMES_SLOPE;
+      folds.back().slopes = receiver.first + to_slopes_;
+      pass_.backward.insert(pass_.backward.end(), folds.begin(), folds.end());
+    }
+    for (Compare step : compare(plan_, receiver.columns, loss_, pass_)) {
+      step.to_errors = to_errors_;
+      step.to_slopes = to_slopes_;
+      step.adds = only_outputs ? 0 : 1;
+      pass_.backward.emplace_back(step);
+    }
+  }
+
+  /// The gradient of `count` weights is ready in as many slots: they act as links from a constant 1.
+  void add_ready(int slot, int count, int weight) {
+    pass_.outer.push_back(dense_block(slot, count, one_, 1, weight, 1, count));
+  }
+
+  void send_back(const Fold& fold, int& next_share) {
+    const Block& block = fold.block;
+    const int errors = block.target + to_errors_;
+    const int links = plan_.tables.link_count(block);
+    if (fold.bias != none) add_ready(errors, block.targets, fold.bias);
+    if (fold.fold != FOLD_SUM) {
+      const int by_weight = std::exchange(next_share, next_share + links);
+      pass_.backward.emplace_back(Share{block, fold.fold, errors, by_weight + to_signal_shares_, by_weight});
+      add_ready(by_weight, links, block.weight);
+      for (int j = 0; j < links; ++j) {
+        const int source = plan_.tables.source_of(block, j);
+        receiver_of(source)->weightless.push_back({source, by_weight + to_signal_shares_ + j, none});
+      }
+      return;
+    }
+    if (links == 0) return;
+    pass_.outer.push_back(block);
+    pass_.outer.back().target = errors;
+    if (is_dense(block)) return transpose(block);
+    for (int t = 0; t < block.targets; ++t) {
+      for (int j = plan_.tables.first_link(block, t); j < plan_.tables.first_link(block, t + 1); ++j) {
+        const int source = plan_.tables.source_of(block, j);
+        if (source >= plan_.first_tap) receiver_of(source)->weighted.push_back({source, errors + t, block.weight + j});
+      }
+    }
+  }
+
+  void transpose(const Block& block) {
+    const int end = block.source + block.sources;
+    for (auto to = receiver_of(block.source); to != receivers_.end() && to->first < end; ++to) {
+      const int first = std::max(to->first, block.source);
+      const int count = std::min(to->first + to->count, end) - first;
+      const int weight = block.weight + (first - block.source) * block.source_stride;
+      to->dense.push_back(dense_block(first + to_errors_, count, block.target + to_errors_, block.targets, weight,
+                                      block.source_stride, block.target_stride));
+    }
+  }
+
+  const Plan& plan_;
+  Loss loss_;
+  Pass pass_;
+  std::vector<Receiver> receivers_;  // the inputs, whose errors nobody needs; the taps; each stage
+  int one_ = none;
+  int to_errors_ = 0;
+  int to_slopes_ = 0;
+  int to_signal_shares_ = 0;
+  Ring tap_errors_{};
+};
+
+}  // namespace
+
+Pass gradient_pass(const Plan& plan, int tally, Loss loss, int length) {
+  return Conjugator(plan, loss).conjugate(tally, length);
+}
+
+}  // namespace fascicle::engine

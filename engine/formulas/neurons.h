@@ -1,0 +1,173 @@
+// What happens to a neuron in one column. A back end supplies `Column` and its accessors: slot_at, set_slot, weight_at,
+// entry_at and float_at (the tables, as ints and as floats).
+
+#define FASCICLE_AS_CASE(name, parameters) \
+  case name##_kind: return name##_at(u, p);
+
+FORMULA Response activation_at(int kind, real u, const real* p) {
+  switch (kind) {
+    FASCICLE_ACTIVATIONS(FASCICLE_AS_CASE)
+    default: return response(u, lit(1));
+  }
+}
+
+FORMULA Response respond(Function function, real u) {
+  const real p[4] = {lit(function.p[0]), lit(function.p[1]), lit(function.p[2]), lit(function.p[3])};
+  if (function.limit < 0) return activation_at(function.kind, u, p);
+  const Response held = activation_at(function.kind, clamped(u, lit(-function.limit), lit(function.limit)), p);
+  return response(held.y, choose(below(lit(function.limit), absolute(u)), lit(0), held.slope));
+}
+
+COLUMN_FORMULA int index_at(Column at, Index index, int i) {
+  return index.table < 0 ? index.first + i : entry_at(at, index.table + i);
+}
+
+COLUMN_FORMULA Function function_at(Column at, Fold fold, int t) {
+  if (fold.functions < 0) return fold.function;
+  const int i = fold.functions + t * FUNCTION_WORDS;
+  const Function listed = {entry_at(at, i),
+                           entry_at(at, i + 1),
+                           float_at(at, i + 2),
+                           {float_at(at, i + 3), float_at(at, i + 4), float_at(at, i + 5), float_at(at, i + 6)}};
+  return listed;
+}
+
+COLUMN_FORMULA int first_link(Column at, Block block, int t) {
+  return block.sources >= 0 ? t * block.sources : entry_at(at, block.rows + t);
+}
+
+COLUMN_FORMULA int link_weight(Column at, Block block, int j) {
+  return block.picks < 0 ? block.weight + j : entry_at(at, block.picks + j);
+}
+
+COLUMN_FORMULA real link_term(Column at, Block block, int fold, int j) {
+  const real signal = slot_at(at, entry_at(at, block.links + j));
+  if (fold == FOLD_SIGNALS) return signal;
+  const real weight = weight_at(at, link_weight(at, block, j));
+  return fold == FOLD_DISTANCE ? (signal - weight) * (signal - weight) : signal * weight;
+}
+
+// Any fold over a listed target's links, in their order. The back ends have faster ways to sum.
+COLUMN_FORMULA real fold_links(Column at, Block block, int fold, int t) {
+  const int first = first_link(at, block, t);
+  const int end = first_link(at, block, t + 1);
+  real result = lit(0);
+  UNROLL for (int j = first; j < end; ++j) {
+    const real term = link_term(at, block, fold, j);
+    if (j == first) {
+      result = term;
+    } else if (fold == FOLD_PRODUCT) {
+      result = result * term;
+    } else if (fold == FOLD_MIN || fold == FOLD_MAX) {
+      // A NaN must not be passed over, or a diverged instance would look healthy.
+      const real kept = choose(same(term, term), result, term);
+      result = choose(fold == FOLD_MIN ? below(term, result) : below(result, term), term, kept);
+    } else {
+      result = result + term;
+    }
+  }
+  return fold == FOLD_DISTANCE ? square_root(result) : result;
+}
+
+COLUMN_FORMULA void share_links(Column at, Share share, int t) {
+  const Block block = share.block;
+  const int first = first_link(at, block, t);
+  const int end = first_link(at, block, t + 1);
+  const real whole = fold_links(at, block, share.fold, t);
+  real left = slot_at(at, share.errors + t);
+  if (share.fold == FOLD_DISTANCE) left = choose(below(lit(0), whole), left / whole, lit(0));
+  if (share.fold == FOLD_PRODUCT) {  // the product of the later terms, so that nothing is divided
+    real later = lit(1);
+    UNROLL for (int j = end - 1; j >= first; --j) {
+      set_slot(at, share.by_signal + j, later);
+      later = later * link_term(at, block, FOLD_PRODUCT, j);
+    }
+  }
+  UNROLL for (int j = first; j < end; ++j) {
+    const real signal = slot_at(at, entry_at(at, block.links + j));
+    const real weight = weight_at(at, block.weight + j);
+    if (share.fold == FOLD_DISTANCE) {
+      set_slot(at, share.by_signal + j, left * (signal - weight));
+      set_slot(at, share.by_weight + j, left * (weight - signal));
+      continue;
+    }
+    const real term = signal * weight;
+    const real by_term =
+        share.fold == FOLD_PRODUCT ? left * slot_at(at, share.by_signal + j) : choose(same(term, whole), left, lit(0));
+    left = share.fold == FOLD_PRODUCT ? left * term : left - by_term;  // in a tie the first link takes all
+    set_slot(at, share.by_signal + j, by_term * weight);
+    set_slot(at, share.by_weight + j, by_term * signal);
+  }
+}
+
+COLUMN_FORMULA void normalise(Column at, Softmax group) {
+  real sum = lit(0);
+  if (group.errors >= 0) {
+    UNROLL for (int i = 0; i < group.count; ++i) sum = sum + slot_at(at, group.errors + i);
+    UNROLL for (int i = 0; i < group.count; ++i) {
+      set_slot(at, group.errors + i, slot_at(at, group.errors + i) - sum * slot_at(at, group.first + i));
+    }
+    return;
+  }
+  real top = slot_at(at, group.first);
+  UNROLL for (int i = 1; i < group.count; ++i) top = maximum(top, slot_at(at, group.first + i));
+  UNROLL for (int i = 0; i < group.count; ++i) {
+    const real raised = exponential(slot_at(at, group.first + i) - top);
+    set_slot(at, group.first + i, raised);
+    sum = sum + raised;
+  }
+  UNROLL for (int i = 0; i < group.count; ++i) {
+    const real y = slot_at(at, group.first + i) * reciprocal(sum);
+    set_slot(at, group.first + i, y);
+    if (group.slopes >= 0) set_slot(at, group.slopes + i, y);
+  }
+}
+
+// From the user's units to the network's.
+COLUMN_FORMULA real scaled(Column at, int scaling, int column, real value) {
+  if (scaling < 0) return value;
+  const int i = scaling + column * SCALE_WORDS;
+  if (entry_at(at, i + 3)) {
+    const real size = logarithm(lit(1) + absolute(value));
+    value = choose(below(value, lit(0)), negated(size), size);
+  }
+  return (value - lit(float_at(at, i))) * lit(float_at(at, i + 1)) + lit(float_at(at, i + 2));
+}
+
+COLUMN_FORMULA real unscaled(Column at, int scaling, int column, real value) {
+  if (scaling < 0) return value;
+  const int i = scaling + column * SCALE_WORDS;
+  return (value - lit(float_at(at, i + 2))) / lit(float_at(at, i + 1)) + lit(float_at(at, i));
+}
+
+FORMULA real surprise(real share, real y) {
+  return negated(share * logarithm(choose(below(y, lit(1e-37F)), lit(1e-37F), y)));
+}
+
+// `counts` is 1 in a column that holds a sample, and 0 in padding.
+COLUMN_FORMULA void compare_output(Column at, Compare compare, int i, real given, real counts) {
+  const int slot = index_at(at, compare.slots, i);
+  const int column = index_at(at, compare.columns, i);
+  const real y = slot_at(at, slot);
+  const real target = scaled(at, compare.scaling, column, given);
+  const real miss = y - target;
+  if (compare.tally != TALLY_NOTHING) {
+    real cost = lit(0.5F) * miss * miss;
+    if (compare.tally == TALLY_MSE) {
+      const real off =
+          compare.scaling < 0 ? miss : miss / lit(float_at(at, compare.scaling + column * SCALE_WORDS + 1));
+      cost = off * off;
+    } else if (compare.loss != LOSS_SQUARED) {
+      cost = surprise(target, y);
+      if (compare.loss == LOSS_BINARY) cost = cost + surprise(lit(1) - target, lit(1) - y);
+    }
+    const int tally = compare.tallies + column;
+    set_slot(at, tally, slot_at(at, tally) + choose(below(lit(0), counts), cost, lit(0)));
+  }
+  if (compare.to_errors != 0) {  // times the slope, which cancels the cross-entropy's division by y
+    real error = compare.loss == LOSS_BINARY ? lit(compare.gain) * miss : negated(target);
+    if (compare.loss == LOSS_SQUARED) error = miss * slot_at(at, slot + compare.to_slopes);
+    error = choose(below(lit(0), counts), error, lit(0));
+    set_slot(at, slot + compare.to_errors, compare.adds ? slot_at(at, slot + compare.to_errors) + error : error);
+  }
+}

@@ -1,0 +1,44 @@
+// The formulas of rules.h.
+#ifndef FASCICLE_ELEMENT_RULES
+
+// X(name, a bit for each vector that it writes, whether it draws random numbers)
+#define FASCICLE_ELEMENT_RULES(X) \
+  X(forget, 0x1, 0)               \
+  X(copy_last, 0x1, 0)            \
+  X(keep_better, 0x4, 0)          \
+  X(descend, 0x1, 0)              \
+  X(backprop, 0x5, 0)             \
+  X(quickprop, 0xD, 0)            \
+  X(rprop, 0xD, 0)                \
+  X(adam, 0xD, 0)                 \
+  X(cg_products, 0x0, 0)          \
+  X(cg_direction, 0x1C, 0)        \
+  X(cg_move, 0x1, 0)              \
+  X(swarm_move, 0x3, 1)
+
+// X(name)
+#define FASCICLE_INSTANCE_RULES(X) \
+  X(inner_start)                   \
+  X(inner_cycle)                   \
+  X(adam_clock)                    \
+  X(cg_beta)                       \
+  X(cg_search)                     \
+  X(cg_settle)
+
+#define FASCICLE_AS_ELEMENT_RULE(name, writes, draws) name##_rule,
+#define FASCICLE_AS_INSTANCE_RULE(name) name##_rule,
+enum {
+  FASCICLE_ELEMENT_RULES(FASCICLE_AS_ELEMENT_RULE) ELEMENT_RULES,
+  FASCICLE_INSTANCE_RULES(FASCICLE_AS_INSTANCE_RULE)
+};
+
+// Each trainer's rows of scalars.
+enum { BACKPROP_MOMENTUM = OWN_SCALARS, BACKPROP_DECAY, BACKPROP_EPSILON, BACKPROP_NEEDED };
+enum { QUICKPROP_MU = OWN_SCALARS, QUICKPROP_DECAY, QUICKPROP_SAMPLES };
+enum { RPROP_INCREASE = OWN_SCALARS, RPROP_DECREASE, RPROP_FIRST, RPROP_MIN, RPROP_MAX, RPROP_DECAY };
+enum { ADAM_BETA1 = OWN_SCALARS, ADAM_BETA2, ADAM_DECAY, ADAM_FALL, ADAM_SEEN1, ADAM_SEEN2, ADAM_NOW };
+enum { CG_LIU_STOREY = AGAIN, CG_RESTART, CG_BETA = OWN_SCALARS, CG_NORM, CG_TURN, CG_ALONG };
+enum { CG_LAST_NORM = CG_ALONG + 1, CG_SLOPE, CG_START, CG_TRIED, CG_BEST, CG_LOWEST, CG_REACH = RATE };
+enum { SWARM_OMEGA = OWN_SCALARS, SWARM_PHI_P, SWARM_PHI_G, SWARM_CLAMP };
+
+#endif

@@ -1,0 +1,148 @@
+// Each trainer's rule, once, as branch-free C over `real`. rule_list.h lists them.
+//
+// An element rule sees one position of an instance's vectors as v, and the instance's scalars as k. v[0] is the weight
+// and v[1] its gradient. An instance rule changes k.
+
+typedef struct {
+  real v[VECTORS];
+  real noise[2];   // uniform in [0, 1)
+  real sum[SUMS];  // running totals over the instance's elements
+} Element;
+
+FORMULA real sign_of(real x) { return choose(below(lit(0), x), lit(1), choose(below(x, lit(0)), lit(-1), x)); }
+
+FORMULA void forget(Element* e, const real* k) { e->v[0] = choose(same(k[0], lit(0)), e->v[0], lit(0)); }
+
+FORMULA void copy_last(Element* e, const real* k) {
+  (void)k;
+  e->v[0] = e->v[VECTORS - 1];
+}
+
+FORMULA void keep_better(Element* e, const real* k) { e->v[2] = choose(below(k[LOSS], k[RECORD]), e->v[0], e->v[2]); }
+
+// Backprop. v[2] is the last step. AGAIN is 1 unless the inner cycle clears it.
+
+FORMULA void inner_start(real* k) { k[BACKPROP_NEEDED] = lit(0); }
+
+FORMULA void inner_cycle(real* k) {
+  k[AGAIN] = choose(below(k[LOSS], k[BACKPROP_EPSILON]), lit(0), choose(same(k[LOSS], k[LOSS]), lit(1), lit(0)));
+  k[BACKPROP_NEEDED] = maximum(k[BACKPROP_NEEDED], k[AGAIN]);
+}
+
+FORMULA void descend(Element* e, const real* k) {
+  e->v[0] = e->v[0] - k[RATE] * (e->v[1] + k[BACKPROP_DECAY] * e->v[0]);
+}
+
+FORMULA void backprop(Element* e, const real* k) {
+  const real step = k[BACKPROP_MOMENTUM] * e->v[2] - k[RATE] * (e->v[1] + k[BACKPROP_DECAY] * e->v[0]);
+  e->v[0] = choose(same(k[AGAIN], lit(0)), e->v[0], e->v[0] + step);
+  e->v[2] = choose(same(k[AGAIN], lit(0)), e->v[2], step);
+}
+
+// Quickprop. v[2] is the last step, and v[3] the last downhill slope.
+
+FORMULA void quickprop(Element* e, const real* k) {
+  const real slope = negated(k[QUICKPROP_SAMPLES] * e->v[1] + k[QUICKPROP_DECAY] * e->v[0]);
+  const real plain = k[RATE] / k[QUICKPROP_SAMPLES] * slope;
+  const real way = sign_of(e->v[2]);
+  const real mu = k[QUICKPROP_MU];
+  const real parabola = choose(same(e->v[3], slope), lit(0), e->v[2] * slope / (e->v[3] - slope));
+  const real jump = choose(below(way * mu / (lit(1) + mu) * e->v[3], way * slope), mu * e->v[2], parabola);
+  const real step =
+      choose(below(lit(0.001F), absolute(e->v[2])), jump + choose(below(way * slope, lit(0)), lit(0), plain), plain);
+  e->v[0] = clamped(e->v[0] + step, lit(-1500), lit(1500));
+  e->v[2] = step;
+  e->v[3] = slope;
+}
+
+// iRprop-. v[2] is the step, 0 before the first, and v[3] the last gradient's sign.
+
+FORMULA void rprop(Element* e, const real* k) {
+  const real way = sign_of(e->v[1] + k[RPROP_DECAY] * e->v[0]);
+  const real agreement = way * e->v[3];
+  const real last = choose(same(e->v[2], lit(0)), k[RPROP_FIRST], e->v[2]);
+  const real shrunk = choose(below(agreement, lit(0)), maximum(last * k[RPROP_DECREASE], k[RPROP_MIN]), last);
+  e->v[2] = choose(below(lit(0), agreement), minimum(last * k[RPROP_INCREASE], k[RPROP_MAX]), shrunk);
+  e->v[3] = choose(below(agreement, lit(0)), lit(0), way);
+  e->v[0] = e->v[0] - e->v[3] * e->v[2];
+}
+
+// Adam. v[2] and v[3] are the moments. ADAM_SEEN is 1 - beta^t, kept in that form because it starts near 0.
+
+FORMULA void adam_clock(real* k) {
+  k[ADAM_NOW] = k[RATE] * maximum(lit(1) - k[ADAM_FALL] * k[CLOCK], lit(0));
+  k[CLOCK] = k[CLOCK] + lit(1);
+  k[ADAM_SEEN1] = k[ADAM_BETA1] * k[ADAM_SEEN1] + (lit(1) - k[ADAM_BETA1]);
+  k[ADAM_SEEN2] = k[ADAM_BETA2] * k[ADAM_SEEN2] + (lit(1) - k[ADAM_BETA2]);
+}
+
+FORMULA void adam(Element* e, const real* k) {
+  const real g = e->v[1];
+  e->v[2] = k[ADAM_BETA1] * e->v[2] + (lit(1) - k[ADAM_BETA1]) * g;
+  e->v[3] = k[ADAM_BETA2] * e->v[3] + (lit(1) - k[ADAM_BETA2]) * g * g;
+  const real spread = square_root(e->v[3] * reciprocal(k[ADAM_SEEN2])) + lit(1e-8F);
+  const real pull = e->v[2] * reciprocal(k[ADAM_SEEN1] * spread);
+  e->v[0] = e->v[0] - k[ADAM_NOW] * (pull + k[ADAM_DECAY] * e->v[0]);
+}
+
+// Conjugate gradients. v[2] is the direction p, v[3] the last gradient and v[4] the point that the search left from.
+// CLOCK counts the steps left until a restart. Distances along p are CG_TRIED, CG_BEST and the next search's CG_REACH.
+
+// Into CG_NORM, CG_TURN and CG_ALONG.
+FORMULA void cg_products(Element* e, const real* k) {
+  (void)k;
+  e->sum[0] = e->sum[0] + e->v[1] * e->v[1];
+  e->sum[1] = e->sum[1] + e->v[1] * (e->v[1] - e->v[3]);
+  e->sum[2] = e->sum[2] + e->v[1] * e->v[2];
+}
+
+FORMULA void cg_beta(real* k) {
+  const real norm = k[CG_NORM];
+  // The last search's starting slope is p.g', which is what Liu and Storey divide by.
+  const real wanted = k[CG_TURN] / choose(same(k[CG_LIU_STOREY], lit(0)), k[CG_LAST_NORM], negated(k[CG_SLOPE]));
+  const real slope = wanted * k[CG_ALONG] - norm;
+  const real left = choose(below(slope, lit(0)), choose(below(lit(-1e30F), slope), k[CLOCK], lit(0)), lit(0));
+  k[CG_BETA] = choose(below(lit(0), left), wanted, lit(0));
+  k[CG_SLOPE] = choose(below(lit(0), left), slope, negated(norm));
+  k[CLOCK] = choose(below(lit(0), left), left, k[CG_RESTART]) - lit(1);
+  k[CG_LAST_NORM] = norm;
+  k[CG_START] = k[LOSS];
+  k[CG_LOWEST] = k[LOSS];
+  k[CG_BEST] = lit(0);
+  k[CG_TRIED] = k[CG_REACH];
+}
+
+FORMULA void cg_direction(Element* e, const real* k) {
+  e->v[2] = k[CG_BETA] * e->v[2] - e->v[1];
+  e->v[3] = e->v[1];
+  e->v[4] = e->v[0];
+}
+
+FORMULA void cg_move(Element* e, const real* k) { e->v[0] = e->v[4] + k[CG_TRIED] * e->v[2]; }
+
+// Notes a trial, and aims the next at the foot of the parabola through it and the start's loss and slope.
+FORMULA void cg_search(real* k) {
+  const real tried = k[CG_TRIED];
+  k[CG_BEST] = choose(below(k[LOSS], k[CG_LOWEST]), tried, k[CG_BEST]);
+  k[CG_LOWEST] = choose(below(k[LOSS], k[CG_LOWEST]), k[LOSS], k[CG_LOWEST]);
+  const real bend = k[LOSS] - k[CG_START] - k[CG_SLOPE] * tried;
+  const real unbent = choose(below(k[LOSS], k[CG_START]), lit(4), lit(0.1F));
+  const real factor = choose(below(lit(0), bend), lit(-0.5F) * k[CG_SLOPE] * tried / bend, unbent);
+  k[CG_TRIED] = tried * clamped(factor, lit(0.1F), lit(4));
+}
+
+// Goes to the best trial. If none was better than the start, the next search is a shorter one from -g.
+FORMULA void cg_settle(real* k) {
+  k[CG_REACH] = clamped(choose(below(lit(0), k[CG_BEST]), k[CG_BEST], k[CG_TRIED]), lit(1e-6F), lit(1e6F));
+  k[CLOCK] = choose(below(lit(0), k[CG_BEST]), k[CLOCK], lit(0));
+  k[CG_TRIED] = k[CG_BEST];
+}
+
+// Particle swarm. v[1] is the velocity, v[2] the particle's best position and v[4] its swarm's.
+
+FORMULA void swarm_move(Element* e, const real* k) {
+  const real pulled = k[SWARM_OMEGA] * e->v[1] + k[SWARM_PHI_P] * e->noise[0] * (e->v[2] - e->v[0]) +
+                      k[SWARM_PHI_G] * e->noise[1] * (e->v[4] - e->v[0]);
+  e->v[1] = clamped(pulled, negated(k[SWARM_CLAMP]), k[SWARM_CLAMP]);
+  e->v[0] = e->v[0] + e->v[1];
+}

@@ -1,0 +1,123 @@
+#include "engine/pass.hpp"
+
+#include <limits>
+#include <map>
+#include <numeric>
+
+#include "engine/fail.hpp"
+#include "engine/lowering.hpp"
+
+namespace fascicle::engine {
+namespace {
+
+/// A pass that goes forward through time and ends each step with `ending`.
+void go_forward(const Plan& plan, const Steps& ending, Pass& pass) {
+  const Ring ring{0, plan.depth, plan.width};
+  pass.history = plan.depth * plan.width;
+  // With no delay longer than 1 the taps are all the state, and need not leave the column between steps.
+  const bool taps_suffice = plan.depth == 1;
+  recall_taps(plan, ring, taps_suffice ? pass.start : pass.forward);
+  propagate(plan, pass.forward);
+  pass.forward.insert(pass.forward.end(), ending.begin(), ending.end());
+  for (const Delay& delay : plan.delays) {
+    if (taps_suffice) pass.forward.emplace_back(move(MOVE_COPY, delay.count, from(delay.first), delay.sources));
+  }
+  if (plan.depth > 0) (taps_suffice ? pass.finish : pass.forward).emplace_back(remember(ring, plan.remembered));
+}
+
+}  // namespace
+
+int Pass::take(std::int64_t count) {
+  if (count > std::numeric_limits<int>::max() - 16 - slots) fail("the network is too large to differentiate");
+  return std::exchange(slots, slots + static_cast<int>(count));
+}
+
+std::int64_t Pass::work() const {
+  std::int64_t sum = 0;
+  for (const Steps* steps : {&forward, &backward}) {
+    for (const Step& step : *steps) {
+      if (const auto* fold = std::get_if<Fold>(&step)) sum += tables.link_count(fold->block) + fold->block.targets;
+      if (const auto* share = std::get_if<Share>(&step)) sum += std::int64_t{4} * tables.link_count(share->block);
+      if (const auto* moved = std::get_if<Move>(&step)) sum += moved->count;
+    }
+  }
+  for (const Block& block : outer) sum += tables.link_count(block);
+  return sum;
+}
+
+std::size_t Pass::step_count() const {
+  return prepare.size() + start.size() + forward.size() + finish.size() + backward.size();
+}
+
+void recall_taps(const Plan& plan, Ring ring, Steps& steps) {
+  for (const Delay& delay : plan.delays) {
+    steps.emplace_back(recall(ring, delay.steps, delay.count, from(delay.first), delay.columns));
+  }
+}
+
+void propagate(const Plan& plan, Steps& steps, int to_slopes) {
+  steps.emplace_back(move(MOVE_LOAD, plan.inputs, from(plan.first_input), from(0), plan.input_scaling));
+  for (const Stage& stage : plan.stages) {
+    for (Fold fold : stage.folds) {
+      if (to_slopes != none && fold.ending == END_ACTIVATE) fold.slopes = fold.block.target + to_slopes;
+      steps.emplace_back(fold);
+    }
+    for (Softmax softmax : stage.softmaxes) {
+      if (to_slopes != none) softmax.slopes = softmax.first + to_slopes;
+      steps.emplace_back(softmax);
+    }
+  }
+}
+
+void add_tallies(const Plan& plan, int tally, Pass& pass) {
+  pass.tally = tally;
+  if (tally == TALLY_NOTHING) return;
+  pass.tallies = pass.take(std::ssize(plan.outputs));
+  pass.prepare.emplace_back(fill(pass.tallies, static_cast<int>(plan.outputs.size()), 0));
+}
+
+std::vector<Compare> compare(const Plan& plan, std::span<const int> columns, Loss loss, Pass& pass) {
+  std::map<std::pair<int, float>, std::vector<int>> by_loss;
+  for (const int column : columns) {
+    const Output& output = plan.outputs[column];
+    if (loss == Loss::mse) {
+      by_loss[{LOSS_SQUARED, 1}].push_back(column);
+    } else if (output.softmax) {
+      by_loss[{LOSS_CATEGORICAL, 1}].push_back(column);
+    } else if (output.function.kind == sigmoid_kind && output.function.limit < 0) {
+      by_loss[{LOSS_BINARY, output.function.p[0]}].push_back(column);
+    } else {
+      fail("the cross-entropy needs outputs that are softmax, or sigmoid with no limit, and output {} is neither",
+           column);
+    }
+  }
+  std::vector<Compare> steps;
+  for (const auto& [kind, alike] : by_loss) {
+    std::vector<int> slots;
+    for (const int column : alike) slots.push_back(plan.outputs[column].slot);
+    steps.push_back({static_cast<int>(alike.size()), pass.tables.index(slots), pass.tables.index(alike),
+                     plan.output_scaling, kind.first, kind.second, pass.tally, pass.tallies, 0, 0, 0});
+  }
+  return steps;
+}
+
+Pass run_pass(const Plan& plan) {
+  Pass pass{.slots = plan.slots, .tables = plan.tables};
+  std::vector<int> slots;
+  for (const Output& output : plan.outputs) slots.push_back(output.slot);
+  const auto count = static_cast<int>(slots.size());
+  go_forward(plan, {move(MOVE_STORE, count, pass.tables.index(slots), from(0), plan.output_scaling)}, pass);
+  return pass;
+}
+
+Pass loss_pass(const Plan& plan, int tally, Loss loss) {
+  Pass pass{.slots = plan.slots, .tables = plan.tables};
+  add_tallies(plan, tally, pass);
+  std::vector<int> columns(plan.outputs.size());
+  std::iota(columns.begin(), columns.end(), 0);
+  const std::vector<Compare> ending = compare(plan, columns, loss, pass);
+  go_forward(plan, {ending.begin(), ending.end()}, pass);
+  return pass;
+}
+
+}  // namespace fascicle::engine

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "engine/pass.hpp"
+#include "fascicle/batch.hpp"
+
+namespace fascicle::engine {
+
+struct DeviceInfo {
+  Device device;
+  std::string detail;         ///< for Path::detail
+  bool kernels = false;       ///< it runs the text of gpu/, and not SIMD loops
+  int lanes = 1;              ///< of a vector or a warp
+  int units = 1;              ///< multiprocessors
+  int max_threads = 1;        ///< in a work-group
+  int local_floats = 0;       ///< in a work-group's local memory
+  std::string cannot_fuse{};  ///< why no kernel can be compiled, if none can
+};
+
+/// What the user asked for by name.
+struct Wishes {
+  enum class Schedule : std::uint8_t { any, groups, fused };
+  enum class Variant : std::uint8_t { any, local_weights, private_signals };
+
+  Schedule schedule = Schedule::any;
+  Variant variant = Variant::any;
+  int threads = 0;
+};
+
+enum class Lanes : std::uint8_t { instances, samples, neurons };
+enum class Home : std::uint8_t { thread, local, global };
+
+/// How a pass is laid over a device. A *unit* is one slice of the sequences for one instance, or for one tile of
+/// interleaved instances if the lanes go across those. It is a task on the CPU, and a work-group in a fused kernel.
+struct Placement {
+  Lanes lanes = Lanes::neurons;
+  bool fused = false;
+  int columns = 1;  ///< lanes in a unit
+  int depth = 1;    ///< sequences that each lane takes at once
+  int team = 1;     ///< threads that share a column's neurons
+  int slices = 1;
+  Home signals = Home::global;
+  Home weights = Home::global;  ///< and their gradient
+  int threads = 0;              ///< on the CPU; 0 for all
+
+  /// Sequences that a unit takes at once.
+  [[nodiscard]] int turn() const { return (lanes == Lanes::samples ? columns : 1) * depth; }
+};
+
+constexpr std::size_t gpu_workspace = std::size_t{120} << 20U;  ///< floats
+/// A fused kernel is unrolled up to this many multiply-adds; compiling takes about a second there, and grows faster.
+constexpr std::int64_t unroll_limit = 1200;
+
+/// How many instances' weights lie side by side. It holds for all that is done with them.
+int interleave(const Plan& plan, std::size_t instances, const DeviceInfo& device);
+
+/// Depends on sizes alone, so that the same job always adds up in the same order.
+Placement place(const Pass& pass, const Job& job, const DeviceInfo& device, const Wishes& wishes);
+
+/// Threads in a fused kernel that keep a 4 x 4 tile of the gradient each, were there enough of them.
+std::int64_t outer_tiles(const Pass& pass);
+/// Floats of local memory that a fused kernel needs.
+std::int64_t local_floats(const Pass& pass, const Job& job, const Placement& placement);
+
+Path describe(const Placement& placement, const DeviceInfo& device);
+
+}  // namespace fascicle::engine

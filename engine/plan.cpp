@@ -1,0 +1,249 @@
+#include "engine/plan.hpp"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <limits>
+#include <set>
+
+#include "engine/bundles.hpp"
+#include "engine/fail.hpp"
+
+namespace fascicle::engine {
+namespace {
+
+using Words = std::array<int, FUNCTION_WORDS>;
+
+class Compiler {
+ public:
+  explicit Compiler(const Network& network)
+      : network_(network),
+        outline_(network),
+        graph_(network, outline_),
+        slots_(outline_.neurons + graph_.taps().size(), none),
+        bundler_(network, outline_, graph_, slots_) {}
+
+  Plan compile() && {
+    plan_.summary = {.neurons = static_cast<std::size_t>(outline_.neurons),
+                     .links = static_cast<std::size_t>(outline_.links),
+                     .parameters = static_cast<std::size_t>(outline_.parameters)};
+    place_sources();
+    for (const std::vector<int>& level : graph_.levels()) add_stage(level);
+    plan_.length = reserve(0, alignment_);
+    add_delays();
+    for (const int g : outline_.outputs) {
+      const Outline::Group& group = outline_.groups[g];
+      for (int neuron = group.first; neuron < group.first + group.size; ++neuron) {
+        plan_.outputs.push_back({slots_[neuron], function_of(neuron), group.softmax});
+      }
+    }
+    plan_.input_scaling = add_scaling(network_.input_scaling);
+    plan_.output_scaling = add_scaling(network_.output_scaling);
+    return std::move(plan_);
+  }
+
+ private:
+  void place_sources() {
+    for (const int g : outline_.inputs) plan_.inputs += outline_.groups[g].size;
+    plan_.taps = static_cast<int>(graph_.taps().size());
+    // Unused slots come first, so that the first stage starts where a vector load can.
+    plan_.slots = plan_.first_input = round_up(plan_.inputs + plan_.taps, 4) - plan_.inputs - plan_.taps;
+    for (const int g : outline_.inputs) {
+      for (int i = 0; i < outline_.groups[g].size; ++i) slots_[outline_.groups[g].first + i] = plan_.slots++;
+    }
+    plan_.first_tap = plan_.slots;
+    for (int tap = 0; tap < plan_.taps; ++tap) slots_[outline_.neurons + tap] = plan_.slots++;
+  }
+
+  void add_stage(const std::vector<int>& level) {
+    Stage& stage = plan_.stages.emplace_back(Stage{.first = plan_.slots, .count = static_cast<int>(level.size())});
+    int softmax = none;
+    for (const Bundle& bundle : bundler_.bundle(level)) {
+      if (bundle.kind.softmax != softmax) {
+        softmax = bundle.kind.softmax;
+        stage.softmaxes.push_back({plan_.slots, outline_.groups[softmax].size, none, none});
+      }
+      add_bundle(bundle, stage.folds);
+    }
+    describe(level, stage);
+  }
+
+  void add_bundle(const Bundle& bundle, std::vector<Fold>& folds) {
+    const int first = plan_.slots;
+    for (const int neuron : bundle.neurons) slots_[neuron] = plan_.slots++;
+    std::vector<Block> blocks = dense_blocks(bundle, first);
+    add_listed_block(bundle, first, blocks);
+    for (const Block& block : blocks) folds.push_back(open_sum(block, &block != blocks.data()));
+
+    Fold& last = folds.back();
+    last.fold = bundle.kind.fold;
+    last.ending = END_ACTIVATE;
+    set_functions(bundle.neurons, last);
+    if (!bundle.kind.biased) return;
+    last.bias = reserve(last.block.targets);
+    int position = last.bias;
+    for (const int neuron : bundle.neurons) {
+      const Outline::Group& group = outline_.groups[graph_.group_of(neuron)];
+      map({group.biases + neuron - group.first, position++, 1, 1});
+    }
+  }
+
+  // A block's longer side is the contiguous one, so that vectors are full going forward and going back.
+  std::vector<Block> dense_blocks(const Bundle& bundle, int first) {
+    const auto targets = static_cast<int>(bundle.neurons.size());
+    std::vector<Block> blocks;
+    for (const auto [source, sources] : bundle.kind.spans) {
+      const bool by_target = sources >= targets;
+      blocks.push_back(dense_block(first, targets, source, sources, reserve(targets * sources), by_target ? sources : 1,
+                                   by_target ? 1 : targets));
+    }
+    for (int t = 0; t < targets && !blocks.empty(); ++t) {
+      auto block = blocks.begin();
+      int k = 0;
+      for (const Run& run : bundler_.dense_links(bundle.neurons[t])) {
+        if (k == block->sources) ++block, k = 0;
+        const int position = block->weight + t * block->target_stride + k * block->source_stride;
+        map({run.weight, position, run.count, block->source_stride});
+        k += run.count;
+      }
+    }
+    return blocks;
+  }
+
+  void add_listed_block(const Bundle& bundle, int first, std::vector<Block>& blocks) {
+    const int weight = plan_.length;
+    std::vector<int> starts{0};
+    std::vector<int> sources;
+    for (const int neuron : bundle.neurons) {
+      for (const Run& run : bundler_.listed_links(neuron, !blocks.empty())) {
+        map({run.weight, reserve(run.count, 1), run.count, 1});
+        for (int i = 0; i < run.count; ++i) sources.push_back(run.slot + i);
+      }
+      starts.push_back(static_cast<int>(sources.size()));
+    }
+    if (sources.empty() && !blocks.empty()) return;
+    blocks.push_back(plan_.tables.listed(first, starts, sources));
+    blocks.back().weight = weight;
+  }
+
+  [[nodiscard]] const Function& function_of(int neuron) const {
+    const Outline::Group& group = outline_.groups[graph_.group_of(neuron)];
+    return group.functions[group.functions.size() == 1 ? 0 : neuron - group.first];
+  }
+
+  void set_functions(const std::vector<int>& neurons, Fold& fold) {
+    const auto words = [&](int neuron) { return std::bit_cast<Words>(function_of(neuron)); };
+    fold.function = function_of(neurons.front());
+    fold.function.run = static_cast<int>(neurons.size());
+    if (std::ranges::adjacent_find(neurons, std::not_equal_to(), words) == neurons.end()) return;
+    std::vector<int> table(neurons.size() * FUNCTION_WORDS);
+    int run = 0;
+    for (std::size_t i = neurons.size(); i-- > 0;) {
+      Function function = function_of(neurons[i]);
+      function.run = run = run > 0 && words(neurons[i]) == words(neurons[i + 1]) ? run + 1 : 1;
+      std::ranges::copy(std::bit_cast<Words>(function), &table[i * FUNCTION_WORDS]);
+    }
+    fold.functions = plan_.tables.add(table);
+  }
+
+  int reserve(int count) { return reserve(count, count >= 256 ? 16 : count >= 16 ? 4 : 1); }
+
+  int reserve(int count, int alignment) {
+    if (count > std::numeric_limits<int>::max() - plan_.length - alignment) fail("the network has too many links");
+    alignment_ = std::max(alignment_, alignment);
+    plan_.length = round_up(plan_.length, alignment) + count;
+    return plan_.length - count;
+  }
+
+  void map(const Segment& next) {
+    if (!plan_.segments.empty()) {
+      Segment& last = plan_.segments.back();
+      if (last.flat + last.count == next.flat && last.stride == next.stride &&
+          last.position + std::int64_t{last.count} * last.stride == next.position) {
+        last.count += next.count;
+        return;
+      }
+    }
+    plan_.segments.push_back(next);
+  }
+
+  void add_delays() {
+    std::set<int> remembered_groups;
+    for (const Outline::Entry& entry : outline_.entries) {
+      if (entry.delay > 0) remembered_groups.insert(entry.from);
+      plan_.depth = std::max(plan_.depth, entry.delay);
+    }
+    std::vector<int> remembered;
+    std::vector<int> to_column(outline_.groups.size());
+    for (const int g : remembered_groups) {
+      const auto first = slots_.begin() + outline_.groups[g].first;
+      to_column[g] = static_cast<int>(remembered.size()) - outline_.groups[g].first;
+      remembered.insert(remembered.end(), first, first + outline_.groups[g].size);
+    }
+    plan_.remembered = plan_.tables.index(remembered);
+    plan_.width = static_cast<int>(remembered.size());
+    if (std::int64_t{plan_.width} * plan_.depth > std::numeric_limits<int>::max()) {
+      fail("remembering {} neurons for {} steps passes the limit of 2^31 values an instance", plan_.width, plan_.depth);
+    }
+
+    const std::vector<Graph::Tap>& taps = graph_.taps();
+    for (int tap = 0; tap < plan_.taps;) {
+      Delay delay{.steps = taps[tap].delay, .first = plan_.first_tap + tap};
+      std::vector<int> sources;
+      std::vector<int> columns;
+      for (; tap < plan_.taps && taps[tap].delay == delay.steps; ++tap, ++delay.count) {
+        sources.push_back(slots_[taps[tap].neuron]);
+        columns.push_back(taps[tap].neuron + to_column[graph_.group_of(taps[tap].neuron)]);
+      }
+      delay.sources = plan_.tables.index(sources);
+      delay.columns = plan_.tables.index(columns);
+      plan_.delays.push_back(delay);
+    }
+  }
+
+  int add_scaling(const std::vector<Scale>& scaling) {
+    std::vector<int> table;
+    for (const Scale& scale : scaling) {
+      for (const float value : {scale.centre, scale.factor, scale.shift}) table.push_back(std::bit_cast<int>(value));
+      table.push_back(scale.log ? 1 : 0);
+    }
+    return scaling.empty() ? none : plan_.tables.add(table);
+  }
+
+  void describe(const std::vector<int>& level, const Stage& stage) {
+    LinkGroup& summary = plan_.summary.groups.emplace_back(LinkGroup{.neurons = level.size()});
+    for (const Fold& fold : stage.folds) {
+      summary.links += plan_.tables.link_count(fold.block);
+      if (is_dense(fold.block)) summary.dense_links += plan_.tables.link_count(fold.block);
+    }
+    std::set<int> from;
+    std::set<int> to;
+    for (const int neuron : level) {
+      const int g = graph_.group_of(neuron);
+      if (to.insert(g).second) {
+        for (const int e : graph_.dense_into(g)) from.insert(outline_.entries[e].from);
+      }
+      for (const Graph::Link& link : graph_.listed_into(neuron)) from.insert(entry_of(link).from);
+    }
+    for (const int g : from) summary.from.push_back(network_.neurons[g].name);
+    for (const int g : to) summary.to.push_back(network_.neurons[g].name);
+  }
+
+  [[nodiscard]] const Outline::Entry& entry_of(const Graph::Link& link) const {
+    return *std::prev(std::ranges::upper_bound(outline_.entries, link.weight, {}, &Outline::Entry::weights));
+  }
+
+  const Network& network_;
+  Outline outline_;
+  Graph graph_;
+  std::vector<int> slots_;  // of each neuron and tap
+  Bundler bundler_;
+  int alignment_ = 1;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan compile(const Network& network) { return Compiler(network).compile(); }
+
+}  // namespace fascicle::engine

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/steps.hpp"
+#include "engine/tables.hpp"
+#include "fascicle/network.hpp"
+
+namespace fascicle::engine {
+
+/// A link group and the neuron group that it completes, which is the slots [first, first + count).
+struct Stage {
+  int first = 0;
+  int count = 0;
+  std::vector<Fold> folds;
+  std::vector<Softmax> softmaxes;
+};
+
+/// The taps that have one delay: the slots [first, first + count).
+struct Delay {
+  int steps = 0;
+  int first = 0;
+  int count = 0;
+  Index sources{};  ///< the slots that they repeat
+  Index columns{};  ///< of those among the remembered neurons
+};
+
+/// `count` neighbouring flat parameters lie at position, position + stride, ... of an instance's vector.
+struct Segment {
+  int flat;
+  int position;
+  int count;
+  int stride;
+};
+
+struct Output {
+  int slot;
+  Function function;
+  bool softmax;
+};
+
+/// A compiled network; the same for every device. Its slots are the inputs, the taps and each stage's neurons.
+struct Plan {
+  int first_input = 0;
+  int inputs = 0;
+  int first_tap = 0;
+  int taps = 0;
+  int slots = 0;
+  std::vector<Stage> stages;
+  std::vector<Output> outputs;
+  int input_scaling = none;
+  int output_scaling = none;
+
+  std::vector<Delay> delays;
+  Index remembered{};  ///< slots
+  int width = 0;       ///< how many of them
+  int depth = 0;       ///< the longest delay
+
+  int length = 0;  ///< of an instance's vector, the gaps that align blocks included
+  std::vector<Segment> segments;
+  Tables tables;
+  PlanSummary summary;
+};
+
+Plan compile(const Network& network);
+
+}  // namespace fascicle::engine

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "engine/backend.hpp"
+#include "engine/samples.hpp"
+#include "engine/vectors.hpp"
+
+namespace fascicle::engine {
+
+/// A compiled network's weights on a device, and the means to build and launch programs over them.
+struct Population {
+  Population(Network network, const BatchOptions& options);
+
+  [[nodiscard]] int instances() const { return weights.layout().instances; }
+  /// For `count` vectors like the weights.
+  [[nodiscard]] Layout layout_for(std::size_t count) const;
+
+  /// One update over all the samples, for vectors laid out so. With delays they are one sequence, unless cut.
+  [[nodiscard]] Job job(const Samples& samples, const Layout& layout, std::size_t longest_sequence = SIZE_MAX) const;
+  /// Places a job on the device.
+  [[nodiscard]] Sweep sweep(Pass pass, Job job, const Operands& operands, std::vector<Map> update = {}) const;
+  [[nodiscard]] Map map(int rule, const Layout& layout, int scalars) const;
+
+  void launch(const Task& task, Call call);
+
+  Network network;
+  Plan plan;
+  Backend& backend;
+  Wishes wishes;
+  std::uint64_t seed;
+  bool reference;  ///< the CPU only keeps the weights, and the Reference computes
+  Vectors weights;
+  Path path;
+  std::size_t best = 0;
+
+ private:
+  Buffer scratch_;
+  std::size_t scratch_floats_ = 0;
+};
+
+}  // namespace fascicle::engine

@@ -1,0 +1,60 @@
+#include "engine/vectors.hpp"
+
+#include <algorithm>
+
+namespace fascicle::engine {
+
+Vectors::Vectors(Backend& backend, Layout layout)
+    : backend_(&backend), layout_(layout), buffer_(backend.allocate(element_count(layout))) {}
+
+void Vectors::transfer(int first, int end, const Visitor& visit, bool keep) const {
+  const int lanes = layout_.interleave;
+  const std::size_t tile_floats = static_cast<std::size_t>(layout_.length) * lanes;
+  if (tile_floats == 0) return;
+  const bool in_place = backend_->memory() == Memory::host;
+  const int tiles_at_once = static_cast<int>(std::max<std::size_t>(1, (std::size_t{4} << 20U) / tile_floats));
+  const int end_tile = divide_up(end, lanes);
+  std::vector<float> staged;
+  for (int tile = first / lanes, tiles = 0; tile < end_tile; tile += tiles) {
+    tiles = layout_.shared != 0 ? 1 : std::min(tiles_at_once, end_tile - tile);
+    const std::size_t offset = element_at(layout_, tile * lanes, 0);
+    if (!in_place) {
+      staged.assign(tiles * tile_floats, 0);
+      const bool replaced = keep && first <= tile * lanes && end >= std::min((tile + tiles) * lanes, layout_.instances);
+      if (!replaced) backend_->download(address(), offset, staged);
+    }
+    float* const values = in_place ? static_cast<float*>(address()) + offset : staged.data();
+#pragma omp parallel for if (tiles > 1 && tiles * tile_floats > 1000000)
+    for (int i = 0; i < tiles; ++i) {
+      for (int instance = std::max(first, (tile + i) * lanes); instance < std::min(end, (tile + i + 1) * lanes);
+           ++instance) {
+        visit(instance, {values + i * tile_floats + instance % lanes, static_cast<std::size_t>(lanes)});
+      }
+    }
+    if (keep && !in_place) backend_->upload(staged, address(), offset);
+  }
+}
+
+std::vector<float> Vectors::flat(const Plan& plan, int first, int end) const {
+  const std::size_t width = plan.summary.parameters;
+  std::vector<float> rows((end - first) * width);
+  read(first, end, [&](int instance, Lane lane) {
+    float* const row = rows.data() + (instance - first) * width;
+    for (const Segment& segment : plan.segments) {
+      for (int i = 0; i < segment.count; ++i) row[segment.flat + i] = lane[segment.position + i * segment.stride];
+    }
+  });
+  return rows;
+}
+
+void Vectors::set_flat(const Plan& plan, int first, int end, std::span<const float> rows) {
+  const std::size_t pitch = rows.size() == plan.summary.parameters ? 0 : plan.summary.parameters;
+  write(first, end, [&](int instance, Lane lane) {
+    const float* const row = rows.data() + (instance - first) * pitch;
+    for (const Segment& segment : plan.segments) {
+      for (int i = 0; i < segment.count; ++i) lane[segment.position + i * segment.stride] = row[segment.flat + i];
+    }
+  });
+}
+
+}  // namespace fascicle::engine

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "engine/backend.hpp"
+
+namespace fascicle::engine {
+
+/// One instance's vector within its tile.
+struct Lane {
+  float* first;
+  std::size_t stride;
+
+  float& operator[](std::size_t position) const { return first[position * stride]; }
+};
+
+/// A vector for each instance, on a device: weights, their gradient, a trainer's state, or the history.
+class Vectors {
+ public:
+  using Visitor = std::function<void(int instance, Lane lane)>;
+
+  Vectors() = default;
+  /// Zeros.
+  Vectors(Backend& backend, Layout layout);
+
+  /// Shows the host the instances [first, end), a few megabytes at a time and on several threads.
+  void read(int first, int end, const Visitor& visit) const { transfer(first, end, visit, false); }
+  /// Likewise, and keeps what is written. Positions that are not written are left as they were, or become 0.
+  void write(int first, int end, const Visitor& visit) { transfer(first, end, visit, true); }
+
+  /// The rows [first, end) of [instances, parameters], in the flat order.
+  [[nodiscard]] std::vector<float> flat(const Plan& plan, int first, int end) const;
+  /// `rows` has one for each of those instances, or one for them all.
+  void set_flat(const Plan& plan, int first, int end, std::span<const float> rows);
+
+  [[nodiscard]] Address address() const { return buffer_.get(); }
+  [[nodiscard]] const Layout& layout() const { return layout_; }
+
+ private:
+  void transfer(int first, int end, const Visitor& visit, bool keep) const;
+
+  Backend* backend_ = nullptr;
+  Layout layout_{};
+  Buffer buffer_;
+};
+
+}  // namespace fascicle::engine
