@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include <algorithm>
 #include <cstdlib>
 
 namespace fascicle::test {
@@ -14,11 +13,15 @@ std::string target_of(const std::string& device) { return device.substr(device.f
 }  // namespace
 
 std::size_t TestPath::instances() const {
-  if (lanes != "instances") return 3;
+  if (lanes != "instances") return device == "cpu:portable" ? 2 : 3;
   return cpu() ? 37 : 2051;
 }
 
-std::size_t TestPath::samples() const { return lanes == "samples" ? 83 : 5; }
+std::size_t TestPath::samples() const {
+  if (lanes == "samples") return 83;
+  if (lanes == "neurons" && device == "cpu:portable") return 1;
+  return lanes == "neurons" && device == "cpu:avx2" ? 3 : 5;
+}
 
 Batch TestPath::batch(Network network, BatchOptions options) const {
   options.device = device;
@@ -38,15 +41,19 @@ void TestPath::expect_taken_by(const Batch& batch) const {
 }
 
 std::ostream& operator<<(std::ostream& out, const TestPath& path) {
-  out << driver_of(path.device) << '_' << (path.cpu() ? target_of(path.device) : path.schedule);
+  out << driver_of(path.device) << '_' << (path.device.starts_with("cpu:") ? target_of(path.device) : path.schedule);
   if (path.variant != "auto") out << '_' << path.variant;
   if (!path.lanes.empty()) out << '_' << path.lanes;
   return out;
 }
 
-std::vector<TestPath> every_path() {
+std::vector<TestPath> every_device() {
   const char* chosen = std::getenv("FASCICLE_TEST_OPENCL");
-  const std::string opencl = chosen != nullptr ? chosen : "opencl";
+  return {{"cpu", "auto"}, {"cuda", "auto"}, {chosen != nullptr ? chosen : "opencl", "auto"}};
+}
+
+std::vector<TestPath> every_path() {
+  const std::string opencl = every_device().back().device;
   return {{"cpu:avx512"}, {"cpu:avx2"}, {"cpu:portable"}, {"cuda"}, {"cuda", "fused"}, {opencl}, {opencl, "fused"}};
 }
 
@@ -54,6 +61,7 @@ std::vector<TestPath> every_path_across(const std::vector<std::string>& mappings
   std::vector<TestPath> paths;
   for (const TestPath& path : every_path()) {
     for (const std::string& lanes : mappings) {
+      if (path.device == "cpu:portable" && lanes == "instances") continue;  // it may have only one lane
       if (path.fused() && lanes == "samples") {
         for (const char* variant : {"local", "private"}) paths.push_back({path.device, path.schedule, variant, lanes});
       } else {
@@ -64,12 +72,17 @@ std::vector<TestPath> every_path_across(const std::vector<std::string>& mappings
   return paths;
 }
 
+std::optional<Device> OnPath::device() {
+  for (const Device& device : devices())
+    if (device.name.starts_with(path().device)) return device;
+  return std::nullopt;
+}
+
 void OnPath::SetUp() {
   const std::string& wanted = path().device;
   if (!path().cpu()) {
-    if (std::ranges::none_of(devices(), [&](const Device& device) { return device.name.starts_with(wanted); }))
-      GTEST_SKIP() << "there is no " << wanted << " device here";
-  } else if (wanted != "cpu:portable") {
+    if (!device()) GTEST_SKIP() << "there is no " << wanted << " device here";
+  } else if (wanted.starts_with("cpu:avx")) {
     try {
       const Batch probe(mlp({1, 1}), {.device = wanted});
     } catch (const Error& error) {

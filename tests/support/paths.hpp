@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cstddef>
+#include <optional>
 #include <ostream>
 #include <string>
 #include <vector>
@@ -22,7 +23,7 @@ struct TestPath {
   [[nodiscard]] bool fused() const { return schedule == "fused"; }
   /// A count that fills no vector or warp, and is large only if the lanes are to go across instances.
   [[nodiscard]] std::size_t instances() const;
-  /// Likewise.
+  /// Likewise, for a network with no delays.
   [[nodiscard]] std::size_t samples() const;
 
   [[nodiscard]] Batch batch(Network network, BatchOptions options) const;
@@ -33,7 +34,9 @@ struct TestPath {
 /// Its name in a test's name, such as cpu_avx2 or cuda_fused_local_samples.
 std::ostream& operator<<(std::ostream& out, const TestPath& path);
 
-/// Every SIMD target, and every GPU driver under both schedules. FASCICLE_TEST_OPENCL may name another OpenCL device.
+/// The CPU and each GPU driver, left to choose their own way. FASCICLE_TEST_OPENCL may name another OpenCL device.
+[[nodiscard]] std::vector<TestPath> every_device();
+/// Every SIMD target, and every GPU driver under both schedules.
 [[nodiscard]] std::vector<TestPath> every_path();
 /// Each of those under each of these mappings; across samples also the variants of a fused kernel.
 [[nodiscard]] std::vector<TestPath> every_path_across(const std::vector<std::string>& mappings);
@@ -43,6 +46,7 @@ class OnPath : public testing::TestWithParam<TestPath> {
  protected:
   void SetUp() override;
   [[nodiscard]] static const TestPath& path() { return GetParam(); }
+  [[nodiscard]] static std::optional<Device> device();
 };
 
 }  // namespace fascicle::test

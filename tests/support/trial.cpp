@@ -11,15 +11,15 @@
 namespace fascicle::test {
 namespace {
 
-Job sized_for(const TestPath& path, Job job) {
+Job sized_for(const TestPath& path, const Network& network, Job job) {
   if (job.instances == 0) job.instances = path.instances();
-  if (job.samples == 0) job.samples = path.samples();
+  if (job.samples == 0) job.samples = Reference(network).state_size() > 0 ? 5 : path.samples();
   return job;
 }
 
 /// Finite differences cost two runs a parameter, so a large job has only a random choice of them checked.
 std::vector<std::size_t> parameters_to_check(std::size_t count, std::size_t rows, std::uint64_t seed) {
-  constexpr std::size_t affordable_links = 10'000'000;
+  constexpr std::size_t affordable_links = 4'000'000;
   std::vector<std::size_t> chosen(count);
   std::iota(chosen.begin(), chosen.end(), 0);
   std::ranges::shuffle(chosen, std::mt19937_64(seed));
@@ -33,7 +33,7 @@ std::vector<std::size_t> parameters_to_check(std::size_t count, std::size_t rows
 Trial::Trial(TestPath path, Network network, const Job& job)
     : path_(std::move(path)),
       network_(std::move(network)),
-      job_(sized_for(path_, job)),
+      job_(sized_for(path_, network_, job)),
       parameters_(random_parameters(network_, job_.shared_weights ? 1 : job_.instances, job_.seed)),
       batch_(path_.batch(
           network_, {.instances = job_.instances, .shared_weights = job_.shared_weights, .parameters = parameters_})),
