@@ -3,8 +3,8 @@ include(GoogleTest)
 
 add_executable(fascicle-tests
   support/compare.cpp support/paths.cpp support/random_graphs.cpp support/trial.cpp
-  conformance_test.cpp errors_test.cpp instances_test.cpp plan_test.cpp philox_test.cpp reference_test.cpp
-  state_test.cpp topologies_test.cpp)
+  conformance_test.cpp edges_test.cpp errors_test.cpp instances_test.cpp plan_test.cpp philox_test.cpp
+  reference_test.cpp state_test.cpp topologies_test.cpp)
 fascicle_may_use(fascicle-tests engine tests)
 target_compile_options(fascicle-tests PRIVATE -O0)  # optimising the tests takes longer than it saves
 target_link_libraries(fascicle-tests PRIVATE fascicle GTest::gmock GTest::gtest_main)
