@@ -2,7 +2,9 @@
 
 #include "fascicle/array.hpp"
 #include "fascicle/batch.hpp"
+#include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
+#include "fascicle/files.hpp"
 #include "fascicle/network.hpp"
 #include "fascicle/topologies.hpp"
 #include "fascicle/train.hpp"

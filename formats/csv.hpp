@@ -1,0 +1,63 @@
+#pragma once
+
+#include <csv.h>
+
+#include <cstddef>
+#include <deque>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fascicle::formats {
+
+/// A line's cells, trimmed, without the empty ones at its end.
+struct Record {
+  std::size_t line = 0;
+  std::vector<std::string> cells;
+};
+
+/// Turns text, given in blocks, into records, and drops the empty ones. With ' ' as separator, a run of them is one.
+class CsvParser {
+ public:
+  explicit CsvParser(char separator);
+  CsvParser(const CsvParser&) = delete;
+  CsvParser& operator=(const CsvParser&) = delete;
+  ~CsvParser();
+
+  /// An empty block is the end. False if a quote is left open, in the record that starts at `line()`.
+  bool parse(std::string_view block);
+  [[nodiscard]] std::size_t line() const { return current_.line; }
+  /// The size of the record that has not ended yet.
+  [[nodiscard]] std::size_t pending_bytes() const { return pending_bytes_; }
+
+  std::deque<Record> records;
+
+ private:
+  static void on_cell(void* text, std::size_t size, void* self);
+  static void on_line_end(int character, void* self);
+
+  csv_parser parser_{};
+  Record current_{.line = 1};
+  std::size_t quoted_line_ends_ = 0;
+  std::size_t pending_bytes_ = 0;
+  bool after_carriage_return_ = false;
+};
+
+/// Whether `mark` in this number could as well separate thousands: "1,234".
+[[nodiscard]] bool could_be_thousands(std::string_view number, char mark);
+
+/// How a table is written, judged by its beginning.
+[[nodiscard]] char find_separator(std::string_view beginning);
+[[nodiscard]] bool has_decimal_commas(std::span<const Record> records, char separator);
+
+/// The records before the first row of data: titles, then perhaps a header.
+struct Preamble {
+  std::size_t titles = 0;
+  bool header = false;
+};
+
+/// A record with one of the `wanted` names is a header, even if it has numbers too; with `header` set, any is.
+[[nodiscard]] Preamble find_preamble(std::span<const Record> records, std::span<const std::string> wanted, bool header);
+
+}  // namespace fascicle::formats

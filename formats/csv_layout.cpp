@@ -1,0 +1,90 @@
+// Spreadsheets, scripts and people lay a table out in many ways. These functions tell which.
+#include <algorithm>
+#include <map>
+
+#include "formats/csv.hpp"
+#include "formats/text.hpp"
+
+namespace fascicle::formats {
+namespace {
+
+bool is_number(const std::string& cell) { return to_number(cell).has_value(); }
+
+bool has_number(const Record& record) { return std::ranges::any_of(record.cells, is_number); }
+
+// Among the records with a number, the commonest count of cells.
+std::size_t usual_width(std::span<const Record> records) {
+  std::map<std::size_t, std::size_t, std::greater<>> counts{{0, 0}};
+  for (const Record& record : records) counts[record.cells.size()] += has_number(record) ? 1 : 0;
+  return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+}  // namespace
+
+bool could_be_thousands(std::string_view number, char mark) {
+  if (number.starts_with('-') || number.starts_with('+')) number.remove_prefix(1);
+  const std::size_t position = number.find(mark);
+  return position >= 1 && position <= 3 && number.size() == position + 4 && number[0] != '0' &&
+         to_count(number.substr(position + 1));
+}
+
+// The separator that yields the most numbers. A decimal comma splits a number in two, but spoils as many beside it.
+char find_separator(std::string_view beginning) {
+  char best = ',';
+  std::pair<std::size_t, bool> best_score;
+  for (const char separator : {'\t', ';', '|', ',', ' '}) {
+    CsvParser parser(separator);
+    parser.parse(beginning);
+    parser.parse("");
+    std::size_t numbers = 0;
+    std::size_t divided = 0;
+    for (const Record& record : parser.records) {
+      numbers += std::size_t(std::ranges::count_if(record.cells, is_number));
+      divided += record.cells.size() > 1 ? 1 : 0;
+    }
+    const bool divides_all = divided * 2 > parser.records.size();
+    if (!divides_all && separator != ',') continue;
+    // Blanks also stand inside names and dates, so they separate only where nothing else does.
+    if (separator == ' ' && best_score.second && best_score.first > 0) continue;
+    if (const std::pair score(numbers, divides_all); score > best_score) {
+      best = separator;
+      best_score = score;
+    }
+  }
+  return best;
+}
+
+bool has_decimal_commas(std::span<const Record> records, char separator) {
+  const auto any_number_with = [&](char mark, bool beyond_doubt) {
+    return std::ranges::any_of(records, [&](const Record& record) {
+      return std::ranges::any_of(record.cells, [&](const std::string& cell) {
+        return cell.find(mark) != std::string::npos && is_number(cell) &&
+               !(beyond_doubt && could_be_thousands(cell, mark));
+      });
+    });
+  };
+  return any_number_with(',', true) || (separator == ';' && any_number_with(',', false) && !any_number_with('.', true));
+}
+
+Preamble find_preamble(std::span<const Record> records, std::span<const std::string> wanted, bool header) {
+  const std::size_t width = usual_width(records);
+  const auto is_title = [&](const Record& record) {
+    return record.cells.size() < width && !is_number(record.cells.front());
+  };
+  const auto is_wanted = [&](const std::string& cell) {
+    return !is_number(cell) && std::ranges::find(wanted, lower_case(cell), lower_case) != wanted.end();
+  };
+  std::size_t titles = 0;
+  while (titles + 1 < records.size() && is_title(records[titles])) ++titles;
+  // Over a single column, a title looks just like the header.
+  while (width == 1 && titles + 1 < records.size() && !has_number(records[titles]) &&
+         !has_number(records[titles + 1])) {
+    ++titles;
+  }
+  const Record& first = records[titles];
+  if (header || !has_number(first) || std::ranges::any_of(first.cells, is_wanted)) return {titles, true};
+  // With no header below it, a short line that has numbers may be a damaged row.
+  return {std::size_t(std::ranges::find_if(records, has_number) - records.begin()), false};
+}
+
+}  // namespace fascicle::formats

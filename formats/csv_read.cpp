@@ -1,0 +1,197 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "formats/csv.hpp"
+#include "formats/table.hpp"
+#include "formats/text.hpp"
+
+namespace fascicle::formats {
+
+CsvParser::CsvParser(char separator) {
+  csv_init(&parser_, CSV_REPALL_NL | CSV_STRICT_FINI | CSV_STRICT);
+  csv_set_delim(&parser_, static_cast<unsigned char>(separator));
+  csv_set_blk_size(&parser_, std::size_t{1} << 20);
+}
+
+CsvParser::~CsvParser() { csv_free(&parser_); }
+
+bool CsvParser::parse(std::string_view block) {
+  pending_bytes_ += block.size();
+  if (block.empty()) return csv_fini(&parser_, on_cell, on_line_end, this) == 0;
+  return csv_parse(&parser_, block.data(), block.size(), on_cell, on_line_end, this) == block.size();
+}
+
+void CsvParser::on_cell(void* text, std::size_t size, void* self) {
+  CsvParser& parser = *static_cast<CsvParser*>(self);
+  const std::string_view cell(static_cast<const char*>(text), size);
+  parser.after_carriage_return_ = false;
+  parser.quoted_line_ends_ += std::size_t(std::ranges::count(cell, '\n'));
+  if (!cell.empty() || csv_get_delim(&parser.parser_) != ' ') parser.current_.cells.emplace_back(trimmed(cell));
+}
+
+void CsvParser::on_line_end(int character, void* self) {
+  CsvParser& parser = *static_cast<CsvParser*>(self);
+  if (std::exchange(parser.after_carriage_return_, character == '\r') && character == '\n') return;
+  Record ended =
+      std::exchange(parser.current_, {parser.current_.line + 1 + std::exchange(parser.quoted_line_ends_, 0)});
+  parser.current_.cells.reserve(ended.cells.size());
+  parser.pending_bytes_ = 0;
+  while (!ended.cells.empty() && ended.cells.back().empty()) ended.cells.pop_back();
+  if (!ended.cells.empty()) parser.records.push_back(std::move(ended));
+}
+
+namespace {
+
+constexpr std::size_t longest_record = std::size_t{16} << 20;
+constexpr std::size_t records_judged = 200;
+
+class Csv final : public Table {
+ public:
+  Csv(const std::filesystem::path& path, const DataOptions& options)
+      : Table(path), block_(first_lines()), separator_(find_separator(block_)), parser_(separator_) {
+    declared.table = true;
+    parse_block();
+    while (parser_.records.size() < records_judged && read_block()) {
+    }
+    if (parser_.records.empty()) file.fail("is empty");
+    const auto judged = std::ptrdiff_t(std::min(parser_.records.size(), records_judged));
+    const std::vector<Record> first(parser_.records.begin(), parser_.records.begin() + judged);
+    decimal_commas_ = has_decimal_commas(first, separator_);
+    read_preamble(first, options);
+  }
+
+  bool next() override {
+    while (parser_.records.empty()) {
+      if (!read_block()) return false;
+    }
+    take_record();
+    if (cells_.size() > width) {
+      file.fail(line_, fmt::format("has {} cells, but line {} has {}; the last is {}", cells_.size(), first_line_,
+                                   width, quote(cells_.back())));
+    }
+    filled_ = cells_.size();
+    cells_.resize(width);
+    return true;
+  }
+
+  [[nodiscard]] bool is_text(std::size_t column) const override {
+    return !cells_[column].empty() && !to_number(cells_[column]);
+  }
+
+  float number(std::size_t column) override {
+    const std::string& cell = filled_cell(column);
+    const std::optional<float> value = to_number(cell);
+    if (!value) fail(column, fmt::format("{} is not a finite 32-bit number; {}", quote(cell), advice(cell)));
+    if (decimal_commas_ ? could_be_thousands(cell, '.') : could_be_thousands(cell, ',')) {
+      fail(column, fmt::format("{} may be thousands or a decimal fraction; write the numbers with a decimal point and "
+                               "no thousands separator",
+                               quote(cell)));
+    }
+    return *value;
+  }
+
+  std::string text(std::size_t column) override { return filled_cell(column); }
+
+ private:
+  // Enough to judge the separator by, however long a line is.
+  std::string first_lines() {
+    std::string text = file.text_block();
+    for (std::string more = text;
+         !more.empty() && text.size() < longest_record && std::ranges::count(text, '\n') < 3;) {
+      text += more = file.text_block();
+    }
+    return text;
+  }
+
+  void parse_block() {
+    if (!parser_.parse(block_)) {
+      file.fail(parser_.line(),
+                "has a quote that is not closed, or one inside a cell; quote the whole cell and double it");
+    }
+    if (parser_.pending_bytes() > longest_record) file.fail(parser_.line(), "does not end within 16 MB");
+  }
+
+  bool read_block() {
+    if (block_.empty()) return false;
+    block_ = file.text_block();
+    parse_block();
+    return true;
+  }
+
+  void take_record() {
+    line_ = parser_.records.front().line;
+    cells_ = std::move(parser_.records.front().cells);
+    parser_.records.pop_front();
+  }
+
+  void read_preamble(const std::vector<Record>& first, const DataOptions& options) {
+    std::vector<std::string> wanted;
+    for (const auto* list : {&options.targets, &options.ignore, &options.columns.inputs, &options.columns.targets}) {
+      wanted.insert(wanted.end(), list->begin(), list->end());
+    }
+    const auto [titles, header] = find_preamble(first, wanted, options.header);
+    for (std::size_t i = 0; i < titles; ++i) {
+      take_record();
+      declared.remarks.push_back(
+          fmt::format("{}, line {}: skipped as a title: {}", file.name(), line_, quote(cells_[0])));
+    }
+    first_line_ = first[titles].line;
+    width = first[titles].cells.size();
+    if (!header) return doubt_first_row(first[titles], titles > 0);
+    take_record();
+    names = std::move(cells_);
+    if (names[0] == "#" && separator_ == ' ') names.erase(names.begin());  // numpy.savetxt comments its header out
+    if (names[0].starts_with("# ")) names[0].erase(0, 2);
+    width = names.size();
+  }
+
+  void doubt_first_row(const Record& row, bool titled) {
+    const std::vector<std::string>& cells = row.cells;
+    if (titled && separator_ == ',' && width == 2 && to_count(cells[1]) && cells[0].find('.') == std::string::npos) {
+      file.fail(row.line,
+                fmt::format("\"{},{}\" may be two columns under a title or one number with a decimal comma; name "
+                            "both columns, or use a decimal point",
+                            cells[0], cells[1]));
+    }
+    if (width > 2 && cells[0] == "0" && cells[1] == "1" && cells[2] == "2") {
+      declared.remarks.push_back(
+          fmt::format("{}, line {}: taken as data; if it numbers the columns, give --header", file.name(), row.line));
+    }
+  }
+
+  [[nodiscard]] const std::string& filled_cell(std::size_t column) const {
+    if (!cells_[column].empty()) return cells_[column];
+    fail(
+        column,
+        fmt::format("the cell is empty{}; fill it in or remove the row",
+                    column < filled_ ? "" : fmt::format(" (this line has {} of {})", filled_, counted(width, "cell"))));
+  }
+
+  [[nodiscard]] std::string_view advice(const std::string& cell) const {
+    if (cell.find_first_not_of("0123456789+-.,' ") == std::string::npos &&
+        cell.find_first_of(",' ") != std::string::npos) {
+      return "write numbers with no thousands separator";
+    }
+    if (line_ == first_line_)
+      return "mend it, leave the column out with --ignore, or if this line is a header give --header";
+    return "mend it, or leave the column out with --ignore";
+  }
+
+  std::string block_;
+  char separator_;
+  CsvParser parser_;
+  bool decimal_commas_ = false;
+  std::size_t first_line_ = 0;
+  std::vector<std::string> cells_;
+  std::size_t filled_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Table> open_csv(const std::filesystem::path& path, const DataOptions& options) {
+  return std::make_unique<Csv>(path, options);
+}
+
+}  // namespace fascicle::formats

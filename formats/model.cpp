@@ -1,0 +1,144 @@
+// Picks a model's format by its name, and goes between a Model and a Batch.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "fascicle/error.hpp"
+#include "formats/models.hpp"
+#include "formats/network_json.hpp"
+#include "formats/text.hpp"
+
+namespace fascicle {
+namespace {
+
+using formats::extension_of;
+
+Model read_unchecked(const std::string& name, const ModelOptions& options) {
+  if (auto network = formats::read_short_form(name, options)) return {std::move(*network)};
+  const std::string extension = extension_of(name);
+  if (extension != ".json" && extension != ".safetensors" && extension != ".net" && extension != ".layers") {
+    throw Error(
+        fmt::format("{}: a model is a .json, .safetensors, .net or .layers file, or a short form such as "
+                    "mlp:2,4,1 ({})",
+                    name, formats::short_form_names()));
+  }
+  formats::InputFile file(name);
+  if (extension == ".layers") return {formats::read_layers(file, options.layers)};
+  if (!options.layers.activation.empty() || options.layers.output_activation) {
+    file.fail("has its own activations; only a short form or a .layers file takes others");
+  }
+  if (extension == ".safetensors") return formats::read_safetensors(file);
+  if (extension == ".net") return {formats::read_fann_net(file)};
+  return {formats::network_from_json(formats::JsonDocument(file.text(), file.name()).root())};
+}
+
+// The engine's checks and the writers do not know which file they are working for.
+template <typename Work>
+void naming(const std::string& file, Work work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).starts_with(file)) throw;
+    throw Error(fmt::format("{}: {}", file, error.what()));
+  }
+}
+
+void check_counts(const Model& model) {
+  const std::size_t count = model.network.parameter_count();
+  if (model.best >= model.instances ||
+      (!model.parameters.empty() && model.parameters.size() != model.instances * count)) {
+    throw Error(fmt::format("a model of {} instances with {} parameters each cannot have {} values and {} as its best",
+                            model.instances, count, model.parameters.size(), model.best));
+  }
+}
+
+View best_parameters(const Model& model) {
+  const std::size_t count = model.network.parameter_count();
+  return {model.parameters.data() + model.best * count, {count}};
+}
+
+Network best_network(const Model& model) {
+  if (model.parameters.empty()) return model.network;
+  const View best = best_parameters(model);
+  const std::vector<float> values(best.data, best.data + best.shape.count());
+  if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+    throw Error("the instance has diverged: not all of its weights are finite");
+  }
+  return model.network.with_parameters(values);
+}
+
+Model with_drawn_weights(Model model) {
+  model.parameters = Batch(model.network, {.instances = model.instances, .device = "cpu"}).parameters();
+  return model;
+}
+
+void write_format(OutputFile& file, const Model& model, const std::string& extension) {
+  if (extension == ".safetensors") {
+    formats::write_safetensors(file, model);
+  } else if (extension == ".net") {
+    formats::write_fann_net(file, best_network(model));
+  } else if (extension == ".json") {
+    file.write(formats::network_to_json(best_network(model)));
+  } else {
+    throw Error("the extension picks a model's format: use .safetensors, .json or .net");
+  }
+}
+
+}  // namespace
+
+Model read_model(const std::string& model, const ModelOptions& options) {
+  Model read = read_unchecked(model, options);
+  naming(model, [&] { std::ignore = plan(read.network); });
+  return read;
+}
+
+std::vector<std::string> write_model(OutputFile& file, const Model& model) {
+  const std::string name = file.path().string();
+  const std::string extension = extension_of(name);
+  naming(name, [&] {
+    check_counts(model);
+    if (model.parameters.empty() && extension != ".json") {
+      write_format(file, with_drawn_weights(model), extension);
+    } else {
+      write_format(file, model, extension);
+    }
+  });
+  std::vector<std::string> left_out;
+  if (extension != ".safetensors" && model.instances > 1) {
+    left_out.push_back(
+        fmt::format("{} holds only the best of {} instances; .safetensors holds all", name, model.instances));
+  }
+  if (extension == ".net" && model.network.columns != Columns{}) {
+    left_out.push_back(fmt::format("{} has no place for column names, classes, lags or a horizon; .json has", name));
+  }
+  return left_out;
+}
+
+Batch load(Model model, BatchOptions options) {
+  check_counts(model);
+  if (options.instances == 1) options.instances = model.instances;
+  const bool whole = options.instances == model.instances && !options.shared_weights;
+  if (!model.parameters.empty() && options.parameters.data == nullptr) {
+    const Shape shape{model.instances, model.network.parameter_count()};
+    options.parameters = whole ? View(model.parameters.data(), shape) : best_parameters(model);
+  }
+  Batch batch(std::move(model.network), options);
+  if (whole) batch.set_best(model.best);
+  return batch;
+}
+
+Batch load(const std::string& model, const BatchOptions& options) { return load(read_model(model), options); }
+
+void Batch::save(const std::filesystem::path& file) const {
+  Model model{network(), parameters(), instances(), best()};
+  if (model.parameters.size() == network().parameter_count()) {  // one set, though many instances may share it
+    model.instances = 1;
+    model.best = 0;
+  }
+  OutputFile output(file);
+  write_model(output, model);
+  output.commit();
+}
+
+}  // namespace fascicle

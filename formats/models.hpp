@@ -1,0 +1,26 @@
+// The formats of a model. model.cpp picks one by the extension.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+
+#include "fascicle/files.hpp"
+#include "formats/input_file.hpp"
+
+namespace fascicle::formats {
+
+/// Nothing if `text` does not begin with a topology's name and a colon.
+[[nodiscard]] std::optional<Network> read_short_form(const std::string& text, const ModelOptions& options);
+[[nodiscard]] std::string short_form_names();
+[[nodiscard]] Network read_layers(InputFile& file, const LayerOptions& options);
+
+[[nodiscard]] Model read_safetensors(InputFile& file);
+/// The model must have its `parameters`.
+void write_safetensors(OutputFile& file, const Model& model);
+
+[[nodiscard]] Network read_fann_net(InputFile& file);
+/// The network must have all its weights.
+void write_fann_net(OutputFile& file, const Network& network);
+
+}  // namespace fascicle::formats

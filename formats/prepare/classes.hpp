@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "formats/table.hpp"
+
+namespace fascicle::formats {
+
+/// Gives each label of a target column its class. A number is the same class however it is written.
+class Classes {
+ public:
+  /// With no `known` ones, the classes are collected, and `finish` must follow. `any_label` lets numbers mix with
+  /// words.
+  Classes(const std::vector<std::string>& known, bool any_label);
+
+  [[nodiscard]] std::size_t of(Table& table, std::size_t column);
+  /// Sorts the collected classes by name, and renumbers those that `of` gave out.
+  void finish(std::span<float> classes, const InputFile& file);
+
+  [[nodiscard]] bool collecting() const { return collecting_; }
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+
+ private:
+  void add(const std::string& label);
+
+  bool collecting_;
+  bool any_label_;
+  std::vector<std::string> names_;
+  std::map<std::string, std::size_t> by_key_;
+  std::multimap<std::string, std::size_t> by_lower_case_;
+  std::string first_place_;
+};
+
+}  // namespace fascicle::formats

@@ -1,0 +1,194 @@
+// The header's length in 8 bytes, the header as JSON, then the tensors' bytes with no gaps; all little-endian.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <limits>
+#include <span>
+
+#include "fascicle/error.hpp"
+#include "formats/models.hpp"
+#include "formats/network_json.hpp"
+#include "formats/text.hpp"
+
+namespace fascicle::formats {
+namespace {
+
+static_assert(std::endian::native == std::endian::little);
+
+constexpr std::size_t longest_header = 100'000'000;
+constexpr std::string_view version = "1";
+constexpr std::string_view trainer_prefix = "trainer.";
+constexpr std::string_view note_prefix = "note.";
+
+struct Entry {
+  std::string name;
+  bool integers = false;
+  std::vector<std::size_t> shape;
+  std::size_t begin = 0;
+  std::size_t end = 0;
+};
+
+Entry read_entry(const std::string& name, Json object) {
+  const std::string& type = object["dtype"].text();
+  if (type != "F32" && type != "I32") {
+    object.fail(fmt::format("the tensor {} is {}, but a model has only F32 and I32", quote(name), quote(type)));
+  }
+  const std::vector<Json> offsets = object["data_offsets"].items(2, "a begin and an end");
+  Entry entry{name, type == "I32", {}, offsets[0].count(), offsets[1].count()};
+  double bytes = 4;  // a double cannot overflow into a small number
+  for (const Json& size : object["shape"].items()) bytes *= double(entry.shape.emplace_back(size.count()));
+  if (double(entry.end) - double(entry.begin) != bytes) {
+    object.fail(fmt::format("the shape of the tensor {} needs {} bytes, but it lies from byte {} to {}", quote(name),
+                            bytes, entry.begin, entry.end));
+  }
+  return entry;
+}
+
+Tensors read_tensors(InputFile& file, Json header) {
+  std::vector<Entry> entries;
+  for (const auto& [name, value] : header.members()) {
+    if (name != "__metadata__") entries.push_back(read_entry(name, value));
+  }
+  std::ranges::sort(entries, {}, [](const Entry& entry) { return std::pair(entry.begin, entry.end); });
+  Tensors tensors;
+  std::size_t position = 0;
+  for (const Entry& entry : entries) {
+    if (entry.begin != position) file.fail(fmt::format("the tensor {} overlaps or leaves a gap", quote(entry.name)));
+    const std::size_t count = (entry.end - entry.begin) / 4;
+    Tensor& tensor = tensors[entry.name] = {entry.shape};
+    if (entry.integers) {
+      tensor.integers = file.read<std::uint32_t>(count);
+    } else {
+      tensor.floats = file.read<float>(count);
+    }
+    if (tensor.integers.size() + tensor.floats.size() != count) {
+      file.fail(fmt::format("is cut short in the tensor {}", quote(entry.name)));
+    }
+    position = entry.end;
+  }
+  if (!file.read<char>(1).empty()) file.fail("has bytes after its last tensor");
+  return tensors;
+}
+
+std::string read_header(InputFile& file) {
+  const std::vector<std::uint64_t> length = file.read<std::uint64_t>(1);
+  if (length.empty() || length[0] > longest_header) {
+    file.fail("is not a safetensors file, which begins with the length of a header of at most 100 MB");
+  }
+  const std::vector<char> header = file.read<char>(length[0]);
+  if (header.size() != length[0]) file.fail("is cut short in its header");
+  return {header.begin(), header.end()};
+}
+
+std::size_t count_in(Json text) {
+  if (const auto count = to_count(text.text())) return *count;
+  text.fail(fmt::format("expected a whole number, but found {}", quote(text.text())));
+}
+
+template <typename Value>
+std::string_view bytes_of(std::span<const Value> values) {
+  return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
+}
+
+class Writer {
+ public:
+  void describe(const std::string& key, const std::string& value) {
+    metadata_.push_back(to_json(key) + ":" + to_json(value));
+  }
+
+  /// `values` must last until `write`.
+  template <typename Value>
+  void add(const std::string& name, const std::vector<std::size_t>& shape, const std::vector<Value>& values) {
+    const std::string_view bytes = buffers_.emplace_back(bytes_of(std::span(values)));
+    entries_ +=
+        fmt::format(R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", to_json(name),
+                    std::is_integral_v<Value> ? "I32" : "F32", fmt::join(shape, ","), end_, end_ + bytes.size());
+    end_ += bytes.size();
+  }
+
+  void write(OutputFile& file) const {
+    std::string header = fmt::format(R"({{"__metadata__":{{{}}}{}}})", fmt::join(metadata_, ","), entries_);
+    header.resize((header.size() + 7) / 8 * 8, ' ');  // readers that map the file want the tensors aligned
+    if (header.size() > longest_header) throw Error("its names need a header over the format's limit of 100 MB");
+    const std::uint64_t length = header.size();
+    file.write(bytes_of(std::span(&length, 1)));
+    file.write(header);
+    for (const std::string_view buffer : buffers_) file.write(buffer);
+  }
+
+ private:
+  std::vector<std::string> metadata_;
+  std::string entries_;
+  std::vector<std::string_view> buffers_;
+  std::size_t end_ = 0;
+};
+
+}  // namespace
+
+Model read_safetensors(InputFile& file) {
+  const JsonDocument header(read_header(file), file.name() + " (header)");
+  const std::optional<Json> metadata = header.root().find("__metadata__");
+  if (!metadata || !metadata->find("network") || !header.root().find("parameters")) {
+    file.fail(R"(is not a fascicle model, which has the tensor "parameters" and the metadata "network")");
+  }
+  if (const auto found = metadata->find("fascicle"); found && found->text() != version) {
+    file.fail(
+        fmt::format("is version {} of the format, and this build reads version {}", quote(found->text()), version));
+  }
+  Tensors tensors = read_tensors(file, header.root());
+  const JsonDocument network((*metadata)["network"].text(), file.name() + " (network)");
+  Model model{network_from_json(network.root(), tensors)};
+
+  Tensor& parameters = tensors.at("parameters");
+  const std::size_t count = model.network.parameter_count();
+  if (parameters.shape.size() != 2 || parameters.shape[0] == 0 || parameters.shape[1] != count ||
+      !parameters.integers.empty()) {
+    file.fail(fmt::format(R"("parameters" is [{}], but this network needs F32 of [instances, {}])",
+                          fmt::join(parameters.shape, ", "), count));
+  }
+  model.instances = parameters.shape[0];
+  model.parameters = std::move(parameters.floats);
+  if (const auto best = metadata->find("best")) model.best = count_in(*best);
+  if (model.best >= model.instances) {
+    file.fail(fmt::format("calls instance {} the best, but has {}", model.best, counted(model.instances, "instance")));
+  }
+  for (const auto& [key, value] : metadata->members()) {
+    if (key.starts_with(note_prefix)) model.notes[key.substr(note_prefix.size())] = value.text();
+  }
+  if (const auto trainer = metadata->find("trainer")) {
+    TrainerState& state = model.training.emplace(TrainerState{trainer->text(), count_in((*metadata)["epochs"])});
+    for (auto& [name, tensor] : tensors) {
+      if (name.starts_with(trainer_prefix)) state.arrays[name.substr(trainer_prefix.size())] = std::move(tensor.floats);
+    }
+  }
+  return model;
+}
+
+void write_safetensors(OutputFile& file, const Model& model) {
+  Writer writer;
+  Tensors lists;
+  writer.describe("fascicle", std::string(version));
+  writer.describe("network", network_to_json(model.network, &lists));
+  writer.describe("best", fmt::to_string(model.best));
+  for (const auto& [key, value] : model.notes) writer.describe(std::string(note_prefix) + key, value);
+  writer.add("parameters", {model.instances, model.network.parameter_count()}, model.parameters);
+  for (const auto& [name, tensor] : lists) {
+    if (tensor.floats.empty()) {
+      writer.add(name, tensor.shape, tensor.integers);
+    } else {
+      writer.add(name, tensor.shape, tensor.floats);
+    }
+  }
+  if (model.training) {
+    writer.describe("trainer", model.training->trainer);
+    writer.describe("epochs", fmt::to_string(model.training->epochs));
+    for (const auto& [name, values] : model.training->arrays) {
+      writer.add(std::string(trainer_prefix) + name, {values.size()}, values);
+    }
+  }
+  writer.write(file);
+}
+
+}  // namespace fascicle::formats

@@ -1,0 +1,70 @@
+// The formats of data. Each is read as a table, a row at a time; table.cpp picks one by the extension.
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "fascicle/data.hpp"
+#include "fascicle/files.hpp"
+#include "formats/input_file.hpp"
+
+namespace fascicle {
+
+class TableWriter::Format {
+ public:
+  virtual ~Format() = default;
+  virtual void write(std::span<const float> rows) = 0;
+  virtual void finish() {}
+};
+
+namespace formats {
+
+class Table {
+ public:
+  explicit Table(const std::filesystem::path& path) : file(path) {}
+  virtual ~Table() = default;
+
+  /// Moves to the next row; false at the end.
+  virtual bool next() = 0;
+
+  /// A cell of the current row: whether it holds something other than a number, its number, and its text.
+  [[nodiscard]] virtual bool is_text(std::size_t /*column*/) const { return false; }
+  [[nodiscard]] virtual float number(std::size_t column) { return values_[column]; }
+  [[nodiscard]] virtual std::string text(std::size_t column);
+
+  /// For errors: `data.csv, line 3, column "x"`.
+  [[nodiscard]] std::string place(std::size_t column) const;
+  [[noreturn]] void fail(std::size_t column, std::string_view problem) const;
+
+  InputFile file;
+  std::size_t width = 0;
+  std::vector<std::string> names;  ///< empty without a header
+  /// What the file says of itself. Its widths are 0 unless it tells inputs from targets.
+  DataInfo declared;
+
+ protected:
+  std::vector<float> values_;
+  std::string_view unit_ = "line";
+  std::size_t line_ = 0;
+};
+
+[[nodiscard]] std::unique_ptr<Table> open_table(const std::filesystem::path& path, const DataOptions& options);
+
+[[nodiscard]] std::unique_ptr<Table> open_csv(const std::filesystem::path& path, const DataOptions& options);
+[[nodiscard]] std::unique_ptr<Table> open_npy(const std::filesystem::path& path);
+[[nodiscard]] std::unique_ptr<Table> open_fann_data(const std::filesystem::path& path);
+[[nodiscard]] std::unique_ptr<Table> open_samples(const std::filesystem::path& path);
+
+[[nodiscard]] std::unique_ptr<TableWriter::Format> csv_writer(OutputFile& file,
+                                                              std::vector<TableWriter::Column> columns, char separator);
+[[nodiscard]] std::unique_ptr<TableWriter::Format> npy_writer(OutputFile& file, std::size_t width);
+
+/// The numbers of inputs and of outputs, as FANN's data and `.samples` declare them.
+[[nodiscard]] Widths read_widths(Words& words, const InputFile& file);
+
+}  // namespace formats
+}  // namespace fascicle

@@ -1,0 +1,90 @@
+#include "formats/text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+namespace fascicle::formats {
+namespace {
+
+template <typename Number>
+std::optional<Number> parse_whole_text(std::string_view text) {
+  Number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+}  // namespace
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(), [](char c) { return c >= 'A' && c <= 'Z' ? char(c - 'A' + 'a') : c; });
+  return lower;
+}
+
+std::string_view trimmed(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(blanks);
+  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+std::vector<std::string_view> split_at(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t start = 0; start <= text.size();) {
+    const std::size_t end = std::min(text.find(separator, start), text.size());
+    parts.push_back(trimmed(text.substr(start, end - start)));
+    start = end + 1;
+  }
+  return parts;
+}
+
+std::vector<std::string_view> words_of(std::string_view text) {
+  std::vector<std::string_view> words;
+  for (text = trimmed(text); !text.empty(); text = trimmed(text.substr(words.back().size()))) {
+    words.push_back(text.substr(0, text.find_first_of(blanks)));
+  }
+  return words;
+}
+
+std::string squeezed(std::string_view text) { return lower_case(fmt::to_string(fmt::join(words_of(text), ""))); }
+
+std::optional<float> to_number(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  std::optional<float> value = parse_whole_text<float>(text);
+  if (!value) {
+    std::string pointed(text);
+    std::ranges::replace(pointed, ',', '.');
+    value = parse_whole_text<float>(pointed);
+    // Too small for a float is as good as 0, but from_chars refuses it.
+    if (!value && std::abs(parse_whole_text<double>(pointed).value_or(1)) < 1) value = 0;
+  }
+  return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
+std::optional<std::size_t> to_count(std::string_view text) { return parse_whole_text<std::size_t>(text); }
+
+std::string quote(std::string_view text) {
+  constexpr std::size_t longest = 80;
+  return fmt::format("{:?}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
+}
+
+std::string quote_all(std::span<const std::string> names) {
+  constexpr std::size_t most = 20;
+  std::string list;
+  for (const std::string& name : names.first(std::min(most, names.size()))) {
+    list += (list.empty() ? "" : ", ") + quote(name);
+  }
+  return names.size() > most ? fmt::format("{} and {} more", list, names.size() - most) : list;
+}
+
+std::string counted(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string extension_of(const std::filesystem::path& file) {
+  const std::filesystem::path name = lower_case(file.filename().string());
+  return (name.extension() == ".gz" ? name.stem() : name).extension().string();
+}
+
+}  // namespace fascicle::formats

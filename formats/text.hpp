@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fascicle::formats {
+
+inline constexpr std::string_view blanks = " \t\r\n\f\v";
+
+[[nodiscard]] std::string lower_case(std::string_view text);
+[[nodiscard]] std::string_view trimmed(std::string_view text);
+/// In lower case and without blanks, to compare names as people type them.
+[[nodiscard]] std::string squeezed(std::string_view text);
+[[nodiscard]] std::vector<std::string_view> split_at(std::string_view text, char separator);
+[[nodiscard]] std::vector<std::string_view> words_of(std::string_view text);
+
+/// A finite float32, with a decimal point or a decimal comma.
+[[nodiscard]] std::optional<float> to_number(std::string_view text);
+[[nodiscard]] std::optional<std::size_t> to_count(std::string_view text);
+
+/// For messages: a user's text in quotes, cut short and with nothing that a terminal would act on.
+[[nodiscard]] std::string quote(std::string_view text);
+[[nodiscard]] std::string quote_all(std::span<const std::string> names);
+/// "1 row", "2 rows".
+[[nodiscard]] std::string counted(std::size_t count, std::string_view noun);
+
+/// In lower case, and looking past `.gz`: ".csv" for "DATA.CSV.gz".
+[[nodiscard]] std::string extension_of(const std::filesystem::path& file);
+
+}  // namespace fascicle::formats

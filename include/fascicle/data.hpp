@@ -1,0 +1,106 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "fascicle/array.hpp"
+#include "fascicle/files.hpp"
+#include "fascicle/network.hpp"
+#include "fascicle/train.hpp"
+
+namespace fascicle {
+
+/// Samples in the user's units. A class is a one-hot row of targets or, with one output, 0 or 1.
+struct Data {
+  Widths widths;
+  std::vector<float> inputs{};
+  std::vector<float> targets{};
+
+  [[nodiscard]] std::size_t rows() const { return inputs.empty() ? 0 : inputs.size() / widths.inputs; }
+  [[nodiscard]] View input_view() const { return {inputs.data(), {rows(), widths.inputs}}; }
+  [[nodiscard]] View target_view() const { return {targets.data(), {rows(), widths.outputs}}; }
+};
+
+struct DataOptions {
+  std::string format{};                ///< csv, tsv, fann, samples or npy; by default the extension's
+  bool header = false;                 ///< the first line names the columns, even with numbers
+  std::vector<std::string> targets{};  ///< names, or numbers from 1; by default the last columns
+  std::vector<std::string> ignore{};
+  bool classes = false;      ///< every distinct target is a class, numbers too
+  bool inputs_only = false;  ///< the targets may be missing, and are not read
+  Widths widths{};           ///< the model's
+  Columns columns{};         ///< the model's, or the lags and horizon for a new one
+};
+
+/// What a data file turned out to hold.
+struct DataInfo {
+  Widths widths;
+  Columns columns;                  ///< for a model to remember
+  bool table = false;               ///< CSV, TSV or .npy: in whatever units, and not made for a network
+  std::vector<std::size_t> latest;  ///< in a forecast, the input that holds each target's latest known value
+  std::optional<std::array<double, 3>> shares;  ///< the file's own split, and its own scaling
+  std::vector<Scale> input_scaling;
+  std::vector<Scale> output_scaling;
+  std::vector<std::string> remarks;  ///< what the user should know of how it was read
+};
+
+/// Reads a data file, plain or gzipped, some rows at a time. "-" is standard input.
+class DataReader {
+ public:
+  /// If the targets are classes that `options` does not list, this reads the whole file to find them.
+  explicit DataReader(const std::filesystem::path& file, const DataOptions& options = {});
+  DataReader(DataReader&&) noexcept;
+  DataReader& operator=(DataReader&&) noexcept;
+  ~DataReader();
+
+  [[nodiscard]] const DataInfo& info() const;
+  /// The next samples: fewer than `most` only at the end.
+  [[nodiscard]] Data read(std::size_t most = all_samples);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+/// The training, validation and test parts, each in the data's order. With a seed their rows are drawn at random, and
+/// from each class in proportion; without, the parts follow one another.
+[[nodiscard]] std::array<Data, 3> split(const Data& data, std::array<double, 3> shares,
+                                        std::optional<std::uint64_t> seed);
+
+/// What each input becomes: -1 to 1; mean 0 and deviation 1; or that after a logarithm. A constant one becomes 0.
+enum class Scaling : std::uint8_t { range, standard, log };
+
+/// Sets the network's input scaling, and the scaling of those outputs that could not reach their targets.
+void fit_scaling(Network& network, const Data& data, Scaling scaling);
+
+/// Whether these [rows, outputs] are classes, written as in Data.
+[[nodiscard]] bool are_classes(View targets);
+/// The class that a row of targets or outputs stands for: that of the largest, or whether a single one passes 0.5.
+[[nodiscard]] std::size_t class_of(std::span<const float> row);
+
+/// Fractions; NaN where there is nothing to divide by. The last three take class 1 as the positive one of two.
+struct ClassMetrics {
+  double accuracy = 0;
+  double majority = 0;  ///< the accuracy of always naming the commonest class
+  double sensitivity = 0;
+  double precision = 0;
+  double auc = 0;
+};
+
+/// A row's true class, the one predicted, and a score that grows with the belief in class 1.
+struct Verdict {
+  std::uint32_t truth = 0;
+  std::uint32_t predicted = 0;
+  float score = 0;
+};
+
+[[nodiscard]] ClassMetrics class_metrics(std::vector<Verdict> verdicts);
+
+}  // namespace fascicle

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "fascicle/batch.hpp"
+#include "fascicle/network.hpp"
+#include "fascicle/topologies.hpp"
+#include "fascicle/train.hpp"
+
+namespace fascicle {
+
+/// What a model file holds.
+struct Model {
+  Network network;
+  std::vector<float> parameters{};  ///< [instances, parameters]; empty if there is only what `network` has
+  std::size_t instances = 1;
+  std::size_t best = 0;
+  std::optional<TrainerState> training{};      ///< only in a checkpoint
+  std::map<std::string, std::string> notes{};  ///< the writer's own; only safetensors keeps them
+};
+
+/// The numbers in a row of inputs and in a row of outputs; 0 where not known.
+struct Widths {
+  std::size_t inputs = 0;
+  std::size_t outputs = 0;
+};
+
+struct ModelOptions {
+  LayerOptions layers{};                     ///< for a short form or a `.layers` file
+  std::function<Widths(Widths)> complete{};  ///< supplies the sizes that a short form leaves open with `_`
+};
+
+/// Reads a file (`.json`, `.safetensors`, `.net`, `.layers`, each also gzipped) or a short form such as "mlp:2,4,1".
+[[nodiscard]] Model read_model(const std::string& model, const ModelOptions& options = {});
+
+/// A batch of the model's instances. If `options` asks for another number of them, all start from the best one.
+[[nodiscard]] Batch load(Model model, BatchOptions options = {});
+[[nodiscard]] Batch load(const std::string& model, const BatchOptions& options = {});
+
+/// Reads a parameter file of `Name:value` lines. With no `trainer`, it is the one whose settings the file gives.
+[[nodiscard]] TrainOptions read_train_options(const std::filesystem::path& file, const std::string& trainer = {});
+
+/// A file that appears whole at `commit`, or not at all. A name ending in `.gz` is gzipped; "-" is standard output.
+class OutputFile {
+ public:
+  explicit OutputFile(std::filesystem::path path);
+  ~OutputFile();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  struct Draft;
+  std::filesystem::path path_;
+  std::unique_ptr<Draft> draft_;
+};
+
+/// Writes the format that the extension names, and returns a sentence on each thing that this format leaves out.
+std::vector<std::string> write_model(OutputFile& file, const Model& model);
+
+/// Writes rows of numbers as `.npy`, as TSV, or under any other name as CSV; whole at `commit`, or not at all.
+class TableWriter {
+ public:
+  struct Column {
+    std::string name;
+    std::vector<std::string> labels{};  ///< if any, the column's numbers are indices, and text formats show these
+  };
+  class Format;
+
+  TableWriter(const std::filesystem::path& path, std::vector<Column> columns);
+  ~TableWriter();
+
+  /// One or more whole rows.
+  void write(std::span<const float> rows);
+  void commit();
+
+ private:
+  OutputFile file_;
+  std::unique_ptr<Format> format_;
+};
+
+}  // namespace fascicle

@@ -1,0 +1,145 @@
+// Short forms, safetensors, and the way that files are written.
+#include <gmock/gmock.h>
+
+#include "tests/formats/scratch.hpp"
+#include "tests/support/compare.hpp"
+#include "tests/support/errors.hpp"
+#include "tests/support/random_graphs.hpp"
+
+namespace fascicle::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using Models = InScratchFolder;
+
+auto reading(const std::string& model) {
+  return [=] { std::ignore = read_model(model); };
+}
+
+Batch population() {
+  Batch batch(elman({2, 3, 1}), {.instances = 5, .seed = 3, .device = "cpu"});
+  batch.set_best(2);
+  return batch;
+}
+
+TEST_F(Models, ShortFormsAreTheTopologies) {
+  EXPECT_EQ(read_model("mlp:9,15,6,1").network, mlp({9, 15, 6, 1}));
+  EXPECT_EQ(read_model("Shortcut:8, 16, 2").network, shortcut({8, 16, 2}));
+  EXPECT_EQ(read_model("rbf:2,20,1").network, rbf({2, 20, 1}));
+  EXPECT_EQ(read_model("elman:8,32,4", {{.activation = {"relu"}}}).network,
+            elman({8, 32, 4}, {.activation = {"relu"}}));
+  EXPECT_EQ(read_model(write_file("net.layers", "4 3\r\n2\r\n")).network, mlp({4, 3, 2}));
+}
+
+TEST_F(Models, AnOpenSizeIsAskedFor) {
+  const auto complete = [](Widths known) {
+    EXPECT_EQ(known.inputs, 0);
+    EXPECT_EQ(known.outputs, 2);
+    return Widths{7, 2};
+  };
+  EXPECT_EQ(read_model("mlp:_,4,2", {.complete = complete}).network, mlp({7, 4, 2}));
+  EXPECT_THAT(reading("mlp:_,4,2"), fails_saying("no data", "_"));
+}
+
+TEST_F(Models, BadNamesAreRefused) {
+  EXPECT_THAT(reading("mlp:2,_,1"), fails_saying("\"_\"", "first or last"));
+  EXPECT_THAT(reading("mlp:2,0,1"), fails_saying("\"0\""));
+  EXPECT_THAT(reading("mlp:2"), fails_saying("two layers"));
+  EXPECT_THAT(reading("mpl:2,1"), fails_saying("mpl:2,1", "mlp, shortcut"));
+  EXPECT_THAT(reading("absent.json"), fails_saying("absent.json", "No such file"));
+  EXPECT_THAT(reading(write_file("net.layers", "4\nthree")), fails_saying("line 2", "\"three\""));
+}
+
+TEST_F(Models, SafetensorsHoldAPopulation) {
+  const Batch batch = population();
+  for (const char* name : {"all.safetensors", "ALL.SafeTensors.GZ"}) {
+    batch.save(name);
+    const Batch loaded = load(name, {.device = "cpu"});
+    EXPECT_EQ(loaded.network(), batch.network());
+    EXPECT_EQ(loaded.best(), 2);
+    EXPECT_TRUE(same_bits(loaded.parameters(), batch.parameters()));
+  }
+  EXPECT_TRUE(read_file("ALL.SafeTensors.GZ").starts_with("\x1f\x8b"));
+}
+
+TEST_F(Models, WhereOnlyOneFitsItIsTheBest) {
+  const Batch batch = population();
+  batch.save("best.json");
+  batch.save("all.safetensors");
+  EXPECT_TRUE(same_bits(load("best.json", {.device = "cpu"}).parameters(), batch.parameters(2)));
+  EXPECT_TRUE(same_bits(load("all.safetensors", {.instances = 7, .device = "cpu"}).parameters(6), batch.parameters(2)));
+  OutputFile file("best.json");
+  EXPECT_THAT(write_model(file, read_model("all.safetensors")), ElementsAre(HasSubstr("best of 5")));
+}
+
+TEST_F(Models, LongListsAndWeightsStayOutOfTheHeader) {
+  constexpr std::uint32_t size = 3000;
+  Network network{.neurons = {{"x", size}, {"y", size}}, .links = {{"x", "y"}}, .inputs = {"x"}, .outputs = {"y"}};
+  network.links[0].pairs.emplace();
+  for (std::uint32_t i = 0; i < size; ++i) {
+    network.links[0].pairs->push_back({i, i * 7 % size});
+    network.neurons[1].activation.push_back(i % 3 == 0 ? Activation("tanh")
+                                                       : Activation("gaussian", {{"width", float(i)}, {"low", -1}}));
+    network.input_scaling.push_back({float(i), 2, 3, i % 2 == 0});
+  }
+  const std::vector<float> parameters = uniform(network.parameter_count(), 1);
+  save("long.safetensors", {network.with_parameters(parameters)});
+  const Model model = read_model("long.safetensors");
+  EXPECT_EQ(model.network, network);
+  EXPECT_EQ(model.parameters, parameters);
+  EXPECT_LT(*reinterpret_cast<const std::uint64_t*>(read_file("long.safetensors").data()), 1500);
+}
+
+TEST_F(Models, ADamagedSafetensorsFileIsRefused) {
+  population().save("good.safetensors");
+  const std::string good = read_file("good.safetensors");
+  const auto damaged = [](const std::string& bytes) { return reading(write_file("bad.safetensors", bytes)); };
+  for (std::size_t size = 0; size < good.size(); size += 13)
+    EXPECT_THAT(damaged(good.substr(0, size)), fails_saying("bad.safetensors"));
+  EXPECT_THAT(damaged(good + "x"), fails_saying("after its last tensor"));
+  EXPECT_THAT(damaged(std::string(16, '\xff')), fails_saying("100 MB"));
+  EXPECT_THAT(damaged(replaced(good, "[5,22]", "[9,22]")), fails_saying("\"parameters\"", "792 bytes"));
+  EXPECT_THAT(damaged(replaced(good, "[5,22]", "[22,5]")), fails_saying("[instances, 22]"));
+  EXPECT_THAT(damaged(replaced(good, "F32", "F16")), fails_saying("F16"));
+  EXPECT_THAT(damaged(replaced(good, R"("best":"2")", R"("best":"5")")), fails_saying("5 instances"));
+  EXPECT_THAT(damaged(replaced(good, R"("fascicle":"1")", R"("fascicle":"2")")), fails_saying("version"));
+}
+
+TEST_F(Models, AFailedWriteLeavesTheEarlierFile) {
+  write_file("old.net", "earlier");
+  EXPECT_THAT([] { population().save("old.net"); }, fails_saying("old.net", "delay"));
+  OutputFile("old.net").write("never committed");
+  EXPECT_EQ(read_file("old.net"), "earlier");
+  EXPECT_THAT([] { population().save("net.onnx"); }, fails_saying("net.onnx", ".safetensors"));
+  EXPECT_THAT([] { population().save("absent/net.json"); }, fails_saying("absent/net.json", "No such file"));
+  EXPECT_THAT(files_here(), ElementsAre("old.net"));
+}
+
+TEST_F(Models, WritingKeepsLinksAndPermissions) {
+  fs::permissions(write_file("real.json", ""), fs::perms::owner_read | fs::perms::owner_write);
+  fs::create_symlink("real.json", "link.json");
+  population().save("link.json");
+  EXPECT_TRUE(fs::is_symlink("link.json"));
+  EXPECT_EQ(read_model("real.json").network.output_count(), 1);
+  EXPECT_EQ(fs::status("real.json").permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+TEST_F(Models, AFullDiskIsReported) {
+  OutputFile file("/dev/full");
+  file.write("a few bytes");
+  EXPECT_THAT([&] { file.commit(); }, fails_saying("/dev/full", "No space"));
+}
+
+TEST_F(Models, GzipDataIsNotTrusted) {
+  OutputFile bomb("bomb.json.gz");
+  for (int i = 0; i < 40; ++i) bomb.write(std::string(1 << 20, ' '));
+  bomb.commit();
+  EXPECT_THAT(reading("bomb.json.gz"), fails_saying("250 times"));
+  population().save("whole.json.gz");
+  EXPECT_THAT(reading(write_file("cut.json.gz", read_file("whole.json.gz").substr(0, 100))), fails_saying("cut short"));
+}
+
+}  // namespace
+}  // namespace fascicle::test

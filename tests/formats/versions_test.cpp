@@ -1,0 +1,38 @@
+// A file of every version that was ever written stays readable. The samples are never written again.
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <map>
+
+#include "tests/formats/scratch.hpp"
+#include "tests/support/compare.hpp"
+
+namespace fascicle::test {
+namespace {
+
+using namespace std::string_view_literals;
+using Versions = InScratchFolder;
+
+Model sample(const std::string& name) {
+  static const std::map<std::string, std::string_view> samples{
+#include "samples.inc"
+  };
+  return read_model(write_file(name, samples.at(name)));
+}
+
+TEST_F(Versions, EveryModelGivesItsOutput) {
+  const auto sigmoid = [](double u) { return 1 / (1 + std::exp(-u)); };
+  const double width = (11 - 10) * 0.5;
+  const double height = 0.25 - 1;
+  const double first = std::tanh(width + 2 * height + 0.1);
+  const double second = sigmoid(2 * (-width + 0.5 * height - 0.2));
+  const std::vector expected{sigmoid(0.5 * second - first + 0.3)};
+  for (const std::string name : {"model-1.json", "model-1.safetensors", "fann-2.1.net"}) {
+    EXPECT_TRUE(near(run_on_cpu(sample(name), std::vector{11.0F, 0.25F}), expected, 1e-6)) << name;
+    if (name.ends_with(".net")) continue;
+    EXPECT_EQ(sample(name).network.columns, (Columns{{"width", "height"}, {"kind"}, {"fig", "pear"}})) << name;
+  }
+}
+
+}  // namespace
+}  // namespace fascicle::test
