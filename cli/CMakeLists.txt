@@ -1,0 +1,14 @@
+find_package(CLI11 REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+add_executable(fascicle-cli
+  main.cpp arguments.cpp job.cpp output.cpp pick.cpp score.cpp chart.cpp
+  devices_command.cpp
+  plan_command.cpp
+  run_command.cpp
+  test_command.cpp
+  convert_command.cpp)
+set_target_properties(fascicle-cli PROPERTIES OUTPUT_NAME fascicle)
+fascicle_may_use(fascicle-cli cli)
+target_link_libraries(fascicle-cli PRIVATE fascicle CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_compile_definitions(fascicle-cli PRIVATE FASCICLE_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace fascicle::cli {
+
+/// Curves over a shared x axis. A value that cannot be drawn leaves a gap.
+struct Chart {
+  struct Curve {
+    std::string name;
+    std::size_t colour = 0;
+    std::vector<float> y;
+    std::vector<float> band_top{};  ///< if given, the area from `y` up to here is shaded
+    bool dashed = false;
+  };
+
+  std::string title;
+  std::string x_name;
+  std::string y_name;
+  bool logarithmic = false;
+  std::vector<float> x{};
+  std::vector<Curve> curves{};
+
+  [[nodiscard]] std::string svg() const;
+};
+
+}  // namespace fascicle::cli

@@ -1,0 +1,78 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "cli/job.hpp"
+#include "cli/output.hpp"
+#include "cli/pick.hpp"
+
+namespace fascicle::cli {
+namespace {
+
+// The instances side by side as one network, which ends in the mean of their outputs. A mean of weights would be wrong.
+Network averaging_network(const Model& model, const std::vector<std::size_t>& instances) {
+  const Network& single = model.network;
+  const auto is_input = [&](const std::string& name) { return std::ranges::count(single.inputs, name) > 0; };
+  Network whole = single;
+  std::erase_if(whole.neurons, [&](const Neurons& group) { return !is_input(group.name); });
+  whole.links.clear();
+  for (std::string& name : whole.outputs) {
+    whole.neurons.push_back({.name = "mean/" + name, .size = single.group(name).size, .bias = false});
+    name = whole.neurons.back().name;
+  }
+  for (const std::size_t instance : instances) {
+    const auto renamed = [&](const std::string& name) {
+      return is_input(name) ? name : fmt::format("{}/{}", instance, name);
+    };
+    const Network member = single.with_parameters(parameters_of(model, instance));
+    for (const Neurons& group : member.neurons) {
+      if (!is_input(group.name)) whole.neurons.emplace_back(group).name = renamed(group.name);
+    }
+    for (const Links& entry : member.links) {
+      whole.links.push_back({renamed(entry.from), renamed(entry.to), entry.delay, entry.pairs, entry.weights});
+    }
+    for (const std::string& name : member.outputs) {
+      Links& entry = whole.links.emplace_back(Links{renamed(name), "mean/" + name});
+      entry.pairs.emplace();
+      for (std::uint32_t i = 0; i < member.group(name).size; ++i) entry.pairs->push_back({i, i});
+      entry.weights.assign(entry.pairs->size(), 1 / float(instances.size()));
+    }
+  }
+  return whole;
+}
+
+void convert(const Arguments& arguments) {
+  const std::string file = arguments.text("FILE");
+  Model model = open_model(arguments);
+  const Pick pick(arguments, model);
+  if (model.parameters.empty()) model.parameters = load(model, batch_options(arguments, 0)).parameters();
+
+  // Asking for many instances and then keeping one is not what anybody means.
+  const bool all = pick.kind == Pick::Kind::all ||
+                   (arguments.has("--instances") && !arguments.has("--pick") && is_safetensors(file));
+  if (all && model.instances > 1 && !is_safetensors(file)) {
+    throw Error(fmt::format("{}: only .safetensors holds {} instances; use that, or --pick one or their mean", file,
+                            model.instances));
+  }
+  if (!all && model.instances > 1) check_not_overwriting(arguments, "FILE", {"MODEL"});
+  if (pick.kind == Pick::Kind::mean) {
+    model = {averaging_network(model, pick.instances)};
+  } else if (!all && model.instances > 1) {
+    note(arguments, fmt::format("writing instance {} of {}; --pick all keeps all", pick.instances[0], model.instances));
+    model = only_instance(model, pick.instances[0]);
+  }
+  save(file, model);
+  if (arguments.flag("--json")) print({{"file", file}, {"instances", model.instances}});
+}
+
+}  // namespace
+
+Command convert_command() {
+  return {
+      "convert", "Write a model in another format", "convert ensemble.safetensors winner.net",
+      joined({model_options(),
+              {{"FILE", "", "its extension picks the format: .safetensors, .json or .net", "", true}, pick_option()}}),
+      convert};
+}
+
+}  // namespace fascicle::cli

@@ -1,0 +1,162 @@
+#include "cli/job.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <ranges>
+#include <thread>
+
+#include "cli/output.hpp"
+#include "cli/pick.hpp"
+
+namespace fascicle::cli {
+namespace {
+
+// A GPU's driver takes about half a second to start, and a CPU core gets through about this many links in that time.
+constexpr double links_in_a_gpu_start = 5e9;
+
+// "tanh,sigmoid:slope=2": a word with = is a parameter of the kind before it.
+std::vector<Activation> read_activations(const Arguments& arguments, const std::string& option) {
+  const std::vector<Activation> kinds = activations();
+  std::vector<Activation> list;
+  for (const std::string& item : arguments.list(option)) {
+    for (const std::string& word : split(item, ":")) {
+      const std::vector<std::string> sides = split(word, "=");
+      if (sides.size() == 2 && !list.empty() && !std::isnan(to_number(sides[1]))) {
+        list.back().parameters[sides[0]] = float(to_number(sides[1]));
+      } else if (std::ranges::find(kinds, word, &Activation::kind) != kinds.end()) {
+        list.emplace_back(word);
+      } else {
+        arguments.reject(option, fmt::format("kinds as in sigmoid:slope=2 ({})",
+                                             fmt::join(kinds | std::views::transform(&Activation::kind), ", ")));
+      }
+    }
+  }
+  return list;
+}
+
+Model open_model(const Arguments& arguments, std::function<Widths(Widths)> complete) {
+  ModelOptions options{{read_activations(arguments, "--activation")}, std::move(complete)};
+  const std::vector<Activation> output = read_activations(arguments, "--output-activation");
+  if (output.size() > 1) arguments.reject("--output-activation", "one activation");
+  if (!output.empty()) options.layers.output_activation = output[0];
+  const std::size_t instances = arguments.has("--instances") ? arguments.count("--instances") : 0;
+
+  Model model = read_model(arguments.text("MODEL"), options);
+  model.training.reset();
+  model.notes.clear();
+  if (instances == 0 || instances == model.instances) return model;
+  if (model.instances > 1) {
+    note(arguments, fmt::format("the model has {} instances; those asked for start from its best", model.instances));
+  }
+  if (!model.parameters.empty()) model.network = model.network.with_parameters(parameters_of(model, model.best));
+  return {.network = std::move(model.network), .instances = instances};
+}
+
+DataReader open_data(const Arguments& arguments, Widths widths, Columns columns) {
+  for (const auto& [option, value] : {std::pair("--lags", &columns.lags), std::pair("--horizon", &columns.horizon)}) {
+    if (!arguments.has(option)) continue;
+    if (*value != 0 && *value != arguments.count(option))
+      arguments.reject(option, fmt::format("{}, as the model has", *value));
+    *value = arguments.count(option);
+  }
+  const bool inputs_only = arguments.has("INPUTS");
+  DataReader reader(arguments.text(inputs_only ? "INPUTS" : "DATA"), {.format = arguments.text("--format"),
+                                                                      .header = arguments.flag("--header"),
+                                                                      .targets = arguments.list("--target"),
+                                                                      .ignore = arguments.list("--ignore"),
+                                                                      .classes = arguments.flag("--classes"),
+                                                                      .inputs_only = inputs_only,
+                                                                      .widths = widths,
+                                                                      .columns = std::move(columns)});
+  for (const std::string& remark : reader.info().remarks) note(arguments, remark);
+  return reader;
+}
+
+}  // namespace
+
+Options common_options() {
+  return {
+      {"--device", "NAME", "auto, cpu, cuda[:N], opencl[:N] or reference", "auto"},
+      {"--schedule", "auto|groups|fused", "a launch per link group, or one generated kernel on a GPU", "auto"},
+      {"--variant", "auto|local|private", "where a fused kernel over many samples keeps its weights", "auto"},
+      {"--threads", "N", "CPU threads [all]"},
+      {"--instances", "N", "how many networks [the file's count, or 1]"},
+      {"--seed", "N", "for the weights that the model lacks, and all else that is random", "1"},
+      {"--json", "", "print the result as one JSON object"},
+      {"--quiet,-q", "", "no notes and no progress bar"},
+  };
+}
+
+Options model_options(bool required) {
+  return {
+      {"MODEL", "", "a .json, .safetensors, .net or .layers file, or a short form such as mlp:_,16,_", "", required},
+      {"--activation", "KIND,...", "of a short form: one, or one per layer, as in tanh or sigmoid:slope=2"},
+      {"--output-activation", "KIND", "of a short form's last layer"},
+  };
+}
+
+Options data_options(const std::string& name, bool required) {
+  return {
+      {name, "", "CSV, TSV, .npy, .samples or FANN data, plain or gzipped; - is standard input", "", required},
+      {"--format", "csv|tsv|npy|samples|fann", "overrides the extension"},
+      {"--header", "", "the first line names the columns, even though it has numbers"},
+      {"--target", "NAME,...", "the target columns, by name or by number from 1 [the last]"},
+      {"--ignore", "NAME,...", "columns to leave out"},
+      {"--classes", "", "every distinct target is a class, numbers too"},
+      {"--lags", "K", "the inputs are the last K rows"},
+      {"--horizon", "H", "the target is its column's value H rows later"},
+  };
+}
+
+Model open_model(const Arguments& arguments) { return open_model(arguments, {}); }
+
+Job open_job(const Arguments& arguments) {
+  std::optional<DataReader> data;
+  Model model =
+      open_model(arguments, [&](Widths known) { return data.emplace(open_data(arguments, known, {})).info().widths; });
+  Network& network = model.network;
+  if (!data) data = open_data(arguments, {network.input_count(), network.output_count()}, network.columns);
+  network.columns = data->info().columns;
+  return {std::move(model), std::move(*data)};
+}
+
+double links_for(const Model& model, double rows) {
+  return double(model.network.parameter_count()) * double(model.instances) * rows;
+}
+
+BatchOptions batch_options(const Arguments& arguments, double links) {
+  BatchOptions options{.seed = arguments.count("--seed", 0),
+                       .device = arguments.text("--device"),
+                       .schedule = arguments.text("--schedule"),
+                       .variant = arguments.text("--variant"),
+                       .threads = arguments.has("--threads") ? arguments.count("--threads") : 0};
+  const std::string kind = options.device.substr(0, options.device.find(':'));
+  if (kind != "auto" && kind != "cpu" && kind != "cuda" && kind != "opencl" && kind != "reference") {
+    arguments.reject("--device", "auto, cpu, cuda[:N], opencl[:N] or reference");
+  }
+  // The cores count, and not --threads, which must not change a result.
+  const bool small = links < links_in_a_gpu_start * std::max(1U, std::thread::hardware_concurrency());
+  const bool needs_gpu = options.schedule == "fused" || options.variant != "auto";
+  if (options.device == "auto" && small && !needs_gpu) options.device = "cpu";
+  return options;
+}
+
+void check_not_overwriting(const Arguments& arguments, const std::string& written,
+                           std::initializer_list<std::string> others) {
+  const auto path = [&](const std::string& name) {
+    std::error_code ignored;  // opening the file will tell
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(arguments.text(name), ignored), ignored);
+  };
+  for (const std::string& other : others) {
+    if (arguments.has(written) && arguments.has(other) && arguments.text(other) != "-" && !path(other).empty() &&
+        path(written) == path(other)) {
+      throw UsageError(
+          fmt::format("{} would overwrite {}, {}; give it another name", written, other, arguments.text(other)));
+    }
+  }
+}
+
+}  // namespace fascicle::cli

@@ -1,0 +1,41 @@
+// What the commands share: their common options, and getting from those to a model, its data and a device.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "cli/command.hpp"
+#include "fascicle/fascicle.hpp"
+
+namespace fascicle::cli {
+
+[[nodiscard]] Options common_options();
+/// MODEL, and the activations of a short form.
+[[nodiscard]] Options model_options(bool required = true);
+/// DATA, under the given name, and how to read it.
+[[nodiscard]] Options data_options(const std::string& name = "DATA", bool required = true);
+
+/// MODEL with as many instances as were asked for.
+[[nodiscard]] Model open_model(const Arguments& arguments);
+
+/// A model and data that fit each other. The model has learnt the data's columns.
+struct Job {
+  Model model;
+  DataReader data;
+};
+
+/// With INPUTS in place of DATA, the targets are not read.
+[[nodiscard]] Job open_job(const Arguments& arguments);
+
+/// How many links it takes to send `rows` through every instance.
+[[nodiscard]] double links_for(const Model& model, double rows);
+
+/// All but the number of instances, which `load` takes from the model. Unless the job has enough `links` to repay the
+/// start of a GPU, the device "auto" becomes the CPU.
+[[nodiscard]] BatchOptions batch_options(const Arguments& arguments, double links);
+
+/// Refuses a file to write that is also one of the named arguments.
+void check_not_overwriting(const Arguments& arguments, const std::string& written,
+                           std::initializer_list<std::string> others);
+
+}  // namespace fascicle::cli

@@ -1,0 +1,168 @@
+#include "cli/pick.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstdio>
+#include <memory>
+#include <optional>
+#include <system_error>
+
+#include "cli/output.hpp"
+
+namespace fascicle::cli {
+namespace {
+
+// The floats of inputs, and of outputs, that are held at a time.
+constexpr std::size_t chunk_floats = std::size_t{1} << 22;
+// The length of a stream is not known ahead. One that fills the first chunk is taken to be this many chunks long.
+constexpr double chunks_in_a_long_file = 10;
+
+bool all_finite(std::span<const float> values) {
+  return std::ranges::all_of(values, [](float value) { return std::isfinite(value); });
+}
+
+bool diverged(const Model& model, std::size_t instance) {
+  return !model.parameters.empty() && !all_finite(parameters_of(model, instance));
+}
+
+// Outputs come chunk by chunk and are wanted instance by instance, so they wait in a temporary file.
+class Spool {
+ public:
+  explicit Spool(std::size_t instances) : instances_(instances) { check(file_ != nullptr); }
+
+  void add(std::span<const float> outputs, std::vector<float> targets) {
+    check(std::fwrite(outputs.data(), sizeof(float), outputs.size(), file_.get()) == outputs.size());
+    chunks_.push_back({outputs.size() / instances_, std::move(targets)});
+  }
+
+  void replay(const std::function<void(const Outputs&)>& on_outputs) const {
+    std::vector<float> values;
+    for (std::size_t instance = 0; instance < instances_; ++instance) {
+      std::size_t start = 0;
+      for (const auto& [floats, targets] : chunks_) {
+        values.resize(floats);
+        check(fseeko(file_.get(), off_t((start + instance * floats) * sizeof(float)), SEEK_SET) == 0 &&
+              std::fread(values.data(), sizeof(float), floats, file_.get()) == floats);
+        on_outputs({instance, values, targets});
+        start += instances_ * floats;
+      }
+    }
+  }
+
+ private:
+  struct Chunk {
+    std::size_t floats;  // of each instance
+    std::vector<float> targets;
+  };
+
+  static void check(bool done) {
+    if (!done) throw Error("the temporary file for --pick all failed: " + std::generic_category().message(errno));
+  }
+
+  std::size_t instances_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_{std::tmpfile(), std::fclose};
+  std::vector<Chunk> chunks_;
+};
+
+std::vector<float> mean_of(std::span<const float> outputs, std::size_t floats,
+                           const std::vector<std::size_t>& instances) {
+  std::vector<double> sums(floats);
+  for (const std::size_t instance : instances) {
+    for (std::size_t i = 0; i < floats; ++i) sums[i] += outputs[instance * floats + i] / double(instances.size());
+  }
+  return {sums.begin(), sums.end()};
+}
+
+}  // namespace
+
+Option pick_option() {
+  return {"--pick", "best|mean|all|INDEX",
+          "the instance that training found best, the mean of all, each, or one (from 0)", "best"};
+}
+
+Pick::Pick(const Arguments& arguments, const Model& model) {
+  const std::string choice = arguments.text("--pick");
+  if (choice == "mean" || choice == "all") {
+    kind = choice == "mean" ? Kind::mean : Kind::all;
+    for (std::size_t i = 0; i < model.instances; ++i) {
+      if (kind == Kind::all || !diverged(model, i)) instances.push_back(i);
+    }
+    if (instances.empty()) throw Error("every instance of the model has diverged");
+    if (const std::size_t lost = model.instances - instances.size(); lost > 0) {
+      warn(fmt::format("the mean leaves out {} that diverged", counted(lost, "instance")));
+    }
+    return;
+  }
+  if (choice != "best" && !(to_number(choice) < double(model.instances))) {
+    arguments.reject("--pick", fmt::format("best, mean, all or an index from 0 to {}", model.instances - 1));
+  }
+  instances = {choice == "best" ? model.best : arguments.count("--pick", 0)};
+  if (diverged(model, instances[0])) throw Error(fmt::format("instance {} has diverged; pick another", instances[0]));
+}
+
+std::vector<float> parameters_of(const Model& model, std::size_t instance) {
+  const std::size_t count = model.parameters.size() / model.instances;
+  const float* const first = model.parameters.data() + instance * count;
+  return {first, first + count};
+}
+
+Model only_instance(const Model& model, std::size_t instance) {
+  return {model.network, parameters_of(model, instance)};
+}
+
+Path predict(const Arguments& arguments, Job job, Pick pick, const std::function<void(const Outputs&)>& on_outputs,
+             const std::function<void(const Data&)>& on_data) {
+  if (pick.kind == Pick::Kind::one && !job.model.parameters.empty()) {
+    job.model = only_instance(job.model, std::exchange(pick.instances[0], 0));
+  }
+  const auto [inputs, targets] = job.data.info().widths;
+  const std::size_t outputs = job.model.network.output_count();
+  const std::size_t instances = job.model.instances;
+  const std::size_t rows_to_read = std::max<std::size_t>(chunk_floats / (inputs + targets), 1);
+  const std::size_t rows_to_run = std::max<std::size_t>(chunk_floats / outputs / instances, 1);
+
+  Data data = job.data.read(rows_to_read);
+  const double expected_rows = double(data.rows()) * (data.rows() == rows_to_read ? chunks_in_a_long_file : 1);
+  const BatchOptions options = batch_options(arguments, links_for(job.model, expected_rows));
+  Batch batch = load(std::move(job.model), options);
+  std::optional<Spool> spool;
+  if (pick.kind == Pick::Kind::all) spool.emplace(instances);
+
+  for (; data.rows() > 0; data = job.data.read(rows_to_read)) {
+    if (on_data) on_data(data);
+    for (std::size_t first = 0; first < data.rows(); first += rows_to_run) {
+      const std::size_t rows = std::min(rows_to_run, data.rows() - first);
+      const std::vector<float> values = batch.run(View(data.inputs.data() + first * inputs, {rows, inputs}));
+      const auto wanted = std::span<const float>(data.targets).subspan(first * targets, rows * targets);
+      if (spool) {
+        spool->add(values, {wanted.begin(), wanted.end()});
+      } else {
+        on_outputs({0, mean_of(values, rows * outputs, pick.instances), wanted});
+      }
+    }
+  }
+  if (spool) spool->replay(on_outputs);
+  return batch.path();
+}
+
+OutputColumns::OutputColumns(const Network& network) : outputs_(network.output_count()) {
+  const Columns& saved = network.columns;
+  if (!saved.classes.empty()) columns_.push_back({"class", saved.classes});
+  for (const std::string& name : saved.classes.empty() ? saved.targets : saved.classes) columns_.push_back({name});
+  if (!columns_.empty()) return;
+  for (const std::string& name : network.outputs) {
+    const std::size_t size = network.group(name).size;
+    for (std::size_t i = 0; i < size; ++i) columns_.push_back({size == 1 ? name : fmt::format("{}_{}", name, i)});
+  }
+}
+
+void OutputColumns::append(std::span<const float> outputs, std::vector<float>& row) const {
+  if (has_classes()) row.push_back(all_finite(outputs) ? float(class_of(outputs)) : NAN);
+  if (has_classes() && outputs_ == 1) row.push_back(1 - outputs[0]);
+  row.insert(row.end(), outputs.begin(), outputs.end());
+}
+
+}  // namespace fascicle::cli

@@ -1,0 +1,60 @@
+// `--pick`: from a population to one answer, or to an answer from each instance.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "cli/job.hpp"
+#include "fascicle/fascicle.hpp"
+
+namespace fascicle::cli {
+
+struct Pick {
+  enum class Kind : std::uint8_t { one, mean, all };
+
+  /// Warns of the instances that a mean leaves out, and refuses a single one that has diverged.
+  Pick(const Arguments& arguments, const Model& model);
+
+  Kind kind = Kind::one;
+  std::vector<std::size_t> instances;  ///< those whose outputs count
+};
+
+[[nodiscard]] Option pick_option();
+
+/// The model must have its `parameters`.
+[[nodiscard]] std::vector<float> parameters_of(const Model& model, std::size_t instance);
+[[nodiscard]] Model only_instance(const Model& model, std::size_t instance);
+
+/// Some rows' outputs, and their targets if those were read. `answer` is 0 unless all instances are picked.
+struct Outputs {
+  std::size_t answer = 0;
+  std::span<const float> values;
+  std::span<const float> targets;
+};
+
+/// Runs all of a job's data in bounded memory, and returns what ran. `on_outputs` gets all rows of one answer, in
+/// order, before those of the next; `on_data` sees each row once.
+Path predict(const Arguments& arguments, Job job, Pick pick, const std::function<void(const Outputs&)>& on_outputs,
+             const std::function<void(const Data&)>& on_data = {});
+
+/// The columns of a table of outputs: with classes, `class` and a score for each; else one for each output.
+class OutputColumns {
+ public:
+  explicit OutputColumns(const Network& network);
+
+  [[nodiscard]] const std::vector<TableWriter::Column>& columns() const { return columns_; }
+  [[nodiscard]] std::size_t outputs() const { return outputs_; }
+  [[nodiscard]] bool has_classes() const { return columns_.size() > outputs_; }
+  void append(std::span<const float> outputs, std::vector<float>& row) const;
+
+ private:
+  std::vector<TableWriter::Column> columns_;
+  std::size_t outputs_;
+};
+
+}  // namespace fascicle::cli

@@ -1,0 +1,78 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "cli/job.hpp"
+#include "cli/output.hpp"
+
+namespace fascicle::cli {
+namespace {
+
+// In a label Graphviz reads backslash escapes and HTML entities.
+std::string dot_text(std::string_view text) {
+  std::string escaped;
+  for (const unsigned char c : text) {
+    if (c == '"' || c == '\\') escaped += '\\';
+    escaped += c == '&' ? "&amp;" : std::string(1, c < ' ' ? ' ' : char(c));
+  }
+  return escaped;
+}
+
+// Neuron groups are boxes, and each link group is an ellipse between those that it reads and those that it completes.
+std::string dot_graph(const Network& network, const PlanSummary& summary) {
+  std::string dot = "digraph plan {\n  rankdir=LR;\n  node [fontname=\"sans-serif\"];\n";
+  std::map<std::string, std::size_t> ids;
+  for (const Neurons& group : network.neurons) {
+    const std::size_t id = ids.size();
+    ids[group.name] = id;
+    const std::string kind = group.activation.size() > 1 ? ", mixed"
+                             : group.activation.empty()  ? ""
+                                                         : ", " + group.activation[0].kind;
+    dot += fmt::format("  n{} [shape=box, label=\"{}\\n{}{}\"];\n", id, dot_text(group.name),
+                       counted(group.size, "neuron"), kind);
+  }
+  for (std::size_t step = 1; const LinkGroup& group : summary.groups) {
+    dot += fmt::format("  g{0} [style=filled, fillcolor=\"#dbe9f6\", label=\"group {0}\\n{1}\"];\n", step,
+                       counted(group.links, "link"));
+    for (const std::string& name : group.from) dot += fmt::format("  n{} -> g{};\n", ids.at(name), step);
+    for (const std::string& name : group.to) dot += fmt::format("  g{} -> n{};\n", step, ids.at(name));
+    ++step;
+  }
+  return dot + "}\n";
+}
+
+void show_plan(const Arguments& arguments) {
+  check_not_overwriting(arguments, "--dot", {"MODEL"});
+  const Network network = open_model(arguments).network;
+  const PlanSummary summary = plan(network);
+  if (arguments.has("--dot")) write_text(arguments.text("--dot"), dot_graph(network, summary));
+  if (arguments.text("--dot") == "-") return;
+
+  Json groups = Json::array();
+  std::vector<std::vector<std::string>> table{{"group", "links", "dense", "neurons", "from -> to"}};
+  for (const auto& [links, neurons, dense, from, to] : summary.groups) {
+    groups.push_back({{"links", links}, {"neurons", neurons}, {"dense_links", dense}, {"from", from}, {"to", to}});
+    table.push_back({fmt::to_string(table.size()), fmt::to_string(links), fmt::to_string(dense),
+                     fmt::to_string(neurons), fmt::format("{} -> {}", fmt::join(from, ", "), fmt::join(to, ", "))});
+  }
+  if (arguments.flag("--json")) {
+    return print({{"neurons", summary.neurons},
+                  {"links", summary.links},
+                  {"parameters", summary.parameters},
+                  {"groups", groups}});
+  }
+  fmt::print("{}, {}, {}\n\n", counted(summary.neurons, "neuron"), counted(summary.links, "link"),
+             counted(summary.parameters, "parameter"));
+  print_table(table);
+}
+
+}  // namespace
+
+Command plan_command() {
+  return {"plan", "Show the link groups that a network compiles to, in order", "plan elman:8,32,4 --dot plan.dot",
+          joined({model_options(), {{"--dot", "FILE", "also write the plan as a Graphviz graph"}}}), show_plan};
+}
+
+}  // namespace fascicle::cli

@@ -1,0 +1,139 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "cli/chart.hpp"
+#include "cli/job.hpp"
+#include "cli/output.hpp"
+#include "cli/pick.hpp"
+
+namespace fascicle::cli {
+namespace {
+
+// The first few outputs, row by row. Of a long file it keeps every second row, or every fourth, and so on.
+class Trace {
+ public:
+  explicit Trace(const OutputColumns& layout) : width_(layout.outputs()) {
+    constexpr std::size_t most_curves = 7;
+    const auto names = std::span(layout.columns()).last(width_);
+    for (std::size_t i = 0; i < std::min(width_, most_curves); ++i) chart_.curves.push_back({names[i].name, i, {}});
+  }
+
+  void add(std::span<const float> outputs) {
+    constexpr std::size_t most_points = 2000;
+    for (; !outputs.empty(); outputs = outputs.subspan(width_)) {
+      if (rows_++ % stride_ != 0) continue;
+      chart_.x.push_back(float(rows_));
+      for (std::size_t i = 0; i < chart_.curves.size(); ++i) chart_.curves[i].y.push_back(outputs[i]);
+      if (chart_.x.size() < most_points) continue;
+      stride_ *= 2;
+      halve(chart_.x);
+      for (Chart::Curve& curve : chart_.curves) halve(curve.y);
+    }
+  }
+
+  void write(const std::filesystem::path& folder) const {
+    std::vector<TableWriter::Column> columns{{"row"}};
+    for (const Chart::Curve& curve : chart_.curves) columns.push_back({curve.name});
+    TableWriter table(folder / "outputs.csv", columns);
+    for (std::size_t i = 0; i < chart_.x.size(); ++i) {
+      std::vector<float> row{chart_.x[i]};
+      for (const Chart::Curve& curve : chart_.curves) row.push_back(curve.y[i]);
+      table.write(row);
+    }
+    table.commit();
+    write_text(folder / "outputs.svg", chart_.svg());
+  }
+
+ private:
+  static void halve(std::vector<float>& values) {
+    for (std::size_t i = 0; 2 * i < values.size(); ++i) values[i] = values[2 * i];
+    values.resize(values.size() / 2);
+  }
+
+  std::size_t width_;
+  std::size_t rows_ = 0;
+  std::size_t stride_ = 1;
+  Chart chart_{"Outputs", "row", "output"};
+};
+
+void read_group_instead(Network& network, const std::string& group) {
+  if (network.outputs == std::vector{group}) return;
+  std::ignore = network.group(group);
+  // An output group keeps its own stretch of the scaling.
+  std::vector<Scale> scaling;
+  auto next = network.output_scaling.begin();
+  for (const std::string& name : network.output_scaling.empty() ? std::vector<std::string>() : network.outputs) {
+    const auto first = std::exchange(next, next + std::ptrdiff_t(network.group(name).size));
+    if (name == group) scaling.assign(first, next);
+  }
+  network.outputs = {group};
+  network.output_scaling = scaling;
+  network.columns = {};
+}
+
+Json json_row(const std::vector<TableWriter::Column>& columns, const std::vector<float>& row, bool numbered) {
+  Json cells = row;
+  if (numbered) cells[0] = std::size_t(row[0]);
+  for (std::size_t i = 0; i < row.size(); ++i) {
+    if (!columns[i].labels.empty() && !std::isnan(row[i])) cells[i] = columns[i].labels[std::size_t(row[i])];
+  }
+  return cells;
+}
+
+void run(const Arguments& arguments) {
+  check_not_overwriting(arguments, "-o", {"MODEL", "INPUTS"});
+  Job job = open_job(arguments);
+  const Pick pick(arguments, job.model);
+  const bool numbered = pick.kind == Pick::Kind::all;
+  if (const std::size_t lags = job.model.network.columns.lags; lags > 1) {
+    note(arguments, fmt::format("each output needs {0} rows, so the first is that of row {0}", lags));
+  }
+  if (arguments.has("--output")) read_group_instead(job.model.network, arguments.text("--output"));
+
+  const OutputColumns layout(job.model.network);
+  std::vector<TableWriter::Column> columns = layout.columns();
+  if (numbered) columns.insert(columns.begin(), {"instance"});
+  std::optional<TableWriter> table;
+  if (arguments.text("-o") != "-" || !arguments.flag("--json")) table.emplace(arguments.text("-o"), columns);
+  Trace trace(layout);
+  Json outputs = Json::array();
+  std::size_t rows = 0;
+  std::vector<float> row;
+
+  const Path path = predict(arguments, std::move(job), pick, [&](const Outputs& some) {
+    for (auto rest = some.values; !rest.empty(); rest = rest.subspan(layout.outputs())) {
+      row.assign(numbered ? 1 : 0, float(some.answer));
+      layout.append(rest.first(layout.outputs()), row);
+      table ? table->write(row) : outputs.push_back(json_row(columns, row, numbered));
+      ++rows;
+    }
+    if (some.answer == 0 && arguments.has("--report")) trace.add(some.values);
+  });
+  if (table) table->commit();
+  if (arguments.has("--report")) trace.write(report_folder(arguments));
+
+  if (!arguments.flag("--json")) return note(arguments, describe(path));
+  Json result{{"rows", rows}, {"columns", Json::array()}};
+  for (const TableWriter::Column& column : columns) result["columns"].push_back(column.name);
+  if (!table) result["outputs"] = std::move(outputs);
+  print(std::move(result), path);
+}
+
+}  // namespace
+
+Command run_command() {
+  return {"run", "Compute a network's outputs for each row of inputs",
+          "run model.safetensors new.csv --pick mean -o outputs.csv",
+          joined({model_options(),
+                  data_options("INPUTS"),
+                  {{"-o", "FILE", "where the outputs go: CSV, .tsv or .npy", "-"},
+                   pick_option(),
+                   {"--output", "GROUP", "read this neuron group in place of the outputs"},
+                   {"--report", "FOLDER", "draw the outputs over the rows"}}}),
+          run};
+}
+
+}  // namespace fascicle::cli

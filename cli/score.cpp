@@ -1,0 +1,43 @@
+#include "cli/score.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace fascicle::cli {
+
+double sum_of_squared_differences(std::span<const float> a, std::span<const float> b) {
+  double sum = 0;
+  for (std::size_t i = 0; i < a.size(); ++i) sum += std::pow(double(a[i]) - b[i], 2);
+  return sum;
+}
+
+void Score::add(std::span<const float> outputs, std::span<const float> targets) {
+  squares_ += sum_of_squared_differences(outputs, targets);
+  values_ += targets.size();
+  if (classes_) judge(outputs, targets);
+}
+
+void Score::judge(std::span<const float> outputs, std::span<const float> targets) {
+  seen_zero_ |= std::ranges::count(targets, 0.0F) > 0;
+  seen_minus_one_ |= std::ranges::count(targets, -1.0F) > 0;
+  std::vector<float> truths(targets.begin(), targets.end());
+  std::ranges::replace(truths, -1.0F, 0.0F);
+  classes_ = !(seen_zero_ && seen_minus_one_) && are_classes({truths.data(), {truths.size() / width_, width_}});
+  for (std::size_t i = 0; classes_ && i < truths.size(); i += width_) {
+    const std::span<const float> row = outputs.subspan(i, width_);
+    verdicts_.push_back({std::uint32_t(class_of(std::span(truths).subspan(i, width_))), std::uint32_t(class_of(row)),
+                         width_ == 1 ? row[0] : row[1] - row[0]});
+  }
+}
+
+std::optional<ClassMetrics> Score::metrics() const {
+  if (!classes_) return std::nullopt;
+  if (!std::isfinite(mse())) return ClassMetrics{NAN, class_metrics(verdicts_).majority, NAN, NAN, NAN};
+  std::vector<Verdict> verdicts = verdicts_;
+  if (width_ == 1 && seen_minus_one_) {
+    for (Verdict& verdict : verdicts) verdict.predicted = verdict.score > 0 ? 1 : 0;
+  }
+  return class_metrics(std::move(verdicts));
+}
+
+}  // namespace fascicle::cli
