@@ -19,6 +19,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 find_package(fmt REQUIRED)
 find_package(OpenMP REQUIRED)
 include(cmake/parts.cmake)
+if(FASCICLE_CUDA)
+  include(cmake/find_cuda.cmake)
+endif()
 
 # The library is the sum of its parts; each folder adds itself with fascicle_part.
 add_library(fascicle STATIC)

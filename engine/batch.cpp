@@ -38,6 +38,7 @@ Batch::Impl::Impl(Network given, const BatchOptions& options)
     set_parameters(0, instances(), options.parameters);
     return;
   }
+  untouched = true;
   const StartingWeights starting(network, plan);
   const bool shared = options.shared_weights;
   weights.write(0, shared ? weights.layout().interleave : instances(), [&](int instance, Lane lane) {
@@ -106,6 +107,7 @@ void Batch::Impl::set_parameters(int first, int end, const View& rows) {
   if (shared && end - first != instances()) fail("the instances share their parameters; set them for all at once");
   const std::span<const float> values =
       host_rows(rows, shared ? 1 : end - first, plan.summary.parameters, "the parameters");
+  untouched = false;
   weights.set_flat(plan, first, shared ? weights.layout().interleave : end, values);
 }
 

@@ -188,12 +188,15 @@ class Conjugator {
     pass_.outer.push_back(block);
     pass_.outer.back().target = errors;
     if (is_dense(block)) return transpose(block);
+    std::vector<int> owners;
     for (int t = 0; t < block.targets; ++t) {
       for (int j = plan_.tables.first_link(block, t); j < plan_.tables.first_link(block, t + 1); ++j) {
+        owners.push_back(t);
         const int source = plan_.tables.source_of(block, j);
         if (source >= plan_.first_tap) receiver_of(source)->weighted.push_back({source, errors + t, block.weight + j});
       }
     }
+    pass_.outer.back().owners = pass_.tables.add(owners);
   }
 
   void transpose(const Block& block) {

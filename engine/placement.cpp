@@ -86,7 +86,7 @@ class Chooser {
   }
 
   [[nodiscard]] bool fits(const Placement& placement) const {
-    return local_floats(pass_, job_, placement) <= device_.local_floats;
+    return local_memory(pass_, job_, placement).floats <= device_.local_floats;
   }
 
   /// Each slice has a gradient and a history of its own, and all of these must fit in `room`.
@@ -103,7 +103,7 @@ class Chooser {
     const Count wanted = Count{device_.units} * (learns_ ? 512 : 2048) / (threads_each * tiles(placement));
     // Cutting an update costs launches, so a short one stays whole.
     const bool short_update = learns_ && placement.fused && turns * job_.length <= 8;
-    slice(placement, short_update ? 1 : std::max(wanted, turns / 16384), gpu_workspace / 4);
+    slice(placement, short_update ? 1 : std::max(std::min<Count>(wanted, 512), turns / 16384), gpu_workspace / 4);
   }
 
   [[nodiscard]] Placement groups(Lanes lanes) const {
@@ -244,7 +244,7 @@ std::int64_t outer_tiles(const Pass& pass) {
   return tiles;
 }
 
-std::int64_t local_floats(const Pass& pass, const Job& job, const Placement& placement) {
+LocalMemory local_memory(const Pass& pass, const Job& job, const Placement& placement) {
   const bool learns = !pass.outer.empty();
   const bool samples = placement.lanes == Lanes::samples;
   // With lanes across samples, 4 spare floats a slot put neighbouring slots in different banks.
@@ -252,7 +252,8 @@ std::int64_t local_floats(const Pass& pass, const Job& job, const Placement& pla
   const Count slots = placement.signals == Home::local ? pass.slots : samples && learns ? pass.outer_slots : 0;
   const Count vectors = placement.weights != Home::local ? 0 : learns && job.descends == 0 ? 2 : 1;
   const Count vector = round_up<Count>(job.weights.length, 4) * (samples ? 1 : placement.columns);
-  return round_up<Count>(slots * pitch, 4) + vectors * vector + Count{placement.columns} * placement.team;
+  const auto signals = round_up<Count>(slots * pitch, 4);
+  return {pitch, signals, signals + vectors * vector + Count{placement.columns} * placement.team};
 }
 
 Path describe(const Placement& placement, const DeviceInfo& device) {

@@ -62,8 +62,15 @@ Placement place(const Pass& pass, const Job& job, const DeviceInfo& device, cons
 
 /// Threads in a fused kernel that keep a 4 x 4 tile of the gradient each, were there enough of them.
 std::int64_t outer_tiles(const Pass& pass);
-/// Floats of local memory that a fused kernel needs.
-std::int64_t local_floats(const Pass& pass, const Job& job, const Placement& placement);
+
+/// What a fused kernel keeps in local memory, in floats.
+struct LocalMemory {
+  std::int64_t pitch;  ///< between slots
+  std::int64_t signals;
+  std::int64_t floats;  ///< in all
+};
+
+LocalMemory local_memory(const Pass& pass, const Job& job, const Placement& placement);
 
 Path describe(const Placement& placement, const DeviceInfo& device);
 

@@ -34,6 +34,7 @@ struct Population {
   Vectors weights;
   Path path;
   std::size_t best = 0;
+  bool untouched = false;  ///< the weights are still those that the batch began with, and none were given
 
  private:
   Buffer scratch_;

@@ -36,7 +36,7 @@ inline bool is_dense(const Block& block) { return block.links == none; }
 
 inline Block dense_block(int target, int targets, int source, int sources, int weight, int target_stride,
                          int source_stride) {
-  return {target, targets, sources, weight, source, target_stride, source_stride, none, none, none};
+  return {target, targets, sources, weight, source, target_stride, source_stride, none, none, none, none};
 }
 
 /// A sum that leaves its targets open.

@@ -32,7 +32,7 @@ class Tables {
     const int each = starts[1];
     const bool even = std::ranges::adjacent_find(starts, [&](int a, int b) { return b - a != each; }) == starts.end();
     const int targets = static_cast<int>(starts.size()) - 1;
-    return {target, targets, even ? each : none, none, none, 0, 0, even ? none : add(starts), add(sources), none};
+    return {target, targets, even ? each : none, none, none, 0, 0, even ? none : add(starts), add(sources), none, none};
   }
 
   [[nodiscard]] int at(Index index, int i) const {

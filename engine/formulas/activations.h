@@ -88,8 +88,8 @@ FORMULA Response stepwise_at(real u, const real* p) {
   const real steep = choose(below(x, lit(1.0986123F)), lit(0.25F / 1.0986123F),
                             choose(below(x, lit(2.9444386F)), lit(0.2F / 1.8458263F), lit(0.045F / 2.3488672F)));
   const real rise = choose(below(x, lit(1.0986123F)), steep * x, lit(0.45F) + steep * (x - lit(2.9444386F)));
-  const real half = choose(below(lit(5.2933058F), x), lit(0.5F), rise);
-  const real y = choose(below(p[0] * u, lit(0)), lit(0.5F) - half, lit(0.5F) + half);
+  const real swing = choose(below(lit(5.2933058F), x), lit(0.5F), rise);
+  const real y = choose(below(p[0] * u, lit(0)), lit(0.5F) - swing, lit(0.5F) + swing);
   return stretched(response(y, choose(below(lit(5.2933058F), x), lit(0), p[0] * steep)), p[1], p[2]);
 }
 

@@ -17,7 +17,7 @@ INDEXING Philox philox(Philox counter, unsigned key_low, unsigned key_high) {
 }
 
 // Each use of a seed has its own stream.
-enum { STREAM_WEIGHTS, STREAM_RULES, STREAM_ORDER, STREAM_POSITIONS, STREAM_VELOCITIES };
+enum { STREAM_WEIGHTS, STREAM_RULES, STREAM_ORDER, STREAM_POSITIONS, STREAM_VELOCITIES, STREAM_CENTRES };
 
 INDEXING Philox draw(unsigned seed_low, unsigned seed_high, int stream, int instance, int time, int index) {
   const Philox counter = {{(unsigned)index, (unsigned)time, (unsigned)instance, (unsigned)stream}};

@@ -5,6 +5,7 @@
 #define FASCICLE_ELEMENT_RULES(X) \
   X(forget, 0x1, 0)               \
   X(copy_last, 0x1, 0)            \
+  X(exchange, 0x5, 0) \
   X(keep_better, 0x4, 0)          \
   X(descend, 0x1, 0)              \
   X(backprop, 0x5, 0)             \

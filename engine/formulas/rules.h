@@ -18,6 +18,13 @@ FORMULA void copy_last(Element* e, const real* k) {
   e->v[0] = e->v[VECTORS - 1];
 }
 
+FORMULA void exchange(Element* e, const real* k) {
+  (void)k;
+  const real first = e->v[0];
+  e->v[0] = e->v[2];
+  e->v[2] = first;
+}
+
 FORMULA void keep_better(Element* e, const real* k) { e->v[2] = choose(below(k[LOSS], k[RECORD]), e->v[0], e->v[2]); }
 
 // Backprop. v[2] is the last step. AGAIN is 1 unless the inner cycle clears it.

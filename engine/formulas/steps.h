@@ -24,6 +24,7 @@ typedef struct {
   int rows;
   int links;
   int picks;
+  int owners;  // for the gradient of a listed block: link j goes into target tables[owners + j]
 } Block;
 
 #define FASCICLE_AS_KIND(name, parameters) name##_kind,

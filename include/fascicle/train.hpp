@@ -57,7 +57,8 @@ struct TrainOptions {
   View validation_targets{};
 };
 
-/// Where training stands. An error is the mse of the weights that the instance would end with; NaN if it diverged.
+/// Where training stands. An error is the mse of the weights that the instance would end with, over the same sequences
+/// as training takes; NaN if it diverged.
 struct TrainResult {
   std::size_t epochs = 0;
   double seconds = 0;

@@ -1,0 +1,21 @@
+# CUDA 12.8 is the first whose runtime can load compiled kernels, so that the driver library need not be linked.
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  message(STATUS "No CUDA compiler: building without CUDA")
+  return()
+endif()
+
+# Machine code for Hopper; other cards from Turing on compile the built-in kernels when they first load them.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES 75-virtual 90)
+endif()
+set(CMAKE_CUDA_STANDARD 17)
+set(CMAKE_CUDA_RUNTIME_LIBRARY None)
+find_package(CUDAToolkit QUIET)
+if(CUDAToolkit_VERSION VERSION_LESS 12.8)
+  message(STATUS "CUDA ${CUDAToolkit_VERSION} is older than 12.8: building without it")
+  return()
+endif()
+enable_language(CUDA)
+set(FASCICLE_HAS_CUDA ON)

@@ -1,0 +1,164 @@
+#include "cuda/backend.hpp"
+
+#include <algorithm>
+#include <deque>
+
+#include "cuda/blas.hpp"
+#include "cuda/check.hpp"
+#include "cuda/compiler.hpp"
+#include "cuda/device_code.hpp"
+#include "cuda/replay.hpp"
+#include "gpu/backend.hpp"
+
+namespace fascicle::cuda {
+namespace {
+
+using namespace engine;
+
+constexpr int first_with_early_start = 90;
+// Multiply-adds. Below this our own product is about as fast, and spares the seconds that loading cuBLAS can take.
+constexpr double least_for_blas = 1e8;
+
+/// All work goes to the legacy default stream, so it is ordered with a caller's own kernels there.
+class Cuda final : public gpu::Backend {
+ public:
+  explicit Cuda(int device) : device_(device) {
+    cudaDeviceProp card{};
+    check(cudaGetDeviceProperties(&card, device), "asking about a card");
+    architecture_ = 10 * card.major + card.minor;
+    info_ = {.device = {fmt::format("cuda:{}", device), card.name, card.totalGlobalMem, true},
+             .kernels = true,
+             .lanes = card.warpSize,
+             .units = card.multiProcessorCount,
+             .max_threads = card.maxThreadsPerBlock,
+             .local_floats =
+                 static_cast<int>(std::min<std::size_t>(card.sharedMemPerBlockOptin, 112U << 10U) / sizeof(float)),
+             .cannot_fuse = compiler_problem(architecture_)};
+  }
+
+  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+  [[nodiscard]] Memory memory() const override { return Memory::cuda; }
+
+  Buffer allocate(std::size_t floats) override {
+    select();
+    const std::size_t bytes = std::max<std::size_t>(floats, 1) * sizeof(float);
+    void* address = nullptr;
+    const cudaError_t status = cudaMalloc(&address, bytes);
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      std::size_t free = 0;
+      std::size_t total = 0;
+      cudaMemGetInfo(&free, &total);
+      fail("not enough memory: {} bytes more are needed, and {} has {} bytes free", bytes, info_.device.name, free);
+    }
+    check(status, "allocating memory");
+    Buffer buffer(address, cudaFree);
+    check(cudaMemsetAsync(address, 0, bytes, cudaStreamLegacy), "clearing memory");
+    return buffer;
+  }
+
+  void upload(std::span<const float> from, Address to, std::size_t offset) override {
+    select();
+    check(cudaMemcpy(static_cast<float*>(to) + offset, from.data(), from.size_bytes(), cudaMemcpyHostToDevice),
+          "copying to the card");
+  }
+
+  void download(Address from, std::size_t offset, std::span<float> to) override {
+    select();
+    check(cudaMemcpy(to.data(), static_cast<float*>(from) + offset, to.size_bytes(), cudaMemcpyDeviceToHost),
+          "copying from the card");
+  }
+
+  void wait() override {
+    select();
+    check(cudaStreamSynchronize(cudaStreamLegacy), "waiting for the card");
+  }
+
+  Task replayable(Task task) override { return replayed(std::move(task), device_); }
+
+  std::vector<std::size_t> ranking(Address scores, std::size_t count) override {
+    select();
+    try {
+      return rank_on_device(static_cast<const float*>(scores), count, cudaStreamLegacy);
+    } catch (const std::exception& error) {
+      fail("CUDA failed while ranking: {}", error.what());
+    }
+  }
+
+  gpu::Kernel builtin(const std::string& name) override {
+    select();
+    const void* const function = builtin_kernel(name);
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, function), "loading a kernel");
+    // A newer card may be running code that was built for an older one, which does not wait.
+    return {const_cast<void*>(function), 0, attributes.ptxVersion >= first_with_early_start};
+  }
+
+  void multiply(const gpu::Product& product, Address a, Address b, Address c) override {
+    if (1.0 * product.count * product.rows * product.columns * product.depth >= least_for_blas) {
+      select();
+      std::call_once(blas_opened_, [&] { blas_ = Blas::open(*this); });
+      if (blas_) {
+        return blas_->multiply(product, static_cast<float*>(a), static_cast<float*>(b), static_cast<float*>(c),
+                               stream_for_launch());
+      }
+    }
+    gpu::Backend::multiply(product, a, b, c);
+  }
+
+ protected:
+  gpu::Kernel compile(const std::string& text, std::size_t local_bytes) override {
+    select();
+    // The runtime may read the code again for as long as it is loaded, which is for good.
+    const std::string& cubin = loaded_.emplace_back(compile_cubin(text, architecture_));
+    cudaLibrary_t library = nullptr;
+    check(cudaLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0), "loading a kernel");
+    cudaKernel_t kernel = nullptr;
+    check(cudaLibraryGetKernel(&kernel, library, "fused_kernel"), "finding a kernel");
+    check(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                          static_cast<int>(local_bytes), device_),
+          "asking for shared memory");
+    return {kernel, local_bytes, architecture_ >= first_with_early_start};
+  }
+
+  void enqueue(const gpu::Kernel& kernel, const gpu::Grid& grid, std::span<const gpu::Argument> arguments) override {
+    select();
+    std::array<void*, gpu::most_arguments> values{};
+    std::ranges::transform(arguments, values.begin(),
+                           [](const gpu::Argument& given) { return const_cast<void*>(given.value); });
+    cudaLaunchAttribute early{};
+    early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+    early.val.programmaticStreamSerializationAllowed = 1;
+    const cudaLaunchConfig_t configuration{dim3(grid.groups[0], grid.groups[1], grid.groups[2]),
+                                           dim3(grid.threads),
+                                           kernel.local_bytes,
+                                           stream_for_launch(),
+                                           &early,
+                                           kernel.starts_early ? 1U : 0U};
+    check(cudaLaunchKernelExC(&configuration, kernel.handle, values.data()), "launching a kernel");
+  }
+
+ private:
+  void select() const { check(cudaSetDevice(device_), "choosing the card"); }
+
+  int device_;
+  int architecture_ = 0;
+  DeviceInfo info_;
+  std::deque<std::string> loaded_;
+  std::once_flag blas_opened_;
+  std::unique_ptr<Blas> blas_;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<Backend>> backends() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status != cudaSuccess || count == 0) fail("CUDA found no card ({})", cudaGetErrorString(status));
+  std::vector<std::unique_ptr<Backend>> all;
+  all.reserve(count);
+  for (int device = 0; device < count; ++device) all.push_back(std::make_unique<Cuda>(device));
+  return all;
+}
+
+}  // namespace fascicle::cuda

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+#include <mutex>
+
+#include "gpu/backend.hpp"
+
+struct cublasContext;
+
+namespace fascicle::cuda {
+
+/// cuBLAS on one card, in full float32.
+class Blas {
+ public:
+  /// Null if the library is not installed.
+  static std::unique_ptr<Blas> open(engine::Backend& backend);
+
+  void multiply(gpu::Product product, const float* a, const float* b, float* c, cudaStream_t stream);
+
+ private:
+  std::mutex mutex_;
+  std::shared_ptr<cublasContext> handle_;
+  engine::Buffer workspace_;  // its own, because nothing may be allocated while a graph is recorded
+};
+
+}  // namespace fascicle::cuda

@@ -1,0 +1,14 @@
+#include <map>
+
+#include "builtin_kernels.h"
+#include "cuda/device_code.hpp"
+
+const void* fascicle::cuda::builtin_kernel(const std::string& name) {
+#define ENTRY(kernel) {#kernel, reinterpret_cast<const void*>(&kernel)}
+  static const std::map<std::string, const void*> kernels{
+      ENTRY(move_kernel),          ENTRY(compare_kernel),       ENTRY(softmax_kernel),       ENTRY(share_kernel),
+      ENTRY(listed_kernel),        ENTRY(dense_columns_kernel), ENTRY(dense_neurons_kernel), ENTRY(outer_kernel),
+      ENTRY(outer_samples_kernel), ENTRY(tally_kernel),         ENTRY(add_slices_kernel),    ENTRY(map_kernel),
+      ENTRY(choose_kernel),        ENTRY(product_kernel)};
+  return kernels.at(name);
+}

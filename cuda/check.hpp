@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <string_view>
+
+#include "engine/fail.hpp"
+
+namespace fascicle::cuda {
+
+inline void check(cudaError_t status, std::string_view action) {
+  if (status == cudaSuccess) return;
+  cudaGetLastError();  // or the next call would report it too
+  engine::fail("CUDA failed while {}: {}", action, cudaGetErrorString(status));
+}
+
+}  // namespace fascicle::cuda

@@ -1,0 +1,92 @@
+#include "gpu/backend.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "gpu/schedules.hpp"
+
+namespace fascicle::gpu {
+
+using namespace engine;
+
+Arrays::Arrays(const Operands& operands, const Call& call, Address tables)
+    : addresses{call.inputs,      call.targets,     call.outputs,   call.scratch,
+                operands.history, operands.scalars, operands.order, tables} {
+  // A rule ignores the vectors that it was not given, but their addresses must be good.
+  std::ranges::replace_copy(operands.vectors, addresses.end() - VECTORS, nullptr, operands.vectors[0]);
+}
+
+int Backend::threads_for(std::int64_t wanted, int most) const {
+  // An OpenCL on the CPU compiles a kernel anew for each size of work-group, and gains nothing by them.
+  if (!info().device.gpu) return 64;
+  return static_cast<int>(
+      std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, 32, std::min(most, info().max_threads)))));
+}
+
+Buffer Backend::upload_table(std::span<const int> words) {
+  Buffer table = allocate(words.size());
+  upload({reinterpret_cast<const float*>(words.data()), words.size()}, table.get(), 0);
+  return table;
+}
+
+Kernel Backend::fused(const std::string& text, std::size_t local_bytes) {
+  const std::scoped_lock lock(compiling_);
+  auto found = compiled_.find(text);
+  if (found == compiled_.end()) found = compiled_.emplace(text, compile(text, local_bytes)).first;
+  return found->second;
+}
+
+void Backend::multiply(const Product& product, Address a, Address b, Address c) {
+  const std::int64_t tiles =
+      std::int64_t{divide_up<int>(product.rows, PRODUCT_TILE)} * divide_up<int>(product.columns, PRODUCT_TILE);
+  launch(builtin("product_kernel"), {{tiles * product.count, 1, 1}, PRODUCT_THREADS}, product, a, b, c);
+}
+
+Task Backend::prepare(const Sweep& sweep) {
+  const Job& job = sweep.job;
+  const Wide slices = job.slices;
+  const Wide losses = sweep.pass->tally == TALLY_NOTHING || slices == 1 ? 0 : job.weights.instances;
+  const Wide padded = Wide{1} * tile_count(job.weights) * job.weights.interleave;
+  const Wide gradient = sweep.pass->outer.empty() || slices == 1 ? 0 : padded * job.weights.length;
+  Place place{};
+  place.gradients = round_up<Wide>(slices * losses, 32);
+  place.histories = round_up<Wide>(place.gradients + slices * gradient, 32);
+  place.signals = round_up<Wide>(place.histories + (job.fresh != 0 ? slices * padded * job.history : 0), 32);
+  place.lanes = static_cast<int>(sweep.placement.lanes);
+  place.columns = sweep.placement.columns;
+  place.slots = round_up(sweep.pass->slots, 4);
+
+  Task task = sweep.placement.fused ? fused_task(*this, sweep, place) : groups_task(*this, sweep, place);
+  if (slices == 1) return task;
+  task.launch = [=, this, parts = task.launch, adder = builtin("add_slices_kernel"),
+                 operands = sweep.operands](const Call& call) {
+    parts(call);
+    const auto add = [&](Wide first, Wide count, Address to) {
+      const Grid grid{{static_cast<std::int64_t>(divide_up<Wide>(count, 32)), 1, 1},
+                      threads_for(std::int64_t{8} * job.slices)};
+      if (count > 0) launch(adder, grid, call.scratch, first, count, job.slices, to);
+    };
+    add(place.losses, losses, job.scalars > 0 ? operands.scalars : call.outputs);
+    add(place.gradients, gradient, operands.vectors[1]);
+  };
+  return task;
+}
+
+Task Backend::prepare(const Apply& apply) {
+  const Map& map = apply.map;
+  const std::int64_t elements = std::int64_t{map.rule > ELEMENT_RULES ? 1 : map.layout.length} * map.layout.interleave;
+  Grid grid{{tile_count(map.layout), 1, 1}, threads_for(elements)};
+  if (map.sums == none)
+    grid.groups[1] = std::clamp<std::int64_t>(divide_up<std::int64_t>(elements, grid.threads), 1, 16384);
+  return {[=, this, kernel = builtin("map_kernel")](const Call& call) {
+    launch(kernel, grid, map, Arrays(apply.operands, call, nullptr));
+  }};
+}
+
+Task Backend::prepare(const Choose& choose) {
+  return {[=, this, kernel = builtin("choose_kernel")](const Call&) {
+    launch(kernel, {{choose.rank.groups, 1, 1}, CHOOSE_THREADS}, choose.rank, choose.operands.scalars);
+  }};
+}
+
+}  // namespace fascicle::gpu

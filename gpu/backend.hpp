@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <span>
+#include <string>
+
+#include "engine/backend.hpp"
+
+namespace fascicle::gpu {
+
+using Wide = std::uint64_t;
+#include "gpu/kernels/arguments.h"
+
+/// Lasts as long as its back end.
+struct Kernel {
+  void* handle = nullptr;
+  std::size_t local_bytes = 0;  ///< given at the launch
+  bool starts_early = false;    ///< it may start before the last launch has ended, and waits for that itself
+};
+
+struct Grid {
+  std::array<std::int64_t, 3> groups{1, 1, 1};
+  int threads = 1;
+};
+
+constexpr std::size_t most_arguments = 20;
+
+struct Argument {
+  const void* value;
+  std::size_t size;
+};
+
+/// The arrays of a sweep or a map, in the order of the kernels' ARRAYS.
+struct Arrays {
+  Arrays(const engine::Operands& operands, const engine::Call& call, engine::Address tables);
+  std::array<engine::Address, 8 + engine::VECTORS> addresses;
+};
+
+/// All of a GPU back end that CUDA and OpenCL share. A driver adds memory, compiling and launching.
+class Backend : public engine::Backend {
+ public:
+  engine::Task prepare(const engine::Sweep& sweep) final;
+  engine::Task prepare(const engine::Apply& apply) final;
+  engine::Task prepare(const engine::Choose& choose) final;
+
+  /// One of the kernels that need no generated text.
+  virtual Kernel builtin(const std::string& name) = 0;
+  /// The kernel `fused_kernel` of this text, compiled at most once.
+  Kernel fused(const std::string& text, std::size_t local_bytes);
+  virtual void multiply(const Product& product, engine::Address a, engine::Address b, engine::Address c);
+
+  template <typename... Values>
+  void launch(const Kernel& kernel, const Grid& grid, const Values&... values) {
+    std::array<Argument, most_arguments> arguments{};
+    std::size_t count = 0;
+    const auto add = [&]<typename Value>(const Value& value) {
+      if constexpr (std::is_same_v<Value, Arrays>) {
+        for (const engine::Address& address : value.addresses) arguments[count++] = {&address, sizeof address};
+      } else {
+        arguments[count++] = {&value, sizeof value};
+      }
+    };
+    (add(values), ...);
+    enqueue(kernel, grid, {arguments.data(), count});
+  }
+
+  /// A work-group of about this many threads, as far as the device allows: a power of two from 32 on.
+  [[nodiscard]] int threads_for(std::int64_t wanted, int most = 256) const;
+  engine::Buffer upload_table(std::span<const int> words);
+
+ protected:
+  virtual Kernel compile(const std::string& text, std::size_t local_bytes) = 0;
+  virtual void enqueue(const Kernel& kernel, const Grid& grid, std::span<const Argument> arguments) = 0;
+
+ private:
+  std::mutex compiling_;
+  std::map<std::string, Kernel> compiled_;
+};
+
+/// The kernel files, joined when the library was built: what all kernels share, the built-in ones, and the fused one.
+extern const char* const common_text;
+extern const char* const builtin_text;
+extern const char* const fused_text;
+
+}  // namespace fascicle::gpu

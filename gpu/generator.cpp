@@ -1,0 +1,241 @@
+// Writes what a fused kernel adds to the kernel files: sizes, and calls with constant arguments. No user's text is in
+// it.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "gpu/schedules.hpp"
+
+namespace fascicle::gpu {
+namespace {
+
+using namespace engine;
+
+template <typename... Fields>
+std::string braced(const Fields&... fields);
+
+std::string literal(int value) { return std::to_string(value); }
+std::string literal(float value) { return fmt::format("{:.8e}F", value); }
+std::string literal(const std::string& text) { return text; }
+std::string literal(const Index& s) { return braced(s.first, s.table); }
+std::string literal(const Block& s) {
+  return braced(s.target, s.targets, s.sources, s.weight, s.source, s.target_stride, s.source_stride, s.rows, s.links,
+                s.picks, s.owners);
+}
+std::string literal(const Function& s) {
+  return braced(s.kind, s.run, s.limit, braced(s.p[0], s.p[1], s.p[2], s.p[3]));
+}
+std::string literal(const Fold& s) {
+  return braced(s.block, s.fold, s.adds, s.bias, s.ending, s.slopes, s.functions, s.function);
+}
+std::string literal(const Softmax& s) { return braced(s.first, s.count, s.slopes, s.errors); }
+std::string literal(const Share& s) { return braced(s.block, s.fold, s.errors, s.by_signal, s.by_weight); }
+std::string literal(const Compare& s) {
+  return braced(s.count, s.slots, s.columns, s.scaling, s.loss, s.gain, s.tally, s.tallies, s.to_errors, s.to_slopes,
+                s.adds);
+}
+std::string literal(const Move& s) {
+  return braced(s.kind, s.count, s.slots, s.others, s.scaling, s.value, s.ring, s.depth, s.width, s.delay);
+}
+
+template <typename... Fields>
+std::string braced(const Fields&... fields) {
+  return fmt::format("{{{}}}", fmt::join(std::array{literal(fields)...}, ", "));
+}
+
+#define FASCICLE_ELEMENT_RULE_NAME(name, writes, draws) #name,
+#define FASCICLE_INSTANCE_RULE_NAME(name) #name,
+constexpr std::array rule_names{FASCICLE_ELEMENT_RULES(FASCICLE_ELEMENT_RULE_NAME) "",
+                                FASCICLE_INSTANCE_RULES(FASCICLE_INSTANCE_RULE_NAME)};
+
+class Generator {
+ public:
+  explicit Generator(const Sweep& sweep)
+      : sweep_(sweep),
+        pass_(*sweep.pass),
+        job_(sweep.job),
+        placement_(sweep.placement),
+        neurons_(placement_.lanes == Lanes::neurons),
+        holds_(neurons_ && placement_.weights == Home::thread),
+        unrolled_(holds_ || (placement_.signals == Home::thread && pass_.work() <= unroll_limit)) {}
+
+  std::string text() {
+    std::string calls = known_job();
+    calls += function("prepare", pass_.prepare);
+    calls += function("start", pass_.start);
+    calls += function("forward", pass_.forward);
+    calls += function("finish", pass_.finish);
+    calls += function("backward", pass_.backward);
+    calls += fmt::format("DEVICE void hold_steps(Worker w, float* held) {{\n{}}}\n", holding_);
+    calls += outer() + maps();
+    return sizes() + common_text + "\n#line 1 \"generated\"\n" + calls + fused_text;
+  }
+
+  std::string operator()(const Move& step) const { return call("Move", literal(step), "run_move(w, s)"); }
+  std::string operator()(const Compare& step) const { return call("Compare", literal(step), "run_compare(w, s)"); }
+  std::string operator()(const Softmax& step) const { return call("Softmax", literal(step), "run_softmax(w, s)"); }
+  std::string operator()(const Share& step) const { return call("Share", literal(step), "run_share(w, s)"); }
+
+  std::string operator()(const Fold& step) {
+    const Block& block = step.block;
+    if (!is_dense(block)) return call("Fold", literal(step), "run_listed(w, s)");
+    if (!neurons_) return call("Fold", literal(step), fmt::format("run_dense_columns(w, s, {})", tile_for(block)));
+    const Spread spread = spread_for(block);
+    const std::string declared =
+        fmt::format("const Spread spread = {}; ", braced(spread.split, spread.width, spread.held));
+    if (holds_) holding_ += call("Fold", literal(step), declared + "hold_weights(w, s, spread, held)");
+    return call("Fold", literal(step), declared + "run_dense_neurons(w, s, spread, held, 0, 1)");
+  }
+
+ private:
+  static std::string call(std::string_view type, const std::string& value, std::string_view statement) {
+    return fmt::format("  {{ const {} s = {}; {}; }}\n", type, value, statement);
+  }
+
+  [[nodiscard]] int most_targets() const { return unrolled_ && !neurons_ ? 16 : 4; }
+
+  /// Unrolled, the weights are read in the order in which they lie, and so 16 bytes at a time.
+  [[nodiscard]] int tile_for(const Block& block) const {
+    if (unrolled_ && block.source_stride == 1) return 1;
+    return std::min(divide_up(block.targets, placement_.team), most_targets());
+  }
+
+  Spread spread_for(const Block& block) {
+    const int team = placement_.team;
+    const int width = load_width(block, job_.weights);
+    // Threads that stream a row take at least a 32-byte sector together.
+    const int least = !holds_ && block.source_stride == 1 ? 8 / width : 1;
+    const int spare = team / static_cast<int>(std::bit_ceil(static_cast<unsigned>(block.targets)));
+    const int split =
+        std::min(std::max(spare, least), static_cast<int>(std::bit_floor(std::max(1U, 1U * block.sources / width))));
+    if (!holds_) return {split, width, none};
+    const int floats = divide_up(block.targets, team / split) * (divide_up(block.sources, split * width) * width + 1);
+    return {split, width, std::exchange(held_, held_ + floats)};
+  }
+
+  std::string function(std::string_view name, const Steps& steps) {
+    std::string body;
+    for (const Step& step : steps) body += std::visit(*this, step) + (placement_.team > 1 ? "  BARRIER();\n" : "");
+    if (name == "prepare") body += placement_.team > 1 && !steps.empty() ? "" : "  GROUP_BARRIER();\n";
+    return fmt::format("DEVICE void {}_steps(Worker w, const float* held) {{\n{}}}\n", name, body);
+  }
+
+  [[nodiscard]] std::string outer() const {
+    std::string body;
+    for (const Block& block : pass_.outer) {
+      if (placement_.lanes != Lanes::samples) body += call("Block", literal(block), "run_outer(w, s, to, scale, true)");
+    }
+    return fmt::format("DEVICE void outer_steps(Worker w, WEIGHTS float* to, float scale) {{\n{}}}\n", body);
+  }
+
+  [[nodiscard]] std::string maps() const {
+    std::string body;
+    for (const Map& map : sweep_.update) {
+      // A rule that draws numbers or follows a leader is launched alone, so these need no seed.
+      const std::string value = braced(map.rule, braced(0, map.layout.length, map.layout.interleave, 0), map.scalars, 0,
+                                       map.sums, 0, 0, 0, 0, 0);
+      body += call("Map", value,
+                   fmt::format("Element e = {{{{0}}, {{0}}, {{0}}}}; map_{}(w, s, v, &e); store_sums(&e, w, s)",
+                               rule_names.at(map.rule)));
+      body += "  GROUP_BARRIER();\n";
+    }
+    return fmt::format("DEVICE void update_maps(Worker w, Vectors v) {{\n{}}}\n", body);
+  }
+
+  /// The counts of instances and samples stay arguments, so that one kernel serves many calls.
+  [[nodiscard]] std::string known_job() const {
+    std::string body;
+    const auto fix = [&](std::string_view field, int value) { body += fmt::format("  job.{} = {};\n", field, value); };
+    fix("weights.length", job_.weights.length);
+    fix("weights.interleave", job_.weights.interleave);
+    fix("weights.shared", job_.weights.shared);
+    fix("inputs", job_.inputs);
+    fix("outputs", job_.outputs);
+    fix("own_inputs", job_.own_inputs);
+    fix("own_targets", job_.own_targets);
+    fix("shuffled", job_.shuffled);
+    fix("history", job_.history);
+    fix("fresh", job_.fresh);
+    fix("descends", job_.descends);
+    fix("repeats", job_.repeats);
+    fix("scalars", job_.scalars);
+    fix("terms", job_.terms);
+    for (const auto& [field, value] :
+         {std::pair{"length", job_.length}, {"batch", job_.batch}, {"slices", job_.slices}, {"slice", job_.slice}}) {
+      if (value == 1) fix(field, 1);
+    }
+    const std::vector<int>& words = pass_.tables.words();
+    return (knows_tables() ? fmt::format("CONSTANT_ARRAY int known_tables[] = {{{}}};\n", fmt::join(words, ", "))
+                           : "") +
+           fmt::format("DEVICE Job known_job(Job job) {{\n{}  return job;\n}}\n", body);
+  }
+
+  [[nodiscard]] bool knows_tables() const { return unrolled_ && !neurons_ && !pass_.tables.words().empty(); }
+
+  [[nodiscard]] std::string sizes() const {
+    std::string text;
+    const auto define = [&](std::string_view name, const auto& value) {
+      text += fmt::format("#define {} {}\n", name, value);
+    };
+    const auto flag = [&](std::string_view name, bool value) { define(name, value ? 1 : 0); };
+    const auto space = [](Home home) { return home == Home::thread ? "" : home == Home::local ? "LOCAL" : "GLOBAL"; };
+    const LocalMemory memory = local_memory(pass_, job_, placement_);
+    const int threads = placement_.columns * placement_.team;
+    const std::int64_t tiles = placement_.lanes == Lanes::samples ? outer_tiles(pass_) : 0;
+    const Home weights = holds_ ? Home::global : placement_.weights;
+
+    define("LANES", static_cast<int>(placement_.lanes));
+    flag("LANES_ACROSS_NEURONS", neurons_);
+    define("COLUMNS", placement_.columns);
+    define("TEAM", placement_.team);
+    define("DEPTH", placement_.depth);
+    define("TURN", placement_.turn());
+    define("LEAST_GROUPS", neurons_ && weights == Home::global && !holds_ ? std::min(2048 / threads, 32) : 1);
+    define("GROUP_BARRIER()", placement_.team > 1 || placement_.lanes == Lanes::samples ? "BARRIER()" : "(void)0");
+    flag("UNROLLED", unrolled_);
+    define("MOST_TARGETS", most_targets());
+
+    define("SIGNALS", space(placement_.signals));
+    flag("SIGNALS_IN_THREAD", placement_.signals == Home::thread);
+    define("SLOTS", pass_.slots);
+    define("DEPTH_STEP", placement_.signals == Home::thread ? 1 : placement_.columns);
+    define("WEIGHTS", space(weights));
+    flag("WEIGHTS_IN_THREAD", weights == Home::thread);
+    flag("WEIGHTS_IN_LOCAL", weights == Home::local);
+    define("VECTOR_FLOATS", round_up(std::max(job_.weights.length, 1), 4));
+    define("HELD", held_);
+    define("TABLES", knows_tables() ? "CONSTANT" : "GLOBAL const");
+    define("KNOWN_TABLES", knows_tables() ? "known_tables" : "tables");
+    define("PITCH", memory.pitch);
+    define("SIGNAL_FLOATS", memory.signals);
+    define("LOCAL_FLOATS", memory.floats);
+
+    flag("HAS_FORWARD", !pass_.forward.empty());
+    flag("LEARNS", !pass_.backward.empty());
+    flag("CHANGES_WEIGHTS", job_.descends != 0 || !sweep_.update.empty());
+    define("TALLIES", pass_.tallies);
+    define("OUTER_SLOTS", pass_.outer_slots);
+    define("TILES", tiles);
+    define("TILE_ROUNDS", divide_up<std::int64_t>(tiles, threads));
+    define("FIRST_TILE", pass_.tables.words().size());
+    return text;
+  }
+
+  const Sweep& sweep_;
+  const Pass& pass_;
+  const Job& job_;
+  const Placement& placement_;
+  bool neurons_;
+  bool holds_;  // each thread keeps its share of the weights in registers
+  bool unrolled_;
+  int held_ = 0;
+  std::string holding_;
+};
+
+}  // namespace
+
+std::string generate(const Sweep& sweep) { return Generator(sweep).text(); }
+
+}  // namespace fascicle::gpu

@@ -1,0 +1,42 @@
+// One thread's column. A fused kernel defines where its signals, weights and tables live; otherwise all are global.
+
+#ifndef SIGNALS
+#define SIGNALS GLOBAL
+#define WEIGHTS GLOBAL
+#define TABLES GLOBAL const
+#define DEPTH 1      // columns that a thread takes at once
+#define DEPTH_STEP 0  // floats between them
+#define MOST_TARGETS 4
+#define UNROLLED 0
+typedef size_t Offset;
+#else
+typedef int Offset;
+#endif
+
+#if UNROLLED  // private arrays stay in registers only if every index is a constant
+#define UNROLL _Pragma("unroll")
+#define UNROLL_SOME _Pragma("unroll")
+#else
+#define UNROLL
+#define UNROLL_SOME _Pragma("unroll 8")
+#endif
+#define UNROLL_ALWAYS _Pragma("unroll")
+
+typedef struct {
+  SIGNALS float* slots;
+  WEIGHTS float* weights;
+  TABLES int* tables;
+  int pitch;        // between slots
+  int weight_step;  // between positions
+} Column;
+
+DEVICE float slot_at(Column at, int slot) { return at.slots[(Offset)slot * at.pitch]; }
+DEVICE void set_slot(Column at, int slot, float value) { at.slots[(Offset)slot * at.pitch] = value; }
+DEVICE float weight_at(Column at, int position) { return at.weights[(Offset)position * at.weight_step]; }
+DEVICE int entry_at(Column at, int i) { return at.tables[i]; }
+DEVICE float float_at(Column at, int i) { return bits_as_float(at.tables[i]); }
+
+DEVICE Column deeper(Column at, int r) {
+  at.slots += r * DEPTH_STEP;
+  return at;
+}

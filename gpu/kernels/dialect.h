@@ -1,0 +1,92 @@
+// The few words in which CUDA and OpenCL C 1.2 differ.
+
+#ifdef __OPENCL_VERSION__
+
+#define DEVICE static inline __attribute__((always_inline))
+#define KERNEL(most_threads, least_groups) __kernel void
+#define GLOBAL __global
+#define LOCAL __local
+#define CONSTANT __constant
+#define CONSTANT_ARRAY __constant
+#define LOCAL_ARRAY(name, floats) __local float name[floats] __attribute__((aligned(16)))
+#define SIZED_AT_LAUNCH LOCAL_ARRAY
+#define THREAD ((int)get_local_id(0))
+#define THREADS ((int)get_local_size(0))
+#define GROUP(axis) ((int)get_group_id(axis))
+#define GROUPS(axis) ((int)get_num_groups(axis))
+#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define WARP 1  // threads that can exchange registers
+typedef ulong Wide;
+
+DEVICE float from_warp(float value, int flipped_bits) { return value; }
+DEVICE void let_next_launch_start(void) {}
+DEVICE void wait_for_last_launch(void) {}
+DEVICE void prefetch_line(GLOBAL const float* address) {}
+DEVICE void forget_memory(void) { mem_fence(CLK_LOCAL_MEM_FENCE); }
+DEVICE unsigned high_product(unsigned a, unsigned b) { return mul_hi(a, b); }
+DEVICE float bits_as_float(int bits) { return as_float(bits); }
+
+// OpenCL promises nothing of the native functions. GPUs have them in hardware to about 1e-6; elsewhere they are unsafe.
+#ifdef FAST_NATIVE_MATH
+DEVICE float exponential(float x) { return native_exp(x); }
+DEVICE float reciprocal(float x) { return native_recip(x); }
+#else
+DEVICE float exponential(float x) { return exp(x); }
+DEVICE float reciprocal(float x) { return 1.0F / x; }
+#endif
+
+#else
+
+#define DEVICE static __device__ __forceinline__
+#define KERNEL(most_threads, least_groups) extern "C" __global__ void __launch_bounds__(most_threads, least_groups)
+#define GLOBAL
+#define LOCAL
+#define CONSTANT const
+#define CONSTANT_ARRAY static __device__ const
+#define LOCAL_ARRAY(name, floats) __shared__ __align__(16) float name[floats]
+#define SIZED_AT_LAUNCH(name, floats) extern __shared__ __align__(16) float name[]
+#define THREAD ((int)threadIdx.x)
+#define THREADS ((int)blockDim.x)
+#define GROUP(axis) ((int)((axis) == 0 ? blockIdx.x : (axis) == 1 ? blockIdx.y : blockIdx.z))
+#define GROUPS(axis) ((int)((axis) == 0 ? gridDim.x : (axis) == 1 ? gridDim.y : gridDim.z))
+#define BARRIER() __syncthreads()
+#define WARP 32
+typedef unsigned long long Wide;
+
+DEVICE float from_warp(float value, int flipped_bits) { return __shfl_xor_sync(0xFFFFFFFFU, value, flipped_bits); }
+
+// Programmatic dependent launch: a kernel starts, and can ask for its weights, while the one before it still runs.
+#if __CUDA_ARCH__ >= 900
+DEVICE void let_next_launch_start() { asm volatile("griddepcontrol.launch_dependents;"); }
+DEVICE void wait_for_last_launch() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+#else
+DEVICE void let_next_launch_start() {}
+DEVICE void wait_for_last_launch() {}
+#endif
+DEVICE void prefetch_line(const float* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
+// Stops the compiler from lifting all of a loop's weights into registers that it does not have.
+DEVICE void forget_memory() { asm volatile("" ::: "memory"); }
+DEVICE unsigned high_product(unsigned a, unsigned b) { return __umulhi(a, b); }
+DEVICE float bits_as_float(int bits) { return __int_as_float(bits); }
+DEVICE float exponential(float x) { return __expf(x); }
+DEVICE float reciprocal(float x) { return __fdividef(1.0F, x); }
+
+#endif
+
+// The formulas' `real` is one float.
+typedef float real;
+#define INDEXING DEVICE
+#define FORMULA DEVICE
+#define COLUMN_FORMULA DEVICE
+
+DEVICE real lit(float value) { return value; }
+DEVICE bool below(real a, real b) { return a < b; }
+DEVICE bool same(real a, real b) { return a == b; }
+DEVICE real choose(bool condition, real yes, real no) { return condition ? yes : no; }
+DEVICE real minimum(real a, real b) { return fmin(a, b); }
+DEVICE real maximum(real a, real b) { return fmax(a, b); }
+DEVICE real negated(real x) { return -x; }
+DEVICE real absolute(real x) { return fabs(x); }
+DEVICE real nearest(real x) { return rint(x); }
+DEVICE real square_root(real x) { return sqrt(x); }
+DEVICE real logarithm(real x) { return log(x); }

@@ -1,0 +1,155 @@
+// Folds. One thread ends each target, and the order of its sum depends only on sizes: no atomics, and the same bits.
+
+DEVICE float dot_of(float4 a, float4 b, float sum) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
+
+DEVICE float bias_of(Column at, Fold fold, int t) { return fold.bias < 0 ? 0.0F : weight_at(at, fold.bias + t); }
+
+DEVICE void end_target(Column at, Fold fold, int t, float sum) {
+  if (fold.adds) sum += slot_at(at, fold.block.target + t);
+  if (fold.ending == END_TIMES_SLOPE) sum *= slot_at(at, fold.slopes + t);
+  if (fold.ending == END_ACTIVATE) {
+    const Response result = respond(function_at(at, fold, t), sum);
+    if (fold.slopes >= 0) set_slot(at, fold.slopes + t, result.slope);
+    sum = result.y;
+  }
+  set_slot(at, fold.block.target + t, sum);
+}
+
+// A thread takes a whole target.
+DEVICE void run_listed(Worker w, Fold fold) {
+  const Block block = fold.block;
+  EACH(w, t, block.targets) {
+    float sums[DEPTH];
+    EACH_DEPTH(r) sums[r] = bias_of(w.at, fold, t);
+    if (fold.fold == FOLD_SUM) {
+      const int first = first_link(w.at, block, t);
+      const int count = block.sources >= 0 ? block.sources : first_link(w.at, block, t + 1) - first;
+      UNROLL_SOME for (int k = 0; k < count; ++k) {
+        const float weight = weight_at(w.at, link_weight(w.at, block, first + k));
+        const int source = entry_at(w.at, block.links + first + k);
+        EACH_DEPTH(r) sums[r] += weight * slot_at(deeper(w.at, r), source);
+      }
+    } else {
+      EACH_DEPTH(r) sums[r] += fold_links(deeper(w.at, r), block, fold.fold, t);
+    }
+    EACH_DEPTH(r) end_target(deeper(w.at, r), fold, t, sums[r]);
+  }
+}
+
+// Lanes across columns: a thread keeps `tile` targets by DEPTH columns in registers while the sources go by.
+DEVICE void run_dense_columns(Worker w, Fold fold, int tile) {
+  const Block block = fold.block;
+  EACH(w, part, (block.targets + tile - 1) / tile) {
+    float sums[MOST_TARGETS][DEPTH];
+#define EACH_TARGET(j, t)                                    \
+  UNROLL_ALWAYS for (int j = 0; j < MOST_TARGETS; ++j)       \
+    for (int t = lesser(part * tile + j, block.targets - 1), once = 1; once && j < tile; once = 0)
+    EACH_TARGET(j, t) { EACH_DEPTH(r) sums[j][r] = bias_of(w.at, fold, t); }
+    UNROLL_SOME for (int k = 0; k < block.sources; ++k) {
+      EACH_TARGET(j, t) {
+        const float weight = weight_at(w.at, block.weight + t * block.target_stride + k * block.source_stride);
+        EACH_DEPTH(r) sums[j][r] += weight * slot_at(deeper(w.at, r), block.source + k);
+      }
+    }
+    EACH_TARGET(j, t) {
+      if (t == part * tile + j) {
+        EACH_DEPTH(r) end_target(deeper(w.at, r), fold, t, sums[j][r]);
+      }
+    }
+  }
+}
+
+#if !defined(LANES) || LANES_ACROSS_NEURONS
+
+// Lanes across neurons: `split` threads share a target, and a work-group takes threads / split targets at a time.
+// Neighbouring threads read neighbouring weights, whichever side of the block is contiguous.
+typedef struct {
+  int rows;   // targets at a time
+  int row;    // this thread's
+  int first;  // its first source
+  int jump;   // from one of its loads to the next
+  int loads;
+  int step;  // between the threads of a target
+} Seat;
+
+DEVICE Seat seat_of(Worker w, Block block, Spread spread) {
+  const int rows = w.threads / spread.split;
+  const bool along = block.source_stride == 1;
+  const int jump = spread.split * spread.width;
+  const Seat seat = {rows,
+                     along ? w.thread / spread.split : w.thread % rows,
+                     (along ? w.thread % spread.split : w.thread / rows) * spread.width,
+                     jump,
+                     (block.sources + jump - 1) / jump,
+                     along ? 1 : rows};
+  return seat;
+}
+
+DEVICE float part_of_sum(Column at, Block block, Spread spread, Seat seat, int t) {
+  WEIGHTS const float* weights = at.weights + block.weight + t * block.target_stride;
+  SIGNALS const float* signals = at.slots + block.source;
+  float sum = 0;
+  const int whole = block.sources / seat.jump;  // loads that every thread has: no test stands between them
+  const int rest = seat.first + whole * seat.jump;
+  if (spread.width == 4) {
+#define DOT_AT(k) sum = dot_of(*(WEIGHTS const float4*)(weights + (k)), *(SIGNALS const float4*)(signals + (k)), sum)
+    UNROLL_SOME for (int i = 0; i < whole; ++i) DOT_AT(seat.first + i * seat.jump);
+    if (rest < block.sources) DOT_AT(rest);
+  } else {
+#define TERM_AT(k) sum += weights[(k) * block.source_stride] * signals[k]
+    UNROLL_SOME for (int i = 0; i < whole; ++i) TERM_AT(seat.first + i * seat.jump);
+    if (rest < block.sources) TERM_AT(rest);
+  }
+  return sum;
+}
+
+// Copies this thread's weights, and after each target's its bias, to where they stay for a whole sequence.
+DEVICE void hold_weights(Worker w, Fold fold, Spread spread, float* held) {
+  const Block block = fold.block;
+  const Seat seat = seat_of(w, block, spread);
+  held += spread.held;
+  UNROLL for (int first = 0; first < block.targets; first += seat.rows) {
+    const int t = lesser(first + seat.row, block.targets - 1);
+    UNROLL for (int i = 0; i < seat.loads * spread.width; ++i) {
+      const int k = seat.first + i / spread.width * seat.jump + i % spread.width;
+      *held++ = k < block.sources ? weight_at(w.at, block.weight + t * block.target_stride + k * block.source_stride) : 0.0F;
+    }
+    *held++ = seat.first == 0 ? bias_of(w.at, fold, t) : 0.0F;
+  }
+}
+
+DEVICE float part_of_held_sum(Column at, Block block, Spread spread, Seat seat, const float* held) {
+  SIGNALS const float* signals = at.slots + block.source + seat.first;
+  float sums[2] = {held[seat.loads * spread.width], 0};  // two chains of additions
+  UNROLL for (int i = 0; i < seat.loads; ++i) {
+    if ((i + 1) * seat.jump > block.sources && seat.first + i * seat.jump >= block.sources) continue;
+    if (spread.width == 4) {
+      const float4 weights = {held[4 * i], held[4 * i + 1], held[4 * i + 2], held[4 * i + 3]};
+      sums[i % 2] = dot_of(weights, *(SIGNALS const float4*)(signals + i * seat.jump), sums[i % 2]);
+    } else {
+      sums[i % 2] += held[i] * signals[i * seat.jump];
+    }
+  }
+  return sums[0] + sums[1];
+}
+
+// The work-group is number `crew` of `crews` that share the block.
+DEVICE void run_dense_neurons(Worker w, Fold fold, Spread spread, const float* held, int crew, int crews) {
+  const Block block = fold.block;
+  const Seat seat = seat_of(w, block, spread);
+  int round = 0;
+  UNROLL for (int first = crew * seat.rows; first < block.targets; first += crews * seat.rows, ++round) {
+    const int t = first + seat.row;
+    float sum = 0;
+    if (spread.held >= 0) {
+      sum = part_of_held_sum(w.at, block, spread, seat, held + spread.held + round * (seat.loads * spread.width + 1));
+    } else if (t < block.targets) {
+      const float bias = seat.first == 0 ? bias_of(w.at, fold, t) : 0.0F;
+      sum = part_of_sum(w.at, block, spread, seat, t) + bias;
+    }
+    sum = total_over(w, sum, spread.split, seat.step);
+    if (seat.first == 0 && t < block.targets) end_target(w.at, fold, t, sum);
+  }
+}
+
+#endif

@@ -1,0 +1,72 @@
+// Rules, for one instance. Its first two vectors are wherever the kernel keeps weights.
+
+typedef struct {
+  WEIGHTS float* first;
+  WEIGHTS float* second;
+  GLOBAL float* third;
+  GLOBAL float* fourth;
+  GLOBAL float* last;
+  int step;  // between positions, in the first two
+  int last_step;
+} Vectors;
+
+DEVICE void load_scalars(Worker w, Map map, float* k) {
+  UNROLL_ALWAYS for (int row = 0; row < SCALARS; ++row) k[row] = row < map.scalars ? scalar_of(w, row) : 0.0F;
+}
+
+DEVICE void set_scalar(Worker w, int row, float value) { w.scalars[(size_t)row * scalar_stride(w.job.weights.instances)] = value; }
+
+// What a rule does not use is never loaded: each is inlined here with constants for `writes` and `draws`.
+#define FASCICLE_AS_ELEMENT_MAP(name, writes, draws)                                                      \
+  DEVICE void map_##name(Worker w, Map map, Vectors v, Element* e) {                                                  \
+    float k[SCALARS];                                                                                     \
+    load_scalars(w, map, k);                                                                              \
+    EACH(w, p, map.layout.length) {                                                                       \
+      load_element(e, w, map, v, p, draws, (int)k[CLOCK]);                                               \
+      name(e, k);                                                                                        \
+      store_element(e, map, v, p, writes);                                                               \
+    }                                                                                                     \
+  }
+
+DEVICE void load_element(Element* e, Worker w, Map map, Vectors v, int p, bool draws, int time) {
+  e->v[0] = v.first[(Offset)p * v.step];
+  e->v[1] = v.second[(Offset)p * v.step];
+  e->v[2] = v.third[(size_t)p * map.layout.interleave];
+  e->v[3] = v.fourth[(size_t)p * map.layout.interleave];
+  e->v[4] = v.last[(size_t)p * v.last_step];
+  if (!draws) return;
+  const Philox words = draw(map.seed_low, map.seed_high, STREAM_RULES, w.instance, time, p);
+  e->noise[0] = unit_interval(words.word[0]);
+  e->noise[1] = unit_interval(words.word[1]);
+}
+
+DEVICE void store_element(const Element* e, Map map, Vectors v, int p, int writes) {
+  if (writes & 1) v.first[(Offset)p * v.step] = e->v[0];
+  if (writes & 2) v.second[(Offset)p * v.step] = e->v[1];
+  if (writes & 4) v.third[(size_t)p * map.layout.interleave] = e->v[2];
+  if (writes & 8) v.fourth[(size_t)p * map.layout.interleave] = e->v[3];
+  if (writes & 16) v.last[(size_t)p * v.last_step] = e->v[4];
+}
+
+DEVICE void store_sums(const Element* e, Worker w, Map map) {
+  if (map.sums < 0) return;
+  UNROLL_ALWAYS for (int i = 0; i < SUMS; ++i) {
+    const float total = total_over(w, e->sum[i], w.members, instance_step(w));
+    if (w.member == 0) set_scalar(w, map.sums + i, total);
+  }
+}
+
+FASCICLE_ELEMENT_RULES(FASCICLE_AS_ELEMENT_MAP)
+
+#define FASCICLE_AS_INSTANCE_MAP(name)                                          \
+  DEVICE void map_##name(Worker w, Map map, Vectors v, Element* e) {                        \
+    if (w.member != 0) return;                                                  \
+    float k[SCALARS];                                                           \
+    load_scalars(w, map, k);                                                    \
+    name(k);                                                                    \
+    UNROLL_ALWAYS for (int row = 0; row < SCALARS; ++row) {                     \
+      if (row < map.scalars) set_scalar(w, row, k[row]);                        \
+    }                                                                           \
+  }
+
+FASCICLE_INSTANCE_RULES(FASCICLE_AS_INSTANCE_MAP)

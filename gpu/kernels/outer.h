@@ -1,0 +1,70 @@
+// A link's gradient is its target slot, an error, times its source slot.
+
+typedef struct {
+  int target;
+  int source;
+} Ends;
+
+DEVICE bool lies_by_target(Block block) { return block.source_stride == 1 && block.sources >= block.targets; }
+
+DEVICE int link_count(Column at, Block block) { return first_link(at, block, block.targets); }
+
+// Of the link whose weight is the block's j-th.
+DEVICE Ends ends_of(Column at, Block block, int j) {
+  Ends ends;
+  if (block.links >= 0) {
+    ends.target = block.target + entry_at(at, block.owners + j);
+    ends.source = entry_at(at, block.links + j);
+  } else {
+    ends.target = block.target + (lies_by_target(block) ? j / block.sources : j % block.targets);
+    ends.source = block.source + (lies_by_target(block) ? j % block.sources : j / block.targets);
+  }
+  return ends;
+}
+
+// For one column: to[weight] = scale * gradient, plus what it held if it `adds`. A thread owns each weight.
+DEVICE void run_outer(Worker w, Block block, WEIGHTS float* to, float scale, bool adds) {
+  const Column at = w.at;
+#if !defined(LANES) || LANES_ACROSS_NEURONS
+  const bool by_target = lies_by_target(block);
+  const int length = by_target ? block.sources : block.targets;
+  const int along = by_target ? block.source : block.target;
+  if (w.lanes == ACROSS_NEURONS && block.links < 0 && (length | along | block.weight | w.job.weights.length) % 4 == 0) {
+    EACH(w, j, link_count(at, block) / 4) {
+      WEIGHTS float4* const sum = (WEIGHTS float4*)(to + block.weight) + j;
+      const float4 none = {0, 0, 0, 0};
+      const float4 old = adds ? *sum : none;
+      const float4 other = ((SIGNALS const float4*)(at.slots + along))[j % (length / 4)];
+      const float factor = scale * at.slots[(by_target ? block.target : block.source) + j / (length / 4)];
+      const float4 next = {old.x + factor * other.x, old.y + factor * other.y, old.z + factor * other.z, old.w + factor * other.w};
+      *sum = next;
+    }
+    return;
+  }
+#endif
+  EACH(w, j, link_count(at, block)) {
+    const Ends ends = ends_of(at, block, j);
+    WEIGHTS float* const sum = to + (Offset)(block.weight + j) * at.weight_step;
+    *sum = (adds ? *sum : 0.0F) + scale * slot_at(at, ends.target) * slot_at(at, ends.source);
+  }
+}
+
+// For many columns in local memory: a thread adds up a 4 x 4 tile of the gradient over all of them, in their order.
+DEVICE void add_tile(GLOBAL const int* tile, LOCAL const float* slots, int pitch, int columns, float* sums) {
+  LOCAL const float4* rows[8];
+  UNROLL_ALWAYS for (int i = 0; i < 8; ++i) rows[i] = (LOCAL const float4*)(slots + tile[i] * pitch);
+  _Pragma("unroll 2") for (int c = 0; c < columns / 4; ++c) {
+    float4 sources[4];
+    UNROLL_ALWAYS for (int k = 0; k < 4; ++k) sources[k] = rows[4 + k][c];
+    UNROLL_ALWAYS for (int t = 0; t < 4; ++t) {
+      const float4 error = rows[t][c];
+      UNROLL_ALWAYS for (int k = 0; k < 4; ++k) sums[4 * t + k] = dot_of(error, sources[k], sums[4 * t + k]);
+    }
+  }
+}
+
+DEVICE void store_tile(GLOBAL const int* tile, const float* sums, float scale, WEIGHTS float* to, int step) {
+  UNROLL_ALWAYS for (int i = 0; i < 16; ++i) {
+    if (tile[8 + i] >= 0) to[(Offset)tile[8 + i] * step] = scale * sums[i];
+  }
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "gpu/backend.hpp"
+
+namespace fascicle::gpu {
+
+// Each leaves a sweep's sums in the slices' parts of the scratch. `place.signals` is where the free scratch begins.
+engine::Task groups_task(Backend& backend, const engine::Sweep& sweep, const Place& place);
+engine::Task fused_task(Backend& backend, const engine::Sweep& sweep, const Place& place);
+
+/// 4 if a dense block's weights and signals can both be read 16 bytes at a time, or else 1.
+inline int load_width(const engine::Block& block, const engine::Layout& weights) {
+  const bool aligned = (block.weight | block.target_stride | block.source | block.sources | weights.length) % 4 == 0;
+  return block.source_stride == 1 && aligned ? 4 : 1;
+}
+
+/// The text of a sweep's fused kernel: sizes and calls, between the kernel files.
+std::string generate(const engine::Sweep& sweep);
+
+}  // namespace fascicle::gpu

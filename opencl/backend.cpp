@@ -1,0 +1,210 @@
+#include "opencl/backend.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "gpu/backend.hpp"
+#include "gpu/kernel_cache.hpp"
+#include "opencl/api.hpp"
+
+namespace fascicle::opencl {
+namespace {
+
+using namespace engine;
+
+bool is_gpu(cl_device_id device) {
+  // A simulator claims to be every type at once.
+  const auto type = property<cl_device_type>(device, CL_DEVICE_TYPE);
+  return (type & CL_DEVICE_TYPE_GPU) != 0 && (type & CL_DEVICE_TYPE_CPU) == 0;
+}
+
+DeviceInfo describe(cl_device_id device, std::size_t index) {
+  const std::string platform =
+      text_from(cl().clGetPlatformInfo, property<cl_platform_id>(device, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
+  // Drivers keep a little of the local memory for themselves.
+  const auto local_bytes = std::min<cl_ulong>(property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE), 1U << 17U) - 256;
+  return {.device = {fmt::format("opencl:{}", index),
+                     fmt::format("{} ({})", text_from(cl().clGetDeviceInfo, device, CL_DEVICE_NAME), platform),
+                     property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE), is_gpu(device)},
+          .kernels = true,
+          .lanes = 32,
+          .units = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
+          // What a kernel may have is often less than the device's limit, but no GPU gives it less than 256.
+          .max_threads = static_cast<int>(
+              std::bit_floor(std::min<std::size_t>(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 256))),
+          .local_floats = static_cast<int>(local_bytes / sizeof(float))};
+}
+
+class OpenCl final : public gpu::Backend {
+ public:
+  OpenCl(cl_device_id device, std::size_t index) : device_(device), info_(describe(device, index)) {}
+
+  [[nodiscard]] const DeviceInfo& info() const override { return info_; }
+  [[nodiscard]] Memory memory() const override { return Memory::opencl; }
+
+  Buffer allocate(std::size_t floats) override {
+    start();
+    const std::size_t bytes = std::max<std::size_t>(floats, 1) * sizeof(float);
+    cl_int status = CL_SUCCESS;
+    cl_mem memory = cl().clCreateBuffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, &status);
+    if (status == CL_SUCCESS) {
+      Buffer buffer(memory, cl().clReleaseMemObject);
+      const float zero = 0;
+      status = cl().clEnqueueFillBuffer(queue_, memory, &zero, sizeof zero, 0, bytes, 0, nullptr, nullptr);
+      if (status == CL_SUCCESS) return buffer;
+    }
+    fail(
+        "not enough memory: {} bytes more are needed, and {} has {} bytes in all, at most {} in one piece (OpenCL "
+        "error {})",
+        bytes, info_.device.name, info_.device.memory, property<cl_ulong>(device_, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+        status);
+  }
+
+  void upload(std::span<const float> from, Address to, std::size_t offset) override {
+    if (from.empty()) return;
+    check(cl().clEnqueueWriteBuffer(queue_, static_cast<cl_mem>(to), CL_TRUE, offset * sizeof(float), from.size_bytes(),
+                                    from.data(), 0, nullptr, nullptr),
+          "copying to the device");
+  }
+
+  void download(Address from, std::size_t offset, std::span<float> to) override {
+    if (to.empty()) return;
+    check(cl().clEnqueueReadBuffer(queue_, static_cast<cl_mem>(from), CL_TRUE, offset * sizeof(float), to.size_bytes(),
+                                   to.data(), 0, nullptr, nullptr),
+          "copying from the device");
+  }
+
+  void wait() override { check(cl().clFinish(queue_), "waiting for the device"); }
+
+  gpu::Kernel builtin(const std::string& name) override {
+    const std::scoped_lock lock(building_);
+    if (!builtin_program_) builtin_program_ = program_for(std::string(gpu::common_text) + gpu::builtin_text);
+    if (!builtins_.contains(name)) builtins_.emplace(name, kernel_of(builtin_program_, name));
+    return builtins_.at(name);
+  }
+
+ protected:
+  gpu::Kernel compile(const std::string& text, std::size_t /*local_bytes*/) override {
+    return kernel_of(program_for(text), "fused_kernel");
+  }
+
+  void enqueue(const gpu::Kernel& kernel, const gpu::Grid& grid, std::span<const gpu::Argument> arguments) override {
+    const std::scoped_lock lock(launching_);  // a kernel's arguments are its own state
+    auto* const handle = static_cast<cl_kernel>(kernel.handle);
+    for (cl_uint i = 0; i < arguments.size(); ++i) {
+      check(cl().clSetKernelArg(handle, i, arguments[i].size, arguments[i].value), "passing an argument");
+    }
+    const std::array<std::size_t, 3> local{static_cast<std::size_t>(grid.threads), 1, 1};
+    const std::array<std::size_t, 3> global{grid.groups[0] * local[0], grid.groups[1] * local[1],
+                                            grid.groups[2] * local[2]};
+    check(cl().clEnqueueNDRangeKernel(queue_, handle, 3, nullptr, global.data(), local.data(), 0, nullptr, nullptr),
+          "launching a kernel");
+    // A queue grows without bound if the host runs far enough ahead.
+    if (++launches_ % 16384 == 0) wait();
+  }
+
+ private:
+  using ProgramHandle = std::shared_ptr<std::remove_pointer_t<cl_program>>;
+
+  void check(cl_int status, std::string_view action) const {
+    if (status != CL_SUCCESS) fail("{}: {} failed with OpenCL error {}", info_.device.name, action, status);
+  }
+
+  void start() {
+    std::call_once(started_, [&] {
+      if (info_.max_threads < gpu::PRODUCT_THREADS ||
+          property<cl_bool>(device_, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE) {
+        fail("{} cannot be used: it needs a compiler, and work-groups of 256", info_.device.name);
+      }
+      const auto platform =
+          reinterpret_cast<cl_context_properties>(property<cl_platform_id>(device_, CL_DEVICE_PLATFORM));
+      const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM, platform, 0};
+      cl_int status = CL_SUCCESS;
+      context_ = cl().clCreateContext(properties.data(), 1, &device_, nullptr, nullptr, &status);
+      check(status, "making a context");
+      queue_ = cl().clCreateCommandQueue(context_, device_, 0, &status);
+      check(status, "making a queue");
+    });
+  }
+
+  [[nodiscard]] std::string options() const {
+    return std::string("-cl-std=CL1.2 -cl-denorms-are-zero -w") + (info_.device.gpu ? " -DFAST_NATIVE_MATH" : "");
+  }
+
+  [[nodiscard]] ProgramHandle build(cl_program made, cl_int status, const std::string& text) const {
+    check(status, "making a program");
+    ProgramHandle program(made, cl().clReleaseProgram);
+    status = cl().clBuildProgram(made, 1, &device_, options().c_str(), nullptr, nullptr);
+    if (status == CL_SUCCESS) return program;
+    gpu::fail_build(info_.device.name, text_from(cl().clGetProgramBuildInfo, made, device_, CL_PROGRAM_BUILD_LOG),
+                    text);
+  }
+
+  ProgramHandle program_for(const std::string& text) {
+    start();
+    cl_int status = CL_SUCCESS;
+    ProgramHandle fresh;
+    const auto from_source = [&] {
+      const char* characters = text.c_str();
+      cl_program made = cl().clCreateProgramWithSource(context_, 1, &characters, nullptr, &status);
+      fresh = build(made, status, text);
+      // A CPU's driver gives a binary only by compiling every kernel once more, and keeps a cache of its own.
+      std::size_t size = 0;
+      if (info_.device.gpu) cl().clGetProgramInfo(made, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
+      std::string binary(size, '\0');
+      char* bytes = binary.data();
+      if (size > 0)
+        check(cl().clGetProgramInfo(made, CL_PROGRAM_BINARIES, sizeof bytes, static_cast<void*>(&bytes), nullptr),
+              "reading a program");
+      return binary;
+    };
+    const std::string driver = text_from(cl().clGetDeviceInfo, device_, CL_DRIVER_VERSION);
+    const std::string binary =
+        gpu::cached_binary(fmt::format("{} {} {}\n{}", info_.device.description, driver, options(), text), from_source);
+    if (fresh) return fresh;
+    const std::size_t size = binary.size();
+    const auto* bytes = reinterpret_cast<const unsigned char*>(binary.data());
+    cl_program made = cl().clCreateProgramWithBinary(context_, 1, &device_, &size, &bytes, nullptr, &status);
+    return build(made, status, text);
+  }
+
+  [[nodiscard]] gpu::Kernel kernel_of(const ProgramHandle& program, const std::string& name) const {
+    cl_int status = CL_SUCCESS;
+    cl_kernel kernel = cl().clCreateKernel(program.get(), name.c_str(), &status);
+    check(status, "finding " + name);
+    return {kernel};
+  }
+
+  cl_device_id device_;
+  DeviceInfo info_;
+  std::once_flag started_;
+  cl_context context_ = nullptr;
+  cl_command_queue queue_ = nullptr;
+  std::mutex building_;
+  ProgramHandle builtin_program_;
+  std::map<std::string, gpu::Kernel> builtins_;
+  std::mutex launching_;
+  std::size_t launches_ = 0;
+};
+
+}  // namespace
+
+std::vector<std::unique_ptr<Backend>> backends() {
+  cl_uint count = 0;
+  if (cl().clGetPlatformIDs(0, nullptr, &count) != CL_SUCCESS || count == 0) fail("no OpenCL platform is installed");
+  std::vector<cl_platform_id> platforms(count);
+  cl().clGetPlatformIDs(count, platforms.data(), nullptr);
+  std::vector<cl_device_id> devices;
+  for (cl_platform_id platform : platforms) {
+    if (cl().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 0, nullptr, &count) != CL_SUCCESS) continue;
+    devices.resize(devices.size() + count);
+    cl().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, devices.data() + devices.size() - count, nullptr);
+  }
+  if (devices.empty()) fail("no OpenCL platform has a device");
+  std::ranges::stable_partition(devices, is_gpu);
+  std::vector<std::unique_ptr<Backend>> all;
+  for (cl_device_id device : devices) all.push_back(std::make_unique<OpenCl>(device, all.size()));
+  return all;
+}
+
+}  // namespace fascicle::opencl

@@ -1,0 +1,92 @@
+#include "train/judge.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "train/workshop.hpp"
+
+namespace fascicle::training {
+
+using namespace engine;
+
+Judge::Judge(Population& batch, const Data& data, const TrainOptions& options)
+    : batch_(batch),
+      training_(data),
+      sequence_length_(options.sequence_length),
+      scalars_(batch.backend.allocate(std::size_t{OWN_SCALARS} * scalar_stride(batch.instances()))),
+      operands_{.vectors = {batch.weights.address()}, .scalars = scalars_.get()} {
+  if (options.validation_inputs.shape.count() + options.validation_targets.shape.count() == 0) return;
+  validation_.emplace(batch, options.validation_inputs, options.validation_targets);
+  kept_ = Vectors(batch.backend, batch.weights.layout());
+  operands_.vectors[2] = kept_.address();
+  const std::vector<float> no_record(batch.instances(), std::numeric_limits<float>::infinity());
+  batch.backend.upload(no_record, scalars_.get(), std::size_t{RECORD} * scalar_stride(batch.instances()));
+
+  const auto apply = [&](int rule) {
+    return Apply{batch.map(rule, kept_.layout(), OWN_SCALARS), operands_, batch.wishes.threads};
+  };
+  const Choose lower_records{{batch.instances(), 1, scalar_stride(batch.instances())}, operands_};
+  validate_ = prepare(batch.backend, {loss_on(*validation_), apply(keep_better_rule), lower_records});
+  exchange_ = prepare(batch.backend, {apply(exchange_rule)});
+}
+
+Sweep Judge::loss_on(const Data& data) const {
+  Job job = batch_.job(data.samples, batch_.weights.layout(), sequence_length_);
+  job.scalars = OWN_SCALARS;
+  return batch_.sweep(loss_pass(batch_.plan, TALLY_MSE, Loss::mse), job, operands_);
+}
+
+std::vector<float> Judge::row(int number) const {
+  std::vector<float> values(batch_.instances());
+  batch_.backend.download(scalars_.get(), std::size_t{1} * number * scalar_stride(batch_.instances()), values);
+  return values;
+}
+
+void Judge::judge(TrainResult& result) {
+  if (validation_ && !exchanged_) {
+    batch_.launch(validate_, validation_->call);
+    batch_.launch(exchange_, {});
+    exchanged_ = true;
+  }
+  if (!measure_.launch) measure_ = prepare(batch_.backend, {loss_on(training_)});
+  batch_.launch(measure_, training_.call);
+
+  result.mse = row(LOSS);
+  if (validation_) result.validation_mse = row(RECORD);
+  std::vector<float>& scores = validation_ ? result.validation_mse : result.mse;
+  bool diverged = false;
+  for (std::size_t i = 0; i < scores.size(); ++i) {
+    if (std::isfinite(result.mse[i]) && std::isfinite(scores[i])) continue;
+    result.mse[i] = scores[i] = std::numeric_limits<float>::quiet_NaN();
+    diverged = true;
+  }
+  if (validation_ || diverged) batch_.backend.upload(scores, scalars_.get(), 0);
+  result.ranking = batch_.backend.ranking(scalars_.get(), scores.size());
+  batch_.best = result.best = result.ranking.front();
+}
+
+void Judge::resume() {
+  if (std::exchange(exchanged_, false)) batch_.launch(exchange_, {});
+}
+
+void Judge::save(TrainerState& state) const {
+  state.arrays["weights"] = (exchanged_ ? kept_ : batch_.weights).flat(batch_.plan, 0, batch_.instances());
+  if (!validation_) return;
+  state.arrays["kept_weights"] = (exchanged_ ? batch_.weights : kept_).flat(batch_.plan, 0, batch_.instances());
+  state.arrays["kept_error"] = row(RECORD);
+}
+
+void Judge::restore(const TrainerState& state) {
+  const std::size_t size = batch_.instances() * batch_.plan.summary.parameters;
+  const std::vector<float>& weights = array_in(state, "weights", size);
+  if (validation_) {
+    const std::vector<float>& records = array_in(state, "kept_error", batch_.instances());
+    kept_.set_flat(batch_.plan, 0, batch_.instances(), array_in(state, "kept_weights", size));
+    batch_.backend.upload(records, scalars_.get(), std::size_t{RECORD} * scalar_stride(batch_.instances()));
+  }
+  batch_.weights.set_flat(batch_.plan, 0, batch_.instances(), weights);
+  exchanged_ = false;
+}
+
+}  // namespace fascicle::training

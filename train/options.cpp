@@ -1,0 +1,86 @@
+#include "train/options.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "engine/fail.hpp"
+
+namespace fascicle {
+namespace training {
+namespace {
+
+using engine::fail;
+
+template <typename Named>
+std::string names_of(const std::vector<Named>& all) {
+  std::vector<std::string> names;
+  names.reserve(all.size());
+  for (const Named& one : all) names.push_back(one.name);
+  return fmt::to_string(fmt::join(names, ", "));
+}
+
+void check_setting(const Recipe& recipe, const std::string& name, const Setting& setting, std::size_t instances) {
+  const auto knob = std::ranges::find(recipe.knobs, name, &Knob::name);
+  if (knob == recipe.knobs.end())
+    fail("{} has no setting \"{}\"; it has {}", recipe.name, name, names_of(recipe.knobs));
+  const std::vector<double>& values = setting.values;
+  if (setting.spread ? values.size() != 2 : values.size() != 1 && values.size() != instances) {
+    fail("{} has {} values; give one, a spread, or one for each of the {} instances", name, values.size(), instances);
+  }
+  for (const double value : values) {
+    if (value >= knob->least && value <= knob->most) continue;
+    fail("{} is {}; it must be {} or more, and {}", name, value, knob->least,
+         knob->most > 1e30 ? "finite" : fmt::format("at most {}", knob->most));
+  }
+  if (setting.spread && values[0] * values[1] <= 0) {
+    fail("{} is spread from {} to {}, but a geometric spread cannot reach or cross 0", name, values[0], values[1]);
+  }
+}
+
+void check_differentiable(const Recipe& recipe, const Network& network) {
+  for (const Neurons& group : network.neurons) {
+    if (std::ranges::count(group.activation, "step", &Activation::kind) == 0) continue;
+    fail("{} needs a gradient, but the step neurons of \"{}\" have none; train with pso, or use ramp or sigmoid",
+         recipe.name, group.name);
+  }
+}
+
+}  // namespace
+
+const Recipe& checked_recipe(const TrainOptions& options, const engine::Population& batch) {
+  const auto recipe = std::ranges::find(recipes(), options.trainer, &Recipe::name);
+  if (recipe == recipes().end())
+    fail("unknown trainer \"{}\"; the trainers are {}", options.trainer, names_of(recipes()));
+  for (const auto& [name, setting] : options.settings) check_setting(*recipe, name, setting, batch.instances());
+
+  if (batch.reference) fail("the reference does not train; use cpu or a GPU");
+  if (batch.weights.layout().shared != 0)
+    fail("instances that share their weights cannot be trained apart; train a batch of one");
+  if (batch.plan.summary.parameters == 0) fail("the network has no weights and no biases to train");
+  if (!recipe->swarms) check_differentiable(*recipe, batch.network);
+  if (options.check_every == 0 || options.batch == 0 || options.sequence_length == 0 || options.particles == 0) {
+    fail("check_every, batch, sequence_length and particles must each be at least 1");
+  }
+  if (!recipe->takes_batches && options.batch.value_or(all_samples) != all_samples) {
+    fail("{} compares errors over all the samples, so its batch must be all", recipe->name);
+  }
+  if (!(options.time >= 0 && options.goal >= 0)) fail("the time and the goal must not be negative");
+  if (const auto& range = options.init;
+      range && !((*range)[0] <= (*range)[1] && std::isfinite((*range)[1] - (*range)[0]))) {
+    fail("weights cannot start between {} and {}; give a finite range, its low end first", (*range)[0], (*range)[1]);
+  }
+  return *recipe;
+}
+
+}  // namespace training
+
+std::vector<TrainerInfo> trainers() {
+  std::vector<TrainerInfo> all;
+  for (const training::Recipe& recipe : training::recipes()) {
+    TrainerInfo& info = all.emplace_back(TrainerInfo{recipe.name, {}});
+    for (const training::Knob& knob : recipe.knobs) info.settings[knob.name] = knob.usual;
+  }
+  return all;
+}
+
+}  // namespace fascicle

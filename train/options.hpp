@@ -1,0 +1,11 @@
+#pragma once
+
+#include "engine/population.hpp"
+#include "train/recipe.hpp"
+
+namespace fascicle::training {
+
+/// The trainer that the options name. Throws whatever in them does not suit it or the batch.
+const Recipe& checked_recipe(const TrainOptions& options, const engine::Population& batch);
+
+}  // namespace fascicle::training

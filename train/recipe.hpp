@@ -1,0 +1,35 @@
+#pragma once
+
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "engine/program.hpp"
+#include "fascicle/train.hpp"
+
+namespace fascicle::training {
+
+class Workshop;
+
+/// A setting, its default, and the values that it may take.
+struct Knob {
+  std::string name;
+  double usual;
+  double least = 0;
+  double most = std::numeric_limits<float>::max();
+};
+
+/// A trainer: its settings, and a function that returns the program of one epoch.
+struct Recipe {
+  std::string name;
+  std::vector<Knob> knobs;
+  engine::Program (*epoch)(Workshop& shop);
+  std::size_t batch = all_samples;
+  bool shuffles = false;
+  bool takes_batches = true;  ///< or else every update needs all the samples
+  bool swarms = false;        ///< each instance is `particles` vectors, and no gradient is needed
+};
+
+const std::vector<Recipe>& recipes();
+
+}  // namespace fascicle::training

@@ -1,0 +1,125 @@
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+
+#include "engine/batch_impl.hpp"
+#include "engine/fail.hpp"
+#include "fascicle/train.hpp"
+#include "train/judge.hpp"
+#include "train/options.hpp"
+#include "train/radial.hpp"
+#include "train/workshop.hpp"
+
+namespace fascicle {
+
+using namespace engine;
+using namespace training;
+
+class Trainer::Impl {
+ public:
+  Impl(Batch::Impl& batch, const View& inputs, const View& targets, TrainOptions options)
+      : batch_(batch),
+        options_(std::move(options)),
+        recipe_(checked_recipe(options_, batch)),
+        data_(batch, inputs, targets),
+        shop_(batch, data_.samples, options_, recipe_) {
+    if (batch.untouched && !options_.init) {
+      start_radial_neurons(batch, data_.call.inputs, data_.samples.inputs);
+      batch.prepared.clear();
+    }
+    judge_.emplace(batch, data_, options_);
+    const Program program = recipe_.epoch(shop_);
+    epoch_ = prepare(batch.backend, program);
+    publish_ = prepare(batch.backend, shop_.publish);
+    const auto sweep =
+        std::ranges::find_if(program, [](const auto& step) { return std::holds_alternative<Sweep>(step); });
+    path_ = describe(std::get<Sweep>(*sweep).placement, batch.backend.info());
+    if (const auto& range = options_.init)
+      draw_uniformly(batch.weights, batch.plan, batch.seed, STREAM_WEIGHTS, (*range)[0], (*range)[1]);
+    batch.untouched = false;
+  }
+
+  void epoch() {
+    judge_->resume();
+    shop_.shuffle(epochs_++);
+    batch_.launch(epoch_, data_.call);
+    batch_.path = path_;
+  }
+
+  TrainResult run(const std::function<bool(const TrainResult&)>& on_check) {
+    const auto start = std::chrono::steady_clock::now();
+    TrainResult result;
+    while (result.stopped.empty()) {
+      // Checks fall on the same epochs wherever a run was resumed.
+      const std::size_t due = std::min(options_.check_every - epochs_ % options_.check_every,
+                                       options_.epochs - std::min(epochs_, options_.epochs));
+      for (std::size_t i = 0; i < due; ++i) epoch();
+      if (epochs_ > 0) {
+        judge_->resume();
+        batch_.launch(publish_, {});
+      }
+      judge_->judge(result);
+      batch_.path = path_;
+      result.epochs = epochs_;
+      result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      result.stopped = reason_to_stop(result);
+      if (on_check && !on_check(result) && result.stopped.empty()) result.stopped = "interrupted";
+    }
+    return result;
+  }
+
+  [[nodiscard]] TrainerState state() const {
+    TrainerState state{recipe_.name, epochs_, {}};
+    judge_->save(state);
+    shop_.save(state);
+    return state;
+  }
+
+  void restore(const TrainerState& state) {
+    if (state.trainer != recipe_.name) fail("the saved state is that of {}, not of {}", state.trainer, recipe_.name);
+    shop_.restore(state);
+    judge_->restore(state);
+    epochs_ = state.epochs;
+  }
+
+ private:
+  [[nodiscard]] std::string reason_to_stop(const TrainResult& result) const {
+    const float lowest = (result.validation_mse.empty() ? result.mse : result.validation_mse)[result.best];
+    if (std::isnan(lowest)) return "diverged";
+    if (options_.goal > 0 && lowest <= options_.goal) return "goal";
+    if (epochs_ > 0 && shop_.converged()) return "converged";
+    if (epochs_ >= options_.epochs) return "epochs";
+    return options_.time > 0 && result.seconds >= options_.time ? "time" : "";
+  }
+
+  Batch::Impl& batch_;
+  TrainOptions options_;
+  const Recipe& recipe_;
+  Data data_;
+  Workshop shop_;
+  std::optional<Judge> judge_;
+  Task epoch_;
+  Task publish_;
+  Path path_;
+  std::size_t epochs_ = 0;
+};
+
+Trainer::Trainer(Batch& batch, View inputs, View targets, TrainOptions options)
+    : impl_(std::make_unique<Impl>(*batch.impl_, inputs, targets, std::move(options))) {}
+Trainer::Trainer(Trainer&&) noexcept = default;
+Trainer& Trainer::operator=(Trainer&&) noexcept = default;
+Trainer::~Trainer() = default;
+
+void Trainer::epoch() { impl_->epoch(); }
+
+TrainResult Trainer::run(const std::function<bool(const TrainResult&)>& on_check) { return impl_->run(on_check); }
+
+TrainerState Trainer::state() const { return impl_->state(); }
+
+void Trainer::restore(const TrainerState& state) { impl_->restore(state); }
+
+TrainResult train(Batch& batch, View inputs, View targets, TrainOptions options) {
+  return Trainer(batch, inputs, targets, std::move(options)).run();
+}
+
+}  // namespace fascicle

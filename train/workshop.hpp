@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "engine/population.hpp"
+#include "train/recipe.hpp"
+
+namespace fascicle::training {
+
+/// What a trainer builds its program with, and afterwards the keeper of its state on the device.
+class Workshop {
+ public:
+  Workshop(engine::Population& batch, const engine::Samples& samples, const TrainOptions& options,
+           const Recipe& recipe);
+
+  [[nodiscard]] double setting(const std::string& name, int instance) const;
+  /// Whether any instance's setting is not 0.
+  [[nodiscard]] bool uses(const std::string& name) const;
+  [[nodiscard]] int rows_in_update() const { return engine::rows_between(job_, 0, job_.batch); }
+  [[nodiscard]] double updates_in_all() const;
+
+  /// The rules' next vector. All but a swarm have the batch's weights as their first.
+  engine::Vectors& add_vector(const std::string& name);
+  void add_gradient() { add_vector(""); }
+  /// Gives a row of the scalars a value for each instance, which nothing changes.
+  void hold(int row, const std::function<double(int instance)>& value);
+  void hold(int row, const std::string& name);
+  /// Gives a row its first value.
+  void start(int row, float value);
+  /// Training has converged once this row is 0 for all instances.
+  void goes_on_while(int row) { unfinished_row_ = row; }
+
+  /// An epoch's updates, each followed by these rules.
+  [[nodiscard]] engine::Sweep gradient(const std::vector<int>& rules, int tally = engine::TALLY_NOTHING,
+                                       int repeats = 1);
+  /// An epoch of single samples, each of which moves the weights by -RATE times its gradient.
+  [[nodiscard]] engine::Sweep descent();
+  [[nodiscard]] engine::Sweep loss(int tally);
+  [[nodiscard]] engine::Apply apply(int rule) const;
+
+  /// Draws this epoch's order of the sequences, if they are shuffled.
+  void shuffle(std::size_t epoch);
+  [[nodiscard]] bool converged() const;
+  void save(TrainerState& state) const;
+  void restore(const TrainerState& state);
+
+  engine::Population& batch;
+  const TrainOptions& options;
+  const int particles;      ///< vectors for each instance
+  engine::Program publish;  ///< brings the batch's weights up to date, if the epoch does not work on them
+
+ private:
+  [[nodiscard]] engine::Sweep placed(engine::Pass pass, const engine::Job& job, const std::vector<int>& rules);
+  [[nodiscard]] std::vector<float> row(int number) const;
+  void set_row(int number, const std::vector<float>& values);
+
+  const Recipe& recipe_;
+  engine::Layout layout_;
+  engine::Job job_;
+  engine::Operands operands_;
+  std::map<std::string, engine::Vectors> vectors_;
+  int vectors_used_ = 0;
+  engine::Buffer scalars_;
+  engine::Buffer order_;
+  std::vector<int> held_rows_;
+  int unfinished_row_ = engine::none;
+};
+
+/// Gives every weight and bias a value drawn from [low, high).
+void draw_uniformly(engine::Vectors& vectors, const engine::Plan& plan, std::uint64_t seed, int stream, float low,
+                    float high);
+
+/// The array of that name in a saved state, which must have `size` values.
+const std::vector<float>& array_in(const TrainerState& state, const std::string& name, std::size_t size);
+
+}  // namespace fascicle::training
