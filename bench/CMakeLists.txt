@@ -1,7 +1,7 @@
 find_package(benchmark REQUIRED)
 find_library(FANN_LIBRARY floatfann)
 
-add_executable(fascicle-bench engine.cpp main.cpp replay.cpp timing.cpp workloads.cpp)
+add_executable(fascicle-bench data_sets.cpp engine.cpp main.cpp replay.cpp timing.cpp workloads.cpp)
 fascicle_may_use(fascicle-bench bench)
 target_link_libraries(fascicle-bench PRIVATE fascicle benchmark::benchmark)
 

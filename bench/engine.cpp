@@ -1,3 +1,5 @@
+#include "bench/engine.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,7 +8,6 @@
 #include <set>
 
 #include "bench/replay.hpp"
-#include "bench/subjects.hpp"
 
 namespace fascicle::bench {
 namespace {

@@ -1,9 +1,9 @@
+#include "bench/fann.hpp"
+
 #include <floatfann.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-
-#include "bench/subjects.hpp"
 
 namespace fascicle::bench {
 namespace {
@@ -11,12 +11,23 @@ namespace {
 using FannNetwork = std::unique_ptr<fann, decltype(&fann_destroy)>;
 using FannData = std::unique_ptr<fann_train_data, decltype(&fann_destroy_train)>;
 
+FannData data_for(const Data& data) {
+  FannData copy(fann_create_train(data.rows(), data.widths.inputs, data.widths.outputs), fann_destroy_train);
+  std::ranges::copy(data.inputs, copy->input[0]);
+  std::ranges::copy(data.targets, copy->output[0]);
+  return copy;
+}
+
+void set_activation(const FannNetwork& network, fann_activationfunc_enum activation) {
+  fann_set_activation_function_hidden(network.get(), activation);
+  fann_set_activation_function_output(network.get(), activation);
+}
+
 FannNetwork network_for(const Workload& workload) {
   const std::vector<unsigned> sizes(workload.sizes.begin(), workload.sizes.end());
   FannNetwork network(fann_create_standard_array(sizes.size(), sizes.data()), fann_destroy);
   const bool tanh = workload.activation == std::vector<Activation>{"tanh"};
-  fann_set_activation_function_hidden(network.get(), tanh ? FANN_SIGMOID_SYMMETRIC : FANN_SIGMOID);
-  fann_set_activation_function_output(network.get(), tanh ? FANN_SIGMOID_SYMMETRIC : FANN_SIGMOID);
+  set_activation(network, tanh ? FANN_SIGMOID_SYMMETRIC : FANN_SIGMOID);
   fann_set_train_error_function(network.get(), FANN_ERRORFUNC_LINEAR);
   fann_set_learning_rate(network.get(), learning_rate);
   fann_set_training_algorithm(network.get(),
@@ -28,14 +39,14 @@ class OnFann : public Subject {
  public:
   explicit OnFann(const Workload& workload)
       : work_(workload),
-        data_(fann_create_train(work_.samples, work_.sizes.front(), work_.sizes.back()), fann_destroy_train) {
+        data_(data_for({{work_.sizes.front(), work_.sizes.back()},
+                        random_values(work_.samples * work_.sizes.front()),
+                        random_values(work_.samples * work_.sizes.back(), 0)})) {
     // With many samples a network stays in the cache for its turn, and then their number does not change the speed.
     const std::size_t instances =
         work_.samples > 1 ? std::min(work_.instances, 1 + 100'000 / work_.samples) : work_.instances;
     networks_.push_back(network_for(work_));
     while (networks_.size() < instances) networks_.emplace_back(fann_copy(networks_[0].get()), fann_destroy);
-    std::ranges::copy(random_values(work_.samples * work_.sizes.front()), data_->input[0]);
-    std::ranges::copy(random_values(work_.samples * work_.sizes.back(), 0), data_->output[0]);
   }
 
   void call() override {
@@ -65,5 +76,17 @@ class OnFann : public Subject {
 }  // namespace
 
 std::unique_ptr<Subject> on_fann(const Workload& workload) { return std::make_unique<OnFann>(workload); }
+
+float test_error_of_fann(const Network& network, const TrainOptions& options, const Data& training, const Data& test) {
+  std::vector<unsigned> sizes(network.neurons.size());
+  std::ranges::transform(network.neurons, sizes.begin(), &Neurons::size);
+  const auto create = network.links.size() < sizes.size() ? fann_create_standard_array : fann_create_shortcut_array;
+  const FannNetwork peer(create(sizes.size(), sizes.data()), fann_destroy);
+  set_activation(peer, FANN_SIGMOID);
+  fann_set_training_algorithm(peer.get(), options.trainer == "rprop" ? FANN_TRAIN_RPROP : FANN_TRAIN_QUICKPROP);
+  const FannData rows = data_for(training);
+  for (std::size_t epoch = 0; epoch < options.epochs; ++epoch) fann_train_epoch(peer.get(), rows.get());
+  return fann_test_data(peer.get(), data_for(test).get());
+}
 
 }  // namespace fascicle::bench

@@ -1,12 +1,13 @@
 #include <benchmark/benchmark.h>
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cstring>
+#include <cstdlib>
 #include <exception>
 #include <optional>
 
-#include "bench/subjects.hpp"
+#include "bench/data_sets.hpp"
+#include "bench/engine.hpp"
+#include "bench/fann.hpp"
 
 namespace fascicle::bench {
 namespace {
@@ -23,11 +24,13 @@ A benchmark is named WORKLOAD/WHERE, and its label starts with the instances and
 Arguments such as swarm/64:width=13,instances=3000 run those variations in place of the standard workloads.
 The keys are sizes (9-13-1), width, depth, instances, samples, activation, schedule and variant.
 
+With FASCICLE_TEST_DATA set, data/* trains on FANN's data sets in its data/fann, and reports the test errors.
+
 )");
   benchmark::PrintDefaultHelp();
 }
 
-/// The floor for one sample: the C library's fastest scan over as many bytes as the weights have.
+/// The floor for one sample: fetches as many cache lines as the weights fill. One stream alone is a fifth slower.
 class ReadingWeights : public Subject {
  public:
   explicit ReadingWeights(const Workload& workload)
@@ -35,14 +38,22 @@ class ReadingWeights : public Subject {
         instances_(workload.instances),
         bytes_(instances_ * plan_.parameters * sizeof(float), 1) {}
 
-  void call() override { benchmark::DoNotOptimize(std::memchr(bytes_.data(), 0, bytes_.size())); }
+  void call() override {
+    constexpr std::size_t streams = 8;
+    const std::size_t length = bytes_.size() / streams;
+    unsigned sum = 0;
+    for (std::size_t line = 0; line < length; line += 64)
+      for (std::size_t stream = 0; stream < streams; ++stream) sum += bytes_[stream * length + line];
+    benchmark::DoNotOptimize(sum);
+  }
+
   [[nodiscard]] double links() const override { return static_cast<double>(instances_ * plan_.links); }
   [[nodiscard]] std::string label() const override { return fmt::format("{} bytes", bytes_.size()); }
 
  private:
   PlanSummary plan_;
   std::size_t instances_;
-  std::vector<char> bytes_;
+  std::vector<unsigned char> bytes_;
 };
 
 std::optional<Device> first_device(const std::string& driver) {
@@ -85,6 +96,12 @@ void add_benchmarks(const std::vector<std::string>& variations) {
   }
   if (!variations.empty()) return;
   for (const Workload& workload : swarm_variants()) add_on_device(workload, opencl);
+  if (const char* folder = std::getenv("FASCICLE_TEST_DATA")) {
+    std::vector<std::string> names{"cpu"};
+    for (const std::optional<Device>& device : {cuda, opencl})
+      if (device && device->gpu) names.push_back(device->name);
+    add_data_sets(std::filesystem::path(folder) / "data" / "fann", names);
+  }
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "bench/timing.hpp"
 
-#include <benchmark/benchmark.h>
-
 #include <algorithm>
 #include <chrono>
 #include <exception>
@@ -49,21 +47,27 @@ bool all_passed = true;
 
 }  // namespace
 
-void add_benchmark(const std::string& name, const std::function<std::unique_ptr<Subject>()>& make) {
-  const auto run = [name, make](benchmark::State& state) {
+void add_guarded(const std::string& name, const std::function<void(benchmark::State&)>& measure) {
+  const auto guarded = [measure](benchmark::State& state) {
     try {
-      if (name != latest_name || !latest) {
-        latest.reset();  // frees its memory first
-        latest = std::make_unique<Measurement>(make());
-        latest_name = name;
-      }
-      latest->report_to(state);
+      measure(state);
     } catch (const std::exception& error) {
       all_passed = false;
       state.SkipWithError(error.what());
     }
   };
-  benchmark::RegisterBenchmark(name.c_str(), run)->Unit(benchmark::kMicrosecond);
+  benchmark::RegisterBenchmark(name.c_str(), guarded)->Unit(benchmark::kMicrosecond);
+}
+
+void add_benchmark(const std::string& name, const std::function<std::unique_ptr<Subject>()>& make) {
+  add_guarded(name, [name, make](benchmark::State& state) {
+    if (name != latest_name || !latest) {
+      latest.reset();  // frees its memory first
+      latest = std::make_unique<Measurement>(make());
+      latest_name = name;
+    }
+    latest->report_to(state);
+  });
 }
 
 bool run_benchmarks() {

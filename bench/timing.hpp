@@ -1,5 +1,7 @@
 #pragma once
 
+#include <benchmark/benchmark.h>
+
 #include <functional>
 #include <memory>
 #include <string>
@@ -17,6 +19,9 @@ class Subject {
   [[nodiscard]] virtual double links() const = 0;
   [[nodiscard]] virtual std::string label() const = 0;
 };
+
+/// Registers a benchmark that fails if it throws.
+void add_guarded(const std::string& name, const std::function<void(benchmark::State&)>& measure);
 
 /// Registers a benchmark that times bursts of calls with one wait at the end of each. Its `Time` is the mean call;
 /// `median_us` and `links/s` are those of the median burst. The subject is made only if the benchmark runs.

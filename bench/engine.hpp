@@ -13,7 +13,4 @@ namespace fascicle::bench {
 [[nodiscard]] std::unique_ptr<Subject> on_engine(const Workload& workload, const std::string& device,
                                                  std::size_t threads = 0);
 
-/// One MLP after another.
-[[nodiscard]] std::unique_ptr<Subject> on_fann(const Workload& workload);
-
 }  // namespace fascicle::bench

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "bench/timing.hpp"
+#include "bench/workloads.hpp"
+#include "fascicle/data.hpp"
+
+namespace fascicle::bench {
+
+/// One MLP after another.
+[[nodiscard]] std::unique_ptr<Subject> on_fann(const Workload& workload);
+
+/// Trains a layered sigmoid network with FANN's own defaults, and gives its mean squared error on the test rows.
+[[nodiscard]] float test_error_of_fann(const Network& network, const TrainOptions& options, const Data& training,
+                                       const Data& test);
+
+}  // namespace fascicle::bench
