@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# What scripts/demo and scripts/test share. They run from the project's root.
+
+# Installs those of the named Debian or Ubuntu packages that are missing.
+install_packages() {
+  local package missing=() sudo=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  echo "Installing the missing packages: ${missing[*]}"
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+}
+
+# Configures build/ in Release, with any further CMake options. CUDA is used if its toolkit is there.
+configure() {
+  install_packages g++ make cmake libfmt-dev libhwy-dev libcli11-dev nlohmann-json3-dev zlib1g-dev libcsv-dev \
+    opencl-c-headers libgtest-dev libgmock-dev libbenchmark-dev libfann-dev librandom123-dev
+  cmake -S . -B build -DCMAKE_BUILD_TYPE=Release "$@"
+}
