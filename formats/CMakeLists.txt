@@ -7,7 +7,8 @@ fascicle_part(formats
     input_file.cpp output_file.cpp text.cpp json.cpp
     model.cpp short_form.cpp network_json_read.cpp network_json_write.cpp safetensors.cpp
     fann_activations.cpp fann_net_read.cpp fann_net_write.cpp
-    table.cpp csv_read.cpp csv_layout.cpp csv_write.cpp npy.cpp fann_data.cpp samples.cpp train_parameters.cpp
+    table.cpp csv_read.cpp csv_layout.cpp csv_numbers.cpp csv_write.cpp npy.cpp
+    fann_data.cpp samples.cpp train_parameters.cpp
     prepare/data_reader.cpp prepare/columns.cpp prepare/classes.cpp prepare/split.cpp prepare/scaling.cpp
     prepare/metrics.cpp
   USES engine topologies

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <deque>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -44,12 +45,33 @@ class CsvParser {
   bool after_carriage_return_ = false;
 };
 
-/// Whether `mark` in this number could as well separate thousands: "1,234".
-[[nodiscard]] bool could_be_thousands(std::string_view number, char mark);
+/// "1,234" can be read both ways.
+struct Readings {
+  std::optional<float> plain;
+  std::optional<float> grouped{};  ///< with marks between its thousands
 
-/// How a table is written, judged by its beginning.
+  [[nodiscard]] std::optional<float> either() const { return plain ? plain : grouped; }
+};
+
+[[nodiscard]] Readings readings_of(std::string_view cell);
+[[nodiscard]] bool is_number(std::string_view cell);
+
+/// What commas and points mean in a table's numbers, judged by those that leave no doubt.
+class NumberStyle {
+ public:
+  NumberStyle() = default;
+  NumberStyle(std::span<const Record> records, char separator);
+
+  /// Nothing if the cell is no number, or if the table does not tell which of two it is.
+  [[nodiscard]] std::optional<float> choose(std::string_view cell, const Readings& readings) const;
+
+ private:
+  bool commas_ = false;
+  bool points_ = false;
+  char thousands_ = 0;
+};
+
 [[nodiscard]] char find_separator(std::string_view beginning);
-[[nodiscard]] bool has_decimal_commas(std::span<const Record> records, char separator);
 
 /// The records before the first row of data: titles, then perhaps a header.
 struct Preamble {

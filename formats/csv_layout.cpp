@@ -8,8 +8,6 @@
 namespace fascicle::formats {
 namespace {
 
-bool is_number(const std::string& cell) { return to_number(cell).has_value(); }
-
 bool has_number(const Record& record) { return std::ranges::any_of(record.cells, is_number); }
 
 // Among the records with a number, the commonest count of cells.
@@ -20,13 +18,6 @@ std::size_t usual_width(std::span<const Record> records) {
 }
 
 }  // namespace
-
-bool could_be_thousands(std::string_view number, char mark) {
-  if (number.starts_with('-') || number.starts_with('+')) number.remove_prefix(1);
-  const std::size_t position = number.find(mark);
-  return position >= 1 && position <= 3 && number.size() == position + 4 && number[0] != '0' &&
-         to_count(number.substr(position + 1));
-}
 
 // The separator that yields the most numbers. A decimal comma splits a number in two, but spoils as many beside it.
 char find_separator(std::string_view beginning) {
@@ -52,18 +43,6 @@ char find_separator(std::string_view beginning) {
     }
   }
   return best;
-}
-
-bool has_decimal_commas(std::span<const Record> records, char separator) {
-  const auto any_number_with = [&](char mark, bool beyond_doubt) {
-    return std::ranges::any_of(records, [&](const Record& record) {
-      return std::ranges::any_of(record.cells, [&](const std::string& cell) {
-        return cell.find(mark) != std::string::npos && is_number(cell) &&
-               !(beyond_doubt && could_be_thousands(cell, mark));
-      });
-    });
-  };
-  return any_number_with(',', true) || (separator == ';' && any_number_with(',', false) && !any_number_with('.', true));
 }
 
 Preamble find_preamble(std::span<const Record> records, std::span<const std::string> wanted, bool header) {

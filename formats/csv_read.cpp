@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "formats/csv.hpp"
@@ -58,7 +59,7 @@ class Csv final : public Table {
     if (parser_.records.empty()) file.fail("is empty");
     const auto judged = std::ptrdiff_t(std::min(parser_.records.size(), records_judged));
     const std::vector<Record> first(parser_.records.begin(), parser_.records.begin() + judged);
-    decimal_commas_ = has_decimal_commas(first, separator_);
+    style_ = NumberStyle(first, separator_);
     read_preamble(first, options);
   }
 
@@ -77,19 +78,21 @@ class Csv final : public Table {
   }
 
   [[nodiscard]] bool is_text(std::size_t column) const override {
-    return !cells_[column].empty() && !to_number(cells_[column]);
+    return !cells_[column].empty() && !is_number(cells_[column]);
   }
 
   float number(std::size_t column) override {
     const std::string& cell = filled_cell(column);
-    const std::optional<float> value = to_number(cell);
-    if (!value) fail(column, fmt::format("{} is not a finite 32-bit number; {}", quote(cell), advice(cell)));
-    if (decimal_commas_ ? could_be_thousands(cell, '.') : could_be_thousands(cell, ',')) {
-      fail(column, fmt::format("{} may be thousands or a decimal fraction; write the numbers with a decimal point and "
-                               "no thousands separator",
-                               quote(cell)));
+    const Readings readings = readings_of(cell);
+    if (const std::optional<float> value = style_.choose(cell, readings)) return *value;
+    if (readings.either()) {
+      fail(column, fmt::format("{} may be {} or {}; write the numbers with a decimal point and no thousands separator",
+                               quote(cell), *readings.plain, *readings.grouped));
     }
-    return *value;
+    fail(column,
+         fmt::format("{} is not a finite 32-bit number; mend it, or give {}--ignore to leave its column out, or "
+                     "--target if it holds classes",
+                     quote(cell), line_ == first_line_ ? "--header if this line is one, " : ""));
   }
 
   std::string text(std::size_t column) override { return filled_cell(column); }
@@ -131,7 +134,12 @@ class Csv final : public Table {
     for (const auto* list : {&options.targets, &options.ignore, &options.columns.inputs, &options.columns.targets}) {
       wanted.insert(wanted.end(), list->begin(), list->end());
     }
-    const auto [titles, header] = find_preamble(first, wanted, options.header);
+    // A model's own names make a header even if they are all numbers.
+    const std::set<std::string> top(first[0].cells.begin(), first[0].cells.end());
+    const std::vector<std::string>& saved = options.columns.inputs;
+    const bool named =
+        !saved.empty() && std::ranges::all_of(saved, [&](const auto& name) { return top.contains(name); });
+    const auto [titles, header] = find_preamble(first, wanted, options.header || named);
     for (std::size_t i = 0; i < titles; ++i) {
       take_record();
       declared.remarks.push_back(
@@ -149,11 +157,10 @@ class Csv final : public Table {
 
   void doubt_first_row(const Record& row, bool titled) {
     const std::vector<std::string>& cells = row.cells;
-    if (titled && separator_ == ',' && width == 2 && to_count(cells[1]) && cells[0].find('.') == std::string::npos) {
-      file.fail(row.line,
-                fmt::format("\"{},{}\" may be two columns under a title or one number with a decimal comma; name "
-                            "both columns, or use a decimal point",
-                            cells[0], cells[1]));
+    if (titled && separator_ == ',' && width == 2 && is_number(cells[0] + "," + cells[1])) {
+      file.fail(row.line, fmt::format("\"{},{}\" may be two columns under a title, or one number with a decimal comma "
+                                      "or thousands; name both columns, or write plain numbers",
+                                      cells[0], cells[1]));
     }
     if (width > 2 && cells[0] == "0" && cells[1] == "1" && cells[2] == "2") {
       declared.remarks.push_back(
@@ -169,20 +176,10 @@ class Csv final : public Table {
                     column < filled_ ? "" : fmt::format(" (this line has {} of {})", filled_, counted(width, "cell"))));
   }
 
-  [[nodiscard]] std::string_view advice(const std::string& cell) const {
-    if (cell.find_first_not_of("0123456789+-.,' ") == std::string::npos &&
-        cell.find_first_of(",' ") != std::string::npos) {
-      return "write numbers with no thousands separator";
-    }
-    if (line_ == first_line_)
-      return "mend it, leave the column out with --ignore, or if this line is a header give --header";
-    return "mend it, or leave the column out with --ignore";
-  }
-
   std::string block_;
   char separator_;
   CsvParser parser_;
-  bool decimal_commas_ = false;
+  NumberStyle style_;
   std::size_t first_line_ = 0;
   std::vector<std::string> cells_;
   std::size_t filled_ = 0;

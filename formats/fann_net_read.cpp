@@ -30,6 +30,7 @@ class Fields {
     for (const std::string_view key : fann_scale_keys)
       known.insert({std::string(key) + "_in", std::string(key) + "_out"});
 
+    if (trimmed(text_).empty()) file.fail("is empty");
     std::size_t number = 0;
     bool versioned = false;
     for (const std::string_view line : split_at(text_, '\n')) {

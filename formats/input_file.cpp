@@ -14,7 +14,7 @@ namespace fascicle::formats {
 namespace {
 
 // Real data packs some 3 to 50 times; a file made to exhaust memory packs 1,000 times.
-constexpr std::size_t always_unpacked = std::size_t{32} << 20;
+constexpr std::size_t always_unpacked = std::size_t{2} << 20;
 constexpr std::size_t greatest_expansion = 250;
 constexpr std::size_t longest_word = 1000;
 
@@ -52,6 +52,7 @@ std::string InputFile::text_block() {
 std::string InputFile::text() {
   std::string all;
   for (std::string block = text_block(); !block.empty(); block = text_block()) all += block;
+  if (all.find('\n') == std::string::npos) std::ranges::replace(all, '\r', '\n');
   return all;
 }
 
@@ -80,7 +81,7 @@ bool Words::next() {
       if (block_.empty()) return !word_.empty();
     }
     const char c = block_[offset_];
-    if (c > ' ' || blanks.find(c) == std::string_view::npos) {
+    if (!is_blank(c)) {
       word_ += c;
       word_line_ = line_;
       if (word_.size() > longest_word) file_.fail(line_, fmt::format("{} is too long for a number", quote(word_)));

@@ -77,14 +77,17 @@ class JsonDocument::Builder final : public nlohmann::json::json_sax_t {
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
 
-  bool parse_error(std::size_t /*position*/, const std::string& token,
+  bool parse_error(std::size_t position, const std::string& /*token*/,
                    const nlohmann::json::exception& error) override {
     std::string_view reason = error.what();
     reason = reason.substr(0, reason.find("; last read"));
     reason = reason.substr(reason.find(reason.find(" - ") == std::string_view::npos ? "] " : "- ") + 2);
-    const std::string_view near =
-        std::string_view(token).substr(token.size() - std::min<std::size_t>(token.size(), 30));
-    tape_.fail(line(), fmt::format("not valid JSON near {}: {}", quote(near), reason));
+    const std::size_t last = std::min(position, text_.size());
+    const std::size_t line_start = last < 2 ? 0 : text_.rfind('\n', last - 2) + 1;
+    const std::size_t start = std::max(line_start, last - std::min<std::size_t>(last, 30));
+    const std::string_view near = text_.substr(start, 50);
+    tape_.fail(line(),
+               fmt::format("not valid JSON near {}: {}", quote(trimmed(near.substr(0, near.find('\n')))), reason));
   }
 
  private:

@@ -14,8 +14,7 @@ namespace {
 
 using formats::extension_of;
 
-Model read_unchecked(const std::string& name, const ModelOptions& options) {
-  if (auto network = formats::read_short_form(name, options)) return {std::move(*network)};
+Model read_file(const std::string& name, const ModelOptions& options) {
   const std::string extension = extension_of(name);
   if (extension != ".json" && extension != ".safetensors" && extension != ".net" && extension != ".layers") {
     throw Error(
@@ -88,7 +87,8 @@ void write_format(OutputFile& file, const Model& model, const std::string& exten
 }  // namespace
 
 Model read_model(const std::string& model, const ModelOptions& options) {
-  Model read = read_unchecked(model, options);
+  if (auto network = formats::read_short_form(model, options)) return {std::move(*network)};
+  Model read = read_file(model, options);
   naming(model, [&] { std::ignore = plan(read.network); });
   return read;
 }

@@ -10,7 +10,7 @@
 
 namespace fascicle::formats {
 
-inline constexpr std::string_view blanks = " \t\r\n\f\v";
+[[nodiscard]] constexpr bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
 [[nodiscard]] std::string lower_case(std::string_view text);
 [[nodiscard]] std::string_view trimmed(std::string_view text);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <ranges>
 
 #include "fascicle/error.hpp"
 #include "formats/text.hpp"
@@ -42,7 +44,7 @@ std::size_t Classes::of(Table& table, std::size_t column) {
     throw Error(fmt::format("{}: {} is not a number, though later targets are, such as {}; mend it, or give --classes",
                             first_place_, quote(names_[0]), quote(label)));
   }
-  if (!any_label_ && alike != end) {
+  if (!any_label_ && alike != end && label.size() == 1) {
     table.fail(column,
                fmt::format("{} and {} differ only in letter case; spell them alike, or give --classes to keep both",
                            quote(label), quote(names_[alike->second])));
@@ -51,16 +53,38 @@ std::size_t Classes::of(Table& table, std::size_t column) {
   return names_.size() - 1;
 }
 
-void Classes::finish(std::span<float> classes, const InputFile& file) {
-  if (names_.size() < 2) file.fail(fmt::format("has only the class {}, but it takes two", quote_all(names_)));
-  std::vector<std::string> sorted = names_;
-  std::ranges::sort(sorted);
-  std::vector<float> renumbered;
-  renumbered.reserve(names_.size());
-  for (const std::string& name : names_)
-    renumbered.push_back(float(std::ranges::lower_bound(sorted, name) - sorted.begin()));
+void Classes::finish(std::span<float> classes, Table& table) {
+  std::vector<std::size_t> rows(names_.size());
+  for (const float index : classes) ++rows[std::size_t(index)];
+  std::vector<std::string> spellings = names_;
+  std::map<std::string, std::size_t> rows_by_name;
+  for (std::size_t i = 0; i < names_.size(); ++i) {
+    if (!any_label_) spellings[i] = names_[commonest_spelling(i, rows)];
+    if (spellings[i] != names_[i]) {
+      table.declared.remarks.push_back(fmt::format("{}: {} counts as {}; --classes keeps them apart", table.file.name(),
+                                                   quote(names_[i]), quote(spellings[i])));
+    }
+    rows_by_name[spellings[i]] += rows[i];
+  }
+  if (rows_by_name.size() < 2)
+    table.file.fail(fmt::format("has only the class {}, but it takes two", quote(spellings[0])));
+
+  // The rarest class is where a typing error shows.
+  const auto rarest = std::ranges::min_element(rows_by_name, {}, [](const auto& entry) { return entry.second; });
+  table.declared.remarks.push_back(fmt::format("{} has {} classes; the rarest is {}, with {}", table.file.name(),
+                                               rows_by_name.size(), quote(rarest->first),
+                                               counted(rarest->second, "row")));
+  const auto sorted = std::views::keys(rows_by_name);
+  *this = Classes({sorted.begin(), sorted.end()}, any_label_);
+  std::vector<float> renumbered(spellings.size());
+  std::ranges::transform(spellings, renumbered.begin(),
+                         [&](const std::string& name) { return float(by_key_.at(key_of(name))); });
   for (float& index : classes) index = renumbered[std::size_t(index)];
-  *this = Classes(sorted, any_label_);
+}
+
+std::size_t Classes::commonest_spelling(std::size_t label, const std::vector<std::size_t>& rows) const {
+  const auto [first, last] = by_lower_case_.equal_range(lower_case(names_[label]));
+  return std::ranges::max_element(first, last, {}, [&](const auto& entry) { return rows[entry.second]; })->second;
 }
 
 }  // namespace fascicle::formats

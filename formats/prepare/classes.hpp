@@ -10,22 +10,24 @@
 
 namespace fascicle::formats {
 
-/// Gives each label of a target column its class. A number is the same class however it is written.
+/// Gives each label of a target column its class. A number is the same class however it is written, and so is
+/// a word in any letter case.
 class Classes {
  public:
-  /// With no `known` ones, the classes are collected, and `finish` must follow. `any_label` lets numbers mix with
-  /// words.
+  /// With no `known` ones, the classes are collected, and `finish` must follow.
+  /// `any_label` lets numbers mix with words, and keeps letter cases apart.
   Classes(const std::vector<std::string>& known, bool any_label);
 
   [[nodiscard]] std::size_t of(Table& table, std::size_t column);
   /// Sorts the collected classes by name, and renumbers those that `of` gave out.
-  void finish(std::span<float> classes, const InputFile& file);
+  void finish(std::span<float> classes, Table& table);
 
   [[nodiscard]] bool collecting() const { return collecting_; }
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
 
  private:
   void add(const std::string& label);
+  [[nodiscard]] std::size_t commonest_spelling(std::size_t label, const std::vector<std::size_t>& rows) const;
 
   bool collecting_;
   bool any_label_;

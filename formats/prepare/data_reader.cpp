@@ -25,7 +25,7 @@ class DataReader::Impl {
     take_row();
     if (chosen_.classes && classes_.collecting()) {
       hold(all_samples);
-      classes_.finish(targets_, table_->file);
+      classes_.finish(targets_, *table_);
       chosen_.columns.classes = classes_.names();
     }
     if (hold(1) == 0) {

@@ -45,12 +45,20 @@ TEST_F(Csv, ReadsATableHoweverItWasSaved) {
   }
 }
 
+TEST_F(Csv, ThousandsAreReadWhereTheTableLeavesNoDoubt) {
+  for (const char* text : {"\"-1,234.5\",\"2,500\",0.125\n", "-1.234,5;2.500;0,125\n", "-1234.5,\"2,500\",0.125\n",
+                           "\u22121\u00A0234,5;2 500;0,125\n", "-1'234.5\t2'500\t0.125\n"}) {
+    EXPECT_THAT(open(text, {.inputs_only = true}).read().inputs, ElementsAre(-1234.5, 2500, 0.125)) << text;
+  }
+}
+
 TEST_F(Csv, TheHeaderIsOptional) {
   EXPECT_EQ(open("1,2,yes\n3,4,no\n").read().rows(), 2);
   EXPECT_EQ(open("1,5;2,5\n").read().targets, std::vector{2.5F});
   EXPECT_EQ(open("A title\nx\n1\n2\n", {.inputs_only = true}).read().rows(), 2);
   EXPECT_EQ(open("2019,2020,y\n1,2,3\n", {.targets = {"y"}}).read().rows(), 1);
   EXPECT_EQ(open("0,1,2\n5,6,7\n", {.header = true}).read().rows(), 1);
+  EXPECT_EQ(open("0,1,2\n5,6,7\n", {.columns = {{"0", "1"}, {"2"}}}).read().rows(), 1);
 }
 
 TEST_F(Csv, SaysWhatItSkipsOrDoubts) {
@@ -80,7 +88,7 @@ TEST_F(Csv, ABadCellIsNamedByLineAndColumn) {
 TEST_F(Csv, WhatIsAmbiguousIsNotGuessed) {
   EXPECT_THAT(reading("a,y\n\"1,234\",2\n"), fails_saying("\"1,234\"", "thousands"));
   EXPECT_THAT(reading("a;y\n1.234;2,5\n"), fails_saying("\"1.234\"", "thousands"));
-  EXPECT_THAT(reading("a;y\n1.234,5;2\n"), fails_saying("\"1.234,5\"", "thousands"));
+  EXPECT_THAT(reading("a;y\n12.34,5;2\n"), fails_saying("\"12.34,5\""));
   EXPECT_THAT(reading("x\n1,5\n2,5\n"), fails_saying("\"1,5\"", "decimal comma"));
   EXPECT_THAT(reading(",a,y\n0,1,2\n"), fails_saying("column 1 has no name", "--ignore 1"));
   EXPECT_THAT(reading("a,a,y\n0,1,2\n"), fails_saying("2 columns named \"a\""));

@@ -156,6 +156,9 @@ float output_of(const std::string& text, const std::vector<float>& inputs) {
 TEST_F(FannNet, ReadsAsFannRuns) {
   EXPECT_EQ(output_of(tiny, {1, 0}), 101);  // by position
   EXPECT_EQ(output_of(replaced(tiny, "rate=1", "rate=0,9"), {1, 0}), 110);
+  std::string old_mac = tiny;
+  std::ranges::replace(old_mac, '\n', '\r');
+  EXPECT_EQ(output_of(old_mac, {1, 0}), 101);
   EXPECT_EQ(output_of(tiny, {1000, 0}), 300);  // the clamp
   EXPECT_EQ(output_of(replaced(tiny, "(1, 2) (0, 20)", "(1,2,5)\t( 0 , 20 )"), {1, 0}), 101.25);
   EXPECT_EQ(output_of(replaced(tiny, "(3, 0, 0.5)", "(3, 19, 0.5)"), {-200, 0}), -1);

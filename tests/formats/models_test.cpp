@@ -134,7 +134,7 @@ TEST_F(Models, AFullDiskIsReported) {
 
 TEST_F(Models, GzipDataIsNotTrusted) {
   OutputFile bomb("bomb.json.gz");
-  for (int i = 0; i < 40; ++i) bomb.write(std::string(1 << 20, ' '));
+  for (int i = 0; i < 4; ++i) bomb.write(std::string(1 << 20, ' '));
   bomb.commit();
   EXPECT_THAT(reading("bomb.json.gz"), fails_saying("250 times"));
   population().save("whole.json.gz");

@@ -11,6 +11,7 @@ namespace {
 
 using testing::ElementsAre;
 using testing::FloatNear;
+using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Pointwise;
 using Prepare = InScratchFolder;
@@ -61,12 +62,20 @@ TEST_F(Prepare, ClassesAreSortedByName) {
               ElementsAre(0, 1));
 }
 
+TEST_F(Prepare, AWordIsOneClassInAnyLetterCase) {
+  DataReader reader = open("1,YES\n2,no\n3,yes\n4,yes\n", {.widths = {1, 1}});
+  EXPECT_THAT(reader.info().columns.classes, ElementsAre("no", "yes"));
+  EXPECT_THAT(reader.read().targets, ElementsAre(1, 0, 1, 1));
+  EXPECT_THAT(reader.info().remarks,
+              ElementsAre(HasSubstr("\"YES\" counts as \"yes\""), HasSubstr("\"no\", with 1 row")));
+}
+
 TEST_F(Prepare, DoubtfulClassesAreRefused) {
   EXPECT_THAT(reading("1,a\n2,b\n3,c\n", {.widths = {1, 2}}), fails_saying("3 classes", "2 outputs"));
   EXPECT_THAT(reading("1,no\n2,maybe\n", {.widths = {1, 1}, .columns = {.classes = {"no", "yes"}}}),
               fails_saying("line 2, column 2", "\"maybe\"", "\"no\", \"yes\""));
   EXPECT_THAT(reading("1,?\n2,0.5\n"), fails_saying("line 1", "\"?\"", "--classes"));
-  EXPECT_THAT(reading("1,Yes\n2,no\n3,yes\n"), fails_saying("line 3", "letter case"));
+  EXPECT_THAT(reading("1,A\n2,b\n3,a\n"), fails_saying("line 3", "letter case"));
   EXPECT_THAT(reading("1,a\n2,a\n"), fails_saying("only the class"));
   EXPECT_THAT(open("1,A\n2,a\n3,4\n", {.classes = true}).info().columns.classes, ElementsAre("4", "A", "a"));
 }

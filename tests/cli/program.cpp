@@ -1,0 +1,47 @@
+#include "tests/cli/program.hpp"
+
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+#include <filesystem>
+
+#include "tests/formats/scratch.hpp"
+
+namespace fascicle::test {
+
+std::ostream& operator<<(std::ostream& out, const Outcome& outcome) {
+  return out << "status " << outcome.status << "\n" << outcome.out << outcome.err;
+}
+
+Process::Process(const std::string& words) : id_(0) {
+  const std::string program = std::filesystem::canonical("/proc/self/exe").replace_filename("fascicle");
+  const std::string line = "exec \"$0\" >.out 2>.err " + words;
+  const std::array<const char*, 5> arguments{"sh", "-c", line.c_str(), program.c_str(), nullptr};
+  if (posix_spawnp(&id_, "sh", nullptr, nullptr, const_cast<char* const*>(arguments.data()), environ) != 0) {
+    throw std::runtime_error("cannot start a shell");
+  }
+}
+
+void Process::signal(int number) const { kill(id_, number); }
+
+Outcome Process::wait() const {
+  int status = 0;
+  waitpid(id_, &status, 0);
+  Outcome outcome{WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), read_file(".out"),
+                  read_file(".err")};
+  for (const char* file : {".out", ".err"}) std::filesystem::remove(file);
+  return outcome;
+}
+
+Outcome succeed(const std::string& words) {
+  Outcome outcome = attempt(words);
+  if (outcome.status != 0) throw std::runtime_error("fascicle " + words + " failed: " + outcome.err);
+  return outcome;
+}
+
+nlohmann::json json_of(const std::string& words) { return nlohmann::json::parse(succeed(words + " --json").out); }
+
+}  // namespace fascicle::test

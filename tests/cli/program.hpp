@@ -1,0 +1,42 @@
+// Runs the `fascicle` that lies beside the test program, as a user would.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <sys/types.h>
+
+#include <nlohmann/json.hpp>
+#include <string>
+
+namespace fascicle::test {
+
+struct Outcome {
+  int status = 0;  ///< 128 plus the signal, if one ended it
+  std::string out;
+  std::string err;
+};
+std::ostream& operator<<(std::ostream& out, const Outcome& outcome);
+
+class Process {
+ public:
+  /// `words` go through a shell.
+  explicit Process(const std::string& words);
+
+  void signal(int number) const;
+  Outcome wait() const;
+
+ private:
+  pid_t id_;
+};
+
+inline Outcome attempt(const std::string& words) { return Process(words).wait(); }
+/// These fail the test if the command fails.
+Outcome succeed(const std::string& words);
+nlohmann::json json_of(const std::string& words);
+
+template <typename... Words>
+auto ends_with_status(int status, const Words&... words) {
+  return testing::AllOf(testing::Field("status", &Outcome::status, status),
+                        testing::Field("err", &Outcome::err, testing::HasSubstr(words))...);
+}
+
+}  // namespace fascicle::test
