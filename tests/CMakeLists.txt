@@ -2,9 +2,9 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_executable(fascicle-tests
-  support/compare.cpp support/paths.cpp support/random_graphs.cpp support/trial.cpp
-  conformance_test.cpp edges_test.cpp errors_test.cpp instances_test.cpp plan_test.cpp philox_test.cpp
-  reference_test.cpp state_test.cpp topologies_test.cpp)
+  support/compare.cpp support/paths.cpp support/random_graphs.cpp support/rules.cpp support/trial.cpp
+  conformance_test.cpp edges_test.cpp errors_test.cpp instances_test.cpp learning_test.cpp philox_test.cpp plan_test.cpp
+  reference_test.cpp rules_test.cpp state_test.cpp swarm_test.cpp topologies_test.cpp trainer_test.cpp)
 fascicle_may_use(fascicle-tests engine tests)
 target_compile_options(fascicle-tests PRIVATE -O0)  # optimising the tests takes longer than it saves
 target_link_libraries(fascicle-tests PRIVATE fascicle GTest::gmock GTest::gtest_main)
