@@ -102,3 +102,9 @@ FORMULA Response elliot_at(real u, const real* p) {
 FORMULA Response sine_at(real u, const real* p) { return stretched(wave(p[0] * u, lit(0), p[0]), p[1], p[2]); }
 
 FORMULA Response cosine_at(real u, const real* p) { return stretched(wave(p[0] * u, lit(0.25F), p[0]), p[1], p[2]); }
+
+FORMULA Response swish_at(real u, const real* p) {
+  const real x = p[0] * u;
+  const real gate = logistic(x);
+  return response(x * gate, p[0] * gate * (lit(1) + x * (lit(1) - gate)));
+}
