@@ -7,7 +7,8 @@ add_executable(fascicle-cli
   plan_command.cpp
   run_command.cpp
   test_command.cpp
-  convert_command.cpp)
+  convert_command.cpp
+  bench_command.cpp bench_timing.cpp)
 set_target_properties(fascicle-cli PROPERTIES OUTPUT_NAME fascicle)
 fascicle_may_use(fascicle-cli cli)
 target_link_libraries(fascicle-cli PRIVATE fascicle CLI11::CLI11 nlohmann_json::nlohmann_json)

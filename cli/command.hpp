@@ -65,5 +65,6 @@ Command plan_command();
 Command run_command();
 Command test_command();
 Command convert_command();
+Command bench_command();
 
 }  // namespace fascicle::cli

@@ -6,12 +6,14 @@ add_executable(fascicle-tests
   conformance_test.cpp edges_test.cpp errors_test.cpp instances_test.cpp learning_test.cpp philox_test.cpp plan_test.cpp
   reference_test.cpp rules_test.cpp state_test.cpp swarm_test.cpp topologies_test.cpp trainer_test.cpp)
 fascicle_may_use(fascicle-tests engine tests)
-target_compile_options(fascicle-tests PRIVATE -O0)  # optimising the tests takes longer than it saves
 target_link_libraries(fascicle-tests PRIVATE fascicle GTest::gmock GTest::gtest_main)
 gtest_discover_tests(fascicle-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
-foreach(folder formats cli)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+add_subdirectory(formats)
+add_subdirectory(cli)
+target_sources(fascicle-cli-tests PRIVATE bench_command_test.cpp)
+
+# Optimising the tests takes longer than it saves.
+foreach(program fascicle-tests fascicle-format-tests fascicle-cli-tests)
+  target_compile_options(${program} PRIVATE -O0)
 endforeach()
