@@ -105,7 +105,7 @@ void train_many_networks(const fascicle::Device& device) {
   fascicle::Batch population(fascicle::shortcut({2, 8, 8, 1}, {.activation = {"sine"}, .output_activation = "sigmoid"}),
                              {.instances = 2048, .device = device.name});
   fmt::print("\nTraining {} shortcut nets 2-8-8-1 by rprop to tell two spirals apart\n", population.instances());
-  fascicle::Trainer trainer(population, spirals.points, spirals.arms, {.epochs = 400, .check_every = 100});
+  fascicle::Trainer trainer(population, spirals.points, spirals.arms, {.epochs = 200, .check_every = 40});
   const fascicle::TrainResult result = trainer.run([](const fascicle::TrainResult& now) {
     fmt::print("  epoch {:4} {:6.2f} s   mean squared error: median {:.5f}, best {:.5f}\n", now.epochs, now.seconds,
                now.mse[now.ranking[now.ranking.size() / 2]], now.mse[now.best]);
