@@ -6,6 +6,7 @@ add_executable(fascicle-cli
   devices_command.cpp
   plan_command.cpp
   run_command.cpp
+  train_command.cpp train_options.cpp training_data.cpp checkpoint.cpp curves.cpp progress.cpp
   test_command.cpp
   convert_command.cpp
   bench_command.cpp bench_timing.cpp)

@@ -63,6 +63,7 @@ struct Command {
 Command devices_command();
 Command plan_command();
 Command run_command();
+Command train_command();
 Command test_command();
 Command convert_command();
 Command bench_command();

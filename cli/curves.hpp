@@ -1,0 +1,27 @@
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <span>
+#include <vector>
+
+#include "fascicle/train.hpp"
+
+namespace fascicle::cli {
+
+/// The lowest, the lower quartile, the median, the upper quartile and the highest of the errors that are finite.
+using Quartiles = std::array<float, 5>;
+[[nodiscard]] Quartiles quartiles(std::vector<float> errors);
+
+/// How the population's errors fell, check by check.
+struct Curves {
+  /// Unless `always`, a check is passed over if it comes very soon after the last, so a long run needs few rows.
+  void add(const TrainResult& check, bool always = false);
+  /// curves.svg and curves.csv, and instances.csv with each instance's spread settings and final errors.
+  void write(const std::filesystem::path& folder, const TrainOptions& options, const TrainResult& result,
+             std::span<const float> test_mse) const;
+
+  std::vector<float> rows;  ///< the epoch, then Quartiles of the training error and of the validation error
+};
+
+}  // namespace fascicle::cli

@@ -1,0 +1,208 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "cli/checkpoint.hpp"
+#include "cli/curves.hpp"
+#include "cli/job.hpp"
+#include "cli/output.hpp"
+#include "cli/pick.hpp"
+#include "cli/progress.hpp"
+#include "cli/score.hpp"
+#include "cli/train_options.hpp"
+#include "cli/training_data.hpp"
+
+namespace fascicle::cli {
+namespace {
+
+// Better to hear before training than after that a folder is missing, or that a format cannot hold the network.
+void check_outputs(const Arguments& arguments, const Network& network) {
+  OutputFile dropped(arguments.text("-o"));
+  write_model(dropped, {network});
+  if (arguments.has("--report")) std::ignore = report_folder(arguments);
+}
+
+void check_file_options(const Arguments& arguments) {
+  if (arguments.flag("--resume") && !arguments.has("--checkpoint"))
+    throw UsageError("--resume needs --checkpoint FILE");
+  if (arguments.has("--checkpoint") && !is_safetensors(arguments.text("--checkpoint"))) {
+    arguments.reject("--checkpoint", "a .safetensors file");
+  }
+  check_not_overwriting(arguments, "-o", {"DATA", "--params", "--checkpoint"});
+  check_not_overwriting(arguments, "--checkpoint", {"MODEL", "DATA"});
+}
+
+double links_to_train(const Model& model, const Data& data, const TrainOptions& options) {
+  constexpr double passes_of_a_gradient = 3;
+  const double passes = options.trainer == "pso" ? double(options.particles) : passes_of_a_gradient;
+  return links_for(model, double(data.rows()) * double(options.epochs) * passes);
+}
+
+// With a validation part, that error ranks the instances.
+const std::vector<float>& ranking_errors(const TrainResult& result) {
+  return result.validation_mse.empty() ? result.mse : result.validation_mse;
+}
+
+// Going on from a check that ended training by its errors, or that only this --epochs brought about, would give
+// another result than a run left alone. Going on from the check before it gives the same.
+bool can_resume_from(const TrainResult& check, const TrainOptions& options) {
+  if (check.stopped == "epochs") return check.validation_mse.empty() || check.epochs % options.check_every == 0;
+  return check.stopped.empty() || check.stopped == "time";
+}
+
+TrainResult run_trainer(const Arguments& arguments, Batch& batch, const Data& data, const TrainOptions& options,
+                        std::optional<Checkpoint>& checkpoint, Curves& curves) {
+  Trainer trainer(batch, data.input_view(), data.target_view(), options);
+  catch_stop_requests();
+  if (arguments.flag("--resume") && checkpoint->exists()) {
+    note(arguments, fmt::format("going on from epoch {}", checkpoint->resume(trainer, curves)));
+  } else if (checkpoint) {
+    if (checkpoint->exists()) warn("replacing the earlier checkpoint, since --resume was not given");
+    if (arguments.flag("--resume")) note(arguments, "there is no checkpoint yet, so training starts anew");
+    checkpoint->write(batch, trainer, curves);
+  }
+  ProgressBar bar(arguments);
+  TrainResult result = trainer.run([&](const TrainResult& check) {
+    const bool interrupted = stop_requested();
+    curves.add(check);
+    if (checkpoint && can_resume_from(check, options) && (checkpoint->due() || interrupted || !check.stopped.empty())) {
+      checkpoint->write(batch, trainer, curves);
+    }
+    bar.show(
+        std::max(double(check.epochs) / double(options.epochs), options.time > 0 ? check.seconds / options.time : 0),
+        fmt::format("epoch {}, {:.0f} s, best mse {:.4g}", check.epochs, check.seconds,
+                    ranking_errors(check)[check.best]));
+    return !interrupted;
+  });
+  curves.add(result, true);
+  return result;
+}
+
+class Summary {
+ public:
+  Summary(const TrainOptions& options, const TrainResult& result)
+      : best_(result.best),
+        many_(result.mse.size() > 1),
+        headline_(fmt::format("trained {} by {} for {} in {:.3g} s (stopped: {})",
+                              counted(result.mse.size(), "instance"), options.trainer, counted(result.epochs, "epoch"),
+                              result.seconds, result.stopped)),
+        json_{{"instances", result.mse.size()}, {"trainer", options.trainer}, {"epochs", result.epochs},
+              {"seconds", result.seconds},      {"stopped", result.stopped},  {"best", result.best}} {
+    table_.push_back({"", many_ ? fmt::format("best (instance {})", best_) : "result"});
+    if (many_) table_[0].insert(table_[0].end(), {"median", "highest"});
+  }
+
+  void add_errors(const std::string& part, const std::vector<float>& errors) {
+    if (errors.empty()) return;
+    json_[part == "training" ? "mse" : part + "_mse"] = errors;
+    const Quartiles spread = quartiles(errors);
+    table_.push_back({part + " mse", fmt::format("{:.6g}", errors[best_])});
+    if (many_)
+      table_.back().insert(table_.back().end(), {fmt::format("{:.6g}", spread[2]), fmt::format("{:.6g}", spread[4])});
+  }
+
+  void add_accuracy(const std::string& part, double accuracy) {
+    json_[part + "_accuracy"] = accuracy;
+    table_.push_back({part + " accuracy", fmt::format("{:.6g}", accuracy)});
+  }
+
+  void print(const Arguments& arguments, const Path& path) const {
+    if (arguments.flag("--json")) return cli::print(json_, path);
+    fmt::print("{}\n", headline_);
+    print_table(table_);
+    std::fflush(stdout);
+    note(arguments, describe(path));
+  }
+
+ private:
+  std::size_t best_;
+  bool many_;
+  std::string headline_;
+  Json json_;
+  std::vector<std::vector<std::string>> table_;
+};
+
+// The best instance's, on the parts that it was not trained on.
+void add_accuracies(const Arguments& arguments, const Model& trained, const Parts& parts, Summary& summary) {
+  for (const auto& [name, data] : {std::pair("validation", &parts.validation), std::pair("test", &parts.test)}) {
+    if (data->rows() == 0 || !are_classes(data->target_view())) continue;
+    const Model best = only_instance(trained, trained.best);
+    Score score(data->widths.outputs);
+    score.add(load(best, batch_options(arguments, links_for(best, double(data->rows())))).run(data->input_view()),
+              data->targets);
+    summary.add_accuracy(name, score.metrics()->accuracy);
+  }
+}
+
+void report_divergence(const Arguments& arguments, const TrainResult& result) {
+  constexpr std::size_t most_named = 10;
+  std::vector<std::size_t> lost;
+  for (std::size_t i = 0; i < result.mse.size(); ++i) {
+    if (!std::isfinite(result.mse[i])) lost.push_back(i);
+  }
+  if (lost.size() == result.mse.size()) {
+    throw Error(fmt::format(
+        "training diverged, so {} was not written; try a lower --rate, --scale standard or another --trainer",
+        arguments.text("-o")));
+  }
+  if (lost.empty()) return;
+  warn(fmt::format("{} of {} instances diverged, and will never be picked: {}{}", lost.size(), result.mse.size(),
+                   fmt::join(std::span(lost).first(std::min(lost.size(), most_named)), ", "),
+                   lost.size() > most_named ? ", ..." : ""));
+}
+
+void train(const Arguments& arguments) {
+  check_file_options(arguments);
+  TrainOptions options = read_trainer_options(arguments);
+  Job job = open_job(arguments);
+  const Parts parts = prepare_training_data(arguments, job);
+  if (parts.validation.rows() > 0) {
+    options.validation_inputs = parts.validation.input_view();
+    options.validation_targets = parts.validation.target_view();
+  }
+  check_outputs(arguments, job.model.network);
+
+  const BatchOptions placement = batch_options(arguments, links_to_train(job.model, parts.training, options));
+  std::optional<Checkpoint> checkpoint;
+  if (arguments.has("--checkpoint"))
+    checkpoint.emplace(arguments.text("--checkpoint"), job.model, parts, options, placement.seed);
+  Batch batch = load(std::move(job.model), placement);
+  Curves curves;
+  const TrainResult result = run_trainer(arguments, batch, parts.training, options, checkpoint, curves);
+  const Path path = batch.path();
+
+  const Model trained{batch.network(), batch.parameters(), batch.instances(), result.best};
+  if (std::isfinite(result.mse[result.best])) save(arguments.text("-o"), trained);
+  const std::vector<float> test_mse =
+      parts.test.rows() > 0 ? batch.loss(parts.test.input_view(), parts.test.target_view()) : std::vector<float>();
+  if (arguments.has("--report")) curves.write(report_folder(arguments), options, result, test_mse);
+
+  Summary summary(options, result);
+  summary.add_errors("training", result.mse);
+  summary.add_errors("validation", result.validation_mse);
+  summary.add_errors("test", test_mse);
+  add_accuracies(arguments, trained, parts, summary);
+  summary.print(arguments, path);
+  report_divergence(arguments, result);
+}
+
+}  // namespace
+
+Command train_command() {
+  return {"train", "Train a population of networks, and save it",
+          "train mlp:_,16,_ flowers.csv -o flowers.safetensors --instances 256 --split 60/20/20",
+          joined({model_options(),
+                  data_options(),
+                  {{"-o", "FILE", "the trained model: .safetensors, or the best instance as .json or .net", "", true},
+                   {"--checkpoint", "FILE", "keep all that is needed to go on in this .safetensors file"},
+                   {"--resume", "", "go on from the checkpoint, to --epochs in all"},
+                   {"--report", "FOLDER", "draw the population's error curves"}},
+                  training_data_options(),
+                  trainer_options()}),
+          train};
+}
+
+}  // namespace fascicle::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "cli/command.hpp"
+#include "fascicle/train.hpp"
+
+namespace fascicle::cli {
+
+/// The trainer, its limits, and an option for each setting that any of `trainers()` has.
+[[nodiscard]] Options trainer_options();
+/// From `--params`, if it is given, and then from the other options.
+[[nodiscard]] TrainOptions read_trainer_options(const Arguments& arguments);
+
+/// "first_step" is set by "--first-step".
+[[nodiscard]] std::string option_for(std::string setting);
+
+}  // namespace fascicle::cli

@@ -1,0 +1,89 @@
+#include "cli/training_data.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/output.hpp"
+
+namespace fascicle::cli {
+namespace {
+
+std::optional<std::array<double, 3>> read_shares(const Arguments& arguments, const DataInfo& info) {
+  if (!arguments.has("--split")) return info.shares;
+  const std::vector<double> given = arguments.numbers("--split", "/");
+  if (given.size() < 2 || given.size() > 3 || given[0] <= 0 || std::ranges::min(given) < 0) {
+    arguments.reject("--split", "the shares for training, validation and test, as in 80/20 or 40/30/30");
+  }
+  return std::array{given[0], given[1], given.size() == 3 ? given[2] : 0};
+}
+
+Parts split_data(const Arguments& arguments, Job& job) {
+  const DataInfo& info = job.data.info();
+  const auto shares = read_shares(arguments, info);
+  if (!shares) return {job.data.read()};
+  const bool delays = std::ranges::any_of(job.model.network.links, [](const Links& links) { return links.delay > 0; });
+  if (delays && arguments.text("--split-order") == "random") {
+    arguments.reject("--split-order", "only file for a network with delays, whose rows are time steps");
+  }
+  const bool in_order = arguments.has("--split-order")
+                            ? arguments.text("--split-order") == "file"
+                            : delays || info.columns.lags > 0 || info.columns.horizon > 0 || info.shares;
+  auto [training, validation, test] =
+      fascicle::split(job.data.read(), *shares, in_order ? std::nullopt : std::optional(arguments.count("--seed", 0)));
+  note(arguments, fmt::format("split {} into {} for training, {} for validation and {} for the test",
+                              in_order ? "in file order" : "at random", counted(training.rows(), "row"),
+                              validation.rows(), test.rows()));
+  return {std::move(training), std::move(validation), std::move(test)};
+}
+
+void scale(const Arguments& arguments, Job& job, const Data& training) {
+  Network& network = job.model.network;
+  const DataInfo& info = job.data.info();
+  const std::string choice = arguments.text("--scale");
+  const bool scaled = !network.input_scaling.empty() || !network.output_scaling.empty();
+  const bool has_weights = !job.model.parameters.empty() || std::ranges::any_of(network.links, [](const Links& links) {
+    return !links.weights.empty();
+  });
+  if (choice == "auto" && !scaled && !info.input_scaling.empty()) {
+    network.input_scaling = info.input_scaling;
+    network.output_scaling = info.output_scaling;
+    return note(arguments, "scaled the inputs and targets by the ranges that the file gives");
+  }
+  if (choice == "auto" && (scaled || has_weights || !info.table)) return;
+  if (has_weights && (scaled || choice != "none"))
+    warn("--scale replaces the scaling that the model's weights were made for");
+  if (choice == "none") {
+    network.input_scaling.clear();
+    network.output_scaling.clear();
+    return;
+  }
+  fit_scaling(network, training,
+              choice == "range" ? Scaling::range
+              : choice == "log" ? Scaling::log
+                                : Scaling::standard);
+  note(arguments, fmt::format("scaled the inputs {}{}; results are in your units, and --scale none turns this off",
+                              choice == "range" ? "to [-1, 1]"
+                              : choice == "log" ? "to standardised logarithms"
+                                                : "to mean 0 and standard deviation 1",
+                              network.output_scaling.empty() ? "" : ", and the targets into the outputs' range"));
+}
+
+}  // namespace
+
+Options training_data_options() {
+  return {
+      {"--scale", "auto|none|range|standard|log", "auto standardises a table for a new model", "auto"},
+      {"--split", "A/B[/C]",
+       "the shares for training, validation and test; each instance keeps its best by validation"},
+      {"--split-order", "random|file", "[random by class; file for a series and for .samples]"},
+  };
+}
+
+Parts prepare_training_data(const Arguments& arguments, Job& job) {
+  Parts parts = split_data(arguments, job);
+  scale(arguments, job, parts.training);
+  return parts;
+}
+
+}  // namespace fascicle::cli
