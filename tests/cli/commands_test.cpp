@@ -26,7 +26,7 @@ class Commands : public InScratchFolder {
 
 TEST_F(Commands, EachHasHelpWithAnExample) {
   const std::string overview = succeed("--help").out;
-  for (const std::string command : {"devices", "plan", "run", "train", "test", "convert"}) {
+  for (const std::string command : {"devices", "plan", "run", "train", "test", "convert", "bench"}) {
     EXPECT_THAT(overview, HasSubstr(command));
     EXPECT_THAT(succeed(command + " --help").out, HasSubstr("Example:\n  fascicle " + command));
   }
