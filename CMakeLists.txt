@@ -37,7 +37,7 @@ endforeach()
 
 if(FASCICLE_TESTS)
   enable_testing()
-  foreach(folder tests bench)
+  foreach(folder tests bench examples)
     if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
       add_subdirectory(${folder})
     endif()

@@ -33,16 +33,15 @@ struct Place {
   int position;
 };
 
-template <void (*rule)(Element*, const real*), int writes, bool draws>
+template <void (*rule)(Element*, const real*), int reads, int writes, bool draws>
 void map_elements(const Map& map, const Operands& operands, int tile, int first, int end) {
   const Layout layout = map.layout;
   const Scalars scalars(map, operands, tile);
   const std::ptrdiff_t start = std::ptrdiff_t{first} * layout.interleave;
   std::array<float*, VECTORS> vectors{};
-  for (int i = 0; i < VECTORS; ++i) {  // a rule ignores those that it was not given
-    const bool given = operands.vectors[i] != nullptr && (i < VECTORS - 1 || map.group == 0);
-    vectors[i] =
-        static_cast<float*>(operands.vectors[given ? i : 0]) + element_at(layout, tile * layout.interleave, first);
+  for (int v = 0; v < VECTORS; ++v) {
+    if (((reads | writes) >> v & 1) == 0) continue;
+    vectors[v] = static_cast<float*>(operands.vectors[v]) + element_at(layout, tile * layout.interleave, first);
   }
   std::array<const float*, lanes> leaders{};
   for (int lane = 0; map.group > 0 && lane < lanes; ++lane) {
@@ -58,9 +57,11 @@ void map_elements(const Map& map, const Operands& operands, int tile, int first,
   Element element;
   for (real& sum : element.sum) sum = lit(0);
   by_vectors(std::ptrdiff_t{end - first} * layout.interleave, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
-    UNROLL_FULLY for (int v = 0; v < VECTORS; ++v) element.v[v] = load(vectors[v] + i, count);
+    UNROLL_FULLY for (int v = 0; v < VECTORS; ++v) {
+      if ((reads >> v & 1) != 0 && (v < VECTORS - 1 || map.group == 0)) element.v[v] = load(vectors[v] + i, count);
+    }
     float picked[2][lanes];
-    if (map.group > 0) {
+    if (reads >> (VECTORS - 1) != 0 && map.group > 0) {
       for (int lane = 0; lane < lanes; ++lane) {
         picked[0][lane] = leaders[lane][std::ptrdiff_t{Place(layout, tile, start + i, lane).position} * map.interleave];
       }
@@ -93,8 +94,8 @@ void map_instances(const Map& map, const Operands& operands, int tile) {
   for (int row = 0; row < map.scalars; ++row) scalars.set(row, scalars.k[row]);
 }
 
-#define FASCICLE_AS_ELEMENT_CASE(name, writes, draws) \
-  case name##_rule: return map_elements < name, (writes), (draws) != 0 > (map, operands, tile, first, end);
+#define FASCICLE_AS_ELEMENT_CASE(name, reads, writes, draws) \
+  case name##_rule: return map_elements < name, (reads), (writes), (draws) != 0 > (map, operands, tile, first, end);
 #define FASCICLE_AS_INSTANCE_CASE(name) \
   case name##_rule: return map_instances<name>(map, operands, tile);
 

@@ -3,7 +3,7 @@
 /// A dense block as it lies in memory: `rows` slots by `length` slots. It does not matter which are the targets.
 struct Rows {
   explicit Rows(const Block& block) {
-    const bool by_target = block.source_stride == 1 && block.sources >= block.targets;
+    const bool by_target = lies_by_target(block);
     row_slot = by_target ? block.target : block.source;
     rows = by_target ? block.targets : block.sources;
     slot = by_target ? block.source : block.target;

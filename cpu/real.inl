@@ -22,22 +22,25 @@ HWY_INLINE real reciprocal(real x) { return lit(1) / x; }
 HWY_INLINE real square_root(real x) { return hn::Sqrt(x); }
 HWY_INLINE real logarithm(real x) { return choose(below(x, lit(INFINITY)), hn::Log(floats, x), x); }
 
-// 2^n times a polynomial in the rest, to 2e-7. It is 0 below -87.7, stops growing at 88 and keeps a NaN.
+// 2^part for a part in [0, 1], to 1e-7.
+HWY_INLINE real two_to_the(real part) {
+  const real high = hn::MulAdd(hn::MulAdd(part, lit(0.00186713057F), lit(0.00901702925F)), part, lit(0.0557999139F));
+  return hn::MulAdd(hn::MulAdd(hn::MulAdd(high, part, lit(0.24016445F)), part, lit(0.693151312F)), part, lit(1));
+}
+
+// As accurate as rounding x / ln 2 allows, which is also what a GPU gives. It keeps a NaN.
 HWY_INLINE real exponential(real x) {
-#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2  // these give their second operand if either is a NaN
-  x = hn::Min(lit(88), hn::Max(lit(-88), x));
+  const real power = x * lit(1.44269504F);
+#if HWY_TARGET == HWY_AVX3  // which splits off the fraction, and scales by the rest, in one instruction each
+  const real part{_mm512_reduce_ps(power.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
+  return real{_mm512_maskz_scalef_ps(0xFFFF, two_to_the(part).raw, power.raw)};
 #else
-  x = choose(below(x, lit(-88)), lit(-88), choose(below(lit(88), x), lit(88), x));
+  // Adding 1.5 * 2^23 leaves a whole number, with the exponent's bias, in the lowest bits. 2^-127 comes out as 0.
+  const real held = choose(below(power, lit(-127)), lit(-127), choose(below(lit(127), power), lit(127), power));
+  const real whole = hn::Floor(held);
+  const auto bits = hn::BitCast(hn::RebindToUnsigned<Floats>(), whole + lit(12582912.0F + 127));
+  return two_to_the(held - whole) * hn::BitCast(floats, hn::ShiftLeft<23>(bits));
 #endif
-  // Adding 1.5 * 2^23 rounds to a whole number, and leaves it with the exponent's bias in the lowest bits.
-  const real shifted = hn::MulAdd(x, lit(1.44269504F), lit(12582912.0F + 127));
-  const real whole = shifted - lit(12582912.0F + 127);
-  const real r = hn::MulAdd(whole, lit(2.12194440e-4F), hn::MulAdd(whole, lit(-0.693359375F), x));
-  real sum = hn::MulAdd(r, lit(0.0082902295F), lit(0.0418983908F));
-  sum = hn::MulAdd(
-      hn::MulAdd(hn::MulAdd(hn::MulAdd(sum, r, lit(0.166676401F)), r, lit(0.499991461F)), r, lit(0.999999705F)), r,
-      lit(1));
-  return sum * hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted)));
 }
 
 HWY_INLINE real load(const float* from) { return hn::LoadU(floats, from); }

@@ -26,13 +26,15 @@ class Cuda final : public gpu::Backend {
     cudaDeviceProp card{};
     check(cudaGetDeviceProperties(&card, device), "asking about a card");
     architecture_ = 10 * card.major + card.minor;
-    info_ = {.device = {fmt::format("cuda:{}", device), card.name, card.totalGlobalMem, true},
+    const Device named{fmt::format("cuda:{}", device), card.name, card.totalGlobalMem, true};
+    info_ = {.device = named,
              .kernels = true,
              .lanes = card.warpSize,
              .units = card.multiProcessorCount,
              .max_threads = card.maxThreadsPerBlock,
              .local_floats =
                  static_cast<int>(std::min<std::size_t>(card.sharedMemPerBlockOptin, 112U << 10U) / sizeof(float)),
+             .launch_cost = 12000,
              .cannot_fuse = compiler_problem(architecture_)};
   }
 

@@ -33,7 +33,7 @@ void require_shape(const View& array, const Shape& shape, std::string_view name)
 
 Batch::Impl::Impl(Network given, const BatchOptions& options)
     : Population(std::move(given), options),
-      history(backend, {instances(), plan.depth * plan.width, weights.layout().interleave, 0}) {
+      history(zeros({instances(), plan.depth * plan.width, weights.layout().interleave, 0})) {
   if (options.parameters.data != nullptr) {
     set_parameters(0, instances(), options.parameters);
     return;
@@ -187,7 +187,7 @@ std::vector<float> Batch::gradient(View inputs, View targets, Loss loss) {
   Pass pass = gradient_pass(self.plan, TALLY_NOTHING, loss, job.length);
   if (self.reference) return reference_gradient(*this, inputs, targets, samples, loss);
   require_memory(self.backend, 2.0 * self.instances() * self.plan.length, "the weights and their gradient");
-  const Vectors gradient(self.backend, self.layout_for(instances()));
+  const Vectors gradient = self.zeros(self.layout_for(instances()));
   const Impl::Prepared prepared =
       self.prepare(self.sweep(std::move(pass), job, {.vectors = {self.weights.address(), gradient.address()}}));
   self.path = prepared.path;

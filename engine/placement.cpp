@@ -68,12 +68,14 @@ class Chooser {
     const Lanes lanes = pass_.history == 0 && sequences_ >= 16 ? Lanes::samples : by_layout();
     const bool asked = wishes_.schedule == Wishes::Schedule::fused || wishes_.variant != Wishes::Variant::any;
     if (wishes_.schedule == Wishes::Schedule::groups || (!asked && !device_.cannot_fuse.empty())) return groups(lanes);
-    const std::optional<Placement> whole = lanes == Lanes::neurons ? fused_neurons() : fused_columns(lanes, asked);
+    std::optional<Placement> whole = fused(lanes, asked);
+    // The gradient over many samples needs all their signals in local memory; one sample at a time needs far less.
+    if (asked && !whole && learns_) whole = fused(by_layout(), asked);
     if (asked && !whole) {
+      const bool local = variant_for(lanes) == Wishes::Variant::local_weights;
       fail("this network is too large for a fused kernel{} on {}, which has {} bytes of local memory; use {}",
-           wishes_.variant == Wishes::Variant::local_weights ? " with local weights" : "", device_.device.name,
-           device_.local_floats * sizeof(float),
-           wishes_.variant == Wishes::Variant::local_weights ? "the private variant" : "the groups schedule");
+           local ? " with local weights" : "", device_.device.name, device_.local_floats * sizeof(float),
+           local ? "the private variant" : "the groups schedule");
     }
     return whole && (asked || repays_fusing(*whole)) ? *whole : groups(lanes);
   }
@@ -119,10 +121,18 @@ class Chooser {
     return placement;
   }
 
+  [[nodiscard]] Wishes::Variant variant_for(Lanes lanes) const {
+    return lanes == Lanes::samples && !learns_ ? wishes_.variant : Wishes::Variant::any;
+  }
+
+  [[nodiscard]] std::optional<Placement> fused(Lanes lanes, bool asked) const {
+    return lanes == Lanes::neurons ? fused_neurons() : fused_columns(lanes, asked);
+  }
+
   /// Lanes across instances or samples.
   [[nodiscard]] std::optional<Placement> fused_columns(Lanes lanes, bool asked) const {
     const bool samples = lanes == Lanes::samples;
-    const Wishes::Variant variant = samples ? wishes_.variant : Wishes::Variant::any;
+    const Wishes::Variant variant = variant_for(lanes);
     const Count tiles_kept = samples ? outer_tiles(pass_) : 0;
     const Placement base{.lanes = lanes, .fused = true, .columns = 32};
 
@@ -158,7 +168,8 @@ class Chooser {
         if (samples || weights == Home::global) offer(shared, weights);
       }
     }
-    if (asked && pass_.slots <= 16384) {  // the signals spill to memory, but any size runs
+    if (asked && pass_.slots <= 32768) {  // the signals spill to memory, which on a CPU is a thread's stack
+      if (pass_.slots > 2048) alone.columns = 32;
       offer(alone, Home::local);
       offer(alone, Home::global);
     }
@@ -189,8 +200,8 @@ class Chooser {
     if (steps > 128) return false;  // too slow to compile
     // Beyond this, tiled products beat a team that reads every weight for each few samples.
     if (placement.lanes == Lanes::samples) return !dense_ || most_links_ <= 8192;
-    // One multiprocessor streams about 12,000 weights in the time between two dependent launches.
-    return tiles(placement) * placement.slices * 2 >= device_.units || work_ <= 12000 * steps;
+
+    return tiles(placement) * placement.slices * 2 >= device_.units || work_ <= device_.launch_cost * steps;
   }
 
   const Pass& pass_;

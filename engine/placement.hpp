@@ -17,6 +17,7 @@ struct DeviceInfo {
   int units = 1;              ///< multiprocessors
   int max_threads = 1;        ///< in a work-group
   int local_floats = 0;       ///< in a work-group's local memory
+  int launch_cost = 0;        ///< the weights that one multiprocessor streams between two dependent launches
   std::string cannot_fuse{};  ///< why no kernel can be compiled, if none can
 };
 

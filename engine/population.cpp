@@ -53,7 +53,7 @@ Population::Population(Network given, const BatchOptions& options)
                  fmt::format("{} instances of {} parameters", options.instances, plan.summary.parameters));
   Layout layout = layout_for(options.instances);
   layout.shared = options.shared_weights ? 1 : 0;
-  weights = Vectors(backend, layout);
+  weights = zeros(layout);
 }
 
 Layout Population::layout_for(std::size_t count) const {

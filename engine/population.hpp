@@ -17,6 +17,8 @@ struct Population {
   /// For `count` vectors like the weights.
   [[nodiscard]] Layout layout_for(std::size_t count) const;
 
+  [[nodiscard]] Vectors zeros(const Layout& layout) const { return {backend, layout, wishes.threads}; }
+
   /// One update over all the samples, for vectors laid out so. With delays they are one sequence, unless cut.
   [[nodiscard]] Job job(const Samples& samples, const Layout& layout, std::size_t longest_sequence = SIZE_MAX) const;
   /// Places a job on the device.

@@ -1,11 +1,16 @@
 #include "engine/vectors.hpp"
 
+#include <omp.h>
+
 #include <algorithm>
 
 namespace fascicle::engine {
 
-Vectors::Vectors(Backend& backend, Layout layout)
-    : backend_(&backend), layout_(layout), buffer_(backend.allocate(element_count(layout))) {}
+Vectors::Vectors(Backend& backend, Layout layout, int threads)
+    : backend_(&backend),
+      layout_(layout),
+      buffer_(backend.allocate(element_count(layout))),
+      threads_(threads > 0 ? threads : omp_get_max_threads()) {}
 
 void Vectors::transfer(int first, int end, const Visitor& visit, bool keep) const {
   const int lanes = layout_.interleave;
@@ -24,7 +29,7 @@ void Vectors::transfer(int first, int end, const Visitor& visit, bool keep) cons
       if (!replaced) backend_->download(address(), offset, staged);
     }
     float* const values = in_place ? static_cast<float*>(address()) + offset : staged.data();
-#pragma omp parallel for if (tiles > 1 && tiles * tile_floats > 1000000)
+#pragma omp parallel for num_threads(threads_) if (tiles > 1 && tiles * tile_floats > 1000000)
     for (int i = 0; i < tiles; ++i) {
       for (int instance = std::max(first, (tile + i) * lanes); instance < std::min(end, (tile + i + 1) * lanes);
            ++instance) {

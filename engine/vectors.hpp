@@ -22,8 +22,8 @@ class Vectors {
   using Visitor = std::function<void(int instance, Lane lane)>;
 
   Vectors() = default;
-  /// Zeros.
-  Vectors(Backend& backend, Layout layout);
+  /// Zeros. The host works on them with up to `threads`, or with 0 with all.
+  Vectors(Backend& backend, Layout layout, int threads);
 
   /// Shows the host the instances [first, end), a few megabytes at a time and on several threads.
   void read(int first, int end, const Visitor& visit) const { transfer(first, end, visit, false); }
@@ -44,6 +44,7 @@ class Vectors {
   Backend* backend_ = nullptr;
   Layout layout_{};
   Buffer buffer_;
+  int threads_ = 1;
 };
 
 }  // namespace fascicle::engine

@@ -12,8 +12,7 @@ using namespace engine;
 Arrays::Arrays(const Operands& operands, const Call& call, Address tables)
     : addresses{call.inputs,      call.targets,     call.outputs,   call.scratch,
                 operands.history, operands.scalars, operands.order, tables} {
-  // A rule ignores the vectors that it was not given, but their addresses must be good.
-  std::ranges::replace_copy(operands.vectors, addresses.end() - VECTORS, nullptr, operands.vectors[0]);
+  std::ranges::copy(operands.vectors, addresses.end() - VECTORS);
 }
 
 int Backend::threads_for(std::int64_t wanted, int most) const {

@@ -27,9 +27,6 @@ std::string literal(const Block& s) {
 std::string literal(const Function& s) {
   return braced(s.kind, s.run, s.limit, braced(s.p[0], s.p[1], s.p[2], s.p[3]));
 }
-std::string literal(const Fold& s) {
-  return braced(s.block, s.fold, s.adds, s.bias, s.ending, s.slopes, s.functions, s.function);
-}
 std::string literal(const Softmax& s) { return braced(s.first, s.count, s.slopes, s.errors); }
 std::string literal(const Share& s) { return braced(s.block, s.fold, s.errors, s.by_signal, s.by_weight); }
 std::string literal(const Compare& s) {
@@ -45,7 +42,7 @@ std::string braced(const Fields&... fields) {
   return fmt::format("{{{}}}", fmt::join(std::array{literal(fields)...}, ", "));
 }
 
-#define FASCICLE_ELEMENT_RULE_NAME(name, writes, draws) #name,
+#define FASCICLE_ELEMENT_RULE_NAME(name, reads, writes, draws) #name,
 #define FASCICLE_INSTANCE_RULE_NAME(name) #name,
 constexpr std::array rule_names{FASCICLE_ELEMENT_RULES(FASCICLE_ELEMENT_RULE_NAME) "",
                                 FASCICLE_INSTANCE_RULES(FASCICLE_INSTANCE_RULE_NAME)};
@@ -68,7 +65,7 @@ class Generator {
     calls += function("forward", pass_.forward);
     calls += function("finish", pass_.finish);
     calls += function("backward", pass_.backward);
-    calls += fmt::format("DEVICE void hold_steps(Worker w, float* held) {{\n{}}}\n", holding_);
+    calls += fmt::format("DEVICE void hold_steps(const Worker* w, float* held) {{\n{}}}\n", holding_);
     calls += outer() + maps();
     return sizes() + common_text + "\n#line 1 \"generated\"\n" + calls + fused_text;
   }
@@ -80,13 +77,18 @@ class Generator {
 
   std::string operator()(const Fold& step) {
     const Block& block = step.block;
-    if (!is_dense(block)) return call("Fold", literal(step), "run_listed(w, s)");
-    if (!neurons_) return call("Fold", literal(step), fmt::format("run_dense_columns(w, s, {})", tile_for(block)));
+    all_folds_ = all_folds_ || step.fold != FOLD_SUM;
+    for (int t = 0; t < block.targets && step.ending == END_ACTIVATE; ++t) {
+      activations_ |= 1UL << (step.functions == none ? step.function.kind
+                                                     : pass_.tables.words()[step.functions + t * FUNCTION_WORDS]);
+    }
+    if (!is_dense(block)) return call(step, "run_listed(w, s)");
+    if (!neurons_) return call(step, fmt::format("run_dense_columns(w, s, {})", tile_for(block)));
     const Spread spread = spread_for(block);
     const std::string declared =
         fmt::format("const Spread spread = {}; ", braced(spread.split, spread.width, spread.held));
-    if (holds_) holding_ += call("Fold", literal(step), declared + "hold_weights(w, s, spread, held)");
-    return call("Fold", literal(step), declared + "run_dense_neurons(w, s, spread, held, 0, 1)");
+    if (holds_) holding_ += call(step, declared + "hold_weights(w, s, spread, held)");
+    return call(step, declared + "run_dense_neurons(w, s, spread, held, 0, 1, false)");
   }
 
  private:
@@ -94,19 +96,26 @@ class Generator {
     return fmt::format("  {{ const {} s = {}; {}; }}\n", type, value, statement);
   }
 
-  [[nodiscard]] int most_targets() const { return unrolled_ && !neurons_ ? 16 : 4; }
+  /// In pieces: NVIDIA's OpenCL sees through a constant of this size only after it has unrolled its loops.
+  static std::string call(const Fold& s, std::string_view statement) {
+    return fmt::format("  {{ Block b = {}; Function f = {};\n    Fold s = {{b, {}, {}, {}, {}, {}, {}, f}}; {}; }}\n",
+                       literal(s.block), literal(s.function), s.fold, s.adds, s.bias, s.ending, s.slopes, s.functions,
+                       statement);
+  }
 
   /// Unrolled, the weights are read in the order in which they lie, and so 16 bytes at a time.
-  [[nodiscard]] int tile_for(const Block& block) const {
+  int tile_for(const Block& block) {
     if (unrolled_ && block.source_stride == 1) return 1;
-    return std::min(divide_up(block.targets, placement_.team), most_targets());
+    const int tile = std::min(divide_up(block.targets, placement_.team), unrolled_ ? 16 : 4);
+    most_targets_ = std::max(most_targets_, tile);
+    return tile;
   }
 
   Spread spread_for(const Block& block) {
     const int team = placement_.team;
     const int width = load_width(block, job_.weights);
-    // Threads that stream a row take at least a 32-byte sector together.
-    const int least = !holds_ && block.source_stride == 1 ? 8 / width : 1;
+    // Threads that stream a row take a whole cache line together.
+    const int least = !holds_ && block.source_stride == 1 ? 32 / width : 1;
     const int spare = team / static_cast<int>(std::bit_ceil(static_cast<unsigned>(block.targets)));
     const int split =
         std::min(std::max(spare, least), static_cast<int>(std::bit_floor(std::max(1U, 1U * block.sources / width))));
@@ -119,7 +128,7 @@ class Generator {
     std::string body;
     for (const Step& step : steps) body += std::visit(*this, step) + (placement_.team > 1 ? "  BARRIER();\n" : "");
     if (name == "prepare") body += placement_.team > 1 && !steps.empty() ? "" : "  GROUP_BARRIER();\n";
-    return fmt::format("DEVICE void {}_steps(Worker w, const float* held) {{\n{}}}\n", name, body);
+    return fmt::format("DEVICE void {}_steps(const Worker* w, const float* held) {{\n{}}}\n", name, body);
   }
 
   [[nodiscard]] std::string outer() const {
@@ -127,7 +136,7 @@ class Generator {
     for (const Block& block : pass_.outer) {
       if (placement_.lanes != Lanes::samples) body += call("Block", literal(block), "run_outer(w, s, to, scale, true)");
     }
-    return fmt::format("DEVICE void outer_steps(Worker w, WEIGHTS float* to, float scale) {{\n{}}}\n", body);
+    return fmt::format("DEVICE void outer_steps(const Worker* w, WEIGHTS float* to, float scale) {{\n{}}}\n", body);
   }
 
   [[nodiscard]] std::string maps() const {
@@ -136,12 +145,13 @@ class Generator {
       // A rule that draws numbers or follows a leader is launched alone, so these need no seed.
       const std::string value = braced(map.rule, braced(0, map.layout.length, map.layout.interleave, 0), map.scalars, 0,
                                        map.sums, 0, 0, 0, 0, 0);
-      body += call("Map", value,
-                   fmt::format("Element e = {{{{0}}, {{0}}, {{0}}}}; map_{}(w, s, v, &e); store_sums(&e, w, s)",
-                               rule_names.at(map.rule)));
+      body +=
+          call("Map", value,
+               fmt::format("Element e = {{{{0}}, {{0}}, {{0}}}}; map_{}(w, all, s, v, &e); store_sums(&e, w, all, s)",
+                           rule_names.at(map.rule)));
       body += "  GROUP_BARRIER();\n";
     }
-    return fmt::format("DEVICE void update_maps(Worker w, Vectors v) {{\n{}}}\n", body);
+    return fmt::format("DEVICE void update_maps(const Worker* w, Team all, Vectors v) {{\n{}}}\n", body);
   }
 
   /// The counts of instances and samples stay arguments, so that one kernel serves many calls.
@@ -174,6 +184,20 @@ class Generator {
 
   [[nodiscard]] bool knows_tables() const { return unrolled_ && !neurons_ && !pass_.tables.words().empty(); }
 
+  /// For each thread. Left alone, the compiler takes all that it can, and too few threads are resident to hide latency.
+  [[nodiscard]] int registers(std::int64_t local_floats) const {
+    if (holds_) return round_up(held_ + 24, 8);
+    if (placement_.signals == Home::thread)
+      return placement_.weights == Home::thread || pass_.slots * placement_.depth > 200 ? 256
+             : pass_.outer.empty()                                                      ? 128
+                                                                                        : 168;
+    if (neurons_) return placement_.weights == Home::global && pass_.outer.empty() ? 32 : 64;
+    // As many as local memory leaves room for, on a multiprocessor that has about a float of it for each register.
+    const int least = placement_.lanes == Lanes::instances ? 40 : 80;
+    return static_cast<int>(
+        std::clamp<std::int64_t>(local_floats / (placement_.columns * placement_.team), least, 256));
+  }
+
   [[nodiscard]] std::string sizes() const {
     std::string text;
     const auto define = [&](std::string_view name, const auto& value) {
@@ -192,10 +216,13 @@ class Generator {
     define("TEAM", placement_.team);
     define("DEPTH", placement_.depth);
     define("TURN", placement_.turn());
-    define("LEAST_GROUPS", neurons_ && weights == Home::global && !holds_ ? std::min(2048 / threads, 32) : 1);
+    define("LEAST_GROUPS", std::clamp(65536 / (threads * registers(memory.floats)), 1, 32));
     define("GROUP_BARRIER()", placement_.team > 1 || placement_.lanes == Lanes::samples ? "BARRIER()" : "(void)0");
     flag("UNROLLED", unrolled_);
-    define("MOST_TARGETS", most_targets());
+    flag("ALL_FOLDS", all_folds_);
+    define("ACTIVATIONS_USED", fmt::format("{:#x}UL", activations_));
+
+    define("MOST_TARGETS", most_targets_);
 
     define("SIGNALS", space(placement_.signals));
     flag("SIGNALS_IN_THREAD", placement_.signals == Home::thread);
@@ -231,6 +258,9 @@ class Generator {
   bool holds_;  // each thread keeps its share of the weights in registers
   bool unrolled_;
   int held_ = 0;
+  int most_targets_ = 1;
+  bool all_folds_ = false;  // or only sums
+  std::uint64_t activations_ = 0;
   std::string holding_;
 };
 

@@ -137,7 +137,7 @@ class Update {
     const Count loads = block.sources / width;
     const int most_threads = backend_.threads_for(1024, 1024);
     const int most_split = along ? most_threads : most_threads / floor_two(2 * block.targets - 1, 32);
-    int split = floor_two(loads / (along ? 4 : 8), most_split);
+    int split = floor_two(loads / (along ? 4 : 16), most_split);
     while (split * 2 <= std::min<Count>({loads, most_split, 32}) &&
            units_ * block.targets * split < Count{backend_.info().units} * 512) {
       split *= 2;
@@ -145,6 +145,7 @@ class Update {
     const int least_threads = along ? split : split * (most_threads / most_split);
     const int threads = std::max(backend_.threads_for(Count{block.targets} * split), least_threads);
     const Count groups = std::min<Count>(divide_up(block.targets, threads / split), most_groups);
+
     launch(shared_.dense_neurons, {{units_, groups, 1}, threads}, fold, Spread{split, width, none});
   }
 

@@ -32,7 +32,8 @@ DeviceInfo describe(cl_device_id device, std::size_t index) {
           // What a kernel may have is often less than the device's limit, but no GPU gives it less than 256.
           .max_threads = static_cast<int>(
               std::bit_floor(std::min<std::size_t>(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 256))),
-          .local_floats = static_cast<int>(local_bytes / sizeof(float))};
+          .local_floats = static_cast<int>(local_bytes / sizeof(float)),
+          .launch_cost = 80000};
 }
 
 class OpenCl final : public gpu::Backend {

@@ -32,7 +32,7 @@ void expect_epochs(Lesson& lesson, const TrainOptions& options, std::size_t rows
                    const std::function<Rule(std::size_t instance)>& rule_of) {
   Trainer trainer(lesson.batch, lesson.inputs, lesson.targets, options);
   for (std::size_t epoch = 0; epoch < options.epochs; ++epoch) trainer.epoch();
-  OnPath::GetParam().expect_taken_by(lesson.batch);
+  OnPath::GetParam().expect_gradient_taken_by(lesson.batch);
 
   for (const std::size_t i : instances_to_check(lesson.batch.instances())) {
     Doubles weights = lesson.start_of(i);
@@ -162,7 +162,7 @@ void expect_conjugate_steps(const TestPath& path, bool liu_storey, std::size_t r
     trainer.epoch();
     points.push_back(lesson.batch.parameters());
   }
-  path.expect_taken_by(lesson.batch);
+  path.expect_gradient_taken_by(lesson.batch);
 
   for (const std::size_t i : instances_to_check(path.instances())) {
     Doubles direction;

@@ -18,7 +18,7 @@ Judge::Judge(Population& batch, const Data& data, const TrainOptions& options)
       operands_{.vectors = {batch.weights.address()}, .scalars = scalars_.get()} {
   if (options.validation_inputs.shape.count() + options.validation_targets.shape.count() == 0) return;
   validation_.emplace(batch, options.validation_inputs, options.validation_targets);
-  kept_ = Vectors(batch.backend, batch.weights.layout());
+  kept_ = batch.zeros(batch.weights.layout());
   operands_.vectors[2] = kept_.address();
   const std::vector<float> no_record(batch.instances(), std::numeric_limits<float>::infinity());
   batch.backend.upload(no_record, scalars_.get(), std::size_t{RECORD} * scalar_stride(batch.instances()));

@@ -66,7 +66,7 @@ double Workshop::updates_in_all() const {
 Vectors& Workshop::add_vector(const std::string& name) {
   require_memory(batch.backend, static_cast<double>(element_count(layout_)) * (vectors_used_ + 1),
                  fmt::format("the weights and {}'s state", recipe_.name));
-  Vectors& added = vectors_[name] = Vectors(batch.backend, layout_);
+  Vectors& added = vectors_[name] = batch.zeros(layout_);
   operands_.vectors.at(vectors_used_++) = added.address();
   return added;
 }

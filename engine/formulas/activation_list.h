@@ -12,6 +12,6 @@
   X(stepwise, "slope=1 low=0 high=1")  \
   X(elliot, "slope=1 low=0 high=1")    \
   X(sine, "slope=1 low=-1 high=1")     \
-  X(cosine, "slope=1 low=-1 high=1")    \
+  X(cosine, "slope=1 low=-1 high=1")   \
   X(swish, "slope=1")
 #endif

@@ -14,6 +14,9 @@ INDEXING size_t element_count(Layout layout) {
 // Floats in a row of scalars: whole vectors and warps.
 INDEXING int scalar_stride(int instances) { return (instances + 31) / 32 * 32; }
 
+// Whether a dense block's weights lie as a row for each target, or else as one for each source.
+INDEXING bool lies_by_target(Block block) { return block.source_stride == 1 && block.sources >= block.targets; }
+
 INDEXING int lesser(int a, int b) { return a < b ? a : b; }
 
 // The rows of the sequences [first, end). Only the last sequence can be short, and no shuffle moves that one.

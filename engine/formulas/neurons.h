@@ -1,14 +1,22 @@
 // What happens to a neuron in one column. A back end supplies `Column` and its accessors: slot_at, set_slot, weight_at,
 // entry_at and float_at (the tables, as ints and as floats).
 
-#define FASCICLE_AS_CASE(name, parameters) \
-  case name##_kind: return name##_at(u, p);
+// A bit for each kind that may occur. Leaving out the others saves a fused kernel most of its time to compile.
+#ifndef ACTIVATIONS_USED
+#define ACTIVATIONS_USED (~0UL)
+#endif
+
+#define FASCICLE_AS_CASE(name, parameters)                            \
+  case name##_kind:                                                   \
+    if (ACTIVATIONS_USED >> name##_kind & 1U) return name##_at(u, p); \
+    break;
 
 FORMULA Response activation_at(int kind, real u, const real* p) {
   switch (kind) {
     FASCICLE_ACTIVATIONS(FASCICLE_AS_CASE)
-    default: return response(u, lit(1));
+    default: break;
   }
+  return response(u, lit(1));
 }
 
 FORMULA Response respond(Function function, real u) {

@@ -1,21 +1,21 @@
 // The formulas of rules.h.
 #ifndef FASCICLE_ELEMENT_RULES
 
-// X(name, a bit for each vector that it writes, whether it draws random numbers)
+// X(name, a bit for each vector that it reads, and for each that it writes, whether it draws random numbers)
 #define FASCICLE_ELEMENT_RULES(X) \
-  X(forget, 0x1, 0)               \
-  X(copy_last, 0x1, 0)            \
-  X(exchange, 0x5, 0) \
-  X(keep_better, 0x4, 0)          \
-  X(descend, 0x1, 0)              \
-  X(backprop, 0x5, 0)             \
-  X(quickprop, 0xD, 0)            \
-  X(rprop, 0xD, 0)                \
-  X(adam, 0xD, 0)                 \
-  X(cg_products, 0x0, 0)          \
-  X(cg_direction, 0x1C, 0)        \
-  X(cg_move, 0x1, 0)              \
-  X(swarm_move, 0x3, 1)
+  X(forget, 0x1, 0x1, 0)          \
+  X(copy_last, 0x10, 0x1, 0)      \
+  X(exchange, 0x5, 0x5, 0)        \
+  X(keep_better, 0x5, 0x4, 0)     \
+  X(descend, 0x3, 0x1, 0)         \
+  X(backprop, 0x7, 0x5, 0)        \
+  X(quickprop, 0xF, 0xD, 0)       \
+  X(rprop, 0xF, 0xD, 0)           \
+  X(adam, 0xF, 0xD, 0)            \
+  X(cg_products, 0xE, 0x0, 0)     \
+  X(cg_direction, 0x7, 0x1C, 0)   \
+  X(cg_move, 0x14, 0x1, 0)        \
+  X(swarm_move, 0x17, 0x3, 1)
 
 // X(name)
 #define FASCICLE_INSTANCE_RULES(X) \
@@ -26,7 +26,7 @@
   X(cg_search)                     \
   X(cg_settle)
 
-#define FASCICLE_AS_ELEMENT_RULE(name, writes, draws) name##_rule,
+#define FASCICLE_AS_ELEMENT_RULE(name, reads, writes, draws) name##_rule,
 #define FASCICLE_AS_INSTANCE_RULE(name) name##_rule,
 enum {
   FASCICLE_ELEMENT_RULES(FASCICLE_AS_ELEMENT_RULE) ELEMENT_RULES,

@@ -11,15 +11,16 @@ KERNEL(256, 1) add_slices_kernel(GLOBAL const float* from, Wide first, Wide coun
   wait_for_last_launch();
   float sum = 0;
   if (i < count) {
-    _Pragma("unroll 8") for (int slice = THREAD / 32; slice < slices; slice += THREADS / 32) sum += from[first + slice * count + i];
+    _Pragma("unroll 8") for (int slice = THREAD / 32; slice < slices; slice += THREADS / 32) sum +=
+        from[first + slice * count + i];
   }
-  sum = total_over(w, sum, THREADS / 32, 32);
+  sum = total_over(&w, sum, THREADS / 32, 32);
   if (THREAD < 32 && i < count) to[i] = sum;
 }
 
-#define FASCICLE_AS_ELEMENT_CASE(name, writes, draws) \
-  case name##_rule: map_##name(w, map, vectors, &e); break;
-#define FASCICLE_AS_INSTANCE_CASE(name) FASCICLE_AS_ELEMENT_CASE(name, 0, 0)
+#define FASCICLE_AS_ELEMENT_CASE(name, reads, writes, draws) \
+  case name##_rule: map_##name(&w, w.team, map, vectors, &e); break;
+#define FASCICLE_AS_INSTANCE_CASE(name) FASCICLE_AS_ELEMENT_CASE(name, 0, 0, 0)
 
 // Tiles lie along axis 0, and the work-groups along axis 1 share their positions.
 KERNEL(256, 1) map_kernel(Map map, ARRAYS) {
@@ -32,8 +33,8 @@ KERNEL(256, 1) map_kernel(Map map, ARRAYS) {
   w.columns = width;
   w.instance = GROUP(0) * width + THREAD % width;
   w.thread = THREAD;
-  w.member = (GROUP(1) * THREADS + THREAD) / width;
-  w.members = GROUPS(1) * THREADS / width;
+  w.team.member = (GROUP(1) * THREADS + THREAD) / width;
+  w.team.members = GROUPS(1) * THREADS / width;
   w.scalars = scalars + w.instance;
   w.spare = spare;
   const size_t first = element_at(map.layout, w.instance, 0);
@@ -51,7 +52,7 @@ KERNEL(256, 1) map_kernel(Map map, ARRAYS) {
     FASCICLE_INSTANCE_RULES(FASCICLE_AS_INSTANCE_CASE)
     default: break;
   }
-  store_sums(&e, w, map);
+  store_sums(&e, &w, w.team, map);
 }
 
 // One work-group for each group of instances.

@@ -4,23 +4,23 @@
 #define SIGNALS GLOBAL
 #define WEIGHTS GLOBAL
 #define TABLES GLOBAL const
-#define DEPTH 1      // columns that a thread takes at once
+#define DEPTH 1       // columns that a thread takes at once
 #define DEPTH_STEP 0  // floats between them
 #define MOST_TARGETS 4
 #define UNROLLED 0
+#define ALL_FOLDS 1
 typedef size_t Offset;
 #else
 typedef int Offset;
 #endif
 
 #if UNROLLED  // private arrays stay in registers only if every index is a constant
-#define UNROLL _Pragma("unroll")
-#define UNROLL_SOME _Pragma("unroll")
+#define UNROLL UNROLL_ALWAYS
+#define UNROLL_SOME UNROLL_ALWAYS
 #else
 #define UNROLL
 #define UNROLL_SOME _Pragma("unroll 8")
 #endif
-#define UNROLL_ALWAYS _Pragma("unroll")
 
 typedef struct {
   SIGNALS float* slots;

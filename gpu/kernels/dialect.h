@@ -4,6 +4,7 @@
 
 #define DEVICE static inline __attribute__((always_inline))
 #define KERNEL(most_threads, least_groups) __kernel void
+#define FIXED_KERNEL(threads, least_groups) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
 #define GLOBAL __global
 #define LOCAL __local
 #define CONSTANT __constant
@@ -16,13 +17,23 @@
 #define GROUPS(axis) ((int)get_num_groups(axis))
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
 #define WARP 1  // threads that can exchange registers
+#define ZERO(Type) ((Type)(0))
+// Asked only to unroll, clang does so in part before it has inlined a function and knows the count.
+#ifdef __clang__
+#define UNROLL_ALWAYS _Pragma("clang loop unroll(full)")
+#else
+#define UNROLL_ALWAYS _Pragma("unroll")
+#endif
 typedef ulong Wide;
 
 DEVICE float from_warp(float value, int flipped_bits) { return value; }
 DEVICE void let_next_launch_start(void) {}
 DEVICE void wait_for_last_launch(void) {}
-DEVICE void prefetch_line(GLOBAL const float* address) {}
-DEVICE void forget_memory(void) { mem_fence(CLK_LOCAL_MEM_FENCE); }
+#ifdef cl_nv_pragma_unroll
+DEVICE void forget_memory(void) { __asm__ __volatile__("" ::: "memory"); }
+#else
+DEVICE void forget_memory(void) {}
+#endif
 DEVICE unsigned high_product(unsigned a, unsigned b) { return mul_hi(a, b); }
 DEVICE float bits_as_float(int bits) { return as_float(bits); }
 
@@ -39,6 +50,7 @@ DEVICE float reciprocal(float x) { return 1.0F / x; }
 
 #define DEVICE static __device__ __forceinline__
 #define KERNEL(most_threads, least_groups) extern "C" __global__ void __launch_bounds__(most_threads, least_groups)
+#define FIXED_KERNEL KERNEL
 #define GLOBAL
 #define LOCAL
 #define CONSTANT const
@@ -51,6 +63,9 @@ DEVICE float reciprocal(float x) { return 1.0F / x; }
 #define GROUPS(axis) ((int)((axis) == 0 ? gridDim.x : (axis) == 1 ? gridDim.y : gridDim.z))
 #define BARRIER() __syncthreads()
 #define WARP 32
+#define ZERO(Type) \
+  Type {}
+#define UNROLL_ALWAYS _Pragma("unroll")
 typedef unsigned long long Wide;
 
 DEVICE float from_warp(float value, int flipped_bits) { return __shfl_xor_sync(0xFFFFFFFFU, value, flipped_bits); }
@@ -63,7 +78,6 @@ DEVICE void wait_for_last_launch() { asm volatile("griddepcontrol.wait;" ::: "me
 DEVICE void let_next_launch_start() {}
 DEVICE void wait_for_last_launch() {}
 #endif
-DEVICE void prefetch_line(const float* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 // Stops the compiler from lifting all of a loop's weights into registers that it does not have.
 DEVICE void forget_memory() { asm volatile("" ::: "memory"); }
 DEVICE unsigned high_product(unsigned a, unsigned b) { return __umulhi(a, b); }

@@ -16,44 +16,47 @@ DEVICE void end_target(Column at, Fold fold, int t, float sum) {
 }
 
 // A thread takes a whole target.
-DEVICE void run_listed(Worker w, Fold fold) {
+DEVICE void run_listed(const Worker* w, Fold fold) {
   const Block block = fold.block;
-  EACH(w, t, block.targets) {
+  EACH(w->team, t, block.targets) {
     float sums[DEPTH];
-    EACH_DEPTH(r) sums[r] = bias_of(w.at, fold, t);
-    if (fold.fold == FOLD_SUM) {
-      const int first = first_link(w.at, block, t);
-      const int count = block.sources >= 0 ? block.sources : first_link(w.at, block, t + 1) - first;
+    EACH_DEPTH(r) sums[r] = bias_of(w->at, fold, t);
+    if (!ALL_FOLDS || fold.fold == FOLD_SUM) {
+      const int first = first_link(w->at, block, t);
+      const int count = block.sources >= 0 ? block.sources : first_link(w->at, block, t + 1) - first;
       UNROLL_SOME for (int k = 0; k < count; ++k) {
-        const float weight = weight_at(w.at, link_weight(w.at, block, first + k));
-        const int source = entry_at(w.at, block.links + first + k);
-        EACH_DEPTH(r) sums[r] += weight * slot_at(deeper(w.at, r), source);
+        const float weight = weight_at(w->at, link_weight(w->at, block, first + k));
+        const int source = entry_at(w->at, block.links + first + k);
+        EACH_DEPTH(r) sums[r] += weight * slot_at(deeper(w->at, r), source);
       }
     } else {
-      EACH_DEPTH(r) sums[r] += fold_links(deeper(w.at, r), block, fold.fold, t);
+      EACH_DEPTH(r) sums[r] += fold_links(deeper(w->at, r), block, fold.fold, t);
     }
-    EACH_DEPTH(r) end_target(deeper(w.at, r), fold, t, sums[r]);
+    EACH_DEPTH(r) end_target(deeper(w->at, r), fold, t, sums[r]);
   }
 }
 
 // Lanes across columns: a thread keeps `tile` targets by DEPTH columns in registers while the sources go by.
-DEVICE void run_dense_columns(Worker w, Fold fold, int tile) {
+DEVICE void run_dense_columns(const Worker* w, Fold fold, int tile) {
   const Block block = fold.block;
-  EACH(w, part, (block.targets + tile - 1) / tile) {
+  EACH(w->team, part, (block.targets + tile - 1) / tile) {
     float sums[MOST_TARGETS][DEPTH];
-#define EACH_TARGET(j, t)                                    \
-  UNROLL_ALWAYS for (int j = 0; j < MOST_TARGETS; ++j)       \
-    for (int t = lesser(part * tile + j, block.targets - 1), once = 1; once && j < tile; once = 0)
-    EACH_TARGET(j, t) { EACH_DEPTH(r) sums[j][r] = bias_of(w.at, fold, t); }
+#define EACH_TARGET(j, t)                                                                                      \
+  UNROLL_ALWAYS for (int j = 0; j < MOST_TARGETS;                                                              \
+                     ++j) for (int t = lesser(part * tile + j, block.targets - 1), once = 1; once && j < tile; \
+                               once = 0)
+    EACH_TARGET(j, t) {
+      EACH_DEPTH(r) sums[j][r] = bias_of(w->at, fold, t);
+    }
     UNROLL_SOME for (int k = 0; k < block.sources; ++k) {
       EACH_TARGET(j, t) {
-        const float weight = weight_at(w.at, block.weight + t * block.target_stride + k * block.source_stride);
-        EACH_DEPTH(r) sums[j][r] += weight * slot_at(deeper(w.at, r), block.source + k);
+        const float weight = weight_at(w->at, block.weight + t * block.target_stride + k * block.source_stride);
+        EACH_DEPTH(r) sums[j][r] += weight * slot_at(deeper(w->at, r), block.source + k);
       }
     }
     EACH_TARGET(j, t) {
       if (t == part * tile + j) {
-        EACH_DEPTH(r) end_target(deeper(w.at, r), fold, t, sums[j][r]);
+        EACH_DEPTH(r) end_target(deeper(w->at, r), fold, t, sums[j][r]);
       }
     }
   }
@@ -72,39 +75,47 @@ typedef struct {
   int step;  // between the threads of a target
 } Seat;
 
-DEVICE Seat seat_of(Worker w, Block block, Spread spread) {
-  const int rows = w.threads / spread.split;
+DEVICE Seat seat_of(const Worker* w, Block block, Spread spread) {
+  const int rows = w->threads / spread.split;
   const bool along = block.source_stride == 1;
   const int jump = spread.split * spread.width;
   const Seat seat = {rows,
-                     along ? w.thread / spread.split : w.thread % rows,
-                     (along ? w.thread % spread.split : w.thread / rows) * spread.width,
+                     along ? w->thread / spread.split : w->thread % rows,
+                     (along ? w->thread % spread.split : w->thread / rows) * spread.width,
                      jump,
                      (block.sources + jump - 1) / jump,
                      along ? 1 : rows};
   return seat;
 }
 
-DEVICE float part_of_sum(Column at, Block block, Spread spread, Seat seat, int t) {
-  WEIGHTS const float* weights = at.weights + block.weight + t * block.target_stride;
+// Loads go in batches, so that several are in flight. If it `waits`, a batch's weights are asked for before the launch
+// ahead of this one has ended.
+DEVICE float part_of_sum(Column at, Block block, Spread spread, Seat seat, int t, bool waits) {
+  WEIGHTS const float* row = at.weights + block.weight + t * block.target_stride;
   SIGNALS const float* signals = at.slots + block.source;
   float sum = 0;
-  const int whole = block.sources / seat.jump;  // loads that every thread has: no test stands between them
-  const int rest = seat.first + whole * seat.jump;
+#define SUM_IN_BATCHES(Value, batch, multiply_add)                                                                  \
+  for (int done = 0; done < seat.loads; done += (batch)) {                                                          \
+    const Value zero = ZERO(Value);                                                                                 \
+    Value weights[batch];                                                                                           \
+    Value values[batch];                                                                                            \
+    UNROLL_ALWAYS for (int i = 0, k = seat.first + done * seat.jump; i < (batch); ++i, k += seat.jump) weights[i] = \
+        k < block.sources ? *(WEIGHTS const Value*)(row + k * block.source_stride) : zero;                          \
+    if (waits) wait_for_last_launch();                                                                              \
+    UNROLL_ALWAYS for (int i = 0, k = seat.first + done * seat.jump; i < (batch); ++i, k += seat.jump) values[i] =  \
+        k < block.sources ? *(SIGNALS const Value*)(signals + k) : zero;                                            \
+    UNROLL_ALWAYS for (int i = 0; i < (batch); ++i) sum = multiply_add(weights[i], values[i], sum);                 \
+  }
   if (spread.width == 4) {
-#define DOT_AT(k) sum = dot_of(*(WEIGHTS const float4*)(weights + (k)), *(SIGNALS const float4*)(signals + (k)), sum)
-    UNROLL_SOME for (int i = 0; i < whole; ++i) DOT_AT(seat.first + i * seat.jump);
-    if (rest < block.sources) DOT_AT(rest);
+    SUM_IN_BATCHES(float4, 4, dot_of)
   } else {
-#define TERM_AT(k) sum += weights[(k) * block.source_stride] * signals[k]
-    UNROLL_SOME for (int i = 0; i < whole; ++i) TERM_AT(seat.first + i * seat.jump);
-    if (rest < block.sources) TERM_AT(rest);
+    SUM_IN_BATCHES(float, 16, fma)
   }
   return sum;
 }
 
 // Copies this thread's weights, and after each target's its bias, to where they stay for a whole sequence.
-DEVICE void hold_weights(Worker w, Fold fold, Spread spread, float* held) {
+DEVICE void hold_weights(const Worker* w, Fold fold, Spread spread, float* held) {
   const Block block = fold.block;
   const Seat seat = seat_of(w, block, spread);
   held += spread.held;
@@ -112,9 +123,10 @@ DEVICE void hold_weights(Worker w, Fold fold, Spread spread, float* held) {
     const int t = lesser(first + seat.row, block.targets - 1);
     UNROLL for (int i = 0; i < seat.loads * spread.width; ++i) {
       const int k = seat.first + i / spread.width * seat.jump + i % spread.width;
-      *held++ = k < block.sources ? weight_at(w.at, block.weight + t * block.target_stride + k * block.source_stride) : 0.0F;
+      *held++ =
+          k < block.sources ? weight_at(w->at, block.weight + t * block.target_stride + k * block.source_stride) : 0.0F;
     }
-    *held++ = seat.first == 0 ? bias_of(w.at, fold, t) : 0.0F;
+    *held++ = seat.first == 0 ? bias_of(w->at, fold, t) : 0.0F;
   }
 }
 
@@ -134,7 +146,8 @@ DEVICE float part_of_held_sum(Column at, Block block, Spread spread, Seat seat, 
 }
 
 // The work-group is number `crew` of `crews` that share the block.
-DEVICE void run_dense_neurons(Worker w, Fold fold, Spread spread, const float* held, int crew, int crews) {
+DEVICE void run_dense_neurons(const Worker* w, Fold fold, Spread spread, const float* held, int crew, int crews,
+                              bool waits) {
   const Block block = fold.block;
   const Seat seat = seat_of(w, block, spread);
   int round = 0;
@@ -142,13 +155,14 @@ DEVICE void run_dense_neurons(Worker w, Fold fold, Spread spread, const float* h
     const int t = first + seat.row;
     float sum = 0;
     if (spread.held >= 0) {
-      sum = part_of_held_sum(w.at, block, spread, seat, held + spread.held + round * (seat.loads * spread.width + 1));
+      sum = part_of_held_sum(w->at, block, spread, seat, held + spread.held + round * (seat.loads * spread.width + 1));
     } else if (t < block.targets) {
-      const float bias = seat.first == 0 ? bias_of(w.at, fold, t) : 0.0F;
-      sum = part_of_sum(w.at, block, spread, seat, t) + bias;
+      const float bias = seat.first == 0 ? bias_of(w->at, fold, t) : 0.0F;
+      sum = part_of_sum(w->at, block, spread, seat, t, waits) + bias;
     }
+    if (waits) wait_for_last_launch();
     sum = total_over(w, sum, spread.split, seat.step);
-    if (seat.first == 0 && t < block.targets) end_target(w.at, fold, t, sum);
+    if (seat.first == 0 && t < block.targets) end_target(w->at, fold, t, sum);
   }
 }
 

@@ -3,39 +3,41 @@
 //
 // Local memory is [slots][PITCH], then the weights and their gradient, then a spare float for each thread.
 
-DEVICE void copy_vector(Worker w, WEIGHTS float* home, GLOBAL float* stored, bool into_home) {
-  const Worker all = whole_group(w);
-  EACH(all, p, w.job.weights.length) {
+DEVICE void copy_vector(const Worker* w, WEIGHTS float* home, GLOBAL float* stored, bool into_home) {
+  const Team all = whole_group(w);
+  EACH(all, p, w->job.weights.length) {
     if (into_home) {
-      home[p * w.at.weight_step] = stored[p * w.job.weights.interleave];
+      home[p * w->at.weight_step] = stored[p * w->job.weights.interleave];
     } else {
-      stored[p * w.job.weights.interleave] = home[p * w.at.weight_step];
+      stored[p * w->job.weights.interleave] = home[p * w->at.weight_step];
     }
   }
 }
 
-DEVICE bool wanted_again(Worker w) {
-  const int first = w.instance - w.instance % instance_step(w);
+DEVICE bool wanted_again(const Worker* w) {
+  const int first = w->instance - w->instance % instance_step(w);
   bool again = false;
-  for (int i = first; i < lesser(first + instance_step(w), w.job.weights.instances); ++i) {
-    again |= w.scalars[(size_t)AGAIN * scalar_stride(w.job.weights.instances) + i - w.instance] != 0;
+  for (int i = first; i < lesser(first + instance_step(w), w->job.weights.instances); ++i) {
+    again |= w->scalars[(size_t)AGAIN * scalar_stride(w->job.weights.instances) + i - w->instance] != 0;
   }
   return again;
 }
 
-KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job job, Place place, ARRAYS) {
+FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place given_place, ARRAYS) {
   SIZED_AT_LAUNCH(memory, LOCAL_FLOATS);
   let_next_launch_start();
-  job = known_job(job);
+  const Job job = known_job(given_job);
+  Place place = given_place;
   place.lanes = LANES;
   place.columns = COLUMNS;
   const int thread = (int)((unsigned)THREAD % (COLUMNS * TEAM));
   const int lane = thread % COLUMNS;
-  Worker w = worker_of(job, place, GROUP(0), lane, PASS_ARRAYS);
+  Worker w;
+  locate(&w, job, place, GROUP(0), lane, PASS_ARRAYS);
   w.thread = thread;
   w.threads = COLUMNS * TEAM;
-  w.member = TEAM == 1 ? 0 : thread / COLUMNS;
-  w.members = TEAM;
+  w.team.member = TEAM == 1 ? 0 : thread / COLUMNS;
+  w.team.members = TEAM;
   w.spare = memory + LOCAL_FLOATS - COLUMNS * TEAM;
   w.at.tables = KNOWN_TABLES;
 
@@ -55,8 +57,8 @@ KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job job, Place place, ARRAYS) {
   w.at.weight_step = 1;
 #elif WEIGHTS_IN_LOCAL
   LOCAL float* const weights = memory + SIGNAL_FLOATS + (LANES == ACROSS_INSTANCES ? lane : 0);
-  LOCAL float* const gradient = weights + VECTOR_FLOATS * instance_step(w);
-  w.at.weight_step = instance_step(w);
+  LOCAL float* const gradient = weights + VECTOR_FLOATS * instance_step(&w);
+  w.at.weight_step = instance_step(&w);
 #else
   GLOBAL float* const weights = v0 + first_element;
   GLOBAL float* const gradient = w.gradient;
@@ -64,40 +66,46 @@ KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job job, Place place, ARRAYS) {
 #endif
   w.at.weights = weights;
   const bool staged = WEIGHTS_IN_THREAD || WEIGHTS_IN_LOCAL;
-  const Vectors vectors = {weights, gradient, v2 + first_element, v3 + first_element, v4 + first_element, w.at.weight_step, job.weights.interleave};
-  const Worker all = whole_group(w);
+  const Vectors vectors = {weights,
+                           gradient,
+                           v2 + first_element,
+                           v3 + first_element,
+                           v4 + first_element,
+                           w.at.weight_step,
+                           job.weights.interleave};
+  const Team all = whole_group(&w);
 
   wait_for_last_launch();
-  if (staged) copy_vector(w, weights, v0 + first_element, true);
+  if (staged) copy_vector(&w, weights, v0 + first_element, true);
   float held[HELD + 1];
-  hold_steps(w, held);
-  const float rate = job.descends ? scalar_of(w, RATE) : 0.0F;
+  hold_steps(&w, held);
+  const float rate = job.descends ? scalar_of(&w, RATE) : 0.0F;
   GROUP_BARRIER();
 
   for (int first = job.first; first < job.end; first += job.batch) {
     const int end = job.batch == 1 ? first + 1 : lesser(job.end, first + job.batch);
     const int rows = rows_between(job, first, end);
     const float scale = job.descends ? -rate : 1.0F / (float)rows;
-    for (int repeat = 0; repeat < job.repeats && (repeat == 0 || wanted_again(w)); ++repeat) {
+    for (int repeat = 0; repeat < job.repeats && (repeat == 0 || wanted_again(&w)); ++repeat) {
       if (LEARNS && !job.descends) {
         EACH(all, p, job.weights.length) gradient[p * w.at.weight_step] = 0;
       }
       float sums[TILE_ROUNDS * 16 + 1] = {0};
-      prepare_steps(w, held);
+      prepare_steps(&w, held);
 
       w.last = lesser(end, first + (w.slice + 1) * job.slice);
       for (w.sequence = first + w.slice * job.slice; w.sequence < w.last; w.sequence += TURN) {
         if (staged && !WEIGHTS_IN_THREAD) forget_memory();
         w.time = 0;
-        start_steps(w, held);
+        start_steps(&w, held);
         for (int time = 0; HAS_FORWARD && time < job.length; ++time) {
           w.time = time;
-          forward_steps(w, held);
+          forward_steps(&w, held);
         }
-        finish_steps(w, held);
+        finish_steps(&w, held);
         for (int time = job.length - 1; LEARNS && time >= 0; --time) {
           w.time = time;
-          backward_steps(w, held);
+          backward_steps(&w, held);
 #if TILES > 0
 #if SIGNALS_IN_THREAD
           UNROLL for (int slot = 0; slot < OUTER_SLOTS; ++slot) memory[slot * PITCH + lane] = signals[slot];
@@ -105,10 +113,11 @@ KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job job, Place place, ARRAYS) {
 #endif
           UNROLL_ALWAYS for (int round = 0; round < TILE_ROUNDS; ++round) {
             const int tile = round * w.threads + thread;
-            if (tile < TILES) add_tile(tables + FIRST_TILE + tile * TILE_WORDS, memory, PITCH, COLUMNS, sums + 16 * round);
+            if (tile < TILES)
+              add_tile(tables + FIRST_TILE + tile * TILE_WORDS, memory, PITCH, COLUMNS, sums + 16 * round);
           }
 #else
-          outer_steps(w, job.descends ? weights : gradient, scale);
+          outer_steps(&w, job.descends ? weights : gradient, scale);
 #endif
           GROUP_BARRIER();
         }
@@ -116,17 +125,20 @@ KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job job, Place place, ARRAYS) {
 
       UNROLL_ALWAYS for (int round = 0; round < TILE_ROUNDS; ++round) {
         const int tile = round * w.threads + thread;
-        if (tile < TILES) store_tile(tables + FIRST_TILE + tile * TILE_WORDS, sums + 16 * round, scale, gradient, w.at.weight_step);
+        if (tile < TILES)
+          store_tile(tables + FIRST_TILE + tile * TILE_WORDS, sums + 16 * round, scale, gradient, w.at.weight_step);
       }
       if (TALLIES >= 0) {
         float part = 0;
-        EACH_DEPTH(r) { EACH(w, i, job.outputs) part += slot_at(deeper(w.at, r), TALLIES + i); }
-        conclude_loss(w, part, rows);
+        EACH_DEPTH(r) {
+          EACH(w.team, i, job.outputs) part += slot_at(deeper(w.at, r), TALLIES + i);
+        }
+        conclude_loss(&w, part, rows);
       }
       if (LEARNS && !job.descends) GROUP_BARRIER();
-      if (staged && LEARNS && !CHANGES_WEIGHTS) copy_vector(w, gradient, w.gradient, false);
-      update_maps(all, vectors);
+      if (staged && LEARNS && !CHANGES_WEIGHTS) copy_vector(&w, gradient, w.gradient, false);
+      update_maps(&w, all, vectors);
     }
   }
-  if (staged && CHANGES_WEIGHTS) copy_vector(w, weights, v0 + first_element, false);
+  if (staged && CHANGES_WEIGHTS) copy_vector(&w, weights, v0 + first_element, false);
 }

@@ -3,75 +3,90 @@
 
 #define MOST_THREADS 1024
 
-DEVICE Worker group_worker(Job job, Place place, LOCAL float* spare, ARRAYS) {
+DEVICE void enlist(Worker* w, Job job, Place place, LOCAL float* spare, ARRAYS) {
   const int width = place.lanes == ACROSS_NEURONS ? 1 : 32;
   const int groups = place.lanes == ACROSS_SAMPLES ? place.columns / 32 : 1;
   const int unit = GROUP(0) / groups;
   const int column = GROUP(0) % groups * 32 + (THREAD & (width - 1));
-  Worker w = worker_of(job, place, place.first_unit + unit, column, PASS_ARRAYS);
-  w.sequence += place.sequence;
-  w.time = place.time;
-  w.thread = THREAD;
-  w.threads = THREADS;
-  w.member = width == 1 ? GROUP(1) * THREADS + THREAD : (GROUP(1) * THREADS + THREAD) / 32;
-  w.members = width == 1 ? GROUPS(1) * THREADS : GROUPS(1) * THREADS / 32;
-  w.spare = spare;
-  w.at.slots = scratch + place.signals + (size_t)unit * place.slots * place.columns + column;
-  w.at.weights = v0 + element_at(job.weights, w.instance, 0);
-  w.at.tables = tables;
-  w.at.pitch = place.columns;
-  w.at.weight_step = job.weights.interleave;
-  return w;
+  locate(w, job, place, place.first_unit + unit, column, PASS_ARRAYS);
+  w->sequence += place.sequence;
+  w->time = place.time;
+  w->thread = THREAD;
+  w->threads = THREADS;
+  w->team.member = width == 1 ? GROUP(1) * THREADS + THREAD : (GROUP(1) * THREADS + THREAD) / 32;
+  w->team.members = width == 1 ? GROUPS(1) * THREADS : GROUPS(1) * THREADS / 32;
+  w->spare = spare;
+  w->at.slots = scratch + place.signals + (size_t)unit * place.slots * place.columns + column;
+  w->at.weights = v0 + element_at(job.weights, w->instance, 0);
+  w->at.tables = tables;
+  w->at.pitch = place.columns;
+  w->at.weight_step = job.weights.interleave;
 }
 
-#define STEP_KERNEL(name, Step, call)                              \
-  KERNEL(256, 1) name(Job job, Place place, Step step, ARRAYS) {   \
-    let_next_launch_start();                                       \
-    const Worker w = group_worker(job, place, 0, PASS_ARRAYS);     \
-    wait_for_last_launch();                                        \
-    call;                                                          \
+// A kernel must not write to its struct arguments: PoCL gives all work-items the same copy. These change their own.
+DEVICE Place one_group_each(Place place) {
+  place.columns = lesser(place.columns, 32);
+  return place;
+}
+
+DEVICE void enlist_across_neurons(Worker* w, Job job, Place place, LOCAL float* spare, ARRAYS) {
+  place.lanes = ACROSS_NEURONS;
+  place.columns = job.weights.interleave = 1;
+  enlist(w, job, place, spare, PASS_ARRAYS);
+}
+
+#define STEP_KERNEL(name, Step, call)                            \
+  KERNEL(256, 1) name(Job job, Place place, Step step, ARRAYS) { \
+    let_next_launch_start();                                     \
+    Worker w;                                                    \
+    enlist(&w, job, place, 0, PASS_ARRAYS);                      \
+    wait_for_last_launch();                                      \
+    call;                                                        \
   }
 
-STEP_KERNEL(move_kernel, Move, run_move(w, step))
-STEP_KERNEL(compare_kernel, Compare, run_compare(w, step))
-STEP_KERNEL(softmax_kernel, Softmax, run_softmax(w, step))
-STEP_KERNEL(share_kernel, Share, run_share(w, step))
-STEP_KERNEL(listed_kernel, Fold, run_listed(w, step))
-STEP_KERNEL(dense_columns_kernel, Fold, run_dense_columns(w, step, MOST_TARGETS))
+// Every fold comes after a load, and nothing after a load starts until all before it has ended. So a fold may read its
+// weights without waiting.
+KERNEL(256, 1) move_kernel(Job job, Place place, Move move, ARRAYS) {
+  if (move.kind != MOVE_LOAD) let_next_launch_start();
+  Worker w;
+  enlist(&w, job, place, 0, PASS_ARRAYS);
+  wait_for_last_launch();
+  let_next_launch_start();
+  run_move(&w, move);
+}
+
+STEP_KERNEL(compare_kernel, Compare, run_compare(&w, step))
+STEP_KERNEL(softmax_kernel, Softmax, run_softmax(&w, step))
+STEP_KERNEL(share_kernel, Share, run_share(&w, step))
+STEP_KERNEL(listed_kernel, Fold, run_listed(&w, step))
+STEP_KERNEL(dense_columns_kernel, Fold, run_dense_columns(&w, step, MOST_TARGETS))
 
 KERNEL(MOST_THREADS, 1) dense_neurons_kernel(Job job, Place place, Fold fold, Spread spread, ARRAYS) {
   LOCAL_ARRAY(spare, MOST_THREADS);
   let_next_launch_start();
-  place.lanes = ACROSS_NEURONS;
-  place.columns = job.weights.interleave = 1;
-  spread.held = -1;
-  const Worker w = group_worker(job, place, spare, PASS_ARRAYS);
-  const Block block = fold.block;
-  const int rows = THREADS / spread.split;
-  if (block.source_stride == 1 && block.target_stride == block.sources) {
-    const int first = GROUP(1) * rows;
-    const int floats = lesser(rows, block.targets - first) * block.sources;
-    for (int i = THREAD * 32; i < floats; i += THREADS * 32) prefetch_line(w.at.weights + block.weight + first * block.sources + i);
-  }
-  wait_for_last_launch();
-  run_dense_neurons(w, fold, spread, 0, GROUP(1), GROUPS(1));
+  Worker w;
+  enlist_across_neurons(&w, job, place, spare, PASS_ARRAYS);
+  const Spread streamed = {spread.split, spread.width, -1};
+
+  run_dense_neurons(&w, fold, streamed, 0, GROUP(1), GROUPS(1), true);
 }
 
 DEVICE Block block_at(GLOBAL const int* tables, Blocks blocks, int i) {
   return ((GLOBAL const Block*)(tables + blocks.first))[i];
 }
 
-DEVICE float gradient_scale(Worker w) {
-  return w.job.descends ? -scalar_of(w, RATE) : 1.0F / (float)rows_between(w.job, w.job.first, w.job.end);
+DEVICE float gradient_scale(const Worker* w) {
+  return w->job.descends ? -scalar_of(w, RATE) : 1.0F / (float)rows_between(w->job, w->job.first, w->job.end);
 }
 
 // Axis 2 goes over the blocks.
 KERNEL(256, 1) outer_kernel(Job job, Place place, Blocks blocks, ARRAYS) {
   let_next_launch_start();
-  const Worker w = group_worker(job, place, 0, PASS_ARRAYS);
+  Worker w;
+  enlist(&w, job, place, 0, PASS_ARRAYS);
   const Block block = block_at(tables, blocks, GROUP(2));
   wait_for_last_launch();
-  run_outer(w, block, job.descends ? w.at.weights : w.gradient, gradient_scale(w), job.descends || place.adds);
+  run_outer(&w, block, job.descends ? w.at.weights : w.gradient, gradient_scale(&w), job.descends || place.adds);
 }
 
 // Lanes across samples. A unit is one work-group on axis 0, and `parts` threads share each link's columns.
@@ -79,8 +94,8 @@ KERNEL(256, 1) outer_samples_kernel(Job job, Place place, Blocks blocks, int par
   LOCAL_ARRAY(spare, 256);
   let_next_launch_start();
   const int columns = place.columns;
-  place.columns = 32;
-  Worker w = group_worker(job, place, spare, PASS_ARRAYS);
+  Worker w;
+  enlist(&w, job, one_group_each(place), spare, PASS_ARRAYS);
   GLOBAL const float* slots = scratch + place.signals + (size_t)GROUP(0) * place.slots * columns;
   const Block block = block_at(tables, blocks, GROUP(2));
   const int links = link_count(w.at, block);
@@ -91,10 +106,11 @@ KERNEL(256, 1) outer_samples_kernel(Job job, Place place, Blocks blocks, int par
     GLOBAL const float4* errors = (GLOBAL const float4*)(slots + (size_t)ends.target * columns);
     GLOBAL const float4* signals = (GLOBAL const float4*)(slots + (size_t)ends.source * columns);
     float sum = 0;
-    _Pragma("unroll 4") for (int c = THREAD % parts; c < columns / 4; c += parts) sum = dot_of(errors[c], signals[c], sum);
-    sum = total_over(w, sum, parts, 1);
+    _Pragma("unroll 4") for (int c = THREAD % parts; c < columns / 4; c += parts) sum =
+        dot_of(errors[c], signals[c], sum);
+    sum = total_over(&w, sum, parts, 1);
     GLOBAL float* const to = w.gradient + (size_t)(block.weight + j) * job.weights.interleave;
-    if (THREAD % parts == 0 && j < links) *to = (place.adds ? *to : 0.0F) + gradient_scale(w) * sum;
+    if (THREAD % parts == 0 && j < links) *to = (place.adds ? *to : 0.0F) + gradient_scale(&w) * sum;
   }
 }
 
@@ -103,11 +119,11 @@ KERNEL(256, 1) tally_kernel(Job job, Place place, int tallies, ARRAYS) {
   LOCAL_ARRAY(spare, 256);
   let_next_launch_start();
   const int columns = place.columns;
-  place.columns = lesser(columns, 32);
-  const Worker w = group_worker(job, place, spare, PASS_ARRAYS);
+  Worker w;
+  enlist(&w, job, one_group_each(place), spare, PASS_ARRAYS);
   GLOBAL const float* values = scratch + place.signals + ((size_t)GROUP(0) * place.slots + tallies) * columns;
   wait_for_last_launch();
   float part = 0;
   _Pragma("unroll 8") for (size_t i = THREAD; i < (size_t)job.outputs * columns; i += THREADS) part += values[i];
-  conclude_loss(w, part, rows_between(job, job.first, job.end));
+  conclude_loss(&w, part, rows_between(job, job.first, job.end));
 }

@@ -10,32 +10,34 @@ typedef struct {
   int last_step;
 } Vectors;
 
-DEVICE void load_scalars(Worker w, Map map, float* k) {
+DEVICE void load_scalars(const Worker* w, Map map, float* k) {
   UNROLL_ALWAYS for (int row = 0; row < SCALARS; ++row) k[row] = row < map.scalars ? scalar_of(w, row) : 0.0F;
 }
 
-DEVICE void set_scalar(Worker w, int row, float value) { w.scalars[(size_t)row * scalar_stride(w.job.weights.instances)] = value; }
+DEVICE void set_scalar(const Worker* w, int row, float value) {
+  w->scalars[(size_t)row * scalar_stride(w->job.weights.instances)] = value;
+}
 
-// What a rule does not use is never loaded: each is inlined here with constants for `writes` and `draws`.
-#define FASCICLE_AS_ELEMENT_MAP(name, writes, draws)                                                      \
-  DEVICE void map_##name(Worker w, Map map, Vectors v, Element* e) {                                                  \
-    float k[SCALARS];                                                                                     \
-    load_scalars(w, map, k);                                                                              \
-    EACH(w, p, map.layout.length) {                                                                       \
-      load_element(e, w, map, v, p, draws, (int)k[CLOCK]);                                               \
-      name(e, k);                                                                                        \
-      store_element(e, map, v, p, writes);                                                               \
-    }                                                                                                     \
+// The scalars that a rule does not use are never loaded, since it is inlined here.
+#define FASCICLE_AS_ELEMENT_MAP(name, reads, writes, draws)                            \
+  DEVICE void map_##name(const Worker* w, Team team, Map map, Vectors v, Element* e) { \
+    float k[SCALARS];                                                                  \
+    load_scalars(w, map, k);                                                           \
+    EACH(team, p, map.layout.length) {                                                 \
+      load_element(e, w, map, v, p, reads, draws, (int)k[CLOCK]);                      \
+      name(e, k);                                                                      \
+      store_element(e, map, v, p, writes);                                             \
+    }                                                                                  \
   }
 
-DEVICE void load_element(Element* e, Worker w, Map map, Vectors v, int p, bool draws, int time) {
-  e->v[0] = v.first[(Offset)p * v.step];
-  e->v[1] = v.second[(Offset)p * v.step];
-  e->v[2] = v.third[(size_t)p * map.layout.interleave];
-  e->v[3] = v.fourth[(size_t)p * map.layout.interleave];
-  e->v[4] = v.last[(size_t)p * v.last_step];
+DEVICE void load_element(Element* e, const Worker* w, Map map, Vectors v, int p, int reads, bool draws, int time) {
+  if (reads & 1) e->v[0] = v.first[(Offset)p * v.step];
+  if (reads & 2) e->v[1] = v.second[(Offset)p * v.step];
+  if (reads & 4) e->v[2] = v.third[(size_t)p * map.layout.interleave];
+  if (reads & 8) e->v[3] = v.fourth[(size_t)p * map.layout.interleave];
+  if (reads & 16) e->v[4] = v.last[(size_t)p * v.last_step];
   if (!draws) return;
-  const Philox words = draw(map.seed_low, map.seed_high, STREAM_RULES, w.instance, time, p);
+  const Philox words = draw(map.seed_low, map.seed_high, STREAM_RULES, w->instance, time, p);
   e->noise[0] = unit_interval(words.word[0]);
   e->noise[1] = unit_interval(words.word[1]);
 }
@@ -48,25 +50,25 @@ DEVICE void store_element(const Element* e, Map map, Vectors v, int p, int write
   if (writes & 16) v.last[(size_t)p * v.last_step] = e->v[4];
 }
 
-DEVICE void store_sums(const Element* e, Worker w, Map map) {
+DEVICE void store_sums(const Element* e, const Worker* w, Team team, Map map) {
   if (map.sums < 0) return;
   UNROLL_ALWAYS for (int i = 0; i < SUMS; ++i) {
-    const float total = total_over(w, e->sum[i], w.members, instance_step(w));
-    if (w.member == 0) set_scalar(w, map.sums + i, total);
+    const float total = total_over(w, e->sum[i], team.members, instance_step(w));
+    if (team.member == 0) set_scalar(w, map.sums + i, total);
   }
 }
 
 FASCICLE_ELEMENT_RULES(FASCICLE_AS_ELEMENT_MAP)
 
-#define FASCICLE_AS_INSTANCE_MAP(name)                                          \
-  DEVICE void map_##name(Worker w, Map map, Vectors v, Element* e) {                        \
-    if (w.member != 0) return;                                                  \
-    float k[SCALARS];                                                           \
-    load_scalars(w, map, k);                                                    \
-    name(k);                                                                    \
-    UNROLL_ALWAYS for (int row = 0; row < SCALARS; ++row) {                     \
-      if (row < map.scalars) set_scalar(w, row, k[row]);                        \
-    }                                                                           \
+#define FASCICLE_AS_INSTANCE_MAP(name)                                                 \
+  DEVICE void map_##name(const Worker* w, Team team, Map map, Vectors v, Element* e) { \
+    if (team.member != 0) return;                                                      \
+    float k[SCALARS];                                                                  \
+    load_scalars(w, map, k);                                                           \
+    name(k);                                                                           \
+    UNROLL_ALWAYS for (int row = 0; row < SCALARS; ++row) {                            \
+      if (row < map.scalars) set_scalar(w, row, k[row]);                               \
+    }                                                                                  \
   }
 
 FASCICLE_INSTANCE_RULES(FASCICLE_AS_INSTANCE_MAP)

@@ -5,8 +5,6 @@ typedef struct {
   int source;
 } Ends;
 
-DEVICE bool lies_by_target(Block block) { return block.source_stride == 1 && block.sources >= block.targets; }
-
 DEVICE int link_count(Column at, Block block) { return first_link(at, block, block.targets); }
 
 // Of the link whose weight is the block's j-th.
@@ -23,26 +21,28 @@ DEVICE Ends ends_of(Column at, Block block, int j) {
 }
 
 // For one column: to[weight] = scale * gradient, plus what it held if it `adds`. A thread owns each weight.
-DEVICE void run_outer(Worker w, Block block, WEIGHTS float* to, float scale, bool adds) {
-  const Column at = w.at;
+DEVICE void run_outer(const Worker* w, Block block, WEIGHTS float* to, float scale, bool adds) {
+  const Column at = w->at;
 #if !defined(LANES) || LANES_ACROSS_NEURONS
   const bool by_target = lies_by_target(block);
   const int length = by_target ? block.sources : block.targets;
   const int along = by_target ? block.source : block.target;
-  if (w.lanes == ACROSS_NEURONS && block.links < 0 && (length | along | block.weight | w.job.weights.length) % 4 == 0) {
-    EACH(w, j, link_count(at, block) / 4) {
+  if (w->lanes == ACROSS_NEURONS && block.links < 0 &&
+      (length | along | block.weight | w->job.weights.length) % 4 == 0) {
+    EACH(w->team, j, link_count(at, block) / 4) {
       WEIGHTS float4* const sum = (WEIGHTS float4*)(to + block.weight) + j;
-      const float4 none = {0, 0, 0, 0};
-      const float4 old = adds ? *sum : none;
+
+      const float4 old = adds ? *sum : ZERO(float4);
       const float4 other = ((SIGNALS const float4*)(at.slots + along))[j % (length / 4)];
       const float factor = scale * at.slots[(by_target ? block.target : block.source) + j / (length / 4)];
-      const float4 next = {old.x + factor * other.x, old.y + factor * other.y, old.z + factor * other.z, old.w + factor * other.w};
+      const float4 next = {old.x + factor * other.x, old.y + factor * other.y, old.z + factor * other.z,
+                           old.w + factor * other.w};
       *sum = next;
     }
     return;
   }
 #endif
-  EACH(w, j, link_count(at, block)) {
+  EACH(w->team, j, link_count(at, block)) {
     const Ends ends = ends_of(at, block, j);
     WEIGHTS float* const sum = to + (Offset)(block.weight + j) * at.weight_step;
     *sum = (adds ? *sum : 0.0F) + scale * slot_at(at, ends.target) * slot_at(at, ends.source);

@@ -3,11 +3,13 @@
 enum { PRODUCT_DEPTH = 16, PRODUCT_PITCH = PRODUCT_TILE + 4 };
 
 // Copies [depth][side] into local memory, zeros beyond the edges. Neighbouring threads read neighbouring floats.
-DEVICE void load_panel(LOCAL float* panel, GLOBAL const float* from, int side_step, int sides, int depth_step, int depths) {
+DEVICE void load_panel(LOCAL float* panel, GLOBAL const float* from, int side_step, int sides, int depth_step,
+                       int depths) {
   UNROLL_ALWAYS for (int i = 0; i < PRODUCT_DEPTH * PRODUCT_TILE; i += PRODUCT_THREADS) {
     const int side = side_step == 1 ? (i + THREAD) % PRODUCT_TILE : (i + THREAD) / PRODUCT_DEPTH;
     const int k = side_step == 1 ? (i + THREAD) / PRODUCT_TILE : (i + THREAD) % PRODUCT_DEPTH;
-    panel[k * PRODUCT_PITCH + side] = side < sides && k < depths ? from[(size_t)side * side_step + (size_t)k * depth_step] : 0.0F;
+    panel[k * PRODUCT_PITCH + side] =
+        side < sides && k < depths ? from[(size_t)side * side_step + (size_t)k * depth_step] : 0.0F;
   }
 }
 

@@ -28,7 +28,7 @@ struct BatchOptions {
   std::uint64_t seed = 1;
   std::string device = "auto";    ///< auto, cpu, cpu:avx512, cpu:avx2, cpu:portable, cuda[:N], opencl[:N], reference
   std::string schedule = "auto";  ///< auto, groups, or on a GPU fused
-  std::string variant = "auto";   ///< where a fused kernel over many samples keeps its weights: auto, local, private
+  std::string variant = "auto";   ///< of the fused kernel that evaluates many samples: auto, local, private
   std::size_t threads = 0;        ///< on the CPU; 0 for all
   bool shared_weights = false;    ///< one set of parameters serves all instances, which keep a state each
   View parameters{};              ///< to start from, on the host: [parameters] or [instances, parameters]

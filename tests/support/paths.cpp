@@ -40,6 +40,11 @@ void TestPath::expect_taken_by(const Batch& batch) const {
   }
 }
 
+void TestPath::expect_gradient_taken_by(const Batch& batch) const {
+  const bool may_not_fit = fused() && lanes == "samples" && batch.network().parameter_count() > 100;
+  TestPath{device, schedule, "auto", may_not_fit ? "" : lanes}.expect_taken_by(batch);
+}
+
 std::ostream& operator<<(std::ostream& out, const TestPath& path) {
   out << driver_of(path.device) << '_' << (path.device.starts_with("cpu:") ? target_of(path.device) : path.schedule);
   if (path.variant != "auto") out << '_' << path.variant;

@@ -29,6 +29,8 @@ struct TestPath {
   [[nodiscard]] Batch batch(Network network, BatchOptions options) const;
   /// Checks that the batch's last call went this way.
   void expect_taken_by(const Batch& batch) const;
+  /// A gradient has no variants, and takes one sample at a time if many do not fit in a fused kernel's local memory.
+  void expect_gradient_taken_by(const Batch& batch) const;
 };
 
 /// Its name in a test's name, such as cpu_avx2 or cuda_fused_local_samples.

@@ -123,7 +123,7 @@ void Trial::expect_gradient(Loss loss) {
   const Data inputs = draw_samples(network_.input_count());
   const Data targets = draw_samples(network_.output_count(), 0);
   const std::vector<float> gradient = batch_.gradient(placed(inputs), placed(targets), loss);
-  path_.expect_taken_by(batch_);
+  path_.expect_gradient_taken_by(batch_);
   ASSERT_EQ(gradient.size(), job_.instances * network_.parameter_count());
 
   const std::vector<std::size_t> instances = instances_to_check(job_.instances);
