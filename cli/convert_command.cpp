@@ -56,10 +56,10 @@ void convert(const Arguments& arguments) {
   }
   if (!all && model.instances > 1) check_not_overwriting(arguments, "FILE", {"MODEL"});
   if (pick.kind == Pick::Kind::mean) {
-    model = {averaging_network(model, pick.instances)};
+    model = {averaging_network(model, pick.instances(model.instances))};
   } else if (!all && model.instances > 1) {
-    note(arguments, fmt::format("writing instance {} of {}; --pick all keeps all", pick.instances[0], model.instances));
-    model = only_instance(model, pick.instances[0]);
+    note(arguments, fmt::format("writing instance {} of {}; --pick all keeps all", pick.index, model.instances));
+    model = only_instance(model, pick.index);
   }
   save(file, model);
   if (arguments.flag("--json")) print({{"file", file}, {"instances", model.instances}});

@@ -58,9 +58,9 @@ Model open_model(const Arguments& arguments, std::function<Widths(Widths)> compl
 DataReader open_data(const Arguments& arguments, Widths widths, Columns columns) {
   for (const auto& [option, value] : {std::pair("--lags", &columns.lags), std::pair("--horizon", &columns.horizon)}) {
     if (!arguments.has(option)) continue;
-    if (*value != 0 && *value != arguments.count(option))
-      arguments.reject(option, fmt::format("{}, as the model has", *value));
-    *value = arguments.count(option);
+    const std::size_t given = arguments.count(option, 0);
+    if (*value != 0 && *value != given) arguments.reject(option, fmt::format("{}, as the model has", *value));
+    *value = given;
   }
   const bool inputs_only = arguments.has("INPUTS");
   DataReader reader(arguments.text(inputs_only ? "INPUTS" : "DATA"), {.format = arguments.text("--format"),

@@ -87,20 +87,28 @@ Pick::Pick(const Arguments& arguments, const Model& model) {
   const std::string choice = arguments.text("--pick");
   if (choice == "mean" || choice == "all") {
     kind = choice == "mean" ? Kind::mean : Kind::all;
-    for (std::size_t i = 0; i < model.instances; ++i) {
-      if (kind == Kind::all || !diverged(model, i)) instances.push_back(i);
+    for (std::size_t i = 0; kind == Kind::mean && !model.parameters.empty() && i < model.instances; ++i) {
+      if (diverged(model, i)) left_out.insert(i);
     }
-    if (instances.empty()) throw Error("every instance of the model has diverged");
-    if (const std::size_t lost = model.instances - instances.size(); lost > 0) {
-      warn(fmt::format("the mean leaves out {} that diverged", counted(lost, "instance")));
-    }
+    if (left_out.size() == model.instances) throw Error("every instance of the model has diverged");
+    if (!left_out.empty())
+      warn(fmt::format("the mean leaves out {} that diverged", counted(left_out.size(), "instance")));
     return;
   }
   if (choice != "best" && !(to_number(choice) < double(model.instances))) {
     arguments.reject("--pick", fmt::format("best, mean, all or an index from 0 to {}", model.instances - 1));
   }
-  instances = {choice == "best" ? model.best : arguments.count("--pick", 0)};
-  if (diverged(model, instances[0])) throw Error(fmt::format("instance {} has diverged; pick another", instances[0]));
+  index = choice == "best" ? model.best : arguments.count("--pick", 0);
+  if (diverged(model, index)) throw Error(fmt::format("instance {} has diverged; pick another", index));
+}
+
+std::vector<std::size_t> Pick::instances(std::size_t count) const {
+  if (kind == Kind::one) return {index};
+  std::vector<std::size_t> kept;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (!left_out.contains(i)) kept.push_back(i);
+  }
+  return kept;
 }
 
 std::vector<float> parameters_of(const Model& model, std::size_t instance) {
@@ -116,7 +124,7 @@ Model only_instance(const Model& model, std::size_t instance) {
 Path predict(const Arguments& arguments, Job job, Pick pick, const std::function<void(const Outputs&)>& on_outputs,
              const std::function<void(const Data&)>& on_data) {
   if (pick.kind == Pick::Kind::one && !job.model.parameters.empty()) {
-    job.model = only_instance(job.model, std::exchange(pick.instances[0], 0));
+    job.model = only_instance(job.model, std::exchange(pick.index, 0));
   }
   const auto [inputs, targets] = job.data.info().widths;
   const std::size_t outputs = job.model.network.output_count();
@@ -140,7 +148,7 @@ Path predict(const Arguments& arguments, Job job, Pick pick, const std::function
       if (spool) {
         spool->add(values, {wanted.begin(), wanted.end()});
       } else {
-        on_outputs({0, mean_of(values, rows * outputs, pick.instances), wanted});
+        on_outputs({0, mean_of(values, rows * outputs, pick.instances(instances)), wanted});
       }
     }
   }

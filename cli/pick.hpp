@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,8 +21,12 @@ struct Pick {
   /// Warns of the instances that a mean leaves out, and refuses a single one that has diverged.
   Pick(const Arguments& arguments, const Model& model);
 
+  /// Those of the model's `count` instances whose outputs go into the one answer.
+  [[nodiscard]] std::vector<std::size_t> instances(std::size_t count) const;
+
   Kind kind = Kind::one;
-  std::vector<std::size_t> instances;  ///< those whose outputs count
+  std::size_t index = 0;
+  std::set<std::size_t> left_out;  ///< of the mean
 };
 
 [[nodiscard]] Option pick_option();

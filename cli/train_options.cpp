@@ -70,7 +70,8 @@ Options trainer_options() {
       {"--goal", "MSE", "stop once the best error is this low"},
       {"--check-every", "N", "epochs between looks at the errors and the limits", fmt::to_string(usual.check_every)},
       {"--batch", "N|all", "samples, or with delays sequences, per update [the trainer's]"},
-      {"--shuffle,!--no-shuffle", "", "a new order of the samples each epoch [the trainer's]"},
+      {"--shuffle", "", "a new order of the samples each epoch, as adam has by default"},
+      {"--no-shuffle", "", "the samples in file order"},
       {"--loss", "mse|cross-entropy", "what the gradient is taken of", "mse"},
       {"--init", "LOW..HIGH", "draw all starting weights and biases from this range"},
       {"--sequence-length", "N", "with delays, the rows of a sequence", fmt::to_string(usual.sequence_length)},
@@ -98,7 +99,9 @@ TrainOptions read_trainer_options(const Arguments& arguments) {
   if (arguments.has("--particles")) options.particles = arguments.count("--particles");
   if (arguments.has("--batch"))
     options.batch = arguments.text("--batch") == "all" ? all_samples : arguments.count("--batch");
-  if (arguments.has("--shuffle")) options.shuffle = arguments.flag("--shuffle");
+  if (arguments.has("--shuffle") && arguments.has("--no-shuffle"))
+    throw UsageError("give --shuffle or --no-shuffle, not both");
+  if (arguments.has("--shuffle") || arguments.has("--no-shuffle")) options.shuffle = arguments.flag("--shuffle");
   if (arguments.has("--init")) {
     const std::vector<double> ends = arguments.numbers("--init", "..");
     if (ends.size() != 2 || ends[0] > ends[1]) arguments.reject("--init", "LOW..HIGH, as in -0.5..0.5");

@@ -69,6 +69,13 @@ void Classes::finish(std::span<float> classes, Table& table) {
   if (rows_by_name.size() < 2)
     table.file.fail(fmt::format("has only the class {}, but it takes two", quote(spellings[0])));
 
+  // Their one-hot targets would take the square of the rows in memory.
+  constexpr std::size_t many_classes = 1000;
+  if (rows_by_name.size() > std::max(many_classes, classes.size() / 2)) {
+    table.file.fail(fmt::format("has {} classes in {} rows, so its target looks like an identifier; give --target",
+                                rows_by_name.size(), classes.size()));
+  }
+
   // The rarest class is where a typing error shows.
   const auto rarest = std::ranges::min_element(rows_by_name, {}, [](const auto& entry) { return entry.second; });
   table.declared.remarks.push_back(fmt::format("{} has {} classes; the rarest is {}, with {}", table.file.name(),

@@ -15,6 +15,9 @@ namespace {
 
 using Indices = std::vector<std::size_t>;
 
+// What a model calls the columns that were picked by number from a table with no header.
+constexpr std::string_view numbered = "column ";
+
 Indices without(Indices all, const Indices& some) {
   const std::set<std::size_t> dropped(some.begin(), some.end());
   std::erase_if(all, [&](std::size_t column) { return dropped.contains(column); });
@@ -39,7 +42,9 @@ class Selector {
 
   Selection select() {
     const Columns& saved = options_.columns;
-    const bool by_name = !saved.inputs.empty() && !table_.names.empty();
+    const bool by_number = !saved.inputs.empty() && saved.inputs[0].starts_with(numbered);
+    const bool by_name =
+        !saved.inputs.empty() && (!table_.names.empty() || (by_number && kept_.size() > inputs_per_row()));
     Selection chosen{.targets = find(options_.targets), .columns = saved};
     if (chosen.targets.empty() && !(by_name && options_.inputs_only)) {
       chosen.targets = by_name && !saved.targets.empty() ? find(saved.targets) : last_columns();
@@ -50,10 +55,11 @@ class Selector {
     chosen.classes = chosen.targets.size() == 1 && holds_classes(chosen.targets[0]);
     chosen.inputs = by_name ? find(saved.inputs) : unnamed_inputs(chosen);
     check_inputs(chosen);
-    if (!table_.names.empty()) {
+    const bool picked = !options_.targets.empty() || !options_.ignore.empty();
+    if (!table_.names.empty() || (picked && saved.inputs.empty())) {
       chosen.columns.inputs = names_of(chosen.inputs);
       if (!options_.inputs_only) chosen.columns.targets = names_of(chosen.targets);
-    } else if (!saved.inputs.empty()) {
+    } else if (!saved.inputs.empty() && !by_name) {
       table_.declared.remarks.push_back(fmt::format("{} has no header, so its inputs are taken to be {}",
                                                     table_.file.name(), quote_all(saved.inputs)));
     }
@@ -75,7 +81,8 @@ class Selector {
     if (found.size() > 1)
       table_.file.fail(fmt::format("has {} columns named {}; rename them", found.size(), quote(name)));
     if (found.size() == 1) return found[0];
-    if (const std::size_t number = to_count(name).value_or(0); number >= 1 && number <= table_.width) return number - 1;
+    const std::size_t number = to_count(name.substr(name.starts_with(numbered) ? numbered.size() : 0)).value_or(0);
+    if (number >= 1 && number <= table_.width) return number - 1;
     table_.file.fail(
         table_.names.empty()
             ? fmt::format("has no header to find {} in; give a number from 1 to {}", quote(name), table_.width)
@@ -91,7 +98,8 @@ class Selector {
   [[nodiscard]] std::vector<std::string> names_of(const Indices& columns) const {
     std::vector<std::string> names;
     for (const std::size_t column : columns) {
-      const std::string& name = names.emplace_back(table_.names[column]);
+      const std::string& name =
+          names.emplace_back(table_.names.empty() ? fmt::format("{}{}", numbered, column + 1) : table_.names[column]);
       if (name.empty()) {
         table_.file.fail(
             fmt::format("column {0} has no name; name it or, if it numbers the rows, give --ignore {0}", column + 1));

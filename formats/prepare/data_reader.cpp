@@ -17,6 +17,9 @@ class DataReader::Impl {
  public:
   Impl(const std::filesystem::path& file, const DataOptions& options)
       : table_(formats::open_table(file, options)), classes_(options.columns.classes, options.classes) {
+    if (std::max(options.columns.lags, options.columns.horizon) > INT32_MAX) {
+      table_->file.fail(fmt::format("the lags and the horizon may each be at most {}", INT32_MAX));
+    }
     if (!table_->next()) table_->file.fail("has no rows of data");
     chosen_ = formats::select_columns(*table_, options);
     chosen_.classes &= !options.inputs_only;

@@ -47,7 +47,8 @@ TEST_F(Commands, AnyOtherFailureEndsWithOneAndHarmsNoFile) {
   EXPECT_THAT(attempt("run m.safetensors bad.csv -o out.csv"), ends_with_status(1, "bad.csv, line 3", "\"x\""));
   EXPECT_THAT(attempt("run m.safetensors d.csv -o out.csv --device cuda:99"), ends_with_status(1, "cuda"));
   EXPECT_THAT(attempt("run m.safetensors d.csv -o out.csv --pick 3"), ends_with_status(1, "diverged"));
-  EXPECT_THAT(attempt("run mlp:3,2000,2000 d.csv -o out.csv --instances 10000000"), ends_with_status(1, "bytes"));
+  EXPECT_THAT(attempt("run mlp:3,2000,2000 d.csv -o out.csv --instances 2000000000 --pick mean"),
+              ends_with_status(1, "bytes"));
   EXPECT_THAT(attempt("run m.safetensors d.csv >/dev/full"), ends_with_status(1, "standard output"));
   EXPECT_THAT(attempt("plan m.safetensors >/dev/full"), ends_with_status(1, "standard output"));
   EXPECT_EQ(read_file("out.csv"), "earlier");

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "tests/formats/scratch.hpp"
+#include "tests/formats/tables.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/random_graphs.hpp"
@@ -13,14 +13,6 @@ namespace {
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Csv = InScratchFolder;
-
-DataReader open(const std::string& text, const DataOptions& options = {}) {
-  return DataReader(write_file("t.csv", text), options);
-}
-
-auto reading(const std::string& text, const DataOptions& options = {}) {
-  return [=] { std::ignore = open(text, options).read(); };
-}
 
 TEST_F(Csv, ReadsATableHoweverItWasSaved) {
   for (const char* text : {

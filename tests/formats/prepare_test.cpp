@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "tests/formats/scratch.hpp"
+#include "tests/formats/tables.hpp"
 #include "tests/support/errors.hpp"
 
 namespace fascicle::test {
@@ -15,14 +15,6 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Pointwise;
 using Prepare = InScratchFolder;
-
-DataReader open(const std::string& text, const DataOptions& options = {}) {
-  return DataReader(write_file("t.csv", text), options);
-}
-
-auto reading(const std::string& text, const DataOptions& options = {}) {
-  return [=] { std::ignore = open(text, options).read(); };
-}
 
 TEST_F(Prepare, ColumnsAreChosenByNameOrNumber) {
   DataReader reader = open("id,Y,a,note,b\nx1,9,1,,2\n", {.targets = {"y"}, .ignore = {"1", "note"}});
@@ -38,6 +30,15 @@ TEST_F(Prepare, AModelFindsItsColumnsInAnyOrder) {
   EXPECT_THAT(data.targets, ElementsAre(3));
   EXPECT_THAT(open("1,2,3\n", model).read().inputs, ElementsAre(1, 2));
   EXPECT_THAT(reading("a,c,y\n1,2,3\n", model), fails_saying("no column \"b\""));
+}
+
+TEST_F(Prepare, AModelRemembersColumnsPickedByNumber) {
+  const Columns columns = open("9,1,2\n", {.targets = {"1"}}).info().columns;
+  EXPECT_THAT(open("8,3,4\n", {.widths = {2, 1}, .columns = columns}).read().targets, ElementsAre(8));
+  for (const char* text : {"8,3,4\n", "3,4\n"}) {
+    EXPECT_THAT(open(text, {.inputs_only = true, .widths = {2, 1}, .columns = columns}).read().inputs,
+                ElementsAre(3, 4));
+  }
 }
 
 TEST_F(Prepare, TheModelsWidthsTellWhereTheTargetsBegin) {
@@ -76,6 +77,9 @@ TEST_F(Prepare, DoubtfulClassesAreRefused) {
               fails_saying("line 2, column 2", "\"maybe\"", "\"no\", \"yes\""));
   EXPECT_THAT(reading("1,?\n2,0.5\n"), fails_saying("line 1", "\"?\"", "--classes"));
   EXPECT_THAT(reading("1,A\n2,b\n3,a\n"), fails_saying("line 3", "letter case"));
+  std::string identifiers;
+  for (int row = 0; row < 1001; ++row) identifiers.append("1,id").append(std::to_string(row)).append("\n");
+  EXPECT_THAT(reading(identifiers), fails_saying("1001 classes", "--target"));
   EXPECT_THAT(reading("1,a\n2,a\n"), fails_saying("only the class"));
   EXPECT_THAT(open("1,A\n2,a\n3,4\n", {.classes = true}).info().columns.classes, ElementsAre("4", "A", "a"));
 }
@@ -94,6 +98,7 @@ TEST_F(Prepare, ASeriesBecomesWindows) {
 
   EXPECT_EQ(open(series, {.inputs_only = true, .widths = {4, 1}, .columns = forecast.info().columns}).read().rows(), 4);
   EXPECT_THAT(open("1\n2\n3\n", {.columns = {.lags = 2}}).read().targets, ElementsAre(3));
+  EXPECT_THAT(reading(series, {.columns = {.lags = 2, .horizon = SIZE_MAX}}), fails_saying("at most"));
   EXPECT_THAT(reading(series, {.columns = {.lags = 5, .horizon = 1}}), fails_saying("5 rows", "too few"));
 }
 

@@ -34,5 +34,25 @@ TEST_F(Versions, EveryModelGivesItsOutput) {
   }
 }
 
+// Output i is 3 times input 256 - i, less that input's number, through a linear neuron of slope i.
+TEST_F(Versions, LongListsComeFromTheirTensors) {
+  std::vector<double> expected(257);
+  for (int i = 0; i < 257; ++i) expected[i] = i * 3 * (1 - (256 - i));
+  EXPECT_TRUE(near(run_on_cpu(sample("long-lists-1.safetensors"), std::vector(257, 1.0F)), expected, 1e-6));
+}
+
+// 10 epochs of rprop on XOR.
+TEST_F(Versions, ACheckpointIsRestored) {
+  const Model saved = sample("checkpoint-1.safetensors");
+  const Data data{{2, 1}, {0, 0, 0, 1, 1, 0, 1, 1}, {0, 1, 1, 0}};
+  Batch resumed = load(saved, {.device = "cpu"});
+  Trainer trainer(resumed, data.input_view(), data.target_view(), {.epochs = 10});
+  trainer.restore(saved.training.value());
+  EXPECT_NEAR(trainer.run().mse[1], 0.228575, 1e-6);
+  EXPECT_EQ(trainer.state().arrays.at("step"), saved.training->arrays.at("step"));
+  EXPECT_EQ(resumed.parameters(), saved.parameters);
+  EXPECT_EQ(saved.notes.at("--seed"), "1");
+}
+
 }  // namespace
 }  // namespace fascicle::test
