@@ -36,15 +36,16 @@ DEVICE void run_listed(const Worker* w, Fold fold) {
   }
 }
 
+// Past the block's end a tile repeats its last target.
+#define EACH_TARGET(j, t) \
+  TIMES(j, MOST_TARGETS)  \
+    for (int t = lesser(part * tile + j, block.targets - 1), once = j < tile; once; once = 0)
+
 // Lanes across columns: a thread keeps `tile` targets by DEPTH columns in registers while the sources go by.
 DEVICE void run_dense_columns(const Worker* w, Fold fold, int tile) {
   const Block block = fold.block;
   EACH(w->team, part, (block.targets + tile - 1) / tile) {
     float sums[MOST_TARGETS][DEPTH];
-#define EACH_TARGET(j, t)                                                                                      \
-  UNROLL_ALWAYS for (int j = 0; j < MOST_TARGETS;                                                              \
-                     ++j) for (int t = lesser(part * tile + j, block.targets - 1), once = 1; once && j < tile; \
-                               once = 0)
     EACH_TARGET(j, t) {
       EACH_DEPTH(r) sums[j][r] = bias_of(w->at, fold, t);
     }
@@ -94,17 +95,20 @@ DEVICE float part_of_sum(Column at, Block block, Spread spread, Seat seat, int t
   WEIGHTS const float* row = at.weights + block.weight + t * block.target_stride;
   SIGNALS const float* signals = at.slots + block.source;
   float sum = 0;
-#define SUM_IN_BATCHES(Value, batch, multiply_add)                                                                  \
-  for (int done = 0; done < seat.loads; done += (batch)) {                                                          \
-    const Value zero = ZERO(Value);                                                                                 \
-    Value weights[batch];                                                                                           \
-    Value values[batch];                                                                                            \
-    UNROLL_ALWAYS for (int i = 0, k = seat.first + done * seat.jump; i < (batch); ++i, k += seat.jump) weights[i] = \
-        k < block.sources ? *(WEIGHTS const Value*)(row + k * block.source_stride) : zero;                          \
-    if (waits) wait_for_last_launch();                                                                              \
-    UNROLL_ALWAYS for (int i = 0, k = seat.first + done * seat.jump; i < (batch); ++i, k += seat.jump) values[i] =  \
-        k < block.sources ? *(SIGNALS const Value*)(signals + k) : zero;                                            \
-    UNROLL_ALWAYS for (int i = 0; i < (batch); ++i) sum = multiply_add(weights[i], values[i], sum);                 \
+#define SUM_IN_BATCHES(Value, batch, multiply_add)                                                           \
+  for (int done = 0; done < seat.loads; done += (batch)) {                                                   \
+    Value weights[batch];                                                                                    \
+    Value values[batch];                                                                                     \
+    TIMES(i, batch) {                                                                                        \
+      const int k = seat.first + (done + i) * seat.jump;                                                     \
+      weights[i] = k < block.sources ? *(WEIGHTS const Value*)(row + k * block.source_stride) : ZERO(Value); \
+    }                                                                                                        \
+    if (waits) wait_for_last_launch();                                                                       \
+    TIMES(i, batch) {                                                                                        \
+      const int k = seat.first + (done + i) * seat.jump;                                                     \
+      values[i] = k < block.sources ? *(SIGNALS const Value*)(signals + k) : ZERO(Value);                    \
+    }                                                                                                        \
+    TIMES(i, batch) sum = multiply_add(weights[i], values[i], sum);                                          \
   }
   if (spread.width == 4) {
     SUM_IN_BATCHES(float4, 4, dot_of)

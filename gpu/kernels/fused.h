@@ -111,7 +111,7 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
           UNROLL for (int slot = 0; slot < OUTER_SLOTS; ++slot) memory[slot * PITCH + lane] = signals[slot];
           BARRIER();
 #endif
-          UNROLL_ALWAYS for (int round = 0; round < TILE_ROUNDS; ++round) {
+          TIMES(round, TILE_ROUNDS) {
             const int tile = round * w.threads + thread;
             if (tile < TILES)
               add_tile(tables + FIRST_TILE + tile * TILE_WORDS, memory, PITCH, COLUMNS, sums + 16 * round);
@@ -123,7 +123,7 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
         }
       }
 
-      UNROLL_ALWAYS for (int round = 0; round < TILE_ROUNDS; ++round) {
+      TIMES(round, TILE_ROUNDS) {
         const int tile = round * w.threads + thread;
         if (tile < TILES)
           store_tile(tables + FIRST_TILE + tile * TILE_WORDS, sums + 16 * round, scale, gradient, w.at.weight_step);

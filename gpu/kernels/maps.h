@@ -11,7 +11,7 @@ typedef struct {
 } Vectors;
 
 DEVICE void load_scalars(const Worker* w, Map map, float* k) {
-  UNROLL_ALWAYS for (int row = 0; row < SCALARS; ++row) k[row] = row < map.scalars ? scalar_of(w, row) : 0.0F;
+  TIMES(row, SCALARS) k[row] = row < map.scalars ? scalar_of(w, row) : 0.0F;
 }
 
 DEVICE void set_scalar(const Worker* w, int row, float value) {
@@ -52,7 +52,7 @@ DEVICE void store_element(const Element* e, Map map, Vectors v, int p, int write
 
 DEVICE void store_sums(const Element* e, const Worker* w, Team team, Map map) {
   if (map.sums < 0) return;
-  UNROLL_ALWAYS for (int i = 0; i < SUMS; ++i) {
+  TIMES(i, SUMS) {
     const float total = total_over(w, e->sum[i], team.members, instance_step(w));
     if (team.member == 0) set_scalar(w, map.sums + i, total);
   }
@@ -66,7 +66,7 @@ FASCICLE_ELEMENT_RULES(FASCICLE_AS_ELEMENT_MAP)
     float k[SCALARS];                                                                  \
     load_scalars(w, map, k);                                                           \
     name(k);                                                                           \
-    UNROLL_ALWAYS for (int row = 0; row < SCALARS; ++row) {                            \
+    TIMES(row, SCALARS) {                                                              \
       if (row < map.scalars) set_scalar(w, row, k[row]);                               \
     }                                                                                  \
   }

@@ -52,19 +52,19 @@ DEVICE void run_outer(const Worker* w, Block block, WEIGHTS float* to, float sca
 // For many columns in local memory: a thread adds up a 4 x 4 tile of the gradient over all of them, in their order.
 DEVICE void add_tile(GLOBAL const int* tile, LOCAL const float* slots, int pitch, int columns, float* sums) {
   LOCAL const float4* rows[8];
-  UNROLL_ALWAYS for (int i = 0; i < 8; ++i) rows[i] = (LOCAL const float4*)(slots + tile[i] * pitch);
+  TIMES(i, 8) rows[i] = (LOCAL const float4*)(slots + tile[i] * pitch);
   _Pragma("unroll 2") for (int c = 0; c < columns / 4; ++c) {
     float4 sources[4];
-    UNROLL_ALWAYS for (int k = 0; k < 4; ++k) sources[k] = rows[4 + k][c];
-    UNROLL_ALWAYS for (int t = 0; t < 4; ++t) {
+    TIMES(k, 4) sources[k] = rows[4 + k][c];
+    TIMES(t, 4) {
       const float4 error = rows[t][c];
-      UNROLL_ALWAYS for (int k = 0; k < 4; ++k) sums[4 * t + k] = dot_of(error, sources[k], sums[4 * t + k]);
+      TIMES(k, 4) sums[4 * t + k] = dot_of(error, sources[k], sums[4 * t + k]);
     }
   }
 }
 
 DEVICE void store_tile(GLOBAL const int* tile, const float* sums, float scale, WEIGHTS float* to, int step) {
-  UNROLL_ALWAYS for (int i = 0; i < 16; ++i) {
+  TIMES(i, 16) {
     if (tile[8 + i] >= 0) to[(Offset)tile[8 + i] * step] = scale * sums[i];
   }
 }

@@ -35,16 +35,16 @@ KERNEL(PRODUCT_THREADS, 2) product_kernel(Product p, GLOBAL const float* a, GLOB
     load_panel(a_panel, a + (size_t)done * p.a.across, p.a.down, p.rows - top, p.a.across, p.depth - done);
     load_panel(b_panel, b + (size_t)done * p.b.down, p.b.across, p.columns - left, p.b.down, p.depth - done);
     BARRIER();
-    UNROLL_ALWAYS for (int k = 0; k < PRODUCT_DEPTH; ++k) {
+    TIMES(k, PRODUCT_DEPTH) {
       const float4 x = *(LOCAL const float4*)(a_panel + k * PRODUCT_PITCH + row);
       const float4 y = *(LOCAL const float4*)(b_panel + k * PRODUCT_PITCH + column);
       const float xs[4] = {x.x, x.y, x.z, x.w};
       const float ys[4] = {y.x, y.y, y.z, y.w};
-      UNROLL_ALWAYS for (int i = 0; i < 16; ++i) sums[i / 4][i % 4] += xs[i / 4] * ys[i % 4];
+      TIMES(i, 16) sums[i / 4][i % 4] += xs[i / 4] * ys[i % 4];
     }
     BARRIER();
   }
-  UNROLL_ALWAYS for (int i = 0; i < 16; ++i) {
+  TIMES(i, 16) {
     if (top + row + i / 4 >= p.rows || left + column + i % 4 >= p.columns) continue;
     GLOBAL float* const to = c + (size_t)(top + row + i / 4) * p.c.down + (size_t)(left + column + i % 4) * p.c.across;
     *to = (p.adds ? *to : 0.0F) + p.scale * sums[i / 4][i % 4];

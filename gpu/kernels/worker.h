@@ -10,7 +10,8 @@
 #define EACH(team, i, count)                                                                                         \
   UNROLL for (int i##_0 = 0; i##_0 < (count); i##_0 += (team).members) for (int i = i##_0 + (team).member, once = 1; \
                                                                             once && i < (count); once = 0)
-#define EACH_DEPTH(r) UNROLL_ALWAYS for (int r = 0; r < DEPTH; ++r)
+#define TIMES(i, count) UNROLL_ALWAYS for (int i = 0; i < (count); ++i)
+#define EACH_DEPTH(r) TIMES(r, DEPTH)
 
 typedef struct {
   int member;
