@@ -205,7 +205,7 @@ class NetWriter {
       bias += weight * source.fann.output.offset;
     }
     row.push_back({starts_[shortcut_ ? 1 : neuron.layer] - 1, sum.factor * bias + sum.offset});
-    std::ranges::stable_sort(row, {}, &Link::source);
+    std::ranges::sort(row, {}, [](const Link& link) { return std::pair(link.source, link.weight); });
     return row;
   }
 

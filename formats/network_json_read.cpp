@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <span>
 
 #include "formats/network_json.hpp"
@@ -83,8 +84,8 @@ class NetworkReader {
     const Json kind = value.is_object() ? value["kind"] : value;
     const auto keys = activation_keys_.find(kind.text());
     if (keys == activation_keys_.end()) {
-      std::vector<std::string> kinds;
-      for (const auto& entry : activation_keys_) kinds.push_back(entry.first);
+      const auto names = std::views::keys(activation_keys_);
+      const std::vector<std::string> kinds(names.begin(), names.end());
       kind.fail(fmt::format("unknown activation {}; the kinds are {}", quote(kind.text()), quote_all(kinds)));
     }
     Activation made(kind.text());

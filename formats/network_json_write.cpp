@@ -153,9 +153,8 @@ class NetworkWriter {
     if (entry.pairs) return object.add("weights", list(entry.weights, number)).in_line();
     const std::size_t width = network_.group(entry.from).size;
     const auto row = [&](std::size_t i) { return list(std::span(entry.weights).subspan(i * width, width), number); };
-    std::vector<std::string> rows;
-    for (std::size_t i = 0; i < entry.weights.size() / width; ++i) rows.push_back(row(i));
-    return object.add("weights", list(rows, std::identity(), "    ")).in_line();
+    const auto targets = std::views::iota(std::size_t{0}, entry.weights.size() / width);
+    return object.add("weights", list(targets, row, "    ")).in_line();
   }
 
   std::string scales(const std::vector<Scale>& all) {

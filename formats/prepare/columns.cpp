@@ -129,7 +129,7 @@ class Selector {
 
   // A forecast also reads the past of what it predicts, unless the model has no inputs for that.
   [[nodiscard]] Indices unnamed_inputs(Selection& chosen) const {
-    const Indices others = without(kept_, chosen.targets);
+    Indices others = without(kept_, chosen.targets);
     if (chosen.classes || chosen.targets.empty()) return others;
     std::size_t& horizon = chosen.columns.horizon;
     if (horizon == 0 && chosen.columns.lags > 0 && (others.empty() || kept_.size() == inputs_per_row())) horizon = 1;

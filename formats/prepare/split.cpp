@@ -22,9 +22,10 @@ std::vector<std::size_t> shuffled_by_class(const Data& data, std::uint64_t seed)
   std::mt19937_64 random(seed);  // std::shuffle would differ from one standard library to the next
   for (std::size_t left = order.size(); left > 1; --left) std::swap(order[left - 1], order[random() % left]);
   if (!are_classes(data.target_view())) return order;
-  std::vector<std::size_t> classes(data.rows());
-  for (const std::size_t row : order) classes[row] = class_of(row_of(data.targets, data.widths.outputs, row));
-  std::ranges::stable_sort(order, {}, [&](std::size_t row) { return classes[row]; });
+  std::vector<std::vector<std::size_t>> by_class(std::max<std::size_t>(data.widths.outputs, 2));
+  for (const std::size_t row : order) by_class[class_of(row_of(data.targets, data.widths.outputs, row))].push_back(row);
+  order.clear();
+  for (const std::vector<std::size_t>& rows : by_class) order.insert(order.end(), rows.begin(), rows.end());
   return order;
 }
 

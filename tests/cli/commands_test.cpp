@@ -114,8 +114,8 @@ TEST_F(Commands, RunReadsAnyGroupOfAShortForm) {
 TEST_F(Commands, StateAndOrderLastFromChunkToChunk) {
   constexpr std::size_t instances = 70;
   constexpr std::size_t rows = 1000;  // with 64 outputs, more than are computed at a time
-  std::vector<float> inputs;
-  for (std::size_t row = 0; row < rows; ++row) inputs.push_back(float(row % 7));
+  std::vector<float> inputs(rows);
+  for (std::size_t row = 0; row < rows; ++row) inputs[row] = float(row % 7);
   write_file("series.csv", fmt::to_string(fmt::join(inputs, "\n")));
   succeed(fmt::format("run elman:1,2,64 series.csv --instances {} --pick all -o out.npy", instances));
   std::vector<float> outputs = all_numbers("out.npy").inputs;

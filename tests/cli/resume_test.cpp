@@ -53,7 +53,7 @@ TEST_F(Resume, AKilledRunEndsWithTheSameBits) {
     std::filesystem::remove("c.safetensors");
     for (int kills = 0; kills < 3; ++kills) ASSERT_EQ(stop_with(SIGKILL, command).status, 128 + SIGKILL);
     const std::string limit = fmt::format(" --epochs {}", epochs_kept() + 35);
-    EXPECT_EQ(model_after(command + kept + limit + " --threads 1 --report resumed"),
+    EXPECT_EQ(model_after(fmt::format("{}{}{} --threads 1 --report resumed", command, kept, limit)),
               model_after(command + limit + " --report whole"))
         << trainer.name;
     EXPECT_EQ(read_file("resumed/curves.csv"), read_file("whole/curves.csv"));
@@ -71,7 +71,8 @@ TEST_F(Resume, CtrlCSavesWhatWasLearnt) {
 }
 
 TEST_F(Resume, TheEpochsCanBeRaised) {
-  for (const char* first : {"--epochs 3", "--epochs 20", "--epochs 27"}) succeed(job + first + kept);
+  for (const char* first : {"--epochs 3", "--epochs 20", "--epochs 27"})
+    succeed(fmt::format("{}{}{}", job, first, kept));
   EXPECT_EQ(model_after(job + "--epochs 30" + kept), model_after(job + "--epochs 30"));
   EXPECT_EQ(epochs_kept(), 30);
 }
@@ -79,8 +80,9 @@ TEST_F(Resume, TheEpochsCanBeRaised) {
 TEST_F(Resume, AFinishedRunStaysAsItEnded) {
   for (const auto& [limit, reason] : {std::pair("--goal 0.4", "goal"), std::pair("--epochs 40", "epochs")}) {
     std::filesystem::remove("c.safetensors");
-    const std::string first = model_after(job + limit + kept);
-    EXPECT_EQ(json_of(job + limit + kept)["stopped"], reason);
+    const std::string command = fmt::format("{}{}{}", job, limit, kept);
+    const std::string first = model_after(command);
+    EXPECT_EQ(json_of(command)["stopped"], reason);
     EXPECT_EQ(read_file("m.safetensors"), first);
   }
 }

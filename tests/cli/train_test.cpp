@@ -150,7 +150,7 @@ TEST_F(Train, MistakesAreReportedBeforeTraining) {
   EXPECT_THAT(attempt("train elman:2,2,1" + endless + "-o m.net"), ends_with_status(1, "delay"));
   for (const std::string wrong : {"--trainer sgd", "--rate 0.1", "--first-step 0..1", "--split 50", "--init 1..-1",
                                   "--batch some", "--resume", "--checkpoint c.json", "--time soon"}) {
-    EXPECT_THAT(attempt("train mlp:2,1" + endless + "-o m.json " + wrong),
+    EXPECT_THAT(attempt(fmt::format("train mlp:2,1{}-o m.json {}", endless, wrong)),
                 ends_with_status(2, wrong.substr(0, wrong.find(' '))));
   }
   EXPECT_THAT(files_here(), ElementsAre("fruit.csv", "xor.data"));
