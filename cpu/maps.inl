@@ -55,7 +55,8 @@ void map_elements(const Map& map, const Operands& operands, int tile, int first,
   const auto time = static_cast<int>(hn::GetLane(scalars.k[CLOCK]));
 
   Element element;
-  for (real& sum : element.sum) sum = lit(0);
+  std::ranges::fill(element.v, lit(0));
+  std::ranges::fill(element.sum, lit(0));
   by_vectors(std::ptrdiff_t{end - first} * layout.interleave, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
     UNROLL_FULLY for (int v = 0; v < VECTORS; ++v) {
       if ((reads >> v & 1) != 0 && (v < VECTORS - 1 || map.group == 0)) element.v[v] = load(vectors[v] + i, count);

@@ -9,6 +9,6 @@ const void* fascicle::cuda::builtin_kernel(const std::string& name) {
       ENTRY(move_kernel),          ENTRY(compare_kernel),       ENTRY(softmax_kernel),       ENTRY(share_kernel),
       ENTRY(listed_kernel),        ENTRY(dense_columns_kernel), ENTRY(dense_neurons_kernel), ENTRY(outer_kernel),
       ENTRY(outer_samples_kernel), ENTRY(tally_kernel),         ENTRY(add_slices_kernel),    ENTRY(map_kernel),
-      ENTRY(choose_kernel),        ENTRY(product_kernel)};
+      ENTRY(choose_kernel),        ENTRY(product_kernel),       ENTRY(clear_kernel)};
   return kernels.at(name);
 }

@@ -46,9 +46,9 @@ class Conjugator {
     one_ = pass_.take(1);
     pass_.prepare.emplace_back(fill(one_, 1, 1));
     to_errors_ = take_parallel(plan_.first_tap);
-    int next_share = pass_.take(unsummed_links());
+    int next_share = pass_.take(plan_.unsummed_links);
     pass_.outer_slots = pass_.slots;
-    to_signal_shares_ = pass_.take(unsummed_links()) - next_share;
+    to_signal_shares_ = pass_.take(plan_.unsummed_links) - next_share;
     to_slopes_ = take_parallel(plan_.first_tap + plan_.taps);
     add_tallies(plan_, tally, pass_);
 
@@ -76,14 +76,6 @@ class Conjugator {
     const int distance = round_up(pass_.slots - first, alignment);
     pass_.take(std::int64_t{plan_.slots} + distance - pass_.slots);
     return distance;
-  }
-
-  [[nodiscard]] std::int64_t unsummed_links() const {
-    std::int64_t count = 0;
-    for (const Stage& stage : plan_.stages) {
-      for (const Fold& fold : stage.folds) count += fold.fold == FOLD_SUM ? 0 : plan_.tables.link_count(fold.block);
-    }
-    return count;
   }
 
   std::vector<Receiver>::iterator receiver_of(int slot) {

@@ -72,8 +72,9 @@ void propagate(const Plan& plan, Steps& steps, int to_slopes) {
 void add_tallies(const Plan& plan, int tally, Pass& pass) {
   pass.tally = tally;
   if (tally == TALLY_NOTHING) return;
-  pass.tallies = pass.take(std::ssize(plan.outputs));
-  pass.prepare.emplace_back(fill(pass.tallies, static_cast<int>(plan.outputs.size()), 0));
+  const int count = static_cast<int>(plan.outputs.size()) * (plan.depth > 0 ? 2 : 1);  // a series has carries too
+  pass.tallies = pass.take(count);
+  pass.prepare.emplace_back(fill(pass.tallies, count, 0));
 }
 
 std::vector<Compare> compare(const Plan& plan, std::span<const int> columns, Loss loss, Pass& pass) {
@@ -91,12 +92,13 @@ std::vector<Compare> compare(const Plan& plan, std::span<const int> columns, Los
            column);
     }
   }
+  const int carries = plan.depth > 0 ? pass.tallies + static_cast<int>(plan.outputs.size()) : none;
   std::vector<Compare> steps;
   for (const auto& [kind, alike] : by_loss) {
     std::vector<int> slots;
     for (const int column : alike) slots.push_back(plan.outputs[column].slot);
     steps.push_back({static_cast<int>(alike.size()), pass.tables.index(slots), pass.tables.index(alike),
-                     plan.output_scaling, kind.first, kind.second, pass.tally, pass.tallies, 0, 0, 0});
+                     plan.output_scaling, kind.first, kind.second, pass.tally, pass.tallies, carries, 0, 0, 0});
   }
   return steps;
 }

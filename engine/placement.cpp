@@ -168,7 +168,7 @@ class Chooser {
         if (samples || weights == Home::global) offer(shared, weights);
       }
     }
-    if (asked && pass_.slots <= 32768) {  // the signals spill to memory, which on a CPU is a thread's stack
+    if (asked && pass_.slots <= 8192) {  // the signals spill to memory, which on a CPU is a thread's stack
       if (pass_.slots > 2048) alone.columns = 32;
       offer(alone, Home::local);
       offer(alone, Home::global);
@@ -232,7 +232,7 @@ int interleave(const Plan& plan, std::size_t instances, const DeviceInfo& device
   if (device.kernels) return instances >= 2048 && (mostly_listed || widest <= 512) ? device.lanes : 1;
   // A tile of a small network stays in the cache; a large one fills the lanes by itself.
   const bool full = 10 * instances >= 7 * round_up(instances, lanes) || (instances > lanes && plan.length <= 1024);
-  const bool fits = static_cast<Count>(plan.slots * lanes) * 4 < cpu_workspace;
+  const bool fits = (4 * Count{plan.slots} + 2 * plan.unsummed_links) * device.lanes < cpu_workspace;
   return full && fits && (mostly_listed || plan.length <= 4096) ? device.lanes : 1;
 }
 

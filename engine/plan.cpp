@@ -6,6 +6,7 @@
 #include <limits>
 #include <set>
 
+#include "engine/backend.hpp"
 #include "engine/bundles.hpp"
 #include "engine/fail.hpp"
 
@@ -27,6 +28,7 @@ class Compiler {
     plan_.summary = {.neurons = static_cast<std::size_t>(outline_.neurons),
                      .links = static_cast<std::size_t>(outline_.links),
                      .parameters = static_cast<std::size_t>(outline_.parameters)};
+    require_room_for_lists();
     place_sources();
     for (const std::vector<int>& level : graph_.levels()) add_stage(level);
     plan_.length = reserve(0, alignment_);
@@ -43,6 +45,17 @@ class Compiler {
   }
 
  private:
+  /// Only sums stay dense. The others become lists, of which a batch keeps several copies.
+  void require_room_for_lists() const {
+    constexpr double floats_each = 6;
+    double links = 0;
+    for (const Outline::Entry& entry : outline_.entries) {
+      if (network_.neurons[entry.to].gather != Gather::sum) links += entry.count;
+    }
+    require_memory(open_backend("cpu"), floats_each * links,
+                   fmt::format("listing {:.0f} links that are not summed", links));
+  }
+
   void place_sources() {
     for (const int g : outline_.inputs) plan_.inputs += outline_.groups[g].size;
     plan_.taps = static_cast<int>(graph_.taps().size());
@@ -77,6 +90,7 @@ class Compiler {
 
     Fold& last = folds.back();
     last.fold = bundle.kind.fold;
+    if (last.fold != FOLD_SUM) plan_.unsummed_links += plan_.tables.link_count(last.block);
     last.ending = END_ACTIVATE;
     set_functions(bundle.neurons, last);
     if (!bundle.kind.biased) return;

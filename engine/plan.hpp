@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "engine/steps.hpp"
@@ -47,6 +48,7 @@ struct Plan {
   int taps = 0;
   int slots = 0;
   std::vector<Stage> stages;
+  std::int64_t unsummed_links = 0;  ///< into neurons that gather in another way; the gradient has two slots for each
   std::vector<Output> outputs;
   int input_scaling = none;
   int output_scaling = none;

@@ -30,8 +30,8 @@ std::string literal(const Function& s) {
 std::string literal(const Softmax& s) { return braced(s.first, s.count, s.slopes, s.errors); }
 std::string literal(const Share& s) { return braced(s.block, s.fold, s.errors, s.by_signal, s.by_weight); }
 std::string literal(const Compare& s) {
-  return braced(s.count, s.slots, s.columns, s.scaling, s.loss, s.gain, s.tally, s.tallies, s.to_errors, s.to_slopes,
-                s.adds);
+  return braced(s.count, s.slots, s.columns, s.scaling, s.loss, s.gain, s.tally, s.tallies, s.carries, s.to_errors,
+                s.to_slopes, s.adds);
 }
 std::string literal(const Move& s) {
   return braced(s.kind, s.count, s.slots, s.others, s.scaling, s.value, s.ring, s.depth, s.width, s.delay);
@@ -126,7 +126,10 @@ class Generator {
 
   std::string function(std::string_view name, const Steps& steps) {
     std::string body;
-    for (const Step& step : steps) body += std::visit(*this, step) + (placement_.team > 1 ? "  BARRIER();\n" : "");
+    for (const Step& step : steps)
+      body += std::visit(*this, step) + (placement_.team > 1                  ? "  BARRIER();\n"
+                                         : placement_.weights != Home::thread ? "  forget_memory();\n"
+                                                                              : "");
     if (name == "prepare") body += placement_.team > 1 && !steps.empty() ? "" : "  GROUP_BARRIER();\n";
     return fmt::format("DEVICE void {}_steps(const Worker* w, const float* held) {{\n{}}}\n", name, body);
   }
@@ -188,9 +191,11 @@ class Generator {
   [[nodiscard]] int registers(std::int64_t local_floats) const {
     if (holds_) return round_up(held_ + 24, 8);
     if (placement_.signals == Home::thread)
-      return placement_.weights == Home::thread || pass_.slots * placement_.depth > 200 ? 256
-             : pass_.outer.empty()                                                      ? 128
-                                                                                        : 168;
+      return (placement_.lanes == Lanes::instances && placement_.weights != Home::global) ||
+                     pass_.slots * placement_.depth > 200
+                 ? 256
+             : pass_.outer.empty() ? 128
+                                   : 168;
     if (neurons_) return placement_.weights == Home::global && pass_.outer.empty() ? 32 : 64;
     // As many as local memory leaves room for, on a multiprocessor that has about a float of it for each register.
     const int least = placement_.lanes == Lanes::instances ? 40 : 80;

@@ -62,6 +62,7 @@ struct Shared {
   Kernel outer = backend.builtin("outer_kernel");
   Kernel outer_samples = backend.builtin("outer_samples_kernel");
   Kernel tally = backend.builtin("tally_kernel");
+  Kernel clear = backend.builtin("clear_kernel");
 };
 
 class Update {
@@ -77,6 +78,11 @@ class Update {
         arrays_(shared.sweep.operands, call, shared.tables.get()) {}
 
   void run() {
+    if (place_.histories > place_.gradients) {  // the gaps between blocks are added up too, and no step writes them
+      const Wide count = place_.histories - place_.gradients;
+      backend_.launch(shared_.clear, {{static_cast<Count>(divide_up<Wide>(count, 256)), 1, 1}, 256}, scratch_,
+                      place_.gradients, count);
+    }
     for (Count first = 0; first < shared_.units; first += units_) {
       units_ = std::min(shared_.units_at_once, shared_.units - first);
       place_.first_unit = static_cast<int>(first);

@@ -49,7 +49,7 @@ TEST_P(Isolation, ANanInstanceDisturbsNoOther) {
   const auto before = all_results(batch, path().samples());
   batch.set_parameters(1, std::vector(network.parameter_count(), std::numeric_limits<float>::quiet_NaN()));
   const auto after = all_results(batch, path().samples());
-  path().expect_taken_by(batch);
+  path().expect_gradient_taken_by(batch);
 
   for (std::size_t k = 0; k < after.size(); ++k) {
     EXPECT_TRUE(std::ranges::all_of(row(after[k], 1, instances), [](float value) { return std::isnan(value); }));

@@ -44,8 +44,10 @@ std::vector<float> Judge::row(int number) const {
 }
 
 void Judge::judge(TrainResult& result) {
-  if (validation_ && !exchanged_) {
+  std::vector<float> latest;  // an instance that has diverged counts as such, whatever weights it has kept
+  if (validation_) {
     batch_.launch(validate_, validation_->call);
+    latest = row(LOSS);
     batch_.launch(exchange_, {});
     exchanged_ = true;
   }
@@ -57,7 +59,7 @@ void Judge::judge(TrainResult& result) {
   std::vector<float>& scores = validation_ ? result.validation_mse : result.mse;
   bool diverged = false;
   for (std::size_t i = 0; i < scores.size(); ++i) {
-    if (std::isfinite(result.mse[i]) && std::isfinite(scores[i])) continue;
+    if (std::isfinite(result.mse[i]) && (!validation_ || std::isfinite(latest[i]))) continue;
     result.mse[i] = scores[i] = std::numeric_limits<float>::quiet_NaN();
     diverged = true;
   }

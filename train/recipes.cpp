@@ -100,7 +100,9 @@ Program particle_swarm(Workshop& shop) {
   const int particles = shop.particles;
   // Unless told where to start, a swarm's first particle is its instance's weights, so that a trained model is not
   // lost.
-  const bool keeps_weights = !shop.batch.untouched && !shop.options.init;
+  const auto has_weights = [](const Links& links) { return !links.weights.empty(); };
+  const bool keeps_weights =
+      !shop.options.init && (!shop.batch.untouched || std::ranges::any_of(shop.batch.network.links, has_weights));
   for (const auto& [name, stream] :
        {std::pair{"position", STREAM_POSITIONS}, {"velocity", STREAM_VELOCITIES}, {"best", STREAM_POSITIONS}}) {
     Vectors& vectors = shop.add_vector(name);

@@ -49,20 +49,23 @@ class Trainer::Impl {
   TrainResult run(const std::function<bool(const TrainResult&)>& on_check) {
     const auto start = std::chrono::steady_clock::now();
     TrainResult result;
-    while (result.stopped.empty()) {
-      // Checks fall on the same epochs wherever a run was resumed.
-      const std::size_t due = std::min(options_.check_every - epochs_ % options_.check_every,
-                                       options_.epochs - std::min(epochs_, options_.epochs));
-      for (std::size_t i = 0; i < due; ++i) epoch();
-      if (epochs_ > 0) {
-        judge_->resume();
-        batch_.launch(publish_, {});
-      }
+    const auto check = [&] {
+      judge_->resume();
+      if (epochs_ > 0) batch_.launch(publish_, {});
       judge_->judge(result);
       batch_.path = path_;
       result.epochs = epochs_;
       result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
       result.stopped = reason_to_stop(result);
+    };
+    // Checks fall on the same epochs wherever a run was resumed, and one that had reached a limit goes no further.
+    if (epochs_ > 0 && epochs_ % options_.check_every == 0) check();
+    if (!result.stopped.empty() && on_check) on_check(result);
+    while (result.stopped.empty()) {
+      const std::size_t left = options_.epochs - std::min(epochs_, options_.epochs);
+      for (std::size_t due = std::min(options_.check_every - epochs_ % options_.check_every, left); due > 0; --due)
+        epoch();
+      check();
       if (on_check && !on_check(result) && result.stopped.empty()) result.stopped = "interrupted";
     }
     return result;

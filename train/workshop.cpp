@@ -32,6 +32,10 @@ Workshop::Workshop(Population& batch, const Samples& samples, const TrainOptions
   if (particles > 1 && (samples.inputs.own || samples.targets.own)) {
     fail("{} takes samples that all instances share, as [samples, columns]", recipe.name);
   }
+  if (job_.length < job_.rows && job_.length <= batch.plan.depth) {
+    fail("a link has a delay of {}, which sequences of {} rows never reach; make sequence_length longer",
+         batch.plan.depth, job_.length);
+  }
   const double most_each = static_cast<double>(layout_.length) * (recipe.swarms ? 3 : 1) + static_cast<double>(SCALARS);
   require_memory(batch.backend, most_each * layout_.instances,
                  fmt::format("training {} vectors of weights", layout_.instances));

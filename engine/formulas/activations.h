@@ -63,10 +63,10 @@ FORMULA Response tanh_at(real u, const real* p) {
   return response(y, p[0] * (lit(1) - y * y));
 }
 
-// With a radius it is high up to that potential; without, from 0 on.
+// With a radius it is high up to that potential; without, from 0 on. A NaN stays one.
 FORMULA Response step_at(real u, const real* p) {
   const real margin = choose(below(p[2], lit(0)), u, p[2] - u);
-  return response(choose(below(margin, lit(0)), p[0], p[1]), lit(0));
+  return response(choose(below(margin, lit(0)), p[0], choose(same(u, u), p[1], u)), lit(0));
 }
 
 FORMULA Response ramp_at(real u, const real* p) {

@@ -170,7 +170,13 @@ COLUMN_FORMULA void compare_output(Column at, Compare compare, int i, real given
       if (compare.loss == LOSS_BINARY) cost = cost + surprise(lit(1) - target, lit(1) - y);
     }
     const int tally = compare.tallies + column;
-    set_slot(at, tally, slot_at(at, tally) + choose(below(lit(0), counts), cost, lit(0)));
+    const real before = slot_at(at, tally);
+    cost = choose(below(lit(0), counts), cost, lit(0));
+    if (compare.carries >= 0) {
+      cost = cost + slot_at(at, compare.carries + column);
+      set_slot(at, compare.carries + column, cost - (before + cost - before));
+    }
+    set_slot(at, tally, before + cost);
   }
   if (compare.to_errors != 0) {  // times the slope, which cancels the cross-entropy's division by y
     real error = compare.loss == LOSS_BINARY ? lit(compare.gain) * miss : negated(target);

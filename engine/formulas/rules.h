@@ -77,8 +77,11 @@ FORMULA void rprop(Element* e, const real* k) {
 // Adam. v[2] and v[3] are the moments. ADAM_SEEN is 1 - beta^t, kept in that form because it starts near 0.
 
 FORMULA void adam_clock(real* k) {
-  k[ADAM_NOW] = k[RATE] * maximum(lit(1) - k[ADAM_FALL] * k[CLOCK], lit(0));
+  const real lap = lit(4096);  // one float cannot count past 2^24
+  k[ADAM_NOW] = k[RATE] * maximum(lit(1) - k[ADAM_FALL] * (k[ADAM_LAPS] * lap + k[CLOCK]), lit(0));
   k[CLOCK] = k[CLOCK] + lit(1);
+  k[ADAM_LAPS] = k[ADAM_LAPS] + choose(same(k[CLOCK], lap), lit(1), lit(0));
+  k[CLOCK] = choose(same(k[CLOCK], lap), lit(0), k[CLOCK]);
   k[ADAM_SEEN1] = k[ADAM_BETA1] * k[ADAM_SEEN1] + (lit(1) - k[ADAM_BETA1]);
   k[ADAM_SEEN2] = k[ADAM_BETA2] * k[ADAM_SEEN2] + (lit(1) - k[ADAM_BETA2]);
 }
@@ -140,7 +143,7 @@ FORMULA void cg_search(real* k) {
 
 // Goes to the best trial. If none was better than the start, the next search is a shorter one from -g.
 FORMULA void cg_settle(real* k) {
-  k[CG_REACH] = clamped(choose(below(lit(0), k[CG_BEST]), k[CG_BEST], k[CG_TRIED]), lit(1e-6F), lit(1e6F));
+  k[CG_REACH] = clamped(choose(below(lit(0), k[CG_BEST]), k[CG_BEST], k[CG_TRIED]), lit(1e-30F), lit(1e6F));
   k[CLOCK] = choose(below(lit(0), k[CG_BEST]), k[CLOCK], lit(0));
   k[CG_TRIED] = k[CG_BEST];
 }

@@ -86,6 +86,7 @@ typedef struct {
   float gain;  // a binary output's slope parameter
   int tally;
   int tallies;    // the first column's slot for the running sum
+  int carries;    // and for what rounding has left out of it, where it runs through a long series
   int to_errors;  // from a slot to its error's; 0 if errors are not wanted
   int to_slopes;
   int adds;

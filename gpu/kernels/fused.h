@@ -3,9 +3,16 @@
 //
 // Local memory is [slots][PITCH], then the weights and their gradient, then a spare float for each thread.
 
+// Unrolled only where registers need it: these loops would take longer to compile than the steps.
+#if WEIGHTS_IN_THREAD
+#define EACH_POSITION EACH
+#else
+#define EACH_POSITION(team, p, count) _Pragma("unroll 8") for (int p = (team).member; p < (count); p += (team).members)
+#endif
+
 DEVICE void copy_vector(const Worker* w, WEIGHTS float* home, GLOBAL float* stored, bool into_home) {
   const Team all = whole_group(w);
-  EACH(all, p, w->job.weights.length) {
+  EACH_POSITION(all, p, w->job.weights.length) {
     if (into_home) {
       home[p * w->at.weight_step] = stored[p * w->job.weights.interleave];
     } else {
@@ -88,14 +95,13 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
     const float scale = job.descends ? -rate : 1.0F / (float)rows;
     for (int repeat = 0; repeat < job.repeats && (repeat == 0 || wanted_again(&w)); ++repeat) {
       if (LEARNS && !job.descends) {
-        EACH(all, p, job.weights.length) gradient[p * w.at.weight_step] = 0;
+        EACH_POSITION(all, p, job.weights.length) gradient[p * w.at.weight_step] = 0;
       }
       float sums[TILE_ROUNDS * 16 + 1] = {0};
       prepare_steps(&w, held);
 
       w.last = lesser(end, first + (w.slice + 1) * job.slice);
       for (w.sequence = first + w.slice * job.slice; w.sequence < w.last; w.sequence += TURN) {
-        if (staged && !WEIGHTS_IN_THREAD) forget_memory();
         w.time = 0;
         start_steps(&w, held);
         for (int time = 0; HAS_FORWARD && time < job.length; ++time) {

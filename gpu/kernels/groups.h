@@ -114,6 +114,12 @@ KERNEL(256, 1) outer_samples_kernel(Job job, Place place, Blocks blocks, int par
   }
 }
 
+KERNEL(256, 1) clear_kernel(GLOBAL float* values, Wide first, Wide count) {
+  const size_t i = (size_t)GROUP(0) * THREADS + THREAD;
+  wait_for_last_launch();
+  if (i < count) values[first + i] = 0;
+}
+
 // One work-group for each unit.
 KERNEL(256, 1) tally_kernel(Job job, Place place, int tallies, ARRAYS) {
   LOCAL_ARRAY(spare, 256);

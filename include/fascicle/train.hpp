@@ -84,7 +84,7 @@ class Trainer {
   Trainer& operator=(Trainer&&) noexcept;
   ~Trainer();
 
-  /// Queues one epoch, with no check and no wait.
+  /// Queues one epoch, with no check and no wait. A swarm's best position reaches the batch only at a check.
   void epoch();
 
   /// Trains until a limit is reached, and leaves each instance's final weights, and the best one's index, in the batch.
