@@ -30,16 +30,12 @@ target_include_directories(fascicle PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DI
 target_compile_features(fascicle PUBLIC cxx_std_20)
 
 foreach(folder engine topologies train formats cpu gpu cuda opencl devices cli)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()
 
 if(FASCICLE_TESTS)
   enable_testing()
   foreach(folder tests bench examples)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-      add_subdirectory(${folder})
-    endif()
+    add_subdirectory(${folder})
   endforeach()
 endif()
