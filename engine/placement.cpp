@@ -229,7 +229,11 @@ int interleave(const Plan& plan, std::size_t instances, const DeviceInfo& device
   }
   const bool mostly_listed = 2 * dense < plan.summary.links;
   const auto lanes = static_cast<std::size_t>(device.lanes);
-  if (device.kernels) return instances >= 2048 && (mostly_listed || widest <= 512) ? device.lanes : 1;
+  if (device.kernels) {
+    // A thread with all its weights in registers is faster than a warp even on an idle device.
+    const std::size_t least = plan.length <= registers_for_weights ? 2 * lanes : 2048;
+    return instances >= least && (mostly_listed || widest <= 512) ? device.lanes : 1;
+  }
   // A tile of a small network stays in the cache; a large one fills the lanes by itself.
   const bool full = 10 * instances >= 7 * round_up(instances, lanes) || (instances > lanes && plan.length <= 1024);
   const bool fits = (4 * Count{plan.slots} + 2 * plan.unsummed_links) * device.lanes < cpu_workspace;

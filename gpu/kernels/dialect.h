@@ -29,6 +29,7 @@ typedef ulong Wide;
 DEVICE float from_warp(float value, int flipped_bits) { return value; }
 DEVICE void let_next_launch_start(void) {}
 DEVICE void wait_for_last_launch(void) {}
+DEVICE void fetch_early(GLOBAL const float* address) { prefetch(address, 1); }
 #ifdef cl_nv_pragma_unroll
 DEVICE void forget_memory(void) { __asm__ __volatile__("" ::: "memory"); }
 #else
@@ -78,6 +79,7 @@ DEVICE void wait_for_last_launch() { asm volatile("griddepcontrol.wait;" ::: "me
 DEVICE void let_next_launch_start() {}
 DEVICE void wait_for_last_launch() {}
 #endif
+DEVICE void fetch_early(const float* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
 // Stops the compiler from lifting all of a loop's weights into registers that it does not have.
 DEVICE void forget_memory() { asm volatile("" ::: "memory"); }
 DEVICE unsigned high_product(unsigned a, unsigned b) { return __umulhi(a, b); }

@@ -21,6 +21,12 @@ DEVICE void copy_vector(const Worker* w, WEIGHTS float* home, GLOBAL float* stor
   }
 }
 
+// A series would otherwise wait for the memory at every step.
+DEVICE void fetch_coming_inputs(const Worker* w) {
+  const int row = lesser((int)sample_of(w, 0).row + 2, w->job.rows - 1);
+  EACH(w->team, sector, (w->job.inputs + 7) / 8) fetch_early(w->inputs + (size_t)row * w->job.inputs + 8 * sector);
+}
+
 DEVICE bool wanted_again(const Worker* w) {
   const int first = w->instance - w->instance % instance_step(w);
   bool again = false;
@@ -32,7 +38,8 @@ DEVICE bool wanted_again(const Worker* w) {
 
 FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place given_place, ARRAYS) {
   SIZED_AT_LAUNCH(memory, LOCAL_FLOATS);
-  let_next_launch_start();
+  // Work-groups that start early fall unevenly on the multiprocessors, which a long kernel then pays for throughout.
+  if (!LEARNS) let_next_launch_start();
   const Job job = known_job(given_job);
   Place place = given_place;
   place.lanes = LANES;
@@ -106,6 +113,7 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
         start_steps(&w, held);
         for (int time = 0; HAS_FORWARD && time < job.length; ++time) {
           w.time = time;
+          if (job.length > 1 && job.own_inputs) fetch_coming_inputs(&w);
           forward_steps(&w, held);
         }
         finish_steps(&w, held);
