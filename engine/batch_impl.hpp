@@ -9,7 +9,7 @@
 namespace fascicle {
 
 struct Batch::Impl : engine::Population {
-  Impl(Network network, const BatchOptions& options);
+  Impl(Network given, const BatchOptions& options);
 
   enum class Purpose : std::uint8_t { run, loss };
   struct Prepared {
@@ -20,7 +20,7 @@ struct Batch::Impl : engine::Population {
   [[nodiscard]] Prepared prepare(const engine::Sweep& sweep);
   /// Launches the program for these shapes, which is made on first use.
   void evaluate(Purpose purpose, const engine::Samples& samples, const engine::Call& call);
-  void run(const View& inputs, engine::Rows rows, const MutableView& outputs);
+  void run(const View& from, engine::Rows rows, const MutableView& to);
 
   [[nodiscard]] int checked(std::size_t instance) const;
   /// Where an instance's i-th value of Batch::state lies in the rings.

@@ -11,7 +11,7 @@ namespace fascicle::engine {
 
 /// A compiled network's weights on a device, and the means to build and launch programs over them.
 struct Population {
-  Population(Network network, const BatchOptions& options);
+  Population(Network given, const BatchOptions& options);
 
   [[nodiscard]] int instances() const { return weights.layout().instances; }
   /// For `count` vectors like the weights.

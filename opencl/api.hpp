@@ -3,6 +3,7 @@
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
+#include <array>
 #include <string>
 
 #include "gpu/library.hpp"
@@ -51,9 +52,9 @@ std::string text_from(Getter get, Subject... subject) {
 
 template <typename Value>
 Value property(cl_device_id device, cl_device_info name) {
-  Value value{};
-  cl().clGetDeviceInfo(device, name, sizeof value, static_cast<void*>(&value), nullptr);
-  return value;
+  std::array<Value, 1> value{};
+  cl().clGetDeviceInfo(device, name, sizeof value, static_cast<void*>(value.data()), nullptr);
+  return value[0];
 }
 
 }  // namespace fascicle::opencl

@@ -129,7 +129,7 @@ class OpenCl final : public gpu::Backend {
   }
 
   [[nodiscard]] std::string options() const {
-    return std::string("-cl-std=CL1.2 -cl-denorms-are-zero -w") + (info_.device.gpu ? " -DFAST_NATIVE_MATH" : "");
+    return std::string("-cl-std=CL1.2 -cl-denorms-are-zero -w") + (info_.device.gpu ? " -DON_GPU" : "");
   }
 
   [[nodiscard]] ProgramHandle build(cl_program made, cl_int status, const std::string& text) const {

@@ -149,11 +149,12 @@ TEST_P(AnySize, NoLinksAtAll) {
   Trial(path(), network).expect_run();
 }
 
-TEST_P(AnySize, AChainOfHundredsOfLevels) {
-  Network network = mlp({1, 200}, {.activation = {"tanh"}});
+TEST_P(AnySize, AChainOfManyLevels) {
+  const std::uint32_t levels = path().fused() ? 40 : 200;  // PoCL takes minutes to compile 200
+  Network network = mlp({1, levels}, {.activation = {"tanh"}});
   Links& chain = network.links.emplace_back(Links{.from = "output", .to = "output"});
   chain.pairs.emplace();
-  for (std::uint32_t neuron = 199; neuron > 0; --neuron) chain.pairs->push_back({neuron, neuron - 1});
+  for (std::uint32_t neuron = levels - 1; neuron > 0; --neuron) chain.pairs->push_back({neuron, neuron - 1});
   Trial(path(), network).expect_run();
 }
 

@@ -54,6 +54,14 @@ TEST(Extremes, DivergenceAfterAGoodCheckIsReported) {
   EXPECT_TRUE(std::isnan(result.mse[0]));
 }
 
+TEST(Extremes, DivergenceBeforeAnyCheckLeavesNoWeights) {
+  const std::vector<float> rows{1, 2, 3};
+  Batch batch(linear({1, 1}), {.device = "cpu"});
+  train(batch, rows, rows,
+        {.trainer = "backprop", .settings = {{"rate", 1000}}, .validation_inputs = rows, .validation_targets = rows});
+  EXPECT_TRUE(std::isnan(batch.run(rows)[0]));
+}
+
 TEST(Extremes, ASwarmDoesNotLoseTheWeightsOfItsNetwork) {
   Batch batch(linear({1, 1}).with_parameters({5, 3}), {.device = "cpu"});
   EXPECT_EQ(train(batch, std::vector{0.0F, 1.0F}, std::vector{3.0F, 8.0F}, {.trainer = "pso", .epochs = 3}).mse[0], 0);

@@ -19,6 +19,9 @@ Judge::Judge(Population& batch, const Data& data, const TrainOptions& options)
   if (options.validation_inputs.shape.count() + options.validation_targets.shape.count() == 0) return;
   validation_.emplace(batch, options.validation_inputs, options.validation_targets);
   kept_ = batch.zeros(batch.weights.layout());
+  // An instance that diverges before its first check has nothing to keep, and must not pass for a healthy one.
+  kept_.set_flat(batch.plan, 0, batch.instances(),
+                 std::vector(batch.plan.summary.parameters, std::numeric_limits<float>::quiet_NaN()));
   operands_.vectors[2] = kept_.address();
   const std::vector<float> no_record(batch.instances(), std::numeric_limits<float>::infinity());
   batch.backend.upload(no_record, scalars_.get(), std::size_t{RECORD} * scalar_stride(batch.instances()));

@@ -24,6 +24,13 @@
 #else
 #define UNROLL_ALWAYS _Pragma("unroll")
 #endif
+// PoCL 3.1 gives wrong results if a test of a work-item's number is lifted out of a loop with barriers in it. So on a
+// CPU the number is read anew each time, except by threads that work alone.
+#if defined(ON_GPU) || (SIGNALS_IN_THREAD && TILES == 0)
+#define PER_THREAD
+#else
+#define PER_THREAD volatile
+#endif
 typedef ulong Wide;
 
 DEVICE float from_warp(float value, int flipped_bits) { return value; }
@@ -39,7 +46,7 @@ DEVICE unsigned high_product(unsigned a, unsigned b) { return mul_hi(a, b); }
 DEVICE float bits_as_float(int bits) { return as_float(bits); }
 
 // OpenCL promises nothing of the native functions. GPUs have them in hardware to about 1e-6; elsewhere they are unsafe.
-#ifdef FAST_NATIVE_MATH
+#ifdef ON_GPU
 DEVICE float exponential(float x) { return native_exp(x); }
 DEVICE float reciprocal(float x) { return native_recip(x); }
 #else
@@ -67,6 +74,7 @@ DEVICE float reciprocal(float x) { return 1.0F / x; }
 #define ZERO(Type) \
   Type {}
 #define UNROLL_ALWAYS _Pragma("unroll")
+#define PER_THREAD
 typedef unsigned long long Wide;
 
 DEVICE float from_warp(float value, int flipped_bits) { return __shfl_xor_sync(0xFFFFFFFFU, value, flipped_bits); }

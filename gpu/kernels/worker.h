@@ -14,7 +14,7 @@
 #define EACH_DEPTH(r) TIMES(r, DEPTH)
 
 typedef struct {
-  int member;
+  PER_THREAD int member;
   int members;
 } Team;
 
@@ -27,7 +27,7 @@ typedef struct {
   int instance;  // past the last in a tile's padding
   int slice;
   int lane;  // across samples, the column
-  int thread;
+  PER_THREAD int thread;
   int threads;
   Team team;
   int sequence;  // the turn's first

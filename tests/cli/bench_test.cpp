@@ -42,7 +42,7 @@ TEST_F(BenchCommand, TrainsOnTheUsersDataAndWritesAReport) {
 }
 
 TEST_F(BenchCommand, TakesAnyNamedDeviceAsItsGpu) {
-  const Device device = devices().front().gpu ? devices().front() : devices()[1];
+  const Device device = listed_devices().front().gpu ? listed_devices().front() : listed_devices()[1];
   if (device.name == "reference") GTEST_SKIP() << "there is no cuda or opencl device here";
   const std::string command = "bench mlp:2,3,1 --instances 16 --device " + device.name;
   const json result = json_of(command);

@@ -57,7 +57,7 @@ TEST_F(Commands, AnyOtherFailureEndsWithOneAndHarmsNoFile) {
 
 TEST_F(Commands, DevicesIncludeTheCpu) {
   EXPECT_THAT(succeed("devices").out, HasSubstr("\ncpu "));
-  EXPECT_EQ(json_of("devices")["devices"].size(), devices().size());
+  EXPECT_THAT(listed_devices(), testing::Contains(testing::Field(&Device::name, "cpu")));
 }
 
 TEST_F(Commands, PlanListsTheLinkGroups) {
@@ -177,7 +177,7 @@ TEST_F(Commands, TestsATrainedFannNetworkOnEveryDevice) {
       "test '{0}/cases/fann/trained-thyroid.net' '{0}/data/fann/thyroid.test.gz' --device ", test_data().string());
   const json expected = json_of(command + "reference");
   EXPECT_LT(expected["mse"], expected["trivial_mse"]);
-  for (const Device& device : devices()) {
+  for (const Device& device : listed_devices()) {
     const json result = json_of(command + device.name);
     EXPECT_EQ(result["device"], device.name);
     EXPECT_NEAR(result["mse"], expected["mse"], 1e-6);

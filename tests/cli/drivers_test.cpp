@@ -41,7 +41,7 @@ class Drivers : public InScratchFolder {
   }
 
   static bool has(const std::string& name, const std::string& description = "") {
-    const std::vector<Device> all = devices();
+    const std::vector<Device> all = listed_devices();
     const auto found = std::ranges::find(all, name, &Device::name);
     return found != all.end() && found->description.find(description) != std::string::npos;
   }
@@ -89,8 +89,8 @@ TEST_F(Drivers, CudaRunsWithItsDriverAlone) {
 }
 
 TEST_F(Drivers, CachedKernelsAreReusedAndDamagedOnesReplaced) {
-  if (!devices().front().gpu) GTEST_SKIP() << "there is no GPU here";
-  for (const Device& device : devices()) {
+  if (!listed_devices().front().gpu) GTEST_SKIP() << "there is no GPU here";
+  for (const Device& device : listed_devices()) {
     if (!device.gpu) continue;
     std::filesystem::remove_all("cache");
     const std::string run = "run mlp:2,3,1 rows.csv --schedule fused --device " + device.name;

@@ -44,4 +44,12 @@ Outcome succeed(const std::string& words) {
 
 nlohmann::json json_of(const std::string& words) { return nlohmann::json::parse(succeed(words + " --json").out); }
 
+std::vector<Device> listed_devices() {
+  const nlohmann::json listing = json_of("devices");
+  std::vector<Device> all;
+  for (const auto& one : listing["devices"])
+    all.push_back({one["name"], one["description"], one["memory"], one["gpu"]});
+  return all;
+}
+
 }  // namespace fascicle::test

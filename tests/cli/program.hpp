@@ -4,8 +4,10 @@
 #include <gmock/gmock.h>
 #include <sys/types.h>
 
+#include <fascicle/batch.hpp>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <vector>
 
 namespace fascicle::test {
 
@@ -32,6 +34,9 @@ inline Outcome attempt(const std::string& words) { return Process(words).wait();
 /// These fail the test if the command fails.
 Outcome succeed(const std::string& words);
 nlohmann::json json_of(const std::string& words);
+
+/// As the program lists them. An OpenCL loader that is opened here may spoil the environment of programs started later.
+std::vector<Device> listed_devices();
 
 template <typename... Words>
 auto ends_with_status(int status, const Words&... words) {

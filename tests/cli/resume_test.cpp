@@ -14,7 +14,9 @@ namespace {
 
 using testing::HasSubstr;
 
-const std::string job = "train mlp:2,5,1 d.csv --instances 3 --split 70/30 -o m.safetensors ";
+// `auto` would take a GPU for an endless run and the CPU for a short one, and their bits differ.
+const std::string any_device = "train mlp:2,5,1 d.csv --instances 3 --split 70/30 -o m.safetensors ";
+const std::string job = any_device + "--device cpu ";
 const std::string kept = " --checkpoint c.safetensors --resume";
 const std::string endless = " --epochs 2000000000";
 
@@ -49,7 +51,8 @@ class Resume : public InScratchFolder {
 
 TEST_F(Resume, AKilledRunEndsWithTheSameBits) {
   for (const TrainerInfo& trainer : trainers()) {
-    const std::string command = job + "--trainer " + trainer.name;
+    const std::string command =
+        fmt::format("{}--device {} --trainer {}", any_device, listed_devices().front().name, trainer.name);
     std::filesystem::remove("c.safetensors");
     for (int kills = 0; kills < 3; ++kills) ASSERT_EQ(stop_with(SIGKILL, command).status, 128 + SIGKILL);
     const std::string limit = fmt::format(" --epochs {}", epochs_kept() + 35);
