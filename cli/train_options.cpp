@@ -63,7 +63,7 @@ Options trainer_options() {
   const std::vector<TrainerInfo> known = trainers();
   Options options{
       {"--trainer", fmt::to_string(fmt::join(known | std::views::transform(&TrainerInfo::name), "|")), "the rule",
-       usual.trainer},
+       "rprop"},
       {"--params", "FILE", "a parameter file; options win over it"},
       {"--epochs", "N", "stop after so many epochs in all", fmt::to_string(usual.epochs)},
       {"--time", "SECONDS", "stop after so long"},

@@ -3,36 +3,11 @@
 #include <cstdint>
 #include <vector>
 
+#include "engine/draws.hpp"
 #include "engine/outline.hpp"
 #include "engine/vectors.hpp"
 
 namespace fascicle::engine {
-
-/// One instance's random numbers for one purpose. The i-th depends on nothing else but the seed.
-class Draws {
- public:
-  Draws(std::uint64_t seed, int stream, int instance, int time = 0)
-      : seed_(seed), stream_(stream), instance_(instance), time_(time) {}
-
-  unsigned word(int i) {
-    if (i / 4 != block_) {
-      block_ = i / 4;
-      words_ =
-          draw(static_cast<unsigned>(seed_), static_cast<unsigned>(seed_ >> 32U), stream_, instance_, time_, block_);
-    }
-    return words_.word[i % 4];
-  }
-  float between(int i, float low, float high) { return low + (high - low) * unit_interval(word(i)); }
-  int below(int i, int count) { return static_cast<int>(high_product(word(i), count)); }
-
- private:
-  std::uint64_t seed_;
-  int stream_;
-  int instance_;
-  int time_;
-  int block_ = none;
-  Philox words_{};
-};
 
 /// Gives an instance the network's weights and biases, and draws the weights that it lacks.
 class StartingWeights {

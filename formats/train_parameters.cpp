@@ -76,7 +76,7 @@ std::string implied_trainer(const Parameters& parameters, const formats::InputFi
       file.fail("has settings for pso and for backprop; give --trainer");
     trainer = parameter.trainer;
   }
-  return trainer.empty() ? TrainOptions().trainer : std::string(trainer);
+  return trainer.empty() ? "rprop" : std::string(trainer);
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-fascicle_part(topologies SOURCES layered.cpp USES engine)
+fascicle_part(topologies SOURCES layered.cpp unsupervised.cpp USES engine)

@@ -51,6 +51,12 @@ void link(Network& network, std::size_t from, std::size_t to, std::size_t delay 
   network.links.push_back({.from = network.neurons[from].name, .to = network.neurons[to].name, .delay = delay});
 }
 
+std::size_t map_size(Extent grid, std::size_t channels) {
+  const double size = static_cast<double>(grid[0]) * static_cast<double>(grid[1]) * static_cast<double>(channels);
+  if (size < 1 || size > 1e15) throw Error(fmt::format("there can be no map of {}x{}x{}", grid[0], grid[1], channels));
+  return grid[0] * grid[1] * channels;
+}
+
 Network chained(Network network) {
   for (std::size_t layer = 1; layer < network.neurons.size(); ++layer) link(network, layer - 1, layer);
   return network;
@@ -84,6 +90,57 @@ Network elman(const std::vector<std::size_t>& sizes, const LayerOptions& options
     link(network, layer - 1, layer);
     if (layer + 1 < sizes.size()) link(network, layer, layer, 1);
   }
+  return network;
+}
+
+Network autoencoder(const std::vector<std::size_t>& sizes, const LayerOptions& options, bool tied) {
+  if (sizes.size() < 2) throw Error("autoencoder: it needs at least two sizes, from the inputs to the code");
+  std::vector<std::size_t> both_ways = sizes;
+  both_ways.insert(both_ways.end(), sizes.rbegin() + 1, sizes.rend());
+  Network network = chained(layers({"autoencoder", 3, "sigmoid", "sigmoid"}, both_ways, options));
+  for (std::size_t e = 0; tied && e + 1 < sizes.size(); ++e) {
+    Links& back = network.links[network.links.size() - 1 - e];
+    back.shares = e;
+    back.transposed = true;
+  }
+  network.unsupervised = true;
+  return network;
+}
+
+Network cnn(std::array<std::size_t, 3> image, const std::vector<MapLayer>& maps, const std::vector<std::size_t>& sizes,
+            const LayerOptions& options) {
+  const auto convolutions = static_cast<std::size_t>(std::ranges::count(maps, Pool::none, &MapLayer::pool));
+  std::vector<std::size_t> weighted(1 + convolutions, 1);
+  weighted.insert(weighted.end(), sizes.begin(), sizes.end());
+  const std::string_view last = sizes.empty() ? "relu" : sizes.back() == 1 ? "sigmoid" : "softmax";
+  const std::vector<Neurons> activated = layers({"cnn", 2, "relu", last}, weighted, options).neurons;
+
+  Extent grid{image[0], image[1]};
+  std::size_t channels = image[2];
+  Network network{.neurons = {{.name = "input", .size = map_size(grid, channels), .grid = grid}}, .trainer = "adam"};
+  std::size_t layer = 0;
+  for (const MapLayer& map : maps) {
+    const bool pools = map.pool != Pool::none;
+    Neurons group = pools ? Neurons{.bias = false} : activated[++layer];
+    group.name = pools ? fmt::format("pooling{}", network.neurons.size() - layer) : fmt::format("convolution{}", layer);
+    try {
+      group.grid = grid = map.window.places(grid);
+      group.size = map_size(grid, channels = pools ? channels : map.channels);
+    } catch (const Error& error) {
+      throw Error(fmt::format("cnn: {}: {}", group.name, error.what()));
+    }
+    network.links.push_back(
+        {.from = network.neurons.back().name, .to = group.name, .window = map.window, .pool = map.pool});
+    network.neurons.push_back(std::move(group));
+  }
+  for (std::size_t i = 0; i < sizes.size(); ++i) {
+    network.neurons.push_back(activated[++layer]);
+    if (i + 1 < sizes.size())
+      network.neurons.back().name = sizes.size() == 2 ? "hidden" : fmt::format("hidden{}", i + 1);
+    link(network, network.neurons.size() - 2, network.neurons.size() - 1);
+  }
+  network.inputs = {"input"};
+  network.outputs = {network.neurons.back().name};
   return network;
 }
 

@@ -47,6 +47,11 @@ void check_differentiable(const Recipe& recipe, const Network& network) {
 
 }  // namespace
 
+TrainOptions with_trainer(TrainOptions options, const Network& network) {
+  if (options.trainer.empty()) options.trainer = network.trainer.empty() ? "rprop" : network.trainer;
+  return options;
+}
+
 const Recipe& checked_recipe(const TrainOptions& options, const engine::Population& batch) {
   const auto recipe = std::ranges::find(recipes(), options.trainer, &Recipe::name);
   if (recipe == recipes().end())

@@ -5,6 +5,9 @@
 
 namespace fascicle::training {
 
+/// Names the trainer, if the options leave it to the network.
+TrainOptions with_trainer(TrainOptions options, const Network& network);
+
 /// The trainer that the options name. Throws whatever in them does not suit it or the batch.
 const Recipe& checked_recipe(const TrainOptions& options, const engine::Population& batch);
 

@@ -19,7 +19,7 @@ class Trainer::Impl {
  public:
   Impl(Batch::Impl& batch, const View& inputs, const View& targets, TrainOptions options)
       : batch_(batch),
-        options_(std::move(options)),
+        options_(with_trainer(std::move(options), batch.network)),
         recipe_(checked_recipe(options_, batch)),
         data_(batch, inputs, targets),
         shop_(batch, data_.samples, options_, recipe_) {

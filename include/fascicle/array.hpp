@@ -5,9 +5,12 @@
 #include <cstddef>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <ranges>
 #include <string>
 #include <vector>
+
+#include "fascicle/window.hpp"
 
 namespace fascicle {
 
@@ -30,6 +33,16 @@ class Shape {
 /// Where an array's floats are. On `opencl` its address is a `cl_mem`, which only an Array can supply.
 enum class Memory : unsigned char { host, cuda, opencl };
 
+/// How images, row-major with their channels last, are seen through a window: each of its places is a row.
+struct Patches {
+  Extent grid{1, 1};
+  std::size_t channels = 1;
+  Window window{};
+  bool repeats_edges = false;  ///< into the padding, which otherwise reads as 0
+
+  auto operator<=>(const Patches&) const = default;
+};
+
 /// Floats that someone else owns. A vector or a span converts to a view of one dimension.
 template <typename Float>
 struct BasicView {
@@ -41,15 +54,21 @@ struct BasicView {
   BasicView(Range&& values) : data(std::ranges::data(values)), shape{std::ranges::size(values)} {}
 
   template <std::convertible_to<Float> Other>
-  BasicView(const BasicView<Other>& other) : data(other.data), shape(other.shape), memory(other.memory) {}
+  BasicView(const BasicView<Other>& other)
+      : data(other.data), shape(other.shape), memory(other.memory), patches(other.patches) {}
 
   Float* data = nullptr;
   Shape shape;
   Memory memory = Memory::host;
+  std::optional<Patches> patches;  ///< if so, `data` is the images, and `shape` that of their patches
 };
 
 using View = BasicView<const float>;
 using MutableView = BasicView<float>;
+
+/// Inputs or targets that are the patches of [images, values] or [instances, images, values]. Nothing is copied.
+/// Training shuffles whole images if its batch is a whole number of them.
+[[nodiscard]] View patches_of(View images, const Patches& patches);
 
 /// Floats owned on a device.
 class Array {

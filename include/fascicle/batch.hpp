@@ -49,7 +49,8 @@ enum class Loss : std::uint8_t { mse, cross_entropy };
 /// Many instances of one network, each with its own weights and state, on one device.
 ///
 /// Inputs are [samples, inputs], shared by all instances (a flat array is read so), or [instances, samples, inputs];
-/// targets likewise. With delays the samples are time steps. Arrays on the batch's device are used in place, and a
+/// targets likewise, or `{}` for none: outputs are then held against the inputs, or a winner's value against 0.
+/// With delays the samples are time steps. Arrays on the batch's device are used in place, and a
 /// call whose arrays are all there returns before it is done. A batch serves one thread at a time.
 class Batch {
  public:
@@ -73,6 +74,7 @@ class Batch {
   [[nodiscard]] std::vector<float> loss(View inputs, View targets);
   void loss(View inputs, View targets, MutableView errors);
   /// [instances, parameters]: the gradient of the mean loss of a sample, through time where there are delays.
+  /// It is 0 for what is frozen or stuck.
   [[nodiscard]] std::vector<float> gradient(View inputs, View targets, Loss loss = Loss::mse);
 
   /// Copies of [instances, parameters], or of one instance's row. A single row given for all is repeated.

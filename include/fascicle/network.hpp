@@ -9,6 +9,8 @@
 #include <utility>
 #include <vector>
 
+#include "fascicle/window.hpp"
+
 namespace fascicle {
 
 /// A kind of activation and its parameters by name: `"tanh"`, or `Activation("sigmoid", {{"slope", 2}})`.
@@ -30,8 +32,17 @@ struct Activation {
 /// Every kind of activation, with its parameters at their defaults.
 [[nodiscard]] std::vector<Activation> activations();
 
-/// How a neuron reduces weight times signal over its links. `distance` is sqrt(sum (signal - weight)^2).
-enum class Gather : std::uint8_t { sum, product, min, max, distance };
+/// How a neuron reduces the terms of its links. `probor` is 1 - product (1 - term), and `distance` has terms of its
+/// own: sqrt(sum (signal - weight)^2).
+enum class Gather : std::uint8_t { sum, product, min, max, distance, probor };
+
+/// What a link's term is: weight times signal, or the lesser of the two.
+enum class Combine : std::uint8_t { product, min };
+
+/// What links with no weights make of their sources. `max` and `mean` take a window, and each channel alone. The others
+/// take a whole group and give a place in it, counted from 0: `winner` gives two neurons the place of the first lowest
+/// source and its value, and the rest are the defuzzifiers, which give one.
+enum class Pool : std::uint8_t { none, max, mean, winner, centroid, bisector, som, mom, lom };
 
 /// A named group of neurons.
 struct Neurons {
@@ -41,20 +52,56 @@ struct Neurons {
   Gather gather = Gather::sum;
   bool bias = true;             ///< inputs never have one
   std::vector<float> biases{};  ///< starting values; empty for zeros
+  bool frozen = false;          ///< training leaves the biases alone
+  Combine combine = Combine::product;
+  /// The group as a map: row-major, with size / (rows x columns) channels last. One that a window feeds has a bias for
+  /// each channel, and one activation.
+  Extent grid{1, 1};
+  /// Makes an input group a Hopfield net, which updates its neurons one at a time, in a new random order each round,
+  /// until a round changes nothing or so many have passed. It needs a `step` activation and one dense entry to itself,
+  /// whose diagonal is not read. It may have biases. Links carry a state less the middle of `low` and `high`, and a
+  /// potential of 0 changes nothing.
+  std::size_t settles = 0;
 
   bool operator==(const Neurons&) const = default;
 };
 
-/// The links from one group to another: all of them, or those that `pairs` lists.
+/// The links from one group to another: all of them, those that `pairs` lists, or those within a sliding `window`.
 struct Links {
   std::string from;
   std::string to;
   std::size_t delay = 0;                                             ///< in steps
   std::optional<std::vector<std::array<std::uint32_t, 2>>> pairs{};  ///< [source, target] within the groups
   std::vector<float> weights{};  ///< one per pair, or a row per target; empty to draw them for each instance
+  /// A convolution. Its weights are [target channels, rows, columns, source channels], and its padding reads as 0.
+  std::optional<Window> window{};
+  Pool pool = Pool::none;  ///< the target takes no other links that pool
+  /// The number in `links` of an earlier entry of the same form, whose weights these are. They count once.
+  std::optional<std::size_t> shares{};
+  bool transposed = false;  ///< shared links lead from the other's targets to its sources, a window's too
+  bool frozen = false;      ///< training leaves the weights alone
 
   bool operator==(const Links&) const = default;
 };
+
+/// Damage to a neuron or to a link. Neurons are numbered from 1 through the groups in order, inputs first.
+/// A link's fault is one of its weight: it reaches all links that share that, and all delays between the two neurons.
+struct Fault {
+  enum class Kind : std::uint8_t { stuck, remove, add, flip, noise };
+
+  Kind kind = Kind::stuck;
+  std::size_t neuron = 0;  ///< or the link's target
+  std::size_t source = 0;  ///< of the link; 0 for a fault of the neuron, which can be stuck or removed
+  /// What it is stuck at; an added link's first weight; the bit to flip, from 0 for the lowest; the noise's deviation.
+  /// An added weight or a bit that is not given is drawn.
+  std::optional<float> value{};
+  std::optional<std::size_t> instance{};  ///< by default all
+
+  bool operator==(const Fault&) const = default;
+};
+
+/// "remove n5", "stuck w1,3 = 0.2".
+[[nodiscard]] std::string to_string(const Fault& fault);
 
 /// Takes a value v in the user's units to the network's: (v - centre) * factor + shift.
 /// With `log`, which only inputs may have, v is first replaced by sign(v) ln(1 + |v|).
@@ -88,6 +135,11 @@ struct Network {
   std::vector<Scale> input_scaling{};   ///< empty, or one per input neuron
   std::vector<Scale> output_scaling{};  ///< empty, or one per output neuron; outputs go through its inverse
   Columns columns{};
+  /// Of two on the same thing the later wins. A batch makes them in its own copy of the network: an added link becomes
+  /// a last entry of `links`, removed in the instances that lack it, and a flip or noise a weight stuck at the result.
+  std::vector<Fault> faults{};
+  std::string trainer{};      ///< its own, if that is not rprop
+  bool unsupervised = false;  ///< its data has no targets
 
   [[nodiscard]] const Neurons& group(const std::string& name) const;
   [[nodiscard]] std::size_t input_count() const;
@@ -96,6 +148,14 @@ struct Network {
 
   /// The same network with `parameters` as its starting weights and biases.
   [[nodiscard]] Network with_parameters(const std::vector<float>& parameters) const;
+
+  /// For each weight in the order of the parameters, a link that has it: [source, target], numbered as in a Fault.
+  /// Both are 0 for a weight that no link reads.
+  [[nodiscard]] std::vector<std::array<std::uint32_t, 2>> weighted_links() const;
+  /// Throws if the fault cannot follow those in `faults`.
+  void check(const Fault& fault) const;
+  /// With only the faults that this instance has, for a batch whose instances all stem from it.
+  [[nodiscard]] Network of_instance(std::size_t instance) const;
 
   bool operator==(const Network&) const = default;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <optional>
 #include <vector>
@@ -23,5 +24,31 @@ struct LayerOptions {
 [[nodiscard]] Network rbf(const std::vector<std::size_t>& sizes, const LayerOptions& options = {});
 /// Each hidden layer (tanh by default) also feeds itself with delay 1. The outputs are linear.
 [[nodiscard]] Network elman(const std::vector<std::size_t>& sizes, const LayerOptions& options = {});
+
+/// From the inputs to the code, and back through the same sizes. If `tied`, the way back has the way in's weights,
+/// transposed. Sigmoid by default.
+[[nodiscard]] Network autoencoder(const std::vector<std::size_t>& sizes, const LayerOptions& options = {},
+                                  bool tied = false);
+
+/// A convolution into so many channels, or a pooling.
+struct MapLayer {
+  Window window;
+  std::size_t channels = 0;
+  Pool pool = Pool::none;
+};
+
+/// An image of {rows, columns, channels}, then maps (named convolution1, pooling1, ...), then dense layers, if any.
+/// ReLU by default, and a dense last layer softmax, or sigmoid if it has one neuron. Poolings have no activation, and
+/// do not count among the layers of `options`.
+[[nodiscard]] Network cnn(std::array<std::size_t, 3> image, const std::vector<MapLayer>& maps,
+                          const std::vector<std::size_t>& sizes, const LayerOptions& options = {});
+
+/// A restricted Boltzmann machine. Its groups are visible, hidden and reconstruction, and they run on probabilities.
+[[nodiscard]] Network rbm(std::size_t visible, std::size_t hidden);
+/// One group, state, which starts as the input and settles. Its states are -1 and 1, or 0 and 1 once it has been
+/// trained on those.
+[[nodiscard]] Network hopfield(std::size_t size);
+/// The groups input, map and winner: the nearest neuron's index, and its distance. A line has one row.
+[[nodiscard]] Network kohonen(std::size_t inputs, Extent grid);
 
 }  // namespace fascicle

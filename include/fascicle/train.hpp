@@ -35,7 +35,7 @@ struct TrainerInfo {
 inline constexpr std::size_t all_samples = std::numeric_limits<std::size_t>::max();
 
 struct TrainOptions {
-  std::string trainer = "rprop";
+  std::string trainer{};                      ///< by default the network's own, or rprop
   std::map<std::string, Setting> settings{};  ///< by the names that `trainers()` gives, such as rate and momentum
 
   std::size_t epochs = 1000;     ///< in all, those before a restored state included
@@ -100,5 +100,17 @@ class Trainer {
 };
 
 TrainResult train(Batch& batch, View inputs, View targets, TrainOptions options = {});
+
+/// What an autoencoder has learnt for one convolution.
+struct Pretrained {
+  std::size_t entry = 0;          ///< of the network's links
+  Network autoencoder;            ///< from a patch through the convolution's channels back to the patch
+  std::vector<float> parameters;  ///< the autoencoder's, [instances, parameters]
+};
+
+/// Gives each convolution in turn, as its kernels and biases, the encoder of an autoencoder that learns the patches of
+/// its input. `options.batch` counts images. `on_epoch` is called with the entry and the epochs done; false stops it.
+std::vector<Pretrained> pretrain(Batch& batch, View inputs, const TrainOptions& options,
+                                 const std::function<bool(std::size_t, std::size_t)>& on_epoch = {});
 
 }  // namespace fascicle
