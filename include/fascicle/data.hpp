@@ -22,21 +22,26 @@ struct Data {
   Widths widths;
   std::vector<float> inputs{};
   std::vector<float> targets{};
+  std::optional<Patches> patches{};  ///< if so, `inputs` holds whole images, and the samples are their patches
 
-  [[nodiscard]] std::size_t rows() const { return inputs.empty() ? 0 : inputs.size() / widths.inputs; }
-  [[nodiscard]] View input_view() const { return {inputs.data(), {rows(), widths.inputs}}; }
+  [[nodiscard]] std::size_t rows() const { return inputs.empty() ? 0 : input_view().shape[0]; }
+  [[nodiscard]] View input_view() const {
+    if (patches) return patches_of(inputs, *patches);
+    return {inputs.data(), {inputs.empty() ? 0 : inputs.size() / widths.inputs, widths.inputs}};
+  }
   [[nodiscard]] View target_view() const { return {targets.data(), {rows(), widths.outputs}}; }
 };
 
 struct DataOptions {
-  std::string format{};                ///< csv, tsv, fann, samples or npy; by default the extension's
+  std::string format{};                ///< csv, tsv, fann, samples, fld, npy, idx or image; by default the extension's
   bool header = false;                 ///< the first line names the columns, even with numbers
   std::vector<std::string> targets{};  ///< names, or numbers from 1; by default the last columns
   std::vector<std::string> ignore{};
-  bool classes = false;      ///< every distinct target is a class, numbers too
-  bool inputs_only = false;  ///< the targets may be missing, and are not read
-  Widths widths{};           ///< the model's
-  Columns columns{};         ///< the model's, or the lags and horizon for a new one
+  bool classes = false;                 ///< every distinct target is a class, numbers too
+  bool inputs_only = false;             ///< the targets may be missing, and are not read
+  Widths widths{};                      ///< the model's
+  Columns columns{};                    ///< the model's, or the lags, horizon and patch for a new one
+  std::filesystem::path target_file{};  ///< the labels of IDX images, or the clean image
 };
 
 /// What a data file turned out to hold.
@@ -48,7 +53,8 @@ struct DataInfo {
   std::optional<std::array<double, 3>> shares;  ///< the file's own split, and its own scaling
   std::vector<Scale> input_scaling;
   std::vector<Scale> output_scaling;
-  std::vector<std::string> remarks;  ///< what the user should know of how it was read
+  std::optional<std::array<std::size_t, 3>> image;  ///< the rows, columns and channels, if it holds images
+  std::vector<std::string> remarks;                 ///< what the user should know of how it was read
 };
 
 /// Reads a data file, plain or gzipped, some rows at a time. "-" is standard input.
@@ -68,6 +74,9 @@ class DataReader {
   class Impl;
   std::unique_ptr<Impl> impl_;
 };
+
+/// Writes [rows, columns, channels] from 0 to 1, with one channel or three, as PNG.
+void write_image(const std::filesystem::path& file, View pixels);
 
 /// The training, validation and test parts, each in the data's order. With a seed their rows are drawn at random, and
 /// from each class in proportion; without, the parts follow one another.
@@ -102,5 +111,9 @@ struct Verdict {
 };
 
 [[nodiscard]] ClassMetrics class_metrics(std::vector<Verdict> verdicts);
+
+/// The same samples in their order, less those of the commoner of two classes that are dropped at random until the
+/// rarer one has at least this share.
+[[nodiscard]] Data rebalanced(const Data& data, double share, std::uint64_t seed);
 
 }  // namespace fascicle

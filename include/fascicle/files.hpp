@@ -26,6 +26,13 @@ struct Model {
   std::size_t best = 0;
   std::optional<TrainerState> training{};      ///< only in a checkpoint
   std::map<std::string, std::string> notes{};  ///< the writer's own; only safetensors keeps them
+
+  // What a `.ann` file says of its training.
+  std::optional<TrainOptions> options{};
+  std::filesystem::path train_file{};
+  std::filesystem::path test_file{};
+
+  std::vector<std::string> remarks{};  ///< what the user should know of how it was read
 };
 
 /// The numbers in a row of inputs and in a row of outputs; 0 where not known.
@@ -37,9 +44,13 @@ struct Widths {
 struct ModelOptions {
   LayerOptions layers{};                     ///< for a short form or a `.layers` file
   std::function<Widths(Widths)> complete{};  ///< supplies the sizes that a short form leaves open with `_`
+  bool tied = false;                         ///< for the short form of an autoencoder
+  std::size_t resolution = 0;                ///< a fuzzy output's sample points; 0 for the usual number
+  bool matlab = false;  ///< a fuzzy system takes MATLAB's sample points, and the mid-range if no rule fires
 };
 
-/// Reads a file (`.json`, `.safetensors`, `.net`, `.layers`, each also gzipped) or a short form such as "mlp:2,4,1".
+/// Reads a file (`.json`, `.safetensors`, `.net`, `.ann`, `.layers`, `.fis`, each also gzipped)
+/// or a short form such as "mlp:2,4,1".
 [[nodiscard]] Model read_model(const std::string& model, const ModelOptions& options = {});
 
 /// A batch of the model's instances. If `options` asks for another number of them, all start from the best one.
@@ -48,6 +59,9 @@ struct ModelOptions {
 
 /// Reads a parameter file of `Name:value` lines. With no `trainer`, it is the one whose settings the file gives.
 [[nodiscard]] TrainOptions read_train_options(const std::filesystem::path& file, const std::string& trainer = {});
+
+/// Adds the faults of a file of `stuck`, `remove` and `add` lines to the model's network.
+void read_faults(const std::filesystem::path& file, Model& model);
 
 /// A file that appears whole at `commit`, or not at all. A name ending in `.gz` is gzipped; "-" is standard output.
 class OutputFile {
@@ -68,7 +82,8 @@ class OutputFile {
 /// Writes the format that the extension names, and returns a sentence on each thing that this format leaves out.
 std::vector<std::string> write_model(OutputFile& file, const Model& model);
 
-/// Writes rows of numbers as `.npy`, as TSV, or under any other name as CSV; whole at `commit`, or not at all.
+/// Writes rows of numbers as `.npy`, as `.fld`, as TSV, or under any other name as CSV; whole at `commit`, or not at
+/// all.
 class TableWriter {
  public:
   struct Column {

@@ -110,6 +110,7 @@ struct Scale {
   float factor = 1;
   float shift = 0;
   bool log = false;
+  bool clamps = false;  ///< an input's result to [-1, 1]
 
   bool operator==(const Scale&) const = default;
 };
@@ -121,6 +122,7 @@ struct Columns {
   std::vector<std::string> classes{};
   std::size_t lags = 0;
   std::size_t horizon = 0;
+  Extent patch{0, 0};  ///< the neighbourhood of a pixel that its inputs are, if it is a filter
 
   bool operator==(const Columns&) const = default;
 };
