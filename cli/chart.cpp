@@ -105,28 +105,52 @@ std::string grid(Axis& across, Axis& up) {
   return svg;
 }
 
-std::string draw(const Chart::Curve& curve, const std::vector<float>& x, const Axis& across, const Axis& up,
-                 double legend_y) {
-  const bool band = !curve.band_top.empty();
+struct Pixel {
+  double x;
+  double y;
+};
+
+// A band's go along its bottom and back along its top.
+std::vector<Pixel> pixels_of(const Chart::Curve& curve, const std::vector<float>& x, const Axis& across,
+                             const Axis& up) {
+  std::vector<Pixel> pixels;
+  for (std::size_t i = 0; i < x.size(); ++i) pixels.push_back({across.pixel(x[i]), up.pixel(curve.y.at(i))});
+  for (std::size_t i = curve.band_top.size(); i-- > 0;)
+    pixels.push_back({across.pixel(x.at(i)), up.pixel(curve.band_top[i])});
+  return pixels;
+}
+
+std::string path_through(const std::vector<Pixel>& pixels, bool joined, bool over_gaps) {
   std::string path;
   bool pen_down = false;
-  const auto visit = [&](float at, float value) {
-    const double y = up.pixel(value);
+  for (const auto [x, y] : pixels) {
+    const bool visible = std::isfinite(x + y);
     // A step of no length makes a lone point show.
-    if (std::isfinite(y))
-      path += fmt::format(fmt::runtime(pen_down ? "L{:.1f} {:.1f}" : "M{:.1f} {:.1f}h0"), across.pixel(at), y);
-    pen_down = std::isfinite(y) || (band && pen_down);
-  };
-  for (std::size_t i = 0; i < x.size(); ++i) visit(x[i], curve.y[i]);
-  for (std::size_t i = curve.band_top.size(); i-- > 0;) visit(x[i], curve.band_top[i]);
-  path += band ? fmt::format("M{} {}h26v12h-26z", right + 20, legend_y - 10)
-               : fmt::format("M{} {}h26", right + 20, legend_y - 4);
+    if (visible) path += fmt::format(fmt::runtime(pen_down ? "L{:.1f} {:.1f}" : "M{:.1f} {:.1f}h0"), x, y);
+    pen_down = joined && (visible || (over_gaps && pen_down));
+  }
+  return path;
+}
 
+// `key` is where the legend shows it, if it has a name.
+std::string draw(const Chart::Curve& curve, const std::vector<Pixel>& pixels, Pixel key) {
   const std::string_view colour = colours.at(curve.colour % colours.size());
-  const std::string style = band ? fmt::format("fill='{}' fill-opacity='0.18'", colour)
-                                 : fmt::format("fill='none' stroke='{}' stroke-width='1.8' stroke-linecap='round'{}",
-                                               colour, curve.dashed ? " stroke-dasharray='4 4'" : "");
-  return fmt::format("<path d='{}' {}/>\n", path, style) + text_at(right + 54, legend_y, "", curve.name);
+  const auto stroke = [&](double width, bool dashed) {
+    return fmt::format("fill='none' stroke='{}' stroke-width='{}' stroke-linecap='round'{}", colour, width,
+                       dashed ? " stroke-dasharray='4 4'" : "");
+  };
+  std::string svg;
+  const auto add = [&](const std::string& path, std::string_view sample, const std::string& style) {
+    svg += fmt::format("<path d='{}{}' {}/>\n", path,
+                       curve.name.empty() ? "" : fmt::format("M{} {}{}", key.x, key.y, sample), style);
+  };
+  if (!curve.band_top.empty()) {
+    add(path_through(pixels, true, true), "m0 -6h26v12h-26z", fmt::format("fill='{}' fill-opacity='0.18'", colour));
+  } else if (curve.line) {
+    add(path_through(pixels, true, false), "h26", stroke(1.8, curve.dashed));
+  }
+  if (curve.markers) add(path_through(pixels, false, false), "m13 0h0", stroke(8, false));
+  return curve.name.empty() ? svg : svg + text_at(key.x + 34, key.y + 4, "", curve.name);
 }
 
 }  // namespace
@@ -136,6 +160,7 @@ std::string Chart::svg() const {
   Axis up(bottom, top, logarithmic);
   across.include(x);
   for (const Curve& curve : curves) {
+    across.include(curve.x);
     up.include(curve.y);
     up.include(curve.band_top);
   }
@@ -146,7 +171,11 @@ std::string Chart::svg() const {
   svg += text_at((left + right) / 2, bottom + 44, "text-anchor='middle'", x_name);
   svg += text_at(-(top + bottom) / 2, 20, "text-anchor='middle' transform='rotate(-90)'", y_name);
   svg += grid(across, up);
-  for (std::size_t i = 0; i < curves.size(); ++i) svg += draw(curves[i], x, across, up, top + 12 + 22 * double(i));
+  Pixel key{right + 20, top + 8};
+  for (const Curve& curve : curves) {
+    svg += draw(curve, pixels_of(curve, curve.x.empty() ? x : curve.x, across, up), key);
+    if (!curve.name.empty()) key.y += 22;
+  }
   return svg + "</svg>\n";
 }
 

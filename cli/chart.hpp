@@ -5,7 +5,7 @@
 
 namespace fascicle::cli {
 
-/// Curves over a shared x axis. A value that cannot be drawn leaves a gap.
+/// Curves and points, with a legend of those that have a name. A value that cannot be drawn leaves a gap.
 struct Chart {
   struct Curve {
     std::string name;
@@ -13,6 +13,9 @@ struct Chart {
     std::vector<float> y;
     std::vector<float> band_top{};  ///< if given, the area from `y` up to here is shaded
     bool dashed = false;
+    bool line = true;
+    bool markers = false;    ///< a dot at each point
+    std::vector<float> x{};  ///< by default the chart's
   };
 
   std::string title;
