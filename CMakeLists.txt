@@ -29,7 +29,7 @@ add_library(fascicle::fascicle ALIAS fascicle)
 target_include_directories(fascicle PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(fascicle PUBLIC cxx_std_20)
 
-foreach(folder engine topologies train formats cpu gpu cuda opencl devices cli)
+foreach(folder engine topologies train formats cpu gpu cuda opencl devices studies cli)
   add_subdirectory(${folder})
 endforeach()
 

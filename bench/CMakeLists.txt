@@ -2,8 +2,8 @@ find_package(benchmark REQUIRED)
 find_library(FANN_LIBRARY floatfann)
 
 add_executable(fascicle-bench data_sets.cpp engine.cpp main.cpp replay.cpp timing.cpp workloads.cpp)
-fascicle_may_use(fascicle-bench bench)
-target_link_libraries(fascicle-bench PRIVATE fascicle benchmark::benchmark)
+fascicle_may_use(fascicle-bench bench studies)
+target_link_libraries(fascicle-bench PRIVATE fascicle-studies benchmark::benchmark)
 
 if(FANN_LIBRARY)
   target_sources(fascicle-bench PRIVATE fann.cpp)

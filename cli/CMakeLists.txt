@@ -11,6 +11,6 @@ add_executable(fascicle-cli
   convert_command.cpp
   bench_command.cpp bench_timing.cpp)
 set_target_properties(fascicle-cli PROPERTIES OUTPUT_NAME fascicle)
-fascicle_may_use(fascicle-cli cli)
-target_link_libraries(fascicle-cli PRIVATE fascicle CLI11::CLI11 nlohmann_json::nlohmann_json)
+fascicle_may_use(fascicle-cli cli studies)
+target_link_libraries(fascicle-cli PRIVATE fascicle-studies CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(fascicle-cli PRIVATE FASCICLE_VERSION="${PROJECT_VERSION}")

@@ -8,6 +8,7 @@ fascicle_part(formats
     model.cpp short_form.cpp network_json_read.cpp network_json_write.cpp safetensors.cpp
     fann_activations.cpp fann_net_read.cpp fann_net_write.cpp
     table.cpp csv_read.cpp csv_layout.cpp csv_numbers.cpp csv_write.cpp npy.cpp
+    swf.cpp
     fann_data.cpp samples.cpp train_parameters.cpp
     prepare/data_reader.cpp prepare/columns.cpp prepare/classes.cpp prepare/split.cpp prepare/scaling.cpp
     prepare/metrics.cpp

@@ -1,0 +1,58 @@
+// The Standard Workload Format of the Parallel Workloads Archive.
+#include <fmt/format.h>
+
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cmath>
+
+#include "fascicle/workload.hpp"
+#include "formats/input_file.hpp"
+#include "formats/text.hpp"
+
+namespace fascicle {
+namespace {
+
+using formats::InputFile;
+
+constexpr std::size_t swf_fields = 18;
+
+// A float32 cannot count the seconds of a year, so these are read as doubles.
+double swf_field(const InputFile& file, std::size_t line, std::string_view word) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(word.begin(), word.end(), value);
+  if (error == std::errc() && end == word.end() && std::isfinite(float(value))) return value;
+  return file.number(line, word);
+}
+
+JobRecord swf_record(const InputFile& file, std::size_t line, std::string_view text) {
+  std::array<double, swf_fields> fields{};
+  std::size_t found = 0;
+  for (std::string_view rest = text; !rest.empty(); ++found) {
+    const std::string_view word(rest.begin(), std::ranges::find_if(rest, formats::is_blank));
+    if (found < fields.size()) fields[found] = swf_field(file, line, word);
+    rest = formats::trimmed(rest.substr(word.size()));
+  }
+  if (found != fields.size()) {
+    file.fail(line, fmt::format("a job has {} numbers, with -1 for an unknown one, but this line has {}: {}",
+                                fields.size(), found, formats::quote(text)));
+  }
+  return std::bit_cast<JobRecord>(fields);
+}
+
+}  // namespace
+
+std::vector<JobRecord> read_workload(const std::filesystem::path& path) {
+  InputFile file(path);
+  const std::string text = file.text();
+  std::vector<JobRecord> records;
+  std::size_t number = 0;
+  for (const std::string_view line : formats::split_at(text, '\n')) {
+    ++number;
+    const std::string_view fields = formats::trimmed(line.substr(0, line.find(';')));
+    if (!fields.empty()) records.push_back(swf_record(file, number, fields));
+  }
+  return records;
+}
+
+}  // namespace fascicle
