@@ -131,7 +131,7 @@ void Batch::run(View inputs, MutableView outputs) {
   const Rows rows = rows_of(inputs, impl_->instances(), impl_->plan.inputs, "the inputs");
   require_shape(outputs, {instances(), static_cast<std::size_t>(rows.count), impl_->plan.outputs.size()},
                 "the outputs");
-  if (impl_->reference) return run_reference(*this, inputs, rows, outputs);
+  if (impl_->reference) return run_reference(*this, inputs, rows, outputs, impl_->seed);
   impl_->run(inputs, rows, outputs);
 }
 
@@ -172,7 +172,7 @@ void Batch::loss(View inputs, View targets, MutableView errors) {
   Impl& self = *impl_;
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
   require_shape(errors, {instances()}, "the errors");
-  if (self.reference) return reference_loss(*this, inputs, targets, samples, errors);
+  if (self.reference) return reference_loss(*this, inputs, targets, samples, errors, self.seed);
   self.evaluate(Impl::Purpose::loss, samples,
                 {.inputs = self.inputs.in(self.backend, inputs),
                  .targets = self.targets.in(self.backend, targets),
@@ -185,7 +185,7 @@ std::vector<float> Batch::gradient(View inputs, View targets, Loss loss) {
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
   const Job job = self.job(samples, self.weights.layout());
   Pass pass = gradient_pass(self.plan, TALLY_NOTHING, loss, job.length);
-  if (self.reference) return reference_gradient(*this, inputs, targets, samples, loss);
+  if (self.reference) return reference_gradient(*this, inputs, targets, samples, loss, self.seed);
   require_memory(self.backend, 2.0 * self.instances() * self.plan.length, "the weights and their gradient");
   const Vectors gradient = self.zeros(self.layout_for(instances()));
   const Impl::Prepared prepared =

@@ -43,11 +43,11 @@ struct Batch::Impl : engine::Population {
 namespace engine {
 
 // What a batch does on the device "reference": the same calls, one instance after another, in float64.
-void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableView& outputs);
+void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableView& outputs, std::uint64_t seed);
 void reference_loss(const Batch& batch, const View& inputs, const View& targets, const Samples& samples,
-                    const MutableView& errors);
+                    const MutableView& errors, std::uint64_t seed);
 std::vector<float> reference_gradient(const Batch& batch, const View& inputs, const View& targets,
-                                      const Samples& samples, Loss loss);
+                                      const Samples& samples, Loss loss, std::uint64_t seed);
 
 }  // namespace engine
 }  // namespace fascicle

@@ -54,7 +54,8 @@ TEST(Reference, Gathers) {
                                       {Gather::product, 4.0},
                                       {Gather::min, 1.0},
                                       {Gather::max, 4.0},
-                                      {Gather::distance, 3.0}}) {
+                                      {Gather::distance, 3.0},
+                                      {Gather::probor, 1.0}}) {
     Network network = mlp({2, 2}, {.activation = {"linear"}});
     network.neurons[1].gather = gather;
     network.links[0].pairs = {{{0, 0}, {1, 0}}};
@@ -94,6 +95,72 @@ TEST(Reference, CrossEntropy) {
   };
   EXPECT_NEAR(loss("softmax"), std::log(4), 1e-12);
   EXPECT_NEAR(loss("sigmoid"), std::log(4) + std::log(2), 1e-12);
+}
+
+Doubles outputs_of(const Network& network, const Doubles& parameters, const Floats& inputs) {
+  return Reference(network).run(parameters, inputs, {});
+}
+
+Network joined(Neurons from, Neurons to, Links links) {
+  links.from = from.name = "x";
+  links.to = to.name = "y";
+  return {.neurons = {from, to}, .links = {links}, .inputs = {"x"}, .outputs = {"y"}};
+}
+
+TEST(Reference, ConvolutionAndItsTranspose) {
+  const Window window{.size = {1, 2}, .stride = {1, 2}, .padding = {0, 1}};
+  Network network = joined({.size = 3, .grid = {1, 3}}, {.size = 4, .grid = {1, 2}}, {.window = window});
+  const Doubles parameters{1, 2, 3, 4, 100, 200};
+  EXPECT_THAT(outputs_of(network, parameters, {1, 2, 3}), are_near({102, 204, 108, 218}));
+  network.neurons.push_back({.name = "z", .size = 3, .bias = false, .grid = {1, 3}});
+  network.links.push_back({.from = "y", .to = "z", .window = window, .shares = 0, .transposed = true});
+  network.outputs = {"z"};
+  EXPECT_THAT(outputs_of(network, parameters, {1, 2, 3}), are_near({204 + 816, 108 + 654, 216 + 872}));
+}
+
+TEST(Reference, OnlyAMeanCountsThePadding) {
+  const auto pooled = [](Pool pool) {
+    return outputs_of(joined({.size = 4, .grid = {1, 2}}, {.size = 6, .bias = false, .grid = {1, 3}},
+                             {.window = Window{.size = {1, 2}, .padding = {0, 1}}, .pool = pool}),
+                      {}, {-2, 4, -6, 8});
+  };
+  EXPECT_THAT(pooled(Pool::max), are_near({-2, 4, -2, 8, -6, 8}));
+  EXPECT_THAT(pooled(Pool::mean), are_near({-1, 2, -4, 6, -3, 4}));
+}
+
+TEST(Reference, Defuzzifiers) {
+  const auto place = [](Pool pool, const Floats& heights) {
+    return outputs_of(joined({.size = heights.size()}, {.size = 1, .bias = false}, {.pool = pool}), {}, heights)[0];
+  };
+  for (const auto& [pool, expected] :
+       {std::pair{Pool::centroid, 2.4}, {Pool::bisector, 2.6}, {Pool::som, 1.0}, {Pool::mom, 1.5}, {Pool::lom, 4.0}})
+    EXPECT_NEAR(place(pool, {0, 3, 3, 1, 3}), expected, 1e-9) << static_cast<int>(pool);
+  EXPECT_TRUE(std::isnan(place(Pool::centroid, {0, 0})));
+  EXPECT_TRUE(std::isnan(place(Pool::bisector, {0, 0})));
+}
+
+TEST(Reference, WithNoTargets) {
+  const Network map = kohonen(1, {1, 3});
+  EXPECT_THAT(outputs_of(map, {9, 1, 5}, {3}), are_near({1, 2}));
+  EXPECT_NEAR(Reference(map).mse(Doubles{9, 1, 5}, Floats{3}, {}), 4, 1e-9);
+  const Network doubler = mlp({1, 1}, {.activation = {"linear"}});
+  EXPECT_NEAR(Reference(doubler).mse(Doubles{2, 0}, Floats{3}, {}), 9, 1e-9);
+}
+
+TEST(Reference, Settling) {
+  const Doubles weights{-9, -1, 1, -1, -9, -1, 1, -1, -9};  // of the pattern 1, -1, 1, but for the diagonal
+  EXPECT_THAT(outputs_of(hopfield(3), weights, {1, 1, 1, -1, 1, 1}), are_near({1, -1, 1, -1, 1, -1}));
+}
+
+TEST(Reference, FaultsAndFrozenBiases) {
+  Network network = mlp({2, 1}, {.activation = {"linear"}});
+  std::swap(network.neurons[0], network.neurons[1]);
+  network.neurons[0].frozen = true;
+  network.faults = {{.neuron = 1, .value = 5, .instance = 1}, {.kind = Fault::Kind::remove, .neuron = 3, .source = 2}};
+  const Doubles parameters{2, 3, 1};
+  EXPECT_THAT(Reference(network).run(parameters, Floats{1, 1}, {}), are_near({3}));
+  EXPECT_THAT(Reference(network, 1, 1).run(parameters, Floats{1, 1}, {}), are_near({11}));
+  EXPECT_THAT(Reference(network).gradient(parameters, Floats{1, 1}, Floats{0}, Loss::mse), are_near({3, 0, 0}));
 }
 
 TEST(Reference, IsADeviceToo) {

@@ -1,0 +1,61 @@
+// The reference's activations.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+
+#include "engine/reference_formulas.hpp"
+#include "fascicle/error.hpp"
+
+namespace fascicle::reference {
+namespace {
+
+double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
+
+double stepwise_sigmoid(double x) {
+  constexpr std::array xs{-2.6466529, -1.4722193, -0.54930615, 0.54930615, 1.4722193, 2.6466529};
+  constexpr std::array ys{0.005, 0.05, 0.25, 0.75, 0.95, 0.995};
+  if (std::isnan(x)) return x;
+  if (x < xs.front()) return 0;
+  if (x >= xs.back()) return 1;
+  const std::size_t i = std::ranges::upper_bound(xs, x) - xs.begin();
+  return std::lerp(ys[i - 1], ys[i], (x - xs[i - 1]) / (xs[i] - xs[i - 1]));
+}
+
+Curve unlimited_curve(const Activation& a) {
+  const auto sloped = [&](const Curve& f) -> Curve {
+    return [f, slope = a["slope"]](double u) { return f(slope * u); };
+  };
+  const auto spanning = [&](const Curve& unit) -> Curve {
+    return [unit, low = double{a["low"]}, high = double{a["high"]}](double u) { return low + (high - low) * unit(u); };
+  };
+  if (a.kind == "linear") return sloped([](double x) { return x; });
+  if (a.kind == "relu") return sloped([](double x) { return x < 0 ? 0 : x; });
+  if (a.kind == "leaky_relu") return sloped([leak = a["leak"]](double x) { return x < 0 ? leak * x : x; });
+  if (a.kind == "sigmoid") return sloped(sigmoid);
+  if (a.kind == "tanh") return sloped([](double x) { return std::tanh(x); });
+  if (a.kind == "swish") return sloped([](double x) { return x * sigmoid(x); });
+  if (a.kind == "stepwise") return spanning(sloped([](double x) { return stepwise_sigmoid(x / 2); }));
+  if (a.kind == "elliot") return spanning(sloped([](double x) { return x / (2 * (1 + std::abs(x))) + 0.5; }));
+  if (a.kind == "sine") return spanning(sloped([](double x) { return std::sin(x) / 2 + 0.5; }));
+  if (a.kind == "cosine") return spanning(sloped([](double x) { return std::cos(x) / 2 + 0.5; }));
+  if (a.kind == "gaussian")
+    return spanning([width = a["width"]](double u) { return std::exp(-std::pow(u / width, 2)); });
+  if (a.kind == "step")
+    return spanning([radius = a["radius"]](double u) { return (radius < 0 ? u < 0 : u > radius) ? 0.0 : 1.0; });
+  if (a.kind == "ramp")
+    return spanning([from = double{a["from"]}, to = double{a["to"]}](double u) {
+      return std::clamp((u - from) / (to - from), 0.0, 1.0);
+    });
+  throw Error("the reference has no formula for the activation \"" + a.kind + "\"");
+}
+
+}  // namespace
+
+Curve curve_of(const Activation& a) {
+  if (a.kind == "softmax") return std::identity{};  // the whole group is normalised afterwards
+  return [f = unlimited_curve(a), limit = double{a["limit"]}](double u) { return f(std::clamp(u, -limit, limit)); };
+}
+
+}  // namespace fascicle::reference
