@@ -52,6 +52,15 @@ float default_of(const Kind& kind, const std::string& parameter) {
   return kind.values[found - kind.parameters.begin()];
 }
 
+void check_shape(const Kind& kind, const engine::Function& function) {
+  const auto& [a, b, c, d] = function.p;
+  if ((kind.name == "trapezoid" || kind.name == "pi") && (a > b || c > d)) {
+    fail("a {} has the corners {}, {}, {} and {}; a must not pass b, nor c pass d", kind.name, a, b, c, d);
+  }
+  if (kind.name == "gaussian2" && (a == 0 || c == 0)) fail("a gaussian2's rise and fall must not be 0");
+  if (kind.name == "bell" && a == 0) fail("a bell's width must not be 0");
+}
+
 }  // namespace
 
 float Activation::operator[](const std::string& parameter) const {
@@ -86,6 +95,7 @@ engine::Function engine::compile(const Activation& activation) {
   if (function.kind == ramp_kind && activation["from"] >= activation["to"]) {
     fail("a ramp from {} to {} is empty; \"from\" must be below \"to\"", activation["from"], activation["to"]);
   }
+  check_shape(kind, function);
   return function;
 }
 

@@ -23,6 +23,32 @@ double stepwise_sigmoid(double x) {
   return std::lerp(ys[i - 1], ys[i], (x - xs[i - 1]) / (xs[i] - xs[i - 1]));
 }
 
+double straight_rise(double x, double foot, double top) {
+  if (x >= top) return 1;
+  return x <= foot ? 0 : (x - foot) / (top - foot);
+}
+
+double parabolic_rise(double x, double foot, double top) {
+  const double part = straight_rise(x, foot, top);
+  return part <= 0.5 ? 2 * part * part : 1 - 2 * (1 - part) * (1 - part);
+}
+
+Curve fuzzy_set(const Activation& a) {
+  if (a.kind == "bell") {
+    return [width = a["width"], steepness = a["steepness"], centre = a["centre"]](double u) {
+      return 1 / (1 + std::pow(std::abs((u - centre) / width), 2 * steepness));
+    };
+  }
+  if (a.kind == "gaussian2") {
+    return [rise = a["rise"], from = a["from"], fall = a["fall"], to = a["to"]](double u) {
+      return (u < from ? std::exp(-std::pow((u - from) / rise, 2) / 2) : 1) *
+             (u > to ? std::exp(-std::pow((u - to) / fall, 2) / 2) : 1);
+    };
+  }
+  return [side = a.kind == "pi" ? parabolic_rise : straight_rise, at = std::array{a["a"], a["b"], a["c"], a["d"]}](
+             double u) { return side(u, at[0], at[1]) * side(-u, -at[3], -at[2]); };
+}
+
 Curve unlimited_curve(const Activation& a) {
   const auto sloped = [&](const Curve& f) -> Curve {
     return [f, slope = a["slope"]](double u) { return f(slope * u); };
@@ -48,6 +74,13 @@ Curve unlimited_curve(const Activation& a) {
     return spanning([from = double{a["from"]}, to = double{a["to"]}](double u) {
       return std::clamp((u - from) / (to - from), 0.0, 1.0);
     });
+  if (a.kind == "trapezoid" || a.kind == "pi" || a.kind == "gaussian2" || a.kind == "bell")
+    return [set = fuzzy_set(a)](double u) { return std::isnan(u) ? HUGE_VAL : set(u); };
+  if (a.kind == "cutoff")
+    return sloped([least = a["least"], otherwise = a["otherwise"]](double x) {
+      return std::isfinite(x) && x >= least ? x : otherwise;
+    });
+  if (a.kind == "inverse") return [least = double{a["least"]}](double u) { return 1 / std::max(u, least); };
   throw Error("the reference has no formula for the activation \"" + a.kind + "\"");
 }
 

@@ -108,3 +108,66 @@ FORMULA Response swish_at(real u, const real* p) {
   const real gate = logistic(x);
   return response(x * gate, p[0] * gate * (lit(1) + x * (lit(1) - gate)));
 }
+
+// The next four are the shapes of fuzzy sets. The degree of a NaN is infinite: the least of several degrees passes over
+// it, as a fuzzy AND must, and yet it never looks healthy.
+FORMULA Response degree(real u, Response known) {
+  return response(choose(same(u, u), known.y, lit(3e38F) + lit(3e38F)), known.slope);
+}
+
+// A straight line from 0 at the foot to 1 at the top. If it is vertical, it is 1 there.
+FORMULA Response flank(real u, real foot, real top) {
+  const real steep = reciprocal(top - foot);
+  return response(choose(below(u, top), choose(below(foot, u), (u - foot) * steep, lit(0)), lit(1)),
+                  choose(below(u, top), choose(below(foot, u), steep, lit(0)), lit(0)));
+}
+
+// Bends a flank into two parabolas.
+FORMULA Response eased(Response line) {
+  const real edge = minimum(line.y, lit(1) - line.y);
+  const real bend = lit(2) * edge * edge;
+  return response(choose(below(line.y, lit(0.5F)), bend, lit(1) - bend), lit(4) * edge * line.slope);
+}
+
+// `down` is a flank of -u.
+FORMULA Response hump(Response up, Response down) {
+  return response(up.y * down.y, up.slope * down.y - up.y * down.slope);
+}
+
+FORMULA Response trapezoid_at(real u, const real* p) {
+  return degree(u, hump(flank(u, p[0], p[1]), flank(negated(u), negated(p[3]), negated(p[2]))));
+}
+
+FORMULA Response pi_at(real u, const real* p) {
+  return degree(u, hump(eased(flank(u, p[0], p[1])), eased(flank(negated(u), negated(p[3]), negated(p[2])))));
+}
+
+FORMULA Response gaussian2_at(real u, const real* p) {
+  const real rise = reciprocal(p[0]);
+  const real fall = reciprocal(p[2]);
+  const real left = minimum(u - p[1], lit(0)) * rise;
+  const real right = maximum(u - p[3], lit(0)) * fall;
+  const real y = exponential(lit(-0.5F) * (left * left + right * right));
+  return degree(u, response(y, negated(y * left * rise + y * right * fall)));
+}
+
+FORMULA Response bell_at(real u, const real* p) {
+  const real off = u - p[2];
+  const real x = absolute(off * reciprocal(p[0]));
+  const real power = exponential(lit(2) * p[1] * choose(below(lit(0), x), logarithm(x), lit(-1e30F)));
+  const real y = reciprocal(lit(1) + power);
+  const real rest = choose(below(power, lit(1)), power * y, lit(1) - y);  // 1 - y, with no digits lost near the top
+  return degree(u, response(y, choose(below(lit(0), x), lit(-2) * p[1] * y * rest / off, lit(0))));
+}
+
+// Passes on what is finite and at least `least`.
+FORMULA Response cutoff_at(real u, const real* p) {
+  const real x = p[0] * u;
+  return response(choose(below(x, p[1]), p[2], choose(below(x, lit(3e38F)), x, p[2])),
+                  choose(below(x, p[1]), lit(0), choose(below(x, lit(3e38F)), p[0], lit(0))));
+}
+
+FORMULA Response inverse_at(real u, const real* p) {
+  const real y = reciprocal(choose(below(u, p[0]), p[0], u));
+  return response(y, choose(below(u, p[0]), lit(0), negated(y * y)));
+}

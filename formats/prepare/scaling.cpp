@@ -51,6 +51,7 @@ std::array<double, 2> reach_of(const Activation& activation) {
     return {std::min(activation["low"], activation["high"]), std::max(activation["low"], activation["high"])};
   }
   if (kind == "sigmoid" || kind == "softmax") return {0, 1};
+  if (kind == "trapezoid" || kind == "pi" || kind == "gaussian2" || kind == "bell") return {0, 1};
   if (kind == "tanh") return {-1, 1};
   return {kind == "linear" ? -far : 0, far};
 }

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <set>
 
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"
@@ -49,13 +50,14 @@ Network weighted(const Network& network, float size = 1) {
 
 // A random graph, less what FANN cannot hold.
 Network graph_for_fann(std::uint64_t seed) {
+  const std::set<std::string> lacking{"softmax",   "leaky_relu", "swish",  "trapezoid", "pi",
+                                      "gaussian2", "bell",       "cutoff", "inverse"};
   Network network = random_graph({.seed = seed, .steps = false});
   for (Scale& scale : network.input_scaling) scale.log = false;
   for (Neurons& group : network.neurons) {
     group.gather = Gather::sum;
     for (Activation& activation : group.activation) {
-      if (activation.kind == "softmax" || activation.kind == "leaky_relu" || activation.kind == "swish")
-        activation = "tanh";
+      if (lacking.contains(activation.kind)) activation = "tanh";
       if (activation.kind == "ramp") activation.parameters.erase("limit");
     }
   }

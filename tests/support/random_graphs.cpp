@@ -15,8 +15,9 @@ using Pairs = std::vector<std::array<std::uint32_t, 2>>;
 class GraphMaker {
  public:
   explicit GraphMaker(const GraphOptions& options) : options_(options), random_(options.seed), kinds_(activations()) {
-    std::erase_if(kinds_,
-                  [&](const Activation& a) { return a.kind == "softmax" || (a.kind == "step" && !options.steps); });
+    std::erase_if(kinds_, [&](const Activation& a) {
+      return a.kind == "softmax" || ((a.kind == "step" || a.kind == "cutoff") && !options.steps);
+    });
   }
 
   Network make() {
