@@ -55,7 +55,8 @@ std::string digest_of(const Model& model) {
 std::string scaling_digest(const Network& network) {
   Digest digest;
   for (const auto* scales : {&network.input_scaling, &network.output_scaling}) {
-    for (const auto& [centre, factor, shift, log] : *scales) digest.add(std::array{centre, factor, shift, float(log)});
+    for (const auto& [centre, factor, shift, log, clamps] : *scales)
+      digest.add(std::array{centre, factor, shift, float(int(log) + 2 * int(clamps))});
   }
   return digest.text();
 }
