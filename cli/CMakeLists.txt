@@ -2,7 +2,7 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(fascicle-cli
-  main.cpp arguments.cpp job.cpp output.cpp pick.cpp score.cpp chart.cpp
+  main.cpp arguments.cpp job.cpp model_file.cpp output.cpp pick.cpp score.cpp chart.cpp
   devices_command.cpp
   plan_command.cpp
   run_command.cpp

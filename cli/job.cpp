@@ -52,7 +52,10 @@ Model open_model(const Arguments& arguments, std::function<Widths(Widths)> compl
     note(arguments, fmt::format("the model has {} instances; those asked for start from its best", model.instances));
   }
   if (!model.parameters.empty()) model.network = model.network.with_parameters(parameters_of(model, model.best));
-  return {.network = std::move(model.network), .instances = instances};
+  model.parameters.clear();
+  model.instances = instances;
+  model.best = 0;
+  return model;
 }
 
 DataReader open_data(const Arguments& arguments, Widths widths, Columns columns) {

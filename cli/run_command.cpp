@@ -6,6 +6,7 @@
 
 #include "cli/chart.hpp"
 #include "cli/job.hpp"
+#include "cli/model_file.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 
@@ -83,7 +84,8 @@ Json json_row(const std::vector<TableWriter::Column>& columns, const std::vector
   return cells;
 }
 
-void run(const Arguments& arguments) {
+void run(const Arguments& given) {
+  const Arguments arguments = with_model_defaults(given);
   check_not_overwriting(arguments, "-o", {"MODEL", "INPUTS"});
   Job job = open_job(arguments);
   const Pick pick(arguments, job.model);
@@ -128,7 +130,7 @@ Command run_command() {
   return {"run", "Compute a network's outputs for each row of inputs",
           "run model.safetensors new.csv --pick mean -o outputs.csv",
           joined({model_options(),
-                  data_options("INPUTS"),
+                  data_options("INPUTS", false),
                   {{"-o", "FILE", "where the outputs go: CSV, .tsv or .npy", "-"},
                    pick_option(),
                    {"--output", "GROUP", "read this neuron group in place of the outputs"},

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cli/job.hpp"
+#include "cli/model_file.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 #include "cli/score.hpp"
@@ -131,7 +132,8 @@ class Figures {
   std::optional<double> majority_;
 };
 
-void test(const Arguments& arguments) {
+void test(const Arguments& given) {
+  const Arguments arguments = with_model_defaults(given);
   check_not_overwriting(arguments, "-o", {"MODEL", "DATA"});
   Job job = open_job(arguments);
   const Pick pick(arguments, job.model);
@@ -164,7 +166,7 @@ Command test_command() {
   return {"test", "Measure a network's error on data, beside a trivial predictor's",
           "test model.safetensors held-out.csv -o rows.csv",
           joined({model_options(),
-                  data_options(),
+                  data_options("DATA", false),
                   {{"-o", "FILE", "write each row's targets, outputs and error"}, pick_option()}}),
           test};
 }

@@ -8,6 +8,7 @@
 #include "cli/checkpoint.hpp"
 #include "cli/curves.hpp"
 #include "cli/job.hpp"
+#include "cli/model_file.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 #include "cli/progress.hpp"
@@ -154,7 +155,8 @@ void report_divergence(const Arguments& arguments, const TrainResult& result) {
                    lost.size() > most_named ? ", ..." : ""));
 }
 
-void train(const Arguments& arguments) {
+void train(const Arguments& given) {
+  const Arguments arguments = with_model_defaults(given);
   check_file_options(arguments);
   TrainOptions options = read_trainer_options(arguments);
   Job job = open_job(arguments);
@@ -169,12 +171,16 @@ void train(const Arguments& arguments) {
   std::optional<Checkpoint> checkpoint;
   if (arguments.has("--checkpoint"))
     checkpoint.emplace(arguments.text("--checkpoint"), job.model, parts, options, placement.seed);
+  Model trained{.options = job.model.options, .train_file = job.model.train_file, .test_file = job.model.test_file};
   Batch batch = load(std::move(job.model), placement);
   Curves curves;
   const TrainResult result = run_trainer(arguments, batch, parts.training, options, checkpoint, curves);
   const Path path = batch.path();
 
-  const Model trained{batch.network(), batch.parameters(), batch.instances(), result.best};
+  trained.network = batch.network();
+  trained.parameters = batch.parameters();
+  trained.instances = batch.instances();
+  trained.best = result.best;
   if (std::isfinite(result.mse[result.best])) save(arguments.text("-o"), trained);
   const std::vector<float> test_mse =
       parts.test.rows() > 0 ? batch.loss(parts.test.input_view(), parts.test.target_view()) : std::vector<float>();
@@ -195,7 +201,7 @@ Command train_command() {
   return {"train", "Train a population of networks, and save it",
           "train mlp:_,16,_ flowers.csv -o flowers.safetensors --instances 256 --split 60/20/20",
           joined({model_options(),
-                  data_options(),
+                  data_options("DATA", false),
                   {{"-o", "FILE", "the trained model: .safetensors, or the best instance as .json or .net", "", true},
                    {"--checkpoint", "FILE", "keep all that is needed to go on in this .safetensors file"},
                    {"--resume", "", "go on from the checkpoint, to --epochs in all"},
