@@ -11,6 +11,6 @@ fascicle_part(formats
     swf.cpp
     fann_data.cpp samples.cpp train_parameters.cpp
     prepare/data_reader.cpp prepare/columns.cpp prepare/classes.cpp prepare/split.cpp prepare/scaling.cpp
-    prepare/metrics.cpp
+    prepare/metrics.cpp prepare/confusion.cpp prepare/rebalance.cpp
   USES engine topologies
   LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json ${LIBCSV})
