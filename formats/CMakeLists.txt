@@ -1,16 +1,18 @@
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_library(LIBCSV csv REQUIRED)
+find_library(LIBSTB stb REQUIRED)
 
 fascicle_part(formats
   SOURCES
     input_file.cpp output_file.cpp text.cpp json.cpp
     model.cpp short_form.cpp network_json_read.cpp network_json_write.cpp safetensors.cpp
     fann_activations.cpp fann_net_read.cpp fann_net_write.cpp
+    idx.cpp image_read.cpp image_write.cpp prepare/idx_source.cpp prepare/image_source.cpp
     table.cpp csv_read.cpp csv_layout.cpp csv_numbers.cpp csv_write.cpp npy.cpp
     swf.cpp
     fann_data.cpp samples.cpp train_parameters.cpp
     prepare/data_reader.cpp prepare/columns.cpp prepare/classes.cpp prepare/split.cpp prepare/scaling.cpp
     prepare/metrics.cpp prepare/confusion.cpp prepare/rebalance.cpp
   USES engine topologies
-  LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json ${LIBCSV})
+  LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json ${LIBCSV} ${LIBSTB})

@@ -27,10 +27,10 @@ std::unique_ptr<Table> open_table(const std::filesystem::path& path, const DataO
   if (format == ".fann" || format == ".train" || format == ".test" || format == ".data") return open_fann_data(path);
   if (format == ".npy") return open_npy(path);
   if (format == ".samples") return open_samples(path);
-  throw Error(
-      fmt::format("{}: data is .csv, .tsv, .npy, .samples or FANN's .train, .test or .data; for another name, "
-                  "give --format csv, tsv, npy, samples or fann",
-                  path.string()));
+  throw Error(fmt::format(
+      "{}: data is .csv, .tsv, .npy, .samples, .idx, FANN's .train, .test or .data, or an image "
+      "(.png, .jpg, .bmp, .pgm, .ppm); for another name, give --format csv, tsv, npy, samples, fann, idx or image",
+      path.string()));
 }
 
 Widths read_widths(Words& words, const InputFile& file) {

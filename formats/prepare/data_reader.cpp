@@ -6,17 +6,22 @@
 #include "fascicle/data.hpp"
 #include "formats/prepare/classes.hpp"
 #include "formats/prepare/columns.hpp"
+#include "formats/prepare/source.hpp"
 #include "formats/table.hpp"
 #include "formats/text.hpp"
 
 namespace fascicle {
+namespace {
 
 using formats::counted;
 
-class DataReader::Impl {
+class TableSource final : public formats::Source {
  public:
-  Impl(const std::filesystem::path& file, const DataOptions& options)
+  TableSource(const std::filesystem::path& file, const DataOptions& options)
       : table_(formats::open_table(file, options)), classes_(options.columns.classes, options.classes) {
+    if (!options.target_file.empty()) {
+      table_->file.fail("has its targets in its own columns; --target-file is for IDX data and images");
+    }
     if (std::max(options.columns.lags, options.columns.horizon) > INT32_MAX) {
       table_->file.fail(fmt::format("the lags and the horizon may each be at most {}", INT32_MAX));
     }
@@ -38,7 +43,7 @@ class DataReader::Impl {
     describe(options);
   }
 
-  Data read(std::size_t most) {
+  Data read(std::size_t most) override {
     const std::size_t count = std::min(hold(most), most);
     const std::size_t per_row = chosen_.inputs.size();
     const std::size_t targets_per_row = chosen_.targets.size();
@@ -63,8 +68,6 @@ class DataReader::Impl {
     }
     return data;
   }
-
-  DataInfo info;
 
  private:
   void take_row() {
@@ -143,13 +146,33 @@ class DataReader::Impl {
   std::size_t first_ = 0;
 };
 
+// MNIST's names are train-images-idx3-ubyte, or train-images.idx3-ubyte.
+std::unique_ptr<formats::Source> open_source(const std::filesystem::path& file, const DataOptions& options) {
+  const std::string name = formats::lower_case(file.filename().string());
+  std::string format =
+      options.format.empty() ? formats::extension_of(file) : fmt::format(".{}", formats::lower_case(options.format));
+  if (format.empty() && name.find("idx") != std::string::npos) format = ".idx";
+  if (format.starts_with(".idx") || format.ends_with("ubyte")) return formats::open_idx(file, options);
+  for (const std::string_view image : {".image", ".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pnm"}) {
+    if (format == image) return formats::open_image(file, options);
+  }
+  return std::make_unique<TableSource>(file, options);
+}
+
+}  // namespace
+
+class DataReader::Impl {
+ public:
+  std::unique_ptr<formats::Source> source;
+};
+
 DataReader::DataReader(const std::filesystem::path& file, const DataOptions& options)
-    : impl_(std::make_unique<Impl>(file, options)) {}
+    : impl_(std::make_unique<Impl>(Impl{open_source(file, options)})) {}
 DataReader::DataReader(DataReader&&) noexcept = default;
 DataReader& DataReader::operator=(DataReader&&) noexcept = default;
 DataReader::~DataReader() = default;
 
-const DataInfo& DataReader::info() const { return impl_->info; }
-Data DataReader::read(std::size_t most) { return impl_->read(most); }
+const DataInfo& DataReader::info() const { return impl_->source->info; }
+Data DataReader::read(std::size_t most) { return impl_->source->read(most); }
 
 }  // namespace fascicle

@@ -42,6 +42,14 @@ std::vector<Spread> spreads(const std::vector<float>& rows, std::size_t width, b
   return columns;
 }
 
+// Every place in a patch sees the same pixels, but for those at the edges.
+std::vector<Spread> input_spreads(const Data& data, bool log) {
+  const std::size_t own = data.patches ? data.patches->channels : data.widths.inputs;
+  std::vector<Spread> columns = spreads(data.inputs, own, log);
+  while (columns.size() < data.widths.inputs) columns.push_back(columns[columns.size() - own]);
+  return columns;
+}
+
 // The least and the greatest output.
 std::array<double, 2> reach_of(const Activation& activation) {
   static const std::vector<Activation> all = activations();
@@ -68,17 +76,25 @@ Scale target_scale(const Spread& targets, const Activation& activation) {
 }  // namespace
 
 void fit_scaling(Network& network, const Data& data, Scaling scaling) {
+  const bool no_targets = network.unsupervised && data.widths.outputs == 0;
   if (data.rows() == 0 || data.widths.inputs != network.input_count() ||
-      data.widths.outputs != network.output_count()) {
+      (!no_targets && data.widths.outputs != network.output_count())) {
     throw Error("scaling is fitted to rows with a value for each of the network's inputs and outputs");
   }
   network.input_scaling.clear();
-  for (const Spread& column : spreads(data.inputs, data.widths.inputs, scaling == Scaling::log)) {
+  for (const Spread& column : input_spreads(data, scaling == Scaling::log)) {
     network.input_scaling.push_back(scaling == Scaling::range ? column.onto(-1, 1) : column.standard());
     network.input_scaling.back().log = scaling == Scaling::log;
   }
 
-  const std::vector<Spread> targets = spreads(data.targets, data.widths.outputs, false);
+  // With no targets, the outputs are held against the inputs, unless they name a winner.
+  network.output_scaling.clear();
+  if (no_targets && (network.output_count() != data.widths.inputs ||
+                     std::ranges::count(network.links, Pool::winner, &Links::pool) > 0)) {
+    return;
+  }
+  const std::vector<Spread> targets =
+      no_targets ? input_spreads(data, false) : spreads(data.targets, data.widths.outputs, false);
   std::vector<Scale> scales;
   for (const std::string& name : network.outputs) {
     const Neurons& group = network.group(name);

@@ -1,9 +1,10 @@
 add_executable(fascicle-format-tests
   ../support/compare.cpp ../support/random_graphs.cpp scratch.cpp
   cases_test.cpp csv_test.cpp data_formats_test.cpp fann_net_test.cpp json_test.cpp models_test.cpp prepare_test.cpp
-  versions_test.cpp)
+  images_test.cpp versions_test.cpp)
 fascicle_may_use(fascicle-format-tests tests)
-target_link_libraries(fascicle-format-tests PRIVATE fascicle GTest::gmock GTest::gtest_main ${CMAKE_DL_LIBS})
+target_link_libraries(fascicle-format-tests PRIVATE fascicle GTest::gmock GTest::gtest_main ${LIBSTB}
+  ${CMAKE_DL_LIBS})
 gtest_discover_tests(fascicle-format-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
 # The samples are compiled in, so that the program runs wherever it is copied.

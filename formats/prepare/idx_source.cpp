@@ -1,0 +1,105 @@
+// The inputs are one IDX file and the targets another: labels, numbers, or clean images.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "formats/idx.hpp"
+#include "formats/prepare/classes.hpp"
+#include "formats/prepare/source.hpp"
+#include "formats/text.hpp"
+
+namespace fascicle::formats {
+namespace {
+
+std::optional<std::array<std::size_t, 3>> image_in(const IdxFile& idx) {
+  const std::vector<std::size_t> sizes = idx.row_sizes();
+  if (sizes.size() != 2 && sizes.size() != 3) return std::nullopt;
+  return std::array{sizes[0], sizes[1], sizes.size() == 3 ? sizes[2] : 1};
+}
+
+class IdxSource final : public Source {
+ public:
+  IdxSource(const std::filesystem::path& path, const DataOptions& options) : inputs_(path) {
+    check_image_options(inputs_.file, options);
+    info.columns = options.columns;
+    info.image = image_in(inputs_);
+    info.widths.inputs = inputs_.width;
+    if (const Extent patch = options.columns.patch; patch != Extent{}) {
+      if (!info.image) inputs_.file.fail(fmt::format("has {}, but a patch needs images", inputs_.contents()));
+      const auto [rows, columns, channels] = *info.image;
+      patches_ = neighbourhoods(options, {rows, columns}, channels);
+      samples_in_a_row_ = rows * columns;
+      info.widths.inputs = patch[0] * patch[1] * channels;
+    }
+    if (options.widths.inputs > 0 && options.widths.inputs != info.widths.inputs) {
+      inputs_.file.fail(fmt::format("has {}, so {} a sample, but the model has {}{}", inputs_.contents(),
+                                    counted(info.widths.inputs, "input"), options.widths.inputs,
+                                    inputs_.holds_labels() ? "; give the images, and these as --target-file" : ""));
+    }
+    if (!options.inputs_only) open_targets(options);
+  }
+
+  Data read(std::size_t most) override {
+    Data data{info.widths, inputs_.read(lots_for(most, samples_in_a_row_)), {}, patches_};
+    const std::size_t count = data.inputs.size() / inputs_.width;
+    if (!labels_.empty()) {
+      for (const float label : std::span(labels_).subspan(next_row_, count)) {
+        const std::size_t first = info.widths.outputs == 1 ? 1 : 0;  // one output stands for the second of two classes
+        for (std::size_t k = 0; k < info.widths.outputs; ++k) data.targets.push_back(float(first + k) == label ? 1 : 0);
+      }
+    } else if (targets_) {
+      data.targets = targets_->read(count);
+    }
+    next_row_ += count;
+    return data;
+  }
+
+ private:
+  void open_targets(const DataOptions& options) {
+    IdxFile& targets = targets_.emplace(options.target_file);
+    const auto image = image_in(targets);
+    const bool classes = targets.holds_labels() || options.classes || !options.columns.classes.empty();
+    std::string_view needs;
+    if (targets.rows() != inputs_.rows()) needs = "it needs one for each";
+    if (classes && targets.width > 1) needs = "classes need one label for each";
+    if (patches_ && (classes || !image || Extent{(*image)[0], (*image)[1]} != patches_->grid)) {
+      needs = "a filter needs clean images of the same size";
+    }
+    if (!needs.empty()) {
+      targets.file.fail(fmt::format("has {}, which do not match the {} in {}; {}", targets.contents(),
+                                    inputs_.contents(), inputs_.file.name(), needs));
+    }
+    if (classes) read_labels(options);
+    const std::size_t found = classes ? info.columns.classes.size() : targets.width / samples_in_a_row_;
+    const std::size_t outputs = options.widths.outputs;
+    info.widths.outputs = outputs == 0 ? found : outputs;
+    if (info.widths.outputs == found || (classes && found == 2 && outputs == 1)) return;
+    targets.file.fail(fmt::format("has {}, but the model has {}; it needs one for each",
+                                  classes ? fmt::format("{} classes ({})", found, quote_all(info.columns.classes))
+                                          : counted(found, "target") + " a sample",
+                                  counted(outputs, "output")));
+  }
+
+  void read_labels(const DataOptions& options) {
+    Classes classes(options.columns.classes, true);
+    while (targets_->next()) labels_.push_back(float(classes.of(*targets_, 0)));
+    if (classes.collecting()) classes.finish(labels_, *targets_);
+    info.columns.classes = classes.names();
+    info.remarks = targets_->declared.remarks;
+  }
+
+  IdxFile inputs_;
+  std::optional<IdxFile> targets_;
+  std::vector<float> labels_;  // each row's class, if the targets are classes
+  std::optional<Patches> patches_;
+  std::size_t samples_in_a_row_ = 1;
+  std::size_t next_row_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_idx(const std::filesystem::path& path, const DataOptions& options) {
+  return std::make_unique<IdxSource>(path, options);
+}
+
+}  // namespace fascicle::formats
