@@ -191,7 +191,7 @@ class NetReader {
     }
     for (Neurons& group : network_.neurons) {
       if (std::ranges::adjacent_find(group.activation, std::not_equal_to()) == group.activation.end()) {
-        group.activation.resize(std::min<std::size_t>(group.activation.size(), 1));
+        if (!group.activation.empty()) group.activation.erase(group.activation.begin() + 1, group.activation.end());
       }
     }
   }

@@ -40,6 +40,7 @@ std::string scale_lines(std::vector<Scale> scales, std::size_t count, std::strin
   std::array<std::string, fann_scale_keys.size()> lists;
   for (const Scale& scale : scales) {
     if (scale.log) throw Error("FANN has no logarithmic scaling");
+    if (scale.clamps) throw Error("FANN does not clamp its inputs");
     const double factor = scale.factor == 0 ? 0 : 1;
     const std::array<double, 4> values{scale.centre, factor == 0 ? 1 : 1.0 / scale.factor, scale.shift - factor,
                                        factor};
@@ -51,9 +52,30 @@ std::string scale_lines(std::vector<Scale> scales, std::size_t count, std::strin
   return lines;
 }
 
+void refuse_what_fann_lacks(const Network& network) {
+  if (!network.faults.empty()) throw Error("FANN has no faults; .json and .safetensors keep them");
+  for (const Links& entry : network.links) {
+    const auto refuse = [&](std::string_view lacking) {
+      throw Error(fmt::format("FANN has no {}, which the links from {} to {} need", lacking, quote(entry.from),
+                              quote(entry.to)));
+    };
+    if (entry.delay > 0) refuse("delays");
+    if (entry.pool != Pool::none) refuse("pooling");
+    if (entry.window) refuse("convolutions");
+    if (entry.shares) refuse("shared weights");
+  }
+  for (const Neurons& group : network.neurons) {
+    if (group.gather != Gather::sum || group.combine != Combine::product) {
+      throw Error(fmt::format("FANN only sums products, but {} gathers otherwise", quote(group.name)));
+    }
+    if (group.settles > 0) throw Error(fmt::format("FANN has no groups that settle, as {} does", quote(group.name)));
+  }
+}
+
 class NetWriter {
  public:
   explicit NetWriter(const Network& network) : network_(network) {
+    refuse_what_fann_lacks(network);
     for (const Neurons& group : network.neurons) add_neurons(group);
     for (const Links& entry : network.links) add_links(entry);
     arrange_layers();
@@ -101,8 +123,6 @@ class NetWriter {
   };
 
   void add_neurons(const Neurons& group) {
-    if (group.gather != Gather::sum)
-      throw Error(fmt::format("FANN only sums, but {} gathers otherwise", quote(group.name)));
     groups_[group.name] = {neurons_.size(), group.size};
     const bool input = std::ranges::find(network_.inputs, group.name) != network_.inputs.end();
     for (std::size_t i = 0; i < group.size; ++i) {
@@ -120,10 +140,6 @@ class NetWriter {
   }
 
   void add_links(const Links& entry) {
-    if (entry.delay > 0) {
-      throw Error(
-          fmt::format("FANN has no delays, but the links from {} to {} have one", quote(entry.from), quote(entry.to)));
-    }
     const Range from = groups_.at(entry.from);
     const Range to = groups_.at(entry.to);
     for (std::size_t i = 0; i < entry.weights.size(); ++i) {

@@ -110,7 +110,13 @@ std::vector<std::string> write_model(OutputFile& file, const Model& model) {
         fmt::format("{} holds only the best of {} instances; .safetensors holds all", name, model.instances));
   }
   if (extension == ".net" && model.network.columns != Columns{}) {
-    left_out.push_back(fmt::format("{} has no place for column names, classes, lags or a horizon; .json has", name));
+    left_out.push_back(
+        fmt::format("{} has no place for column names, classes, lags, a horizon or a patch; .json has", name));
+  }
+  if (extension == ".net" && (model.network.unsupervised || !model.network.trainer.empty() ||
+                              std::ranges::any_of(model.network.links, &Links::frozen) ||
+                              std::ranges::any_of(model.network.neurons, &Neurons::frozen))) {
+    left_out.push_back(fmt::format("{} does not say how the network is trained, or what is frozen; .json does", name));
   }
   return left_out;
 }

@@ -22,8 +22,11 @@ struct Tensor {
 using Tensors = std::map<std::string, Tensor>;
 
 inline constexpr std::size_t json_version = 1;
-/// In the order of Gather.
-inline constexpr std::array<std::string_view, 5> gather_names{"sum", "product", "min", "max", "distance"};
+// Each in the order of its enumeration.
+inline constexpr std::array<std::string_view, 6> gather_names{"sum", "product", "min", "max", "distance", "probor"};
+inline constexpr std::array<std::string_view, 2> combine_names{"product", "min"};
+inline constexpr std::array<std::string_view, 9> pool_names{"none",     "max", "mean", "winner", "centroid",
+                                                            "bisector", "som", "mom",  "lom"};
 
 /// Where a long list is `{"tensor": NAME}`, it is taken from `tensors`.
 [[nodiscard]] Network network_from_json(Json root, const Tensors& tensors = {});

@@ -4,17 +4,15 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <set>
 #include <span>
 
 #include "formats/network_json.hpp"
+#include "formats/network_json_fields.hpp"
 #include "formats/text.hpp"
 
 namespace fascicle::formats {
 namespace {
-
-void append_numbers(const std::vector<Json>& items, std::vector<float>& values) {
-  for (const Json& item : items) values.push_back(item.number());
-}
 
 class NetworkReader {
  public:
@@ -31,10 +29,17 @@ class NetworkReader {
       version.fail(fmt::format("this is version {} of the format, and this build reads version {}", version.count(),
                                json_version));
     }
-    root.allow_keys({"fascicle", "neurons", "links", "inputs", "outputs", "scaling", "columns"});
+    root.allow_keys(
+        {"fascicle", "neurons", "links", "inputs", "outputs", "scaling", "columns", "trainer", "unsupervised"});
     Network network;
-    for (const Json& group : root["neurons"].items()) network.neurons.push_back(neurons(group));
-    for (const Json& entry : root["links"].items()) network.links.push_back(links(entry));
+    const std::vector<Json> groups = root["neurons"].items();
+    for (const Json& group : groups) groups_.push_back(neurons(group));
+    std::set<std::string> windowed;
+    for (const Json& entry : root["links"].items()) {
+      if (network.links.emplace_back(links(entry)).window) windowed.insert(network.links.back().to);
+    }
+    for (std::size_t g = 0; g < groups.size(); ++g)
+      take_biases(groups[g], groups_[g], windowed.contains(groups_[g].name));
     network.inputs = root["inputs"].texts();
     network.outputs = root["outputs"].texts();
     const std::size_t inputs = total_size(root["inputs"]);
@@ -44,7 +49,10 @@ class NetworkReader {
       if (const auto list = scaling->find("inputs")) network.input_scaling = scales(*list, inputs);
       if (const auto list = scaling->find("outputs")) network.output_scaling = scales(*list, outputs);
     }
-    if (const auto object = root.find("columns")) network.columns = columns(*object, inputs, outputs);
+    if (const auto object = root.find("columns")) network.columns = columns_in(*object, inputs, outputs);
+    take(root, "trainer", network.trainer, &Json::text);
+    take(root, "unsupervised", network.unsupervised, &Json::boolean);
+    network.neurons = std::move(groups_);
     return network;
   }
 
@@ -66,17 +74,17 @@ class NetworkReader {
     return found.floats;
   }
 
-  [[nodiscard]] std::size_t size_of(Json name) const {
-    const auto found = sizes_.find(name.text());
-    if (found == sizes_.end()) {
+  [[nodiscard]] const Neurons& group_named(Json name) const {
+    const auto found = numbers_.find(name.text());
+    if (found == numbers_.end()) {
       name.fail(fmt::format("there is no group {}; the groups are {}", quote(name.text()), quote_all(names_)));
     }
-    return found->second;
+    return groups_[found->second];
   }
 
   [[nodiscard]] std::size_t total_size(Json names) const {
     std::size_t total = 0;
-    for (const Json& name : names.items()) total += size_of(name);
+    for (const Json& name : names.items()) total += group_named(name).size;
     return total;
   }
 
@@ -124,24 +132,23 @@ class NetworkReader {
   }
 
   Neurons neurons(Json object) {
-    object.allow_keys({"name", "size", "activation", "gather", "bias"});
+    object.allow_keys({"name", "size", "activation", "gather", "combine", "bias", "frozen", "grid", "settles"});
     Neurons group{.name = object["name"].text(), .size = object["size"].count()};
-    if (!sizes_.emplace(group.name, group.size).second) {
+    if (!numbers_.emplace(group.name, numbers_.size()).second) {
       object.fail(fmt::format("two groups are named {}", quote(group.name)));
     }
     names_.push_back(group.name);
     if (const auto value = object.find("activation")) group.activation = activation_list(*value, group.size);
-    if (const auto value = object.find("gather")) {
-      const auto* const name = std::ranges::find(gather_names, value->text());
-      if (name == gather_names.end()) {
-        value->fail(fmt::format("unknown gather {}; use {}", quote(value->text()), fmt::join(gather_names, ", ")));
-      }
-      group.gather = Gather(name - gather_names.begin());
-    }
-    if (const auto bias = object.find("bias"); bias && bias->is_bool()) {
-      group.bias = bias->boolean();
-    } else if (bias) {
-      append_numbers(bias->items(group.size, "a bias per neuron of " + quote(group.name)), group.biases);
+    take_name(object, "gather", group.gather, gather_names);
+    take_name(object, "combine", group.combine, combine_names);
+    if (const auto bias = object.find("bias"); bias && bias->is_bool()) group.bias = bias->boolean();
+    take(object, "frozen", group.frozen, &Json::boolean);
+    take(object, "settles", group.settles, &Json::count);
+    take(object, "grid", group.grid, extent_in);
+    const auto [rows, columns] = group.grid;
+    if (rows == 0 || columns == 0 || group.size % rows != 0 || group.size / rows % columns != 0) {
+      object["grid"].fail(fmt::format("the {} of {} do not fill a grid of {}x{} with whole channels",
+                                      counted(group.size, "neuron"), quote(group.name), rows, columns));
     }
     return group;
   }
@@ -172,20 +179,18 @@ class NetworkReader {
   }
 
   [[nodiscard]] Links links(Json object) const {
-    object.allow_keys({"from", "to", "delay", "pairs", "weights"});
-    Links entry{.from = object["from"].text(), .to = object["to"].text()};
-    const std::size_t sources = size_of(object["from"]);
-    const std::size_t targets = size_of(object["to"]);
-    if (const auto delay = object.find("delay")) entry.delay = delay->count();
-    if (const auto list = object.find("pairs")) entry.pairs = pairs(*list, sources, targets);
-    if (const auto weights = object.find("weights"); weights && entry.pairs) {
-      append_numbers(weights->items(entry.pairs->size(), "a weight per pair"), entry.weights);
-    } else if (weights) {
-      const std::string per_source = "a weight per neuron of " + quote(entry.from);
-      for (const Json& row : weights->items(targets, "a row of weights per neuron of " + quote(entry.to))) {
-        append_numbers(row.items(sources, per_source), entry.weights);
-      }
-    }
+    object.allow_keys({"from", "to", "delay", "pairs", "window", "pool", "shares", "transposed", "frozen", "weights"});
+    const Neurons& from = group_named(object["from"]);
+    const Neurons& to = group_named(object["to"]);
+    Links entry{.from = from.name, .to = to.name};
+    take(object, "delay", entry.delay, &Json::count);
+    take(object, "pairs", entry.pairs, [&](Json list) { return pairs(list, from.size, to.size); });
+    take(object, "window", entry.window, window_in);
+    take_name(object, "pool", entry.pool, pool_names);
+    take(object, "shares", entry.shares, &Json::count);
+    take(object, "transposed", entry.transposed, &Json::boolean);
+    take(object, "frozen", entry.frozen, &Json::boolean);
+    take(object, "weights", entry.weights, [&](Json list) { return weights_in(list, entry, from, to); });
     return entry;
   }
 
@@ -193,46 +198,28 @@ class NetworkReader {
     std::vector<Scale> found;
     if (list.is_object()) {
       list.allow_keys({"tensor"});
-      for (auto rows = float_rows(list, count, 4); !rows.empty(); rows = rows.subspan(4)) {
-        found.push_back({rows[0], rows[1], rows[2], rows[3] != 0});
+      const std::size_t width = tensor(list).floats.size() == 5 * count ? 5 : 4;
+      for (auto rows = float_rows(list, count, width); !rows.empty(); rows = rows.subspan(width)) {
+        found.push_back({rows[0], rows[1], rows[2], rows[3] != 0, width == 5 && rows[4] != 0});
       }
       return found;
     }
     for (const Json& object : list.items(count, "a scale per neuron")) {
-      object.allow_keys({"centre", "factor", "shift", "log"});
+      object.allow_keys({"centre", "factor", "shift", "log", "clamps"});
       Scale& scale = found.emplace_back();
-      if (const auto value = object.find("centre")) scale.centre = value->number();
-      if (const auto value = object.find("factor")) scale.factor = value->number();
-      if (const auto value = object.find("shift")) scale.shift = value->number();
-      if (const auto value = object.find("log")) scale.log = value->boolean();
+      take(object, "centre", scale.centre, &Json::number);
+      take(object, "factor", scale.factor, &Json::number);
+      take(object, "shift", scale.shift, &Json::number);
+      take(object, "log", scale.log, &Json::boolean);
+      take(object, "clamps", scale.clamps, &Json::boolean);
     }
-    return found;
-  }
-
-  static Columns columns(Json object, std::size_t inputs, std::size_t outputs) {
-    object.allow_keys({"inputs", "targets", "classes", "lags", "horizon"});
-    Columns found;
-    if (const auto value = object.find("inputs")) found.inputs = value->texts();
-    if (const auto value = object.find("targets")) found.targets = value->texts();
-    if (const auto value = object.find("classes")) found.classes = value->texts();
-    if (const auto value = object.find("lags")) found.lags = value->count();
-    if (const auto value = object.find("horizon")) found.horizon = value->count();
-    const auto check = [&](bool fits, std::string_view key, std::size_t neurons) {
-      if (!fits)
-        object[key].fail(fmt::format("{} does not fit the network's {}", quote(key), counted(neurons, "neuron")));
-    };
-    const std::size_t lags = std::max<std::size_t>(found.lags, 1);
-    const std::size_t classes = found.classes.size();
-    check(inputs % lags == 0, "lags", inputs);
-    check(found.inputs.empty() || found.inputs.size() == inputs / lags, "inputs", inputs);
-    check(found.targets.empty() || found.targets.size() == (classes > 0 ? 1 : outputs), "targets", outputs);
-    check(classes == 0 || classes == std::max<std::size_t>(outputs, 2), "classes", outputs);
     return found;
   }
 
   const Tensors& tensors_;
   std::map<std::string, std::vector<std::string>> activation_keys_;
-  std::map<std::string, std::size_t> sizes_;
+  std::vector<Neurons> groups_;
+  std::map<std::string, std::size_t> numbers_;
   std::vector<std::string> names_;
 };
 

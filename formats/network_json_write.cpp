@@ -31,6 +31,7 @@ class Object {
     members_.push_back(fmt::format("\"{}\": {}", key, value));
     return *this;
   }
+  Object& flag(std::string_view key, bool set) { return set ? add(key, "true") : *this; }
   [[nodiscard]] std::string in_line() const { return fmt::format("{{{}}}", fmt::join(members_, ", ")); }
   [[nodiscard]] std::string in_lines(std::string_view indent) const {
     return fmt::format("{{\n  {0}{1}\n{0}}}", indent, fmt::join(members_, fmt::format(",\n  {}", indent)));
@@ -53,11 +54,22 @@ std::string activation(const Activation& activation) {
   return object.in_line();
 }
 
+std::string extent(Extent sides) {
+  return sides[0] == sides[1] ? fmt::to_string(sides[0]) : fmt::format("[{}, {}]", sides[0], sides[1]);
+}
+
+std::string window(const Window& window) {
+  Object object;
+  object.add("size", extent(window.size));
+  if (window.stride != Window{}.stride) object.add("stride", extent(window.stride));
+  if (window.padding != Window{}.padding) object.add("padding", extent(window.padding));
+  return object.in_line();
+}
+
 std::string scale(const Scale& scale) {
   Object object;
   object.add("centre", number(scale.centre)).add("factor", number(scale.factor)).add("shift", number(scale.shift));
-  if (scale.log) object.add("log", "true");
-  return object.in_line();
+  return object.flag("log", scale.log).flag("clamps", scale.clamps).in_line();
 }
 
 std::string columns(const Columns& columns) {
@@ -67,6 +79,7 @@ std::string columns(const Columns& columns) {
   if (!columns.classes.empty()) object.add("classes", list(columns.classes, to_json));
   if (columns.lags > 0) object.add("lags", fmt::to_string(columns.lags));
   if (columns.horizon > 0) object.add("horizon", fmt::to_string(columns.horizon));
+  if (columns.patch != Extent{}) object.add("patch", extent(columns.patch));
   return object.in_lines("  ");
 }
 
@@ -87,7 +100,8 @@ class NetworkWriter {
       root.add("scaling", scaling.in_lines("  "));
     }
     if (network_.columns != Columns{}) root.add("columns", columns(network_.columns));
-    return root.in_lines("") + "\n";
+    if (!network_.trainer.empty()) root.add("trainer", to_json(network_.trainer));
+    return root.flag("unsupervised", network_.unsupervised).in_lines("") + "\n";
   }
 
  private:
@@ -127,8 +141,13 @@ class NetworkWriter {
   std::string neurons(const Neurons& group) {
     Object object;
     object.add("name", to_json(group.name)).add("size", fmt::to_string(group.size));
+    if (group.grid != Neurons{}.grid) object.add("grid", extent(group.grid));
     if (!group.activation.empty()) object.add("activation", activation_list(group.activation));
     if (group.gather != Gather::sum) object.add("gather", fmt::format("\"{}\"", gather_names.at(int(group.gather))));
+    if (group.combine != Combine::product)
+      object.add("combine", fmt::format("\"{}\"", combine_names.at(int(group.combine))));
+    if (group.settles > 0) object.add("settles", fmt::to_string(group.settles));
+    object.flag("frozen", group.frozen);
     if (!group.bias) {
       object.add("bias", "false");
     } else if (!group.biases.empty() && tensors_ == nullptr) {
@@ -149,9 +168,16 @@ class NetworkWriter {
     object.add("from", to_json(entry.from)).add("to", to_json(entry.to));
     if (entry.delay > 0) object.add("delay", fmt::to_string(entry.delay));
     if (entry.pairs) object.add("pairs", pairs(*entry.pairs));
+    if (entry.window) object.add("window", window(*entry.window));
+    if (entry.pool != Pool::none) object.add("pool", fmt::format("\"{}\"", pool_names.at(int(entry.pool))));
+    if (entry.shares) object.add("shares", fmt::to_string(*entry.shares));
+    object.flag("transposed", entry.transposed).flag("frozen", entry.frozen);
     if (entry.weights.empty() || tensors_ != nullptr) return object.in_line();
     if (entry.pairs) return object.add("weights", list(entry.weights, number)).in_line();
-    const std::size_t width = network_.group(entry.from).size;
+    const Neurons& from = network_.group(entry.from);
+    const std::size_t width =
+        entry.window ? from.size / (from.grid[0] * from.grid[1]) * entry.window->size[0] * entry.window->size[1]
+                     : from.size;
     const auto row = [&](std::size_t i) { return list(std::span(entry.weights).subspan(i * width, width), number); };
     const auto targets = std::views::iota(std::size_t{0}, entry.weights.size() / width);
     return object.add("weights", list(targets, row, "    ")).in_line();
@@ -159,9 +185,12 @@ class NetworkWriter {
 
   std::string scales(const std::vector<Scale>& all) {
     if (stays_inline(all.size())) return list(all, scale, "    ");
-    Tensor rows{.shape = {all.size(), 4}};
-    for (const Scale& one : all)
+    const bool clamps = std::ranges::any_of(all, &Scale::clamps);
+    Tensor rows{.shape = {all.size(), clamps ? 5U : 4U}};
+    for (const Scale& one : all) {
       rows.floats.insert(rows.floats.end(), {one.centre, one.factor, one.shift, float(one.log)});
+      if (clamps) rows.floats.push_back(float(one.clamps));
+    }
     return refer_to("scaling", std::move(rows)).in_line();
   }
 

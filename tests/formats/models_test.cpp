@@ -33,6 +33,41 @@ TEST_F(Models, ShortFormsAreTheTopologies) {
   EXPECT_EQ(read_model(write_file("net.layers", "4 3\r\n2\r\n")).network, mlp({4, 3, 2}));
 }
 
+TEST_F(Models, ShortFormsOfMapsAndOfUnsupervisedNetworks) {
+  EXPECT_EQ(read_model("rbm:784,256").network, rbm(784, 256));
+  EXPECT_EQ(read_model("hopfield:100").network, hopfield(100));
+  EXPECT_EQ(read_model("kohonen:3,20X10").network, kohonen(3, {20, 10}));
+  EXPECT_EQ(read_model("kohonen:3,20").network, kohonen(3, {1, 20}));
+  EXPECT_EQ(read_model("autoencoder:9,4,2", {.tied = true}).network, autoencoder({9, 4, 2}, {}, true));
+  EXPECT_EQ(read_model("cnn:28x20x3,c16k5,p2,c8k3x1s2p1x0,p3s2p1,a2,32,10").network,
+            cnn({28, 20, 3},
+                {{{{5, 5}}, 16},
+                 {{{2, 2}, {2, 2}}, 0, Pool::max},
+                 {{{3, 1}, {2, 2}, {1, 0}}, 8},
+                 {{{3, 3}, {2, 2}, {1, 1}}, 0, Pool::max},
+                 {{{2, 2}, {2, 2}}, 0, Pool::mean}},
+                {32, 10}));
+
+  const ModelOptions data{.complete = [](Widths) { return Widths{48, 5}; }};
+  for (const auto& [open, whole] : {std::pair{"cnn:_,c2k3,_", "cnn:4x4x3,c2k3,5"},
+                                    {"cnn:6x8,c2k3,_", "cnn:6x8x1,c2k3,5"},
+                                    {"rbm:_,4", "rbm:48,4"},
+                                    {"hopfield:_", "hopfield:48"},
+                                    {"kohonen:_,4", "kohonen:48,4"},
+                                    {"autoencoder:_,4", "autoencoder:48,4"}})
+    EXPECT_EQ(read_model(open, data).network, read_model(whole).network) << open;
+
+  for (const std::string layer : {"c16", "c0k3", "c2x2k3", "p", "p2k3", "c2k3p1s2", "c2k3s0"})
+    EXPECT_THAT(reading("cnn:8x8," + layer + ",2"), fails_saying('"' + layer + '"', "c16k5"));
+  EXPECT_THAT(reading("cnn:8x8,c2k5,c2k5,2"), fails_saying("convolution2", "5x5", "larger", "4x4"));
+  EXPECT_THAT(reading("cnn:8x8,16,p2,2"), fails_saying("\"p2\""));
+  EXPECT_THAT(reading("cnn:64,c2k3,2"), fails_saying("rows, columns and channels"));
+  EXPECT_THAT(reading("kohonen:3,2x2x2"), fails_saying("kohonen:3,20x20"));
+  EXPECT_THAT(reading("rbm:3,_"), fails_saying("\"_\""));
+  EXPECT_THAT([] { std::ignore = read_model("mlp:2,1", {.tied = true}); }, fails_saying("autoencoder"));
+  EXPECT_THAT([] { std::ignore = read_model("rbm:2,1", {{.activation = {"tanh"}}}); }, fails_saying("activations"));
+}
+
 TEST_F(Models, AnOpenSizeIsAskedFor) {
   const auto complete = [](Widths known) {
     EXPECT_EQ(known.inputs, 0);
