@@ -1,4 +1,5 @@
-// Sums over links, and what ends them. Each target's links are added in their order, whatever the tiling.
+// Folds over dense and listed links, and what ends them. Each target's links are added in their order, whatever the
+// tiling.
 
 /// Asks for weights that will be read only once, well ahead and in the order in which they lie.
 class Stream {
@@ -22,32 +23,66 @@ HWY_INLINE real starting_sum(Columns<across> at, const Fold& fold, int t) {
   return fold.adds != 0 ? bias + slot_at(at, fold.block.target + t) : bias;
 }
 
-// Lanes across columns: a tile of targets by `depth` vectors stays in registers while the sources go by.
-template <Lanes across, int depth>
-void dense_sum(Columns<across> at, const Fold& fold, bool streams) {
-  const Block block = fold.block;
-  constexpr int most = depth == 1 ? 8 : many_registers ? 4 : 2;
+// The loops over dense blocks are compiled for the `known` folds that need the speed, and once for all others.
+constexpr int any_fold = none;
+
+template <int known>
+HWY_INLINE real take_link(const Fold& fold, real result, real weight, real signal) {
+  if constexpr (known == FOLD_SUM) return hn::MulAdd(weight, signal, result);
+  const int kind = known == any_fold ? fold.fold : known;
+  return fold_step(kind, result, fold_term(kind, weight, signal));
+}
+
+template <int depth>
+constexpr int most_targets = depth == 1       ? 8
+                             : many_registers ? 4
+                                              : 2;
+
+// Lanes across columns: a tile of targets by `depth` vectors stays in registers while a run of sources goes by.
+template <int known, Lanes across, int size, int depth>
+HWY_INLINE void fold_run(Columns<across> at, const Fold& fold, int first_source, int count, std::ptrdiff_t position,
+                         Stream& stream, real (&sums)[size][depth]) {
+  constexpr std::ptrdiff_t pitch = across == Lanes::neurons ? 1 : depth * lanes;
+  const std::ptrdiff_t target_stride = fold.block.target_stride;
+  const std::ptrdiff_t source_stride = fold.block.source_stride;
+  const float* source = at.slot(first_source);
+  for (int k = 0; k < count; ++k, position += source_stride, source += pitch) {
+    if constexpr (across == Lanes::instances) stream.advance(size);
+    real signals[depth];
+    UNROLL_FULLY for (int v = 0; v < depth; ++v) signals[v] = load_column<across>(source + std::ptrdiff_t{v} * lanes);
+    UNROLL_FULLY for (int t = 0; t < size; ++t) {
+      const real weight = weight_at(at, position + t * target_stride);
+      UNROLL_FULLY for (int v = 0; v < depth; ++v) sums[t][v] = take_link<known>(fold, sums[t][v], weight, signals[v]);
+    }
+  }
+}
+
+template <int known, Lanes across, int depth>
+void fold_columns(Columns<across> at, const Fold& given, bool streams) {
+  const Fold fold = given;  // a copy, which no store can change
+  const Block& block = fold.block;
   Stream stream(at.weights + std::ptrdiff_t{block.weight} * lanes, streams);
-  by_tiles<most>(0, block.targets, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
-    real sums[size][depth];
-    UNROLL_FULLY for (int t = 0; t < size; ++t) {
-      UNROLL_FULLY for (int v = 0; v < depth; ++v) sums[t][v] = starting_sum(at.vector(v), fold, first + t);
-    }
-    std::ptrdiff_t position = block.weight + first * block.target_stride;
-    const float* source = at.slot(block.source);
-    for (int k = 0; k < block.sources; ++k, position += block.source_stride, source += std::ptrdiff_t{depth} * lanes) {
-      if constexpr (across == Lanes::instances) stream.advance(size);
-      real signals[depth];
-      UNROLL_FULLY for (int v = 0; v < depth; ++v) signals[v] = load(source + std::ptrdiff_t{v} * lanes);
-      UNROLL_FULLY for (int t = 0; t < size; ++t) {
-        const real weight = weight_at(at, position + std::ptrdiff_t{t} * block.target_stride);
-        UNROLL_FULLY for (int v = 0; v < depth; ++v) sums[t][v] = hn::MulAdd(weight, signals[v], sums[t][v]);
-      }
-    }
-    UNROLL_FULLY for (int t = 0; t < size; ++t) {
-      UNROLL_FULLY for (int v = 0; v < depth; ++v) set_slot(at.vector(v), block.target + first + t, sums[t][v]);
-    }
-  });
+  by_tiles<known == any_fold ? 1 : most_targets<depth>>(
+      0, block.targets, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
+        real sums[size][depth];
+        UNROLL_FULLY for (int t = 0; t < size; ++t) {
+          UNROLL_FULLY for (int v = 0; v < depth; ++v) sums[t][v] =
+              known == FOLD_SUM ? starting_sum(at.vector(v), fold, first + t) : fold_start(fold.fold);
+        }
+        fold_run<known>(at, fold, block.source, block.sources, block.weight + first * block.target_stride, stream,
+                        sums);
+        UNROLL_FULLY for (int t = 0; t < size; ++t) {
+          UNROLL_FULLY for (int v = 0; v < depth; ++v) {
+            if constexpr (known != FOLD_SUM)
+              sums[t][v] = fold_end(known, sums[t][v]) + starting_sum(at.vector(v), fold, first + t);
+            set_slot(at.vector(v), block.target + first + t, sums[t][v]);
+          }
+        }
+      });
+}
+
+HWY_INLINE bool runs_along_targets(const Block& block) {
+  return block.target_stride == 1 && (block.source_stride != 1 || block.targets > 1);
 }
 
 HWY_INLINE real starting_sums(Columns<Lanes::neurons> at, const Fold& fold, int first, int count) {
@@ -56,7 +91,8 @@ HWY_INLINE real starting_sums(Columns<Lanes::neurons> at, const Fold& fold, int 
 }
 
 // Lanes across a target's sources, a few targets at a time.
-void sum_along_sources(Columns<Lanes::neurons> at, const Fold& fold, bool streams) {
+template <int known>
+void fold_along_sources(Columns<Lanes::neurons> at, const Fold& fold, bool streams) {
   const Block block = fold.block;
   Stream stream(at.weights + block.weight, streams);
   by_tiles<std::min(lanes, 8)>(0, block.targets, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
@@ -67,22 +103,28 @@ void sum_along_sources(Columns<Lanes::neurons> at, const Fold& fold, bool stream
       if (count == lanes) stream.advance(size);
       const real signal = load(at.slots + block.source + k, count);
       UNROLL_FULLY for (int t = 0; t < size; ++t) {
-        sums[t] = hn::MulAdd(load(rows + std::ptrdiff_t{t} * block.target_stride + k, count), signal, sums[t]);
+        sums[t] =
+            take_link<known>(fold, sums[t], load(rows + std::ptrdiff_t{t} * block.target_stride + k, count), signal);
       }
     });
-    store(sum_each<size>(sums) + starting_sums(at, fold, first, size), at.slots + block.target + first, size);
+    store(fold_end(known, sum_each<size>(sums)) + starting_sums(at, fold, first, size), at.slots + block.target + first,
+          size);
   });
 }
 
 // Lanes across the targets, a few sources at a time.
-void sum_along_targets(Columns<Lanes::neurons> at, const Fold& fold, bool streams) {
+template <int known>
+void fold_along_targets(Columns<Lanes::neurons> at, const Fold& fold, bool streams) {
   const Block block = fold.block;
   float* const sums = at.slots + block.target;
   by_vectors(block.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
-    store(starting_sums(at, fold, static_cast<int>(t), count), sums + t, count);
+    store(known == FOLD_SUM ? starting_sums(at, fold, static_cast<int>(t), count) : fold_start(fold.fold), sums + t,
+          count);
   });
   Stream stream(at.weights + block.weight, streams);
-  by_tiles<8>(0, block.sources, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
+  by_tiles<known == FOLD_SUM   ? 8
+           : known == any_fold ? 1
+                               : 2>(0, block.sources, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
     real signals[size];
     UNROLL_FULLY for (int k = 0; k < size; ++k) signals[k] = slot_at(at, block.source + first + k);
     const float* const rows = at.weights + block.weight + std::ptrdiff_t{first} * block.source_stride;
@@ -90,10 +132,15 @@ void sum_along_targets(Columns<Lanes::neurons> at, const Fold& fold, bool stream
       if (count == lanes) stream.advance(size);
       real sum = load(sums + t, count);
       UNROLL_FULLY for (int k = 0; k < size; ++k) {
-        sum = hn::MulAdd(load(rows + std::ptrdiff_t{k} * block.source_stride + t, count), signals[k], sum);
+        sum = take_link<known>(fold, sum, load(rows + std::ptrdiff_t{k} * block.source_stride + t, count), signals[k]);
       }
       store(sum, sums + t, count);
     });
+  });
+  if constexpr (known == FOLD_SUM) return;
+  by_vectors(block.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
+    store(fold_end(known, load(sums + t, count)) + starting_sums(at, fold, static_cast<int>(t), count), sums + t,
+          count);
   });
 }
 
@@ -145,29 +192,11 @@ HWY_INLINE void end_fold(Columns<across> at, const Fold& fold) {
   }
   for (int t = 0; fold.ending == END_ACTIVATE && t < block.targets;) {
     const Function function = function_at(at, fold, t);
-    activation_loops[function.kind](function, at.slot(block.target + t),
-                                    fold.slopes == none ? nullptr : at.slot(fold.slopes + t), function.run * at.pitch);
+    const bool idle = function.kind == linear_kind && function.p[0] == 1 && function.limit < 0 && fold.slopes == none;
+    if (!idle)
+      activation_loops[function.kind](function, at.slot(block.target + t),
+                                      fold.slopes == none ? nullptr : at.slot(fold.slopes + t),
+                                      function.run * at.pitch);
     t += function.run;
   }
-}
-
-template <Lanes across, int depth>
-void run_fold(Columns<across> at, const Fold& fold, bool streams) {
-  if (fold.fold != FOLD_SUM) {
-    for (int t = 0; t < fold.block.targets; ++t) {
-      for (int v = 0; v < depth; ++v) {
-        const Columns<across> one = at.vector(v);
-        set_slot(one, fold.block.target + t, starting_sum(one, fold, t) + fold_links(one, fold.block, fold.fold, t));
-      }
-    }
-  } else if (!is_dense(fold.block)) {
-    listed_sum<across, depth>(at, fold, streams);
-  } else if constexpr (across != Lanes::neurons) {
-    dense_sum<across, depth>(at, fold, streams);
-  } else if (fold.block.target_stride == 1 && (fold.block.source_stride != 1 || fold.block.targets > 1)) {
-    sum_along_targets(at, fold, streams);
-  } else {
-    sum_along_sources(at, fold, streams);
-  }
-  end_fold(at, fold);
 }

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <span>
 #include <type_traits>
 
 // Only AVX-512, AVX2, NEON and the fallback are built: the formulas need operators, which SVE and RVV lack.
@@ -23,6 +24,7 @@
   template <typename Column> \
   HWY_INLINE
 #define UNROLL
+#define UNROLL_SOME
 #define UNROLL_FULLY _Pragma("GCC unroll 16")
 #define INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
 
@@ -36,10 +38,16 @@ using namespace engine;
 #include "cpu/real.inl"
 #include "engine/formulas/activations.h"
 #include "engine/formulas/neurons.h"
+#include "engine/formulas/links.h"
+#include "engine/formulas/pools.h"
 #include "engine/formulas/rules.h"
 #include "cpu/folds.inl"
 #include "cpu/outer.inl"
+#include "cpu/wide.inl"
+#include "cpu/windows.inl"
+#include "cpu/steps.inl"
 #include "cpu/maps.inl"
+#include "cpu/moves.inl"
 #include "cpu/sweep.inl"
 // clang-format on
 

@@ -29,10 +29,17 @@ struct Kernels {
 std::vector<const Kernels*> supported_kernels();
 
 /// A unit's slots, and after them its history if that is scratch.
-inline std::size_t workspace_floats(const engine::Sweep& sweep) {
+inline std::size_t column_floats(const engine::Sweep& sweep) {
   const std::size_t slots =
       static_cast<std::size_t>(sweep.pass->slots) + (sweep.job.fresh != 0 ? sweep.job.history : 0);
-  return engine::round_up<std::size_t>(slots * sweep.placement.columns * sweep.placement.depth + 16, 1024);
+  // An odd number of cache lines, so that columns that lie one after another fall in different sets.
+  return sweep.placement.lanes == engine::Lanes::neurons ? (engine::divide_up<std::size_t>(slots, 16) | 1U) * 16
+                                                         : slots;
+}
+
+inline std::size_t workspace_floats(const engine::Sweep& sweep) {
+  return engine::round_up<std::size_t>(column_floats(sweep) * sweep.placement.columns * sweep.placement.depth + 16,
+                                       1024);
 }
 
 }  // namespace fascicle::cpu

@@ -43,6 +43,9 @@ void map_elements(const Map& map, const Operands& operands, int tile, int first,
     if (((reads | writes) >> v & 1) == 0) continue;
     vectors[v] = static_cast<float*>(operands.vectors[v]) + element_at(layout, tile * layout.interleave, first);
   }
+  const float* const mask =
+      map.masked != 0 ? static_cast<const float*>(operands.mask) + element_at(layout, tile * layout.interleave, first)
+                      : nullptr;
   std::array<const float*, lanes> leaders{};
   for (int lane = 0; map.group > 0 && lane < lanes; ++lane) {
     const int group = Place(layout, tile, 0, lane).instance / map.span;
@@ -78,7 +81,10 @@ void map_elements(const Map& map, const Operands& operands, int tile, int first,
       element.noise[0] = load(picked[0]);
       element.noise[1] = load(picked[1]);
     }
+    if (mask != nullptr) element.v[1] = choose(same(load(mask + i, count), lit(0)), element.v[1], lit(0));
     rule(&element, scalars.k);
+    if ((writes & 1) != 0 && mask != nullptr)
+      element.v[0] = choose(same(load(mask + i, count), lit(0)), element.v[0], load(vectors[0] + i, count));
     UNROLL_FULLY for (int v = 0; v < VECTORS; ++v) {
       if ((writes >> v & 1) != 0) store(element.v[v], vectors[v] + i, count);
     }

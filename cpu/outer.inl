@@ -78,23 +78,21 @@ void dense_outer(Columns<Lanes::neurons> at, const Rows& shape, real scale, floa
   });
 }
 
-template <Lanes across, int depth>
-void add_outer(Columns<across> at, const Block& block, real scale, float* vector) {
+/// The same for one column, with each link's weight less its signal in place of the signal.
+template <Lanes across>
+HWY_NOINLINE void pull(Columns<across> at, const Block& block, real scale, float* vector) {
   constexpr std::ptrdiff_t step = across == Lanes::instances ? lanes : 1;
-  float* const to = vector + block.weight * step;
-  if (is_dense(block)) return dense_outer<depth>(at, Rows(block), scale, to);
-  for (int t = 0, j = 0; t < block.targets; ++t) {
-    for (const int end = first_link(at, block, t + 1); j < end; ++j) {
-      const int source = entry_at(at, block.links + j);
-      real sum = lit(0);
-      UNROLL_FULLY for (int v = 0; v < depth; ++v) {
-        sum = hn::MulAdd(slot_at(at.vector(v), block.target + t), slot_at(at.vector(v), source), sum);
-      }
-      if constexpr (across == Lanes::instances) {
-        store(hn::MulAdd(scale, sum, load(to + j * step)), to + j * step);
-      } else {
-        to[j] += hn::GetLane(scale * (across == Lanes::samples ? hn::SumOfLanes(floats, sum) : sum));
-      }
-    }
+  const Rows shape(block);
+  const bool by_target = lies_by_target(block);
+  for (int r = 0; r < shape.rows; ++r) {
+    const real fixed = slot_at(at, shape.row_slot + r);
+    if (by_target && !anywhere(below(lit(0), fixed))) continue;
+    const std::ptrdiff_t row = (block.weight + std::ptrdiff_t{r} * shape.length) * step;
+    by_vectors(shape.length * step, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
+      const real other = load(at.slot(shape.slot) + i, count);
+      const real gap = load(at.weights + row + i, count) - (by_target ? other : fixed);
+      store(hn::MulAdd(scale * (by_target ? fixed : other), gap, load(vector + row + i, count)), vector + row + i,
+            count);
+    });
   }
 }

@@ -10,6 +10,8 @@ constexpr int lanes = static_cast<int>(hn::MaxLanes(floats));
 constexpr bool many_registers = HWY_TARGET != HWY_AVX2 && lanes > 1;
 
 HWY_INLINE real lit(float value) { return hn::Set(floats, value); }
+HWY_INLINE real infinity() { return lit(INFINITY); }
+HWY_INLINE bool anywhere(Mask mask) { return !hn::AllFalse(floats, mask); }
 HWY_INLINE Mask below(real a, real b) { return hn::Lt(a, b); }
 HWY_INLINE Mask same(real a, real b) { return hn::Eq(a, b); }
 HWY_INLINE real choose(Mask mask, real yes, real no) { return hn::IfThenElse(mask, yes, no); }
@@ -110,10 +112,13 @@ struct Columns {
   std::ptrdiff_t pitch;  // between slots
   const float* weights;
   const int* tables;
+  std::ptrdiff_t apart;  // with lanes across neurons, between the columns of a turn
 
-  [[nodiscard]] HWY_INLINE float* slot(int number) const { return slots + number * pitch; }
+  [[nodiscard]] HWY_INLINE float* slot(int number) const {
+    return slots + number * (across == Lanes::neurons ? 1 : pitch);
+  }
   [[nodiscard]] HWY_INLINE Columns vector(int v) const {
-    return {slots + std::ptrdiff_t{v} * lanes, pitch, weights, tables};
+    return {slots + v * (across == Lanes::neurons ? apart : lanes), pitch, weights, tables, apart};
   }
 };
 
@@ -150,3 +155,11 @@ template <Lanes across>
 HWY_INLINE float float_at(Columns<across> at, int i) {
   return std::bit_cast<float>(at.tables[i]);
 }
+
+/// One column whose lanes are `count` neighbouring slots, for formulas that treat those alike.
+struct Neighbours : Columns<Lanes::neurons> {
+  int count;
+};
+
+HWY_INLINE real slot_at(Neighbours at, int slot) { return load(at.slot(slot), at.count); }
+HWY_INLINE void set_slot(Neighbours at, int slot, real value) { store(value, at.slot(slot), at.count); }

@@ -16,8 +16,8 @@ namespace {
 using namespace engine;
 
 constexpr int first_with_early_start = 90;
-// Multiply-adds. Below this our own product is about as fast, and spares the seconds that loading cuBLAS can take.
-constexpr double least_for_blas = 1e8;
+// Multiply-adds. Below this our own kernels are about as fast, and spare the seconds that loading cuBLAS can take.
+constexpr double least_for_blas = 1e9;
 
 /// All work goes to the legacy default stream, so it is ordered with a caller's own kernels there.
 class Cuda final : public gpu::Backend {
@@ -96,16 +96,17 @@ class Cuda final : public gpu::Backend {
     return {const_cast<void*>(function), 0, attributes.ptxVersion >= first_with_early_start};
   }
 
+  [[nodiscard]] bool multiplies(double work) override {
+    if (work < least_for_blas) return false;
+    select();
+    std::call_once(blas_opened_, [&] { blas_ = Blas::open(*this); });
+    return blas_ != nullptr;
+  }
+
   void multiply(const gpu::Product& product, Address a, Address b, Address c) override {
-    if (1.0 * product.count * product.rows * product.columns * product.depth >= least_for_blas) {
-      select();
-      std::call_once(blas_opened_, [&] { blas_ = Blas::open(*this); });
-      if (blas_) {
-        return blas_->multiply(product, static_cast<float*>(a), static_cast<float*>(b), static_cast<float*>(c),
-                               stream_for_launch());
-      }
-    }
-    gpu::Backend::multiply(product, a, b, c);
+    select();
+    blas_->multiply(product, static_cast<float*>(a), static_cast<float*>(b), static_cast<float*>(c),
+                    stream_for_launch());
   }
 
  protected:

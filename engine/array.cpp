@@ -6,6 +6,7 @@
 #include "engine/backend.hpp"
 #include "engine/fail.hpp"
 #include "engine/samples.hpp"
+#include "fascicle/ranking.hpp"
 
 namespace fascicle {
 
@@ -30,6 +31,7 @@ Array::Array(Shape shape, const std::string& device) : storage_(new Storage{engi
 
 Array::Array(View values, const std::string& device) : Array(values.shape, device) {
   if (values.memory != Memory::host) engine::fail("an Array is copied from the host, and these values are on a device");
+  if (values.patches) engine::fail("an Array is made of images; take their patches afterwards");
   storage_->backend.upload({values.data, values.shape.count()}, view_.data, 0);
 }
 
@@ -41,6 +43,13 @@ std::vector<float> Array::to_vector() const {
   std::vector<float> values(shape().count());
   storage_->backend.download(view_.data, 0, values);
   return values;
+}
+
+std::vector<std::size_t> ranking(View scores, const std::string& device) {
+  if (scores.shape.count() == 0) return {};
+  engine::Backend& backend = engine::open_backend(device);
+  engine::Stand stand;
+  return backend.ranking(stand.in(backend, scores), scores.shape.count());
 }
 
 }  // namespace fascicle

@@ -34,16 +34,39 @@ void require_shape(const View& array, const Shape& shape, std::string_view name)
 Batch::Impl::Impl(Network given, const BatchOptions& options)
     : Population(std::move(given), options),
       history(zeros({instances(), plan.depth * plan.width, weights.layout().interleave, 0})) {
-  if (options.parameters.data != nullptr) {
-    set_parameters(0, instances(), options.parameters);
-    return;
-  }
-  untouched = true;
-  const StartingWeights starting(network, plan);
+  start_weights(options);
+}
+
+void Batch::Impl::start_weights(const BatchOptions& options) {
   const bool shared = options.shared_weights;
-  weights.write(0, shared ? weights.layout().interleave : instances(), [&](int instance, Lane lane) {
-    starting.fill(Draws(seed, STREAM_WEIGHTS, shared ? 0 : instance), lane);
+  const auto own = [](const Fault& fault) {
+    return fault.instance || fault.kind == Fault::Kind::flip || fault.kind == Fault::Kind::noise;
+  };
+  if (shared && std::ranges::any_of(network.faults, own)) {
+    fail("instances that share their weights cannot have faults of their own, nor flips or noise");
+  }
+  std::span<const float> given;
+  untouched = options.parameters.data == nullptr;
+  if (!untouched) given = host_rows(options.parameters, shared ? 1 : instances(), given_parameters, "the parameters");
+  const std::size_t pitch = given.size() == given_parameters ? 0 : given_parameters;
+  const std::size_t added = plan.summary.parameters - given_parameters;
+  std::optional<StartingWeights> starting;
+  if (untouched || added > 0) starting.emplace(network, plan);
+  const std::size_t first_added = added > 0 ? Outline(network).weights - added : 0;
+
+  const int count = shared ? weights.layout().interleave : instances();
+  std::vector<std::vector<Fault>> outcomes(damage.has_faults() ? count : 0);
+  weights.write(0, count, [&](int instance, Lane lane) {
+    if (starting) starting->fill(Draws(seed, STREAM_WEIGHTS, shared ? 0 : instance), lane);
+    if (!untouched) scatter(plan, given.data() + instance * pitch, lane, first_added, added);
+    if (damage.has_faults()) damage.inflict(instance, seed, lane, outcomes[instance]);
   });
+  if (!damage.has_faults()) return;
+  const std::vector<Fault> asked = network.faults;
+  Damage::resolve(network, outcomes);
+  if (network.faults == asked) return;
+  damage = Damage(network, plan, instances());
+  if (added > 0) damage.impose(weights, 0, count);
 }
 
 Batch::Impl::Prepared Batch::Impl::prepare(const Sweep& sweep) {
@@ -57,7 +80,7 @@ void Batch::Impl::evaluate(Purpose purpose, const Samples& samples, const Call& 
     if (prepared.size() == most_kept) prepared.clear();
     Job sizes = job(samples, weights.layout());
     sizes.fresh = purpose == Purpose::run ? 0 : 1;
-    Pass pass = purpose == Purpose::run ? run_pass(plan) : loss_pass(plan, TALLY_MSE, Loss::mse);
+    Pass pass = purpose == Purpose::run ? run_pass(plan, samples) : loss_pass(plan, samples, TALLY_MSE, Loss::mse);
     const Operands operands{.vectors = {weights.address()}, .history = history.address()};
     found = prepared.emplace(std::pair(purpose, samples), prepare(sweep(std::move(pass), sizes, operands))).first;
   }
@@ -65,10 +88,10 @@ void Batch::Impl::evaluate(Purpose purpose, const Samples& samples, const Call& 
   launch(found->second.task, call);
 }
 
-void Batch::Impl::run(const View& from, Rows rows, const MutableView& to) {
+void Batch::Impl::run(const View& from, const Rows& rows, const MutableView& to) {
   if (rows.count == 0) return;
   evaluate(Purpose::run, {rows, {}},
-           {.inputs = inputs.in(backend, from), .outputs = outputs.out(backend, to), .clock = clock});
+           {.inputs = data.inputs.in(backend, from), .outputs = outputs.out(backend, to), .clock = clock});
   if (plan.depth > 0) clock = (clock + rows.count) % plan.depth;
   outputs.back(backend, to);
 }
@@ -108,7 +131,7 @@ void Batch::Impl::set_parameters(int first, int end, const View& rows) {
   const std::span<const float> values =
       host_rows(rows, shared ? 1 : end - first, plan.summary.parameters, "the parameters");
   untouched = false;
-  weights.set_flat(plan, first, shared ? weights.layout().interleave : end, values);
+  set_weights(first, shared ? weights.layout().interleave : end, values);
 }
 
 Batch::Batch(Network network, const BatchOptions& options)
@@ -139,6 +162,7 @@ void Batch::step(View inputs, MutableView outputs) {
   const auto columns = static_cast<std::size_t>(impl_->plan.inputs);
   require_shape(inputs, {instances(), columns}, "a step's inputs");
   require_shape(outputs, {instances(), impl_->plan.outputs.size()}, "a step's outputs");
+  if (inputs.patches) fail("a step takes no patches; use run");
   run({inputs.data, {instances(), 1, columns}, inputs.memory}, {outputs.data, {outputs.shape.count()}, outputs.memory});
 }
 
@@ -151,14 +175,14 @@ void Batch::reset(std::span<const std::uint8_t> mask) {
   if (mask.size() != instances()) fail("the mask has {} entries, but there are {} instances", mask.size(), instances());
   if (self.plan.depth == 0) return;
   if (!self.reset_mask) {
-    Buffer flags = self.backend.allocate(scalar_stride(self.instances()));
-    const Operands operands{.vectors = {self.history.address()}, .scalars = flags.get()};
+    Scalars flags(self.backend, 1, self.instances());
+    const Operands operands{.vectors = {self.history.address()}, .scalars = flags.address()};
     self.reset_task =
         self.backend.prepare(Apply{self.map(forget_rule, self.history.layout(), 1), operands, self.wishes.threads});
     self.reset_mask = std::move(flags);
   }
   self.reset_flags.assign(mask.begin(), mask.end());
-  self.backend.upload(self.reset_flags, self.reset_mask.get(), 0);
+  self.reset_mask->set_row(0, self.reset_flags);
   self.launch(self.reset_task, {});
 }
 
@@ -173,10 +197,9 @@ void Batch::loss(View inputs, View targets, MutableView errors) {
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
   require_shape(errors, {instances()}, "the errors");
   if (self.reference) return reference_loss(*this, inputs, targets, samples, errors, self.seed);
-  self.evaluate(Impl::Purpose::loss, samples,
-                {.inputs = self.inputs.in(self.backend, inputs),
-                 .targets = self.targets.in(self.backend, targets),
-                 .outputs = self.outputs.out(self.backend, errors)});
+  Call call = self.data.in(self.backend, samples, inputs, targets);
+  call.outputs = self.outputs.out(self.backend, errors);
+  self.evaluate(Impl::Purpose::loss, samples, call);
   self.outputs.back(self.backend, errors);
 }
 
@@ -184,16 +207,18 @@ std::vector<float> Batch::gradient(View inputs, View targets, Loss loss) {
   Impl& self = *impl_;
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
   const Job job = self.job(samples, self.weights.layout());
-  Pass pass = gradient_pass(self.plan, TALLY_NOTHING, loss, job.length);
+  Pass pass = gradient_pass(self.plan, samples, TALLY_NOTHING, loss, job.length);
   if (self.reference) return reference_gradient(*this, inputs, targets, samples, loss, self.seed);
   require_memory(self.backend, 2.0 * self.instances() * self.plan.length, "the weights and their gradient");
   const Vectors gradient = self.zeros(self.layout_for(instances()));
   const Impl::Prepared prepared =
       self.prepare(self.sweep(std::move(pass), job, {.vectors = {self.weights.address(), gradient.address()}}));
   self.path = prepared.path;
-  self.launch(prepared.task,
-              {.inputs = self.inputs.in(self.backend, inputs), .targets = self.targets.in(self.backend, targets)});
-  return gradient.flat(self.plan, 0, self.instances());
+  self.launch(prepared.task, self.data.in(self.backend, samples, inputs, targets));
+  std::vector<float> rows = gradient.flat(self.plan, 0, self.instances());
+  const std::size_t width = self.plan.summary.parameters;
+  for (int i = 0; i < self.instances(); ++i) self.damage.keep_fixed(i, {}, std::span(rows).subspan(i * width, width));
+  return rows;
 }
 
 std::vector<float> Batch::parameters() const { return impl_->weights.flat(impl_->plan, 0, impl_->instances()); }

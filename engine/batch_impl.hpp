@@ -1,9 +1,11 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <tuple>
 
 #include "engine/population.hpp"
+#include "engine/scalars.hpp"
 #include "fascicle/batch.hpp"
 
 namespace fascicle {
@@ -17,10 +19,11 @@ struct Batch::Impl : engine::Population {
     Path path;
   };
 
+  void start_weights(const BatchOptions& options);
   [[nodiscard]] Prepared prepare(const engine::Sweep& sweep);
   /// Launches the program for these shapes, which is made on first use.
   void evaluate(Purpose purpose, const engine::Samples& samples, const engine::Call& call);
-  void run(const View& from, engine::Rows rows, const MutableView& to);
+  void run(const View& from, const engine::Rows& rows, const MutableView& to);
 
   [[nodiscard]] int checked(std::size_t instance) const;
   /// Where an instance's i-th value of Batch::state lies in the rings.
@@ -32,10 +35,9 @@ struct Batch::Impl : engine::Population {
   engine::Vectors history;
   int clock = 0;
   std::map<std::pair<Purpose, engine::Samples>, Prepared> prepared;
-  engine::Stand inputs;
-  engine::Stand targets;
+  engine::Stands data;
   engine::Stand outputs;
-  engine::Buffer reset_mask;
+  std::optional<engine::Scalars> reset_mask;
   std::vector<float> reset_flags;
   engine::Task reset_task;
 };

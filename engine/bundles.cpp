@@ -61,7 +61,7 @@ void Bundler::add_listed(int neuron) {
 const std::vector<Run>& Bundler::dense_links(int neuron) {
   runs_.clear();
   add_dense_entries(neuron);
-  if (runs_.empty()) add_listed(neuron);
+  if (runs_.empty() && !outline_.groups[graph_.group_of(neuron)].whole) add_listed(neuron);
   std::ranges::sort(runs_, {}, [](const Run& run) { return std::pair(run.slot, run.weight); });
   return runs_;
 }
@@ -82,12 +82,17 @@ std::vector<Bundle> Bundler::bundle(const std::vector<int>& level) {
   Bundle::Kind kind;
   for (const int neuron : level) {
     const int g = graph_.group_of(neuron);
-    const bool linked = !graph_.dense_into(g).empty() || !graph_.listed_into(neuron).empty();
-    kind.softmax = outline_.groups[g].softmax ? g : none;
-    kind.fold = linked ? static_cast<int>(network_.neurons[g].gather) : FOLD_SUM;
-    kind.biased = outline_.groups[g].biases != none;
+    const Outline::Group& group = outline_.groups[g];
+    const bool has_dense = !graph_.dense_into(g).empty();
+    kind.softmax = group.softmax ? g : none;
+    kind.whole = group.whole ? g : none;
+    kind.fold = has_dense || group.whole || !graph_.listed_into(neuron).empty() ? group.fold : FOLD_SUM;
+    kind.biased = group.biases != none;
     kind.spans.clear();
-    if (kind.fold == FOLD_SUM) join(dense_links(neuron), kind.spans);
+    // Other folds take one step, and their links in the network's order.
+    if (kind.fold == FOLD_SUM || (has_dense && group.entries == 1 && dense_links(neuron).size() == 1)) {
+      join(dense_links(neuron), kind.spans);
+    }
     alike[kind].push_back(neuron);
   }
 
@@ -96,7 +101,7 @@ std::vector<Bundle> Bundler::bundle(const std::vector<int>& level) {
     const std::int64_t blocks = std::ssize(found.spans);
     const bool whole_level = neurons.size() == level.size() && blocks <= 2;
     if (whole_level || std::ssize(neurons) * total(found.spans) >= least_block * blocks) continue;
-    std::vector<int>& listed = alike[{found.softmax, found.fold, found.biased, {}}];
+    std::vector<int>& listed = alike[{found.softmax, found.whole, found.fold, found.biased, {}}];
     listed.insert(listed.end(), neurons.begin(), neurons.end());
     neurons.clear();
   }

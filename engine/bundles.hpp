@@ -23,6 +23,7 @@ struct Span {
 struct Bundle {
   struct Kind {
     int softmax;  ///< the group, or none
+    int whole;    ///< likewise
     int fold;
     bool biased;
     std::vector<Span> spans;  ///< slots that feed all of them: a dense block each
@@ -38,8 +39,8 @@ struct Bundle {
 class Bundler {
  public:
   /// `slots` has each source's slot, and must be filled in up to the level that is asked about.
-  Bundler(const Network& network, const Outline& outline, const Graph& graph, const std::vector<int>& slots)
-      : network_(network), outline_(outline), graph_(graph), slots_(slots), entry_runs_(outline.entries.size()) {}
+  Bundler(const Outline& outline, const Graph& graph, const std::vector<int>& slots)
+      : outline_(outline), graph_(graph), slots_(slots), entry_runs_(outline.entries.size()) {}
 
   std::vector<Bundle> bundle(const std::vector<int>& level);
 
@@ -52,7 +53,6 @@ class Bundler {
   void add_dense_entries(int neuron);
   void add_listed(int neuron);
 
-  const Network& network_;
   const Outline& outline_;
   const Graph& graph_;
   const std::vector<int>& slots_;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 #include <numeric>
 
 #include "engine/fail.hpp"
@@ -24,7 +25,7 @@ struct Receiver {
 
   int first = 0;
   int count = 0;
-  std::vector<Block> dense;
+  std::vector<Fold> dense;  // or windowed
   std::vector<Link> weighted;
   std::vector<Link> weightless;
   std::vector<int> columns;  // of the outputs among them
@@ -42,7 +43,7 @@ class Conjugator {
     }
   }
 
-  Pass conjugate(int tally, int length) && {
+  Pass conjugate(const Samples& samples, int tally, int length) && {
     one_ = pass_.take(1);
     pass_.prepare.emplace_back(fill(one_, 1, 1));
     to_errors_ = take_parallel(plan_.first_tap);
@@ -52,12 +53,17 @@ class Conjugator {
     to_slopes_ = take_parallel(plan_.first_tap + plan_.taps);
     add_tallies(plan_, tally, pass_);
 
+    intake_ = intake(plan_, samples, pass_);
+
     if (plan_.taps > 0) recall_step(length);
-    propagate(plan_, pass_.backward, to_slopes_);
+    propagate(plan_, intake_, pass_.backward, to_slopes_);
+    note_choices();
     for (std::size_t s = plan_.stages.size(); s-- > 0;) {
       complete(receivers_[s + 2]);
-      for (const Softmax& softmax : plan_.stages[s].softmaxes) {
-        pass_.backward.emplace_back(Softmax{softmax.first, softmax.count, none, softmax.first + to_errors_});
+      mute(plan_.stages[s].pins);
+      for (const Softmax& softmax : plan_.stages[s].softmaxes) {  // the slopes are its outputs, before any is pinned
+        pass_.backward.emplace_back(
+            Softmax{softmax.first + to_slopes_, softmax.count, none, softmax.first + to_errors_});
       }
       for (const Fold& fold : plan_.stages[s].folds) send_back(fold, next_share);
     }
@@ -65,7 +71,8 @@ class Conjugator {
       for (const Fold& fold : gather_errors(receivers_[1])) pass_.backward.emplace_back(fold);
       pass_.backward.emplace_back(remember(tap_errors_, from(plan_.first_tap + to_errors_)));
     }
-    for (const Compare& step : compare(plan_, receivers_[0].columns, loss_, pass_)) pass_.backward.emplace_back(step);
+    for (const Compare& step : compare(plan_, intake_, receivers_[0].columns, loss_, pass_))
+      pass_.backward.emplace_back(step);
     return std::move(pass_);
   }
 
@@ -82,6 +89,22 @@ class Conjugator {
     return std::prev(std::ranges::upper_bound(receivers_, slot, {}, &Receiver::first));
   }
 
+  /// Has each max pooling on the way back leave the taps that it took.
+  void note_choices() {
+    for (Step& step : pass_.backward) {
+      auto* const fold = std::get_if<Fold>(&step);
+      if (fold == nullptr || fold->fold != POOL_MAX) continue;
+      fold->choices = choices_[fold->block.window] = pass_.take(fold->block.targets);
+    }
+  }
+
+  void mute(const Pins& pins) {
+    std::vector<int> errors(pins.count);
+    for (int i = 0; i < pins.count; ++i) errors[i] = plan_.tables.at(pins.slots, i) + to_errors_;
+    if (pins.count > 0)
+      pass_.backward.emplace_back(move(MOVE_MUTE, pins.count, pass_.tables.index(errors), from(pins.position)));
+  }
+
   /// Brings back what the taps held at this step, and the errors that their sources cause at later ones.
   void recall_step(int length) {
     const std::int64_t history = std::int64_t{length} * plan_.width + std::int64_t{plan_.depth} * plan_.taps;
@@ -90,7 +113,7 @@ class Conjugator {
     const Ring signals{0, length, plan_.width};
     tap_errors_ = {length * plan_.width, plan_.depth, plan_.taps};
     recall_taps(plan_, signals, pass_.forward);
-    propagate(plan_, pass_.forward);
+    propagate(plan_, intake_, pass_.forward);
     pass_.forward.emplace_back(remember(signals, plan_.remembered));
 
     recall_taps(plan_, signals, pass_.backward);
@@ -132,7 +155,7 @@ class Conjugator {
     std::vector<Fold> folds;
     if (!receiver.weightless.empty()) folds.push_back(listed_errors(receiver, receiver.weightless, FOLD_SIGNALS));
     if (!receiver.weighted.empty()) folds.push_back(listed_errors(receiver, receiver.weighted, FOLD_SUM));
-    for (const Block& block : receiver.dense) folds.push_back(open_sum(block, true));
+    folds.insert(folds.end(), receiver.dense.begin(), receiver.dense.end());
     if (folds.empty() || folds.front().block.targets != receiver.count) folds.insert(folds.begin(), no_links(receiver));
     folds.front().adds = 0;
     return folds;
@@ -148,7 +171,7 @@ class Conjugator {
       folds.back().slopes = receiver.first + to_slopes_;
       pass_.backward.insert(pass_.backward.end(), folds.begin(), folds.end());
     }
-    for (Compare step : compare(plan_, receiver.columns, loss_, pass_)) {
+    for (Compare step : compare(plan_, intake_, receiver.columns, loss_, pass_)) {
       step.to_errors = to_errors_;
       step.to_slopes = to_slopes_;
       step.adds = only_outputs ? 0 : 1;
@@ -156,27 +179,45 @@ class Conjugator {
     }
   }
 
-  /// The gradient of `count` weights is ready in as many slots: they act as links from a constant 1.
-  void add_ready(int slot, int count, int weight) {
-    pass_.outer.push_back(dense_block(slot, count, one_, 1, weight, 1, count));
+  void add_bias(const Fold& fold) {
+    const Sliding s = plan_.tables.sliding(fold.block);
+    Block block = from_constant(fold.block.target + to_errors_, fold.block.targets, one_, fold.bias);
+    // A window that stands still on the constant.
+    if (is_windowed(fold.block))
+      block.window = pass_.tables.add_struct(Sliding{s.rows, s.columns, s.channels, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0});
+    pass_.outer.push_back(block);
+  }
+
+  void send_through_window(const Fold& fold) {
+    const Block& block = fold.block;
+    if (fold.fold == FOLD_SUM) {
+      pass_.outer.push_back(block);
+      pass_.outer.back().target += to_errors_;
+    }
+    Fold back = open_sum(pass_.tables.reversed(block, block.source + to_errors_, block.target + to_errors_), true);
+    back.fold = fold.fold == POOL_MAX ? POOL_CHOSEN : fold.fold;
+    if (fold.fold == POOL_MAX) back.choices = choices_.at(block.window);
+    receiver_of(block.source)->dense.push_back(back);
   }
 
   void send_back(const Fold& fold, int& next_share) {
     const Block& block = fold.block;
     const int errors = block.target + to_errors_;
-    const int links = plan_.tables.link_count(block);
-    if (fold.bias != none) add_ready(errors, block.targets, fold.bias);
+    const auto links = static_cast<int>(plan_.tables.link_count(block));
+    if (fold.bias != none) add_bias(fold);
+    if (is_windowed(block)) return send_through_window(fold);
+    if (is_pool(fold)) fail("a winner or a defuzzifier has no gradient; train with kohonen or pso");
+    if (links == 0) return;
     if (fold.fold != FOLD_SUM) {
       const int by_weight = std::exchange(next_share, next_share + links);
       pass_.backward.emplace_back(Share{block, fold.fold, errors, by_weight + to_signal_shares_, by_weight});
-      add_ready(by_weight, links, block.weight);
+      pass_.outer.push_back(from_constant(by_weight, links, one_, block.weight));
       for (int j = 0; j < links; ++j) {
         const int source = plan_.tables.source_of(block, j);
         receiver_of(source)->weightless.push_back({source, by_weight + to_signal_shares_ + j, none});
       }
       return;
     }
-    if (links == 0) return;
     pass_.outer.push_back(block);
     pass_.outer.back().target = errors;
     if (is_dense(block)) return transpose(block);
@@ -185,7 +226,8 @@ class Conjugator {
       for (int j = plan_.tables.first_link(block, t); j < plan_.tables.first_link(block, t + 1); ++j) {
         owners.push_back(t);
         const int source = plan_.tables.source_of(block, j);
-        if (source >= plan_.first_tap) receiver_of(source)->weighted.push_back({source, errors + t, block.weight + j});
+        if (source >= plan_.first_tap)
+          receiver_of(source)->weighted.push_back({source, errors + t, plan_.tables.weight_of(block, j)});
       }
     }
     pass_.outer.back().owners = pass_.tables.add(owners);
@@ -197,8 +239,9 @@ class Conjugator {
       const int first = std::max(to->first, block.source);
       const int count = std::min(to->first + to->count, end) - first;
       const int weight = block.weight + (first - block.source) * block.source_stride;
-      to->dense.push_back(dense_block(first + to_errors_, count, block.target + to_errors_, block.targets, weight,
-                                      block.source_stride, block.target_stride));
+      to->dense.push_back(open_sum(dense_block(first + to_errors_, count, block.target + to_errors_, block.targets,
+                                               weight, block.source_stride, block.target_stride),
+                                   true));
     }
   }
 
@@ -206,6 +249,8 @@ class Conjugator {
   Loss loss_;
   Pass pass_;
   std::vector<Receiver> receivers_;  // the inputs, whose errors nobody needs; the taps; each stage
+  Intake intake_;
+  std::map<int, int> choices_;  // by window
   int one_ = none;
   int to_errors_ = 0;
   int to_slopes_ = 0;
@@ -215,8 +260,8 @@ class Conjugator {
 
 }  // namespace
 
-Pass gradient_pass(const Plan& plan, int tally, Loss loss, int length) {
-  return Conjugator(plan, loss).conjugate(tally, length);
+Pass gradient_pass(const Plan& plan, const Samples& samples, int tally, Loss loss, int length) {
+  return Conjugator(plan, loss).conjugate(samples, tally, length);
 }
 
 }  // namespace fascicle::engine

@@ -14,20 +14,24 @@ constexpr int no_more = -2;
 }  // namespace
 
 Graph::Graph(const Network& network, const Outline& outline)
-    : network_(network), outline_(outline), starts_(outline.neurons + 2), dense_(outline.groups.size()) {
+    : network_(network),
+      outline_(outline),
+      starts_(outline.neurons + 2),
+      dense_(outline.groups.size()),
+      apart_(outline.groups.size()) {
   for (std::size_t g = 0; g < outline.groups.size(); ++g) {
     group_of_.insert(group_of_.end(), outline.groups[g].size, static_cast<int>(g));
   }
   for (std::size_t e = 0; e < outline.entries.size(); ++e) {
     const Outline::Entry& entry = outline.entries[e];
     const Outline::Group& from = outline.groups[entry.from];
-    if (const auto& pairs = network.links[e].pairs) {
+    if (const auto& pairs = network.links[e].pairs; pairs && !entry.apart) {
       for (const auto [source, target] : *pairs) {
         ++starts_[outline.groups[entry.to].first + target + 2];
         if (entry.delay > 0) taps_.push_back({entry.delay, from.first + static_cast<int>(source)});
       }
     } else {
-      dense_[entry.to].push_back(static_cast<int>(e));
+      (entry.apart ? apart_ : dense_)[entry.to].push_back(static_cast<int>(e));
       for (int i = 0; entry.delay > 0 && i < from.size; ++i) taps_.push_back({entry.delay, from.first + i});
     }
   }
@@ -39,7 +43,7 @@ Graph::Graph(const Network& network, const Outline& outline)
   links_.resize(starts_.back());
   for (std::size_t e = 0; e < outline.entries.size(); ++e) {
     const auto& pairs = network.links[e].pairs;
-    if (!pairs) continue;
+    if (!pairs || outline.entries[e].apart) continue;
     const Outline::Entry& entry = outline.entries[e];
     int weight = entry.weights;
     for (const auto [from, to] : *pairs) {
@@ -54,6 +58,11 @@ int Graph::source(int neuron, int delay) const {
   return outline_.neurons + static_cast<int>(std::ranges::lower_bound(taps_, Tap{delay, neuron}) - taps_.begin());
 }
 
+bool Graph::completes_together(int neuron) const {
+  const Outline::Group& group = outline_.groups[group_of_[neuron]];
+  return group.softmax || group.whole;
+}
+
 // Nodes are the neurons and, after them, the groups: a dense link or a softmax output waits for a whole group.
 // Gives the k-th node that `node` waits for, `none` if that link is delayed, or `no_more`.
 int Graph::dependency(int node, int k) const {
@@ -62,15 +71,18 @@ int Graph::dependency(int node, int k) const {
     const Outline::Group& group = outline_.groups[node - neurons];
     return k < group.size ? group.first + k : no_more;
   }
+  if (outline_.groups[group_of_[node]].input) return no_more;
   const std::span<const Link> listed = listed_into(node);
   if (k < std::ssize(listed)) {
     const int from = listed[k].source;
     if (from >= neurons) return none;
-    return outline_.groups[group_of_[from]].softmax ? neurons + group_of_[from] : from;
+    return completes_together(from) ? neurons + group_of_[from] : from;
   }
   const std::vector<int>& dense = dense_[group_of_[node]];
-  if (k - std::ssize(listed) >= std::ssize(dense)) return no_more;
-  const Outline::Entry& entry = outline_.entries[dense[k - listed.size()]];
+  const std::vector<int>& apart = apart_[group_of_[node]];
+  const std::size_t i = k - listed.size();
+  if (i >= dense.size() + apart.size()) return no_more;
+  const Outline::Entry& entry = outline_.entries[i < dense.size() ? dense[i] : apart[i - dense.size()]];
   return entry.delay > 0 ? none : neurons + entry.from;
 }
 
@@ -127,8 +139,7 @@ std::vector<std::vector<int>> Graph::levels() const {
 
   std::vector<std::vector<int>> members(std::ranges::max(level));
   for (int neuron = 0; neuron < neurons; ++neuron) {
-    const int g = group_of_[neuron];
-    const int own = level[outline_.groups[g].softmax ? neurons + g : neuron];
+    const int own = level[completes_together(neuron) ? neurons + group_of_[neuron] : neuron];
     if (own > 0) members[own - 1].push_back(neuron);
   }
   return members;

@@ -7,8 +7,8 @@
 
 namespace fascicle::engine {
 
-/// Who feeds whom. Dense entries stay whole. A delayed link reads a *tap*, a copy of its source as it was; sources are
-/// numbered with the neurons first and the taps after them.
+/// Who feeds whom. Dense entries, and those that are apart, stay whole. A delayed link reads a *tap*, a copy of its
+/// source as it was; sources are numbered with the neurons first and the taps after them.
 class Graph {
  public:
   struct Link {
@@ -28,6 +28,7 @@ class Graph {
     return {links_.data() + starts_[neuron], links_.data() + starts_[neuron + 1]};
   }
   [[nodiscard]] const std::vector<int>& dense_into(int group) const { return dense_[group]; }
+  [[nodiscard]] const std::vector<int>& apart_into(int group) const { return apart_[group]; }
   [[nodiscard]] int group_of(int neuron) const { return group_of_[neuron]; }
   [[nodiscard]] const std::vector<Tap>& taps() const { return taps_; }
   /// The source number of a neuron as seen through a delay.
@@ -38,6 +39,7 @@ class Graph {
   [[nodiscard]] std::vector<std::vector<int>> levels() const;
 
  private:
+  [[nodiscard]] bool completes_together(int neuron) const;
   [[nodiscard]] int dependency(int node, int k) const;
   [[noreturn]] void report_cycle(std::span<const int> nodes) const;
 
@@ -48,6 +50,7 @@ class Graph {
   std::vector<int> starts_;
   std::vector<Link> links_;
   std::vector<std::vector<int>> dense_;
+  std::vector<std::vector<int>> apart_;
 };
 
 }  // namespace fascicle::engine

@@ -18,30 +18,49 @@ struct Ring {
 inline Index from(int first) { return {first, none}; }
 
 inline Move move(int kind, int count, Index slots, Index others, int scaling = none) {
-  return {kind, count, slots, others, scaling, 0, 0, 1, 0, 0};
+  return {kind, count, slots, others, scaling, none, 0, 0, 1, 0, 0};
 }
 
-inline Move fill(int first, int count, float value) {
-  return {MOVE_FILL, count, from(first), from(0), none, value, 0, 1, 0, 0};
+inline Move with_value(int kind, int first, int count, float value) {
+  return {kind, count, from(first), from(0), none, none, value, 0, 1, 0, 0};
 }
+
+inline Move fill(int first, int count, float value) { return with_value(MOVE_FILL, first, count, value); }
 
 inline Move recall(Ring ring, int delay, int count, Index slots, Index columns) {
-  return {MOVE_RECALL, count, slots, columns, none, 0, ring.first, ring.depth, ring.width, delay};
+  return {MOVE_RECALL, count, slots, columns, none, none, 0, ring.first, ring.depth, ring.width, delay};
 }
 
 inline Move remember(Ring ring, Index slots) {
-  return {MOVE_REMEMBER, ring.width, slots, from(0), none, 0, ring.first, ring.depth, ring.width, 0};
+  return {MOVE_REMEMBER, ring.width, slots, from(0), none, none, 0, ring.first, ring.depth, ring.width, 0};
 }
+
+/// The outer block of weights that act as links from the slot `one`, such as biases.
+inline Block from_constant(int slot, int count, int one, int weight) {
+  return dense_block(slot, count, one, 1, weight, 1, count);
+}
+
+/// Gives stuck neurons their values, if there are any.
+void pin(const Pins& pins, Steps& steps);
+
+/// The steps that bring in a sample, and the slots where they leave its targets, if they do.
+struct Intake {
+  Steps steps;
+  int given = none;
+};
+
+Intake intake(const Plan& plan, const Samples& samples, Pass& pass);
 
 void recall_taps(const Plan& plan, Ring ring, Steps& steps);
 
-/// Loads the inputs and completes every stage. With `to_slopes`, each neuron leaves its slope that many slots on.
-void propagate(const Plan& plan, Steps& steps, int to_slopes = none);
+/// Takes in a sample and completes every stage. With `to_slopes`, each neuron leaves its slope that many slots on.
+void propagate(const Plan& plan, const Intake& intake, Steps& steps, int to_slopes = none);
 
 /// Gives the pass its tallies, if it is to have any.
 void add_tallies(const Plan& plan, int tally, Pass& pass);
 
 /// Steps that hold these output columns against the targets, one for each kind of loss among them. They tally only.
-std::vector<Compare> compare(const Plan& plan, std::span<const int> columns, Loss loss, Pass& pass);
+std::vector<Compare> compare(const Plan& plan, const Intake& intake, std::span<const int> columns, Loss loss,
+                             Pass& pass);
 
 }  // namespace fascicle::engine

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/fail.hpp"
+#include "engine/faults.hpp"
 #include "engine/outline.hpp"
 #include "engine/plan.hpp"
 
@@ -42,11 +43,11 @@ Network Network::with_parameters(const std::vector<float>& parameters) const {
   for (std::size_t g = 0; g < neurons.size(); ++g) {
     if (outline.groups[g].biases == engine::none) continue;
     const auto first = parameters.begin() + outline.groups[g].biases;
-    filled.neurons[g].biases.assign(first, first + outline.groups[g].size);
+    filled.neurons[g].biases.assign(first, first + outline.groups[g].bias_count);
   }
   return filled;
 }
 
-PlanSummary plan(const Network& network) { return engine::compile(network).summary; }
+PlanSummary plan(const Network& network) { return engine::compile(engine::with_added_links(network), 0).summary; }
 
 }  // namespace fascicle

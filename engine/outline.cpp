@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "engine/activation.hpp"
+#include "engine/entries.hpp"
 #include "engine/fail.hpp"
 
 namespace fascicle::engine {
@@ -14,7 +15,7 @@ namespace {
 
 constexpr std::size_t max_neurons = std::size_t{1} << 27U;
 constexpr std::size_t max_parameters = std::numeric_limits<int>::max();
-constexpr std::size_t max_delay = 65535;
+constexpr std::size_t max_rounds = 10000;
 
 class Names {
  public:
@@ -62,40 +63,41 @@ std::vector<Function> functions_of(const Neurons& group) {
   return functions;
 }
 
+void check_settling(const Neurons& group, bool input) {
+  if (!input) fail("a group that settles starts from the data, so it must be among the inputs");
+  if (group.settles > max_rounds) fail("it settles for {} rounds; the limit is {}", group.settles, max_rounds);
+  if (group.activation.size() != 1 || group.activation[0].kind != "step" || group.gather != Gather::sum) {
+    fail("a group that settles sums its links, and has one step activation for all its neurons");
+  }
+}
+
 void check_group(const Neurons& group, bool input) {
   if (group.size == 0) fail("its size is 0; it needs at least one neuron");
+  if (group.grid[0] == 0 || group.grid[1] == 0 || group.size % group.grid[0] != 0 ||
+      group.size / group.grid[0] % group.grid[1] != 0) {
+    fail("its {} neurons are not a whole number of channels on a grid of {}", group.size, fmt::join(group.grid, "x"));
+  }
+  if (group.gather == Gather::distance && group.combine != Combine::product) fail("a distance takes no combine");
+  if (group.settles > 0) check_settling(group, input);
   const auto plain = [](const Activation& activation) {
     return activation.kind == "linear" && activation["slope"] == 1 && std::isinf(activation["limit"]);
   };
-  if (input &&
+  if (input && group.settles == 0 &&
       (!std::ranges::all_of(group.activation, plain) || group.gather != Gather::sum || !group.biases.empty())) {
     fail("an input takes no activation, gather or bias; link it to a group that has them");
   }
   if (!group.biases.empty() && !group.bias) fail("it has bias values, but its bias is off");
-  if (!group.biases.empty() && group.biases.size() != group.size) {
-    fail("got {} biases, but it has {} neurons", group.biases.size(), group.size);
-  }
 }
 
-/// Returns how many links the entry has.
-std::size_t check_links(const Links& links, const Outline::Group& from, const Outline::Group& to) {
-  if (to.input) fail("no link may lead into an input");
-  if (links.delay > max_delay) fail("the delay is {}; the limit is {}", links.delay, max_delay);
-  const auto sources = static_cast<std::size_t>(from.size);
-  const auto targets = static_cast<std::size_t>(to.size);
-  const std::size_t count = links.pairs ? links.pairs->size() : sources * targets;
-  if (!links.weights.empty() && links.weights.size() != count) {
-    if (links.pairs) fail("got {} weights for {} pairs", links.weights.size(), count);
-    fail("got {} weights, but {} sources x {} targets need {}", links.weights.size(), sources, targets, count);
+/// What depends on the links into a group. Returns how many biases it has.
+std::size_t check_fed_group(const Neurons& given, const Outline::Group& group) {
+  if (given.settles > 0 && group.entries == 0) fail("a group that settles needs dense links to itself");
+  if (group.windowed && given.activation.size() > 1) fail("a group that a window feeds has one activation");
+  const std::size_t count = group.windowed ? channels_of(given) : given.size;
+  if (!given.biases.empty() && given.biases.size() != count) {
+    fail("got {} biases, but it has {} {}", given.biases.size(), count, group.windowed ? "channels" : "neurons");
   }
-  for (std::size_t i = 0; links.pairs && i < count; ++i) {
-    const auto [source, target] = (*links.pairs)[i];
-    if (source >= sources || target >= targets) {
-      fail("the pair [{}, {}] is out of range: sources go from 0 to {} and targets from 0 to {}", source, target,
-           sources - 1, targets - 1);
-    }
-  }
-  return count;
+  return given.bias && (!group.input || given.settles > 0) ? count : 0;
 }
 
 void check_scaling(const std::vector<Scale>& scaling, std::size_t columns, std::string_view side) {
@@ -106,7 +108,8 @@ void check_scaling(const std::vector<Scale>& scaling, std::size_t columns, std::
     if (!std::isfinite(scale.centre) || !std::isfinite(scale.factor) || !std::isfinite(scale.shift)) {
       fail("the {} scaling has a value that is not finite", side);
     }
-    if (side == "output" && (scale.log || scale.factor == 0)) fail("an output's scaling takes no log and no factor 0");
+    if (side == "output" && (scale.log || scale.clamps || scale.factor == 0))
+      fail("an output's scaling takes no log, no clamp and no factor 0");
   }
 }
 
@@ -130,6 +133,7 @@ Outline::Outline(const Network& network) : groups(network.neurons.size()) {
     groups[g].first = neurons;
     groups[g].size = static_cast<int>(given.size);
     groups[g].softmax = is_softmax(given);
+    groups[g].fold = static_cast<int>(given.gather) + (given.combine == Combine::min ? FOLD_CLIPS : 0);
     neurons += groups[g].size;
   }
 
@@ -140,17 +144,30 @@ Outline::Outline(const Network& network) : groups(network.neurons.size()) {
   };
   for (const Links& given : network.links) {
     try {
-      const int from = names.number(given.from, "from");
-      const int to = names.number(given.to, "to");
-      const std::size_t count = check_links(given, groups[from], groups[to]);
-      entries.push_back({from, to, static_cast<int>(given.delay), take(count), static_cast<int>(count)});
+      Entry& entry = entries.emplace_back(Entry{names.number(given.from, "from"), names.number(given.to, "to")});
+      const EntrySize size = complete_last_entry(network, *this);
+      entry.weights = take(size.weights);
+      entry.count = static_cast<int>(size.weights);
+      if (size.links > max_parameters - links) fail("the network passes the limit of {} links", max_parameters);
+      links += static_cast<int>(size.links);
     } catch (const Error& error) {
       fail("links \"{}->{}\": {}", given.from, given.to, error.what());
     }
   }
-  links = parameters;
+  weights = parameters;
   for (std::size_t g = 0; g < groups.size(); ++g) {
-    if (network.neurons[g].bias && !groups[g].input) groups[g].biases = take(groups[g].size);
+    try {
+      groups[g].bias_count = static_cast<int>(check_fed_group(network.neurons[g], groups[g]));
+    } catch (const Error& error) {
+      fail("neuron group \"{}\": {}", network.neurons[g].name, error.what());
+    }
+    if (groups[g].bias_count > 0) groups[g].biases = take(groups[g].bias_count);
+  }
+  first_numbers.resize(groups.size());
+  int next = 1;
+  for (const int g : inputs) first_numbers[g] = std::exchange(next, next + groups[g].size);
+  for (std::size_t g = 0; g < groups.size(); ++g) {
+    if (!groups[g].input) first_numbers[g] = std::exchange(next, next + groups[g].size);
   }
 
   const auto width = [&](const std::vector<int>& listed) {
@@ -160,6 +177,14 @@ Outline::Outline(const Network& network) : groups(network.neurons.size()) {
   };
   check_scaling(network.input_scaling, width(inputs), "input");
   check_scaling(network.output_scaling, width(outputs), "output");
+}
+
+std::pair<int, int> Outline::numbered(std::size_t number) const {
+  for (int g = 0; g < std::ssize(groups); ++g) {
+    const std::size_t i = number - first_numbers[g];
+    if (std::cmp_less(i, groups[g].size)) return {g, static_cast<int>(i)};
+  }
+  fail("there is no neuron {}; they go from 1 to {}", number, neurons);
 }
 
 }  // namespace fascicle::engine

@@ -9,7 +9,9 @@
 
 namespace fascicle::engine {
 
-using Step = std::variant<Move, Fold, Softmax, Share, Compare>;
+struct Samples;
+
+using Step = std::variant<Move, Fold, Softmax, Share, Compare, Relax>;
 using Steps = std::vector<Step>;
 
 /// All that happens to a sequence of samples, as steps over the slots of one column.
@@ -26,7 +28,9 @@ struct Pass {
   int outer_slots = 0;  ///< `outer` reads only the slots below this
   int tallies = none;   ///< the first of the slots that sum the loss, one for each output
   int tally = TALLY_NOTHING;
+  int terms = 1;    ///< of the tally in each row
   int history = 0;  ///< floats for each instance
+  int chain = 0;    ///< floats that each of an update's samples keeps for the next update
   Tables tables;
 
   /// Takes the next `count` slots.
@@ -34,13 +38,16 @@ struct Pass {
   /// Multiply-adds for each sample.
   [[nodiscard]] std::int64_t work() const;
   [[nodiscard]] std::size_t step_count() const;
+  [[nodiscard]] bool has_windows() const;
+  /// `outer` in parts, none of which has a weight twice. The first has all weights.
+  [[nodiscard]] std::vector<std::vector<Block>> outer_rounds() const;
 };
 
 /// Inputs to outputs.
-Pass run_pass(const Plan& plan);
+Pass run_pass(const Plan& plan, const Samples& samples);
 /// Inputs and targets to a tally.
-Pass loss_pass(const Plan& plan, int tally, Loss loss);
+Pass loss_pass(const Plan& plan, const Samples& samples, int tally, Loss loss);
 /// Inputs and targets to the gradient, for sequences of `length`, by the conjugate plan.
-Pass gradient_pass(const Plan& plan, int tally, Loss loss, int length);
+Pass gradient_pass(const Plan& plan, const Samples& samples, int tally, Loss loss, int length);
 
 }  // namespace fascicle::engine

@@ -12,6 +12,7 @@ namespace {
 using Count = std::int64_t;
 
 constexpr Count cpu_workspace = Count{10} << 20U;  // floats for each thread
+constexpr Count cpu_cache = Count{1} << 18U;       // floats near each core
 constexpr Count registers_for_weights = 176;       // of a thread's 255
 
 int within(Count value, Count low, Count high) { return static_cast<int>(std::max(low, std::min(value, high))); }
@@ -31,6 +32,7 @@ class Chooser {
         work_(pass.work()),
         sequences_(std::min(job.batch, job.end - job.first)),
         learns_(!pass.outer.empty()),
+        windows_(pass.has_windows()),
         reuses_(job.rows > 1),
         kept_(Count{job.weights.length} * (learns_ && job.descends == 0 ? 2 : 1)) {
     for (const Steps* steps : {&pass.forward, &pass.backward}) {
@@ -40,6 +42,8 @@ class Chooser {
         most_targets_ = std::max<Count>(most_targets_, fold->block.targets);
         most_links_ = std::max<Count>(most_links_, pass.tables.link_count(fold->block));
         dense_ = dense_ && is_dense(fold->block);
+        if (is_dense(fold->block)) most_dense_links_ = std::max(most_dense_links_, pass.tables.link_count(fold->block));
+        sums_ = sums_ && fold->fold == FOLD_SUM;
       }
     }
   }
@@ -47,14 +51,20 @@ class Chooser {
   [[nodiscard]] Placement on_cpu() const {
     Placement placement{.lanes = by_layout(), .columns = job_.weights.interleave, .threads = wishes_.threads};
     const Count vector_floats = (Count{pass_.slots} + pass_.history) * device_.lanes;
-    if (placement.lanes == Lanes::neurons && sequences_ * 2 >= std::max(4, device_.lanes) &&
-        vector_floats < cpu_workspace) {
+    const bool fills_lanes =
+        sequences_ * 2 >= (windows_ ? 4 : std::max(4, device_.lanes)) && vector_floats < cpu_workspace;
+    // Wide blocks fill the lanes themselves, and their gradient then needs no sums across lanes.
+    const bool wide = dense_ && sums_ && pass_.history == 0 && most_links_ >= 8192 && work_ >= Count{16} * pass_.slots;
+    if (placement.lanes == Lanes::neurons && wide && (learns_ || !fills_lanes)) {
+      const Count most = within(cpu_workspace / 2 / pass_.slots, 1, deepest);
+      placement.depth = static_cast<int>(divide_up(sequences_, divide_up(sequences_, most)));
+    } else if (placement.lanes == Lanes::neurons && fills_lanes) {
       placement.lanes = Lanes::samples;
       placement.columns = device_.lanes;
     }
-    if (placement.lanes != Lanes::neurons && sequences_ > 2 * placement.turn() && 4 * vector_floats < cpu_workspace) {
+    const Count room = windows_ ? cpu_cache : cpu_workspace;
+    if (placement.lanes != Lanes::neurons && sequences_ > 2 * placement.turn() && 4 * vector_floats < room)
       placement.depth = 4;
-    }
     // Enough tasks for many threads, each of a few hundred microseconds. Long sums are cut too, for their accuracy.
     const Count turns = divide_up<Count>(sequences_, placement.turn());
     const Count lanes_used = placement.lanes == Lanes::neurons && dense_ ? device_.lanes / 2 + 1 : 1;
@@ -65,9 +75,14 @@ class Chooser {
   }
 
   [[nodiscard]] Placement on_gpu() const {
-    const Lanes lanes = pass_.history == 0 && sequences_ >= 16 ? Lanes::samples : by_layout();
+    // A large network is better off with mostly idle lanes than with its samples one after another.
+    const Count least_samples = windows_ ? 1 : work_ >= 100000 && job_.weights.instances < device_.units ? 4 : 16;
+    const bool samples = pass_.history == 0 && job_.descends == 0 && sequences_ >= least_samples;
+    const Lanes lanes = samples ? Lanes::samples : by_layout();
     const bool asked = wishes_.schedule == Wishes::Schedule::fused || wishes_.variant != Wishes::Variant::any;
-    if (wishes_.schedule == Wishes::Schedule::groups || (!asked && !device_.cannot_fuse.empty())) return groups(lanes);
+    if (asked && windows_) fail("the fused schedule has no windows; use auto or groups");
+    if (wishes_.schedule == Wishes::Schedule::groups || windows_ || (!asked && !device_.cannot_fuse.empty()))
+      return groups(lanes);
     std::optional<Placement> whole = fused(lanes, asked);
     // The gradient over many samples needs all their signals in local memory; one sample at a time needs far less.
     if (asked && !whole && learns_) whole = fused(by_layout(), asked);
@@ -83,9 +98,7 @@ class Chooser {
  private:
   [[nodiscard]] Lanes by_layout() const { return job_.weights.interleave > 1 ? Lanes::instances : Lanes::neurons; }
 
-  [[nodiscard]] Count tiles(const Placement& placement) const {
-    return placement.lanes == Lanes::instances ? tile_count(job_.weights) : job_.weights.instances;
-  }
+  [[nodiscard]] Count tiles(const Placement& placement) const { return placement.tiles(job_.weights); }
 
   [[nodiscard]] bool fits(const Placement& placement) const {
     return local_memory(pass_, job_, placement).floats <= device_.local_floats;
@@ -133,6 +146,7 @@ class Chooser {
   [[nodiscard]] std::optional<Placement> fused_columns(Lanes lanes, bool asked) const {
     const bool samples = lanes == Lanes::samples;
     const Wishes::Variant variant = variant_for(lanes);
+    if (samples && pass_.outer_rounds().size() > 1) return std::nullopt;  // a tile owns its weights
     const Count tiles_kept = samples ? outer_tiles(pass_) : 0;
     const Placement base{.lanes = lanes, .fused = true, .columns = 32};
 
@@ -183,7 +197,7 @@ class Chooser {
     Placement placement{
         .fused = true, .team = power_of_two(most_links_ / 16, 32, device_.max_threads), .signals = Home::local};
     const int holding_team = power_of_two(2 * divide_up<Count>(kept_, 56) - 1, 32, 1024);
-    if (reuses_ && !learns_ && dense_ && holding_team <= std::min(device_.max_threads, 512)) {
+    if (reuses_ && !learns_ && dense_ && sums_ && holding_team <= std::min(device_.max_threads, 512)) {
       placement.team = holding_team;
       placement.weights = Home::thread;
     } else if (reuses_) {
@@ -199,7 +213,8 @@ class Chooser {
     const auto steps = static_cast<Count>(pass_.step_count());
     if (steps > 128) return false;  // too slow to compile
     // Beyond this, tiled products beat a team that reads every weight for each few samples.
-    if (placement.lanes == Lanes::samples) return !dense_ || most_links_ <= 8192;
+    if (placement.lanes == Lanes::samples)
+      return most_dense_links_ <= 8192 || (!dense_ && 2 * most_dense_links_ < most_links_);
 
     return tiles(placement) * placement.slices * 2 >= device_.units || work_ <= device_.launch_cost * steps;
   }
@@ -211,11 +226,14 @@ class Chooser {
   Count work_;
   Count sequences_;  // in an update
   bool learns_;
+  bool windows_;
   bool reuses_;  // each weight is read more than once
   Count kept_;   // weights and gradient
   Count most_targets_ = 1;
   Count most_links_ = 1;
+  Count most_dense_links_ = 0;
   bool dense_ = true;
+  bool sums_ = true;
 };
 
 }  // namespace

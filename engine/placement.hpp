@@ -49,7 +49,13 @@ struct Placement {
 
   /// Sequences that a unit takes at once.
   [[nodiscard]] int turn() const { return (lanes == Lanes::samples ? columns : 1) * depth; }
+  /// Units in each slice.
+  [[nodiscard]] std::int64_t tiles(const Layout& weights) const {
+    return lanes == Lanes::instances ? tile_count(weights) : weights.instances;
+  }
 };
+
+constexpr int deepest = 64;  ///< on the CPU
 
 constexpr std::size_t gpu_workspace = std::size_t{120} << 20U;  ///< floats
 /// A fused kernel is unrolled up to this many multiply-adds; compiling takes about a second there, and grows faster.

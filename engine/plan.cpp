@@ -4,10 +4,13 @@
 #include <array>
 #include <bit>
 #include <limits>
+#include <numeric>
+#include <optional>
 #include <set>
 
 #include "engine/backend.hpp"
 #include "engine/bundles.hpp"
+#include "engine/draws.hpp"
 #include "engine/fail.hpp"
 
 namespace fascicle::engine {
@@ -17,26 +20,35 @@ using Words = std::array<int, FUNCTION_WORDS>;
 
 class Compiler {
  public:
-  explicit Compiler(const Network& network)
+  Compiler(const Network& network, std::uint64_t seed)
       : network_(network),
+        seed_(seed),
         outline_(network),
         graph_(network, outline_),
         slots_(outline_.neurons + graph_.taps().size(), none),
-        bundler_(network, outline_, graph_, slots_) {}
+        bundler_(outline_, graph_, slots_),
+        stored_(outline_.entries.size()) {}
 
   Plan compile() && {
     plan_.summary = {.neurons = static_cast<std::size_t>(outline_.neurons),
                      .links = static_cast<std::size_t>(outline_.links),
                      .parameters = static_cast<std::size_t>(outline_.parameters)};
-    require_room_for_lists();
+    for (const Fault& fault : network_.faults) {
+      if (fault.source != 0) continue;
+      const auto [g, i] = outline_.numbered(fault.neuron);
+      stuck_.insert(outline_.groups[g].first + i);
+    }
     place_sources();
+    add_inputs();
     for (const std::vector<int>& level : graph_.levels()) add_stage(level);
     plan_.length = reserve(0, alignment_);
     add_delays();
     for (const int g : outline_.outputs) {
       const Outline::Group& group = outline_.groups[g];
+      const auto wins = [&](int e) { return network_.links[e].pool == Pool::winner; };
+      const bool winner = std::ranges::any_of(graph_.apart_into(g), wins);
       for (int neuron = group.first; neuron < group.first + group.size; ++neuron) {
-        plan_.outputs.push_back({slots_[neuron], function_of(neuron), group.softmax});
+        plan_.outputs.push_back({slots_[neuron], function_of(neuron), group.softmax, winner && neuron > group.first});
       }
     }
     plan_.input_scaling = add_scaling(network_.input_scaling);
@@ -45,17 +57,6 @@ class Compiler {
   }
 
  private:
-  /// Only sums stay dense. The others become lists, of which a batch keeps several copies.
-  void require_room_for_lists() const {
-    constexpr double floats_each = 6;
-    double links = 0;
-    for (const Outline::Entry& entry : outline_.entries) {
-      if (network_.neurons[entry.to].gather != Gather::sum) links += entry.count;
-    }
-    require_memory(open_backend("cpu"), floats_each * links,
-                   fmt::format("listing {:.0f} links that are not summed", links));
-  }
-
   void place_sources() {
     for (const int g : outline_.inputs) plan_.inputs += outline_.groups[g].size;
     plan_.taps = static_cast<int>(graph_.taps().size());
@@ -78,28 +79,167 @@ class Compiler {
       }
       add_bundle(bundle, stage.folds);
     }
+    stage.pins = add_pins(level);
     describe(level, stage);
+  }
+
+  /// What happens to the inputs before any link reads them.
+  void add_inputs() {
+    std::vector<int> neurons;
+    for (const int g : outline_.inputs) {
+      const Outline::Group& group = outline_.groups[g];
+      const auto stuck = stuck_.lower_bound(group.first);
+      const bool pinned = stuck != stuck_.end() && *stuck < group.first + group.size;
+      for (int neuron = group.first; pinned && neuron < group.first + group.size; ++neuron) {
+        if (network_.neurons[g].settles > 0) stuck_.insert(neuron);
+        neurons.push_back(neuron);
+      }
+    }
+    plan_.input_pins = add_pins(neurons);
+    for (const int g : outline_.inputs) {
+      if (network_.neurons[g].settles > 0) add_relaxation(g);
+    }
+  }
+
+  void add_relaxation(int g) {
+    const Outline::Group& group = outline_.groups[g];
+    const Outline::Entry& entry = outline_.entries[graph_.apart_into(g).front()];
+    const auto rounds = static_cast<int>(network_.neurons[g].settles);
+    std::vector<int> orders;
+    for (int round = 0; round < rounds; ++round) {
+      std::ranges::copy(settling_order(seed_, round, group.size), std::back_inserter(orders));
+    }
+    const auto pin = plan_.pins.find(group.first);
+    plan_.relaxations.push_back({slots_[group.first], group.size, store(entry.weights, entry.count),
+                                 group.biases == none ? none : store(group.biases, group.size),
+                                 pin == plan_.pins.end() ? none : pin->second.flag, plan_.tables.add(orders), rounds,
+                                 group.functions[0].p[0], group.functions[0].p[1]});
+    const std::string& name = network_.neurons[g].name;
+    const auto links = static_cast<std::size_t>(entry.count - group.size);
+    plan_.summary.groups.push_back({links, network_.neurons[g].size, links, {name}, {name}});
+  }
+
+  Pins add_pins(std::vector<int> neurons) {
+    std::erase_if(neurons, [&](int neuron) { return !stuck_.contains(neuron); });
+    const auto count = static_cast<int>(neurons.size());
+    if (count == 0) return {};
+    const int position = reserve(2 * count, 1);
+    for (int i = 0; i < count; ++i) {
+      plan_.pins[neurons[i]] = {position + i, position + count + i};
+      neurons[i] = slots_[neurons[i]];
+    }
+    return {count, plan_.tables.index(neurons), position};
   }
 
   void add_bundle(const Bundle& bundle, std::vector<Fold>& folds) {
     const int first = plan_.slots;
     for (const int neuron : bundle.neurons) slots_[neuron] = plan_.slots++;
+    std::vector<int> apart;
+    if (bundle.kind.whole != none) apart = graph_.apart_into(bundle.kind.whole);
     std::vector<Block> blocks = dense_blocks(bundle, first);
-    add_listed_block(bundle, first, blocks);
-    for (const Block& block : blocks) folds.push_back(open_sum(block, &block != blocks.data()));
+    add_listed_block(bundle, first, blocks, apart.empty());
+    const std::size_t earlier = folds.size();
+    for (const Block& block : blocks) {
+      folds.push_back(open_sum(block, folds.size() > earlier));
+      folds.back().fold = bundle.kind.fold;
+      if (bundle.kind.fold != FOLD_SUM) plan_.unsummed_links += plan_.tables.link_count(block);
+    }
+    // A window goes last, as it knows each target's channel, and so its bias.
+    std::ranges::sort(apart, {}, [&](int e) { return std::pair(network_.links[e].window.has_value(), e); });
+    for (const int e : apart) {
+      folds.push_back(open_sum(apart_block(e), folds.size() > earlier));
+      if (const Pool pool = network_.links[e].pool; pool != Pool::none) {
+        folds.back().fold = POOL_MAX + static_cast<int>(pool) - static_cast<int>(Pool::max);
+      }
+    }
 
     Fold& last = folds.back();
-    last.fold = bundle.kind.fold;
-    if (last.fold != FOLD_SUM) plan_.unsummed_links += plan_.tables.link_count(last.block);
     last.ending = END_ACTIVATE;
     set_functions(bundle.neurons, last);
     if (!bundle.kind.biased) return;
-    last.bias = reserve(last.block.targets);
-    int position = last.bias;
-    for (const int neuron : bundle.neurons) {
-      const Outline::Group& group = outline_.groups[graph_.group_of(neuron)];
-      map({group.biases + neuron - group.first, position++, 1, 1});
+    const int count = plan_.tables.sliding(last.block).channels;
+    last.bias = reserve(count);
+    for (int t = 0; t < count; ++t) {
+      const Outline::Group& group = outline_.groups[graph_.group_of(bundle.neurons[t])];
+      map({group.biases + bundle.neurons[t] - group.first, last.bias + t, 1, 1});
     }
+  }
+
+  /// Gives flat parameters positions in the same order.
+  int store(int flat, int count) {
+    const int position = reserve(count);
+    if (count > 0) map({flat, position, count, 1});
+    return position;
+  }
+
+  /// The links of an entry that has weights, between slots that are left to the caller.
+  const Block& stored_block(int e) {
+    if (stored_[e]) return *stored_[e];
+    const Outline::Entry& entry = outline_.entries[e];
+    const Links& links = network_.links[e];
+    const int targets = outline_.groups[entry.to].size;
+    const int sources = outline_.groups[entry.from].size;
+    Block block = dense_block(none, targets, none, sources, none, sources, 1);
+    if (links.window) {
+      block = plan_.tables.windowed(none, none, entry.sliding);
+      block.target_stride = block.sources;
+      block.source_stride = 1;
+    }
+    if (links.window || links.pairs || sources >= targets) {
+      block.weight = store(entry.weights, entry.count);
+    } else {
+      block = dense_block(none, targets, none, sources, reserve(entry.count), 1, targets);
+      for (int t = 0; t < targets; ++t) map({entry.weights + t * sources, block.weight + t, sources, targets});
+    }
+    return stored_[e].emplace(block);
+  }
+
+  Block apart_block(int e) {
+    const Outline::Entry& entry = outline_.entries[e];
+    const Links& links = network_.links[e];
+    const Outline::Group& from = outline_.groups[entry.from];
+    const Outline::Group& to = outline_.groups[entry.to];
+    const int source = slots_[graph_.source(from.first, entry.delay)];
+    const int target = slots_[to.first];
+    if (links.pool != Pool::none) {
+      if (!links.window) return dense_block(target, to.size, source, from.size, none, 0, 0);
+      Block block = plan_.tables.windowed(target, source, entry.sliding);
+      block.sources = entry.sliding.height * entry.sliding.width;
+      return block;
+    }
+    const Block& stored = stored_block(entry.owner);
+    if (links.pairs) return picking_block(*links.pairs, target, to.size, source, stored.weight);
+    if (links.transposed) return plan_.tables.reversed(stored, target, source);
+    Block block = stored;
+    if (links.window) {
+      block = plan_.tables.windowed(target, source, entry.sliding);
+      block.weight = stored.weight;
+      block.target_stride = stored.target_stride;
+      block.source_stride = stored.source_stride;
+    }
+    block.target = target;
+    block.source = source;
+    return block;
+  }
+
+  /// Listed links whose weights lie in the order of their pairs.
+  Block picking_block(const std::vector<std::array<std::uint32_t, 2>>& pairs, int target, int targets, int source,
+                      int weight) {
+    std::vector<int> starts(targets + 2);
+    for (const auto& pair : pairs) ++starts[pair[1] + 2];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<int> sources(pairs.size());
+    std::vector<int> picks(pairs.size());
+    for (int i = 0; i < std::ssize(pairs); ++i) {
+      const int j = starts[pairs[i][1] + 1]++;
+      sources[j] = source + static_cast<int>(pairs[i][0]);
+      picks[j] = weight + i;
+    }
+    starts.pop_back();
+    Block block = plan_.tables.listed(target, starts, sources);
+    block.weight = weight;
+    block.picks = plan_.tables.add(picks);
+    return block;
   }
 
   // A block's longer side is the contiguous one, so that vectors are full going forward and going back.
@@ -124,7 +264,20 @@ class Compiler {
     return blocks;
   }
 
-  void add_listed_block(const Bundle& bundle, int first, std::vector<Block>& blocks) {
+  /// Dense links that are not summed may have to be listed, and a batch keeps several copies of a list.
+  void require_room_for_list(const Bundle& bundle) const {
+    constexpr double floats_each = 6;
+    double links = 0;
+    for (const int neuron : bundle.neurons) {
+      for (const int e : graph_.dense_into(graph_.group_of(neuron)))
+        links += outline_.groups[outline_.entries[e].from].size;
+    }
+    require_memory(open_backend("cpu"), floats_each * links,
+                   fmt::format("listing {:.0f} links that are not summed", links));
+  }
+
+  void add_listed_block(const Bundle& bundle, int first, std::vector<Block>& blocks, bool needs_a_block) {
+    if (bundle.kind.fold != FOLD_SUM && blocks.empty()) require_room_for_list(bundle);
     const int weight = plan_.length;
     std::vector<int> starts{0};
     std::vector<int> sources;
@@ -135,7 +288,7 @@ class Compiler {
       }
       starts.push_back(static_cast<int>(sources.size()));
     }
-    if (sources.empty() && !blocks.empty()) return;
+    if (sources.empty() && !(needs_a_block && blocks.empty())) return;
     blocks.push_back(plan_.tables.listed(first, starts, sources));
     blocks.back().weight = weight;
   }
@@ -219,7 +372,7 @@ class Compiler {
     std::vector<int> table;
     for (const Scale& scale : scaling) {
       for (const float value : {scale.centre, scale.factor, scale.shift}) table.push_back(std::bit_cast<int>(value));
-      table.push_back(scale.log ? 1 : 0);
+      table.push_back((scale.log ? SCALE_LOG : 0) + (scale.clamps ? SCALE_CLAMPS : 0));
     }
     return scaling.empty() ? none : plan_.tables.add(table);
   }
@@ -228,7 +381,7 @@ class Compiler {
     LinkGroup& summary = plan_.summary.groups.emplace_back(LinkGroup{.neurons = level.size()});
     for (const Fold& fold : stage.folds) {
       summary.links += plan_.tables.link_count(fold.block);
-      if (is_dense(fold.block)) summary.dense_links += plan_.tables.link_count(fold.block);
+      if (!is_listed(fold.block)) summary.dense_links += plan_.tables.link_count(fold.block);
     }
     std::set<int> from;
     std::set<int> to;
@@ -236,6 +389,7 @@ class Compiler {
       const int g = graph_.group_of(neuron);
       if (to.insert(g).second) {
         for (const int e : graph_.dense_into(g)) from.insert(outline_.entries[e].from);
+        for (const int e : graph_.apart_into(g)) from.insert(outline_.entries[e].from);
       }
       for (const Graph::Link& link : graph_.listed_into(neuron)) from.insert(entry_of(link).from);
     }
@@ -248,16 +402,19 @@ class Compiler {
   }
 
   const Network& network_;
+  std::uint64_t seed_;
   Outline outline_;
   Graph graph_;
   std::vector<int> slots_;  // of each neuron and tap
   Bundler bundler_;
+  std::vector<std::optional<Block>> stored_;  // by entry
+  std::set<int> stuck_;                       // neurons
   int alignment_ = 1;
   Plan plan_;
 };
 
 }  // namespace
 
-Plan compile(const Network& network) { return Compiler(network).compile(); }
+Plan compile(const Network& network, std::uint64_t seed) { return Compiler(network, seed).compile(); }
 
 }  // namespace fascicle::engine

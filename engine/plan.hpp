@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <vector>
 
 #include "engine/steps.hpp"
@@ -9,12 +10,26 @@
 
 namespace fascicle::engine {
 
+/// Neurons that are stuck in some instance. Its vector has a flag for each from `position` on, and then their values.
+struct Pins {
+  int count = 0;
+  Index slots{};
+  int position = none;
+};
+
+/// Where one neuron's flag and value are.
+struct Pin {
+  int flag;
+  int value;
+};
+
 /// A link group and the neuron group that it completes, which is the slots [first, first + count).
 struct Stage {
   int first = 0;
   int count = 0;
   std::vector<Fold> folds;
   std::vector<Softmax> softmaxes;
+  Pins pins;
 };
 
 /// The taps that have one delay: the slots [first, first + count).
@@ -38,6 +53,7 @@ struct Output {
   int slot;
   Function function;
   bool softmax;
+  bool distance;  ///< a winner's value
 };
 
 /// A compiled network; the same for every device. Its slots are the inputs, the taps and each stage's neurons.
@@ -47,6 +63,8 @@ struct Plan {
   int first_tap = 0;
   int taps = 0;
   int slots = 0;
+  Pins input_pins;
+  std::vector<Relax> relaxations;  ///< of inputs
   std::vector<Stage> stages;
   std::int64_t unsummed_links = 0;  ///< into neurons that gather in another way; the gradient has two slots for each
   std::vector<Output> outputs;
@@ -60,10 +78,12 @@ struct Plan {
 
   int length = 0;  ///< of an instance's vector, the gaps that align blocks included
   std::vector<Segment> segments;
+  std::map<int, Pin> pins;  ///< by neuron
   Tables tables;
   PlanSummary summary;
 };
 
-Plan compile(const Network& network);
+/// The network has no links left to add. The seed is for the order in which groups settle.
+Plan compile(const Network& network, std::uint64_t seed);
 
 }  // namespace fascicle::engine

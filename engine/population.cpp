@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/fail.hpp"
+#include "engine/faults.hpp"
 
 namespace fascicle::engine {
 namespace {
@@ -39,8 +40,9 @@ Wishes wishes_of(const BatchOptions& options, const DeviceInfo& device) {
 }  // namespace
 
 Population::Population(Network given, const BatchOptions& options)
-    : network(std::move(given)),
-      plan(compile(network)),
+    : given_parameters(given.faults.empty() ? 0 : given.parameter_count()),
+      network(with_added_links(std::move(given))),
+      plan(compile(network, options.seed)),
       backend(open_backend(options.device)),
       wishes(wishes_of(options, backend.info())),
       seed(options.seed),
@@ -54,6 +56,13 @@ Population::Population(Network given, const BatchOptions& options)
   Layout layout = layout_for(options.instances);
   layout.shared = options.shared_weights ? 1 : 0;
   weights = zeros(layout);
+  if (network.faults.empty()) given_parameters = plan.summary.parameters;
+  damage = Damage(network, plan, layout.instances);
+}
+
+void Population::set_weights(int first, int end, std::span<const float> rows) {
+  weights.set_flat(plan, first, end, rows);
+  damage.impose(weights, first, end);
 }
 
 Layout Population::layout_for(std::size_t count) const {
@@ -68,16 +77,18 @@ Job Population::job(const Samples& samples, const Layout& layout, std::size_t lo
   job.length = plan.depth == 0 ? 1 : static_cast<int>(std::min<std::size_t>(longest_sequence, job.rows));
   job.inputs = plan.inputs;
   job.outputs = static_cast<int>(plan.outputs.size());
-  job.own_inputs = samples.inputs.own ? 1 : 0;
-  job.own_targets = samples.targets.own ? 1 : 0;
+  job.own_inputs = samples.inputs.own && !samples.inputs.patches ? 1 : 0;
+  job.own_targets = samples.targets.own && !samples.targets.patches ? 1 : 0;
   job.batch = job.end = divide_up(job.rows, job.length);
   job.fresh = job.repeats = 1;
+  job.seed_low = static_cast<unsigned>(seed);
+  job.seed_high = static_cast<unsigned>(seed >> 32U);
   return job;
 }
 
 Sweep Population::sweep(Pass pass, Job job, const Operands& operands, std::vector<Map> update) const {
-  job.history = pass.history;
-  job.terms = pass.tally == TALLY_MSE ? job.outputs : 1;
+  job.history = pass.history + pass.chain * job.batch;
+  job.terms = pass.terms;
   const Placement placement = place(pass, job, backend.info(), wishes);
   job.slices = placement.slices;
   job.slice = round_up(divide_up(job.batch, job.slices), placement.turn());

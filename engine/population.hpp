@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "engine/backend.hpp"
+#include "engine/damage.hpp"
 #include "engine/samples.hpp"
 #include "engine/vectors.hpp"
 
@@ -25,8 +26,12 @@ struct Population {
   [[nodiscard]] Sweep sweep(Pass pass, Job job, const Operands& operands, std::vector<Map> update = {}) const;
   [[nodiscard]] Map map(int rule, const Layout& layout, int scalars) const;
 
+  /// Gives the instances [first, end) their rows of flat parameters, or all the same row. What is stuck stays so.
+  void set_weights(int first, int end, std::span<const float> rows);
+
   void launch(const Task& task, Call call);
 
+  std::size_t given_parameters;  ///< how many the network had before faults added links to it
   Network network;
   Plan plan;
   Backend& backend;
@@ -34,6 +39,7 @@ struct Population {
   std::uint64_t seed;
   bool reference;  ///< the CPU only keeps the weights, and the Reference computes
   Vectors weights;
+  Damage damage;
   Path path;
   std::size_t best = 0;
   bool untouched = false;  ///< the weights are still those that the batch began with, and none were given

@@ -20,6 +20,7 @@ struct Operands {
   Address scalars = nullptr;               ///< [rows, scalar_stride(instances)]
   Address history = nullptr;               ///< the lasting state, laid out like the weights
   Address order = nullptr;
+  Address mask = nullptr;  ///< laid out like the weights
 };
 
 /// Takes samples through a pass. After each update's worth it leaves the mean tally in the LOSS row (with no scalars,

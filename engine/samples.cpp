@@ -1,8 +1,10 @@
 #include "engine/samples.hpp"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
+#include "engine/entries.hpp"
 #include "engine/fail.hpp"
 
 namespace fascicle::engine {
@@ -24,17 +26,37 @@ Rows rows_of(const View& array, int instances, int columns, std::string_view nam
   const std::size_t rows = rank == 1 ? shape[0] / columns : shape[rank - 2];
   constexpr std::size_t most = std::size_t{1} << 30U;
   if (rows > most) fail("{} have {} samples; the limit for one call is {}", name, rows, most);
-  return {static_cast<int>(rows), rank == 3};
+  return {static_cast<int>(rows), rank == 3, array.patches};
+}
+
+std::size_t stored_floats(const View& array) {
+  if (!array.patches) return array.shape.count();
+  const auto& [grid, channels, window, repeats_edges] = *array.patches;
+  const Extent places = window.places(grid);
+  const std::size_t of_each_image = places[0] * places[1] * window.size[0] * window.size[1] * channels;
+  return array.shape.count() / of_each_image * grid[0] * grid[1] * channels;
+}
+
+Patching patching_of(const Rows& rows) {
+  const auto& [grid, channels, window, repeats_edges] = rows.patches.value();
+  const Sliding sliding = sliding_of(window, grid, channels, 1);
+  if (rows.count % (sliding.rows * sliding.columns) != 0) fail("{} patches are not those of whole images", rows.count);
+  return {sliding, repeats_edges ? 1 : 0, rows.own ? rows.count : 0};
 }
 
 Samples samples_of(const Plan& plan, int instances, const View& inputs, const View& targets) {
-  const Samples samples{rows_of(inputs, instances, plan.inputs, "the inputs"),
-                        rows_of(targets, instances, static_cast<int>(plan.outputs.size()), "the targets")};
-  if (samples.inputs.count != samples.targets.count) {
-    fail("there are {} samples of inputs, but {} of targets", samples.inputs.count, samples.targets.count);
+  const Rows rows = rows_of(inputs, instances, plan.inputs, "the inputs");
+  const auto outputs = static_cast<int>(plan.outputs.size());
+  const Rows target_rows = rows_of(targets, instances, outputs, "the targets");
+  if (rows.count == 0 && target_rows.count == 0) fail("there are no samples");
+  if (target_rows.count == 0 && targets.data == nullptr) {
+    if (std::ranges::any_of(plan.outputs, &Output::distance)) return {rows, {}};
+    if (outputs == plan.inputs) return {rows, rows, true};
   }
-  if (samples.inputs.count == 0) fail("there are no samples");
-  return samples;
+  if (rows.count != target_rows.count) {
+    fail("there are {} samples of inputs, but {} of targets", rows.count, target_rows.count);
+  }
+  return {rows, target_rows, targets.data == inputs.data && target_rows == rows && outputs == plan.inputs};
 }
 
 Address Stand::out(Backend& backend, const View& array) {
@@ -43,23 +65,28 @@ Address Stand::out(Backend& backend, const View& array) {
     fail("an array is on {}, but the batch is on {}; give one on that device or on the host",
          array.memory == Memory::cuda ? "cuda" : "opencl", backend.info().device.name);
   }
-  if (capacity_ < array.shape.count()) {
-    require_memory(backend, static_cast<double>(array.shape.count()), "an array of " + to_string(array.shape));
+  if (const std::size_t floats = stored_floats(array); capacity_ < floats) {
+    require_memory(backend, static_cast<double>(floats), "an array of " + to_string(array.shape));
     *this = {};
-    copy_ = backend.allocate(array.shape.count());
-    capacity_ = array.shape.count();
+    copy_ = backend.allocate(floats);
+    capacity_ = floats;
   }
   return copy_.get();
 }
 
 Address Stand::in(Backend& backend, const View& array) {
   Address address = out(backend, array);
-  if (array.memory != backend.memory()) backend.upload({array.data, array.shape.count()}, address, 0);
+  if (array.memory != backend.memory()) backend.upload({array.data, stored_floats(array)}, address, 0);
   return address;
 }
 
 void Stand::back(Backend& backend, const MutableView& array) const {
   if (array.memory != backend.memory()) backend.download(copy_.get(), 0, {array.data, array.shape.count()});
+}
+
+Call Stands::in(Backend& backend, const Samples& samples, const View& given_inputs, const View& given_targets) {
+  Address first = inputs.in(backend, given_inputs);
+  return {first, samples.mirrored || samples.targets.count == 0 ? first : targets.in(backend, given_targets)};
 }
 
 }  // namespace fascicle::engine

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -15,15 +16,23 @@ std::string to_string(const Shape& shape);
 struct Rows {
   int count = 0;
   bool own = false;
+  std::optional<Patches> patches{};
   auto operator<=>(const Rows&) const = default;
 };
 
 Rows rows_of(const View& array, int instances, int columns, std::string_view name);
 
+/// The floats that an array takes: for patches, those of their images.
+std::size_t stored_floats(const View& array);
+
+/// How a pass finds these rows, which must be patches.
+Patching patching_of(const Rows& rows);
+
 /// Inputs with their targets, if any.
 struct Samples {
   Rows inputs;
   Rows targets;
+  bool mirrored = false;  ///< the targets are the inputs
   auto operator<=>(const Samples&) const = default;
 };
 
@@ -40,6 +49,14 @@ class Stand {
  private:
   Buffer copy_;
   std::size_t capacity_ = 0;
+};
+
+/// Likewise for inputs with their targets.
+struct Stands {
+  Call in(Backend& backend, const Samples& samples, const View& given_inputs, const View& given_targets);
+
+  Stand inputs;
+  Stand targets;
 };
 
 }  // namespace fascicle::engine

@@ -17,14 +17,19 @@ StartingWeights::StartingWeights(const Network& network, const Plan& plan)
         ++links_out_[from.first + source];
         ++links_in_[to.first + target];
       }
-    } else {
-      for (int i = 0; i < from.size; ++i) links_out_[from.first + i] += static_cast<float>(to.size);
-      for (int i = 0; i < to.size; ++i) links_in_[to.first + i] += static_cast<float>(from.size);
+    } else if (network.links[e].pool == Pool::none) {
+      const Sliding& s = entry.sliding;
+      const bool window = network.links[e].window.has_value();
+      const auto each_in = static_cast<float>(window ? s.height * s.width * s.source_channels : from.size);
+      const auto each_out = static_cast<float>(window ? s.height * s.width * s.channels : to.size);
+      const bool swaps = window && network.links[e].transposed;
+      for (int i = 0; i < from.size; ++i) links_out_[from.first + i] += swaps ? each_in : each_out;
+      for (int i = 0; i < to.size; ++i) links_in_[to.first + i] += swaps ? each_out : each_in;
     }
   }
   for (std::size_t g = 0; g < outline_.groups.size(); ++g) {
     const Outline::Group& group = outline_.groups[g];
-    if (group.biases != none) parts_.push_back({group.biases, group.size, &network.neurons[g].biases, none});
+    if (group.biases != none) parts_.push_back({group.biases, group.bias_count, &network.neurons[g].biases, none});
   }
 }
 
@@ -37,6 +42,11 @@ void StartingWeights::draw_weights(const Part& part, int first, int count, Draws
   const Outline::Group& sources = outline_.groups[entry.from];
   const Outline::Group& targets = outline_.groups[entry.to];
   const auto& pairs = network_.links[part.entry].pairs;
+  if (network_.links[part.entry].window) {
+    const float limit = bound(sources.first, targets.first, targets.functions[0].kind == relu_kind);
+    for (int i = 0; i < count; ++i) to[i] = limit * draws.between(part.first + first + i, -1, 1);
+    return;
+  }
   int source = first % sources.size;
   int target = first / sources.size;
   for (int i = 0; i < count; ++i) {
@@ -58,10 +68,17 @@ void StartingWeights::fill(Draws draws, Lane lane) const {
       const int first = segment.flat + done - part.first;
       const Lane to{&lane[segment.position + done * segment.stride], lane.stride * segment.stride};
       count = std::min(segment.count - done, part.count - first);
-      if (part.given->empty() && part.entry != none) {
+      // Biases and a Hopfield net's weights start at 0.
+      const bool drawn = part.entry != none && !outline_.groups[outline_.entries[part.entry].to].input;
+      if (drawn && part.given->empty()) {
         draw_weights(part, first, count, draws, to);
-      } else {
-        for (int i = 0; i < count; ++i) to[i] = part.given->empty() ? 0 : (*part.given)[first + i];
+        continue;
+      }
+      for (int i = 0; i < count; ++i) {
+        to[i] = part.given->empty() ? 0 : (*part.given)[first + i];
+        if (part.entry == none || !std::isnan(to[i])) continue;
+        to[i] = 0;
+        if (drawn) draw_weights(part, first + i, 1, draws, {&to[i], 1});
       }
     }
   }

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cstring>
 #include <limits>
 #include <span>
 #include <vector>
@@ -21,6 +23,45 @@ class Tables {
     return static_cast<int>(words_.size() - values.size());
   }
 
+  template <typename Struct>
+  int add_struct(const Struct& value) {
+    return add(std::bit_cast<std::array<int, sizeof value / sizeof(int)>>(value));
+  }
+
+  /// A block with no weights yet.
+  Block windowed(int target, int source, const Sliding& sliding) {
+    Block block = dense_block(target, sliding.rows * sliding.columns * sliding.channels, source,
+                              sliding.height * sliding.width * sliding.source_channels, none, 0, 0);
+    block.window = add_struct(sliding);
+    return block;
+  }
+
+  /// A dense block is a window with one place and one tap.
+  [[nodiscard]] Sliding sliding(const Block& block) const {
+    if (!is_windowed(block)) return {1, 1, block.targets, 1, 1, block.sources, 1, 1, 1, 1, 0, 0, 0, 0};
+    Sliding found{};
+    std::memcpy(&found, &words_[block.window], sizeof found);
+    return found;
+  }
+
+  /// The same links and weights, from the slots of a dense or windowed block's targets to those of its sources.
+  Block reversed(const Block& block, int target, int source) {
+    Block back = dense_block(target, block.sources, source, block.targets, none, 0, 0);
+    if (is_windowed(block)) {
+      Sliding s = sliding(block);
+      std::swap(s.rows, s.source_rows);
+      std::swap(s.columns, s.source_columns);
+      std::swap(s.channels, s.source_channels);
+      s.reversed = 1 - s.reversed;
+      back = windowed(target, source, s);
+      if (block.weight == none) back.sources = block.sources;
+    }
+    back.weight = block.weight;
+    back.target_stride = block.source_stride;
+    back.source_stride = block.target_stride;
+    return back;
+  }
+
   Index index(std::span<const int> values) {
     const bool consecutive =
         std::ranges::adjacent_find(values, [](int a, int b) { return b != a + 1; }) == values.end();
@@ -32,7 +73,8 @@ class Tables {
     const int each = starts[1];
     const bool even = std::ranges::adjacent_find(starts, [&](int a, int b) { return b - a != each; }) == starts.end();
     const int targets = static_cast<int>(starts.size()) - 1;
-    return {target, targets, even ? each : none, none, none, 0, 0, even ? none : add(starts), add(sources), none, none};
+    return {target, targets, even ? each : none, none, none, 0, 0, even ? none : add(starts), add(sources), none,
+            none,   none};
   }
 
   [[nodiscard]] int at(Index index, int i) const {
@@ -41,8 +83,15 @@ class Tables {
   [[nodiscard]] int first_link(const Block& block, int t) const {
     return block.sources != none ? t * block.sources : words_[block.rows + t];
   }
-  [[nodiscard]] int link_count(const Block& block) const { return first_link(block, block.targets); }
-  [[nodiscard]] int source_of(const Block& listed, int link) const { return words_[listed.links + link]; }
+  [[nodiscard]] std::int64_t link_count(const Block& block) const {
+    return block.sources != none ? std::int64_t{block.targets} * block.sources : first_link(block, block.targets);
+  }
+  [[nodiscard]] int source_of(const Block& block, int link) const {
+    return is_listed(block) ? words_[block.links + link] : block.source + link % block.sources;
+  }
+  [[nodiscard]] int weight_of(const Block& listed, int link) const {
+    return listed.picks == none ? listed.weight + link : words_[listed.picks + link];
+  }
   [[nodiscard]] const std::vector<int>& words() const { return words_; }
 
  private:

@@ -6,13 +6,26 @@
 
 namespace fascicle::engine {
 
+void scatter(const Plan& plan, const float* row, Lane lane, std::size_t gap_start, std::size_t gap) {
+  for (const Segment& segment : plan.segments) {
+    const auto before = [&](std::size_t flat) {
+      return static_cast<int>(
+          std::clamp<std::ptrdiff_t>(static_cast<std::ptrdiff_t>(flat) - segment.flat, 0, segment.count));
+    };
+    const int ahead = before(gap_start);
+    for (int i = 0; i < ahead; ++i) lane[segment.position + i * segment.stride] = row[segment.flat + i];
+    for (int i = before(gap_start + gap); i < segment.count; ++i)
+      lane[segment.position + i * segment.stride] = row[segment.flat + i - gap];
+  }
+}
+
 Vectors::Vectors(Backend& backend, Layout layout, int threads)
     : backend_(&backend),
       layout_(layout),
       buffer_(backend.allocate(element_count(layout))),
       threads_(threads > 0 ? threads : omp_get_max_threads()) {}
 
-void Vectors::transfer(int first, int end, const Visitor& visit, bool keep) const {
+void Vectors::transfer(int first, int end, const Visitor& visit, Access access) const {
   const int lanes = layout_.interleave;
   const std::size_t tile_floats = static_cast<std::size_t>(layout_.length) * lanes;
   if (tile_floats == 0) return;
@@ -25,7 +38,8 @@ void Vectors::transfer(int first, int end, const Visitor& visit, bool keep) cons
     const std::size_t offset = element_at(layout_, tile * lanes, 0);
     if (!in_place) {
       staged.assign(tiles * tile_floats, 0);
-      const bool replaced = keep && first <= tile * lanes && end >= std::min((tile + tiles) * lanes, layout_.instances);
+      const bool replaced = access == Access::write && first <= tile * lanes &&
+                            end >= std::min((tile + tiles) * lanes, layout_.instances);
       if (!replaced) backend_->download(address(), offset, staged);
     }
     float* const values = in_place ? static_cast<float*>(address()) + offset : staged.data();
@@ -36,7 +50,7 @@ void Vectors::transfer(int first, int end, const Visitor& visit, bool keep) cons
         visit(instance, {values + i * tile_floats + instance % lanes, static_cast<std::size_t>(lanes)});
       }
     }
-    if (keep && !in_place) backend_->upload(staged, address(), offset);
+    if (access != Access::read && !in_place) backend_->upload(staged, address(), offset);
   }
 }
 
@@ -54,12 +68,7 @@ std::vector<float> Vectors::flat(const Plan& plan, int first, int end) const {
 
 void Vectors::set_flat(const Plan& plan, int first, int end, std::span<const float> rows) {
   const std::size_t pitch = rows.size() == plan.summary.parameters ? 0 : plan.summary.parameters;
-  write(first, end, [&](int instance, Lane lane) {
-    const float* const row = rows.data() + (instance - first) * pitch;
-    for (const Segment& segment : plan.segments) {
-      for (int i = 0; i < segment.count; ++i) lane[segment.position + i * segment.stride] = row[segment.flat + i];
-    }
-  });
+  write(first, end, [&](int instance, Lane lane) { scatter(plan, rows.data() + (instance - first) * pitch, lane); });
 }
 
 }  // namespace fascicle::engine

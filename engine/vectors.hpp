@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <vector>
@@ -16,6 +17,9 @@ struct Lane {
   float& operator[](std::size_t position) const { return first[position * stride]; }
 };
 
+/// Spreads a row of flat parameters over an instance's vector. It may lack `gap` of them, from `gap_start` on.
+void scatter(const Plan& plan, const float* row, Lane lane, std::size_t gap_start = 0, std::size_t gap = 0);
+
 /// A vector for each instance, on a device: weights, their gradient, a trainer's state, or the history.
 class Vectors {
  public:
@@ -26,9 +30,11 @@ class Vectors {
   Vectors(Backend& backend, Layout layout, int threads);
 
   /// Shows the host the instances [first, end), a few megabytes at a time and on several threads.
-  void read(int first, int end, const Visitor& visit) const { transfer(first, end, visit, false); }
+  void read(int first, int end, const Visitor& visit) const { transfer(first, end, visit, Access::read); }
   /// Likewise, and keeps what is written. Positions that are not written are left as they were, or become 0.
-  void write(int first, int end, const Visitor& visit) { transfer(first, end, visit, true); }
+  void write(int first, int end, const Visitor& visit) { transfer(first, end, visit, Access::write); }
+  /// Likewise, and they are always left as they were.
+  void amend(int first, int end, const Visitor& visit) { transfer(first, end, visit, Access::amend); }
 
   /// The rows [first, end) of [instances, parameters], in the flat order.
   [[nodiscard]] std::vector<float> flat(const Plan& plan, int first, int end) const;
@@ -39,7 +45,8 @@ class Vectors {
   [[nodiscard]] const Layout& layout() const { return layout_; }
 
  private:
-  void transfer(int first, int end, const Visitor& visit, bool keep) const;
+  enum class Access : std::uint8_t { read, write, amend };
+  void transfer(int first, int end, const Visitor& visit, Access access) const;
 
   Backend* backend_ = nullptr;
   Layout layout_{};

@@ -10,8 +10,8 @@ namespace fascicle::gpu {
 using namespace engine;
 
 Arrays::Arrays(const Operands& operands, const Call& call, Address tables)
-    : addresses{call.inputs,      call.targets,     call.outputs,   call.scratch,
-                operands.history, operands.scalars, operands.order, tables} {
+    : addresses{call.inputs,      call.targets,   call.outputs, call.scratch, operands.history,
+                operands.scalars, operands.order, tables,       operands.mask} {
   std::ranges::copy(operands.vectors, addresses.end() - VECTORS);
 }
 
@@ -33,12 +33,6 @@ Kernel Backend::fused(const std::string& text, std::size_t local_bytes) {
   auto found = compiled_.find(text);
   if (found == compiled_.end()) found = compiled_.emplace(text, compile(text, local_bytes)).first;
   return found->second;
-}
-
-void Backend::multiply(const Product& product, Address a, Address b, Address c) {
-  const std::int64_t tiles =
-      std::int64_t{divide_up<int>(product.rows, PRODUCT_TILE)} * divide_up<int>(product.columns, PRODUCT_TILE);
-  launch(builtin("product_kernel"), {{tiles * product.count, 1, 1}, PRODUCT_THREADS}, product, a, b, c);
 }
 
 Task Backend::prepare(const Sweep& sweep) {

@@ -12,7 +12,30 @@
 namespace fascicle::gpu {
 
 using Wide = std::uint64_t;
+using engine::Block;
+using engine::Sliding;
 #include "gpu/kernels/arguments.h"
+
+/// Element (row, column) of the i-th matrix is at first + i * matrix + row * down + column * across.
+struct Matrices {
+  Wide first;
+  Wide matrix;
+  int down;
+  int across;
+};
+
+/// c = scale * a b, plus c if it `adds`, for a of rows x depth and b of depth x columns.
+struct Product {
+  Matrices a;
+  Matrices b;
+  Matrices c;
+  int count;
+  int rows;
+  int columns;
+  int depth;
+  float scale;
+  int adds;
+};
 
 /// Lasts as long as its back end.
 struct Kernel {
@@ -36,7 +59,7 @@ struct Argument {
 /// The arrays of a sweep or a map, in the order of the kernels' ARRAYS.
 struct Arrays {
   Arrays(const engine::Operands& operands, const engine::Call& call, engine::Address tables);
-  std::array<engine::Address, 8 + engine::VECTORS> addresses;
+  std::array<engine::Address, 9 + engine::VECTORS> addresses;
 };
 
 /// All of a GPU back end that CUDA and OpenCL share. A driver adds memory, compiling and launching.
@@ -50,7 +73,10 @@ class Backend : public engine::Backend {
   virtual Kernel builtin(const std::string& name) = 0;
   /// The kernel `fused_kernel` of this text, compiled at most once.
   Kernel fused(const std::string& text, std::size_t local_bytes);
-  virtual void multiply(const Product& product, engine::Address a, engine::Address b, engine::Address c);
+  /// Whether the driver has a library that is the faster for products of so many multiply-adds.
+  [[nodiscard]] virtual bool multiplies(double /*work*/) { return false; }
+  virtual void multiply(const Product& /*product*/, engine::Address /*a*/, engine::Address /*b*/,
+                        engine::Address /*c*/) {}
 
   template <typename... Values>
   void launch(const Kernel& kernel, const Grid& grid, const Values&... values) {

@@ -39,7 +39,7 @@ void add_listed_tiles(const Block& block, const Tables& tables, std::vector<int>
       for (int k = 0; k < 4; ++k) {
         tile[k] = block.target + t;
         tile[4 + k] = tables.source_of(block, std::min(first + k, end - 1));
-        if (first + k < end) tile[8 + k] = block.weight + first + k;
+        if (first + k < end) tile[8 + k] = tables.weight_of(block, first + k);
       }
       words.insert(words.end(), tile.begin(), tile.end());
     }
@@ -56,9 +56,7 @@ Task fused_task(Backend& backend, const Sweep& sweep, const Place& place) {
     if (placement.lanes != Lanes::samples) break;
     is_dense(block) ? add_dense_tiles(block, words) : add_listed_tiles(block, pass.tables, words);
   }
-  const Layout& weights = sweep.job.weights;
-  const std::int64_t tiles = placement.lanes == Lanes::instances ? tile_count(weights) : weights.instances;
-  const Grid grid{{tiles * sweep.job.slices, 1, 1}, placement.columns * placement.team};
+  const Grid grid{{placement.tiles(sweep.job.weights) * sweep.job.slices, 1, 1}, placement.columns * placement.team};
   const Kernel kernel = backend.fused(generate(sweep), local_memory(pass, sweep.job, placement).floats * sizeof(float));
   return {[=, &backend, job = sweep.job, operands = sweep.operands,
            tables = backend.upload_table(words)](const Call& call) {

@@ -22,7 +22,7 @@ std::string literal(const std::string& text) { return text; }
 std::string literal(const Index& s) { return braced(s.first, s.table); }
 std::string literal(const Block& s) {
   return braced(s.target, s.targets, s.sources, s.weight, s.source, s.target_stride, s.source_stride, s.rows, s.links,
-                s.picks, s.owners);
+                s.picks, s.owners, s.window);
 }
 std::string literal(const Function& s) {
   return braced(s.kind, s.run, s.limit, braced(s.p[0], s.p[1], s.p[2], s.p[3]));
@@ -30,11 +30,14 @@ std::string literal(const Function& s) {
 std::string literal(const Softmax& s) { return braced(s.first, s.count, s.slopes, s.errors); }
 std::string literal(const Share& s) { return braced(s.block, s.fold, s.errors, s.by_signal, s.by_weight); }
 std::string literal(const Compare& s) {
-  return braced(s.count, s.slots, s.columns, s.scaling, s.loss, s.gain, s.tally, s.tallies, s.carries, s.to_errors,
-                s.to_slopes, s.adds);
+  return braced(s.count, s.slots, s.columns, s.given, s.scaling, s.loss, s.gain, s.tally, s.tallies, s.carries,
+                s.to_errors, s.to_slopes, s.adds);
 }
 std::string literal(const Move& s) {
-  return braced(s.kind, s.count, s.slots, s.others, s.scaling, s.value, s.ring, s.depth, s.width, s.delay);
+  return braced(s.kind, s.count, s.slots, s.others, s.scaling, s.patches, s.value, s.ring, s.depth, s.width, s.delay);
+}
+std::string literal(const Relax& s) {
+  return braced(s.first, s.count, s.weight, s.bias, s.pins, s.orders, s.rounds, s.low, s.high);
 }
 
 template <typename... Fields>
@@ -75,13 +78,15 @@ class Generator {
   std::string operator()(const Softmax& step) const { return call("Softmax", literal(step), "run_softmax(w, s)"); }
   std::string operator()(const Share& step) const { return call("Share", literal(step), "run_share(w, s)"); }
 
+  std::string operator()(const Relax& step) const { return call("Relax", literal(step), "run_relax(w, s)"); }
+
   std::string operator()(const Fold& step) {
     const Block& block = step.block;
-    all_folds_ = all_folds_ || step.fold != FOLD_SUM;
     for (int t = 0; t < block.targets && step.ending == END_ACTIVATE; ++t) {
       activations_ |= 1UL << (step.functions == none ? step.function.kind
                                                      : pass_.tables.words()[step.functions + t * FUNCTION_WORDS]);
     }
+    if (step.fold != FOLD_SUM) return call(step, "run_any_fold(w, s)");
     if (!is_dense(block)) return call(step, "run_listed(w, s)");
     if (!neurons_) return call(step, fmt::format("run_dense_columns(w, s, {})", tile_for(block)));
     const Spread spread = spread_for(block);
@@ -98,9 +103,10 @@ class Generator {
 
   /// In pieces: NVIDIA's OpenCL sees through a constant of this size only after it has unrolled its loops.
   static std::string call(const Fold& s, std::string_view statement) {
-    return fmt::format("  {{ Block b = {}; Function f = {};\n    Fold s = {{b, {}, {}, {}, {}, {}, {}, f}}; {}; }}\n",
-                       literal(s.block), literal(s.function), s.fold, s.adds, s.bias, s.ending, s.slopes, s.functions,
-                       statement);
+    return fmt::format(
+        "  {{ Block b = {}; Function f = {};\n    Fold s = {{b, {}, {}, {}, {}, {}, {}, {}, f}}; {}; }}\n",
+        literal(s.block), literal(s.function), s.fold, s.adds, s.bias, s.ending, s.slopes, s.choices, s.functions,
+        statement);
   }
 
   /// Unrolled, the weights are read in the order in which they lie, and so 16 bytes at a time.
@@ -130,14 +136,15 @@ class Generator {
       body += std::visit(*this, step) + (placement_.team > 1                  ? "  BARRIER();\n"
                                          : placement_.weights != Home::thread ? "  forget_memory();\n"
                                                                               : "");
-    if (name == "prepare") body += placement_.team > 1 && !steps.empty() ? "" : "  GROUP_BARRIER();\n";
     return fmt::format("DEVICE void {}_steps(const Worker* w, const float* held) {{\n{}}}\n", name, body);
   }
 
   [[nodiscard]] std::string outer() const {
     std::string body;
-    for (const Block& block : pass_.outer) {
-      if (placement_.lanes != Lanes::samples) body += call("Block", literal(block), "run_outer(w, s, to, scale, true)");
+    for (const std::vector<Block>& round : pass_.outer_rounds()) {
+      if (placement_.lanes == Lanes::samples) break;
+      if (!body.empty()) body += "  GROUP_BARRIER();\n";
+      for (const Block& block : round) body += call("Block", literal(block), "run_outer(w, s, to, scale, true)");
     }
     return fmt::format("DEVICE void outer_steps(const Worker* w, WEIGHTS float* to, float scale) {{\n{}}}\n", body);
   }
@@ -147,7 +154,7 @@ class Generator {
     for (const Map& map : sweep_.update) {
       // A rule that draws numbers or follows a leader is launched alone, so these need no seed.
       const std::string value = braced(map.rule, braced(0, map.layout.length, map.layout.interleave, 0), map.scalars, 0,
-                                       map.sums, 0, 0, 0, 0, 0);
+                                       map.sums, map.masked, 0, 0, 0, 0, 0);
       body +=
           call("Map", value,
                fmt::format("Element e = {{{{0}}, {{0}}, {{0}}}}; map_{}(w, all, s, v, &e); store_sums(&e, w, all, s)",
@@ -172,6 +179,7 @@ class Generator {
     fix("history", job_.history);
     fix("fresh", job_.fresh);
     fix("descends", job_.descends);
+    fix("pulls", job_.pulls);
     fix("repeats", job_.repeats);
     fix("scalars", job_.scalars);
     fix("terms", job_.terms);
@@ -224,7 +232,6 @@ class Generator {
     define("LEAST_GROUPS", std::clamp(65536 / (threads * registers(memory.floats)), 1, 32));
     define("GROUP_BARRIER()", placement_.team > 1 || placement_.lanes == Lanes::samples ? "BARRIER()" : "(void)0");
     flag("UNROLLED", unrolled_);
-    flag("ALL_FOLDS", all_folds_);
     define("ACTIVATIONS_USED", fmt::format("{:#x}UL", activations_));
 
     define("MOST_TARGETS", most_targets_);
@@ -264,7 +271,6 @@ class Generator {
   bool unrolled_;
   int held_ = 0;
   int most_targets_ = 1;
-  bool all_folds_ = false;  // or only sums
   std::uint64_t activations_ = 0;
   std::string holding_;
 };

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
+#include "gpu/outer_plan.hpp"
 #include "gpu/schedules.hpp"
 
 namespace fascicle::gpu {
@@ -21,41 +21,41 @@ int floor_two(Count value, int most) {
 /// What stays the same for all launches of a sweep.
 struct Shared {
   Shared(Backend& backend, const Sweep& sweep, const Place& place) : backend(backend), sweep(sweep), place(place) {
-    const Layout& weights = sweep.job.weights;
-    units =
-        Count{sweep.placement.lanes == Lanes::instances ? tile_count(weights) : weights.instances} * sweep.job.slices;
+    units = sweep.placement.tiles(sweep.job.weights) * sweep.job.slices;
     const auto room = static_cast<Count>(gpu_workspace - std::min<Wide>(place.signals, gpu_workspace / 2));
     units_at_once = std::clamp<Count>(room / (Count{place.slots} * place.columns), 1, units);
 
-    std::vector<int> words = sweep.pass->tables.words();
-    small_blocks.first = static_cast<int>(words.size());
-    for (const Block& block : sweep.pass->outer) {
-      if (is_product(block)) continue;
-      const auto block_words = std::bit_cast<std::array<int, sizeof block / sizeof(int)>>(block);
-      words.insert(words.end(), block_words.begin(), block_words.end());
-      ++small_blocks.count;
-      most_small_links = std::max<Count>(most_small_links, sweep.pass->tables.link_count(block));
+    Tables words = sweep.pass->tables;
+    for (const std::vector<Block>& round : sweep.pass->outer_rounds()) {
+      outer_rounds.emplace_back(backend, sweep, round, units_at_once, words);
+      this->place.parts_each = std::max(this->place.parts_each, outer_rounds.back().parts);
     }
-    tables = backend.upload_table(words);
+    this->place.parts = place.signals + units_at_once * place.slots * place.columns;
+    tables = backend.upload_table(words.words());
   }
 
-  [[nodiscard]] bool is_product(const Block& block) const {
-    return sweep.placement.lanes == Lanes::samples && sweep.job.weights.interleave == 1 && is_dense(block) &&
-           std::min(block.targets, block.sources) >= 8 && Count{block.targets} * block.sources >= 1024;
-  }
+  [[nodiscard]] std::size_t scratch() const { return place.parts + units_at_once * place.parts_each * SHEET * SHEET; }
 
   Backend& backend;
   Sweep sweep;
   Place place;
   Count units = 0;
   Count units_at_once = 0;  // that the scratch holds
-  Blocks small_blocks{};    // of the gradient: those that are no matrix products
-  Count most_small_links = 0;
+  std::vector<OuterPlan> outer_rounds;
   Buffer tables;
   Kernel move = backend.builtin("move_kernel");
   Kernel compare = backend.builtin("compare_kernel");
   Kernel softmax = backend.builtin("softmax_kernel");
   Kernel share = backend.builtin("share_kernel");
+  Kernel relax = backend.builtin("relax_kernel");
+  Kernel window = backend.builtin("window_kernel");
+  Kernel any_fold = backend.builtin("any_fold_kernel");
+  Kernel wide_sum = backend.builtin("wide_sum_kernel");
+  Kernel narrow_sum = backend.builtin("narrow_sum_kernel");
+  Kernel wide_max_min = backend.builtin("wide_max_min_kernel");
+  Kernel narrow_fold = backend.builtin("narrow_fold_kernel");
+  Kernel sheet = backend.builtin("sheet_kernel");
+  Kernel sheet_total = backend.builtin("sheet_total_kernel");
   Kernel listed = backend.builtin("listed_kernel");
   Kernel dense_columns = backend.builtin("dense_columns_kernel");
   Kernel dense_neurons = backend.builtin("dense_neurons_kernel");
@@ -103,9 +103,11 @@ class Update {
   void operator()(const Softmax& softmax) { launch(shared_.softmax, grid_for(1), softmax); }
   void operator()(const Share& share) { launch(shared_.share, grid_for(share.block.targets), share); }
 
+  void operator()(const Relax& relax) { launch(shared_.relax, grid_for(1), relax); }
+
   void operator()(Fold fold) {
     Block& block = fold.block;
-    if (shared_.is_product(block)) {
+    if (fold.fold == FOLD_SUM && is_product(backend_, shared_.sweep, block, shared_.units_at_once)) {
       backend_.multiply(
           {weights_of(block, job_.weights.shared == 0), slots_from(block.source), slots_from(block.target),
            static_cast<int>(units_), block.targets, place_.columns, block.sources, 1, fold.adds},
@@ -114,7 +116,14 @@ class Update {
       block.sources = 0;  // what is left is the bias and the ending
       fold.adds = 1;
     }
-    if (!is_dense(block)) return launch(shared_.listed, grid_for(block.targets), fold);
+    const bool large =
+        is_windowed(block) || (is_dense(block) && block.sources >= 8 && pass_.tables.link_count(block) >= 1024);
+    if (lanes_ == Lanes::samples && large && !is_pool(fold) &&
+        pass_.tables.sliding(block).channels <= most_groups * NARROW_PANEL)
+      return panels(fold);
+    if (is_windowed(block)) return launch(shared_.window, grid_for(block.targets, 4), fold);
+    if (fold.fold != FOLD_SUM) return launch(shared_.any_fold, grid_for(block.targets), fold);
+    if (is_listed(block)) return launch(shared_.listed, grid_for(block.targets), fold);
     if (lanes_ != Lanes::neurons) return launch(shared_.dense_columns, grid_for(divide_up(block.targets, 4), 4), fold);
     dense_neurons(fold);
   }
@@ -133,6 +142,30 @@ class Update {
     const Count along = divide_up<Count>(count * width, threads);
     const Count each = std::clamp<Count>(across * along / (Count{backend_.info().units} * 16), 1, most_each);
     return {{across, std::clamp<Count>(divide_up(along, each), 1, most_groups), 1}, threads};
+  }
+
+  /// Wide tiles read the signals less often. Sums are split, and then tiles narrowed, until the device is full.
+  void panels(const Fold& fold) {
+    const Sliding s = pass_.tables.sliding(fold.block);
+    const Count quads = Count{s.rows} * s.columns * place_.columns / 4;
+    const auto groups = [&](int tile, int split) {
+      return shared_.units_at_once * divide_up<Count>(quads, PANEL_THREADS / split) * divide_up(s.channels, tile);
+    };
+    const int most_split = floor_two(fold.block.sources / 8, PANEL_THREADS / 32);
+    const bool max_min = fold.fold == FOLD_MAX + FOLD_CLIPS;
+    const bool wide = (fold.fold == FOLD_SUM || max_min) && s.channels > 2 * NARROW_PANEL &&
+                      (2 * groups(WIDE_PANEL, most_split) >= backend_.info().units);
+    const int tile = wide ? WIDE_PANEL : NARROW_PANEL;
+    int split = 1;
+    while (split < most_split &&
+           (groups(tile, split) < Count{2} * backend_.info().units || quads * split < PANEL_THREADS))
+      split *= 2;
+    const Kernel& kernel = fold.fold == FOLD_SUM ? (wide ? shared_.wide_sum : shared_.narrow_sum)
+                           : wide                ? shared_.wide_max_min
+                                                 : shared_.narrow_fold;
+    launch(kernel,
+           {{units_ * divide_up<Count>(quads, PANEL_THREADS / split), divide_up(s.channels, tile), 1}, PANEL_THREADS},
+           fold, s, split);
   }
 
   /// A few loads for each thread, and fewer while that leaves the device idle: latency is all that a small block costs.
@@ -165,33 +198,44 @@ class Update {
     return {place_.first_unit * each + block.weight, each, block.target_stride, block.source_stride};
   }
 
-  void outer() {
-    for (const Block& block : pass_.outer) {
-      if (!shared_.is_product(block)) continue;
-      Matrices sources = slots_from(block.source);
-      std::swap(sources.down, sources.across);
-      const float scale = 1.0F / static_cast<float>(rows_between(job_, job_.first, job_.end));
-      backend_.multiply({slots_from(block.target), sources, weights_of(block, true), static_cast<int>(units_),
-                         block.targets, block.sources, place_.columns, scale, place_.adds},
-                        scratch_, scratch_, shared_.sweep.operands.vectors[1]);
-    }
-    for (Count done = 0; done < shared_.small_blocks.count; done += most_groups) {
-      const Count count = std::min(most_groups, shared_.small_blocks.count - done);
-      const Blocks blocks{shared_.small_blocks.first + static_cast<int>(done * sizeof(Block) / sizeof(int)),
+  void add_product(const Block& block) {
+    Matrices sources = slots_from(block.source);
+    std::swap(sources.down, sources.across);
+    const float scale = 1.0F / static_cast<float>(rows_between(job_, job_.first, job_.end));
+    backend_.multiply({slots_from(block.target), sources, weights_of(block, true), static_cast<int>(units_),
+                       block.targets, block.sources, place_.columns, scale, place_.adds},
+                      scratch_, scratch_, shared_.sweep.operands.vectors[1]);
+  }
+
+  void add_small(const OuterPlan& round) {
+    for (Count done = 0; done < round.small.count; done += most_groups) {
+      const Count count = std::min(most_groups, round.small.count - done);
+      const Blocks blocks{round.small.first + static_cast<int>(done * sizeof(Block) / sizeof(int)),
                           static_cast<int>(count)};
       // Small blocks get as many work-groups as the largest, so these are few, and loop.
       const Count most_along = divide_up<Count>(Count{backend_.info().units} * 8, units_);
       if (lanes_ == Lanes::samples) {
         const int threads = backend_.threads_for(256);
         const int parts = floor_two(std::max(place_.columns / 16, 8), threads);
-        const Count along = std::min(divide_up<Count>(shared_.most_small_links, threads / parts), most_along);
+        const Count along = std::min(divide_up<Count>(round.most_small_links, threads / parts), most_along);
         launch(shared_.outer_samples, {{units_, along, count}, threads}, blocks, parts);
       } else {
-        const Grid grid = grid_for(divide_up<Count>(shared_.most_small_links, 4));
+        const Grid grid = grid_for(divide_up<Count>(round.most_small_links, 4));
         launch(shared_.outer, {{units_, std::min(grid.groups[1], most_along), count}, grid.threads}, blocks);
       }
     }
-    place_.adds = 1;
+  }
+
+  void outer() {
+    for (const OuterPlan& round : shared_.outer_rounds) {
+      for (const Block& block : round.products) add_product(block);
+      for (const auto& [kernel, groups] :
+           {std::pair(shared_.sheet, round.sheet_groups), {shared_.sheet_total, round.total_groups}}) {
+        if (groups > 0) launch(kernel, {{units_ * groups, 1, 1}, 256}, round.sheets, groups);
+      }
+      add_small(round);
+      place_.adds = 1;
+    }
   }
 
   void take(const Steps& steps) {
@@ -228,8 +272,7 @@ class Update {
 
 Task groups_task(Backend& backend, const Sweep& sweep, const Place& place) {
   const auto shared = std::make_shared<const Shared>(backend, sweep, place);
-  return {[shared](const Call& call) { Update(*shared, call).run(); },
-          place.signals + shared->units_at_once * place.slots * place.columns};
+  return {[shared](const Call& call) { Update(*shared, call).run(); }, shared->scratch()};
 }
 
 }  // namespace fascicle::gpu

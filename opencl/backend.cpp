@@ -113,7 +113,7 @@ class OpenCl final : public gpu::Backend {
 
   void start() {
     std::call_once(started_, [&] {
-      if (info_.max_threads < gpu::PRODUCT_THREADS ||
+      if (info_.max_threads < gpu::PANEL_THREADS ||
           property<cl_bool>(device_, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE) {
         fail("{} cannot be used: it needs a compiler, and work-groups of 256", info_.device.name);
       }

@@ -14,17 +14,15 @@ Judge::Judge(Population& batch, const Data& data, const TrainOptions& options)
     : batch_(batch),
       training_(data),
       sequence_length_(options.sequence_length),
-      scalars_(batch.backend.allocate(std::size_t{OWN_SCALARS} * scalar_stride(batch.instances()))),
-      operands_{.vectors = {batch.weights.address()}, .scalars = scalars_.get()} {
+      scalars_(batch.backend, OWN_SCALARS, batch.instances()),
+      operands_{.vectors = {batch.weights.address()}, .scalars = scalars_.address()} {
   if (options.validation_inputs.shape.count() + options.validation_targets.shape.count() == 0) return;
   validation_.emplace(batch, options.validation_inputs, options.validation_targets);
   kept_ = batch.zeros(batch.weights.layout());
   // An instance that diverges before its first check has nothing to keep, and must not pass for a healthy one.
-  kept_.set_flat(batch.plan, 0, batch.instances(),
-                 std::vector(batch.plan.summary.parameters, std::numeric_limits<float>::quiet_NaN()));
+  keep(std::vector(batch.plan.summary.parameters, std::numeric_limits<float>::quiet_NaN()));
   operands_.vectors[2] = kept_.address();
-  const std::vector<float> no_record(batch.instances(), std::numeric_limits<float>::infinity());
-  batch.backend.upload(no_record, scalars_.get(), std::size_t{RECORD} * scalar_stride(batch.instances()));
+  scalars_.fill_row(RECORD, std::numeric_limits<float>::infinity());
 
   const auto apply = [&](int rule) {
     return Apply{batch.map(rule, kept_.layout(), OWN_SCALARS), operands_, batch.wishes.threads};
@@ -37,28 +35,27 @@ Judge::Judge(Population& batch, const Data& data, const TrainOptions& options)
 Sweep Judge::loss_on(const Data& data) const {
   Job job = batch_.job(data.samples, batch_.weights.layout(), sequence_length_);
   job.scalars = OWN_SCALARS;
-  return batch_.sweep(loss_pass(batch_.plan, TALLY_MSE, Loss::mse), job, operands_);
+  return batch_.sweep(loss_pass(batch_.plan, data.samples, TALLY_MSE, Loss::mse), job, operands_);
 }
 
-std::vector<float> Judge::row(int number) const {
-  std::vector<float> values(batch_.instances());
-  batch_.backend.download(scalars_.get(), std::size_t{1} * number * scalar_stride(batch_.instances()), values);
-  return values;
+void Judge::keep(std::span<const float> rows) {
+  kept_.set_flat(batch_.plan, 0, batch_.instances(), rows);
+  batch_.damage.impose(kept_, 0, batch_.instances());
 }
 
 void Judge::judge(TrainResult& result) {
   std::vector<float> latest;  // an instance that has diverged counts as such, whatever weights it has kept
   if (validation_) {
     batch_.launch(validate_, validation_->call);
-    latest = row(LOSS);
+    latest = scalars_.row(LOSS);
     batch_.launch(exchange_, {});
     exchanged_ = true;
   }
   if (!measure_.launch) measure_ = prepare(batch_.backend, {loss_on(training_)});
   batch_.launch(measure_, training_.call);
 
-  result.mse = row(LOSS);
-  if (validation_) result.validation_mse = row(RECORD);
+  result.mse = scalars_.row(LOSS);
+  if (validation_) result.validation_mse = scalars_.row(RECORD);
   std::vector<float>& scores = validation_ ? result.validation_mse : result.mse;
   bool diverged = false;
   for (std::size_t i = 0; i < scores.size(); ++i) {
@@ -66,8 +63,8 @@ void Judge::judge(TrainResult& result) {
     result.mse[i] = scores[i] = std::numeric_limits<float>::quiet_NaN();
     diverged = true;
   }
-  if (validation_ || diverged) batch_.backend.upload(scores, scalars_.get(), 0);
-  result.ranking = batch_.backend.ranking(scalars_.get(), scores.size());
+  if (validation_ || diverged) scalars_.set_row(LOSS, scores);
+  result.ranking = batch_.backend.ranking(scalars_.address(), scores.size());
   batch_.best = result.best = result.ranking.front();
 }
 
@@ -79,7 +76,7 @@ void Judge::save(TrainerState& state) const {
   state.arrays["weights"] = (exchanged_ ? kept_ : batch_.weights).flat(batch_.plan, 0, batch_.instances());
   if (!validation_) return;
   state.arrays["kept_weights"] = (exchanged_ ? batch_.weights : kept_).flat(batch_.plan, 0, batch_.instances());
-  state.arrays["kept_error"] = row(RECORD);
+  state.arrays["kept_error"] = scalars_.row(RECORD);
 }
 
 void Judge::restore(const TrainerState& state) {
@@ -87,10 +84,10 @@ void Judge::restore(const TrainerState& state) {
   const std::vector<float>& weights = array_in(state, "weights", size);
   if (validation_) {
     const std::vector<float>& records = array_in(state, "kept_error", batch_.instances());
-    kept_.set_flat(batch_.plan, 0, batch_.instances(), array_in(state, "kept_weights", size));
-    batch_.backend.upload(records, scalars_.get(), std::size_t{RECORD} * scalar_stride(batch_.instances()));
+    keep(array_in(state, "kept_weights", size));
+    scalars_.set_row(RECORD, records);
   }
-  batch_.weights.set_flat(batch_.plan, 0, batch_.instances(), weights);
+  batch_.set_weights(0, batch_.instances(), weights);
   exchanged_ = false;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/population.hpp"
+#include "engine/scalars.hpp"
 #include "fascicle/train.hpp"
 
 namespace fascicle::training {
@@ -10,16 +11,14 @@ class Data {
  public:
   Data(engine::Population& batch, const View& inputs, const View& targets)
       : samples(engine::samples_of(batch.plan, batch.instances(), inputs, targets)) {
-    call.inputs = inputs_.in(batch.backend, inputs);
-    call.targets = targets_.in(batch.backend, targets);
+    call = stands_.in(batch.backend, samples, inputs, targets);
   }
 
   engine::Samples samples;
   engine::Call call;
 
  private:
-  engine::Stand inputs_;
-  engine::Stand targets_;
+  engine::Stands stands_;
 };
 
 /// Measures and ranks the batch's instances. With validation data it keeps each one's best weights so far.
@@ -37,13 +36,13 @@ class Judge {
 
  private:
   [[nodiscard]] engine::Sweep loss_on(const Data& data) const;
-  [[nodiscard]] std::vector<float> row(int number) const;
+  void keep(std::span<const float> rows);
 
   engine::Population& batch_;
   const Data& training_;
   std::optional<Data> validation_;
   std::size_t sequence_length_;
-  engine::Buffer scalars_;
+  engine::Scalars scalars_;
   engine::Vectors kept_;
   engine::Operands operands_;
   bool exchanged_ = false;  // the batch holds the kept weights, and `kept_` the current ones

@@ -62,12 +62,12 @@ const Recipe& checked_recipe(const TrainOptions& options, const engine::Populati
   if (batch.weights.layout().shared != 0)
     fail("instances that share their weights cannot be trained apart; train a batch of one");
   if (batch.plan.summary.parameters == 0) fail("the network has no weights and no biases to train");
-  if (!recipe->swarms) check_differentiable(*recipe, batch.network);
+  if (recipe->differentiates) check_differentiable(*recipe, batch.network);
   if (options.check_every == 0 || options.batch == 0 || options.sequence_length == 0 || options.particles == 0) {
     fail("check_every, batch, sequence_length and particles must each be at least 1");
   }
   if (!recipe->takes_batches && options.batch.value_or(all_samples) != all_samples) {
-    fail("{} compares errors over all the samples, so its batch must be all", recipe->name);
+    fail("{} looks at all the samples at once, so its batch must be all", recipe->name);
   }
   if (!(options.time >= 0 && options.goal >= 0)) fail("the time and the goal must not be negative");
   if (const auto& range = options.init;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <limits>
 #include <string>
 #include <vector>
@@ -27,9 +28,16 @@ struct Recipe {
   std::size_t batch = all_samples;
   bool shuffles = false;
   bool takes_batches = true;  ///< or else every update needs all the samples
-  bool swarms = false;        ///< each instance is `particles` vectors, and no gradient is needed
+  bool swarms = false;        ///< each instance is `particles` vectors
+  bool differentiates = true;
+  std::size_t most_epochs = SIZE_MAX;  ///< after which it has nothing more to learn
 };
 
 const std::vector<Recipe>& recipes();
+
+// Those that need no targets.
+engine::Program contrastive_divergence(Workshop& shop);
+engine::Program hebbian(Workshop& shop);
+engine::Program self_organising_map(Workshop& shop);
 
 }  // namespace fascicle::training

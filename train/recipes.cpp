@@ -20,7 +20,7 @@ Program backprop(Workshop& shop) {
   shop.hold(RATE, "rate");
   const bool cycles = shop.uses("epsilon");
   const bool plain = !cycles && !shop.uses("momentum");
-  if (plain && !shop.uses("decay") && shop.rows_in_update() == 1) return {shop.descent()};
+  if (plain && !shop.uses("decay")) return {shop.descent(shop.gradient_pass())};
 
   shop.add_gradient();
   shop.hold(BACKPROP_DECAY, "decay");
@@ -106,10 +106,11 @@ Program particle_swarm(Workshop& shop) {
   for (const auto& [name, stream] :
        {std::pair{"position", STREAM_POSITIONS}, {"velocity", STREAM_VELOCITIES}, {"best", STREAM_POSITIONS}}) {
     Vectors& vectors = shop.add_vector(name);
-    draw_uniformly(vectors, plan, shop.batch.seed, stream, low, high);
+    draw_uniformly(shop.batch, vectors, stream, low, high);
     for (int i = 0; keeps_weights && stream == STREAM_POSITIONS && i < shop.batch.instances(); ++i) {
       vectors.set_flat(plan, i * particles, i * particles + 1, shop.batch.weights.flat(plan, i, i + 1));
     }
+    shop.batch.damage.impose(vectors, 0, shop.batch.instances(), particles);
   }
   shop.hold(SWARM_OMEGA, "omega");
   shop.hold(SWARM_PHI_P, "phi_p");
@@ -126,7 +127,7 @@ Program particle_swarm(Workshop& shop) {
   Apply take_best = move;
   take_best.map.rule = copy_last_rule;
   take_best.map.layout = shop.batch.weights.layout();
-  take_best.map.scalars = 0;
+  take_best.map.scalars = take_best.map.masked = 0;
   take_best.map.span = 1;
   take_best.operands.vectors = {shop.batch.weights.address(), nullptr, nullptr, nullptr, move.operands.vectors[2]};
   shop.publish = {take_best};
@@ -169,7 +170,20 @@ const std::vector<Recipe>& recipes() {
        .knobs = {{"omega", 0.72984, -1}, {"phi_p", 1.49618}, {"phi_g", 1.49618}, {"clamp", 0}},
        .epoch = particle_swarm,
        .takes_batches = false,
-       .swarms = true}};
+       .swarms = true,
+       .differentiates = false},
+      {.name = "cd",
+       .knobs = {{"rate", 0.1}, {"steps", 1, 1, 1000}, {"persistent", 0, 0, 1}},
+       .epoch = contrastive_divergence,
+       .batch = 10,
+       .differentiates = false},
+      {.name = "hebb", .epoch = hebbian, .takes_batches = false, .differentiates = false, .most_epochs = 1},
+      {.name = "kohonen",
+       .knobs = {{"rate", 0.5, 0, 1}, {"radius", 0}, {"gaussian", 0, 0, 1}, {"epsilon", 0}},
+       .epoch = self_organising_map,
+       .batch = 1,
+       .shuffles = true,
+       .differentiates = false}};
   return all;
 }
 

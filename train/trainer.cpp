@@ -7,7 +7,7 @@
 #include "fascicle/train.hpp"
 #include "train/judge.hpp"
 #include "train/options.hpp"
-#include "train/radial.hpp"
+#include "train/starts.hpp"
 #include "train/workshop.hpp"
 
 namespace fascicle {
@@ -24,7 +24,8 @@ class Trainer::Impl {
         data_(batch, inputs, targets),
         shop_(batch, data_.samples, options_, recipe_) {
     if (batch.untouched && !options_.init) {
-      start_radial_neurons(batch, data_.call.inputs, data_.samples.inputs);
+      start_radial_neurons(batch, data_);
+      start_hopfield_states(batch, data_);
       batch.prepared.clear();
     }
     judge_.emplace(batch, data_, options_);
@@ -34,8 +35,10 @@ class Trainer::Impl {
     const auto sweep =
         std::ranges::find_if(program, [](const auto& step) { return std::holds_alternative<Sweep>(step); });
     path_ = describe(std::get<Sweep>(*sweep).placement, batch.backend.info());
-    if (const auto& range = options_.init)
-      draw_uniformly(batch.weights, batch.plan, batch.seed, STREAM_WEIGHTS, (*range)[0], (*range)[1]);
+    if (const auto& range = options_.init) {
+      draw_uniformly(batch, batch.weights, STREAM_WEIGHTS, (*range)[0], (*range)[1]);
+      batch.damage.impose(batch.weights, 0, batch.instances());
+    }
     batch.untouched = false;
   }
 
@@ -62,7 +65,8 @@ class Trainer::Impl {
     if (epochs_ > 0 && epochs_ % options_.check_every == 0) check();
     if (!result.stopped.empty() && on_check) on_check(result);
     while (result.stopped.empty()) {
-      const std::size_t left = options_.epochs - std::min(epochs_, options_.epochs);
+      const std::size_t last = std::min(options_.epochs, recipe_.most_epochs);
+      const std::size_t left = last - std::min(epochs_, last);
       for (std::size_t due = std::min(options_.check_every - epochs_ % options_.check_every, left); due > 0; --due)
         epoch();
       check();
@@ -90,7 +94,7 @@ class Trainer::Impl {
     const float lowest = (result.validation_mse.empty() ? result.mse : result.validation_mse)[result.best];
     if (std::isnan(lowest)) return "diverged";
     if (options_.goal > 0 && lowest <= options_.goal) return "goal";
-    if (epochs_ > 0 && shop_.converged()) return "converged";
+    if (epochs_ >= recipe_.most_epochs || (epochs_ > 0 && shop_.converged())) return "converged";
     if (epochs_ >= options_.epochs) return "epochs";
     return options_.time > 0 && result.seconds >= options_.time ? "time" : "";
   }

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <limits>
 
+#include "engine/draws.hpp"
 #include "engine/fail.hpp"
-#include "engine/starting_weights.hpp"
 
 namespace fascicle::training {
 
@@ -24,11 +24,13 @@ int particles_of(const TrainOptions& options, const Recipe& recipe) {
 
 Workshop::Workshop(Population& batch, const Samples& samples, const TrainOptions& options, const Recipe& recipe)
     : batch(batch),
+      samples(samples),
       options(options),
       particles(particles_of(options, recipe)),
       recipe_(recipe),
       layout_(batch.layout_for(std::size_t{1} * batch.instances() * particles)),
-      job_(batch.job(samples, layout_, options.sequence_length)) {
+      job_(batch.job(samples, layout_, options.sequence_length)),
+      scalars_(batch.backend, SCALARS, layout_.instances) {
   if (particles > 1 && (samples.inputs.own || samples.targets.own)) {
     fail("{} takes samples that all instances share, as [samples, columns]", recipe.name);
   }
@@ -40,12 +42,30 @@ Workshop::Workshop(Population& batch, const Samples& samples, const TrainOptions
   require_memory(batch.backend, most_each * layout_.instances,
                  fmt::format("training {} vectors of weights", layout_.instances));
   job_.batch = static_cast<int>(std::min<std::size_t>(options.batch.value_or(recipe.batch), job_.end));
-  job_.shuffled = options.shuffle.value_or(recipe.shuffles) && job_.batch < job_.end ? 1 : 0;
+  job_.shuffled = options.shuffle.value_or(recipe.shuffles) && job_.batch < job_.end ? shuffled_together() : 0;
   job_.scalars = SCALARS;
-  if (job_.shuffled != 0) order_ = batch.backend.allocate(job_.end);
-  scalars_ = batch.backend.allocate(std::size_t{SCALARS} * scalar_stride(layout_.instances));
-  operands_ = {.scalars = scalars_.get(), .order = order_.get()};
+  if (job_.shuffled != 0) order_ = batch.backend.allocate(job_.end / job_.shuffled);
+  if (batch.damage.fixes_anything()) {
+    mask_ = batch.zeros(layout_);
+    batch.damage.mark(mask_, batch.plan, particles);
+  }
+  operands_ = {.scalars = scalars_.address(), .order = order_.get(), .mask = mask_.address()};
   if (!recipe.swarms) operands_.vectors.at(vectors_used_++) = batch.weights.address();
+}
+
+int Workshop::shuffled_together() const {
+  if (!samples.inputs.patches || job_.length > 1) return 1;
+  const Sliding window = patching_of(samples.inputs).window;
+  const int places = window.rows * window.columns;
+  return job_.batch % places == 0 ? places : 1;
+}
+
+int Workshop::common(const std::string& name) const {
+  const double value = setting(name, 0);
+  for (int i = 0; i < batch.instances(); ++i) {
+    if (setting(name, i) != std::round(value)) fail("{} must be one whole number for all instances", name);
+  }
+  return static_cast<int>(value);
 }
 
 double Workshop::setting(const std::string& name, int instance) const {
@@ -75,20 +95,10 @@ Vectors& Workshop::add_vector(const std::string& name) {
   return added;
 }
 
-std::vector<float> Workshop::row(int number) const {
-  std::vector<float> values(layout_.instances);
-  batch.backend.download(scalars_.get(), std::size_t{1} * number * scalar_stride(layout_.instances), values);
-  return values;
-}
-
-void Workshop::set_row(int number, const std::vector<float>& values) {
-  batch.backend.upload(values, scalars_.get(), std::size_t{1} * number * scalar_stride(layout_.instances));
-}
-
 void Workshop::hold(int row, const std::function<double(int)>& value) {
   std::vector<float> values(layout_.instances);
   for (int i = 0; i < layout_.instances; ++i) values[i] = static_cast<float>(value(i / particles));
-  set_row(row, values);
+  scalars_.set_row(row, values);
   held_rows_.push_back(row);
 }
 
@@ -96,53 +106,87 @@ void Workshop::hold(int row, const std::string& name) {
   hold(row, [&](int instance) { return setting(name, instance); });
 }
 
-void Workshop::start(int row, float value) { set_row(row, std::vector<float>(layout_.instances, value)); }
+void Workshop::start(int row, float value) { scalars_.fill_row(row, value); }
 
-Sweep Workshop::placed(Pass pass, const Job& job, const std::vector<int>& rules) {
+Sweep Workshop::placed(Pass pass, Job job, const std::vector<int>& rules) {
+  if (pass.chain > 0) {
+    const double floats = 1.0 * pass.chain * job.batch;
+    if (floats > std::numeric_limits<int>::max()) fail("a batch of {} is too large for persistent chains", job.batch);
+    require_memory(batch.backend, floats * layout_.instances, "the persistent chains");
+    chain_ = batch.zeros({layout_.instances, pass.chain * job.batch, layout_.interleave, 0});
+    operands_.history = chain_.address();
+    job.fresh = 0;
+  }
   std::vector<Map> update;
   update.reserve(rules.size());
   for (const int rule : rules) update.push_back(apply(rule).map);
   return batch.sweep(std::move(pass), job, operands_, std::move(update));
 }
 
+Pass Workshop::gradient_pass(int tally) const {
+  return engine::gradient_pass(batch.plan, samples, tally, options.loss, job_.length);
+}
+
 Sweep Workshop::gradient(const std::vector<int>& rules, int tally, int repeats) {
   Job job = job_;
   job.repeats = repeats;
-  return placed(gradient_pass(batch.plan, tally, options.loss, job.length), job, rules);
+  return placed(gradient_pass(tally), job, rules);
 }
 
-Sweep Workshop::descent() {
+Sweep Workshop::sweep(Pass pass, const std::vector<int>& rules, bool pulls) {
   Job job = job_;
-  job.descends = 1;
-  return placed(gradient_pass(batch.plan, TALLY_NOTHING, options.loss, job.length), job, {});
+  job.pulls = pulls ? 1 : 0;
+  return placed(std::move(pass), job, rules);
 }
 
-Sweep Workshop::loss(int tally) { return placed(loss_pass(batch.plan, tally, options.loss), job_, {}); }
+Sweep Workshop::descent(const Pass& pass, bool pulls) {
+  Job job = job_;
+  job.pulls = pulls ? 1 : 0;
+  job.descends = 1;
+  // The weights may move as soon as the gradient is known only if all of an update's samples go at once.
+  const DeviceInfo& device = batch.backend.info();
+  const bool at_once = rows_in_update() == 1 || (job.length == 1 && !device.kernels &&
+                                                 place(pass, job, device, batch.wishes).turn() >= job.batch);
+  if (at_once && operands_.mask == nullptr) return placed(pass, job, {});
+  if (vectors_used_ < 2) add_gradient();
+  return sweep(pass, {descend_plainly_rule}, pulls);
+}
 
-Apply Workshop::apply(int rule) const { return {batch.map(rule, layout_, SCALARS), operands_, batch.wishes.threads}; }
+Sweep Workshop::loss(int tally) { return placed(loss_pass(batch.plan, samples, tally, options.loss), job_, {}); }
+
+Apply Workshop::apply(int rule) const {
+  Map map = batch.map(rule, layout_, SCALARS);
+  map.masked = operands_.mask != nullptr ? 1 : 0;
+  return {map, operands_, batch.wishes.threads};
+}
 
 void Workshop::shuffle(std::size_t epoch) {
   if (job_.shuffled == 0) return;
-  std::vector<int> order(job_.end);
-  std::iota(order.begin(), order.end(), 0);
   // All instances take the same order, and a short last sequence stays last.
-  Draws draws(batch.seed, STREAM_ORDER, 0, static_cast<int>(epoch));
-  for (int i = 1; i < job_.rows / job_.length; ++i) std::swap(order[i], order[draws.below(i, i + 1)]);
+  const int whole = job_.rows / job_.length / job_.shuffled;
+  std::vector<int> order = Draws(batch.seed, STREAM_ORDER, 0, static_cast<int>(epoch)).order(whole);
+  order.resize(job_.end / job_.shuffled, whole);
   batch.backend.upload({reinterpret_cast<const float*>(order.data()), order.size()}, order_.get(), 0);
 }
 
 bool Workshop::converged() const {
-  return unfinished_row_ != none && std::ranges::count(row(unfinished_row_), 0.0F) == layout_.instances;
+  return unfinished_row_ != none && std::ranges::count(scalars_.row(unfinished_row_), 0.0F) == layout_.instances;
 }
 
 void Workshop::save(TrainerState& state) const {
   for (const auto& [name, vectors] : vectors_) {
     if (!name.empty()) state.arrays[name] = vectors.flat(batch.plan, 0, layout_.instances);
   }
+  if (const std::size_t length = chain_.layout().length; length > 0) {
+    std::vector<float>& chains = state.arrays["chains"] = std::vector<float>(length * layout_.instances);
+    chain_.read(0, layout_.instances, [&](int instance, Lane lane) {
+      for (std::size_t i = 0; i < length; ++i) chains[instance * length + i] = lane[i];
+    });
+  }
   std::vector<float>& scalars = state.arrays["scalars"];
   scalars.resize(std::size_t{SCALARS} * layout_.instances);
   for (int number = 0; number < SCALARS; ++number) {
-    const std::vector<float> values = row(number);
+    const std::vector<float> values = scalars_.row(number);
     for (std::size_t i = 0; i < values.size(); ++i) scalars[i * SCALARS + number] = values[i];
   }
 }
@@ -153,23 +197,34 @@ void Workshop::restore(const TrainerState& state) {
   for (const auto& [name, vectors] : vectors_) {
     if (!name.empty()) array_in(state, name, count * batch.plan.summary.parameters);
   }
+  if (const std::size_t length = chain_.layout().length; length > 0) {
+    const std::vector<float>& chains = array_in(state, "chains", length * count);
+    chain_.write(0, layout_.instances, [&](int instance, Lane lane) {
+      for (std::size_t i = 0; i < length; ++i) lane[i] = chains[instance * length + i];
+    });
+  }
   for (auto& [name, vectors] : vectors_) {
     if (!name.empty()) vectors.set_flat(batch.plan, 0, layout_.instances, state.arrays.at(name));
+    if (recipe_.swarms) batch.damage.impose(vectors, 0, batch.instances(), particles);
   }
   std::vector<float> values(count);
   for (int number = 0; number < SCALARS; ++number) {
     for (std::size_t i = 0; i < count; ++i) values[i] = scalars[i * SCALARS + number];
-    if (std::ranges::count(held_rows_, number) == 0) set_row(number, values);
+    if (std::ranges::count(held_rows_, number) == 0) scalars_.set_row(number, values);
   }
 }
 
-void draw_uniformly(Vectors& vectors, const Plan& plan, std::uint64_t seed, int stream, float low, float high) {
-  vectors.write(0, vectors.layout().instances, [&](int instance, Lane lane) {
-    Draws draws(seed, stream, instance);
-    for (const Segment& segment : plan.segments) {
-      for (int i = 0; i < segment.count; ++i)
-        lane[segment.position + i * segment.stride] = draws.between(segment.flat + i, low, high);
-    }
+void draw_uniformly(const Population& batch, Vectors& vectors, int stream, float low, float high) {
+  const std::size_t width = batch.plan.summary.parameters;
+  const int copies = vectors.layout().instances / batch.instances();
+  const bool fixes = batch.damage.fixes_anything();
+  const std::vector<float> before = fixes ? batch.weights.flat(batch.plan, 0, batch.instances()) : std::vector<float>();
+  vectors.write(0, vectors.layout().instances, [&](int copy, Lane lane) {
+    Draws draws(batch.seed, stream, copy);
+    std::vector<float> row(width);
+    for (std::size_t i = 0; i < width; ++i) row[i] = draws.between(static_cast<int>(i), low, high);
+    if (fixes) batch.damage.keep_fixed(copy / copies, std::span(before).subspan(copy / copies * width, width), row);
+    scatter(batch.plan, row.data(), lane);
   });
 }
 

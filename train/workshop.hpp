@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/population.hpp"
+#include "engine/scalars.hpp"
 #include "train/recipe.hpp"
 
 namespace fascicle::training {
@@ -19,6 +20,8 @@ class Workshop {
   [[nodiscard]] double setting(const std::string& name, int instance) const;
   /// Whether any instance's setting is not 0.
   [[nodiscard]] bool uses(const std::string& name) const;
+  /// A setting that shapes the program, and so is whole and the same for all instances.
+  [[nodiscard]] int common(const std::string& name) const;
   [[nodiscard]] int rows_in_update() const { return engine::rows_between(job_, 0, job_.batch); }
   [[nodiscard]] double updates_in_all() const;
 
@@ -36,8 +39,11 @@ class Workshop {
   /// An epoch's updates, each followed by these rules.
   [[nodiscard]] engine::Sweep gradient(const std::vector<int>& rules, int tally = engine::TALLY_NOTHING,
                                        int repeats = 1);
-  /// An epoch of single samples, each of which moves the weights by -RATE times its gradient.
-  [[nodiscard]] engine::Sweep descent();
+  [[nodiscard]] engine::Pass gradient_pass(int tally = engine::TALLY_NOTHING) const;
+  /// Likewise for a pass of the trainer's own. With `pulls` as in Job.
+  [[nodiscard]] engine::Sweep sweep(engine::Pass pass, const std::vector<int>& rules, bool pulls = false);
+  /// Each update moves the weights by -RATE times its gradient, which is stored only where it must be.
+  [[nodiscard]] engine::Sweep descent(const engine::Pass& pass, bool pulls = false);
   [[nodiscard]] engine::Sweep loss(int tally);
   [[nodiscard]] engine::Apply apply(int rule) const;
 
@@ -48,14 +54,14 @@ class Workshop {
   void restore(const TrainerState& state);
 
   engine::Population& batch;
+  const engine::Samples samples;
   const TrainOptions& options;
   const int particles;      ///< vectors for each instance
   engine::Program publish;  ///< brings the batch's weights up to date, if the epoch does not work on them
 
  private:
-  [[nodiscard]] engine::Sweep placed(engine::Pass pass, const engine::Job& job, const std::vector<int>& rules);
-  [[nodiscard]] std::vector<float> row(int number) const;
-  void set_row(int number, const std::vector<float>& values);
+  [[nodiscard]] engine::Sweep placed(engine::Pass pass, engine::Job job, const std::vector<int>& rules);
+  [[nodiscard]] int shuffled_together() const;
 
   const Recipe& recipe_;
   engine::Layout layout_;
@@ -63,15 +69,16 @@ class Workshop {
   engine::Operands operands_;
   std::map<std::string, engine::Vectors> vectors_;
   int vectors_used_ = 0;
-  engine::Buffer scalars_;
+  engine::Scalars scalars_;
+  engine::Vectors mask_;
+  engine::Vectors chain_;
   engine::Buffer order_;
   std::vector<int> held_rows_;
   int unfinished_row_ = engine::none;
 };
 
-/// Gives every weight and bias a value drawn from [low, high).
-void draw_uniformly(engine::Vectors& vectors, const engine::Plan& plan, std::uint64_t seed, int stream, float low,
-                    float high);
+/// Gives one or more vectors for each instance values drawn from [low, high), or the batch's where those are fixed.
+void draw_uniformly(const engine::Population& batch, engine::Vectors& vectors, int stream, float low, float high);
 
 /// The array of that name in a saved state, which must have `size` values.
 const std::vector<float>& array_in(const TrainerState& state, const std::string& name, std::size_t size);

@@ -19,6 +19,87 @@ INDEXING bool lies_by_target(Block block) { return block.source_stride == 1 && b
 
 INDEXING int lesser(int a, int b) { return a < b ? a : b; }
 
+INDEXING int greater(int a, int b) { return a < b ? b : a; }
+
+INDEXING bool is_dense(Block block) { return block.links < 0 && block.window < 0; }
+
+// Along one axis, the taps that link a target to a source: from `tap` up to `end`.
+typedef struct {
+  int tap;
+  int end;
+  int tap_step;
+  int source;  // under the first of them
+  int source_step;
+} Reach;
+
+INDEXING Reach reach_of(int place, int size, int stride, int padding, int sources, int reversed) {
+  if (reversed) {
+    const int source = lesser((place + padding) / stride, sources - 1);
+    const Reach back = {place + padding - source * stride, lesser(size, place + padding + 1), stride, source, -1};
+    return back;
+  }
+  const int first = place * stride - padding;
+  const Reach ahead = {greater(0, -first), lesser(size, sources - first), 1, greater(first, 0), 1};
+  return ahead;
+}
+
+INDEXING Reach reach_down(Sliding s, int row) {
+  return reach_of(row, s.height, s.stride_down, s.padding_down, s.source_rows, s.reversed);
+}
+
+INDEXING Reach reach_across(Sliding s, int column) {
+  return reach_of(column, s.width, s.stride_across, s.padding_across, s.source_columns, s.reversed);
+}
+
+// The place among the sources that one tap links to a target's, or -1.
+INDEXING int source_place(Sliding s, int row, int column, int down, int across) {
+  int y = s.reversed ? row + s.padding_down - down : row * s.stride_down - s.padding_down + down;
+  int x = s.reversed ? column + s.padding_across - across : column * s.stride_across - s.padding_across + across;
+  if (s.reversed && (s.stride_down | s.stride_across) != 1) {
+    if (y % s.stride_down != 0 || x % s.stride_across != 0) return -1;
+    y /= s.stride_down;
+    x /= s.stride_across;
+  }
+  return y < 0 || x < 0 || y >= s.source_rows || x >= s.source_columns ? -1 : y * s.source_columns + x;
+}
+
+// Where a row of patches lies: its image's first float, and its corner there, which may be in the padding.
+typedef struct {
+  size_t image;
+  int top;
+  int left;  // in floats
+} Patch;
+
+INDEXING Patch patch_at(Patching p, int instance, int row) {
+  const Sliding s = p.window;
+  const int places = s.rows * s.columns;
+  const size_t image = (size_t)instance * (p.own_rows / places) + row / places;
+  const Patch patch = {image * s.source_rows * s.source_columns * s.source_channels,
+                       row % places / s.columns * s.stride_down - s.padding_down,
+                       (row % s.columns * s.stride_across - s.padding_across) * s.source_channels};
+  return patch;
+}
+
+// Of a patch's value in its image, or -1 for a 0.
+INDEXING int patch_cell(Patching p, Patch patch, int column) {
+  const Sliding s = p.window;
+  const int run = s.width * s.source_channels;
+  const int pitch = s.source_columns * s.source_channels;
+  const int y = patch.top + column / run;
+  const int x = patch.left + column % run;
+  if (y >= 0 && y < s.source_rows && x >= 0 && x < pitch) return y * pitch + x;
+  if (!p.repeats_edges) return -1;
+  const int channel = column % s.source_channels;
+  return greater(0, lesser(y, s.source_rows - 1)) * pitch +
+         greater(channel, lesser(x, pitch - s.source_channels + channel));
+}
+
+// The share of the training that is left at the update that has this sequence.
+INDEXING float training_left(Job job, int sequence, float clock, float fall) {
+  const float left = 1 - fall * (clock + (float)(sequence - sequence % job.batch) / (float)job.rows);
+  return left < 0 ? 0 : left;
+}
+
 // The rows of the sequences [first, end). Only the last sequence can be short, and no shuffle moves that one.
 INDEXING int rows_between(Job job, int first, int end) {
   return (end - 1 - first) * job.length + lesser(job.length, job.rows - (end - 1) * job.length);

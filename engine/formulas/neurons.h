@@ -40,74 +40,6 @@ COLUMN_FORMULA Function function_at(Column at, Fold fold, int t) {
   return listed;
 }
 
-COLUMN_FORMULA int first_link(Column at, Block block, int t) {
-  return block.sources >= 0 ? t * block.sources : entry_at(at, block.rows + t);
-}
-
-COLUMN_FORMULA int link_weight(Column at, Block block, int j) {
-  return block.picks < 0 ? block.weight + j : entry_at(at, block.picks + j);
-}
-
-COLUMN_FORMULA real link_term(Column at, Block block, int fold, int j) {
-  const real signal = slot_at(at, entry_at(at, block.links + j));
-  if (fold == FOLD_SIGNALS) return signal;
-  const real weight = weight_at(at, link_weight(at, block, j));
-  return fold == FOLD_DISTANCE ? (signal - weight) * (signal - weight) : signal * weight;
-}
-
-// Any fold over a listed target's links, in their order. The back ends have faster ways to sum.
-COLUMN_FORMULA real fold_links(Column at, Block block, int fold, int t) {
-  const int first = first_link(at, block, t);
-  const int end = first_link(at, block, t + 1);
-  real result = lit(0);
-  UNROLL for (int j = first; j < end; ++j) {
-    const real term = link_term(at, block, fold, j);
-    if (j == first) {
-      result = term;
-    } else if (fold == FOLD_PRODUCT) {
-      result = result * term;
-    } else if (fold == FOLD_MIN || fold == FOLD_MAX) {
-      // A NaN must not be passed over, or a diverged instance would look healthy.
-      const real kept = choose(same(term, term), result, term);
-      result = choose(fold == FOLD_MIN ? below(term, result) : below(result, term), term, kept);
-    } else {
-      result = result + term;
-    }
-  }
-  return fold == FOLD_DISTANCE ? square_root(result) : result;
-}
-
-COLUMN_FORMULA void share_links(Column at, Share share, int t) {
-  const Block block = share.block;
-  const int first = first_link(at, block, t);
-  const int end = first_link(at, block, t + 1);
-  const real whole = fold_links(at, block, share.fold, t);
-  real left = slot_at(at, share.errors + t);
-  if (share.fold == FOLD_DISTANCE) left = choose(below(lit(0), whole), left / whole, lit(0));
-  if (share.fold == FOLD_PRODUCT) {  // the product of the later terms, so that nothing is divided
-    real later = lit(1);
-    UNROLL for (int j = end - 1; j >= first; --j) {
-      set_slot(at, share.by_signal + j, later);
-      later = later * link_term(at, block, FOLD_PRODUCT, j);
-    }
-  }
-  UNROLL for (int j = first; j < end; ++j) {
-    const real signal = slot_at(at, entry_at(at, block.links + j));
-    const real weight = weight_at(at, block.weight + j);
-    if (share.fold == FOLD_DISTANCE) {
-      set_slot(at, share.by_signal + j, left * (signal - weight));
-      set_slot(at, share.by_weight + j, left * (weight - signal));
-      continue;
-    }
-    const real term = signal * weight;
-    const real by_term =
-        share.fold == FOLD_PRODUCT ? left * slot_at(at, share.by_signal + j) : choose(same(term, whole), left, lit(0));
-    left = share.fold == FOLD_PRODUCT ? left * term : left - by_term;  // in a tie the first link takes all
-    set_slot(at, share.by_signal + j, by_term * weight);
-    set_slot(at, share.by_weight + j, by_term * signal);
-  }
-}
-
 COLUMN_FORMULA void normalise(Column at, Softmax group) {
   real sum = lit(0);
   if (group.errors >= 0) {
@@ -135,17 +67,25 @@ COLUMN_FORMULA void normalise(Column at, Softmax group) {
 COLUMN_FORMULA real scaled(Column at, int scaling, int column, real value) {
   if (scaling < 0) return value;
   const int i = scaling + column * SCALE_WORDS;
-  if (entry_at(at, i + 3)) {
+  if (entry_at(at, i + 3) & SCALE_LOG) {
     const real size = logarithm(lit(1) + absolute(value));
     value = choose(below(value, lit(0)), negated(size), size);
   }
-  return (value - lit(float_at(at, i))) * lit(float_at(at, i + 1)) + lit(float_at(at, i + 2));
+  value = (value - lit(float_at(at, i))) * lit(float_at(at, i + 1)) + lit(float_at(at, i + 2));
+  return entry_at(at, i + 3) & SCALE_CLAMPS ? clamped(value, lit(-1), lit(1)) : value;
 }
 
 COLUMN_FORMULA real unscaled(Column at, int scaling, int column, real value) {
   if (scaling < 0) return value;
   const int i = scaling + column * SCALE_WORDS;
   return (value - lit(float_at(at, i + 2))) / lit(float_at(at, i + 1)) + lit(float_at(at, i));
+}
+
+// MOVE_PIN or MOVE_MUTE.
+COLUMN_FORMULA real pinned(Column at, Move move, int i, real value) {
+  const int pin = move.others.first + i;
+  return choose(same(weight_at(at, pin), lit(0)), value,
+                move.kind == MOVE_PIN ? weight_at(at, pin + move.count) : lit(0));
 }
 
 FORMULA real surprise(real share, real y) {

@@ -7,6 +7,7 @@
   X(copy_last, 0x10, 0x1, 0)      \
   X(exchange, 0x5, 0x5, 0)        \
   X(keep_better, 0x5, 0x4, 0)     \
+  X(descend_plainly, 0x3, 0x1, 0) \
   X(descend, 0x3, 0x1, 0)         \
   X(backprop, 0x7, 0x5, 0)        \
   X(quickprop, 0xF, 0xD, 0)       \
@@ -15,10 +16,14 @@
   X(cg_products, 0xE, 0x0, 0)     \
   X(cg_direction, 0x7, 0x1C, 0)   \
   X(cg_move, 0x14, 0x1, 0)        \
-  X(swarm_move, 0x17, 0x3, 1)
+  X(swarm_move, 0x17, 0x3, 1)     \
+  X(hebb, 0x3, 0x1, 0)            \
+  X(kohonen_mean, 0xB, 0x1, 0)    \
+  X(kohonen_moved, 0x5, 0x4, 0)
 
 // X(name)
 #define FASCICLE_INSTANCE_RULES(X) \
+  X(tick)                          \
   X(inner_start)                   \
   X(inner_cycle)                   \
   X(adam_clock)                    \
@@ -41,5 +46,7 @@ enum { ADAM_BETA1 = OWN_SCALARS, ADAM_BETA2, ADAM_DECAY, ADAM_FALL, ADAM_SEEN1, 
 enum { CG_LIU_STOREY = AGAIN, CG_RESTART, CG_BETA = OWN_SCALARS, CG_NORM, CG_TURN, CG_ALONG };
 enum { CG_LAST_NORM = CG_ALONG + 1, CG_SLOPE, CG_START, CG_TRIED, CG_BEST, CG_LOWEST, CG_REACH = RATE };
 enum { SWARM_OMEGA = OWN_SCALARS, SWARM_PHI_P, SWARM_PHI_G, SWARM_CLAMP };
+enum { HEBB_PATTERNS = OWN_SCALARS };
+enum { KOHONEN_RATE = OWN_SCALARS, KOHONEN_RADIUS, KOHONEN_EPSILON, KOHONEN_MOVED };
 
 #endif

@@ -27,6 +27,10 @@ FORMULA void exchange(Element* e, const real* k) {
 
 FORMULA void keep_better(Element* e, const real* k) { e->v[2] = choose(below(k[LOSS], k[RECORD]), e->v[0], e->v[2]); }
 
+FORMULA void descend_plainly(Element* e, const real* k) { e->v[0] = e->v[0] - k[RATE] * e->v[1]; }
+
+FORMULA void tick(real* k) { k[CLOCK] = k[CLOCK] + lit(1); }
+
 // Backprop. v[2] is the last step. AGAIN is 1 unless the inner cycle clears it.
 
 FORMULA void inner_start(real* k) { k[BACKPROP_NEEDED] = lit(0); }
@@ -155,4 +159,20 @@ FORMULA void swarm_move(Element* e, const real* k) {
                       k[SWARM_PHI_G] * e->noise[1] * (e->v[4] - e->v[0]);
   e->v[1] = clamped(pulled, negated(k[SWARM_CLAMP]), k[SWARM_CLAMP]);
   e->v[0] = e->v[0] + e->v[1];
+}
+
+// Hebb. The gradient is a mean of products that are -1 or 1, so their sum is whole.
+FORMULA void hebb(Element* e, const real* k) { e->v[0] = nearest(k[HEBB_PATTERNS] * e->v[1]); }
+
+// Kohonen. v[2] is the weight after the last epoch. In the batch map v[1] is the samples' sum by pull, and v[3] the
+// pulls'.
+
+FORMULA void kohonen_mean(Element* e, const real* k) {
+  (void)k;
+  e->v[0] = choose(below(lit(1e-30F), e->v[3]), e->v[1] / e->v[3], e->v[0]);
+}
+
+FORMULA void kohonen_moved(Element* e, const real* k) {
+  e->sum[0] = e->sum[0] + choose(below(k[KOHONEN_EPSILON], absolute(e->v[0] - e->v[2])), lit(1), lit(0));
+  e->v[2] = e->v[0];
 }

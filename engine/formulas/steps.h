@@ -25,7 +25,34 @@ typedef struct {
   int links;
   int picks;
   int owners;  // for the gradient of a listed block: link j goes into target tables[owners + j]
+  // Windowed: as dense, for the channels at each place of a grid and each tap of the Sliding in the tables here.
+  int window;
 } Block;
+
+// A window's way over a grid of sources. Both grids are row-major, with their channels last.
+typedef struct {
+  int rows;  // of the targets
+  int columns;
+  int channels;
+  int source_rows;
+  int source_columns;
+  int source_channels;
+  int height;
+  int width;
+  int stride_down;
+  int stride_across;
+  int padding_down;
+  int padding_across;
+  int reversed;    // it slides over the targets instead
+  int tap_stride;  // between the weights of neighbouring taps
+} Sliding;
+
+// Rows of data that are a window's places over images.
+typedef struct {
+  Sliding window;
+  int repeats_edges;
+  int own_rows;  // of each instance, or 0 if all share them
+} Patching;
 
 #define FASCICLE_AS_KIND(name, parameters) name##_kind,
 enum { FASCICLE_ACTIVATIONS(FASCICLE_AS_KIND) };
@@ -39,18 +66,34 @@ typedef struct {
 } Function;
 enum { FUNCTION_WORDS = 7 };
 
-// The first five are those of fascicle::Gather. FOLD_SIGNALS adds signals with no weights.
-enum { FOLD_SUM, FOLD_PRODUCT, FOLD_MIN, FOLD_MAX, FOLD_DISTANCE, FOLD_SIGNALS };
+// Those of fascicle::Gather, to which FOLD_CLIPS adds Combine::min. From FOLD_SIGNALS, a plain sum, on there are no
+// weights.
+enum { FOLD_SUM, FOLD_PRODUCT, FOLD_MIN, FOLD_MAX, FOLD_DISTANCE, FOLD_PROBOR, FOLD_SIGNALS, FOLD_CLIPS = 32 };
+// Those of fascicle::Pool.
+enum {
+  POOL_MAX = FOLD_SIGNALS + 1,
+  POOL_MEAN,
+  POOL_WINNER,
+  POOL_CENTROID,
+  POOL_BISECTOR,
+  POOL_SOM,
+  POOL_MOM,
+  POOL_LOM
+};
+// POOL_CHOSEN takes errors back through a POOL_MAX. The others give each place of a grid its pull towards a sample,
+// from three sources: the winning place, a rate and a radius.
+enum { POOL_CHOSEN = POOL_LOM + 1, POOL_NEAR, POOL_NEAR_GAUSSIAN };
 enum { END_OPEN, END_ACTIVATE, END_TIMES_SLOPE };
 
-// Folds a block's links into its targets. Only sums are dense, or take several steps to complete a neuron.
+// Folds a block's links into its targets. Only sums and pools take several steps to complete a neuron.
 typedef struct {
   Block block;
   int fold;
   int adds;           // to what the targets hold
-  int bias;           // the first target's position
+  int bias;           // the first target's position; under a window, the first channel's
   int ending;         // what is done with the result
   int slopes;         // the first target's: written by END_ACTIVATE, read by END_TIMES_SLOPE
+  int choices;        // where POOL_MAX leaves the tap that each target took, and POOL_CHOSEN finds it
   int functions;      // a table, where the targets' activations differ
   Function function;  // where they do not
 } Fold;
@@ -73,6 +116,19 @@ typedef struct {
   int by_weight;
 } Share;
 
+// Updates a Hopfield net's neurons one at a time, until a round changes nothing.
+typedef struct {
+  int first;
+  int count;
+  int weight;  // a row for each neuron
+  int bias;
+  int pins;    // the first neuron's, as in MOVE_PIN
+  int orders;  // a table with a row for each round
+  int rounds;
+  float low;
+  float high;
+} Relax;
+
 enum { LOSS_SQUARED, LOSS_BINARY, LOSS_CATEGORICAL };
 enum { TALLY_NOTHING, TALLY_MSE, TALLY_LOSS };
 
@@ -81,6 +137,7 @@ typedef struct {
   int count;
   Index slots;
   Index columns;
+  int given;    // the first column's slot, if the targets are in slots
   int scaling;  // a table of SCALE_WORDS ints for each column
   int loss;
   float gain;  // a binary output's slope parameter
@@ -91,17 +148,33 @@ typedef struct {
   int to_slopes;
   int adds;
 } Compare;
-enum { SCALE_WORDS = 4 };
+enum { SCALE_WORDS = 4, SCALE_LOG = 1, SCALE_CLAMPS = 2 };
 
-enum { MOVE_LOAD, MOVE_STORE, MOVE_FILL, MOVE_COPY, MOVE_RECALL, MOVE_REMEMBER };
+enum {
+  MOVE_LOAD,
+  MOVE_LOAD_TARGETS,
+  MOVE_STORE,
+  MOVE_FILL,
+  MOVE_COPY,
+  MOVE_WEIGH,    // times `value`, and 0 in a column that holds no sample
+  MOVE_PIN,      // where the weight at `others` is not 0, the weight `count` further on: a stuck neuron's output
+  MOVE_MUTE,     // 0 there instead: its error
+  MOVE_FALLING,  // the scalars in the rows `others`, times the share of the training that is left
+  MOVE_DRAW,     // 1 with the chance that the slot holds, or else 0; `delay` tells a pass's draws apart
+  MOVE_FETCH,    // from what the sample at this place in the last update kept in the history
+  MOVE_KEEP,
+  MOVE_RECALL,
+  MOVE_REMEMBER
+};
 
-// Moves values into `slots` from the inputs, a constant, other slots or the history, or out to the outputs or history.
+// Takes each of `slots` alone: fills it, changes it, or writes it out.
 typedef struct {
   int kind;
   int count;
   Index slots;
   Index others;  // columns, or for MOVE_COPY slots
   int scaling;
+  int patches;  // a Patching in the tables, for a load
   float value;
   // The history holds rings of `depth` steps by `width` columns. A negative delay looks ahead.
   int ring;
@@ -127,7 +200,7 @@ typedef struct {
   int outputs;      // likewise
   int own_inputs;   // each instance has its own rows
   int own_targets;  // likewise
-  int shuffled;     // sequences go in the order that an array gives
+  int shuffled;     // runs of so many sequences go in the order that an array gives
   int first;        // this launch has the sequences [first, end)
   int end;
   int batch;     // sequences in an update
@@ -137,9 +210,12 @@ typedef struct {
   int fresh;     // sequences start from zero, and the history is scratch
   int clock;     // steps taken so far, modulo the ring's depth
   int descends;  // the gradient is not stored: the weights move by -rate times it
+  int pulls;     // a link's gradient has its weight less its signal in place of its signal
   int repeats;   // of an update at most, while the instance's AGAIN is set
   int scalars;   // rows of them
   int terms;     // of the tally in each row, for its mean
+  unsigned seed_low;
+  unsigned seed_high;
 } Job;
 
 // A rule applied to every element of up to VECTORS vectors, or to every instance's scalars.
@@ -150,6 +226,7 @@ typedef struct {
   int scalars;  // rows of them
   int stride;   // between rows
   int sums;     // the first of SUMS rows that take what the rule adds up
+  int masked;   // where the mask is not 0, the first vector stays as it is, and the second reads as 0
   unsigned seed_low;
   unsigned seed_high;
   // With a `group`, the last vector is another population's, with this interleave, and is read at the LEADER of the
@@ -167,4 +244,5 @@ typedef struct {
 } Rank;
 
 // Rows of the scalars that steps know. A trainer's own begin at OWN_SCALARS.
-enum { LOSS, RATE, AGAIN, RECORD = AGAIN, LEADER, CLOCK, OWN_SCALARS };
+// For MOVE_FALLING and MOVE_DRAW the CLOCK counts epochs, and FALL is the share of the training that one is.
+enum { LOSS, RATE, AGAIN, RECORD = AGAIN, LEADER, FALL = LEADER, CLOCK, OWN_SCALARS };

@@ -8,6 +8,8 @@ typedef struct {
   Wide gradients;
   Wide histories;
   Wide signals;
+  Wide parts;  // of sheets
+  int parts_each;
   int lanes;
   int columns;
   int slots;
@@ -31,27 +33,19 @@ typedef struct {
   int count;
 } Blocks;
 
-// Element (row, column) of the i-th matrix is at first + i * matrix + row * down + column * across.
+// An outer block, cut into sheets, and its sum over places and columns into parts of so many steps.
 typedef struct {
-  Wide first;
-  Wide matrix;
-  int down;
-  int across;
-} Matrices;
+  Block block;
+  Sliding sliding;
+  int across;  // sheets along its links
+  int parts;
+  int steps;
+  // Its first work-group in each of the two kernels, and its first part among a unit's.
+  int first_group;
+  int first_total;
+  int first_part;
+} Sheets;
 
-// c = scale * a b, plus c if it `adds`, for a of rows x depth and b of depth x columns.
-typedef struct {
-  Matrices a;
-  Matrices b;
-  Matrices c;
-  int count;
-  int rows;
-  int columns;
-  int depth;
-  float scale;
-  int adds;
-} Product;
-
-enum { PRODUCT_TILE = 64, PRODUCT_THREADS = 256, CHOOSE_THREADS = 64 };
+enum { SHEET = 32, SHEET_STEP = 128, PANEL_THREADS = 256, WIDE_PANEL = 16, NARROW_PANEL = 4, CHOOSE_THREADS = 64 };
 // A tile of the gradient in the tables: 4 target slots, 4 source slots, and 16 positions or -1.
 enum { TILE_WORDS = 24 };

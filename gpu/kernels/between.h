@@ -38,7 +38,7 @@ KERNEL(256, 1) map_kernel(Map map, ARRAYS) {
   w.scalars = scalars + w.instance;
   w.spare = spare;
   const size_t first = element_at(map.layout, w.instance, 0);
-  Vectors vectors = {v0 + first, v1 + first, v2 + first, v3 + first, v4 + first, width, width};
+  Vectors vectors = {v0 + first, v1 + first, v2 + first, v3 + first, v4 + first, mask + first, width, width};
   wait_for_last_launch();
   if (map.group > 0) {
     const int group = lesser(w.instance, map.layout.instances - 1) / map.span;
@@ -63,7 +63,7 @@ KERNEL(CHOOSE_THREADS, 1) choose_kernel(Rank rank, GLOBAL float* scalars) {
   GLOBAL float* const members = scalars + (size_t)GROUP(0) * rank.group;
   const size_t stride = rank.stride;
   wait_for_last_launch();
-  float low = bits_as_float(0x7F800000);
+  float low = infinity();
   float leader = 0;
   _Pragma("unroll 4") for (int i = THREAD; i < rank.group; i += CHOOSE_THREADS) {
     const float record = fmin(members[RECORD * stride + i], members[LOSS * stride + i]);

@@ -8,7 +8,6 @@
 #define DEPTH_STEP 0  // floats between them
 #define MOST_TARGETS 4
 #define UNROLLED 0
-#define ALL_FOLDS 1
 typedef size_t Offset;
 #else
 typedef int Offset;

@@ -104,6 +104,8 @@ typedef float real;
 #define COLUMN_FORMULA DEVICE
 
 DEVICE real lit(float value) { return value; }
+DEVICE real infinity(void) { return bits_as_float(0x7F800000); }
+DEVICE bool anywhere(bool condition) { return condition; }
 DEVICE bool below(real a, real b) { return a < b; }
 DEVICE bool same(real a, real b) { return a == b; }
 DEVICE real choose(bool condition, real yes, real no) { return condition ? yes : no; }

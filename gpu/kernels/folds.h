@@ -15,24 +15,28 @@ DEVICE void end_target(Column at, Fold fold, int t, float sum) {
   set_slot(at, fold.block.target + t, sum);
 }
 
-// A thread takes a whole target.
+// A thread takes a whole target of a listed sum.
 DEVICE void run_listed(const Worker* w, Fold fold) {
   const Block block = fold.block;
   EACH(w->team, t, block.targets) {
     float sums[DEPTH];
     EACH_DEPTH(r) sums[r] = bias_of(w->at, fold, t);
-    if (!ALL_FOLDS || fold.fold == FOLD_SUM) {
-      const int first = first_link(w->at, block, t);
-      const int count = block.sources >= 0 ? block.sources : first_link(w->at, block, t + 1) - first;
-      UNROLL_SOME for (int k = 0; k < count; ++k) {
-        const float weight = weight_at(w->at, link_weight(w->at, block, first + k));
-        const int source = entry_at(w->at, block.links + first + k);
-        EACH_DEPTH(r) sums[r] += weight * slot_at(deeper(w->at, r), source);
-      }
-    } else {
-      EACH_DEPTH(r) sums[r] += fold_links(deeper(w->at, r), block, fold.fold, t);
+    const int first = first_link(w->at, block, t);
+    const int count = block.sources >= 0 ? block.sources : first_link(w->at, block, t + 1) - first;
+    UNROLL_SOME for (int k = 0; k < count; ++k) {
+      const float weight = weight_at(w->at, link_weight(w->at, block, first + k));
+      const int source = entry_at(w->at, block.links + first + k);
+      EACH_DEPTH(r) sums[r] += weight * slot_at(deeper(w->at, r), source);
     }
     EACH_DEPTH(r) end_target(deeper(w->at, r), fold, t, sums[r]);
+  }
+}
+
+// Likewise of any fold but a window's.
+DEVICE void run_any_fold(const Worker* w, Fold fold) {
+  EACH(w->team, t, fold.block.targets) {
+    EACH_DEPTH(r)
+      end_target(deeper(w->at, r), fold, t, bias_of(w->at, fold, t) + fold_target(deeper(w->at, r), fold, t));
   }
 }
 

@@ -85,6 +85,7 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
                            v2 + first_element,
                            v3 + first_element,
                            v4 + first_element,
+                           mask + first_element,
                            w.at.weight_step,
                            job.weights.interleave};
   const Team all = whole_group(&w);
@@ -106,6 +107,7 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
       }
       float sums[TILE_ROUNDS * 16 + 1] = {0};
       prepare_steps(&w, held);
+      GROUP_BARRIER();
 
       w.last = lesser(end, first + (w.slice + 1) * job.slice);
       for (w.sequence = first + w.slice * job.slice; w.sequence < w.last; w.sequence += TURN) {

@@ -55,6 +55,38 @@ KERNEL(256, 1) move_kernel(Job job, Place place, Move move, ARRAYS) {
   run_move(&w, move);
 }
 
+DEVICE void run_window(const Worker* w, Fold fold) {
+  const Sliding s = sliding_at(w->at, fold.block.window);
+  EACH(w->team, t, fold.block.targets) {
+    const Reach down = reach_down(s, t / s.channels / s.columns);
+    const Reach across = reach_across(s, t / s.channels % s.columns);
+    end_target(w->at, fold, t, fold_window(w->at, fold, s, down, across, t, t % s.channels));
+  }
+}
+
+// For one column, as run_outer. A thread adds up a weight's links at all places.
+DEVICE void run_window_outer(const Worker* w, Block block, GLOBAL float* to, float scale, bool adds) {
+  const Sliding s = sliding_at(w->at, block.window);
+  EACH(w->team, j, s.channels * block.sources) {
+    const int channel = j / block.sources;
+    const int tap = j % block.sources / s.source_channels;
+    const int k = j % s.source_channels;
+    float sum = 0;
+    for (int place = 0; place < s.rows * s.columns; ++place) {
+      const int under = source_place(s, place / s.columns, place % s.columns, tap / s.width, tap % s.width);
+      if (under < 0) continue;
+      sum += slot_at(w->at, block.target + place * s.channels + channel) *
+             slot_at(w->at, block.source + under * s.source_channels + k);
+    }
+    const int position = block.weight + channel * block.target_stride + tap * s.tap_stride + k * block.source_stride;
+    GLOBAL float* const weight = to + (size_t)position * w->at.weight_step;
+    *weight = (adds ? *weight : 0.0F) + scale * sum;
+  }
+}
+
+STEP_KERNEL(window_kernel, Fold, run_window(&w, step))
+STEP_KERNEL(any_fold_kernel, Fold, run_any_fold(&w, step))
+STEP_KERNEL(relax_kernel, Relax, run_relax(&w, step))
 STEP_KERNEL(compare_kernel, Compare, run_compare(&w, step))
 STEP_KERNEL(softmax_kernel, Softmax, run_softmax(&w, step))
 STEP_KERNEL(share_kernel, Share, run_share(&w, step))
@@ -86,7 +118,12 @@ KERNEL(256, 1) outer_kernel(Job job, Place place, Blocks blocks, ARRAYS) {
   enlist(&w, job, place, 0, PASS_ARRAYS);
   const Block block = block_at(tables, blocks, GROUP(2));
   wait_for_last_launch();
-  run_outer(&w, block, job.descends ? w.at.weights : w.gradient, gradient_scale(&w), job.descends || place.adds);
+  GLOBAL float* const to = job.descends ? w.at.weights : w.gradient;
+  if (block.window >= 0) {
+    run_window_outer(&w, block, to, gradient_scale(&w), job.descends || place.adds);
+  } else {
+    run_outer(&w, block, to, gradient_scale(&w), job.descends || place.adds);
+  }
 }
 
 // Lanes across samples. A unit is one work-group on axis 0, and `parts` threads share each link's columns.
@@ -109,7 +146,7 @@ KERNEL(256, 1) outer_samples_kernel(Job job, Place place, Blocks blocks, int par
     _Pragma("unroll 4") for (int c = THREAD % parts; c < columns / 4; c += parts) sum =
         dot_of(errors[c], signals[c], sum);
     sum = total_over(&w, sum, parts, 1);
-    GLOBAL float* const to = w.gradient + (size_t)(block.weight + j) * job.weights.interleave;
+    GLOBAL float* const to = w.gradient + (size_t)ends.weight * job.weights.interleave;
     if (THREAD % parts == 0 && j < links) *to = (place.adds ? *to : 0.0F) + gradient_scale(&w) * sum;
   }
 }

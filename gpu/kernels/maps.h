@@ -6,6 +6,7 @@ typedef struct {
   GLOBAL float* third;
   GLOBAL float* fourth;
   GLOBAL float* last;
+  GLOBAL const float* mask;
   int step;  // between positions, in the first two
   int last_step;
 } Vectors;
@@ -30,9 +31,11 @@ DEVICE void set_scalar(const Worker* w, int row, float value) {
     }                                                                                  \
   }
 
+DEVICE bool is_fixed(Map map, Vectors v, int p) { return map.masked && v.mask[(size_t)p * map.layout.interleave] != 0; }
+
 DEVICE void load_element(Element* e, const Worker* w, Map map, Vectors v, int p, int reads, bool draws, int time) {
   if (reads & 1) e->v[0] = v.first[(Offset)p * v.step];
-  if (reads & 2) e->v[1] = v.second[(Offset)p * v.step];
+  if (reads & 2) e->v[1] = is_fixed(map, v, p) ? 0.0F : v.second[(Offset)p * v.step];
   if (reads & 4) e->v[2] = v.third[(size_t)p * map.layout.interleave];
   if (reads & 8) e->v[3] = v.fourth[(size_t)p * map.layout.interleave];
   if (reads & 16) e->v[4] = v.last[(size_t)p * v.last_step];
@@ -43,7 +46,7 @@ DEVICE void load_element(Element* e, const Worker* w, Map map, Vectors v, int p,
 }
 
 DEVICE void store_element(const Element* e, Map map, Vectors v, int p, int writes) {
-  if (writes & 1) v.first[(Offset)p * v.step] = e->v[0];
+  if ((writes & 1) && !is_fixed(map, v, p)) v.first[(Offset)p * v.step] = e->v[0];
   if (writes & 2) v.second[(Offset)p * v.step] = e->v[1];
   if (writes & 4) v.third[(size_t)p * map.layout.interleave] = e->v[2];
   if (writes & 8) v.fourth[(size_t)p * map.layout.interleave] = e->v[3];

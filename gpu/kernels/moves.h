@@ -3,19 +3,61 @@
 // A column past the last sample repeats one that exists, and counts for nothing.
 typedef struct {
   size_t row;
+  int sequence;  // before any shuffle
   bool counts;
 } Sample;
 
 DEVICE Sample sample_of(const Worker* w, int r) {
   const int wanted = w->sequence + w->lane + r * w->columns;
   const int sequence = lesser(wanted, w->last - 1);
-  const int row = (w->job.shuffled ? w->order[sequence] : sequence) * w->job.length + w->time;
+  const int run = w->job.shuffled;
+  const int taken = run == 0   ? sequence
+                    : run == 1 ? w->order[sequence]
+                               : w->order[sequence / run] * run + sequence % run;
+  const int row = taken * w->job.length + w->time;
   const bool within = w->job.length == 1 || row < w->job.rows;
-  const Sample sample = {(size_t)(within ? row : w->job.rows - 1), within && wanted < w->last};
+  const Sample sample = {(size_t)(within ? row : w->job.rows - 1), sequence, within && wanted < w->last};
   return sample;
 }
 
+DEVICE void load_patches(const Worker* w, Move move) {
+  const Patching patching = patching_at(w->at, move.patches);
+  EACH_DEPTH(r) {
+    const Patch patch = patch_at(patching, lesser(w->instance, w->job.weights.instances - 1), (int)sample_of(w, r).row);
+    GLOBAL const float* const image = (move.kind == MOVE_LOAD ? w->inputs : w->targets) + patch.image;
+    EACH(w->team, i, move.count) {
+      const int cell = patch_cell(patching, patch, i);
+      set_slot(deeper(w->at, r), move.slots.first + i, scaled(w->at, move.scaling, i, cell < 0 ? 0.0F : image[cell]));
+    }
+  }
+}
+
+// The moves from MOVE_WEIGH to MOVE_KEEP.
+DEVICE float changed(const Worker* w, Move move, Sample sample, int i, float value) {
+  if (move.kind == MOVE_WEIGH) return sample.counts ? value * move.value : 0.0F;
+  if (move.kind == MOVE_PIN || move.kind == MOVE_MUTE) return pinned(w->at, move, i, value);
+  if (move.kind == MOVE_FALLING) {
+    return scalar_of(w, move.others.first + i) *
+           training_left(w->job, sample.sequence, scalar_of(w, CLOCK), scalar_of(w, FALL));
+  }
+  if (move.kind == MOVE_DRAW) {
+    const Philox block =
+        gibbs_block(w->job, move, w->instance, (int)scalar_of(w, CLOCK), (int)sample.row, i / 64 * 16 + i % 16);
+    const unsigned word = i & 32 ? (i & 16 ? block.word[3] : block.word[2]) : i & 16 ? block.word[1] : block.word[0];
+    return unit_interval(word) < value ? 1.0F : 0.0F;
+  }
+  GLOBAL float* const kept =
+      w->history + ((size_t)(sample.sequence % w->job.batch) * move.count + i) * w->job.weights.interleave;
+  if (move.kind == MOVE_FETCH) return *kept;
+  if (sample.counts) *kept = value;
+  return value;
+}
+
 DEVICE void run_move(const Worker* w, Move move) {
+  if (move.patches >= 0) {
+    load_patches(w, move);
+    return;
+  }
   const int ring = move.kind >= MOVE_RECALL ? ring_row(w->job, move, w->time) : 0;
   EACH_DEPTH(r) {
     const Column at = deeper(w->at, r);
@@ -28,6 +70,8 @@ DEVICE void run_move(const Worker* w, Move move) {
         set_slot(at, slot, scaled(at, move.scaling, i, w->inputs[sample.row * w->job.inputs + i]));
       if (move.kind == MOVE_FILL) set_slot(at, slot, move.value);
       if (move.kind == MOVE_COPY) set_slot(at, slot, slot_at(at, other));
+      if (move.kind >= MOVE_WEIGH && move.kind <= MOVE_KEEP)
+        set_slot(at, slot, changed(w, move, sample, i, slot_at(at, slot)));
       if (move.kind == MOVE_RECALL) set_slot(at, slot, ring < 0 ? 0.0F : w->history[kept]);
       if (move.kind == MOVE_REMEMBER) w->history[kept] = slot_at(at, slot);
       if (move.kind == MOVE_STORE && sample.counts && w->instance < w->job.weights.instances) {
@@ -41,7 +85,9 @@ DEVICE void run_compare(const Worker* w, Compare compare) {
   EACH_DEPTH(r) {
     const Sample sample = sample_of(w, r);
     EACH(w->team, i, compare.count) {
-      const float given = w->targets[sample.row * w->job.outputs + index_at(w->at, compare.columns, i)];
+      const int column = index_at(w->at, compare.columns, i);
+      const float given = compare.given < 0 ? w->targets[sample.row * w->job.outputs + column]
+                                            : slot_at(deeper(w->at, r), compare.given + column);
       compare_output(deeper(w->at, r), compare, i, given, sample.counts ? 1.0F : 0.0F);
     }
   }
@@ -50,6 +96,12 @@ DEVICE void run_compare(const Worker* w, Compare compare) {
 DEVICE void run_softmax(const Worker* w, Softmax softmax) {
   EACH_DEPTH(r) {
     if (w->team.member == 0) normalise(deeper(w->at, r), softmax);
+  }
+}
+
+DEVICE void run_relax(const Worker* w, Relax relax) {
+  EACH_DEPTH(r) {
+    if (w->team.member == 0) settle(deeper(w->at, r), relax);
   }
 }
 

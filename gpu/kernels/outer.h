@@ -3,13 +3,15 @@
 typedef struct {
   int target;
   int source;
+  int weight;
 } Ends;
 
 DEVICE int link_count(Column at, Block block) { return first_link(at, block, block.targets); }
 
-// Of the link whose weight is the block's j-th.
+// Of a listed block's j-th link, or of the link that has a dense block's j-th weight.
 DEVICE Ends ends_of(Column at, Block block, int j) {
   Ends ends;
+  ends.weight = link_weight(at, block, j);
   if (block.links >= 0) {
     ends.target = block.target + entry_at(at, block.owners + j);
     ends.source = entry_at(at, block.links + j);
@@ -27,7 +29,7 @@ DEVICE void run_outer(const Worker* w, Block block, WEIGHTS float* to, float sca
   const bool by_target = lies_by_target(block);
   const int length = by_target ? block.sources : block.targets;
   const int along = by_target ? block.source : block.target;
-  if (w->lanes == ACROSS_NEURONS && block.links < 0 &&
+  if (w->lanes == ACROSS_NEURONS && block.links < 0 && !w->job.pulls &&
       (length | along | block.weight | w->job.weights.length) % 4 == 0) {
     EACH(w->team, j, link_count(at, block) / 4) {
       WEIGHTS float4* const sum = (WEIGHTS float4*)(to + block.weight) + j;
@@ -44,8 +46,10 @@ DEVICE void run_outer(const Worker* w, Block block, WEIGHTS float* to, float sca
 #endif
   EACH(w->team, j, link_count(at, block)) {
     const Ends ends = ends_of(at, block, j);
-    WEIGHTS float* const sum = to + (Offset)(block.weight + j) * at.weight_step;
-    *sum = (adds ? *sum : 0.0F) + scale * slot_at(at, ends.target) * slot_at(at, ends.source);
+    WEIGHTS float* const sum = to + (Offset)ends.weight * at.weight_step;
+    const float signal =
+        w->job.pulls ? weight_at(at, ends.weight) - slot_at(at, ends.source) : slot_at(at, ends.source);
+    *sum = (adds ? *sum : 0.0F) + scale * slot_at(at, ends.target) * signal;
   }
 }
 

@@ -3,8 +3,9 @@
 #define ARRAYS                                                                                           \
   GLOBAL const float *inputs, GLOBAL const float *targets, GLOBAL float *outputs, GLOBAL float *scratch, \
       GLOBAL float *history, GLOBAL float *scalars, GLOBAL const int *order, GLOBAL const int *tables,   \
-      GLOBAL float *v0, GLOBAL float *v1, GLOBAL float *v2, GLOBAL float *v3, GLOBAL float *v4
-#define PASS_ARRAYS inputs, targets, outputs, scratch, history, scalars, order, tables, v0, v1, v2, v3, v4
+      GLOBAL const float *mask, GLOBAL float *v0, GLOBAL float *v1, GLOBAL float *v2, GLOBAL float *v3,  \
+      GLOBAL float *v4
+#define PASS_ARRAYS inputs, targets, outputs, scratch, history, scalars, order, tables, mask, v0, v1, v2, v3, v4
 
 // The trip count does not depend on the member, so that it is a constant in a fused kernel.
 #define EACH(team, i, count)                                                                                         \

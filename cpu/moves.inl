@@ -1,0 +1,269 @@
+// The steps that know which samples a unit's columns hold.
+
+/// The samples of a turn, and the caller's arrays. With lanes across neurons it shows one sample at a time.
+template <Lanes across, int depth>
+class Mover {
+ public:
+  static constexpr int width = across == Lanes::neurons ? 1 : lanes;
+  static constexpr int columns = width * depth;
+  static constexpr int interleave = across == Lanes::instances ? lanes : 1;
+  static constexpr int samples = columns / interleave;
+
+  Mover(const Sweep& sweep, const Job& job, const Call& call, int first_instance, float* history)
+      : job_(job),
+        call_(call),
+        order_(static_cast<const int*>(sweep.operands.order)),
+        scalars_(static_cast<const float*>(sweep.operands.scalars)),
+        history_(history),
+        first_instance_(first_instance),
+        instances_(std::min(interleave, job.weights.instances - first_instance)) {}
+
+  [[nodiscard]] int instances() const { return instances_; }
+
+  [[nodiscard]] real scalar(int row) const {
+    const float* const first = scalars_ + std::ptrdiff_t{row} * scalar_stride(job_.weights.instances) + first_instance_;
+    return interleave > 1 ? load(first, instances_) : lit(*first);
+  }
+
+  /// Columns past the last of the sequences repeat one that exists, and count for nothing.
+  void go_to(int first, int sequences, int time) {
+    first_ = first;
+    sequences_ = sequences;
+    time_ = time;
+    for (int c = 0; c < samples; ++c) {
+      const int row = shuffled(first + std::min(c, sequences - 1)) * job_.length + time;
+      rows_[c] = std::min(row, job_.rows - 1);
+      counts_[c] = c < sequences && row < job_.rows ? 1 : 0;
+    }
+  }
+
+  void run(Columns<across> at, const Compare& compare) const {
+    const Table targets = table(call_.targets, job_.outputs, job_.own_targets != 0);
+    if constexpr (across == Lanes::neurons) {
+      if (compare.count >= lanes / 2 && compare.slots.table == none && compare.columns.table == none &&
+          compare.scaling == none) {
+        const float* const given = compare.given == none ? &cell(targets, 0, 0, 0) : at.slot(compare.given);
+        return by_vectors(compare.count, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
+          compare_output(Neighbours{at, count}, compare, static_cast<int>(i),
+                         load(given + compare.columns.first + i, count), counts(0));
+        });
+      }
+    }
+    for (int i = 0; i < compare.count; ++i) {
+      const int column = index_at(at, compare.columns, i);
+      for (int v = 0; v < depth; ++v) {
+        const real given =
+            compare.given == none ? read(targets, v, column) : slot_at(at.vector(v), compare.given + column);
+        compare_output(at.vector(v), compare, i, given, counts(v));
+      }
+    }
+  }
+
+  void run(Columns<across> at, const Move& move) const {
+    switch (move.kind) {
+      case MOVE_LOAD:
+      case MOVE_LOAD_TARGETS: return load_rows(at, move);
+      case MOVE_STORE: return store_outputs(at, move);
+      case MOVE_FILL: std::fill_n(at.slot(move.slots.first), std::ptrdiff_t{move.count} * columns, move.value); return;
+      case MOVE_COPY: return copy(at, move, at.slots, true);
+      case MOVE_RECALL:
+      case MOVE_REMEMBER: break;
+      default: return change(at, move);
+    }
+    const int row = ring_row(job_, move, time_);
+    if (row != none) return copy(at, move, history_ + std::ptrdiff_t{row} * columns, move.kind == MOVE_RECALL);
+    std::fill_n(at.slot(move.slots.first), std::ptrdiff_t{move.count} * columns, 0.0F);
+  }
+
+ private:
+  /// The caller's [instances, rows, columns], from this unit's first instance on.
+  struct Table {
+    float* first;
+    std::ptrdiff_t instance_pitch;
+    std::ptrdiff_t row_pitch;
+  };
+
+  [[nodiscard]] HWY_INLINE int shuffled(int sequence) const {
+    if (job_.shuffled <= 1) return job_.shuffled == 0 ? sequence : order_[sequence];
+    return order_[sequence / job_.shuffled] * job_.shuffled + sequence % job_.shuffled;
+  }
+
+  [[nodiscard]] Table table(Address array, int row_pitch, bool own) const {
+    const std::ptrdiff_t pitch = own ? std::ptrdiff_t{job_.rows} * row_pitch : 0;
+    return {static_cast<float*>(array) + first_instance_ * pitch, pitch, row_pitch};
+  }
+
+  [[nodiscard]] HWY_INLINE real counts(int v) const {
+    return across == Lanes::samples ? load(&counts_[v * width]) : lit(counts_[v]);
+  }
+  /// A column's sample in the turn, and its instance in the unit.
+  [[nodiscard]] HWY_INLINE int sample_of(int column) const { return column / interleave; }
+  [[nodiscard]] HWY_INLINE int instance_of(int column) const { return std::min(column % interleave, instances_ - 1); }
+
+  [[nodiscard]] HWY_INLINE float& cell(const Table& from, int v, int lane, int column) const {
+    if (across == Lanes::samples) return from.first[rows_[v * width + lane] * from.row_pitch + column];
+    return from.first[std::min(lane, instances_ - 1) * from.instance_pitch + rows_[v] * from.row_pitch + column];
+  }
+
+  [[nodiscard]] HWY_INLINE real read(const Table& from, int v, int column) const {
+    if (across == Lanes::neurons || (across == Lanes::instances && from.instance_pitch == 0))
+      return lit(cell(from, v, 0, column));
+    float values[lanes];
+    for (int lane = 0; lane < lanes; ++lane) values[lane] = cell(from, v, lane, column);
+    return load(values);
+  }
+
+  void load_inputs(float* slots, std::ptrdiff_t count) const {
+    const Table inputs = table(call_.inputs, job_.inputs, job_.own_inputs != 0);
+    for (std::ptrdiff_t v = 0; v < depth; ++v) {
+      if (across == Lanes::instances && inputs.instance_pitch == 0) {
+        const float* const row = &cell(inputs, v, 0, 0);
+        for (std::ptrdiff_t i = 0; i < count; ++i) store(lit(row[i]), slots + i * columns + v * width);
+        continue;
+      }
+      for (int lane = 0; lane < width; ++lane) {
+        const float* const row = &cell(inputs, v, lane, 0);
+        for (std::ptrdiff_t i = 0; i < count; ++i) slots[i * columns + v * width + lane] = row[i];
+      }
+    }
+  }
+
+  HWY_NOINLINE void load_patches(float* slots, const Patching patching, const float* images) const {
+    const Sliding& s = patching.window;
+    const std::ptrdiff_t run = std::ptrdiff_t{s.width} * s.source_channels;
+    const std::ptrdiff_t pitch = std::ptrdiff_t{s.source_columns} * s.source_channels;
+    Patch patch{};
+    for (int c = 0, left_in_row = 0; c < columns; ++c) {
+      // Most patches lie one stride after the last, which spares the divisions.
+      const auto row = static_cast<int>(rows_[sample_of(c)]);
+      if (across == Lanes::samples && left_in_row > 0 && row == rows_[c - 1] + 1) {
+        patch.left += s.stride_across * s.source_channels;
+        --left_in_row;
+      } else {
+        patch = patch_at(patching, first_instance_ + instance_of(c), row);
+        left_in_row = s.columns - 1 - row % s.columns;
+      }
+      const float* const image = images + patch.image;
+      if (patch.top < 0 || patch.left < 0 || patch.top + s.height > s.source_rows || patch.left + run > pitch) {
+        for (int i = 0; i < run * s.height; ++i) {
+          const int found = patch_cell(patching, patch, i);
+          slots[std::ptrdiff_t{i} * columns + c] = found == none ? 0 : image[found];
+        }
+        continue;
+      }
+      for (std::ptrdiff_t y = 0; y < s.height; ++y) {
+        const float* const from = image + (patch.top + y) * pitch + patch.left;
+        for (std::ptrdiff_t i = 0; i < run; ++i) slots[(y * run + i) * columns + c] = from[i];
+      }
+    }
+  }
+
+  void load_rows(Columns<across> at, const Move& move) const {
+    if (move.patches == none) {
+      load_inputs(at.slot(move.slots.first), move.count);
+    } else {
+      const auto* const images = static_cast<const float*>(move.kind == MOVE_LOAD ? call_.inputs : call_.targets);
+      load_patches(at.slot(move.slots.first), patching_at(at, move.patches), images);
+    }
+    for (int i = 0; move.scaling != none && i < move.count; ++i) {
+      for (int v = 0; v < depth; ++v) {
+        const int slot = move.slots.first + i;
+        set_slot(at.vector(v), slot, scaled(at, move.scaling, i, slot_at(at.vector(v), slot)));
+      }
+    }
+  }
+
+  void store_outputs(Columns<across> at, const Move& move) const {
+    const Table outputs = table(call_.outputs, job_.outputs, true);
+    for (int v = 0; v < depth; ++v) {
+      const int used = across == Lanes::samples ? std::min(width, sequences_ - v * width)
+                       : v < sequences_         ? instances_
+                                                : 0;
+      for (int i = 0; i < move.count; ++i) {
+        float values[lanes];
+        store(unscaled(at, move.scaling, i, slot_at(at.vector(v), index_at(at, move.slots, i))), values);
+        for (int lane = 0; lane < used; ++lane) cell(outputs, v, lane, i) = values[lane];
+      }
+    }
+  }
+
+  void copy(Columns<across> at, const Move& move, float* others, bool into_slots) const {
+    const bool whole = move.slots.table == none && move.others.table == none;
+    const std::ptrdiff_t run = whole ? move.count : 1;
+    for (int i = 0; i < move.count; i += static_cast<int>(run)) {
+      float* const slot = at.slot(index_at(at, move.slots, i));
+      float* const other = others + std::ptrdiff_t{index_at(at, move.others, i)} * columns;
+      std::copy_n(into_slots ? other : slot, run * columns, into_slots ? slot : other);
+    }
+  }
+
+  void draw(float* chances, const Move& move, int c) const {
+    const auto epoch = static_cast<int>(hn::GetLane(scalar(CLOCK)));
+    const int instance = first_instance_ + instance_of(c);
+    const auto row = static_cast<int>(rows_[sample_of(c)]);
+    for (int first = 0; first < move.count; first += 64) {
+      float uniform[64];
+#pragma omp simd
+      for (int block = 0; block < 16; ++block) {
+        const Philox words = gibbs_block(job_, move, instance, epoch, row, first / 4 + block);
+        UNROLL_FULLY for (int word = 0; word < 4; ++word) uniform[16 * word + block] = unit_interval(words.word[word]);
+      }
+      for (std::ptrdiff_t i = 0, count = std::min(64, move.count - first); i < count; ++i) {
+        float& chance = chances[(first + i) * columns];
+        chance = uniform[i] < chance ? 1.0F : 0.0F;
+      }
+    }
+  }
+
+  void exchange(float* slots, const Move& move, int c) const {
+    const std::ptrdiff_t place = (first_ + std::min(sample_of(c), sequences_ - 1)) % job_.batch;
+    float* const kept = history_ + place * move.count * interleave + c % interleave;
+    for (std::ptrdiff_t i = 0; i < move.count; ++i) {
+      if (move.kind == MOVE_FETCH) slots[i * columns] = kept[i * interleave];
+      if (move.kind == MOVE_KEEP && sample_of(c) < sequences_) kept[i * interleave] = slots[i * columns];
+    }
+  }
+
+  HWY_NOINLINE void change(Columns<across> at, const Move& move) const {
+    if (move.kind >= MOVE_DRAW) {
+      for (int c = 0; c < columns; ++c) {
+        float* const slots = at.slot(move.slots.first) + c;
+        move.kind == MOVE_DRAW ? draw(slots, move, c) : exchange(slots, move, c);
+      }
+      return;
+    }
+    if (across == Lanes::neurons && move.kind == MOVE_WEIGH) {
+      for (float& value : std::span(at.slot(move.slots.first), move.count)) value *= move.value;
+      return;
+    }
+    for (int i = 0; i < move.count; ++i) {
+      const int slot = index_at(at, move.slots, i);
+      for (int v = 0; v < depth; ++v) {
+        real value = slot_at(at.vector(v), slot);
+        if (move.kind == MOVE_WEIGH) {
+          value = choose(same(counts(v), lit(0)), lit(0), value * lit(move.value));
+        } else if (move.kind == MOVE_FALLING) {
+          const float left = training_left(job_, first_ + v * width / interleave, hn::GetLane(scalar(CLOCK)),
+                                           hn::GetLane(scalar(FALL)));
+          value = scalar(move.others.first + i) * lit(left);
+        } else {
+          value = pinned(at, move, i, value);
+        }
+        set_slot(at.vector(v), slot, value);
+      }
+    }
+  }
+
+  const Job& job_;
+  const Call& call_;
+  const int* order_;
+  const float* scalars_;
+  float* history_;
+  int first_instance_;
+  int instances_;
+  int first_ = 0;
+  int sequences_ = 0;
+  int time_ = 0;
+  std::array<std::ptrdiff_t, samples> rows_{};
+  std::array<float, columns> counts_{};
+};

@@ -1,0 +1,69 @@
+#include "gpu/outer_plan.hpp"
+
+#include <algorithm>
+
+namespace fascicle::gpu {
+namespace {
+
+using namespace engine;
+
+std::int64_t steps_of(const Sliding& s, int columns) {
+  return divide_up<std::int64_t>(std::int64_t{s.rows} * s.columns * columns, SHEET_STEP);
+}
+
+int sheet_count(const Sheets& one) { return divide_up<int>(one.sliding.channels, SHEET) * one.across; }
+
+}  // namespace
+
+bool is_product(Backend& backend, const Sweep& sweep, const Block& block, std::int64_t units) {
+  return sweep.placement.lanes == Lanes::samples && sweep.job.weights.interleave == 1 && is_dense(block) &&
+         std::min(block.targets, block.sources) >= 32 &&
+         backend.multiplies(static_cast<double>(units) * block.targets * block.sources * sweep.placement.columns);
+}
+
+OuterPlan::OuterPlan(Backend& backend, const Sweep& sweep, const std::vector<Block>& blocks, std::int64_t units,
+                     Tables& tables) {
+  const auto fills_a_sheet = [&](const Block& block) {
+    return sweep.placement.lanes == Lanes::samples && !is_listed(block) &&
+           (is_windowed(block) || (std::min(block.targets, block.sources) >= 8 && tables.link_count(block) >= 256));
+  };
+  // With one launch for large blocks, small dense ones are cheaper in it than in a launch of their own.
+  const bool any_sheet = std::ranges::any_of(blocks, fills_a_sheet);
+  const bool few_units = units * sweep.placement.columns <= 16384;
+  std::vector<Sheets> large;
+  std::vector<Block> rest;
+  std::int64_t steps = 0;
+  for (const Block& block : blocks) {
+    if (is_product(backend, sweep, block, units)) {
+      products.push_back(block);
+    } else if (fills_a_sheet(block) || (any_sheet && few_units && is_dense(block) && block.targets <= 4096)) {
+      large.push_back({block, tables.sliding(block), divide_up<int>(block.sources, SHEET)});
+      steps += sheet_count(large.back()) * steps_of(large.back().sliding, sweep.placement.columns);
+    } else {
+      rest.push_back(block);
+      most_small_links =
+          std::max<std::int64_t>(most_small_links, std::int64_t{tables.sliding(block).channels} * block.sources);
+      if (is_listed(block)) most_small_links = std::max(most_small_links, tables.link_count(block));
+    }
+  }
+
+  const auto steps_each = divide_up<std::int64_t>(steps * units, std::int64_t{backend.info().units} * 4);
+  sheets = {static_cast<int>(tables.words().size()), static_cast<int>(large.size())};
+  for (Sheets& one : large) {
+    const std::int64_t all = steps_of(one.sliding, sweep.placement.columns);
+    one.parts = static_cast<int>(divide_up(all, steps_each));
+    one.steps = static_cast<int>(divide_up<std::int64_t>(all, one.parts));
+    one.first_group = std::exchange(sheet_groups, sheet_groups + sheet_count(one) * one.parts);
+    one.first_total = total_groups;
+    one.first_part = parts;
+    if (one.parts > 1) {
+      total_groups += sheet_count(one) * SHEET;
+      parts += sheet_count(one) * one.parts;
+    }
+    tables.add_struct(one);
+  }
+  small = {static_cast<int>(tables.words().size()), static_cast<int>(rest.size())};
+  for (const Block& block : rest) tables.add_struct(block);
+}
+
+}  // namespace fascicle::gpu
