@@ -6,6 +6,7 @@
 
 #include "tests/support/errors.hpp"
 #include "tests/support/lesson.hpp"
+#include "tests/support/trainers.hpp"
 
 namespace fascicle::test {
 namespace {
@@ -79,7 +80,7 @@ FASCICLE_TEST_ON(AnyTrainer, every_path());
 TEST_P(AnyTrainer, ResumesWithTheSameBits) {
   const std::vector<float> held_inputs = uniform(40, 11);
   const std::vector<float> held_targets = uniform(40, 12, 0);
-  for (const TrainerInfo& info : trainers()) {
+  for (const TrainerInfo& info : supervised_trainers()) {
     SCOPED_TRACE(info.name);
     TrainOptions options{.trainer = info.name, .epochs = 8, .check_every = 2, .particles = 9};
     if (info.settings.contains("momentum")) options.settings["momentum"] = 0.5;
@@ -163,7 +164,7 @@ TEST(Threads, DoNotChangeABitOfTraining) {
   const Network network = mlp({9, 15, 6, 1});
   const std::vector<float> inputs = uniform(9 * 3001, 1);
   const std::vector<float> targets = uniform(3001, 2, 0);
-  for (const TrainerInfo& info : trainers()) {
+  for (const TrainerInfo& info : supervised_trainers()) {
     const auto trained = [&](std::size_t threads) {
       Batch batch(network, {.instances = 2, .device = "cpu", .threads = threads});
       train(batch, inputs, targets, {.trainer = info.name, .epochs = 3});

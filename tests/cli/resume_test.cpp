@@ -8,6 +8,7 @@
 
 #include "tests/cli/program.hpp"
 #include "tests/formats/scratch.hpp"
+#include "tests/support/trainers.hpp"
 
 namespace fascicle::test {
 namespace {
@@ -50,7 +51,7 @@ class Resume : public InScratchFolder {
 };
 
 TEST_F(Resume, AKilledRunEndsWithTheSameBits) {
-  for (const TrainerInfo& trainer : trainers()) {
+  for (const TrainerInfo& trainer : supervised_trainers()) {
     const std::string command =
         fmt::format("{}--device {} --trainer {}", any_device, listed_devices().front().name, trainer.name);
     std::filesystem::remove("c.safetensors");
