@@ -9,9 +9,9 @@
 namespace fascicle::cuda {
 namespace {
 
-// One launch gains nothing by a graph, and a graph of very many takes long to build and much memory.
+// One launch gains nothing by a graph, and one of very many takes longer to build (15 us a launch) than it saves.
 constexpr std::size_t least_launches = 2;
-constexpr std::size_t most_launches = 20000;
+constexpr std::size_t most_launches = 4096;
 constexpr std::size_t most_calls = 8;
 
 thread_local cudaStream_t recording = nullptr;

@@ -1,5 +1,5 @@
 fascicle_part(engine
-  SOURCES activation.cpp array.cpp backend.cpp batch.cpp bundles.cpp conjugate.cpp damage.cpp entries.cpp
+  SOURCES activation.cpp apart_blocks.cpp array.cpp backend.cpp batch.cpp bundles.cpp conjugate.cpp damage.cpp entries.cpp
           faults.cpp graph.cpp network.cpp numbering.cpp outline.cpp
           pass.cpp placement.cpp plan.cpp population.cpp program.cpp reference.cpp reference_batch.cpp
           reference_curves.cpp reference_gathers.cpp reference_wiring.cpp samples.cpp

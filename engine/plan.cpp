@@ -4,10 +4,9 @@
 #include <array>
 #include <bit>
 #include <limits>
-#include <numeric>
-#include <optional>
 #include <set>
 
+#include "engine/apart_blocks.hpp"
 #include "engine/backend.hpp"
 #include "engine/bundles.hpp"
 #include "engine/draws.hpp"
@@ -27,7 +26,8 @@ class Compiler {
         graph_(network, outline_),
         slots_(outline_.neurons + graph_.taps().size(), none),
         bundler_(outline_, graph_, slots_),
-        stored_(outline_.entries.size()) {}
+        positions_(plan_),
+        apart_(network, outline_, positions_, plan_.tables) {}
 
   Plan compile() && {
     plan_.summary = {.neurons = static_cast<std::size_t>(outline_.neurons),
@@ -41,7 +41,7 @@ class Compiler {
     place_sources();
     add_inputs();
     for (const std::vector<int>& level : graph_.levels()) add_stage(level);
-    plan_.length = reserve(0, alignment_);
+    positions_.finish();
     add_delays();
     for (const int g : outline_.outputs) {
       const Outline::Group& group = outline_.groups[g];
@@ -110,8 +110,8 @@ class Compiler {
       std::ranges::copy(settling_order(seed_, round, group.size), std::back_inserter(orders));
     }
     const auto pin = plan_.pins.find(group.first);
-    plan_.relaxations.push_back({slots_[group.first], group.size, store(entry.weights, entry.count),
-                                 group.biases == none ? none : store(group.biases, group.size),
+    plan_.relaxations.push_back({slots_[group.first], group.size, positions_.store(entry.weights, entry.count),
+                                 group.biases == none ? none : positions_.store(group.biases, group.size),
                                  pin == plan_.pins.end() ? none : pin->second.flag, plan_.tables.add(orders), rounds,
                                  group.functions[0].p[0], group.functions[0].p[1]});
     const std::string& name = network_.neurons[g].name;
@@ -123,7 +123,7 @@ class Compiler {
     std::erase_if(neurons, [&](int neuron) { return !stuck_.contains(neuron); });
     const auto count = static_cast<int>(neurons.size());
     if (count == 0) return {};
-    const int position = reserve(2 * count, 1);
+    const int position = positions_.reserve(2 * count, 1);
     for (int i = 0; i < count; ++i) {
       plan_.pins[neurons[i]] = {position + i, position + count + i};
       neurons[i] = slots_[neurons[i]];
@@ -147,7 +147,9 @@ class Compiler {
     // A window goes last, as it knows each target's channel, and so its bias.
     std::ranges::sort(apart, {}, [&](int e) { return std::pair(network_.links[e].window.has_value(), e); });
     for (const int e : apart) {
-      folds.push_back(open_sum(apart_block(e), folds.size() > earlier));
+      const Outline::Entry& entry = outline_.entries[e];
+      const int source = slots_[graph_.source(outline_.groups[entry.from].first, entry.delay)];
+      folds.push_back(open_sum(apart_.block(e, first, source), folds.size() > earlier));
       if (const Pool pool = network_.links[e].pool; pool != Pool::none) {
         folds.back().fold = POOL_MAX + static_cast<int>(pool) - static_cast<int>(Pool::max);
       }
@@ -158,88 +160,11 @@ class Compiler {
     set_functions(bundle.neurons, last);
     if (!bundle.kind.biased) return;
     const int count = plan_.tables.sliding(last.block).channels;
-    last.bias = reserve(count);
+    last.bias = positions_.reserve(count);
     for (int t = 0; t < count; ++t) {
       const Outline::Group& group = outline_.groups[graph_.group_of(bundle.neurons[t])];
-      map({group.biases + bundle.neurons[t] - group.first, last.bias + t, 1, 1});
+      positions_.map({group.biases + bundle.neurons[t] - group.first, last.bias + t, 1, 1});
     }
-  }
-
-  /// Gives flat parameters positions in the same order.
-  int store(int flat, int count) {
-    const int position = reserve(count);
-    if (count > 0) map({flat, position, count, 1});
-    return position;
-  }
-
-  /// The links of an entry that has weights, between slots that are left to the caller.
-  const Block& stored_block(int e) {
-    if (stored_[e]) return *stored_[e];
-    const Outline::Entry& entry = outline_.entries[e];
-    const Links& links = network_.links[e];
-    const int targets = outline_.groups[entry.to].size;
-    const int sources = outline_.groups[entry.from].size;
-    Block block = dense_block(none, targets, none, sources, none, sources, 1);
-    if (links.window) {
-      block = plan_.tables.windowed(none, none, entry.sliding);
-      block.target_stride = block.sources;
-      block.source_stride = 1;
-    }
-    if (links.window || links.pairs || sources >= targets) {
-      block.weight = store(entry.weights, entry.count);
-    } else {
-      block = dense_block(none, targets, none, sources, reserve(entry.count), 1, targets);
-      for (int t = 0; t < targets; ++t) map({entry.weights + t * sources, block.weight + t, sources, targets});
-    }
-    return stored_[e].emplace(block);
-  }
-
-  Block apart_block(int e) {
-    const Outline::Entry& entry = outline_.entries[e];
-    const Links& links = network_.links[e];
-    const Outline::Group& from = outline_.groups[entry.from];
-    const Outline::Group& to = outline_.groups[entry.to];
-    const int source = slots_[graph_.source(from.first, entry.delay)];
-    const int target = slots_[to.first];
-    if (links.pool != Pool::none) {
-      if (!links.window) return dense_block(target, to.size, source, from.size, none, 0, 0);
-      Block block = plan_.tables.windowed(target, source, entry.sliding);
-      block.sources = entry.sliding.height * entry.sliding.width;
-      return block;
-    }
-    const Block& stored = stored_block(entry.owner);
-    if (links.pairs) return picking_block(*links.pairs, target, to.size, source, stored.weight);
-    if (links.transposed) return plan_.tables.reversed(stored, target, source);
-    Block block = stored;
-    if (links.window) {
-      block = plan_.tables.windowed(target, source, entry.sliding);
-      block.weight = stored.weight;
-      block.target_stride = stored.target_stride;
-      block.source_stride = stored.source_stride;
-    }
-    block.target = target;
-    block.source = source;
-    return block;
-  }
-
-  /// Listed links whose weights lie in the order of their pairs.
-  Block picking_block(const std::vector<std::array<std::uint32_t, 2>>& pairs, int target, int targets, int source,
-                      int weight) {
-    std::vector<int> starts(targets + 2);
-    for (const auto& pair : pairs) ++starts[pair[1] + 2];
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    std::vector<int> sources(pairs.size());
-    std::vector<int> picks(pairs.size());
-    for (int i = 0; i < std::ssize(pairs); ++i) {
-      const int j = starts[pairs[i][1] + 1]++;
-      sources[j] = source + static_cast<int>(pairs[i][0]);
-      picks[j] = weight + i;
-    }
-    starts.pop_back();
-    Block block = plan_.tables.listed(target, starts, sources);
-    block.weight = weight;
-    block.picks = plan_.tables.add(picks);
-    return block;
   }
 
   // A block's longer side is the contiguous one, so that vectors are full going forward and going back.
@@ -248,8 +173,8 @@ class Compiler {
     std::vector<Block> blocks;
     for (const auto [source, sources] : bundle.kind.spans) {
       const bool by_target = sources >= targets;
-      blocks.push_back(dense_block(first, targets, source, sources, reserve(targets * sources), by_target ? sources : 1,
-                                   by_target ? 1 : targets));
+      blocks.push_back(dense_block(first, targets, source, sources, positions_.reserve(targets * sources),
+                                   by_target ? sources : 1, by_target ? 1 : targets));
     }
     for (int t = 0; t < targets && !blocks.empty(); ++t) {
       auto block = blocks.begin();
@@ -257,7 +182,7 @@ class Compiler {
       for (const Run& run : bundler_.dense_links(bundle.neurons[t])) {
         if (k == block->sources) ++block, k = 0;
         const int position = block->weight + t * block->target_stride + k * block->source_stride;
-        map({run.weight, position, run.count, block->source_stride});
+        positions_.map({run.weight, position, run.count, block->source_stride});
         k += run.count;
       }
     }
@@ -283,7 +208,7 @@ class Compiler {
     std::vector<int> sources;
     for (const int neuron : bundle.neurons) {
       for (const Run& run : bundler_.listed_links(neuron, !blocks.empty())) {
-        map({run.weight, reserve(run.count, 1), run.count, 1});
+        positions_.map({run.weight, positions_.reserve(run.count, 1), run.count, 1});
         for (int i = 0; i < run.count; ++i) sources.push_back(run.slot + i);
       }
       starts.push_back(static_cast<int>(sources.size()));
@@ -311,27 +236,6 @@ class Compiler {
       std::ranges::copy(std::bit_cast<Words>(function), &table[i * FUNCTION_WORDS]);
     }
     fold.functions = plan_.tables.add(table);
-  }
-
-  int reserve(int count) { return reserve(count, count >= 256 ? 16 : count >= 16 ? 4 : 1); }
-
-  int reserve(int count, int alignment) {
-    if (count > std::numeric_limits<int>::max() - plan_.length - alignment) fail("the network has too many links");
-    alignment_ = std::max(alignment_, alignment);
-    plan_.length = round_up(plan_.length, alignment) + count;
-    return plan_.length - count;
-  }
-
-  void map(const Segment& next) {
-    if (!plan_.segments.empty()) {
-      Segment& last = plan_.segments.back();
-      if (last.flat + last.count == next.flat && last.stride == next.stride &&
-          last.position + std::int64_t{last.count} * last.stride == next.position) {
-        last.count += next.count;
-        return;
-      }
-    }
-    plan_.segments.push_back(next);
   }
 
   void add_delays() {
@@ -407,10 +311,10 @@ class Compiler {
   Graph graph_;
   std::vector<int> slots_;  // of each neuron and tap
   Bundler bundler_;
-  std::vector<std::optional<Block>> stored_;  // by entry
-  std::set<int> stuck_;                       // neurons
-  int alignment_ = 1;
+  std::set<int> stuck_;  // neurons
   Plan plan_;
+  Positions positions_;
+  ApartBlocks apart_;
 };
 
 }  // namespace

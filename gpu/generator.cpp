@@ -86,7 +86,7 @@ class Generator {
       activations_ |= 1UL << (step.functions == none ? step.function.kind
                                                      : pass_.tables.words()[step.functions + t * FUNCTION_WORDS]);
     }
-    if (step.fold != FOLD_SUM) return call(step, "run_any_fold(w, s)");
+    if (step.fold != FOLD_SUM && !(neurons_ && streams(step))) return call(step, "run_any_fold(w, s)");
     if (!is_dense(block)) return call(step, "run_listed(w, s)");
     if (!neurons_) return call(step, fmt::format("run_dense_columns(w, s, {})", tile_for(block)));
     const Spread spread = spread_for(block);

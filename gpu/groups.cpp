@@ -59,6 +59,7 @@ struct Shared {
   Kernel listed = backend.builtin("listed_kernel");
   Kernel dense_columns = backend.builtin("dense_columns_kernel");
   Kernel dense_neurons = backend.builtin("dense_neurons_kernel");
+  Kernel distance_neurons = backend.builtin("distance_neurons_kernel");
   Kernel outer = backend.builtin("outer_kernel");
   Kernel outer_samples = backend.builtin("outer_samples_kernel");
   Kernel tally = backend.builtin("tally_kernel");
@@ -99,7 +100,7 @@ class Update {
   }
 
   void operator()(const Move& move) { launch(shared_.move, grid_for(move.count, 8), move); }
-  void operator()(const Compare& compare) { launch(shared_.compare, grid_for(compare.count), compare); }
+  void operator()(const Compare& compare) { launch(shared_.compare, grid_for(compare.count, 4), compare); }
   void operator()(const Softmax& softmax) { launch(shared_.softmax, grid_for(1), softmax); }
   void operator()(const Share& share) { launch(shared_.share, grid_for(share.block.targets), share); }
 
@@ -121,11 +122,16 @@ class Update {
     if (lanes_ == Lanes::samples && large && !is_pool(fold) &&
         pass_.tables.sliding(block).channels <= most_groups * NARROW_PANEL)
       return panels(fold);
-    if (is_windowed(block)) return launch(shared_.window, grid_for(block.targets, 4), fold);
+    if (is_windowed(block))
+      return launch(
+          shared_.window,
+          grid_for(divide_up<int>(block.targets, std::min<int>(WINDOW_CHANNELS, pass_.tables.sliding(block).channels)),
+                   4),
+          fold);
+    if (lanes_ == Lanes::neurons && streams(fold)) return dense_neurons(fold);
     if (fold.fold != FOLD_SUM) return launch(shared_.any_fold, grid_for(block.targets), fold);
     if (is_listed(block)) return launch(shared_.listed, grid_for(block.targets), fold);
-    if (lanes_ != Lanes::neurons) return launch(shared_.dense_columns, grid_for(divide_up(block.targets, 4), 4), fold);
-    dense_neurons(fold);
+    launch(shared_.dense_columns, grid_for(divide_up(block.targets, 4), 4), fold);
   }
 
  private:
@@ -185,7 +191,8 @@ class Update {
     const int threads = std::max(backend_.threads_for(Count{block.targets} * split), least_threads);
     const Count groups = std::min<Count>(divide_up(block.targets, threads / split), most_groups);
 
-    launch(shared_.dense_neurons, {{units_, groups, 1}, threads}, fold, Spread{split, width, none});
+    launch(fold.fold == FOLD_SUM ? shared_.dense_neurons : shared_.distance_neurons, {{units_, groups, 1}, threads},
+           fold, Spread{split, width, none});
   }
 
   [[nodiscard]] Matrices slots_from(int slot) const {

@@ -11,6 +11,11 @@ namespace fascicle::gpu {
 engine::Task groups_task(Backend& backend, const engine::Sweep& sweep, const Place& place);
 engine::Task fused_task(Backend& backend, const engine::Sweep& sweep, const Place& place);
 
+/// Whether threads can share a fold's targets when the lanes go across neurons.
+inline bool streams(const engine::Fold& fold) {
+  return is_dense(fold.block) && (fold.fold == engine::FOLD_SUM || fold.fold == engine::FOLD_DISTANCE);
+}
+
 /// 4 if a dense block's weights and signals can both be read 16 bytes at a time, or else 1.
 inline int load_width(const engine::Block& block, const engine::Layout& weights) {
   const bool aligned = (block.weight | block.target_stride | block.source | block.sources | weights.length) % 4 == 0;

@@ -47,5 +47,6 @@ typedef struct {
 } Sheets;
 
 enum { SHEET = 32, SHEET_STEP = 128, PANEL_THREADS = 256, WIDE_PANEL = 16, NARROW_PANEL = 4, CHOOSE_THREADS = 64 };
+enum { WINDOW_CHANNELS = 4 };
 // A tile of the gradient in the tables: 4 target slots, 4 source slots, and 16 positions or -1.
 enum { TILE_WORDS = 24 };

@@ -2,6 +2,12 @@
 
 DEVICE float dot_of(float4 a, float4 b, float sum) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
 
+DEVICE float add_gap(float a, float b, float sum) { return sum + (a - b) * (a - b); }
+
+DEVICE float add_gaps(float4 a, float4 b, float sum) {
+  return add_gap(a.w, b.w, add_gap(a.z, b.z, add_gap(a.y, b.y, add_gap(a.x, b.x, sum))));
+}
+
 DEVICE float bias_of(Column at, Fold fold, int t) { return fold.bias < 0 ? 0.0F : weight_at(at, fold.bias + t); }
 
 DEVICE void end_target(Column at, Fold fold, int t, float sum) {
@@ -95,11 +101,11 @@ DEVICE Seat seat_of(const Worker* w, Block block, Spread spread) {
 
 // Loads go in batches, so that several are in flight. If it `waits`, a batch's weights are asked for before the launch
 // ahead of this one has ended.
-DEVICE float part_of_sum(Column at, Block block, Spread spread, Seat seat, int t, bool waits) {
+DEVICE float part_of_sum(Column at, Block block, Spread spread, Seat seat, int t, bool distance, bool waits) {
   WEIGHTS const float* row = at.weights + block.weight + t * block.target_stride;
   SIGNALS const float* signals = at.slots + block.source;
   float sum = 0;
-#define SUM_IN_BATCHES(Value, batch, multiply_add)                                                           \
+#define SUM_IN_BATCHES(Value, batch, multiply_add, add_distance)                                             \
   for (int done = 0; done < seat.loads; done += (batch)) {                                                   \
     Value weights[batch];                                                                                    \
     Value values[batch];                                                                                     \
@@ -112,12 +118,13 @@ DEVICE float part_of_sum(Column at, Block block, Spread spread, Seat seat, int t
       const int k = seat.first + (done + i) * seat.jump;                                                     \
       values[i] = k < block.sources ? *(SIGNALS const Value*)(signals + k) : ZERO(Value);                    \
     }                                                                                                        \
-    TIMES(i, batch) sum = multiply_add(weights[i], values[i], sum);                                          \
+    TIMES(i, batch)                                                                                          \
+      sum = distance ? add_distance(weights[i], values[i], sum) : multiply_add(weights[i], values[i], sum);  \
   }
   if (spread.width == 4) {
-    SUM_IN_BATCHES(float4, 4, dot_of)
+    SUM_IN_BATCHES(float4, 4, dot_of, add_gaps)
   } else {
-    SUM_IN_BATCHES(float, 16, fma)
+    SUM_IN_BATCHES(float, 16, fma, add_gap)
   }
   return sum;
 }
@@ -157,6 +164,7 @@ DEVICE float part_of_held_sum(Column at, Block block, Spread spread, Seat seat, 
 DEVICE void run_dense_neurons(const Worker* w, Fold fold, Spread spread, const float* held, int crew, int crews,
                               bool waits) {
   const Block block = fold.block;
+  const bool distance = fold.fold == FOLD_DISTANCE;
   const Seat seat = seat_of(w, block, spread);
   int round = 0;
   UNROLL for (int first = crew * seat.rows; first < block.targets; first += crews * seat.rows, ++round) {
@@ -165,12 +173,13 @@ DEVICE void run_dense_neurons(const Worker* w, Fold fold, Spread spread, const f
     if (spread.held >= 0) {
       sum = part_of_held_sum(w->at, block, spread, seat, held + spread.held + round * (seat.loads * spread.width + 1));
     } else if (t < block.targets) {
-      const float bias = seat.first == 0 ? bias_of(w->at, fold, t) : 0.0F;
-      sum = part_of_sum(w->at, block, spread, seat, t, waits) + bias;
+      const float bias = seat.first == 0 && !distance ? bias_of(w->at, fold, t) : 0.0F;
+      sum = part_of_sum(w->at, block, spread, seat, t, distance, waits) + bias;
     }
     if (waits) wait_for_last_launch();
     sum = total_over(w, sum, spread.split, seat.step);
-    if (seat.first == 0 && t < block.targets) end_target(w->at, fold, t, sum);
+    if (seat.first == 0 && t < block.targets)
+      end_target(w->at, fold, t, distance ? sqrt(sum) + bias_of(w->at, fold, t) : sum);
   }
 }
 

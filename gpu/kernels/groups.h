@@ -55,12 +55,18 @@ KERNEL(256, 1) move_kernel(Job job, Place place, Move move, ARRAYS) {
   run_move(&w, move);
 }
 
+// A thread takes a few channels of one place, which spares it most of the divisions.
 DEVICE void run_window(const Worker* w, Fold fold) {
   const Sliding s = sliding_at(w->at, fold.block.window);
-  EACH(w->team, t, fold.block.targets) {
-    const Reach down = reach_down(s, t / s.channels / s.columns);
-    const Reach across = reach_across(s, t / s.channels % s.columns);
-    end_target(w->at, fold, t, fold_window(w->at, fold, s, down, across, t, t % s.channels));
+  const int parts = (s.channels + WINDOW_CHANNELS - 1) / WINDOW_CHANNELS;
+  EACH(w->team, part, s.rows * s.columns * parts) {
+    const Reach down = reach_down(s, part / parts / s.columns);
+    const Reach across = reach_across(s, part / parts % s.columns);
+    const int first = part % parts * WINDOW_CHANNELS;
+    for (int channel = first; channel < lesser(first + WINDOW_CHANNELS, s.channels); ++channel) {
+      const int t = part / parts * s.channels + channel;
+      end_target(w->at, fold, t, fold_window(w->at, fold, s, down, across, t, channel));
+    }
   }
 }
 
@@ -93,15 +99,23 @@ STEP_KERNEL(share_kernel, Share, run_share(&w, step))
 STEP_KERNEL(listed_kernel, Fold, run_listed(&w, step))
 STEP_KERNEL(dense_columns_kernel, Fold, run_dense_columns(&w, step, MOST_TARGETS))
 
-KERNEL(MOST_THREADS, 1) dense_neurons_kernel(Job job, Place place, Fold fold, Spread spread, ARRAYS) {
-  LOCAL_ARRAY(spare, MOST_THREADS);
-  let_next_launch_start();
-  Worker w;
-  enlist_across_neurons(&w, job, place, spare, PASS_ARRAYS);
-  const Spread streamed = {spread.split, spread.width, -1};
-
-  run_dense_neurons(&w, fold, streamed, 0, GROUP(1), GROUPS(1), true);
+DEVICE void stream_fold(const Worker* w, Fold fold, int kind, Spread spread) {
+  fold.fold = kind;
+  spread.held = -1;
+  run_dense_neurons(w, fold, spread, 0, GROUP(1), GROUPS(1), true);
 }
+
+#define NEURONS_KERNEL(name, kind)                                                       \
+  KERNEL(MOST_THREADS, 1) name(Job job, Place place, Fold fold, Spread spread, ARRAYS) { \
+    LOCAL_ARRAY(spare, MOST_THREADS);                                                    \
+    let_next_launch_start();                                                             \
+    Worker w;                                                                            \
+    enlist_across_neurons(&w, job, place, spare, PASS_ARRAYS);                           \
+    stream_fold(&w, fold, kind, spread);                                                 \
+  }
+
+NEURONS_KERNEL(dense_neurons_kernel, FOLD_SUM)
+NEURONS_KERNEL(distance_neurons_kernel, FOLD_DISTANCE)
 
 DEVICE Block block_at(GLOBAL const int* tables, Blocks blocks, int i) {
   return ((GLOBAL const Block*)(tables + blocks.first))[i];

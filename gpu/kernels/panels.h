@@ -2,6 +2,44 @@
 // Its work-group has the same channels, so their weights pass through local memory as a panel of [link][channel].
 // `split` threads share each sum, and their parts are added in a fixed order.
 
+DEVICE void unpack(float4 four, float* values) {
+  values[0] = four.x;
+  values[1] = four.y;
+  values[2] = four.z;
+  values[3] = four.w;
+}
+
+DEVICE float4 packed(const float* values) {
+  const float4 four = {values[0], values[1], values[2], values[3]};
+  return four;
+}
+
+DEVICE GLOBAL float4* quad_at(Column at, int slot) { return (GLOBAL float4*)(at.slots + (size_t)slot * at.pitch); }
+
+// As end_target, for four neighbouring columns.
+DEVICE void end_quad(Column at, Fold fold, int t, float* sums) {
+  float held[4] = {0, 0, 0, 0};
+  float slopes[4] = {1, 1, 1, 1};
+  if (fold.adds) unpack(*quad_at(at, fold.block.target + t), held);
+  if (fold.ending == END_TIMES_SLOPE) unpack(*quad_at(at, fold.slopes + t), slopes);
+  TIMES(c, 4) sums[c] = (sums[c] + held[c]) * slopes[c];
+  if (fold.ending == END_ACTIVATE) {
+    const Function function = function_at(at, fold, t);
+    // The values go round through the first place, which keeps them in registers with one copy of the activations.
+    _Pragma("unroll 1") for (int c = 0; c < 4; ++c) {
+      const Response result = respond(function, sums[0]);
+      TIMES(i, 3) {
+        sums[i] = sums[i + 1];
+        slopes[i] = slopes[i + 1];
+      }
+      sums[3] = result.y;
+      slopes[3] = result.slope;
+    }
+    if (fold.slopes >= 0) *quad_at(at, fold.slopes + t) = packed(slopes);
+  }
+  *quad_at(at, fold.block.target + t) = packed(sums);
+}
+
 DEVICE void stage_panel(LOCAL float* panel, LOCAL int* taps, Column at, Block block, Sliding s, int tile, int k) {
   const int tap = k / s.source_channels;
   const int channel = k % s.source_channels;
@@ -14,8 +52,7 @@ DEVICE void stage_panel(LOCAL float* panel, LOCAL int* taps, Column at, Block bl
     float four[4];
     TIMES(i, 4)
       four[i] = weight_at(at, first + lesser(GROUP(1) * tile + 4 * j + i, s.channels - 1) * block.target_stride);
-    const float4 weights = {four[0], four[1], four[2], four[3]};
-    ((LOCAL float4*)panel)[THREAD * (tile / 4) + j] = weights;
+    ((LOCAL float4*)panel)[THREAD * (tile / 4) + j] = packed(four);
   }
 }
 
@@ -35,11 +72,12 @@ DEVICE void take_links(LOCAL const float* panel, LOCAL const int* taps, GLOBAL c
   }
   TIMES(i, 4) {
     if (!linked[i]) continue;
-    const float x[4] = {signals[i].x, signals[i].y, signals[i].z, signals[i].w};
+    float x[4];
+    unpack(signals[i], x);
     TIMES(j, WIDE_PANEL / 4) {
       if (4 * j >= tile) continue;
-      const float4 four = ((LOCAL const float4*)panel)[(k + i) * (tile / 4) + j];
-      const float weights[4] = {four.x, four.y, four.z, four.w};
+      float weights[4];
+      unpack(((LOCAL const float4*)panel)[(k + i) * (tile / 4) + j], weights);
       TIMES(n, 16) sums[16 * j + n] = fold_step(fold, sums[16 * j + n], fold_term(fold, weights[n / 4], x[n % 4]));
     }
   }
@@ -56,11 +94,10 @@ DEVICE void run_panels(LOCAL float* panel, LOCAL int* taps, Job job, Place place
   const int first_quad = GROUP(0) % groups * quads;
   const int quad = lesser(first_quad + THREAD % quads, all_quads - 1);
   const int spot = quad / (place.columns / 4);
-  const Column at = {scratch + place.signals + (size_t)unit * place.slots * place.columns,
-                     weights + element_at(job.weights, place.first_unit + unit, 0), tables, place.columns,
-                     job.weights.interleave};
-  GLOBAL const float* const sources =
-      at.slots + (size_t)fold.block.source * place.columns + quad % (place.columns / 4) * 4;
+  const Column at = {
+      scratch + place.signals + (size_t)unit * place.slots * place.columns + quad % (place.columns / 4) * 4,
+      weights + element_at(job.weights, place.first_unit + unit, 0), tables, place.columns, job.weights.interleave};
+  GLOBAL const float* const sources = at.slots + (size_t)fold.block.source * place.columns;
 
   float sums[4 * WIDE_PANEL];
   TIMES(i, 4 * WIDE_PANEL) sums[i] = fold_start(kind);
@@ -76,25 +113,25 @@ DEVICE void run_panels(LOCAL float* panel, LOCAL int* taps, Job job, Place place
     BARRIER();
   }
 
-  // Four channels at a time go through local memory, and each thread ends a few of their columns.
+  // Four channels at a time go through local memory, and the threads of a quad share their endings.
   for (int j = 0; j < tile / 4; ++j) {
     TIMES(i, WIDE_PANEL) {
-      const float4 four = {sums[4 * i], sums[4 * i + 1], sums[4 * i + 2], sums[4 * i + 3]};
-      if (i < tile && i / 4 == j) ((LOCAL float4*)panel)[i % 4 * PANEL_THREADS + THREAD] = four;
+      if (i < tile && i / 4 == j) ((LOCAL float4*)panel)[i % 4 * PANEL_THREADS + THREAD] = packed(sums + 4 * i);
     }
     BARRIER();
-    for (int i = THREAD; i < 16 * quads; i += PANEL_THREADS) {
-      const int channel = GROUP(1) * tile + 4 * j + i / (4 * quads);
-      const int element = i % (4 * quads);
-      const int own_quad = first_quad + element / 4;
-      if (channel >= s.channels || own_quad >= all_quads) continue;
-      LOCAL const float* const parts = panel + i / (4 * quads) * 4 * PANEL_THREADS + element;
-      float sum = parts[0];
-      for (int part = 1; part < split; ++part) sum = fold_step(kind, sum, parts[part * 4 * quads]);
-      Column one = at;
-      one.slots += own_quad % (place.columns / 4) * 4 + element % 4;
-      end_target(one, fold, own_quad / (place.columns / 4) * s.channels + channel,
-                 fold_end(kind, sum) + bias_of(at, fold, channel));
+    for (int i = THREAD / quads; i < 4; i += split) {
+      const int channel = GROUP(1) * tile + 4 * j + i;
+      if (channel >= s.channels || first_quad + THREAD % quads >= all_quads) continue;
+      float ends[4];
+      TIMES(c, 4) ends[c] = fold_start(kind);
+      for (int part = 0; part < split; ++part) {
+        float more[4];
+        unpack(((LOCAL const float4*)panel)[i * PANEL_THREADS + part * quads + THREAD % quads], more);
+        TIMES(c, 4) ends[c] = fold_step(kind, ends[c], more[c]);
+      }
+      const float bias = bias_of(at, fold, channel);
+      TIMES(c, 4) ends[c] = fold_end(kind, ends[c]) + bias;
+      end_quad(at, fold, spot * s.channels + channel, ends);
     }
     BARRIER();
   }
