@@ -51,7 +51,9 @@ Model open_model(const Arguments& arguments, std::function<Widths(Widths)> compl
   if (model.instances > 1) {
     note(arguments, fmt::format("the model has {} instances; those asked for start from its best", model.instances));
   }
-  if (!model.parameters.empty()) model.network = model.network.with_parameters(parameters_of(model, model.best));
+  if (!model.parameters.empty()) {
+    model.network = model.network.of_instance(model.best).with_parameters(parameters_of(model, model.best));
+  }
   model.parameters.clear();
   model.instances = instances;
   model.best = 0;

@@ -118,7 +118,7 @@ std::vector<float> parameters_of(const Model& model, std::size_t instance) {
 }
 
 Model only_instance(const Model& model, std::size_t instance) {
-  return {model.network, parameters_of(model, instance)};
+  return {model.network.of_instance(instance), parameters_of(model, instance)};
 }
 
 Path predict(const Arguments& arguments, Job job, Pick pick, const std::function<void(const Outputs&)>& on_outputs,

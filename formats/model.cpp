@@ -58,17 +58,19 @@ View best_parameters(const Model& model) {
 }
 
 Network best_network(const Model& model) {
-  if (model.parameters.empty()) return model.network;
+  if (model.parameters.empty()) return model.instances > 1 ? model.network.of_instance(model.best) : model.network;
   const View best = best_parameters(model);
   const std::vector<float> values(best.data, best.data + best.shape.count());
   if (!std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
     throw Error("the instance has diverged: not all of its weights are finite");
   }
-  return model.network.with_parameters(values);
+  return model.network.of_instance(model.best).with_parameters(values);
 }
 
 Model with_drawn_weights(Model model) {
-  model.parameters = Batch(model.network, {.instances = model.instances, .device = "cpu"}).parameters();
+  Network sound = model.network;  // a batch would give added links their place among the parameters
+  sound.faults.clear();
+  model.parameters = Batch(std::move(sound), {.instances = model.instances, .device = "cpu"}).parameters();
   return model;
 }
 
@@ -129,7 +131,9 @@ Batch load(Model model, BatchOptions options) {
     const Shape shape{model.instances, model.network.parameter_count()};
     options.parameters = whole ? View(model.parameters.data(), shape) : best_parameters(model);
   }
-  Batch batch(std::move(model.network), options);
+  // In a file with no instances of its own, faults may name those of the batch that is asked for.
+  const bool population = !model.parameters.empty() || model.instances > 1;
+  Batch batch(population && !whole ? model.network.of_instance(model.best) : std::move(model.network), options);
   if (whole) batch.set_best(model.best);
   return batch;
 }
@@ -139,6 +143,7 @@ Batch load(const std::string& model, const BatchOptions& options) { return load(
 void Batch::save(const std::filesystem::path& file) const {
   Model model{network(), parameters(), instances(), best()};
   if (model.parameters.size() == network().parameter_count()) {  // one set, though many instances may share it
+    model.network = network().of_instance(best());
     model.instances = 1;
     model.best = 0;
   }

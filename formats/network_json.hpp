@@ -22,6 +22,7 @@ struct Tensor {
 using Tensors = std::map<std::string, Tensor>;
 
 inline constexpr std::size_t json_version = 1;
+inline constexpr std::size_t longest_inline_list = 256;
 // Each in the order of its enumeration.
 inline constexpr std::array<std::string_view, 6> gather_names{"sum", "product", "min", "max", "distance", "probor"};
 inline constexpr std::array<std::string_view, 2> combine_names{"product", "min"};

@@ -7,6 +7,8 @@
 #include <set>
 #include <span>
 
+#include "fascicle/error.hpp"
+#include "formats/fault_json.hpp"
 #include "formats/network_json.hpp"
 #include "formats/network_json_fields.hpp"
 #include "formats/text.hpp"
@@ -29,8 +31,8 @@ class NetworkReader {
       version.fail(fmt::format("this is version {} of the format, and this build reads version {}", version.count(),
                                json_version));
     }
-    root.allow_keys(
-        {"fascicle", "neurons", "links", "inputs", "outputs", "scaling", "columns", "trainer", "unsupervised"});
+    root.allow_keys({"fascicle", "neurons", "links", "inputs", "outputs", "scaling", "columns", "faults", "trainer",
+                     "unsupervised"});
     Network network;
     const std::vector<Json> groups = root["neurons"].items();
     for (const Json& group : groups) groups_.push_back(neurons(group));
@@ -53,6 +55,7 @@ class NetworkReader {
     take(root, "trainer", network.trainer, &Json::text);
     take(root, "unsupervised", network.unsupervised, &Json::boolean);
     network.neurons = std::move(groups_);
+    if (const auto list = root.find("faults")) add_faults(*list, network);
     return network;
   }
 
@@ -214,6 +217,26 @@ class NetworkReader {
       take(object, "clamps", scale.clamps, &Json::boolean);
     }
     return found;
+  }
+
+  void add_faults(Json list, Network& network) const {
+    if (list.is_object()) {
+      list.allow_keys({"tensor"});
+      network.faults = faults_from_tensor(tensor(list), list);
+      return;
+    }
+    std::ignore = plan(network);  // so that no fault is blamed for what is wrong without it
+    for (const Json& item : list.items()) {
+      const Fault fault = fault_from_json(item);
+      try {
+        // Each check walks the whole network. The rest are checked at once when it is compiled, but without their
+        // lines.
+        if (network.faults.size() < longest_inline_list) network.check(fault);
+      } catch (const Error& error) {
+        item.fail(error.what());
+      }
+      network.faults.push_back(fault);
+    }
   }
 
   const Tensors& tensors_;

@@ -7,12 +7,11 @@
 #include <span>
 
 #include "fascicle/error.hpp"
+#include "formats/fault_json.hpp"
 #include "formats/network_json.hpp"
 
 namespace fascicle::formats {
 namespace {
-
-constexpr std::size_t longest_inline_list = 256;
 
 template <typename Items, typename Print>
 std::string list(const Items& items, Print print, const std::string& indent = "") {
@@ -100,6 +99,7 @@ class NetworkWriter {
       root.add("scaling", scaling.in_lines("  "));
     }
     if (network_.columns != Columns{}) root.add("columns", columns(network_.columns));
+    if (!network_.faults.empty()) root.add("faults", faults(network_.faults));
     if (!network_.trainer.empty()) root.add("trainer", to_json(network_.trainer));
     return root.flag("unsupervised", network_.unsupervised).in_lines("") + "\n";
   }
@@ -192,6 +192,11 @@ class NetworkWriter {
       if (clamps) rows.floats.push_back(float(one.clamps));
     }
     return refer_to("scaling", std::move(rows)).in_line();
+  }
+
+  std::string faults(const std::vector<Fault>& all) {
+    return stays_inline(all.size()) ? list(all, fault_to_json, "  ")
+                                    : refer_to("faults", faults_to_tensor(all)).in_line();
   }
 
   const Network& network_;

@@ -136,6 +136,15 @@ TEST_F(FannNet, WhatItCannotHoldIsRefused) {
   logged.input_scaling = {{.log = true}};
   EXPECT_THAT(writing(elman({2, 3, 1})), fails_saying("written.net", "delay", "\"hidden\""));
   EXPECT_THAT(writing(rbf({2, 3, 1})), fails_saying("only sums"));
+  EXPECT_THAT(writing(cnn({3, 3, 1}, {{{{2, 2}}, 2}}, {1})), fails_saying("convolutions", "\"convolution1\""));
+  EXPECT_THAT(writing(kohonen(2, {1, 3})), fails_saying("pooling"));
+  EXPECT_THAT(writing(rbm(3, 2)), fails_saying("shared weights"));
+  EXPECT_THAT(writing(hopfield(3)), fails_saying("settle"));
+  Network damaged = mlp({1, 1});
+  damaged.input_scaling = {{.clamps = true}};
+  EXPECT_THAT(writing(damaged), fails_saying("clamp"));
+  damaged.faults = {{Fault::Kind::remove, 1}};
+  EXPECT_THAT(writing(damaged), fails_saying("faults"));
   EXPECT_THAT(writing(mlp({2, 3}, {.output_activation = "softmax"})), fails_saying("softmax"));
   EXPECT_THAT(writing(logged), fails_saying("logarithmic"));
   EXPECT_THAT([] { save("written.net", {mlp({1, 1}), {NAN, 0}}); }, fails_saying("diverged"));

@@ -4,6 +4,7 @@
 #include "tests/support/compare.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/random_graphs.hpp"
+#include "tests/support/random_maps.hpp"
 
 namespace fascicle::test {
 namespace {
@@ -52,6 +53,69 @@ TEST_F(NetworkJson, RandomGraphsComeBackExactly) {
     network = network.with_parameters(random_parameters(network, 1, seed));
     save("net.json", {network});
     EXPECT_EQ(read_model("net.json").network, network) << "seed " << seed;
+  }
+}
+
+TEST_F(NetworkJson, MapsAndUnsupervisedNetworksComeBackExactly) {
+  std::vector<Network> networks{rbm(4, 3), hopfield(3), kohonen(2, {2, 3}), autoencoder({300, 2}, {}, true)};
+  networks[1].neurons[0].bias = true;
+  networks[3].input_scaling.assign(300, {.factor = 2});
+  networks[3].input_scaling[7].clamps = true;
+  networks[3].columns.patch = {5, 15};
+  for (std::uint64_t seed = 1; seed <= 10; ++seed) networks.push_back(random_maps(seed, seed > 8));
+  for (const Network& network : networks) {
+    const std::vector<float> parameters = random_parameters(network, 1, 1);
+    save("net.json", {network, parameters});
+    save("net.safetensors", {network, parameters});
+    EXPECT_EQ(read_model("net.json").network, network.with_parameters(parameters)) << read_file("net.json");
+    EXPECT_EQ(read_model("net.safetensors").network, network) << read_file("net.json");
+  }
+}
+
+TEST_F(NetworkJson, KernelsAreFlatOrNested) {
+  const std::string text = R"({"fascicle": 1, "inputs": ["x"], "outputs": ["y"],
+    "neurons": [{"name": "x", "size": 4, "grid": 2}, {"name": "y", "size": 4, "grid": [2, 1], "bias": [5, 6]}],
+    "links": [{"from": "x", "to": "y", "window": {"size": [1, 2]}, "weights": [[1, 2], [[[3], [4]]]]}]})";
+  EXPECT_THAT(read(text).links[0].weights, testing::ElementsAre(1, 2, 3, 4));
+  const auto with = [&](const char* old_part, const char* new_part) {
+    return [=] { read(replaced(text, old_part, new_part)); };
+  };
+  EXPECT_THAT(with("[[1, 2], ", "["), fails_saying("line 3", "a kernel per channel of \"y\""));
+  EXPECT_THAT(with("[5, 6]", "[5, 6, 7, 8]"), fails_saying("line 2", "a bias per channel"));
+  EXPECT_THAT(with("\"grid\": 2", "\"grid\": 3"), fails_saying("line 2", "\"x\"", "3x3"));
+  EXPECT_THAT(with("\"weights\"", R"("pool": "max", "weights")"), fails_saying("line 3", "no weights"));
+  EXPECT_THAT(with("\"weights\"", R"("pool": "average", "weights")"), fails_saying("\"average\"", "mean"));
+}
+
+TEST_F(NetworkJson, FaultsAreWordsOrMembers) {
+  const auto with = [](const std::string& faults) {
+    return replaced(example, "[\"y\"]", "[\"y\"],\n\"faults\": [" + faults + "]");
+  };
+  const Network network = read(with(R"("Remove n5", {"fault": "stuck w1,3 = -inf", "instance": 2}, "add w1,6",
+                                       {"kind": "flip", "source": 1, "neuron": 6, "value": 30})"));
+  using enum Fault::Kind;
+  EXPECT_THAT(network.faults, testing::ElementsAre(Fault{remove, 5}, Fault{stuck, 3, 1, -INFINITY, 2}, Fault{add, 6, 1},
+                                                   Fault{flip, 6, 1, 30}));
+  save("again.json", {network});
+  EXPECT_EQ(read_model("again.json").network, network);
+  EXPECT_THAT([&] { read(with("\"remove n7\"")); }, fails_saying("line 15", "remove n7"));
+  EXPECT_THAT([&] { read(with("\"break n1\"")); }, fails_saying("line 15", "break n1", "stuck"));
+}
+
+TEST_F(NetworkJson, EachInstanceKeepsItsOwnFaults) {
+  for (const std::size_t instances : {3, 300}) {
+    Network network = mlp({2, 3, 1});
+    network.faults = {{Fault::Kind::remove, 4}};
+    for (std::size_t i = 0; i < instances; ++i)
+      network.faults.push_back({.neuron = 3, .source = 1, .value = i, .instance = i});
+    Batch batch(network, {.instances = instances, .device = "cpu"});
+    batch.set_best(2);
+    batch.save("all.safetensors");
+    batch.save("best.json");
+    EXPECT_EQ(read_model("all.safetensors").network, network);
+    const std::vector<Fault> of_the_best{network.faults[0], {.neuron = 3, .source = 1, .value = 2}};
+    EXPECT_EQ(read_model("best.json").network.faults, of_the_best);
+    EXPECT_EQ(load("all.safetensors", {.instances = 2, .device = "cpu"}).network().faults, of_the_best);
   }
 }
 

@@ -41,6 +41,19 @@ TEST_F(Versions, LongListsComeFromTheirTensors) {
   EXPECT_TRUE(near(run_on_cpu(sample("long-lists-1.safetensors"), std::vector(257, 1.0F)), expected, 1e-6));
 }
 
+// The first input is clamped to 1, so the edges are 0, 1.5, 0.25 and 0.25.
+TEST_F(Versions, WindowsPoolsAndSharedKernels) {
+  const std::vector<double> expected{1.5, 0, 0, 1 - 0.75 * 0.25};
+  EXPECT_TRUE(near(run_on_cpu(sample("windows-1.json"), std::vector{4.0F, 0.5F, 0.25F}), expected, 1e-6));
+}
+
+// Instance i has its one weight stuck at i.
+TEST_F(Versions, FaultsComeFromTheirTensor) {
+  std::vector<double> expected(257);
+  for (int i = 0; i < 257; ++i) expected[i] = 2 * i;
+  EXPECT_TRUE(near(run_on_cpu(sample("faults-1.safetensors"), std::vector{2.0F}), expected, 1e-6));
+}
+
 // 10 epochs of rprop on XOR.
 TEST_F(Versions, ACheckpointIsRestored) {
   const Model saved = sample("checkpoint-1.safetensors");

@@ -177,17 +177,22 @@ std::vector<float> uniform(std::size_t count, std::uint64_t seed, float low, flo
 }
 
 std::vector<float> random_parameters(const Network& network, std::size_t instances, std::uint64_t seed) {
-  const auto count = [&](const Links& links) {
-    return links.pairs ? links.pairs->size() : network.group(links.from).size * network.group(links.to).size;
+  const auto channels = [](const Neurons& map) { return map.size / (map.grid[0] * map.grid[1]); };
+  const auto count = [&](const Links& links) -> std::size_t {
+    const Neurons& from = network.group(links.from);
+    const Neurons& to = network.group(links.to);
+    if (links.shares || links.pool != Pool::none) return 0;
+    if (links.window) return channels(to) * links.window->size[0] * links.window->size[1] * channels(from);
+    return links.pairs ? links.pairs->size() : from.size * to.size;
   };
-  std::map<std::string, float> links_into;
-  for (const Links& links : network.links) links_into[links.to] += count(links);
-  std::vector<float> ranges;
+  std::map<std::string, float> fan_in;
   for (const Links& links : network.links) {
     const Neurons& to = network.group(links.to);
-    const float fan_in = to.gather == Gather::sum ? std::max(1.0F, links_into[to.name] / to.size) : 1;
-    ranges.insert(ranges.end(), count(links), 1.5F / std::sqrt(fan_in));
+    if (to.gather == Gather::sum) fan_in[to.name] += float(count(links)) / float(links.window ? channels(to) : to.size);
   }
+  std::vector<float> ranges;
+  for (const Links& links : network.links)
+    ranges.insert(ranges.end(), count(links), 1.5F / std::sqrt(std::max(1.0F, fan_in[links.to])));
   ranges.resize(network.parameter_count(), 0.5F);
 
   std::vector<float> parameters = uniform(instances * ranges.size(), seed);
