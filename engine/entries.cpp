@@ -119,6 +119,10 @@ EntrySize complete_last_entry(const Network& network, Outline& outline) {
   if (links.delay > max_delay) fail("the delay is {}; the limit is {}", links.delay, max_delay);
   if (links.transposed && !links.shares) fail("only shared weights can be transposed");
   if (links.pool != Pool::none) check_pool(links, to);
+  for (int e = 0; e < entry.owner && links.pool != Pool::none; ++e) {
+    if (outline.entries[e].to == entry.to && network.links[e].pool != Pool::none)
+      fail("\"{}\" takes one pool, and has one", to.name);
+  }
   entry.delay = static_cast<int>(links.delay);
   ++target.entries;
   target.windowed = target.windowed || links.window;
