@@ -11,7 +11,7 @@ fascicle_part(formats
     idx.cpp image_read.cpp image_write.cpp prepare/idx_source.cpp prepare/image_source.cpp
     table.cpp csv_read.cpp csv_layout.cpp csv_numbers.cpp csv_write.cpp npy.cpp
     swf.cpp
-    fann_data.cpp samples.cpp train_parameters.cpp
+    fis.cpp fld.cpp fann_data.cpp samples.cpp train_parameters.cpp
     prepare/data_reader.cpp prepare/columns.cpp prepare/classes.cpp prepare/split.cpp prepare/scaling.cpp
     prepare/metrics.cpp prepare/confusion.cpp prepare/rebalance.cpp
   USES engine topologies

@@ -36,8 +36,9 @@ class CsvWriter final : public TableWriter::Format {
       if (const std::vector<std::string>& labels = columns_[column].labels; labels.empty()) {
         constexpr int digits = 9;  // enough to tell any two floats apart
         std::array<char, 24> number{};
+        const float value = std::isnan(rows[i]) ? NAN : rows[i];  // a NaN's sign differs between devices
         text_.append(number.begin(),
-                     std::to_chars(number.begin(), number.end(), rows[i], std::chars_format::general, digits).ptr);
+                     std::to_chars(number.begin(), number.end(), value, std::chars_format::general, digits).ptr);
       } else if (!std::isnan(rows[i])) {
         text_.append(labels.at(std::size_t(rows[i])));
       }

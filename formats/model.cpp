@@ -16,9 +16,10 @@ using formats::extension_of;
 
 Model read_file(const std::string& name, const ModelOptions& options) {
   const std::string extension = extension_of(name);
-  if (extension != ".json" && extension != ".safetensors" && extension != ".net" && extension != ".layers") {
+  if (extension != ".json" && extension != ".safetensors" && extension != ".net" && extension != ".layers" &&
+      extension != ".fis") {
     throw Error(
-        fmt::format("{}: a model is a .json, .safetensors, .net or .layers file, or a short form such as "
+        fmt::format("{}: a model is a .json, .safetensors, .net, .layers or .fis file, or a short form such as "
                     "mlp:2,4,1 ({})",
                     name, formats::short_form_names()));
   }
@@ -27,6 +28,7 @@ Model read_file(const std::string& name, const ModelOptions& options) {
   if (!options.layers.activation.empty() || options.layers.output_activation) {
     file.fail("has its own activations; only a short form or a .layers file takes others");
   }
+  if (extension == ".fis") return formats::read_fis_model(file, options);
   if (extension == ".safetensors") return formats::read_safetensors(file);
   if (extension == ".net") return {formats::read_fann_net(file)};
   return {formats::network_from_json(formats::JsonDocument(file.text(), file.name()).root())};
@@ -89,6 +91,9 @@ void write_format(OutputFile& file, const Model& model, const std::string& exten
 }  // namespace
 
 Model read_model(const std::string& model, const ModelOptions& options) {
+  if ((options.resolution > 0 || options.matlab) && extension_of(model) != ".fis") {
+    throw Error(fmt::format("{}: only a .fis file takes --resolution or --matlab", model));
+  }
   if (auto network = formats::read_short_form(model, options)) return {std::move(*network)};
   Model read = read_file(model, options);
   naming(model, [&] { std::ignore = plan(read.network); });

@@ -19,6 +19,8 @@ namespace fascicle::formats {
 /// The model must have its `parameters`.
 void write_safetensors(OutputFile& file, const Model& model);
 
+[[nodiscard]] Model read_fis_model(InputFile& file, const ModelOptions& options);
+
 [[nodiscard]] Network read_fann_net(InputFile& file);
 /// The network must have all its weights.
 void write_fann_net(OutputFile& file, const Network& network);

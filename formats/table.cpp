@@ -26,10 +26,11 @@ std::unique_ptr<Table> open_table(const std::filesystem::path& path, const DataO
   if (format == ".csv" || format == ".tsv" || format == ".txt") return open_csv(path, options);
   if (format == ".fann" || format == ".train" || format == ".test" || format == ".data") return open_fann_data(path);
   if (format == ".npy") return open_npy(path);
+  if (format == ".fld") return open_fld(path, options);
   if (format == ".samples") return open_samples(path);
   throw Error(fmt::format(
-      "{}: data is .csv, .tsv, .npy, .samples, .idx, FANN's .train, .test or .data, or an image "
-      "(.png, .jpg, .bmp, .pgm, .ppm); for another name, give --format csv, tsv, npy, samples, fann, idx or image",
+      "{}: data is .csv, .tsv, .npy, .fld, .samples, .idx, FANN's .train, .test or .data, or an image "
+      "(.png, .jpg, .bmp, .pgm, .ppm); for another name, give --format csv, tsv, npy, fld, samples, fann, idx or image",
       path.string()));
 }
 
@@ -48,8 +49,13 @@ Widths read_widths(Words& words, const InputFile& file) {
 
 TableWriter::TableWriter(const std::filesystem::path& path, std::vector<Column> columns) : file_(path) {
   const std::string extension = formats::extension_of(path);
-  format_ = extension == ".npy" ? formats::npy_writer(file_, columns.size())
-                                : formats::csv_writer(file_, std::move(columns), extension == ".tsv" ? '\t' : ',');
+  if (extension == ".npy") {
+    format_ = formats::npy_writer(file_, columns.size());
+  } else if (extension == ".fld") {
+    format_ = formats::fld_writer(file_, std::move(columns));
+  } else {
+    format_ = formats::csv_writer(file_, std::move(columns), extension == ".tsv" ? '\t' : ',');
+  }
 }
 
 TableWriter::~TableWriter() = default;

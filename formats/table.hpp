@@ -43,6 +43,7 @@ class Table {
   InputFile file;
   std::size_t width = 0;
   std::vector<std::string> names;  ///< empty without a header
+  bool by_position = false;        ///< the format never finds a column by its name
   /// What the file says of itself. Its widths are 0 unless it tells inputs from targets.
   DataInfo declared;
 
@@ -58,9 +59,12 @@ class Table {
 [[nodiscard]] std::unique_ptr<Table> open_npy(const std::filesystem::path& path);
 [[nodiscard]] std::unique_ptr<Table> open_fann_data(const std::filesystem::path& path);
 [[nodiscard]] std::unique_ptr<Table> open_samples(const std::filesystem::path& path);
+[[nodiscard]] std::unique_ptr<Table> open_fld(const std::filesystem::path& path, const DataOptions& options);
 
 [[nodiscard]] std::unique_ptr<TableWriter::Format> csv_writer(OutputFile& file,
                                                               std::vector<TableWriter::Column> columns, char separator);
+[[nodiscard]] std::unique_ptr<TableWriter::Format> fld_writer(OutputFile& file,
+                                                              std::vector<TableWriter::Column> columns);
 [[nodiscard]] std::unique_ptr<TableWriter::Format> npy_writer(OutputFile& file, std::size_t width);
 
 /// The numbers of inputs and of outputs, as FANN's data and `.samples` declare them.

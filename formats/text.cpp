@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <bit>
 #include <charconv>
 #include <cmath>
 
@@ -14,6 +15,16 @@ std::optional<Number> parse_whole_text(std::string_view text) {
   Number value{};
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
+}
+
+bool is_utf8(std::string_view text) {
+  int owed = 0;  // bytes, to the character that has begun
+  for (const unsigned char c : text) {
+    const int ones = std::countl_one(c);
+    if ((ones == 1) != (owed > 0) || ones > 4) return false;
+    owed = std::max(ones > 1 ? ones - 1 : owed - 1, 0);
+  }
+  return owed == 0;
 }
 
 }  // namespace
@@ -50,6 +61,16 @@ std::vector<std::string_view> words_of(std::string_view text) {
 
 std::string squeezed(std::string_view text) { return lower_case(fmt::to_string(fmt::join(words_of(text), ""))); }
 
+std::string as_utf8(std::string_view text) {
+  if (is_utf8(text)) return std::string(text);
+  std::string converted;
+  for (const unsigned char c : text) {
+    if (c > 0x7F) converted += char(0xC0 | c >> 6);
+    converted += char(c > 0x7F ? c & 0xBF : c);
+  }
+  return converted;
+}
+
 std::optional<float> to_number(std::string_view text) {
   if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
   std::optional<float> value = parse_whole_text<float>(text);
@@ -61,6 +82,11 @@ std::optional<float> to_number(std::string_view text) {
     if (!value && std::abs(parse_whole_text<double>(pointed).value_or(1)) < 1) value = 0;
   }
   return value && std::isfinite(*value) ? value : std::nullopt;
+}
+
+std::optional<double> to_double(std::string_view text) {
+  if (text.starts_with('+') && !text.starts_with("+-")) text.remove_prefix(1);
+  return parse_whole_text<double>(text);
 }
 
 std::optional<std::size_t> to_count(std::string_view text) { return parse_whole_text<std::size_t>(text); }

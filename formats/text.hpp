@@ -18,9 +18,13 @@ namespace fascicle::formats {
 [[nodiscard]] std::string squeezed(std::string_view text);
 [[nodiscard]] std::vector<std::string_view> split_at(std::string_view text, char separator);
 [[nodiscard]] std::vector<std::string_view> words_of(std::string_view text);
+/// Text that is not UTF-8 is taken to be Latin-1.
+[[nodiscard]] std::string as_utf8(std::string_view text);
 
 /// A finite float32, with a decimal point or a decimal comma.
 [[nodiscard]] std::optional<float> to_number(std::string_view text);
+/// A decimal as C writes it, `nan` and `inf` too.
+[[nodiscard]] std::optional<double> to_double(std::string_view text);
 [[nodiscard]] std::optional<std::size_t> to_count(std::string_view text);
 
 /// For messages: a user's text in quotes, cut short and with nothing that a terminal would act on.

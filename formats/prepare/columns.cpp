@@ -59,7 +59,7 @@ class Selector {
     if (!table_.names.empty() || (picked && saved.inputs.empty())) {
       chosen.columns.inputs = names_of(chosen.inputs);
       if (!options_.inputs_only) chosen.columns.targets = names_of(chosen.targets);
-    } else if (!saved.inputs.empty() && !by_name) {
+    } else if (!saved.inputs.empty() && !by_name && !table_.by_position) {
       table_.declared.remarks.push_back(fmt::format("{} has no header, so its inputs are taken to be {}",
                                                     table_.file.name(), quote_all(saved.inputs)));
     }
