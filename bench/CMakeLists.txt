@@ -1,7 +1,8 @@
 find_package(benchmark REQUIRED)
 find_library(FANN_LIBRARY floatfann)
+find_library(FUZZYLITE_LIBRARY fuzzylite)
 
-add_executable(fascicle-bench data_sets.cpp engine.cpp main.cpp replay.cpp timing.cpp workloads.cpp)
+add_executable(fascicle-bench data_sets.cpp engine.cpp fuzzy.cpp main.cpp replay.cpp timing.cpp workloads.cpp)
 fascicle_may_use(fascicle-bench bench studies)
 target_link_libraries(fascicle-bench PRIVATE fascicle-studies benchmark::benchmark)
 
@@ -9,4 +10,10 @@ if(FANN_LIBRARY)
   target_sources(fascicle-bench PRIVATE fann.cpp)
   target_compile_definitions(fascicle-bench PRIVATE FASCICLE_BENCH_FANN)
   target_link_libraries(fascicle-bench PRIVATE ${FANN_LIBRARY})
+endif()
+
+if(FUZZYLITE_LIBRARY)
+  target_sources(fascicle-bench PRIVATE fuzzylite.cpp)
+  target_compile_definitions(fascicle-bench PRIVATE FASCICLE_BENCH_FUZZYLITE)
+  target_link_libraries(fascicle-bench PRIVATE ${FUZZYLITE_LIBRARY})
 endif()

@@ -8,6 +8,7 @@
 #include "bench/data_sets.hpp"
 #include "bench/engine.hpp"
 #include "bench/fann.hpp"
+#include "bench/fuzzy.hpp"
 
 namespace fascicle::bench {
 namespace {
@@ -19,6 +20,7 @@ A benchmark is named WORKLOAD/WHERE, and its label starts with the instances and
   cpu, threads   the CPU on one thread, and on all
   cuda, opencl   the first such device
   fann           FANN, one network after another
+  fuzzylite      fuzzylite, one row after another
   read           only reading the weights once, on one thread
 
 Arguments such as swarm/64:width=13,instances=3000 run those variations in place of the standard workloads.
@@ -95,6 +97,7 @@ void add_benchmarks(const std::vector<std::string>& variations) {
     add_on_device(workload, opencl);
   }
   if (!variations.empty()) return;
+  add_fuzzy_systems({cuda, opencl});
   for (const Workload& workload : swarm_variants()) add_on_device(workload, opencl);
   if (const char* folder = std::getenv("FASCICLE_TEST_DATA")) {
     std::vector<std::string> names{"cpu"};

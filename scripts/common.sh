@@ -17,6 +17,6 @@ install_packages() {
 # Configures build/ in Release, with any further CMake options. CUDA is used if its toolkit is there.
 configure() {
   install_packages g++ make cmake libfmt-dev libhwy-dev libcli11-dev nlohmann-json3-dev zlib1g-dev libcsv-dev \
-    libstb-dev opencl-c-headers libgtest-dev libgmock-dev libbenchmark-dev libfann-dev librandom123-dev
+    libstb-dev opencl-c-headers libgtest-dev libgmock-dev libbenchmark-dev libfann-dev libfuzzylite-dev librandom123-dev
   cmake -S . -B build -DCMAKE_BUILD_TYPE=Release "$@"
 }
