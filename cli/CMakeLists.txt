@@ -6,7 +6,7 @@ add_executable(fascicle-cli
   devices_command.cpp
   jobs_command.cpp jobs_options.cpp jobs_report.cpp
   plan_command.cpp
-  run_command.cpp
+  run_command.cpp fuzzy_run.cpp surface.cpp
   train_command.cpp train_options.cpp training_data.cpp checkpoint.cpp curves.cpp progress.cpp
   test_command.cpp
   convert_command.cpp

@@ -20,18 +20,6 @@ constexpr double bottom = 410;
 constexpr std::array<std::string_view, 7> colours{"#0072b2", "#d55e00", "#009e73", "#cc79a7",
                                                   "#e69f00", "#56b4e9", "#000000"};
 
-std::string text_at(double x, double y, std::string_view attributes, std::string_view text) {
-  std::string escaped;
-  for (const unsigned char c : text) {
-    if (c == '&' || c == '<' || c == '>') {
-      escaped += fmt::format("&#{};", c);
-    } else {
-      escaped += c < ' ' ? ' ' : char(c);
-    }
-  }
-  return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes, escaped);
-}
-
 class Axis {
  public:
   Axis(double from, double to, bool logarithmic) : from_(from), to_(to), logarithmic_(logarithmic) {}
@@ -154,6 +142,18 @@ std::string draw(const Chart::Curve& curve, const std::vector<Pixel>& pixels, Pi
 }
 
 }  // namespace
+
+std::string text_at(double x, double y, std::string_view attributes, std::string_view text) {
+  std::string escaped;
+  for (const unsigned char c : text) {
+    if (c == '&' || c == '<' || c == '>') {
+      escaped += fmt::format("&#{};", c);
+    } else {
+      escaped += c < ' ' ? ' ' : char(c);
+    }
+  }
+  return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes, escaped);
+}
 
 std::string Chart::svg() const {
   Axis across(left, right, false);

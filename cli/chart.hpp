@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace fascicle::cli {
@@ -27,5 +28,8 @@ struct Chart {
 
   [[nodiscard]] std::string svg() const;
 };
+
+/// An SVG text element, in which any `text` stays text.
+[[nodiscard]] std::string text_at(double x, double y, std::string_view attributes, std::string_view text);
 
 }  // namespace fascicle::cli

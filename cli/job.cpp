@@ -8,6 +8,7 @@
 #include <ranges>
 #include <thread>
 
+#include "cli/fuzzy_run.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 
@@ -42,9 +43,12 @@ Model open_model(const Arguments& arguments, std::function<Widths(Widths)> compl
   const std::vector<Activation> output = read_activations(arguments, "--output-activation");
   if (output.size() > 1) arguments.reject("--output-activation", "one activation");
   if (!output.empty()) options.layers.output_activation = output[0];
+  options.resolution = fuzzy_options(arguments).resolution;
+  options.matlab = fuzzy_options(arguments).matlab;
   const std::size_t instances = arguments.has("--instances") ? arguments.count("--instances") : 0;
 
   Model model = read_model(arguments.text("MODEL"), options);
+  for (const std::string& remark : model.remarks) warn(remark);
   model.training.reset();
   model.notes.clear();
   if (instances == 0 || instances == model.instances) return model;
@@ -97,16 +101,19 @@ Options common_options() {
 
 Options model_options(bool required) {
   return {
-      {"MODEL", "", "a .json, .safetensors, .net or .layers file, or a short form such as mlp:_,16,_", "", required},
+      {"MODEL", "", "a .json, .safetensors, .net, .fis or .layers file, or a short form such as mlp:_,16,_", "",
+       required},
       {"--activation", "KIND,...", "of a short form: one, or one per layer, as in tanh or sigmoid:slope=2"},
       {"--output-activation", "KIND", "of a short form's last layer"},
+      {"--resolution", "N", "the sample points of a fuzzy output [100]"},
+      {"--matlab", "", "a fuzzy output has MATLAB's 101 points, and the mid-range where no rule fires"},
   };
 }
 
 Options data_options(const std::string& name, bool required) {
   return {
-      {name, "", "CSV, TSV, .npy, .samples or FANN data, plain or gzipped; - is standard input", "", required},
-      {"--format", "csv|tsv|npy|samples|fann", "overrides the extension"},
+      {name, "", "CSV, TSV, .npy, .fld, .samples or FANN data, plain or gzipped; - is standard input", "", required},
+      {"--format", "csv|tsv|npy|fld|samples|fann", "overrides the extension"},
       {"--header", "", "the first line names the columns, even though it has numbers"},
       {"--target", "NAME,...", "the target columns, by name or by number from 1 [the last]"},
       {"--ignore", "NAME,...", "columns to leave out"},

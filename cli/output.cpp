@@ -57,10 +57,12 @@ void save(const std::filesystem::path& path, const Model& model) {
   for (const std::string& remark : left_out) warn(remark);
 }
 
-bool is_safetensors(const std::filesystem::path& path) {
-  if (strcasecmp(path.extension().c_str(), ".gz") == 0) return is_safetensors(path.stem());
-  return strcasecmp(path.extension().c_str(), ".safetensors") == 0;
+bool has_extension(const std::filesystem::path& path, const char* extension) {
+  if (strcasecmp(path.extension().c_str(), ".gz") == 0) return has_extension(path.stem(), extension);
+  return strcasecmp(path.extension().c_str(), extension) == 0;
 }
+
+bool is_safetensors(const std::filesystem::path& path) { return has_extension(path, ".safetensors"); }
 
 std::filesystem::path report_folder(const Arguments& arguments) {
   std::filesystem::path folder = arguments.text("--report");

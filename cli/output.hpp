@@ -36,6 +36,8 @@ void print_table(const std::vector<std::vector<std::string>>& rows);
 void write_text(const std::filesystem::path& path, std::string_view text);
 /// Warns of what the format leaves out.
 void save(const std::filesystem::path& path, const Model& model);
+/// Such as ".png": in any letter case, and gzipped or not.
+[[nodiscard]] bool has_extension(const std::filesystem::path& path, const char* extension);
 [[nodiscard]] bool is_safetensors(const std::filesystem::path& path);
 /// The folder of `--report`, made if it is not there.
 [[nodiscard]] std::filesystem::path report_folder(const Arguments& arguments);

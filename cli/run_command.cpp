@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cli/chart.hpp"
+#include "cli/fuzzy_run.hpp"
 #include "cli/job.hpp"
 #include "cli/model_file.hpp"
 #include "cli/output.hpp"
@@ -98,6 +99,8 @@ void run(const Arguments& given) {
   const OutputColumns layout(job.model.network);
   std::vector<TableWriter::Column> columns = layout.columns();
   if (numbered) columns.insert(columns.begin(), {"instance"});
+  LeadingInputs inputs(arguments, job);
+  columns.insert(columns.begin(), inputs.columns().begin(), inputs.columns().end());
   std::optional<TableWriter> table;
   if (arguments.text("-o") != "-" || !arguments.flag("--json")) table.emplace(arguments.text("-o"), columns);
   Trace trace(layout);
@@ -105,16 +108,19 @@ void run(const Arguments& given) {
   std::size_t rows = 0;
   std::vector<float> row;
 
-  const Path path = predict(arguments, std::move(job), pick, [&](const Outputs& some) {
+  const auto on_outputs = [&](const Outputs& some) {
     for (auto rest = some.values; !rest.empty(); rest = rest.subspan(layout.outputs())) {
       row.assign(numbered ? 1 : 0, float(some.answer));
+      inputs.append_next(row);
       layout.append(rest.first(layout.outputs()), row);
       table ? table->write(row) : outputs.push_back(json_row(columns, row, numbered));
       ++rows;
     }
     if (some.answer == 0 && arguments.has("--report")) trace.add(some.values);
-  });
+  };
+  const Path path = predict(arguments, std::move(job), pick, on_outputs, [&](const Data& data) { inputs.hold(data); });
   if (table) table->commit();
+  if (arguments.has("--report") && has_extension(arguments.text("MODEL"), ".fis")) write_fuzzy_report(arguments);
   if (arguments.has("--report")) trace.write(report_folder(arguments));
 
   if (!arguments.flag("--json")) return note(arguments, describe(path));
@@ -131,7 +137,7 @@ Command run_command() {
           "run model.safetensors new.csv --pick mean -o outputs.csv",
           joined({model_options(),
                   data_options("INPUTS", false),
-                  {{"-o", "FILE", "where the outputs go: CSV, .tsv or .npy", "-"},
+                  {{"-o", "FILE", "where the outputs go: CSV, .tsv, .fld or .npy", "-"},
                    pick_option(),
                    {"--output", "GROUP", "read this neuron group in place of the outputs"},
                    {"--report", "FOLDER", "draw the outputs over the rows"}}}),

@@ -7,7 +7,10 @@ namespace fascicle::cli {
 
 double sum_of_squared_differences(std::span<const float> a, std::span<const float> b) {
   double sum = 0;
-  for (std::size_t i = 0; i < a.size(); ++i) sum += std::pow(double(a[i]) - b[i], 2);
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    const bool both_undefined = std::isnan(a[i]) && std::isnan(b[i]);  // as where no rule of a fuzzy system fires
+    if (!both_undefined) sum += std::pow(double(a[i]) - b[i], 2);
+  }
   return sum;
 }
 
