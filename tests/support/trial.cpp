@@ -18,12 +18,12 @@ Job sized_for(const TestPath& path, const Network& network, Job job) {
 }
 
 /// Finite differences cost two runs a parameter, so a large job has only a random choice of them checked.
-std::vector<std::size_t> parameters_to_check(std::size_t count, std::size_t rows, std::uint64_t seed) {
+std::vector<std::size_t> parameters_to_check(std::size_t count, std::size_t links, std::uint64_t seed) {
   constexpr std::size_t affordable_links = 4'000'000;
   std::vector<std::size_t> chosen(count);
   std::iota(chosen.begin(), chosen.end(), 0);
   std::ranges::shuffle(chosen, std::mt19937_64(seed));
-  chosen.resize(std::min(count, std::max<std::size_t>(12, affordable_links / (count * rows))));
+  chosen.resize(std::min(count, std::max<std::size_t>(12, affordable_links / std::max<std::size_t>(links, 1))));
   std::ranges::sort(chosen);
   return chosen;
 }
@@ -49,7 +49,12 @@ Trial::Data Trial::draw_samples(std::size_t columns, float low) {
   return draw(job_.own_data ? Shape{job_.instances, job_.samples, columns} : Shape{job_.samples, columns}, low);
 }
 
+Trial::Data Trial::draw_targets(float low) {
+  return job_.no_targets ? Data{} : draw_samples(network_.output_count(), low);
+}
+
 View Trial::placed(const Data& data) {
+  if (data.values.empty()) return {};
   const View host(data.values.data(), data.shape);
   return job_.on_device ? View(arrays_.emplace_back(host, path_.device)) : host;
 }
@@ -111,7 +116,7 @@ void Trial::expect_state() {
 
 void Trial::expect_loss() {
   const Data inputs = draw_samples(network_.input_count());
-  const Data targets = draw_samples(network_.output_count());
+  const Data targets = draw_targets();
   const std::vector<float> errors =
       written_by({job_.instances}, [&](MutableView out) { batch_.loss(placed(inputs), placed(targets), out); });
   for (const std::size_t i : instances_to_check(job_.instances))
@@ -121,23 +126,19 @@ void Trial::expect_loss() {
 
 void Trial::expect_gradient(Loss loss) {
   const Data inputs = draw_samples(network_.input_count());
-  const Data targets = draw_samples(network_.output_count(), 0);
+  const Data targets = draw_targets(0);
   const std::vector<float> gradient = batch_.gradient(placed(inputs), placed(targets), loss);
   path_.expect_gradient_taken_by(batch_);
   ASSERT_EQ(gradient.size(), job_.instances * network_.parameter_count());
 
   const std::vector<std::size_t> instances = instances_to_check(job_.instances);
+  const std::size_t links =
+      std::max(plan(network_).links, network_.parameter_count()) * job_.samples * instances.size();
   for (const std::size_t i : instances) {
     const std::span<const float> actual = row(gradient, i, job_.instances);
     std::vector<double> expected = widened(actual);
-    for (const std::size_t k : parameters_to_check(actual.size(), job_.samples * instances.size(), i)) {
-      const auto nudged = [&](double by) {
-        std::vector<double> moved = parameters(i);
-        moved[k] += by;
-        return reference_.objective(moved, inputs.of(i), targets.of(i), loss);
-      };
-      expected[k] = (nudged(1e-7) - nudged(-1e-7)) / 2e-7;
-    }
+    for (const std::size_t k : parameters_to_check(actual.size(), links, i))
+      expected[k] = reference_.slope(parameters(i), k, inputs.of(i), targets.of(i), loss);
     ASSERT_TRUE(near(actual, expected, 2e-5)) << "gradient of instance " << i;
   }
 }

@@ -20,6 +20,7 @@ struct Job {
   bool own_data = false;   ///< each instance has its own inputs and targets
   bool on_device = false;  ///< the arrays are the device's, not the host's
   bool shared_weights = false;
+  bool no_targets = false;
   std::uint64_t seed = 1;
 };
 
@@ -49,6 +50,7 @@ class Trial {
 
   [[nodiscard]] Data draw(Shape shape, float low = -1);
   [[nodiscard]] Data draw_samples(std::size_t columns, float low = -1);
+  [[nodiscard]] Data draw_targets(float low = -1);
   [[nodiscard]] View placed(const Data& data);
   template <typename Call>
   [[nodiscard]] std::vector<float> written_by(Shape shape, Call call);
