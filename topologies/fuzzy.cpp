@@ -182,7 +182,7 @@ class FuzzyLowering {
   }
 
   void check_points(std::size_t sets) const {
-    constexpr std::size_t most_points = 1'000'000;
+    constexpr std::size_t most_points = 100'000;  // far beyond, sums in float32 lose what more points would gain
     constexpr std::size_t most_weights = std::size_t{1} << 26;
     const std::size_t least = matlab_ ? 2 : 1;
     const std::size_t most = std::min(most_points, most_weights / sets);
