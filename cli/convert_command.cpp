@@ -45,7 +45,11 @@ void convert(const Arguments& arguments) {
   const std::string file = arguments.text("FILE");
   Model model = open_model(arguments);
   const Pick pick(arguments, model);
-  if (model.parameters.empty()) model.parameters = load(model, batch_options(arguments, 0)).parameters();
+  if (model.parameters.empty() || !model.network.faults.empty()) {
+    const Batch batch = load(model, batch_options(arguments, 0));
+    model.network = batch.network();
+    model.parameters = batch.parameters();
+  }
 
   // Asking for many instances and then keeping one is not what anybody means.
   const bool all = pick.kind == Pick::Kind::all ||
@@ -56,6 +60,7 @@ void convert(const Arguments& arguments) {
   }
   if (!all && model.instances > 1) check_not_overwriting(arguments, "FILE", {"MODEL"});
   if (pick.kind == Pick::Kind::mean) {
+    if (!model.network.faults.empty()) throw Error("networks with faults cannot be joined into one; pick one, or all");
     model = {averaging_network(model, pick.instances(model.instances))};
   } else if (!all && model.instances > 1) {
     note(arguments, fmt::format("writing instance {} of {}; --pick all keeps all", pick.index, model.instances));
@@ -71,7 +76,7 @@ Command convert_command() {
   return {
       "convert", "Write a model in another format", "convert ensemble.safetensors winner.net",
       joined({model_options(),
-              {{"FILE", "", "its extension picks the format: .safetensors, .json or .net", "", true}, pick_option()}}),
+              {{"FILE", "", "written by its extension: .safetensors, .json, .net or .ann", "", true}, pick_option()}}),
       convert};
 }
 

@@ -48,6 +48,7 @@ Model open_model(const Arguments& arguments, std::function<Widths(Widths)> compl
   const std::size_t instances = arguments.has("--instances") ? arguments.count("--instances") : 0;
 
   Model model = read_model(arguments.text("MODEL"), options);
+  if (arguments.has("--faults")) read_faults(arguments.text("--faults"), model);
   for (const std::string& remark : model.remarks) warn(remark);
   model.training.reset();
   model.notes.clear();
@@ -101,12 +102,13 @@ Options common_options() {
 
 Options model_options(bool required) {
   return {
-      {"MODEL", "", "a .json, .safetensors, .net, .fis or .layers file, or a short form such as mlp:_,16,_", "",
+      {"MODEL", "", "a .json, .safetensors, .net, .ann, .fis or .layers file, or a short form such as mlp:_,16,_", "",
        required},
       {"--activation", "KIND,...", "of a short form: one, or one per layer, as in tanh or sigmoid:slope=2"},
       {"--output-activation", "KIND", "of a short form's last layer"},
       {"--resolution", "N", "the sample points of a fuzzy output [100]"},
       {"--matlab", "", "a fuzzy output has MATLAB's 101 points, and the mid-range where no rule fires"},
+      {"--faults", "FILE", "damage the model, by lines such as remove n5 and stuck w1,3 = 0.2"},
   };
 }
 

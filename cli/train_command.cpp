@@ -202,7 +202,7 @@ Command train_command() {
           "train mlp:_,16,_ flowers.csv -o flowers.safetensors --instances 256 --split 60/20/20",
           joined({model_options(),
                   data_options("DATA", false),
-                  {{"-o", "FILE", "the trained model: .safetensors, or the best instance as .json or .net", "", true},
+                  {{"-o", "FILE", "the trained model: .safetensors, or its best as .json, .net or .ann", "", true},
                    {"--checkpoint", "FILE", "keep all that is needed to go on in this .safetensors file"},
                    {"--resume", "", "go on from the checkpoint, to --epochs in all"},
                    {"--report", "FOLDER", "draw the population's error curves"}},

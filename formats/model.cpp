@@ -17,9 +17,9 @@ using formats::extension_of;
 Model read_file(const std::string& name, const ModelOptions& options) {
   const std::string extension = extension_of(name);
   if (extension != ".json" && extension != ".safetensors" && extension != ".net" && extension != ".layers" &&
-      extension != ".fis") {
+      extension != ".ann" && extension != ".fis") {
     throw Error(
-        fmt::format("{}: a model is a .json, .safetensors, .net, .layers or .fis file, or a short form such as "
+        fmt::format("{}: a model is a .json, .safetensors, .net, .ann, .layers or .fis file, or a short form such as "
                     "mlp:2,4,1 ({})",
                     name, formats::short_form_names()));
   }
@@ -30,6 +30,7 @@ Model read_file(const std::string& name, const ModelOptions& options) {
   }
   if (extension == ".fis") return formats::read_fis_model(file, options);
   if (extension == ".safetensors") return formats::read_safetensors(file);
+  if (extension == ".ann") return formats::read_ann(file);
   if (extension == ".net") return {formats::read_fann_net(file)};
   return {formats::network_from_json(formats::JsonDocument(file.text(), file.name()).root())};
 }
@@ -69,6 +70,11 @@ Network best_network(const Model& model) {
   return model.network.of_instance(model.best).with_parameters(values);
 }
 
+// JSON leaves out all of an entry's weights or none.
+bool is_partly_drawn(const Links& links) {
+  return std::ranges::any_of(links.weights, [](float weight) { return std::isnan(weight); });
+}
+
 Model with_drawn_weights(Model model) {
   Network sound = model.network;  // a batch would give added links their place among the parameters
   sound.faults.clear();
@@ -81,10 +87,12 @@ void write_format(OutputFile& file, const Model& model, const std::string& exten
     formats::write_safetensors(file, model);
   } else if (extension == ".net") {
     formats::write_fann_net(file, best_network(model));
+  } else if (extension == ".ann") {
+    formats::write_ann(file, best_network(model), model);
   } else if (extension == ".json") {
     file.write(formats::network_to_json(best_network(model)));
   } else {
-    throw Error("the extension picks a model's format: use .safetensors, .json or .net");
+    throw Error("the extension picks a model's format: use .safetensors, .json, .net or .ann");
   }
 }
 
@@ -105,7 +113,8 @@ std::vector<std::string> write_model(OutputFile& file, const Model& model) {
   const std::string extension = extension_of(name);
   naming(name, [&] {
     check_counts(model);
-    if (model.parameters.empty() && extension != ".json") {
+    if (model.parameters.empty() &&
+        (extension != ".json" || std::ranges::any_of(model.network.links, is_partly_drawn))) {
       write_format(file, with_drawn_weights(model), extension);
     } else {
       write_format(file, model, extension);
@@ -116,7 +125,7 @@ std::vector<std::string> write_model(OutputFile& file, const Model& model) {
     left_out.push_back(
         fmt::format("{} holds only the best of {} instances; .safetensors holds all", name, model.instances));
   }
-  if (extension == ".net" && model.network.columns != Columns{}) {
+  if ((extension == ".net" || extension == ".ann") && model.network.columns != Columns{}) {
     left_out.push_back(
         fmt::format("{} has no place for column names, classes, lags, a horizon or a patch; .json has", name));
   }

@@ -21,6 +21,10 @@ void write_safetensors(OutputFile& file, const Model& model);
 
 [[nodiscard]] Model read_fis_model(InputFile& file, const ModelOptions& options);
 
+[[nodiscard]] Model read_ann(InputFile& file);
+/// The network must have all its weights. Of the model, this writes the training options and the data files.
+void write_ann(OutputFile& file, const Network& network, const Model& model);
+
 [[nodiscard]] Network read_fann_net(InputFile& file);
 /// The network must have all its weights.
 void write_fann_net(OutputFile& file, const Network& network);

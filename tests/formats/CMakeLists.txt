@@ -1,6 +1,6 @@
 add_executable(fascicle-format-tests
   ../support/compare.cpp ../support/fuzzy_systems.cpp ../support/paths.cpp ../support/random_graphs.cpp
-  ../support/random_maps.cpp scratch.cpp
+  ../support/random_maps.cpp scratch.cpp ann_test.cpp
   cases_test.cpp csv_test.cpp data_formats_test.cpp fann_net_test.cpp json_test.cpp models_test.cpp prepare_test.cpp
   fis_test.cpp fuzzy_test.cpp images_test.cpp versions_test.cpp)
 fascicle_may_use(fascicle-format-tests tests)

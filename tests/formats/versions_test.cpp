@@ -54,6 +54,14 @@ TEST_F(Versions, FaultsComeFromTheirTensor) {
   EXPECT_TRUE(near(run_on_cpu(sample("faults-1.safetensors"), std::vector{2.0F}), expected, 1e-6));
 }
 
+TEST_F(Versions, AnAnnFileGivesItsOutput) {
+  const double third = 1 / (1 + std::exp(-1.5 * (0.2 * 0.5 - 0.75 * 2 - 1)));
+  const double fourth = (0.5 + 0.25 + 2) / 4;
+  const std::vector expected{std::tanh(0.7 * third - 0.6 * fourth + 0.2 + 0.3 * 0.5 + 0.1)};
+  EXPECT_TRUE(near(run_on_cpu(sample("network-1.ann"), std::vector{0.5F, 2.0F}), expected, 1e-6));
+  EXPECT_EQ(sample("network-1.ann").options->epochs, 10000);
+}
+
 // 10 epochs of rprop on XOR.
 TEST_F(Versions, ACheckpointIsRestored) {
   const Model saved = sample("checkpoint-1.safetensors");
