@@ -2,7 +2,8 @@ find_package(benchmark REQUIRED)
 find_library(FANN_LIBRARY floatfann)
 find_library(FUZZYLITE_LIBRARY fuzzylite)
 
-add_executable(fascicle-bench data_sets.cpp engine.cpp fuzzy.cpp main.cpp replay.cpp timing.cpp workloads.cpp)
+add_executable(fascicle-bench
+  data_sets.cpp engine.cpp faults.cpp fuzzy.cpp main.cpp replay.cpp timing.cpp workloads.cpp)
 fascicle_may_use(fascicle-bench bench studies)
 target_link_libraries(fascicle-bench PRIVATE fascicle-studies benchmark::benchmark)
 

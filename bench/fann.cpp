@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace fascicle::bench {
 namespace {
@@ -87,6 +88,33 @@ float test_error_of_fann(const Network& network, const TrainOptions& options, co
   const FannData rows = data_for(training);
   for (std::size_t epoch = 0; epoch < options.epochs; ++epoch) fann_train_epoch(peer.get(), rows.get());
   return fann_test_data(peer.get(), data_for(test).get());
+}
+
+std::vector<float> errors_without_links_on_fann(const Network& network, const Data& data,
+                                                const std::vector<Fault>& links) {
+  std::vector<unsigned> sizes(network.neurons.size());
+  std::ranges::transform(network.neurons, sizes.begin(), &Neurons::size);
+  const FannNetwork peer(fann_create_standard_array(sizes.size(), sizes.data()), fann_destroy);
+  set_activation(peer, FANN_SIGMOID);
+  // FANN keeps each neuron's weights together, and its bias after them.
+  std::vector<std::ptrdiff_t> offsets(sizes[0] + 1);  // by target, to which a source's number is added
+  float* next = peer->weights;
+  for (std::size_t layer = 1, first_source = 1; layer < sizes.size(); first_source += sizes[layer++ - 1]) {
+    for (std::size_t i = 0; i < sizes[layer]; ++i) {
+      offsets.push_back(next - peer->weights - std::ptrdiff_t(first_source));
+      next = std::copy_n(&network.links[layer - 1].weights[i * sizes[layer - 1]], sizes[layer - 1], next);
+      *next++ = network.neurons[layer].biases[i];
+    }
+  }
+  const FannData rows = data_for(data);
+  std::vector<float> errors;
+  for (const Fault& link : links) {
+    float& weight = peer->weights[offsets[link.neuron] + std::ptrdiff_t(link.source)];
+    const float healthy = std::exchange(weight, 0);
+    errors.push_back(fann_test_data(peer.get(), rows.get()));
+    weight = healthy;
+  }
+  return errors;
 }
 
 }  // namespace fascicle::bench

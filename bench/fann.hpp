@@ -18,4 +18,8 @@ namespace fascicle::bench {
 [[nodiscard]] float test_error_of_fann(const Network& network, const TrainOptions& options, const Data& training,
                                        const Data& test);
 
+/// The mse of an MLP of sigmoids without each of these links in turn.
+[[nodiscard]] std::vector<float> errors_without_links_on_fann(const Network& network, const Data& data,
+                                                              const std::vector<Fault>& links);
+
 }  // namespace fascicle::bench

@@ -8,6 +8,7 @@
 #include "bench/data_sets.hpp"
 #include "bench/engine.hpp"
 #include "bench/fann.hpp"
+#include "bench/faults.hpp"
 #include "bench/fuzzy.hpp"
 
 namespace fascicle::bench {
@@ -99,10 +100,11 @@ void add_benchmarks(const std::vector<std::string>& variations) {
   if (!variations.empty()) return;
   add_fuzzy_systems({cuda, opencl});
   for (const Workload& workload : swarm_variants()) add_on_device(workload, opencl);
+  std::vector<std::string> names{"cpu"};
+  for (const std::optional<Device>& device : {cuda, opencl})
+    if (device && device->gpu) names.push_back(device->name);
+  add_fault_campaigns(names);
   if (const char* folder = std::getenv("FASCICLE_TEST_DATA")) {
-    std::vector<std::string> names{"cpu"};
-    for (const std::optional<Device>& device : {cuda, opencl})
-      if (device && device->gpu) names.push_back(device->name);
     add_data_sets(std::filesystem::path(folder) / "data" / "fann", names);
   }
 }

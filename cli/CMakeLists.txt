@@ -4,6 +4,7 @@ find_package(nlohmann_json REQUIRED)
 add_executable(fascicle-cli
   main.cpp arguments.cpp job.cpp model_file.cpp output.cpp pick.cpp score.cpp chart.cpp
   devices_command.cpp
+  faults_command.cpp faults_report.cpp
   jobs_command.cpp jobs_options.cpp jobs_report.cpp
   plan_command.cpp
   run_command.cpp fuzzy_run.cpp surface.cpp

@@ -66,6 +66,7 @@ Command run_command();
 Command train_command();
 Command test_command();
 Command convert_command();
+Command faults_command();
 Command jobs_command();
 Command bench_command();
 

@@ -1,0 +1,64 @@
+// Recomputes only what the fault of a summed link I->J changes. One run of the specimen stores the potentials of J's
+// group and the signals that the later groups read. The campaign's batch is then only the tail of the network, from
+// that group on, and each instance adds (faulty weight - weight) x signal I to potential J.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "fascicle/fascicle.hpp"
+#include "studies/fault_sites.hpp"
+
+namespace fascicle::studies {
+
+struct WeightChange {
+  std::size_t source = 0;
+  std::size_t target = 0;
+  float from = 0;
+  float to = 0;
+  std::size_t trial = 0;
+};
+
+class Tail {
+ public:
+  /// Nothing if a fault of a link into this group needs the whole network.
+  [[nodiscard]] static std::optional<Tail> from(const Network& specimen, std::size_t group);
+
+  /// The floats that are stored for each row.
+  [[nodiscard]] std::size_t stored_width() const { return probe_.output_count(); }
+  [[nodiscard]] std::size_t parameter_count() const { return network_.parameter_count(); }
+
+  /// Runs the specimen. False if a stored value is not finite, for then it would reach every instance.
+  [[nodiscard]] bool store(View inputs, const BatchOptions& options);
+
+  [[nodiscard]] bool has_no_effect(const WeightChange& change) const;
+  /// Whether adding the difference gives what the edited weight would.
+  [[nodiscard]] bool can_add(const WeightChange& change) const;
+
+  using OnErrors = std::function<void(std::span<const WeightChange>, std::span<const float>)>;
+  /// Gives the changes' errors, some at a time, from a batch of at most `floats` parameters.
+  Path run(std::vector<WeightChange> changes, View targets, BatchOptions options, std::size_t floats,
+           const OnErrors& on_errors) const;
+
+ private:
+  Tail(const Network& specimen, std::size_t group, const std::vector<bool>& later);
+
+  void build_probe(const Network& specimen, const std::vector<std::size_t>& stored);
+  void build_network(const Network& specimen, const std::vector<bool>& later, const std::vector<std::size_t>& given);
+  [[nodiscard]] std::size_t column_of(std::size_t neuron) const;
+
+  Numbering numbering_;
+  std::size_t group_;
+  std::size_t targets_;
+  std::size_t sources_at_once_;
+  Network probe_;
+  Network network_;
+  std::vector<std::size_t> first_columns_;  // of each group that is stored
+  std::vector<float> stored_;
+  std::vector<float> peaks_;  // each column's greatest magnitude
+};
+
+}  // namespace fascicle::studies

@@ -1,0 +1,84 @@
+// Which neurons and links can a network lose? A campaign measures its error under each of many faults.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "fascicle/fascicle.hpp"
+
+namespace fascicle::studies {
+
+/// These instances of a model, each as a network that has all its weights and only faults that are stuck or removed.
+[[nodiscard]] std::vector<Network> specimens(const Model& model, const std::vector<std::size_t>& instances,
+                                             std::uint64_t seed);
+
+/// The removal of each neuron, inputs included.
+[[nodiscard]] std::vector<Fault> every_neuron(const Network& network);
+/// The removal of each link, in the order of the parameters. Links that fail together count once.
+[[nodiscard]] std::vector<Fault> every_link(const Network& network);
+
+/// For each trial in turn, `each` different ones of the sites in a random order.
+[[nodiscard]] std::vector<Fault> draw_trials(std::vector<Fault> sites, std::size_t each, std::size_t trials,
+                                             std::uint64_t seed);
+
+/// Gives the faults the kind and the value of `like`. A flip that names no bit draws one.
+[[nodiscard]] std::vector<Fault> of_kind(std::vector<Fault> faults, const Fault& like, std::uint64_t seed);
+
+/// Turns each flip and noise into the stuck weight that it leads to in this specimen, so that it can be repeated.
+[[nodiscard]] std::vector<Fault> as_stuck(std::vector<Fault> faults, const Network& specimen, std::uint64_t seed);
+
+/// The places of the errors: first those that are not finite, then from the highest down.
+[[nodiscard]] std::vector<std::size_t> most_critical_first(std::vector<float> errors, const std::string& device);
+
+struct CampaignOptions {
+  BatchOptions batch{};                        ///< but for the instances and their parameters
+  bool whole_network = false;                  ///< runs all of it for each fault, even where a part would do
+  std::size_t floats = std::size_t{1} << 24U;  ///< what a chunk of instances may take
+  std::function<void(double)> on_progress{};   ///< gets the share of a call's trials that is done
+};
+
+/// About how many links a campaign computes for each row of the data.
+[[nodiscard]] double links_in_campaign(const Network& specimen, std::span<const Fault> faults, std::size_t each = 1);
+
+class Campaign {
+ public:
+  /// Puts the data, which must outlive the campaign, on the device. Several specimens are an ensemble: each has every
+  /// fault, and the error is that of the mean of their outputs.
+  Campaign(std::vector<Network> specimens, const Data& data, CampaignOptions options);
+
+  /// The mse with no more faults than the specimens have.
+  [[nodiscard]] float baseline() const { return baseline_; }
+  /// The mse in each trial, which is a run of `each` of the faults.
+  [[nodiscard]] std::vector<float> errors(std::span<const Fault> faults, std::size_t each = 1);
+
+  /// What ran last.
+  [[nodiscard]] const Path& path() const { return path_; }
+  /// How many trials so far needed only a part of the network.
+  [[nodiscard]] std::size_t partial_trials() const { return partial_trials_; }
+
+ private:
+  [[nodiscard]] View input_view() const;
+  [[nodiscard]] View target_view() const;
+  [[nodiscard]] std::size_t trials_in_chunk(std::size_t each) const;
+  /// `faults` name their instances.
+  [[nodiscard]] std::vector<float> run_chunk(const std::vector<Fault>& faults, std::size_t instances);
+  [[nodiscard]] Batch damaged(Network specimen, const std::vector<Fault>& faults, std::size_t instances) const;
+  void run_tails(std::span<const Fault> faults, std::vector<std::optional<float>>& errors);
+  void advance(std::size_t trials, std::size_t of);
+
+  std::vector<Network> specimens_;
+  const Data& data_;
+  CampaignOptions options_;
+  Array inputs_;
+  std::optional<Array> targets_;
+  Path path_;
+  float baseline_ = 0;
+  std::size_t partial_trials_ = 0;
+  std::size_t done_ = 0;
+};
+
+}  // namespace fascicle::studies
