@@ -75,7 +75,7 @@ TrainResult run_job_trainer(const Arguments& arguments, Batch& batch, const Data
     bar.show(
         std::max(double(check.epochs) / double(options.epochs), options.time > 0 ? check.seconds / options.time : 0),
         fmt::format("epoch {}, {:.0f} s, best mse {:.4g}", check.epochs, check.seconds,
-                    check.validation_mse[check.best]));
+                    (check.validation_mse.empty() ? check.mse : check.validation_mse)[check.best]));
     return !stop_requested();
   });
 }

@@ -52,7 +52,8 @@ JobCourse::JobCourse(const Data& features, const JobCourseOptions& options) {
   const std::size_t training_jobs = 4 * jobs.rows() / 7;
   auto parts = split(jobs, {double(training_jobs), double(jobs.rows() - training_jobs), 0}, std::nullopt);
   training = std::move(parts[0]);
-  validation = std::move(parts[1]);
+  // One input of 0 or 1 leaves nothing to overfit, and stopping early would only follow the drift of the failure rate.
+  if (options.features != FeatureSet::last) validation = std::move(parts[1]);
 
   std::vector<std::size_t> sizes = options.hidden;
   sizes.insert(sizes.begin(), jobs.widths.inputs);
@@ -64,9 +65,10 @@ JobCourse::JobCourse(const Data& features, const JobCourseOptions& options) {
 
 TrainOptions JobCourse::train_options(const std::string& trainer) const {
   TrainOptions options = trainer == "pso" ? TrainOptions{.epochs = 2000, .check_every = 50}
-                                          : TrainOptions{.settings = {{"rate", 0.01}}, .epochs = 100, .check_every = 1};
+                                          : TrainOptions{.settings = {{"rate", 0.01}}, .epochs = 100, .check_every = 4};
   options.trainer = trainer;
   options.init = {-1, 1};
+  if (validation.rows() == 0) return options;
   options.validation_inputs = validation.input_view();
   options.validation_targets = validation.target_view();
   return options;
