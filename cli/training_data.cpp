@@ -69,6 +69,20 @@ void scale(const Arguments& arguments, Job& job, const Data& training) {
                               network.output_scaling.empty() ? "" : ", and the targets into the outputs' range"));
 }
 
+// The test part stays as the world is.
+void rebalance(const Arguments& arguments, const Network& network, Parts& parts) {
+  if (!arguments.has("--rebalance")) return;
+  const double share = arguments.number("--rebalance");
+  if (share >= 1) arguments.reject("--rebalance", "a share from 0 and under 1");
+  if (std::ranges::any_of(network.links, [](const Links& links) { return links.delay > 0; }))
+    throw UsageError("--rebalance cannot drop rows for a network with delays, whose rows are time steps");
+  for (Data* part : {&parts.training, &parts.validation}) {
+    if (part->rows() > 0) *part = rebalanced(*part, share, arguments.count("--seed", 0));
+  }
+  note(arguments, fmt::format("rebalanced to {} for training and {} for validation",
+                              counted(parts.training.rows(), "row"), parts.validation.rows()));
+}
+
 }  // namespace
 
 Options training_data_options() {
@@ -77,11 +91,13 @@ Options training_data_options() {
       {"--split", "A/B[/C]",
        "the shares for training, validation and test; each instance keeps its best by validation"},
       {"--split-order", "random|file", "[random by class; file for a series and for .samples]"},
+      {"--rebalance", "SHARE", "drop rows of the commoner of two classes until the rarer has this share"},
   };
 }
 
 Parts prepare_training_data(const Arguments& arguments, Job& job) {
   Parts parts = split_data(arguments, job);
+  rebalance(arguments, job.model.network, parts);
   scale(arguments, job, parts.training);
   return parts;
 }
