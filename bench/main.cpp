@@ -10,6 +10,7 @@
 #include "bench/fann.hpp"
 #include "bench/faults.hpp"
 #include "bench/fuzzy.hpp"
+#include "bench/jobs.hpp"
 
 namespace fascicle::bench {
 namespace {
@@ -28,6 +29,7 @@ Arguments such as swarm/64:width=13,instances=3000 run those variations in place
 The keys are sizes (9-13-1), width, depth, instances, samples, activation, schedule and variant.
 
 With FASCICLE_TEST_DATA set, data/* trains on FANN's data sets in its data/fann, and reports the test errors.
+jobs/* reads the workload logs in its data/swf, and trains a swarm on one.
 
 )");
   benchmark::PrintDefaultHelp();
@@ -106,6 +108,7 @@ void add_benchmarks(const std::vector<std::string>& variations) {
   add_fault_campaigns(names);
   if (const char* folder = std::getenv("FASCICLE_TEST_DATA")) {
     add_data_sets(std::filesystem::path(folder) / "data" / "fann", names);
+    add_job_logs(std::filesystem::path(folder) / "data" / "swf", names);
   }
 }
 

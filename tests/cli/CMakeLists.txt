@@ -1,5 +1,6 @@
 add_executable(fascicle-cli-tests
   ../support/compare.cpp ../formats/scratch.cpp program.cpp
+  ../support/job_logs.cpp jobs_test.cpp
   bench_test.cpp commands_test.cpp drivers_test.cpp faults_test.cpp fuzzy_test.cpp train_test.cpp resume_test.cpp)
 fascicle_may_use(fascicle-cli-tests tests)
 find_package(nlohmann_json REQUIRED)
