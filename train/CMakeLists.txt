@@ -1,1 +1,3 @@
-fascicle_part(train SOURCES judge.cpp options.cpp starts.cpp unsupervised.cpp recipes.cpp trainer.cpp workshop.cpp USES engine)
+fascicle_part(train
+  SOURCES judge.cpp options.cpp pretrain.cpp starts.cpp unsupervised.cpp recipes.cpp trainer.cpp workshop.cpp
+  USES engine)

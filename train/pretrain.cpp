@@ -1,0 +1,214 @@
+// Layer-wise pretraining. A convolution is a dense layer over the patches of its input, with its weights in the same
+// order, so an autoencoder of those patches yields its kernels.
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "engine/fail.hpp"
+#include "fascicle/train.hpp"
+#include "train/options.hpp"
+
+namespace fascicle {
+namespace {
+
+using OnEpoch = std::function<bool(std::size_t, std::size_t)>;
+
+// The maps of so many floats are kept at a time, or those of one instance if they have more.
+constexpr std::size_t most_map_floats = std::size_t{1} << 28U;
+
+BatchOptions placed_like(const Batch& batch, std::size_t instances, View parameters = {}) {
+  BatchOptions options{.device = batch.path().device};
+  options.instances = instances;
+  options.parameters = parameters;
+  return options;
+}
+
+/// The inverse of Network::with_parameters.
+void append_parameters(const Network& network, std::vector<float>& parameters) {
+  for (const Links& entry : network.links)
+    parameters.insert(parameters.end(), entry.weights.begin(), entry.weights.end());
+  for (const Neurons& group : network.neurons)
+    parameters.insert(parameters.end(), group.biases.begin(), group.biases.end());
+}
+
+/// The part of the network that it takes to compute one group, without faults.
+Network prefix_up_to(const Network& network, const std::string& last) {
+  std::set<std::string> needed(network.inputs.begin(), network.inputs.end());
+  needed.insert(last);
+  for (std::size_t known = 0; std::exchange(known, needed.size()) < needed.size();) {
+    for (const Links& entry : network.links) {
+      if (!needed.contains(entry.to)) continue;
+      needed.insert(entry.from);
+      if (entry.shares) needed.insert(network.links[*entry.shares].to);
+    }
+  }
+  Network prefix{.inputs = network.inputs, .outputs = {last}, .input_scaling = network.input_scaling};
+  for (const Neurons& group : network.neurons) {
+    if (needed.contains(group.name)) prefix.neurons.push_back(group);
+  }
+  std::vector<std::size_t> renumbered;
+  for (const Links& entry : network.links) {
+    renumbered.push_back(prefix.links.size());
+    if (!needed.contains(entry.to)) continue;
+    prefix.links.push_back(entry);
+    if (entry.shares) prefix.links.back().shares = renumbered[*entry.shares];
+  }
+  return prefix;
+}
+
+/// The options of the instances from `first` to `end`, of `instances` in all.
+TrainOptions for_instances(TrainOptions options, std::size_t first, std::size_t end, std::size_t instances) {
+  if (end - first == instances) return options;
+  for (auto& [name, setting] : options.settings) {
+    const std::vector<double>& given = setting.values;
+    if (given.size() != (setting.spread ? 2 : instances)) continue;
+    std::vector<double> own;
+    for (std::size_t i = first; i < end; ++i) {
+      own.push_back(setting.spread ? given[0] * std::pow(given[1] / given[0], double(i) / double(instances - 1))
+                                   : given[i]);
+    }
+    setting = own;
+  }
+  return options;
+}
+
+/// One convolution's autoencoder, in all instances.
+class PatchCoder {
+ public:
+  PatchCoder(Batch& batch, std::size_t entry)
+      : batch_(batch),
+        links_(batch.network().links[entry]),
+        source_(batch.network().group(links_.from)),
+        patches_{source_.grid, source_.size / (source_.grid[0] * source_.grid[1]), *links_.window},
+        learnt_{entry, autoencoder_of(batch.network().group(links_.to)), {}},
+        width_(learnt_.autoencoder.parameter_count()) {
+    // The encoder starts from the kernels as they are.
+    const Batch drawn(learnt_.autoencoder, placed_like(batch, batch.instances()));
+    for (std::size_t i = 0; i < batch.instances(); ++i) {
+      const Network own = instance(i);
+      Network coder = learnt_.autoencoder.with_parameters(drawn.parameters(i));
+      coder.links[0].weights = own.links[entry].weights;
+      coder.neurons[1].biases = own.group(links_.to).biases;
+      append_parameters(coder, learnt_.parameters);
+    }
+  }
+
+  /// False if `on_epoch` stopped it.
+  bool train(const View& inputs, const TrainOptions& options, const OnEpoch& on_epoch) {
+    const Network& network = batch_.network();
+    const std::size_t instances = batch_.instances();
+    if (network.inputs == std::vector{source_.name} && network.input_scaling.empty() && !inputs.patches) {
+      return train_instances(0, instances, inputs, options, on_epoch);
+    }
+    const Shape& shape = inputs.shape;
+    const std::size_t images = shape.rank() == 1 ? shape[0] / network.input_count() : shape[shape.rank() - 2];
+    const std::size_t fitting = most_map_floats / std::max<std::size_t>(images * source_.size, 1);
+    // An array on a device cannot be cut, so instances that have inputs of their own stay together.
+    const std::size_t at_once = shape.rank() == 3 ? instances : std::max<std::size_t>(fitting, 1);
+    for (std::size_t first = 0; first < instances; first += at_once) {
+      const std::size_t end = std::min(first + at_once, instances);
+      const Array maps = input_maps(first, end, inputs, images);
+      View view = maps;
+      if (end - first == 1) view.shape = {images, source_.size};
+      if (!train_instances(first, end, view, options, on_epoch)) return false;
+    }
+    return true;
+  }
+
+  /// Makes the encoders the batch's kernels.
+  Pretrained hand_over() && {
+    std::vector<float> parameters;
+    for (std::size_t i = 0; i < batch_.instances(); ++i) {
+      const float* const row = learnt_.parameters.data() + i * width_;
+      const Network coder = learnt_.autoencoder.with_parameters({row, row + width_});
+      Network own = instance(i);
+      own.links[learnt_.entry].weights = coder.links[0].weights;
+      std::ranges::find(own.neurons, links_.to, &Neurons::name)->biases = coder.neurons[1].biases;
+      append_parameters(own, parameters);
+    }
+    batch_.set_parameters(parameters);
+    return std::move(learnt_);
+  }
+
+ private:
+  [[nodiscard]] Network instance(std::size_t i) const { return batch_.network().with_parameters(batch_.parameters(i)); }
+
+  [[nodiscard]] Network autoencoder_of(const Neurons& target) const {
+    const std::size_t patch = patches_.window.size[0] * patches_.window.size[1] * patches_.channels;
+    const Neurons code{.name = "hidden",
+                       .size = target.size / (target.grid[0] * target.grid[1]),
+                       .activation = target.activation,
+                       .gather = target.gather,
+                       .bias = target.bias,
+                       .frozen = target.frozen,
+                       .combine = target.combine};
+    return {.neurons = {{"input", patch}, code, {"output", patch}},
+            .links = {{"input", "hidden"}, {"hidden", "output"}},
+            .inputs = {"input"},
+            .outputs = {"output"},
+            .trainer = "adam",
+            .unsupervised = true};
+  }
+
+  [[nodiscard]] Array input_maps(std::size_t first, std::size_t end, const View& inputs, std::size_t images) const {
+    std::vector<float> parameters;
+    for (std::size_t i = first; i < end; ++i) append_parameters(prefix_up_to(instance(i), source_.name), parameters);
+    Batch prefix(prefix_up_to(batch_.network(), source_.name), placed_like(batch_, end - first, parameters));
+    Array maps({end - first, images, source_.size}, batch_.path().device);
+    prefix.run(inputs, maps);
+    prefix.wait();
+    return maps;
+  }
+
+  bool train_instances(std::size_t first, std::size_t end, const View& maps, const TrainOptions& given,
+                       const OnEpoch& on_epoch) {
+    const std::span<float> parameters = std::span(learnt_.parameters).subspan(first * width_, (end - first) * width_);
+    Batch coders(learnt_.autoencoder, placed_like(batch_, end - first, parameters));
+    TrainOptions options =
+        training::with_trainer(for_instances(given, first, end, batch_.instances()), learnt_.autoencoder);
+    const auto recipe = std::ranges::find(training::recipes(), options.trainer, &training::Recipe::name);
+    if (recipe != training::recipes().end() && !options.batch) options.batch = recipe->batch;
+    const Extent grid = patches_.window.places(patches_.grid);
+    const std::size_t places = grid[0] * grid[1];
+    if (options.batch) options.batch = *options.batch > all_samples / places ? all_samples : *options.batch * places;
+    options.loss = Loss::mse;
+    options.validation_inputs = options.validation_targets = {};
+
+    Trainer trainer(coders, patches_of(maps, patches_), {}, options);
+    const auto goes_on = [&](std::size_t epochs) {
+      coders.wait();
+      return !on_epoch || on_epoch(learnt_.entry, epochs);
+    };
+    bool going = goes_on(0);
+    for (std::size_t done = 0; going && done < options.epochs; going = goes_on(++done)) trainer.epoch();
+    // Only a check brings a swarm's best position to the batch.
+    if (going && recipe->swarms) trainer.run();
+    std::ranges::copy(coders.parameters(), parameters.begin());
+    return going;
+  }
+
+  Batch& batch_;
+  Links links_;
+  Neurons source_;
+  Patches patches_;
+  Pretrained learnt_;
+  std::size_t width_;  ///< the parameters of one autoencoder
+};
+
+}  // namespace
+
+std::vector<Pretrained> pretrain(Batch& batch, View inputs, const TrainOptions& options, const OnEpoch& on_epoch) {
+  std::vector<Pretrained> learnt;
+  bool going = true;
+  for (std::size_t e = 0; going && e < batch.network().links.size(); ++e) {
+    const Links& entry = batch.network().links[e];
+    if (!entry.window || entry.pool != Pool::none || entry.frozen || entry.shares) continue;
+    PatchCoder coder(batch, e);
+    going = coder.train(inputs, options, on_epoch);
+    learnt.push_back(std::move(coder).hand_over());
+  }
+  if (learnt.empty()) engine::fail("the network has no convolution whose kernels could be pretrained");
+  return learnt;
+}
+
+}  // namespace fascicle
