@@ -1,5 +1,6 @@
 # Whole experiments, written on the public API alone.
 add_library(fascicle-studies STATIC
+  digit_set.cpp digits.cpp
   faults.cpp fault_sites.cpp fault_tail.cpp
   job_log.cpp job_features.cpp job_course.cpp job_forecast.cpp
 )
