@@ -8,6 +8,7 @@
 #include "cli/bench_timing.hpp"
 #include "cli/chart.hpp"
 #include "cli/job.hpp"
+#include "cli/kinds.hpp"
 #include "cli/output.hpp"
 
 namespace fascicle::cli {
@@ -72,6 +73,7 @@ std::vector<Row> model_rows(const Arguments& arguments, const Stopwatch& stopwat
     Job job = open_job(arguments);
     network = std::move(job.model.network);
     data = job.data.read(arguments.has("--samples") ? arguments.count("--samples") : all_samples);
+    if (data.patches) data = some_rows(data, 0, data.rows());
   } else {
     network = open_model(arguments).network;
   }

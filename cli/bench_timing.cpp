@@ -25,7 +25,9 @@ class Runner {
         targets_(data.target_view(), options.device),
         outputs_(trainer.empty() ? Shape{options.instances, data.rows(), data.widths.outputs} : Shape{1},
                  options.device) {
-    if (!trainer.empty()) trainer_.emplace(batch_, inputs_, targets_, TrainOptions{.trainer = trainer});
+    if (!trainer.empty())
+      trainer_.emplace(batch_, inputs_, network.unsupervised ? View() : View(targets_),
+                       TrainOptions{.trainer = trainer});
   }
 
   void call() { trainer_ ? trainer_->epoch() : batch_.run(inputs_, outputs_); }

@@ -38,6 +38,7 @@ std::string digest_of(const Model& model) {
   const Network& network = model.network;
   for (const Neurons& group : network.neurons) {
     digest.add(fmt::format("{} {} {} {}", group.name, group.size, int(group.gather), group.bias)).add(group.biases);
+    if (group.grid != Extent{1, 1}) digest.add(fmt::to_string(fmt::join(group.grid, "x")));
     for (const Activation& activation : group.activation) {
       digest.add(activation.kind);
       for (const auto& [name, value] : activation.parameters) digest.add(name).add({&value, 1});
@@ -45,6 +46,12 @@ std::string digest_of(const Model& model) {
   }
   for (const Links& entry : network.links) {
     digest.add(entry.from).add(entry.to).add(std::uint32_t(entry.delay)).add(entry.weights);
+    if (const auto& window = entry.window) {
+      digest.add(fmt::format("{} {} {} {}", int(entry.pool), fmt::join(window->size, "x"),
+                             fmt::join(window->stride, "x"), fmt::join(window->padding, "x")));
+    }
+    if (entry.shares) digest.add(std::uint32_t(*entry.shares)).add(std::uint32_t(entry.transposed));
+    if (entry.frozen) digest.add("frozen");
     if (!entry.pairs) continue;
     for (const auto& [source, target] : *entry.pairs) digest.add(source).add(target);
   }
@@ -64,7 +71,7 @@ std::string scaling_digest(const Network& network) {
 }  // namespace
 
 Checkpoint::Checkpoint(std::filesystem::path file, const Model& start, const Parts& parts, const TrainOptions& options,
-                       std::uint64_t seed)
+                       std::uint64_t seed, std::size_t pretrain_epochs)
     : file_(std::move(file)) {
   Digest data;
   for (const Data* part : {&parts.training, &parts.validation}) data.add(part->inputs).add(part->targets);
@@ -80,6 +87,7 @@ Checkpoint::Checkpoint(std::filesystem::path file, const Model& start, const Par
       {"--sequence-length", fmt::to_string(options.sequence_length)},
       {"--particles", fmt::to_string(options.particles)},
   };
+  if (pretrain_epochs > 0) record_["--pretrain"] = fmt::to_string(pretrain_epochs);
   if (options.batch) record_["--batch"] = *options.batch == all_samples ? "all" : fmt::to_string(*options.batch);
   if (options.shuffle) record_["--shuffle"] = *options.shuffle ? "on" : "off";
   if (options.init) record_["--init"] = fmt::to_string(fmt::join(*options.init, ".."));

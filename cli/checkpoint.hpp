@@ -16,7 +16,7 @@ class Checkpoint {
  public:
   /// `start` is the model before training.
   Checkpoint(std::filesystem::path file, const Model& start, const Parts& parts, const TrainOptions& options,
-             std::uint64_t seed);
+             std::uint64_t seed, std::size_t pretrain_epochs);
 
   [[nodiscard]] bool exists() const { return std::filesystem::exists(file_); }
   /// Returns the epochs done. Refuses a checkpoint that another command wrote.

@@ -67,6 +67,7 @@ Command train_command();
 Command test_command();
 Command convert_command();
 Command faults_command();
+Command digits_command();
 Command jobs_command();
 Command bench_command();
 

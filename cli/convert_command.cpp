@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/job.hpp"
+#include "cli/kinds.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 
@@ -12,10 +13,12 @@ namespace {
 // The instances side by side as one network, which ends in the mean of their outputs. A mean of weights would be wrong.
 Network averaging_network(const Model& model, const std::vector<std::size_t>& instances) {
   const Network& single = model.network;
+  if (settles(single)) throw Error("Hopfield nets cannot be joined into one network; pick one, or all");
   const auto is_input = [&](const std::string& name) { return std::ranges::count(single.inputs, name) > 0; };
   Network whole = single;
   std::erase_if(whole.neurons, [&](const Neurons& group) { return !is_input(group.name); });
   whole.links.clear();
+  if (whole.trainer == "cd") whole.trainer.clear();
   for (std::string& name : whole.outputs) {
     whole.neurons.push_back({.name = "mean/" + name, .size = single.group(name).size, .bias = false});
     name = whole.neurons.back().name;
@@ -28,8 +31,12 @@ Network averaging_network(const Model& model, const std::vector<std::size_t>& in
     for (const Neurons& group : member.neurons) {
       if (!is_input(group.name)) whole.neurons.emplace_back(group).name = renamed(group.name);
     }
-    for (const Links& entry : member.links) {
-      whole.links.push_back({renamed(entry.from), renamed(entry.to), entry.delay, entry.pairs, entry.weights});
+    const std::size_t first_entry = whole.links.size();
+    for (Links entry : member.links) {
+      entry.from = renamed(entry.from);
+      entry.to = renamed(entry.to);
+      if (entry.shares) *entry.shares += first_entry;
+      whole.links.push_back(std::move(entry));
     }
     for (const std::string& name : member.outputs) {
       Links& entry = whole.links.emplace_back(Links{renamed(name), "mean/" + name});

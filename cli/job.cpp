@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "cli/fuzzy_run.hpp"
+#include "cli/kinds.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 
@@ -38,13 +39,18 @@ std::vector<Activation> read_activations(const Arguments& arguments, const std::
   return list;
 }
 
-Model open_model(const Arguments& arguments, std::function<Widths(Widths)> complete) {
-  ModelOptions options{{read_activations(arguments, "--activation")}, std::move(complete)};
+ModelOptions read_model_options(const Arguments& arguments, std::function<Widths(Widths)> complete) {
+  ModelOptions options{{read_activations(arguments, "--activation")}, std::move(complete), arguments.flag("--tied")};
   const std::vector<Activation> output = read_activations(arguments, "--output-activation");
   if (output.size() > 1) arguments.reject("--output-activation", "one activation");
   if (!output.empty()) options.layers.output_activation = output[0];
   options.resolution = fuzzy_options(arguments).resolution;
   options.matlab = fuzzy_options(arguments).matlab;
+  return options;
+}
+
+Model open_model(const Arguments& arguments, std::function<Widths(Widths)> complete) {
+  const ModelOptions options = read_model_options(arguments, std::move(complete));
   const std::size_t instances = arguments.has("--instances") ? arguments.count("--instances") : 0;
 
   Model model = read_model(arguments.text("MODEL"), options);
@@ -57,30 +63,57 @@ Model open_model(const Arguments& arguments, std::function<Widths(Widths)> compl
     note(arguments, fmt::format("the model has {} instances; those asked for start from its best", model.instances));
   }
   if (!model.parameters.empty()) {
-    model.network = model.network.of_instance(model.best).with_parameters(parameters_of(model, model.best));
+    const Model best = only_instance(model, std::exchange(model.best, 0));
+    model.network = best.network.with_parameters(best.parameters);
+    model.parameters = {};
   }
-  model.parameters.clear();
   model.instances = instances;
-  model.best = 0;
   return model;
 }
 
-DataReader open_data(const Arguments& arguments, Widths widths, Columns columns) {
+// The data must be opened to complete a short form, and how to read it depends on the kind of network.
+bool short_form_is_unsupervised(const Arguments& arguments) {
+  // Inputs that fit any form: a CNN takes them for a large square image.
+  const auto any_sizes = [](Widths /*known*/) { return Widths{std::size_t{1} << 20U, 1}; };
+  return read_model(arguments.text("MODEL"), read_model_options(arguments, any_sizes)).network.unsupervised;
+}
+
+Extent read_patch(const Arguments& arguments, Extent saved) {
+  if (!arguments.has("--patch")) return saved;
+  const std::vector<std::string> sides =
+      arguments.list("--patch", arguments.text("--patch").find('X') == std::string::npos ? "x" : "X");
+  const auto is_side = [](const std::string& side) {
+    return std::fmod(to_number(side), 2) == 1 && to_number(side) < 1e6;
+  };
+  if (sides.empty() || sides.size() > 2 || !std::ranges::all_of(sides, is_side)) {
+    arguments.reject("--patch", "odd numbers of rows and columns, as in 3x3");
+  }
+  const Extent given{std::size_t(to_number(sides.front())), std::size_t(to_number(sides.back()))};
+  if (saved[0] != 0 && saved != given)
+    arguments.reject("--patch", fmt::format("{}, as the model has", fmt::join(saved, "x")));
+  return given;
+}
+
+DataReader open_data(const Arguments& arguments, Widths widths, Columns columns, bool unsupervised) {
+  if (unsupervised) widths.outputs = 0;
+  columns.patch = read_patch(arguments, columns.patch);
   for (const auto& [option, value] : {std::pair("--lags", &columns.lags), std::pair("--horizon", &columns.horizon)}) {
     if (!arguments.has(option)) continue;
     const std::size_t given = arguments.count(option, 0);
     if (*value != 0 && *value != given) arguments.reject(option, fmt::format("{}, as the model has", *value));
     *value = given;
   }
-  const bool inputs_only = arguments.has("INPUTS");
-  DataReader reader(arguments.text(inputs_only ? "INPUTS" : "DATA"), {.format = arguments.text("--format"),
-                                                                      .header = arguments.flag("--header"),
-                                                                      .targets = arguments.list("--target"),
-                                                                      .ignore = arguments.list("--ignore"),
-                                                                      .classes = arguments.flag("--classes"),
-                                                                      .inputs_only = inputs_only,
-                                                                      .widths = widths,
-                                                                      .columns = std::move(columns)});
+  const bool inputs_only = arguments.has("INPUTS") || unsupervised;
+  const std::string file = arguments.text(arguments.has("INPUTS") ? "INPUTS" : "DATA");
+  DataReader reader(file, {.format = arguments.text("--format"),
+                           .header = arguments.flag("--header"),
+                           .targets = arguments.list("--target"),
+                           .ignore = arguments.list("--ignore"),
+                           .classes = arguments.flag("--classes"),
+                           .inputs_only = inputs_only,
+                           .widths = widths,
+                           .columns = std::move(columns),
+                           .target_file = arguments.text("--target-file")});
   for (const std::string& remark : reader.info().remarks) note(arguments, remark);
   return reader;
 }
@@ -108,20 +141,24 @@ Options model_options(bool required) {
       {"--output-activation", "KIND", "of a short form's last layer"},
       {"--resolution", "N", "the sample points of a fuzzy output [100]"},
       {"--matlab", "", "a fuzzy output has MATLAB's 101 points, and the mid-range where no rule fires"},
+      {"--tied", "", "an autoencoder's way back has the weights of its way in"},
       {"--faults", "FILE", "damage the model, by lines such as remove n5 and stuck w1,3 = 0.2"},
   };
 }
 
 Options data_options(const std::string& name, bool required) {
   return {
-      {name, "", "CSV, TSV, .npy, .fld, .samples or FANN data, plain or gzipped; - is standard input", "", required},
-      {"--format", "csv|tsv|npy|fld|samples|fann", "overrides the extension"},
+      {name, "", "CSV, TSV, .npy, .fld, .samples, FANN data, IDX or an image, plain or gzipped; - is standard input",
+       "", required},
+      {"--format", "csv|tsv|npy|fld|samples|fann|idx|image", "overrides the extension"},
       {"--header", "", "the first line names the columns, even though it has numbers"},
       {"--target", "NAME,...", "the target columns, by name or by number from 1 [the last]"},
       {"--ignore", "NAME,...", "columns to leave out"},
       {"--classes", "", "every distinct target is a class, numbers too"},
       {"--lags", "K", "the inputs are the last K rows"},
       {"--horizon", "H", "the target is its column's value H rows later"},
+      {"--patch", "RxC", "each pixel's neighbourhood in an image is a sample"},
+      {"--target-file", "FILE", "the labels of IDX images, or the clean image for --patch"},
   };
 }
 
@@ -129,16 +166,20 @@ Model open_model(const Arguments& arguments) { return open_model(arguments, {});
 
 Job open_job(const Arguments& arguments) {
   std::optional<DataReader> data;
-  Model model =
-      open_model(arguments, [&](Widths known) { return data.emplace(open_data(arguments, known, {})).info().widths; });
+  Model model = open_model(arguments, [&](Widths known) {
+    return data.emplace(open_data(arguments, known, {}, short_form_is_unsupervised(arguments))).info().widths;
+  });
   Network& network = model.network;
-  if (!data) data = open_data(arguments, {network.input_count(), network.output_count()}, network.columns);
+  if (!data)
+    data = open_data(arguments, {network.input_count(), network.output_count()}, network.columns, network.unsupervised);
   network.columns = data->info().columns;
   return {std::move(model), std::move(*data)};
 }
 
 double links_for(const Model& model, double rows) {
-  return double(model.network.parameter_count()) * double(model.instances) * rows;
+  const Network& network = model.network;
+  return double(has_windows(network) ? plan(network).links : network.parameter_count()) * double(model.instances) *
+         rows;
 }
 
 BatchOptions batch_options(const Arguments& arguments, double links) {

@@ -24,7 +24,7 @@ struct Job {
   DataReader data;
 };
 
-/// With INPUTS in place of DATA, the targets are not read.
+/// With INPUTS in place of DATA, or for an unsupervised network, the targets are not read.
 [[nodiscard]] Job open_job(const Arguments& arguments);
 
 /// How many links it takes to send `rows` through every instance.

@@ -21,8 +21,8 @@ constexpr int wrong_command_line = 2;
 
 std::vector<Command> all_commands() {
   return {
-      devices_command(), plan_command(),   run_command(),  train_command(), test_command(),
-      convert_command(), faults_command(), jobs_command(), bench_command(),
+      devices_command(), plan_command(),   run_command(),    train_command(), test_command(),
+      convert_command(), faults_command(), digits_command(), jobs_command(),  bench_command(),
   };
 }
 

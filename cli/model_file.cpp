@@ -1,18 +1,12 @@
 #include "cli/model_file.hpp"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include "cli/output.hpp"
 #include "cli/train_options.hpp"
 
 namespace fascicle::cli {
 namespace {
-
-bool is_ann(const std::filesystem::path& path) {
-  if (strcasecmp(path.extension().c_str(), ".gz") == 0) return is_ann(path.stem());
-  return strcasecmp(path.extension().c_str(), ".ann") == 0;
-}
 
 void add_training(const TrainOptions& options, Arguments& arguments) {
   arguments.given.emplace("--epochs", fmt::to_string(options.epochs));
@@ -27,7 +21,7 @@ void add_training(const TrainOptions& options, Arguments& arguments) {
 }  // namespace
 
 Arguments with_model_defaults(Arguments arguments) {
-  const Model model = is_ann(arguments.text("MODEL")) ? read_model(arguments.text("MODEL")) : Model{};
+  const Model model = has_extension(arguments.text("MODEL"), ".ann") ? read_model(arguments.text("MODEL")) : Model{};
   const bool trains = arguments.fallbacks.contains("--epochs");
   if (trains && model.options && !arguments.has("--params")) add_training(*model.options, arguments);
 

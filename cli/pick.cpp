@@ -10,6 +10,7 @@
 #include <optional>
 #include <system_error>
 
+#include "cli/kinds.hpp"
 #include "cli/output.hpp"
 
 namespace fascicle::cli {
@@ -87,6 +88,9 @@ Pick::Pick(const Arguments& arguments, const Model& model) {
   const std::string choice = arguments.text("--pick");
   if (choice == "mean" || choice == "all") {
     kind = choice == "mean" ? Kind::mean : Kind::all;
+    if (kind == Kind::mean && finds_winner(model.network)) {
+      arguments.reject("--pick", "best, all or an index for a map, whose winners have no mean");
+    }
     for (std::size_t i = 0; kind == Kind::mean && !model.parameters.empty() && i < model.instances; ++i) {
       if (diverged(model, i)) left_out.insert(i);
     }
@@ -129,22 +133,28 @@ Path predict(const Arguments& arguments, Job job, Pick pick, const std::function
   const auto [inputs, targets] = job.data.info().widths;
   const std::size_t outputs = job.model.network.output_count();
   const std::size_t instances = job.model.instances;
-  const std::size_t rows_to_read = std::max<std::size_t>(chunk_floats / (inputs + targets), 1);
   const std::size_t rows_to_run = std::max<std::size_t>(chunk_floats / outputs / instances, 1);
+  std::size_t rows_to_read = std::max<std::size_t>(chunk_floats / (inputs + targets), 1);
+  // Only the reader can cut an image into strips.
+  if (job.data.info().columns.patch[0] > 0) rows_to_read = std::min(rows_to_read, rows_to_run);
+  const bool own_targets = reconstructs(job.model.network);
 
   Data data = job.data.read(rows_to_read);
-  const double expected_rows = double(data.rows()) * (data.rows() == rows_to_read ? chunks_in_a_long_file : 1);
+  const double expected_rows = double(data.rows()) * (data.rows() >= rows_to_read ? chunks_in_a_long_file : 1);
   const BatchOptions options = batch_options(arguments, links_for(job.model, expected_rows));
   Batch batch = load(std::move(job.model), options);
   std::optional<Spool> spool;
   if (pick.kind == Pick::Kind::all) spool.emplace(instances);
 
   for (; data.rows() > 0; data = job.data.read(rows_to_read)) {
-    if (on_data) on_data(data);
-    for (std::size_t first = 0; first < data.rows(); first += rows_to_run) {
-      const std::size_t rows = std::min(rows_to_run, data.rows() - first);
-      const std::vector<float> values = batch.run(View(data.inputs.data() + first * inputs, {rows, inputs}));
-      const auto wanted = std::span<const float>(data.targets).subspan(first * targets, rows * targets);
+    for (std::size_t first = 0, rows = 0; first < data.rows(); first += rows) {
+      rows = data.patches ? data.rows() : std::min(rows_to_run, data.rows() - first);
+      const std::vector<float> values =
+          batch.run(data.patches ? data.input_view() : View(data.inputs.data() + first * inputs, {rows, inputs}));
+      const Data shown = on_data || own_targets ? some_rows(data, first, rows) : Data();
+      if (on_data) on_data(shown);
+      const std::span<const float> wanted =
+          own_targets ? shown.inputs : std::span<const float>(data.targets).subspan(first * targets, rows * targets);
       if (spool) {
         spool->add(values, {wanted.begin(), wanted.end()});
       } else {
@@ -160,6 +170,10 @@ OutputColumns::OutputColumns(const Network& network) : outputs_(network.output_c
   const Columns& saved = network.columns;
   if (!saved.classes.empty()) columns_.push_back({"class", saved.classes});
   for (const std::string& name : saved.classes.empty() ? saved.targets : saved.classes) columns_.push_back({name});
+  if (finds_winner(network)) columns_ = {{"winner"}, {"distance"}};
+  if (columns_.empty() && reconstructs(network) && saved.inputs.size() == outputs_) {
+    for (const std::string& name : saved.inputs) columns_.push_back({name});
+  }
   if (!columns_.empty()) return;
   for (const std::string& name : network.outputs) {
     const std::size_t size = network.group(name).size;

@@ -43,7 +43,8 @@ struct Outputs {
 };
 
 /// Runs all of a job's data in bounded memory, and returns what ran. `on_outputs` gets all rows of one answer, in
-/// order, before those of the next; `on_data` sees each row once.
+/// order, before those of the next; `on_data` sees each row once. The targets of a network that reconstructs are its
+/// inputs.
 Path predict(const Arguments& arguments, Job job, Pick pick, const std::function<void(const Outputs&)>& on_outputs,
              const std::function<void(const Data&)>& on_data = {});
 

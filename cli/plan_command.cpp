@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/job.hpp"
+#include "cli/kinds.hpp"
 #include "cli/output.hpp"
 
 namespace fascicle::cli {
@@ -20,6 +21,43 @@ std::string dot_text(std::string_view text) {
   return escaped;
 }
 
+std::string shape_of(const Neurons& map) { return fmt::format("{}x{}", fmt::join(map.grid, "x"), channels_of(map)); }
+
+std::string window_kind(const Links& entry) {
+  if (entry.pool != Pool::none) return entry.pool == Pool::max ? "max pooling" : "mean pooling";
+  return entry.transposed ? "transposed convolution" : "convolution";
+}
+
+Json windows_json(const Network& network) {
+  Json windows = Json::array();
+  for (const Links& entry : network.links) {
+    if (!entry.window) continue;
+    const Neurons& map = network.group(entry.to);
+    windows.push_back({{"from", entry.from},
+                       {"to", entry.to},
+                       {"kind", window_kind(entry)},
+                       {"size", entry.window->size},
+                       {"stride", entry.window->stride},
+                       {"padding", entry.window->padding},
+                       {"map", {map.grid[0], map.grid[1], channels_of(map)}}});
+  }
+  return windows;
+}
+
+void print_windows(const Network& network) {
+  const auto sides = [](Extent extent) { return fmt::to_string(fmt::join(extent, "x")); };
+  std::vector<std::vector<std::string>> table{{"window", "size", "stride", "padding", "from -> to"}};
+  for (const Links& entry : network.links) {
+    if (!entry.window) continue;
+    table.push_back({window_kind(entry), sides(entry.window->size), sides(entry.window->stride),
+                     sides(entry.window->padding),
+                     fmt::format("{} {} -> {} {}", entry.from, shape_of(network.group(entry.from)), entry.to,
+                                 shape_of(network.group(entry.to)))});
+  }
+  fmt::print("\n");
+  print_table(table);
+}
+
 // Neuron groups are boxes, and each link group is an ellipse between those that it reads and those that it completes.
 std::string dot_graph(const Network& network, const PlanSummary& summary) {
   std::string dot = "digraph plan {\n  rankdir=LR;\n  node [fontname=\"sans-serif\"];\n";
@@ -31,7 +69,7 @@ std::string dot_graph(const Network& network, const PlanSummary& summary) {
                              : group.activation.empty()  ? ""
                                                          : ", " + group.activation[0].kind;
     dot += fmt::format("  n{} [shape=box, label=\"{}\\n{}{}\"];\n", id, dot_text(group.name),
-                       counted(group.size, "neuron"), kind);
+                       group.grid == Extent{1, 1} ? counted(group.size, "neuron") : shape_of(group) + " neurons", kind);
   }
   for (std::size_t step = 1; const LinkGroup& group : summary.groups) {
     dot += fmt::format("  g{0} [style=filled, fillcolor=\"#dbe9f6\", label=\"group {0}\\n{1}\"];\n", step,
@@ -61,11 +99,13 @@ void show_plan(const Arguments& arguments) {
     return print({{"neurons", summary.neurons},
                   {"links", summary.links},
                   {"parameters", summary.parameters},
-                  {"groups", groups}});
+                  {"groups", groups},
+                  {"windows", windows_json(network)}});
   }
   fmt::print("{}, {}, {}\n\n", counted(summary.neurons, "neuron"), counted(summary.links, "link"),
              counted(summary.parameters, "parameter"));
   print_table(table);
+  if (has_windows(network)) print_windows(network);
 }
 
 }  // namespace

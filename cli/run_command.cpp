@@ -7,9 +7,11 @@
 #include "cli/chart.hpp"
 #include "cli/fuzzy_run.hpp"
 #include "cli/job.hpp"
+#include "cli/kinds.hpp"
 #include "cli/model_file.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
+#include "cli/portrait.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -61,6 +63,66 @@ class Trace {
   Chart chart_{"Outputs", "row", "output"};
 };
 
+// The first rows that a network reconstructs, above what it makes of them.
+class Gallery {
+ public:
+  explicit Gallery(const Job& job)
+      : shape_(input_shape(job.model.network, job.data.info())),
+        name_(settles(job.model.network) ? "recall" : "reconstructions") {}
+
+  void add(const Outputs& some) {
+    constexpr std::size_t most_rows = 16;
+    const std::size_t count =
+        std::min(some.values.size(), most_rows * shape_[0] * shape_[1] * shape_[2] - inputs_.size());
+    std::copy_n(some.targets.begin(), count, std::back_inserter(inputs_));
+    std::copy_n(some.values.begin(), count, std::back_inserter(outputs_));
+  }
+
+  void write(const std::filesystem::path& folder) const { compared(shape_, {inputs_, outputs_}).write(folder, name_); }
+
+ private:
+  PictureShape shape_;
+  std::string name_;
+  std::vector<float> inputs_;
+  std::vector<float> outputs_;
+};
+
+// The picture that the outputs make for each image or row that is read.
+PictureShape output_shape(const Arguments& arguments, const Job& job) {
+  const Network& network = job.model.network;
+  const DataInfo& info = job.data.info();
+  const std::size_t outputs = network.output_count();
+  const Neurons& group = network.group(network.outputs[0]);
+  PictureShape shape{};
+  if (info.columns.patch[0] > 0) {
+    shape = {(*info.image)[0], (*info.image)[1], outputs};
+  } else if (group.size == outputs && group.grid != Extent{1, 1}) {
+    shape = {group.grid[0], group.grid[1], channels_of(group)};
+  } else if (outputs == network.input_count()) {
+    shape = input_shape(network, info);
+  }
+  if (shape[2] == 1 || shape[2] == 3) return shape;
+  throw Error(
+      fmt::format("{}: the network's {} make no picture; that takes one or three with --patch, a map of one or "
+                  "three channels, or as many as it has inputs",
+                  arguments.text("-o"), counted(outputs, "output")));
+}
+
+// Several pictures go one below another.
+void run_to_picture(const Arguments& arguments, Job job, const Pick& pick) {
+  const auto [height, width, channels] = output_shape(arguments, job);
+  std::vector<float> pixels;
+  pixels.reserve(height * width * channels);
+  const std::size_t outputs = job.model.network.output_count();
+  const Path path = predict(arguments, std::move(job), pick, [&](const Outputs& some) {
+    pixels.insert(pixels.end(), some.values.begin(), some.values.end());
+  });
+  const Shape shape{pixels.size() / (width * channels), width, channels};
+  write_image(arguments.text("-o"), {pixels.data(), shape});
+  if (!arguments.flag("--json")) return note(arguments, describe(path));
+  print({{"rows", pixels.size() / outputs}, {"picture", {shape[0], shape[1], shape[2]}}}, path);
+}
+
 void read_group_instead(Network& network, const std::string& group) {
   if (network.outputs == std::vector{group}) return;
   std::ignore = network.group(group);
@@ -74,6 +136,7 @@ void read_group_instead(Network& network, const std::string& group) {
   network.outputs = {group};
   network.output_scaling = scaling;
   network.columns = {};
+  network.unsupervised = false;
 }
 
 Json json_row(const std::vector<TableWriter::Column>& columns, const std::vector<float>& row, bool numbered) {
@@ -95,6 +158,11 @@ void run(const Arguments& given) {
     note(arguments, fmt::format("each output needs {0} rows, so the first is that of row {0}", lags));
   }
   if (arguments.has("--output")) read_group_instead(job.model.network, arguments.text("--output"));
+  if (has_extension(arguments.text("-o"), ".png")) {
+    if (arguments.has("--report"))
+      throw UsageError("--report draws a table of outputs; leave it out when -o is a picture");
+    return run_to_picture(arguments, std::move(job), pick);
+  }
 
   const OutputColumns layout(job.model.network);
   std::vector<TableWriter::Column> columns = layout.columns();
@@ -104,6 +172,8 @@ void run(const Arguments& given) {
   std::optional<TableWriter> table;
   if (arguments.text("-o") != "-" || !arguments.flag("--json")) table.emplace(arguments.text("-o"), columns);
   Trace trace(layout);
+  std::optional<Gallery> gallery;
+  if (arguments.has("--report") && reconstructs(job.model.network)) gallery.emplace(job);
   Json outputs = Json::array();
   std::size_t rows = 0;
   std::vector<float> row;
@@ -117,11 +187,13 @@ void run(const Arguments& given) {
       ++rows;
     }
     if (some.answer == 0 && arguments.has("--report")) trace.add(some.values);
+    if (some.answer == 0 && gallery) gallery->add(some);
   };
   const Path path = predict(arguments, std::move(job), pick, on_outputs, [&](const Data& data) { inputs.hold(data); });
   if (table) table->commit();
   if (arguments.has("--report") && has_extension(arguments.text("MODEL"), ".fis")) write_fuzzy_report(arguments);
   if (arguments.has("--report")) trace.write(report_folder(arguments));
+  if (gallery) gallery->write(report_folder(arguments));
 
   if (!arguments.flag("--json")) return note(arguments, describe(path));
   Json result{{"rows", rows}, {"columns", Json::array()}};
@@ -137,10 +209,10 @@ Command run_command() {
           "run model.safetensors new.csv --pick mean -o outputs.csv",
           joined({model_options(),
                   data_options("INPUTS", false),
-                  {{"-o", "FILE", "where the outputs go: CSV, .tsv, .fld or .npy", "-"},
+                  {{"-o", "FILE", "where the outputs go: CSV, .tsv, .fld, .npy, or .png for a picture", "-"},
                    pick_option(),
                    {"--output", "GROUP", "read this neuron group in place of the outputs"},
-                   {"--report", "FOLDER", "draw the outputs over the rows"}}}),
+                   {"--report", "FOLDER", "draw the outputs over the rows, and reconstructions beside their inputs"}}}),
           run};
 }
 

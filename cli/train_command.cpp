@@ -8,9 +8,11 @@
 #include "cli/checkpoint.hpp"
 #include "cli/curves.hpp"
 #include "cli/job.hpp"
+#include "cli/kinds.hpp"
 #include "cli/model_file.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
+#include "cli/portrait.hpp"
 #include "cli/progress.hpp"
 #include "cli/score.hpp"
 #include "cli/train_options.hpp"
@@ -32,7 +34,7 @@ void check_file_options(const Arguments& arguments) {
   if (arguments.has("--checkpoint") && !is_safetensors(arguments.text("--checkpoint"))) {
     arguments.reject("--checkpoint", "a .safetensors file");
   }
-  check_not_overwriting(arguments, "-o", {"DATA", "--params", "--checkpoint"});
+  check_not_overwriting(arguments, "-o", {"DATA", "--target-file", "--params", "--checkpoint"});
   check_not_overwriting(arguments, "--checkpoint", {"MODEL", "DATA"});
 }
 
@@ -54,11 +56,34 @@ bool can_resume_from(const TrainResult& check, const TrainOptions& options) {
   return check.stopped.empty() || check.stopped == "time";
 }
 
+/// False if it was interrupted.
+bool pretrain_kernels(const Arguments& arguments, Batch& batch, const Data& data, TrainOptions options) {
+  options.epochs = arguments.count("--pretrain", 0);
+  if (options.epochs == 0) return true;
+  if (options.init)
+    throw UsageError("--init or --params would draw anew the kernels that --pretrain gives; leave one out");
+  ProgressBar bar(arguments);
+  pretrain(batch, data.input_view(), options, [&](std::size_t entry, std::size_t epochs) {
+    bar.show(double(epochs) / double(options.epochs), fmt::format("pretraining {:?}", batch.network().links[entry].to));
+    return !stop_requested();
+  });
+  return !stop_requested();
+}
+
 TrainResult run_trainer(const Arguments& arguments, Batch& batch, const Data& data, const TrainOptions& options,
                         std::optional<Checkpoint>& checkpoint, Curves& curves) {
-  Trainer trainer(batch, data.input_view(), data.target_view(), options);
   catch_stop_requests();
-  if (arguments.flag("--resume") && checkpoint->exists()) {
+  const bool resumes = arguments.flag("--resume") && checkpoint->exists();
+  if (!resumes && !pretrain_kernels(arguments, batch, data, options)) {
+    TrainOptions only_check = options;
+    only_check.epochs = 0;
+    TrainResult result = fascicle::train(batch, data.input_view(), targets_of(data), only_check);
+    result.stopped = "interrupted";
+    curves.add(result, true);
+    return result;
+  }
+  Trainer trainer(batch, data.input_view(), targets_of(data), options);
+  if (resumes) {
     note(arguments, fmt::format("going on from epoch {}", checkpoint->resume(trainer, curves)));
   } else if (checkpoint) {
     if (checkpoint->exists()) warn("replacing the earlier checkpoint, since --resume was not given");
@@ -158,19 +183,20 @@ void report_divergence(const Arguments& arguments, const TrainResult& result) {
 void train(const Arguments& given) {
   const Arguments arguments = with_model_defaults(given);
   check_file_options(arguments);
-  TrainOptions options = read_trainer_options(arguments);
   Job job = open_job(arguments);
+  TrainOptions options = read_trainer_options(arguments, job.model);
   const Parts parts = prepare_training_data(arguments, job);
   if (parts.validation.rows() > 0) {
     options.validation_inputs = parts.validation.input_view();
-    options.validation_targets = parts.validation.target_view();
+    options.validation_targets = targets_of(parts.validation);
   }
   check_outputs(arguments, job.model.network);
 
   const BatchOptions placement = batch_options(arguments, links_to_train(job.model, parts.training, options));
   std::optional<Checkpoint> checkpoint;
   if (arguments.has("--checkpoint"))
-    checkpoint.emplace(arguments.text("--checkpoint"), job.model, parts, options, placement.seed);
+    checkpoint.emplace(arguments.text("--checkpoint"), job.model, parts, options, placement.seed,
+                       arguments.count("--pretrain", 0));
   Model trained{.options = job.model.options, .train_file = job.model.train_file, .test_file = job.model.test_file};
   Batch batch = load(std::move(job.model), placement);
   Curves curves;
@@ -183,8 +209,13 @@ void train(const Arguments& given) {
   trained.best = result.best;
   if (std::isfinite(result.mse[result.best])) save(arguments.text("-o"), trained);
   const std::vector<float> test_mse =
-      parts.test.rows() > 0 ? batch.loss(parts.test.input_view(), parts.test.target_view()) : std::vector<float>();
+      parts.test.rows() > 0 ? batch.loss(parts.test.input_view(), targets_of(parts.test)) : std::vector<float>();
   if (arguments.has("--report")) curves.write(report_folder(arguments), options, result, test_mse);
+  if (arguments.has("--report") && std::isfinite(result.mse[result.best])) {
+    const Model best = only_instance(trained, trained.best);
+    draw_portrait(report_folder(arguments), best.network.with_parameters(best.parameters), job.data.info(),
+                  parts.training, batch_options(arguments, 0));
+  }
 
   Summary summary(options, result);
   summary.add_errors("training", result.mse);
@@ -205,7 +236,8 @@ Command train_command() {
                   {{"-o", "FILE", "the trained model: .safetensors, or its best as .json, .net or .ann", "", true},
                    {"--checkpoint", "FILE", "keep all that is needed to go on in this .safetensors file"},
                    {"--resume", "", "go on from the checkpoint, to --epochs in all"},
-                   {"--report", "FOLDER", "draw the population's error curves"}},
+                   {"--pretrain", "N", "first train each convolution as an autoencoder, for so many epochs", "0"},
+                   {"--report", "FOLDER", "draw the error curves, and the best instance's kernels, filters or map"}},
                   training_data_options(),
                   trainer_options()}),
           train};

@@ -6,14 +6,17 @@
 #include <map>
 #include <ranges>
 
-#include "fascicle/files.hpp"
+#include "cli/kinds.hpp"
 
 namespace fascicle::cli {
 namespace {
 
 // The settings that are 0 or 1.
-const std::map<std::string, std::string> switches{{"falling", "adam: the rate falls linearly over the epochs"},
-                                                  {"liu_storey", "cg: the same as --beta liu-storey"}};
+const std::map<std::string, std::string> switches{
+    {"falling", "adam: the rate falls linearly over the epochs"},
+    {"liu_storey", "cg: the same as --beta liu-storey"},
+    {"persistent", "cd: the Gibbs chains go on from one update to the next"},
+    {"gaussian", "kohonen: a neighbour's share falls smoothly with its distance from the winner"}};
 
 // Each setting, and the trainers that have it with their defaults.
 std::map<std::string, std::vector<std::string>> all_settings() {
@@ -35,12 +38,16 @@ Setting read_setting(const Arguments& arguments, const std::string& option) {
 
 void read_settings(const Arguments& arguments, TrainOptions& options) {
   const std::vector<TrainerInfo> known = trainers();
-  const auto& own = std::ranges::find(known, options.trainer, &TrainerInfo::name)->settings;
+  const auto trainer = std::ranges::find(known, options.trainer, &TrainerInfo::name);
+  if (trainer == known.end())
+    throw Error(fmt::format("the model names an unknown trainer, {:?}; give --trainer", options.trainer));
+  const auto& own = trainer->settings;
   const auto set = [&](const std::string& option, const std::string& name, const Setting& value) {
     if (!own.contains(name)) {
-      throw UsageError(fmt::format("{} is not a setting of {}, which has {}; choose another with --trainer", option,
-                                   options.trainer,
-                                   fmt::join(own | std::views::keys | std::views::transform(option_for), ", ")));
+      throw UsageError(fmt::format(
+          "{} is not a setting of {}, which has {}; choose another with --trainer", option, options.trainer,
+          own.empty() ? "none"
+                      : fmt::to_string(fmt::join(own | std::views::keys | std::views::transform(option_for), ", "))));
     }
     options.settings[name] = value;
   };
@@ -49,6 +56,14 @@ void read_settings(const Arguments& arguments, TrainOptions& options) {
     if (arguments.has(option)) set(option, name, read_setting(arguments, option));
   }
   if (arguments.has("--beta")) set("--beta", "liu_storey", arguments.text("--beta") == "liu-storey" ? 1 : 0);
+}
+
+Loss read_loss(const Arguments& arguments, const Network& network) {
+  if (arguments.has("--loss")) return arguments.text("--loss") == "mse" ? Loss::mse : Loss::cross_entropy;
+  const auto is_softmax = [&](const std::string& name) {
+    return std::ranges::count(network.group(name).activation, "softmax", &Activation::kind) > 0;
+  };
+  return has_windows(network) && std::ranges::all_of(network.outputs, is_softmax) ? Loss::cross_entropy : Loss::mse;
 }
 
 }  // namespace
@@ -62,8 +77,8 @@ Options trainer_options() {
   const TrainOptions usual;
   const std::vector<TrainerInfo> known = trainers();
   Options options{
-      {"--trainer", fmt::to_string(fmt::join(known | std::views::transform(&TrainerInfo::name), "|")), "the rule",
-       "rprop"},
+      {"--trainer", fmt::to_string(fmt::join(known | std::views::transform(&TrainerInfo::name), "|")),
+       "the rule [the network's own, or rprop]"},
       {"--params", "FILE", "a parameter file; options win over it"},
       {"--epochs", "N", "stop after so many epochs in all", fmt::to_string(usual.epochs)},
       {"--time", "SECONDS", "stop after so long"},
@@ -72,7 +87,7 @@ Options trainer_options() {
       {"--batch", "N|all", "samples, or with delays sequences, per update [the trainer's]"},
       {"--shuffle", "", "a new order of the samples each epoch, as adam has by default"},
       {"--no-shuffle", "", "the samples in file order"},
-      {"--loss", "mse|cross-entropy", "what the gradient is taken of", "mse"},
+      {"--loss", "mse|cross-entropy", "what the gradient is taken of [mse; cross-entropy for a CNN with a softmax]"},
       {"--init", "LOW..HIGH", "draw all starting weights and biases from this range"},
       {"--sequence-length", "N", "with delays, the rows of a sequence", fmt::to_string(usual.sequence_length)},
       {"--particles", "N", "in each instance's swarm", fmt::to_string(usual.particles)},
@@ -86,11 +101,11 @@ Options trainer_options() {
   return options;
 }
 
-TrainOptions read_trainer_options(const Arguments& arguments) {
+TrainOptions read_trainer_options(const Arguments& arguments, const Model& model) {
   const std::string trainer = arguments.text("--trainer");
-  TrainOptions options = arguments.has("--params")
-                             ? read_train_options(arguments.text("--params"), arguments.has("--trainer") ? trainer : "")
-                             : TrainOptions{.trainer = trainer};
+  TrainOptions options = arguments.has("--params") ? read_train_options(arguments.text("--params"), trainer)
+                                                   : TrainOptions{.trainer = trainer};
+  if (options.trainer.empty()) options.trainer = model.network.trainer.empty() ? "rprop" : model.network.trainer;
   read_settings(arguments, options);
   if (arguments.has("--epochs")) options.epochs = arguments.count("--epochs", 0);
   if (arguments.has("--time")) options.time = arguments.number("--time");
@@ -107,7 +122,7 @@ TrainOptions read_trainer_options(const Arguments& arguments) {
     if (ends.size() != 2 || ends[0] > ends[1]) arguments.reject("--init", "LOW..HIGH, as in -0.5..0.5");
     options.init = {float(ends[0]), float(ends[1])};
   }
-  options.loss = arguments.text("--loss") == "mse" ? Loss::mse : Loss::cross_entropy;
+  options.loss = read_loss(arguments, model.network);
   options.sequence_length = arguments.count("--sequence-length");
   return options;
 }

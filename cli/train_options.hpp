@@ -3,14 +3,16 @@
 #include <string>
 
 #include "cli/command.hpp"
+#include "fascicle/files.hpp"
 #include "fascicle/train.hpp"
 
 namespace fascicle::cli {
 
 /// The trainer, its limits, and an option for each setting that any of `trainers()` has.
 [[nodiscard]] Options trainer_options();
-/// From `--params`, if it is given, and then from the other options.
-[[nodiscard]] TrainOptions read_trainer_options(const Arguments& arguments);
+/// From `--params`, if it is given, and then from the other options. The trainer and the loss are by default the
+/// model's.
+[[nodiscard]] TrainOptions read_trainer_options(const Arguments& arguments, const Model& model);
 
 /// "first_step" is set by "--first-step".
 [[nodiscard]] std::string option_for(std::string setting);

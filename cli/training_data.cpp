@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/kinds.hpp"
 #include "cli/output.hpp"
 
 namespace fascicle::cli {
@@ -37,6 +38,17 @@ Parts split_data(const Arguments& arguments, Job& job) {
   return {std::move(training), std::move(validation), std::move(test)};
 }
 
+void warn_if_out_of_reach(const Network& network, const Data& data) {
+  const std::vector<Activation>& activation = network.group(network.outputs.at(0)).activation;
+  if (!reconstructs(network) || !network.output_scaling.empty() || activation.empty() ||
+      activation[0].kind != "sigmoid")
+    return;
+  const auto [low, high] = std::ranges::minmax(data.inputs);
+  if (low >= 0 && high <= 1) return;
+  warn(fmt::format("the data goes from {:g} to {:g}, but the outputs reach only from 0 to 1; {}", low, high,
+                   network.trainer == "cd" ? "bring it into that range" : "give --scale range"));
+}
+
 void scale(const Arguments& arguments, Job& job, const Data& training) {
   Network& network = job.model.network;
   const DataInfo& info = job.data.info();
@@ -50,7 +62,10 @@ void scale(const Arguments& arguments, Job& job, const Data& training) {
     network.output_scaling = info.output_scaling;
     return note(arguments, "scaled the inputs and targets by the ranges that the file gives");
   }
-  if (choice == "auto" && (scaled || has_weights || !info.table)) return;
+  if (choice == "auto" && (scaled || has_weights || !info.table || network.unsupervised)) return;
+  if (choice != "none" && (network.trainer == "cd" || settles(network))) {
+    arguments.reject("--scale", "only auto or none for an RBM or a Hopfield net");
+  }
   if (has_weights && (scaled || choice != "none"))
     warn("--scale replaces the scaling that the model's weights were made for");
   if (choice == "none") {
@@ -99,6 +114,7 @@ Parts prepare_training_data(const Arguments& arguments, Job& job) {
   Parts parts = split_data(arguments, job);
   rebalance(arguments, job.model.network, parts);
   scale(arguments, job, parts.training);
+  warn_if_out_of_reach(job.model.network, parts.training);
   return parts;
 }
 
