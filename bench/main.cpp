@@ -5,6 +5,7 @@
 #include <exception>
 #include <optional>
 
+#include "bench/convolutions.hpp"
 #include "bench/data_sets.hpp"
 #include "bench/engine.hpp"
 #include "bench/fann.hpp"
@@ -30,6 +31,7 @@ The keys are sizes (9-13-1), width, depth, instances, samples, activation, sched
 
 With FASCICLE_TEST_DATA set, data/* trains on FANN's data sets in its data/fann, and reports the test errors.
 jobs/* reads the workload logs in its data/swf, and trains a swarm on one.
+digits/* trains on its data/mnist. cnn/* is an epoch of 64 small CNNs, as one batch and as singles.
 
 )");
   benchmark::PrintDefaultHelp();
@@ -106,7 +108,9 @@ void add_benchmarks(const std::vector<std::string>& variations) {
   for (const std::optional<Device>& device : {cuda, opencl})
     if (device && device->gpu) names.push_back(device->name);
   add_fault_campaigns(names);
+  add_small_cnns(names);
   if (const char* folder = std::getenv("FASCICLE_TEST_DATA")) {
+    add_digits(std::filesystem::path(folder) / "data" / "mnist", names);
     add_data_sets(std::filesystem::path(folder) / "data" / "fann", names);
     add_job_logs(std::filesystem::path(folder) / "data" / "swf", names);
   }

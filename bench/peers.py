@@ -1,0 +1,140 @@
+#!/usr/bin/env python3
+"""Times fascicle's RBM beside scikit-learn's BernoulliRBM, and its Kohonen map beside MiniSom, each on one thread.
+
+usage: peers.py FASCICLE MNIST_FOLDER [rbm] [kohonen]
+needs: pip install scikit-learn minisom safetensors
+
+The same code scores both sides. Our seconds are those that `train` reports, its last pass to measure the error included.
+"""
+
+import gzip
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from statistics import mean, median
+
+import numpy as np
+from minisom import MiniSom
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
+from sklearn.metrics import pairwise_distances_argmin_min
+from sklearn.neural_network import BernoulliRBM
+from threadpoolctl import threadpool_limits
+
+Floats = NDArray[np.float32]
+SEEDS = range(1, 6)
+HIDDEN = 256
+MAP_SIDE = 20
+
+
+@dataclass
+class Outcome:
+    score: float
+    seconds: float
+
+
+def read_images(folder: Path, part: str, count: int) -> Floats:
+    plain = folder / f"{part}-images-idx3-ubyte"
+    content = plain.read_bytes() if plain.exists() else gzip.decompress(plain.with_suffix(".gz").read_bytes())
+    return (np.frombuffer(content, np.uint8, count * 784, offset=16).reshape(count, 784) / 255).astype(np.float32)
+
+
+def train(program: str, model: str, rows: Floats, seed: int, options: str) -> tuple[Floats, float]:
+    """The trained parameters, and the seconds."""
+    with tempfile.TemporaryDirectory() as folder:
+        data, saved = f"{folder}/rows.npy", f"{folder}/model.safetensors"
+        np.save(data, rows)
+        words = f"--seed {seed} --device cpu --threads 1 --json {options}".split()
+        printed = subprocess.check_output([program, "train", model, data, "-o", saved, *words])
+        return load_file(saved)["parameters"][0], json.loads(printed)["seconds"]
+
+
+def pseudo_likelihood(weights: Floats, hidden_biases: Floats, visible_biases: Floats, rows: Floats) -> float:
+    """scikit-learn's estimate, with the same bits flipped every time."""
+    judge = BernoulliRBM(HIDDEN, random_state=0)
+    judge.components_, judge.intercept_hidden_, judge.intercept_visible_ = weights, hidden_biases, visible_biases
+    return float(judge.score_samples(rows).mean())
+
+
+def our_rbm(program: str, rows: Floats, held_out: Floats, batch: int, seed: int) -> Outcome:
+    options = f"--persistent --rate 0.1 --batch {batch} --no-shuffle --epochs 1"
+    parameters, seconds = train(program, f"rbm:784,{HIDDEN}", rows, seed, options)
+    weights, hidden_biases, visible_biases = np.split(parameters, [784 * HIDDEN, 785 * HIDDEN])
+    return Outcome(pseudo_likelihood(weights.reshape(HIDDEN, 784), hidden_biases, visible_biases, held_out), seconds)
+
+
+def their_rbm(rows: Floats, held_out: Floats, batch: int, seed: int) -> Outcome:
+    start = time.perf_counter()
+    rbm = BernoulliRBM(HIDDEN, learning_rate=0.1, batch_size=batch, n_iter=1, random_state=seed).fit(rows)
+    seconds = time.perf_counter() - start
+    return Outcome(pseudo_likelihood(rbm.components_, rbm.intercept_hidden_, rbm.intercept_visible_, held_out), seconds)
+
+
+def quantisation_error(weights: Floats, rows: Floats) -> float:
+    return float(pairwise_distances_argmin_min(rows, weights.reshape(-1, rows.shape[1]))[1].mean())
+
+
+def our_map(program: str, rows: Floats, epochs: int, options: str, seed: int) -> Outcome:
+    weights, seconds = train(program, f"kohonen:_,{MAP_SIDE}x{MAP_SIDE}", rows, seed, f"--epochs {epochs} {options}")
+    return Outcome(quantisation_error(weights, rows), seconds)
+
+
+def their_map(rows: Floats, epochs: int, sigma: float, seed: int) -> Outcome:
+    som = MiniSom(MAP_SIDE, MAP_SIDE, rows.shape[1], sigma=sigma, learning_rate=0.5, random_seed=seed)
+    som.random_weights_init(rows)
+    start = time.perf_counter()
+    som.train(rows, epochs * len(rows))
+    seconds = time.perf_counter() - start
+    return Outcome(quantisation_error(som.get_weights(), rows), seconds)
+
+
+def compare(title: str, sides: dict[str, Callable[[int], Outcome]]) -> None:
+    """Prints each side's mean score and median time over the seeds, and its speed beside the first side's."""
+    print(title)
+    outcomes = [[side(seed) for side in sides.values()] for seed in SEEDS]
+    times = [median(row[i].seconds for row in outcomes) for i in range(len(sides))]
+    for i, name in enumerate(sides):
+        score = mean(row[i].score for row in outcomes)
+        print(f"  {name:32} {score:10.4f} {times[i]:8.3f} s {times[0] / times[i]:6.1f}x", flush=True)
+
+
+def compare_rbms(program: str, folder: Path) -> None:
+    rows = (read_images(folder, "train", 10_000) > 0.5).astype(np.float32)
+    held_out = (read_images(folder, "t10k", 10_000) > 0.5).astype(np.float32)
+    for batch in (10, 100):
+        compare(
+            f"RBM 784-{HIDDEN}, batch {batch}: held-out pseudo-likelihood",
+            {
+                "BernoulliRBM": partial(their_rbm, rows, held_out, batch),
+                "fascicle": partial(our_rbm, program, rows, held_out, batch),
+            },
+        )
+
+
+def compare_maps(program: str, folder: Path) -> None:
+    colours = np.random.default_rng(1).random((2000, 3), np.float32)
+    for name, rows, epochs in (("2,000 colours", colours, 10), ("500 digits", read_images(folder, "train", 500), 5)):
+        compare(
+            f"Map of {MAP_SIDE}x{MAP_SIDE}, {epochs} epochs of {name}: quantisation error",
+            {
+                "MiniSom": partial(their_map, rows, epochs, 1),
+                "MiniSom, sigma 3": partial(their_map, rows, epochs, 3),
+                "fascicle": partial(our_map, program, rows, epochs, ""),
+                "fascicle --gaussian --radius 3": partial(our_map, program, rows, epochs, "--gaussian --radius 3"),
+            },
+        )
+
+
+if __name__ == "__main__":
+    comparisons = {"rbm": compare_rbms, "kohonen": compare_maps}
+    if len(sys.argv) < 3 or not set(sys.argv[3:]) <= set(comparisons):
+        sys.exit(__doc__)
+    with threadpool_limits(1):
+        for chosen in sys.argv[3:] or comparisons:
+            comparisons[chosen](sys.argv[1], Path(sys.argv[2]))
