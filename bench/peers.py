@@ -85,8 +85,8 @@ def our_map(program: str, rows: Floats, epochs: int, options: str, seed: int) ->
     return Outcome(quantisation_error(weights, rows), seconds)
 
 
-def their_map(rows: Floats, epochs: int, sigma: float, seed: int) -> Outcome:
-    som = MiniSom(MAP_SIDE, MAP_SIDE, rows.shape[1], sigma=sigma, learning_rate=0.5, random_seed=seed)
+def their_map(rows: Floats, epochs: int, seed: int) -> Outcome:
+    som = MiniSom(MAP_SIDE, MAP_SIDE, rows.shape[1], sigma=1, learning_rate=0.5, random_seed=seed)
     som.random_weights_init(rows)
     start = time.perf_counter()
     som.train(rows, epochs * len(rows))
@@ -119,14 +119,13 @@ def compare_rbms(program: str, folder: Path) -> None:
 
 def compare_maps(program: str, folder: Path) -> None:
     colours = np.random.default_rng(1).random((2000, 3), np.float32)
-    for name, rows, epochs in (("2,000 colours", colours, 10), ("500 digits", read_images(folder, "train", 500), 5)):
+    for name, rows, epochs in (("2,000 colours", colours, 10), ("500 digits", read_images(folder, "train", 500), 2)):
         compare(
             f"Map of {MAP_SIDE}x{MAP_SIDE}, {epochs} epochs of {name}: quantisation error",
             {
-                "MiniSom": partial(their_map, rows, epochs, 1),
-                "MiniSom, sigma 3": partial(their_map, rows, epochs, 3),
+                "MiniSom, sigma 1": partial(their_map, rows, epochs),
                 "fascicle": partial(our_map, program, rows, epochs, ""),
-                "fascicle --gaussian --radius 3": partial(our_map, program, rows, epochs, "--gaussian --radius 3"),
+                "fascicle --gaussian --radius 1": partial(our_map, program, rows, epochs, "--gaussian --radius 1"),
             },
         )
 
