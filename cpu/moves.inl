@@ -1,5 +1,39 @@
 // The steps that know which samples a unit's columns hold.
 
+/// Sixteen blocks of Philox from this counter on, as [word][block].
+HWY_INLINE void draw_uniform(Philox counter, unsigned key_low, unsigned key_high, float* uniform) {
+#if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
+  // Left to itself the compiler multiplies 64 bits, at a fifth of the speed. Here a word is the low half of a lane.
+  const hn::ScalableTag<std::uint64_t> wide;
+  const hn::ScalableTag<std::uint32_t> narrow;
+  const hn::Rebind<std::uint32_t, decltype(wide)> half;
+  const hn::Rebind<std::int32_t, decltype(wide)> half_signed;
+  const hn::Rebind<float, decltype(wide)> half_floats;
+  UNROLL_FULLY for (int first = 0; first < 16; first += lanes / 2) {
+    hn::Vec<decltype(wide)> w[4] = {hn::Iota(wide, counter.word[0] + first), hn::Set(wide, counter.word[1]),
+                                    hn::Set(wide, counter.word[2]), hn::Set(wide, counter.word[3])};
+    UNROLL_FULLY for (unsigned round = 0; round < PHILOX_ROUNDS; ++round) {
+      const auto early = hn::MulEven(hn::BitCast(narrow, w[0]), hn::Set(narrow, PHILOX_EARLY));
+      const auto late = hn::MulEven(hn::BitCast(narrow, w[2]), hn::Set(narrow, PHILOX_LATE));
+      w[0] = hn::ShiftRight<32>(late) ^ w[1] ^ hn::Set(wide, key_low + round * PHILOX_LOW_STEP);
+      w[2] = hn::ShiftRight<32>(early) ^ w[3] ^ hn::Set(wide, key_high + round * PHILOX_HIGH_STEP);
+      w[1] = late;
+      w[3] = early;
+    }
+    UNROLL_FULLY for (std::ptrdiff_t word = 0; word < 4; ++word) {
+      const auto top = hn::BitCast(half_signed, hn::ShiftRight<8>(hn::TruncateTo(half, w[word])));
+      hn::StoreU(hn::ConvertTo(half_floats, top) * hn::Set(half_floats, unit_interval(256)), half_floats,
+                 uniform + 16 * word + first);
+    }
+  }
+#else
+  for (int block = 0; block < 16; ++block, ++counter.word[0]) {
+    const Philox words = philox(counter, key_low, key_high);
+    for (int word = 0; word < 4; ++word) uniform[16 * word + block] = unit_interval(words.word[word]);
+  }
+#endif
+}
+
 /// The samples of a turn, and the caller's arrays. With lanes across neurons it shows one sample at a time.
 template <Lanes across, int depth>
 class Mover {
@@ -203,10 +237,13 @@ class Mover {
     const auto row = static_cast<int>(rows_[sample_of(c)]);
     for (int first = 0; first < move.count; first += 64) {
       float uniform[64];
-#pragma omp simd
-      for (int block = 0; block < 16; ++block) {
-        const Philox words = gibbs_block(job_, move, instance, epoch, row, first / 4 + block);
-        UNROLL_FULLY for (int word = 0; word < 4; ++word) uniform[16 * word + block] = unit_interval(words.word[word]);
+      draw_uniform(gibbs_counter(move, instance, epoch, row, first / 4), job_.seed_low, job_.seed_high, uniform);
+      if constexpr (across == Lanes::neurons) {
+        by_vectors(std::min(64, move.count - first), [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
+          store(choose(below(load(uniform + i), load(chances + first + i, count)), lit(1), lit(0)), chances + first + i,
+                count);
+        });
+        continue;
       }
       for (std::ptrdiff_t i = 0, count = std::min(64, move.count - first); i < count; ++i) {
         float& chance = chances[(first + i) * columns];
@@ -218,9 +255,11 @@ class Mover {
   void exchange(float* slots, const Move& move, int c) const {
     const std::ptrdiff_t place = (first_ + std::min(sample_of(c), sequences_ - 1)) % job_.batch;
     float* const kept = history_ + place * move.count * interleave + c % interleave;
-    for (std::ptrdiff_t i = 0; i < move.count; ++i) {
-      if (move.kind == MOVE_FETCH) slots[i * columns] = kept[i * interleave];
-      if (move.kind == MOVE_KEEP && sample_of(c) < sequences_) kept[i * interleave] = slots[i * columns];
+    const std::ptrdiff_t count = move.count;
+    if (move.kind == MOVE_FETCH) {
+      for (std::ptrdiff_t i = 0; i < count; ++i) slots[i * columns] = kept[i * interleave];
+    } else if (sample_of(c) < sequences_) {
+      for (std::ptrdiff_t i = 0; i < count; ++i) kept[i * interleave] = slots[i * columns];
     }
   }
 
@@ -243,7 +282,7 @@ class Mover {
         if (move.kind == MOVE_WEIGH) {
           value = choose(same(counts(v), lit(0)), lit(0), value * lit(move.value));
         } else if (move.kind == MOVE_FALLING) {
-          const float left = training_left(job_, first_ + v * width / interleave, hn::GetLane(scalar(CLOCK)),
+          const float left = training_left(job_, move, first_ + v * width / interleave, hn::GetLane(scalar(CLOCK)),
                                            hn::GetLane(scalar(FALL)));
           value = scalar(move.others.first + i) * lit(left);
         } else {

@@ -69,7 +69,10 @@ class Sweeper {
         fold != nullptr ? end_fold(at_.vector(s), *fold) : take(step, at_.vector(s));
       }
     }
-    for (const Block& block : pass_.outer) wide_outer(at_, Rows(block), samples, scale, sums + block.weight);
+    for (auto block = pass_.outer.begin(), end = block; block != pass_.outer.end(); block = end) {
+      while (end != pass_.outer.end() && end->weight == block->weight) ++end;
+      wide_outer(at_, {block, end}, samples, scale, sums + block->weight);
+    }
   }
 
   void take_turn(int first, int sequences, real scale, float* sums) {

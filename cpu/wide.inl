@@ -16,6 +16,9 @@ HWY_INLINE void wide_along_targets(Columns<Lanes::neurons> at, const Fold& fold,
     }
     const float* row = at.weights + block.weight + first;
     for (std::ptrdiff_t k = 0; k < block.sources; ++k, row += block.source_stride) {
+      // Rows lie too far apart for the processor to follow them.
+      UNROLL_FULLY for (int i = 0; i < vectors * lanes; i += 16)
+          __builtin_prefetch(row + std::ptrdiff_t{12} * block.source_stride + i);
       real weights[vectors];
       UNROLL_FULLY for (int v = 0; v < vectors; ++v) weights[v] = load(row + std::ptrdiff_t{v} * lanes, count);
       UNROLL_FULLY for (int s = 0; s < size; ++s) {
@@ -68,17 +71,20 @@ HWY_NOINLINE void wide_sum(Columns<Lanes::neurons> at, const Fold& fold, int sam
 }
 
 template <int rows, int vectors>
-HWY_INLINE void wide_outer_tile(Columns<Lanes::neurons> at, const Rows& shape, int samples, int row, int first,
-                                int count, real scale, float* to) {
+HWY_INLINE void wide_outer_tile(Columns<Lanes::neurons> at, std::span<const Block> blocks, const Rows& shape,
+                                int samples, int row, int first, int count, real scale, float* to) {
   real sums[rows][vectors];
   UNROLL_FULLY for (int r = 0; r < rows; ++r) { UNROLL_FULLY for (int v = 0; v < vectors; ++v) sums[r][v] = lit(0); }
-  const float* factors = at.slot(shape.row_slot + row);
-  const float* others = at.slot(shape.slot + first);
-  for (int s = 0; s < samples; ++s, factors += at.apart, others += at.apart) {
-    real values[vectors];
-    UNROLL_FULLY for (int v = 0; v < vectors; ++v) values[v] = load(others + std::ptrdiff_t{v} * lanes, count);
-    UNROLL_FULLY for (int r = 0; r < rows; ++r) {
-      UNROLL_FULLY for (int v = 0; v < vectors; ++v) sums[r][v] = hn::MulAdd(lit(factors[r]), values[v], sums[r][v]);
+  for (const Block& block : blocks) {
+    const Rows use(block);
+    const float* factors = at.slot(use.row_slot + row);
+    const float* others = at.slot(use.slot + first);
+    for (int s = 0; s < samples; ++s, factors += at.apart, others += at.apart) {
+      real values[vectors];
+      UNROLL_FULLY for (int v = 0; v < vectors; ++v) values[v] = load(others + std::ptrdiff_t{v} * lanes, count);
+      UNROLL_FULLY for (int r = 0; r < rows; ++r) {
+        UNROLL_FULLY for (int v = 0; v < vectors; ++v) sums[r][v] = hn::MulAdd(lit(factors[r]), values[v], sums[r][v]);
+      }
     }
   }
   UNROLL_FULLY for (int r = 0; r < rows; ++r) {
@@ -89,18 +95,22 @@ HWY_INLINE void wide_outer_tile(Columns<Lanes::neurons> at, const Rows& shape, i
   }
 }
 
-HWY_NOINLINE void wide_outer(Columns<Lanes::neurons> at, const Rows& shape, int samples, real scale, float* to) {
+/// For blocks that have the same weights, which are then read and written once.
+HWY_NOINLINE void wide_outer(Columns<Lanes::neurons> at, std::span<const Block> blocks, int samples, real scale,
+                             float* to) {
+  const Rows shape(blocks.front());
   constexpr int vectors = many_registers ? 4 : 2;
   constexpr int tile = vectors * lanes;
-  const int cached = std::max(4096 / samples / tile, 1) * tile;  // slots whose samples stay in L1 while the rows go by
+  const int cached = std::max(4096 / (samples * static_cast<int>(blocks.size())) / tile, 1) *
+                     tile;  // slots whose samples stay in L1 while the rows go by
   for (int start = 0; start < shape.length; start += cached) {
     const int end = std::min(shape.length, start + cached);
     by_tiles<4>(0, shape.rows, [&]<int size>(int row, Fixed<size>) INLINE_LAMBDA {
       int first = start;
       for (; first + tile <= end; first += tile)
-        wide_outer_tile<size, vectors>(at, shape, samples, row, first, lanes, scale, to);
+        wide_outer_tile<size, vectors>(at, blocks, shape, samples, row, first, lanes, scale, to);
       for (; first < end; first += lanes)
-        wide_outer_tile<size, 1>(at, shape, samples, row, first, end - first, scale, to);
+        wide_outer_tile<size, 1>(at, blocks, shape, samples, row, first, end - first, scale, to);
     });
   }
 }

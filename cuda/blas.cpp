@@ -26,7 +26,7 @@ const Cublas& cublas() {
   return api;
 }
 
-void check(cublasStatus_t status) {
+void check_blas(cublasStatus_t status) {
   if (status != CUBLAS_STATUS_SUCCESS) engine::fail("cuBLAS failed: {}", cublas().cublasGetStatusString(status));
 }
 
@@ -40,7 +40,7 @@ std::unique_ptr<Blas> Blas::open(engine::Backend& backend) {
   }
   auto blas = std::make_unique<Blas>();
   cublasHandle_t handle = nullptr;
-  check(cublas().cublasCreate_v2(&handle));
+  check_blas(cublas().cublasCreate_v2(&handle));
   blas->handle_.reset(handle, cublas().cublasDestroy_v2);
   blas->workspace_ = backend.allocate(workspace_bytes / sizeof(float));
   return blas;
@@ -58,9 +58,9 @@ void Blas::multiply(gpu::Product product, const float* a, const float* b, float*
   const auto next = [](const gpu::Matrices& m) { return static_cast<long long>(m.matrix); };
   const float kept = product.adds != 0 ? 1 : 0;
   const std::scoped_lock lock(mutex_);
-  check(cublas().cublasSetStream_v2(handle_.get(), stream));
-  check(cublas().cublasSetWorkspace_v2(handle_.get(), workspace_.get(), workspace_bytes));
-  check(cublas().cublasSgemmStridedBatched(
+  check_blas(cublas().cublasSetStream_v2(handle_.get(), stream));
+  check_blas(cublas().cublasSetWorkspace_v2(handle_.get(), workspace_.get(), workspace_bytes));
+  check_blas(cublas().cublasSgemmStridedBatched(
       handle_.get(), form(product.a), form(product.b), product.rows, product.columns, product.depth, &product.scale,
       a + product.a.first, lead(product.a), next(product.a), b + product.b.first, lead(product.b), next(product.b),
       &kept, c + product.c.first, lead(product.c), next(product.c), product.count));

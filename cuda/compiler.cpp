@@ -34,15 +34,15 @@ const Nvrtc& nvrtc() {
   return api;
 }
 
-void check(nvrtcResult status) {
+void check_nvrtc(nvrtcResult status) {
   if (status != NVRTC_SUCCESS) engine::fail("NVRTC failed: {}", nvrtc().nvrtcGetErrorString(status));
 }
 
 std::string read(nvrtcProgram program, decltype(&nvrtcGetCUBINSize) size_of, decltype(&nvrtcGetCUBIN) copy) {
   std::size_t size = 0;
-  check(size_of(program, &size));
+  check_nvrtc(size_of(program, &size));
   std::string bytes(size, '\0');
-  check(copy(program, bytes.data()));
+  check_nvrtc(copy(program, bytes.data()));
   return bytes;
 }
 
@@ -51,9 +51,9 @@ std::string read(nvrtcProgram program, decltype(&nvrtcGetCUBINSize) size_of, dec
 std::string compiler_problem(int architecture) {
   try {
     int count = 0;
-    check(nvrtc().nvrtcGetNumSupportedArchs(&count));
+    check_nvrtc(nvrtc().nvrtcGetNumSupportedArchs(&count));
     std::vector<int> known(count);
-    check(nvrtc().nvrtcGetSupportedArchs(known.data()));
+    check_nvrtc(nvrtc().nvrtcGetSupportedArchs(known.data()));
     return std::ranges::count(known, architecture) > 0 ? ""
                                                        : fmt::format("this NVRTC does not know sm_{}", architecture);
   } catch (const Error& error) {
@@ -66,10 +66,10 @@ std::string compile_cubin(const std::string& text, int architecture) {
   const std::array options{target.c_str(), "--ftz=true", "--prec-div=false", "--prec-sqrt=false", "--disable-warnings"};
   int major = 0;
   int minor = 0;
-  check(nvrtc().nvrtcVersion(&major, &minor));
+  check_nvrtc(nvrtc().nvrtcVersion(&major, &minor));
   return gpu::cached_binary(fmt::format("NVRTC {}.{} {}\n{}", major, minor, fmt::join(options, " "), text), [&] {
     nvrtcProgram made = nullptr;
-    check(nvrtc().nvrtcCreateProgram(&made, text.c_str(), "fused.cu", 0, nullptr, nullptr));
+    check_nvrtc(nvrtc().nvrtcCreateProgram(&made, text.c_str(), "fused.cu", 0, nullptr, nullptr));
     const std::shared_ptr<void> owner(made, [](nvrtcProgram program) { nvrtc().nvrtcDestroyProgram(&program); });
     if (nvrtc().nvrtcCompileProgram(made, options.size(), options.data()) != NVRTC_SUCCESS) {
       gpu::fail_build("cuda", read(made, nvrtc().nvrtcGetProgramLogSize, nvrtc().nvrtcGetProgramLog), text);

@@ -12,6 +12,7 @@ namespace {
 using Count = std::int64_t;
 
 constexpr Count cpu_workspace = Count{10} << 20U;  // floats for each thread
+constexpr Count deepest = 64;                      // samples at once, with lanes across neurons
 constexpr Count cpu_cache = Count{1} << 18U;       // floats near each core
 constexpr Count registers_for_weights = 176;       // of a thread's 255
 
@@ -56,7 +57,8 @@ class Chooser {
     // Wide blocks fill the lanes themselves, and their gradient then needs no sums across lanes.
     const bool wide = dense_ && sums_ && pass_.history == 0 && most_links_ >= 8192 && work_ >= Count{16} * pass_.slots;
     if (placement.lanes == Lanes::neurons && wide && (learns_ || !fills_lanes)) {
-      const Count most = within(cpu_workspace / 2 / pass_.slots, 1, deepest);
+      // An update in one turn needs no stored gradient.
+      const Count most = within(cpu_workspace / 2 / pass_.slots, 1, job_.descends != 0 ? 2 * deepest : deepest);
       placement.depth = static_cast<int>(divide_up(sequences_, divide_up(sequences_, most)));
     } else if (placement.lanes == Lanes::neurons && fills_lanes) {
       placement.lanes = Lanes::samples;

@@ -55,8 +55,6 @@ struct Placement {
   }
 };
 
-constexpr int deepest = 64;  ///< on the CPU
-
 constexpr std::size_t gpu_workspace = std::size_t{120} << 20U;  ///< floats
 /// A fused kernel is unrolled up to this many multiply-adds; compiling takes about a second there, and grows faster.
 constexpr std::int64_t unroll_limit = 1200;

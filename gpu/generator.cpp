@@ -73,7 +73,12 @@ class Generator {
     return sizes() + common_text + "\n#line 1 \"generated\"\n" + calls + fused_text;
   }
 
-  std::string operator()(const Move& step) const { return call("Move", literal(step), "run_move(w, s)"); }
+  std::string operator()(const Move& step) const {
+    return call("Move", literal(step),
+                step.patches != none ? "load_patches(w, s)"
+                : changes(step)      ? "run_change(w, s)"
+                                     : "run_move(w, s)");
+  }
   std::string operator()(const Compare& step) const { return call("Compare", literal(step), "run_compare(w, s)"); }
   std::string operator()(const Softmax& step) const { return call("Softmax", literal(step), "run_softmax(w, s)"); }
   std::string operator()(const Share& step) const { return call("Share", literal(step), "run_share(w, s)"); }

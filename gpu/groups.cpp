@@ -44,6 +44,8 @@ struct Shared {
   std::vector<OuterPlan> outer_rounds;
   Buffer tables;
   Kernel move = backend.builtin("move_kernel");
+  Kernel patches = backend.builtin("patches_kernel");
+  Kernel change = backend.builtin("change_kernel");
   Kernel compare = backend.builtin("compare_kernel");
   Kernel softmax = backend.builtin("softmax_kernel");
   Kernel share = backend.builtin("share_kernel");
@@ -60,7 +62,7 @@ struct Shared {
   Kernel dense_columns = backend.builtin("dense_columns_kernel");
   Kernel dense_neurons = backend.builtin("dense_neurons_kernel");
   Kernel distance_neurons = backend.builtin("distance_neurons_kernel");
-  Kernel outer = backend.builtin("outer_kernel");
+  Kernel outer = backend.builtin(sweep.pass->has_windows() ? "any_outer_kernel" : "outer_kernel");
   Kernel outer_samples = backend.builtin("outer_samples_kernel");
   Kernel tally = backend.builtin("tally_kernel");
   Kernel clear = backend.builtin("clear_kernel");
@@ -99,7 +101,12 @@ class Update {
     }
   }
 
-  void operator()(const Move& move) { launch(shared_.move, grid_for(move.count, 8), move); }
+  void operator()(const Move& move) {
+    launch(move.patches != none ? shared_.patches
+           : changes(move)      ? shared_.change
+                                : shared_.move,
+           grid_for(move.count, 8), move);
+  }
   void operator()(const Compare& compare) { launch(shared_.compare, grid_for(compare.count, 4), compare); }
   void operator()(const Softmax& softmax) { launch(shared_.softmax, grid_for(1), softmax); }
   void operator()(const Share& share) { launch(shared_.share, grid_for(share.block.targets), share); }
@@ -129,7 +136,7 @@ class Update {
                    4),
           fold);
     if (lanes_ == Lanes::neurons && streams(fold)) return dense_neurons(fold);
-    if (fold.fold != FOLD_SUM) return launch(shared_.any_fold, grid_for(block.targets), fold);
+    if (fold.fold != FOLD_SUM) return launch(shared_.any_fold, grid_for(block.targets, 8), fold);
     if (is_listed(block)) return launch(shared_.listed, grid_for(block.targets), fold);
     launch(shared_.dense_columns, grid_for(divide_up(block.targets, 4), 4), fold);
   }

@@ -11,6 +11,10 @@ namespace fascicle::gpu {
 engine::Task groups_task(Backend& backend, const engine::Sweep& sweep, const Place& place);
 engine::Task fused_task(Backend& backend, const engine::Sweep& sweep, const Place& place);
 
+inline bool changes(const engine::Move& move) {
+  return move.kind >= engine::MOVE_WEIGH && move.kind <= engine::MOVE_KEEP;
+}
+
 /// Whether threads can share a fold's targets when the lanes go across neurons.
 inline bool streams(const engine::Fold& fold) {
   return is_dense(fold.block) && (fold.fold == engine::FOLD_SUM || fold.fold == engine::FOLD_DISTANCE);

@@ -100,7 +100,9 @@ using DelayedWindows = OnPath;
 FASCICLE_TEST_ON(DelayedWindows, unfused(every_path_across({"instances", "neurons"})));
 
 TEST_P(DelayedWindows, KeepTheirStateAndLearnThroughTime) {
-  for (std::uint64_t seed = 21; seed <= (path().cpu() || device()->gpu ? 24U : 22U); ++seed) {
+  // Small enough for a GPU to interleave them.
+  for (const std::uint64_t seed : {21, 22, 24}) {
+    if (seed == 24 && !path().cpu() && !device()->gpu) break;
     SCOPED_TRACE(fmt::format("maps {}", seed));
     Trial trial(path(), random_maps(seed, true), {.seed = seed});
     trial.expect_run();

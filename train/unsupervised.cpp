@@ -134,7 +134,11 @@ Pass pulling_pass(const Workshop& shop, const Fold& map, int columns) {
   Pass pass = empty_pass(plan);
   propagate(plan, inputs_alone(shop, pass), pass.backward);
   const int winner = set_aside(plan.stages.back().first, 1, pass);
-  pass.backward.emplace_back(move(MOVE_FALLING, 2, from(pass.take(2)), from(KOHONEN_RATE)));
+  pass.backward.emplace_back(move(MOVE_FALLING, 1, from(pass.take(1)), from(KOHONEN_RATE)));
+  // Ordering the map takes a wide radius but little time, and fitting it the rest.
+  Move radius = move(MOVE_FALLING, 1, from(pass.take(1)), from(KOHONEN_RADIUS));
+  radius.depth = 4;
+  pass.backward.emplace_back(radius);
   Fold near =
       open_sum(dense_block(pass.take(map.block.targets), map.block.targets, winner, 3, none, columns, 0), false);
   near.fold = shop.common("gaussian") != 0 ? POOL_NEAR_GAUSSIAN : POOL_NEAR;

@@ -94,10 +94,12 @@ INDEXING int patch_cell(Patching p, Patch patch, int column) {
          greater(channel, lesser(x, pitch - s.source_channels + channel));
 }
 
-// The share of the training that is left at the update that has this sequence.
-INDEXING float training_left(Job job, int sequence, float clock, float fall) {
+// The share of the training that is left at the update that has this sequence, to the power `depth`.
+INDEXING float training_left(Job job, Move move, int sequence, float clock, float fall) {
   const float left = 1 - fall * (clock + (float)(sequence - sequence % job.batch) / (float)job.rows);
-  return left < 0 ? 0 : left;
+  float power = left < 0 ? 0 : 1;
+  for (int i = 0; i < move.depth; ++i) power *= left;
+  return power;
 }
 
 // The rows of the sequences [first, end). Only the last sequence can be short, and no shuffle moves that one.

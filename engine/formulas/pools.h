@@ -14,15 +14,23 @@ COLUMN_FORMULA real winner_of(Column at, Block block, bool value) {
   return choose(same(total, total), value ? lowest : place, total);
 }
 
-// Taken about the middle, which keeps the moment small.
+enum { POINTS_IN_A_SUM = 256 };
+
+// Taken about the middle and in parts, or rounding would grow with the resolution.
 COLUMN_FORMULA real centroid_of(Column at, Block block) {
   const float middle = 0.5F * (float)(block.sources - 1);
   real area = lit(0);
   real moment = lit(0);
-  UNROLL_SOME for (int k = 0; k < block.sources; ++k) {
-    const real y = slot_at(at, block.source + k);
-    area = area + y;
-    moment = moment + lit((float)k - middle) * y;
+  for (int first = 0; first < block.sources; first += POINTS_IN_A_SUM) {
+    real part_area = lit(0);
+    real part_moment = lit(0);
+    UNROLL_SOME for (int k = first; k < lesser(first + POINTS_IN_A_SUM, block.sources); ++k) {
+      const real y = slot_at(at, block.source + k);
+      part_area = part_area + y;
+      part_moment = part_moment + lit((float)k - middle) * y;
+    }
+    area = area + part_area;
+    moment = moment + part_moment;
   }
   return lit(middle) + moment / area;
 }

@@ -4,14 +4,20 @@ typedef struct {
   unsigned word[4];
 } Philox;
 
+#define PHILOX_ROUNDS 10
+#define PHILOX_EARLY 0xD2511F53U
+#define PHILOX_LATE 0xCD9E8D57U
+#define PHILOX_LOW_STEP 0x9E3779B9U
+#define PHILOX_HIGH_STEP 0xBB67AE85U
+
 INDEXING Philox philox(Philox counter, unsigned key_low, unsigned key_high) {
-  UNROLL_ALWAYS for (int round = 0; round < 10; ++round) {
+  UNROLL_ALWAYS for (int round = 0; round < PHILOX_ROUNDS; ++round) {
     const Philox mixed = {
-        {high_product(0xCD9E8D57U, counter.word[2]) ^ counter.word[1] ^ key_low, 0xCD9E8D57U * counter.word[2],
-         high_product(0xD2511F53U, counter.word[0]) ^ counter.word[3] ^ key_high, 0xD2511F53U * counter.word[0]}};
+        {high_product(PHILOX_LATE, counter.word[2]) ^ counter.word[1] ^ key_low, PHILOX_LATE * counter.word[2],
+         high_product(PHILOX_EARLY, counter.word[0]) ^ counter.word[3] ^ key_high, PHILOX_EARLY * counter.word[0]}};
     counter = mixed;
-    key_low += 0x9E3779B9U;
-    key_high += 0xBB67AE85U;
+    key_low += PHILOX_LOW_STEP;
+    key_high += PHILOX_HIGH_STEP;
   }
   return counter;
 }
@@ -36,8 +42,10 @@ INDEXING Philox draw(unsigned seed_low, unsigned seed_high, int stream, int inst
 // In [0, 1).
 INDEXING float unit_interval(unsigned word) { return (float)(word >> 8U) * (1.0F / 16777216); }
 
-// The numbers for a sample's MOVE_DRAW. Its i-th slot has word i / 16 % 4 of block i / 64 * 16 + i % 16, so that a
+// The counter for a sample's MOVE_DRAW. Its i-th slot has word i / 16 % 4 of block i / 64 * 16 + i % 16, so that a
 // vector of blocks gives vectors of neighbours.
-INDEXING Philox gibbs_block(Job job, Move move, int instance, int epoch, int row, int block) {
-  return draw(job.seed_low, job.seed_high, STREAM_GIBBS + (epoch << 8), instance, row, move.delay + block);
+INDEXING Philox gibbs_counter(Move move, int instance, int epoch, int row, int block) {
+  const Philox counter = {
+      {(unsigned)(move.delay + block), (unsigned)row, (unsigned)instance, STREAM_GIBBS + ((unsigned)epoch << 8)}};
+  return counter;
 }

@@ -159,7 +159,7 @@ enum {
   MOVE_WEIGH,    // times `value`, and 0 in a column that holds no sample
   MOVE_PIN,      // where the weight at `others` is not 0, the weight `count` further on: a stuck neuron's output
   MOVE_MUTE,     // 0 there instead: its error
-  MOVE_FALLING,  // the scalars in the rows `others`, times the share of the training that is left
+  MOVE_FALLING,  // the scalars in the rows `others`, times the share of the training that is left to the power `depth`
   MOVE_DRAW,     // 1 with the chance that the slot holds, or else 0; `delay` tells a pass's draws apart
   MOVE_FETCH,    // from what the sample at this place in the last update kept in the history
   MOVE_KEEP,

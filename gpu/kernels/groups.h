@@ -46,14 +46,19 @@ DEVICE void enlist_across_neurons(Worker* w, Job job, Place place, LOCAL float* 
 
 // Every fold comes after a load, and nothing after a load starts until all before it has ended. So a fold may read its
 // weights without waiting.
-KERNEL(256, 1) move_kernel(Job job, Place place, Move move, ARRAYS) {
-  if (move.kind != MOVE_LOAD) let_next_launch_start();
-  Worker w;
-  enlist(&w, job, place, 0, PASS_ARRAYS);
-  wait_for_last_launch();
-  let_next_launch_start();
-  run_move(&w, move);
-}
+#define MOVE_KERNEL(name, run)                                   \
+  KERNEL(256, 1) name(Job job, Place place, Move move, ARRAYS) { \
+    if (move.kind != MOVE_LOAD) let_next_launch_start();         \
+    Worker w;                                                    \
+    enlist(&w, job, place, 0, PASS_ARRAYS);                      \
+    wait_for_last_launch();                                      \
+    let_next_launch_start();                                     \
+    run(&w, move);                                               \
+  }
+
+MOVE_KERNEL(move_kernel, run_move)
+MOVE_KERNEL(patches_kernel, load_patches)
+STEP_KERNEL(change_kernel, Move, run_change(&w, step))
 
 // A thread takes a few channels of one place, which spares it most of the divisions.
 DEVICE void run_window(const Worker* w, Fold fold) {
@@ -87,6 +92,14 @@ DEVICE void run_window_outer(const Worker* w, Block block, GLOBAL float* to, flo
     const int position = block.weight + channel * block.target_stride + tap * s.tap_stride + k * block.source_stride;
     GLOBAL float* const weight = to + (size_t)position * w->at.weight_step;
     *weight = (adds ? *weight : 0.0F) + scale * sum;
+  }
+}
+
+DEVICE void run_any_outer(const Worker* w, Block block, GLOBAL float* to, float scale, bool adds) {
+  if (block.window >= 0) {
+    run_window_outer(w, block, to, scale, adds);
+  } else {
+    run_outer(w, block, to, scale, adds);
   }
 }
 
@@ -126,19 +139,18 @@ DEVICE float gradient_scale(const Worker* w) {
 }
 
 // Axis 2 goes over the blocks.
-KERNEL(256, 1) outer_kernel(Job job, Place place, Blocks blocks, ARRAYS) {
-  let_next_launch_start();
-  Worker w;
-  enlist(&w, job, place, 0, PASS_ARRAYS);
-  const Block block = block_at(tables, blocks, GROUP(2));
-  wait_for_last_launch();
-  GLOBAL float* const to = job.descends ? w.at.weights : w.gradient;
-  if (block.window >= 0) {
-    run_window_outer(&w, block, to, gradient_scale(&w), job.descends || place.adds);
-  } else {
-    run_outer(&w, block, to, gradient_scale(&w), job.descends || place.adds);
+#define OUTER_KERNEL(name, run)                                                                               \
+  KERNEL(256, 1) name(Job job, Place place, Blocks blocks, ARRAYS) {                                          \
+    let_next_launch_start();                                                                                  \
+    Worker w;                                                                                                 \
+    enlist(&w, job, place, 0, PASS_ARRAYS);                                                                   \
+    const Block block = block_at(tables, blocks, GROUP(2));                                                   \
+    wait_for_last_launch();                                                                                   \
+    run(&w, block, job.descends ? w.at.weights : w.gradient, gradient_scale(&w), job.descends || place.adds); \
   }
-}
+
+OUTER_KERNEL(outer_kernel, run_outer)
+OUTER_KERNEL(any_outer_kernel, run_any_outer)
 
 // Lanes across samples. A unit is one work-group on axis 0, and `parts` threads share each link's columns.
 KERNEL(256, 1) outer_samples_kernel(Job job, Place place, Blocks blocks, int parts, ARRAYS) {

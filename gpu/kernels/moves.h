@@ -38,11 +38,12 @@ DEVICE float changed(const Worker* w, Move move, Sample sample, int i, float val
   if (move.kind == MOVE_PIN || move.kind == MOVE_MUTE) return pinned(w->at, move, i, value);
   if (move.kind == MOVE_FALLING) {
     return scalar_of(w, move.others.first + i) *
-           training_left(w->job, sample.sequence, scalar_of(w, CLOCK), scalar_of(w, FALL));
+           training_left(w->job, move, sample.sequence, scalar_of(w, CLOCK), scalar_of(w, FALL));
   }
   if (move.kind == MOVE_DRAW) {
     const Philox block =
-        gibbs_block(w->job, move, w->instance, (int)scalar_of(w, CLOCK), (int)sample.row, i / 64 * 16 + i % 16);
+        philox(gibbs_counter(move, w->instance, (int)scalar_of(w, CLOCK), (int)sample.row, i / 64 * 16 + i % 16),
+               w->job.seed_low, w->job.seed_high);
     const unsigned word = i & 32 ? (i & 16 ? block.word[3] : block.word[2]) : i & 16 ? block.word[1] : block.word[0];
     return unit_interval(word) < value ? 1.0F : 0.0F;
   }
@@ -53,11 +54,18 @@ DEVICE float changed(const Worker* w, Move move, Sample sample, int i, float val
   return value;
 }
 
-DEVICE void run_move(const Worker* w, Move move) {
-  if (move.patches >= 0) {
-    load_patches(w, move);
-    return;
+DEVICE void run_change(const Worker* w, Move move) {
+  EACH_DEPTH(r) {
+    const Column at = deeper(w->at, r);
+    const Sample sample = sample_of(w, r);
+    EACH(w->team, i, move.count) {
+      const int slot = index_at(at, move.slots, i);
+      set_slot(at, slot, changed(w, move, sample, i, slot_at(at, slot)));
+    }
   }
+}
+
+DEVICE void run_move(const Worker* w, Move move) {
   const int ring = move.kind >= MOVE_RECALL ? ring_row(w->job, move, w->time) : 0;
   EACH_DEPTH(r) {
     const Column at = deeper(w->at, r);
@@ -70,8 +78,6 @@ DEVICE void run_move(const Worker* w, Move move) {
         set_slot(at, slot, scaled(at, move.scaling, i, w->inputs[sample.row * w->job.inputs + i]));
       if (move.kind == MOVE_FILL) set_slot(at, slot, move.value);
       if (move.kind == MOVE_COPY) set_slot(at, slot, slot_at(at, other));
-      if (move.kind >= MOVE_WEIGH && move.kind <= MOVE_KEEP)
-        set_slot(at, slot, changed(w, move, sample, i, slot_at(at, slot)));
       if (move.kind == MOVE_RECALL) set_slot(at, slot, ring < 0 ? 0.0F : w->history[kept]);
       if (move.kind == MOVE_REMEMBER) w->history[kept] = slot_at(at, slot);
       if (move.kind == MOVE_STORE && sample.counts && w->instance < w->job.weights.instances) {

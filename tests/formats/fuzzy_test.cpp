@@ -146,10 +146,19 @@ std::size_t expect_plain_results(const TestPath& path, std::uint32_t seed, std::
 
 TEST_P(Fuzzy, RandomSystemsMatchPlainInference) {
   const std::size_t rows = 37;
-  const std::uint32_t systems = path().cpu() ? 210 : 42;
+  const std::uint32_t systems = path().cpu()     ? 210
+                                : path().fused() ? 14
+                                                 : 42;  // each fused kernel takes a second to compile
   std::size_t moved = 0;
   for (std::uint32_t seed = 1; seed <= systems; ++seed) moved += expect_plain_results(path(), seed, rows);
   EXPECT_LE(moved, systems * rows / 200);
+}
+
+TEST(FuzzySystems, TheCentroidKeepsItsDigitsAtManyPoints) {
+  const Network network = fuzzy(tipper(), {.resolution = 50000});
+  const std::vector<float> rows{2, 1, 4, 5, 7, 8, 9.5, 3};
+  EXPECT_THAT(Batch(network, {.device = "cpu"}).run(rows),
+              testing::Pointwise(testing::FloatNear(30 * 1e-5F), Batch(network, {.device = "reference"}).run(rows)));
 }
 
 TEST(FuzzySystems, OneRowGivesWhatManyDo) {
