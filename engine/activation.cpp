@@ -13,8 +13,8 @@ namespace {
 
 using engine::fail;
 
-struct Kind {
-  Kind(const char* name, const char* defaults) : name(name) {
+struct KnownActivation {
+  KnownActivation(const char* name, const char* defaults) : name(name) {
     std::istringstream words(defaults);
     for (std::string word; words >> word;) {
       const std::size_t equals = word.find('=');
@@ -28,21 +28,21 @@ struct Kind {
   std::vector<float> values;
 };
 
-const std::vector<Kind>& kinds() {
-#define FASCICLE_AS_ENTRY(name, defaults) Kind(#name, defaults),
-  static const std::vector<Kind> all{FASCICLE_ACTIVATIONS(FASCICLE_AS_ENTRY) Kind("softmax", "")};
+const std::vector<KnownActivation>& kinds() {
+#define FASCICLE_AS_ENTRY(name, defaults) KnownActivation(#name, defaults),
+  static const std::vector<KnownActivation> all{FASCICLE_ACTIVATIONS(FASCICLE_AS_ENTRY) KnownActivation("softmax", "")};
   return all;
 }
 
-const Kind& kind_named(const std::string& name) {
-  const auto found = std::ranges::find(kinds(), name, &Kind::name);
+const KnownActivation& kind_named(const std::string& name) {
+  const auto found = std::ranges::find(kinds(), name, &KnownActivation::name);
   if (found != kinds().end()) return *found;
   std::vector<std::string> names;
-  for (const Kind& kind : kinds()) names.push_back(kind.name);
+  for (const KnownActivation& kind : kinds()) names.push_back(kind.name);
   fail("unknown activation \"{}\"; the kinds are {}", name, fmt::join(names, ", "));
 }
 
-float default_of(const Kind& kind, const std::string& parameter) {
+float default_of(const KnownActivation& kind, const std::string& parameter) {
   if (kind.name == "softmax") fail("softmax has no parameter \"{}\", nor any other", parameter);
   if (parameter == "limit") return std::numeric_limits<float>::infinity();
   const auto found = std::ranges::find(kind.parameters, parameter);
@@ -52,7 +52,7 @@ float default_of(const Kind& kind, const std::string& parameter) {
   return kind.values[found - kind.parameters.begin()];
 }
 
-void check_shape(const Kind& kind, const engine::Function& function) {
+void check_shape(const KnownActivation& kind, const engine::Function& function) {
   const auto& [a, b, c, d] = function.p;
   if ((kind.name == "trapezoid" || kind.name == "pi") && (a > b || c > d)) {
     fail("a {} has the corners {}, {}, {} and {}; a must not pass b, nor c pass d", kind.name, a, b, c, d);
@@ -71,7 +71,7 @@ float Activation::operator[](const std::string& parameter) const {
 
 std::vector<Activation> activations() {
   std::vector<Activation> all;
-  for (const Kind& kind : kinds()) {
+  for (const KnownActivation& kind : kinds()) {
     Activation& activation = all.emplace_back(kind.name);
     for (std::size_t i = 0; i < kind.values.size(); ++i) activation.parameters[kind.parameters[i]] = kind.values[i];
   }
@@ -79,7 +79,7 @@ std::vector<Activation> activations() {
 }
 
 engine::Function engine::compile(const Activation& activation) {
-  const Kind& kind = kind_named(activation.kind);
+  const KnownActivation& kind = kind_named(activation.kind);
   for (const auto& [name, value] : activation.parameters) {
     if (value != default_of(kind, name) && !std::isfinite(value)) {
       fail("{}'s {} is {}; it must be finite", kind.name, name, value);

@@ -33,7 +33,9 @@ void require_shape(const View& array, const Shape& shape, std::string_view name)
 
 Batch::Impl::Impl(Network given, const BatchOptions& options)
     : Population(std::move(given), options),
+      made_with(options),
       history(zeros({instances(), plan.depth * plan.width, weights.layout().interleave, 0})) {
+  made_with.parameters = {};
   start_weights(options);
 }
 
@@ -254,6 +256,8 @@ void Batch::wait() { impl_->backend.wait(); }
 const Network& Batch::network() const { return impl_->network; }
 
 std::size_t Batch::instances() const { return impl_->instances(); }
+
+const BatchOptions& Batch::options() const { return impl_->made_with; }
 
 Path Batch::path() const { return impl_->path; }
 

@@ -32,6 +32,7 @@ struct Batch::Impl : engine::Population {
   void set_state(int first, int end, const View& rows);
   void set_parameters(int first, int end, const View& rows);
 
+  BatchOptions made_with;
   engine::Vectors history;
   int clock = 0;
   std::map<std::pair<Purpose, engine::Samples>, Prepared> prepared;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -18,6 +19,8 @@ class Damage {
 
   [[nodiscard]] bool has_faults() const { return !writes_.empty(); }
   [[nodiscard]] bool fixes_anything() const { return has_faults() || !frozen_.empty(); }
+
+  [[nodiscard]] bool freezes_all() const { return !frozen_.empty() && std::ranges::count(frozen_, false) == 0; }
 
   /// Makes an instance's faults in its starting weights. Instances may go side by side, and each goes once.
   void inflict(int instance, std::uint64_t seed, Lane lane, std::vector<Fault>& outcomes) const;

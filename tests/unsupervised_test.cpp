@@ -85,7 +85,7 @@ struct PlainMap {
   double pull(std::size_t neuron, std::size_t winner, double radius) const {
     const double down = std::abs(double(neuron / grid[1]) - double(winner / grid[1]));
     const double across = std::abs(double(neuron % grid[1]) - double(winner % grid[1]));
-    if (gaussian) return std::exp(-(down * down + across * across) / (2 * radius * radius));
+    if (gaussian) return std::exp(-(down * down + across * across) / std::max(2 * radius * radius, 1e-6));
     return std::max(down, across) <= radius ? 1 : 0;
   }
 
@@ -104,13 +104,14 @@ struct PlainMap {
         const double left = 1 - (epoch + (online ? double(s) / double(rows) : 0)) / epochs;
         const std::size_t won = winner(x);
         for (std::size_t i = 0; i < w.size(); ++i) {
-          const double h = pull(i / x.size(), won, radius * left);
+          const double h = pull(i / x.size(), won, radius * std::pow(left, 4));
           if (online) w[i] += 0.5 * left * h * (x[i % x.size()] - w[i]);
           sums[i] += h * x[i % x.size()];
           pulls[i] += h;
         }
       }
-      for (std::size_t i = 0; i < w.size() && !online; ++i) w[i] = pulls[i] > 0 ? sums[i] / pulls[i] : w[i];
+      for (std::size_t i = 0; i < w.size() && !online; ++i)
+        w[i] = pulls[i] > 1e-30 * double(rows) ? sums[i] / pulls[i] : w[i];
     }
   }
 
@@ -138,18 +139,20 @@ class Unsupervised : public OnPath {
 
   static void expect_map(std::size_t inputs, Extent grid, std::size_t instances, bool gaussian, bool online) {
     constexpr std::size_t rows = 23;
+    // A batch epoch with a sharp neighbourhood leaves equal neurons, among which rounding would pick the next winners.
+    const std::size_t epochs = online || gaussian ? 2 : 1;
     const Network network = kohonen(inputs, grid);
     const std::vector<float> data = uniform(rows * inputs, 7);
     const std::vector<float> start = uniform(instances * network.parameter_count(), 8);
     Batch maps = path().batch(network, {.instances = instances, .parameters = start});
     const TrainResult result = train(maps, data, {},
-                                     {.settings = {{"gaussian", gaussian}, {"radius", 1.7}},
-                                      .epochs = 2,
+                                     {.settings = {{"gaussian", gaussian}, {"radius", 2.7}},
+                                      .epochs = epochs,
                                       .batch = online ? 1 : all_samples,
                                       .shuffle = false});
     for (const std::size_t i : {std::size_t{0}, instances - 1}) {
       PlainMap plain{grid, gaussian, widened(row(start, i, instances))};
-      plain.learn(data, rows, 2, 1.7, online);
+      plain.learn(data, rows, int(epochs), 2.7, online);
       EXPECT_TRUE(near(maps.parameters(i), plain.w)) << inputs << " inputs, online " << online;
       double error = 0;
       for (std::size_t k = 0; k < data.size(); ++k) {
@@ -179,6 +182,7 @@ TEST_P(Unsupervised, AMapFollowsItsRule) {
   expect_map(37, {3, 3}, 1, false, true);
   expect_map(3, {4, 5}, 2, true, false);
   expect_map(40, {6, 7}, 1, false, false);
+  expect_map(40, {6, 7}, 1, true, false);
   expect_map(2, {3, 2}, 70, false, false);
 }
 
@@ -263,6 +267,13 @@ TEST(UnsupervisedTrainers, PersistentChainsResumeExactly) {
   second.restore(halfway);
   second.run();
   EXPECT_TRUE(same_bits(resumed.parameters(), whole.parameters()));
+}
+
+TEST(UnsupervisedTrainers, AFrozenNetworkIsRefused) {
+  Network network = kohonen(3, {2, 2});
+  network.links[0].frozen = true;
+  Batch map(network, {.device = "cpu"});
+  EXPECT_THAT([&] { train(map, uniform(12, 1), {}); }, testing::ThrowsMessage<Error>(testing::HasSubstr("frozen")));
 }
 
 TEST(UnsupervisedTrainers, AnRbmStartsSmall) {

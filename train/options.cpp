@@ -62,6 +62,7 @@ const Recipe& checked_recipe(const TrainOptions& options, const engine::Populati
   if (batch.weights.layout().shared != 0)
     fail("instances that share their weights cannot be trained apart; train a batch of one");
   if (batch.plan.summary.parameters == 0) fail("the network has no weights and no biases to train");
+  if (batch.damage.freezes_all()) fail("all the weights and biases are frozen, so there is nothing to train");
   if (recipe->differentiates) check_differentiable(*recipe, batch.network);
   if (options.check_every == 0 || options.batch == 0 || options.sequence_length == 0 || options.particles == 0) {
     fail("check_every, batch, sequence_length and particles must each be at least 1");

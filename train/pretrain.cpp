@@ -17,7 +17,7 @@ using OnEpoch = std::function<bool(std::size_t, std::size_t)>;
 constexpr std::size_t most_map_floats = std::size_t{1} << 28U;
 
 BatchOptions placed_like(const Batch& batch, std::size_t instances, View parameters = {}) {
-  BatchOptions options{.device = batch.path().device};
+  BatchOptions options = batch.options();
   options.instances = instances;
   options.parameters = parameters;
   return options;

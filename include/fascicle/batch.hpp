@@ -98,6 +98,8 @@ class Batch {
 
   [[nodiscard]] const Network& network() const;
   [[nodiscard]] std::size_t instances() const;
+  /// Those that it was made with, but for `parameters`.
+  [[nodiscard]] const BatchOptions& options() const;
   [[nodiscard]] Path path() const;
 
   /// The instance that training found best, or 0. It is saved with the model.

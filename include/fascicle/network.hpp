@@ -72,7 +72,7 @@ struct Links {
   std::string to;
   std::size_t delay = 0;                                             ///< in steps
   std::optional<std::vector<std::array<std::uint32_t, 2>>> pairs{};  ///< [source, target] within the groups
-  std::vector<float> weights{};  ///< one per pair, or a row per target; empty to draw them for each instance
+  std::vector<float> weights{};  ///< one per pair, or a row per target; those missing or NaN are drawn per instance
   /// A convolution. Its weights are [target channels, rows, columns, source channels], and its padding reads as 0.
   std::optional<Window> window{};
   Pool pool = Pool::none;  ///< the target takes no other links that pool
