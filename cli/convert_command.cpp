@@ -50,13 +50,10 @@ Network averaging_network(const Model& model, const std::vector<std::size_t>& in
 
 void convert(const Arguments& arguments) {
   const std::string file = arguments.text("FILE");
+  check_not_overwriting(arguments, "FILE", {"--faults"});
   Model model = open_model(arguments);
   const Pick pick(arguments, model);
-  if (model.parameters.empty() || !model.network.faults.empty()) {
-    const Batch batch = load(model, batch_options(arguments, 0));
-    model.network = batch.network();
-    model.parameters = batch.parameters();
-  }
+  if (model.parameters.empty() || !model.network.faults.empty()) make_concrete(arguments, model);
 
   // Asking for many instances and then keeping one is not what anybody means.
   const bool all = pick.kind == Pick::Kind::all ||

@@ -8,6 +8,7 @@
 
 #include "cli/faults_report.hpp"
 #include "cli/job.hpp"
+#include "cli/kinds.hpp"
 #include "cli/model_file.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
@@ -205,6 +206,9 @@ void faults(const Arguments& given) {
   const std::vector<Network> specimens = studies::specimens(job.model, instances, wanted.seed);
   const std::filesystem::path report = wanted.report ? report_folder(arguments) : "";
   const Data data = job.data.read();
+  if (finds_winner(job.model.network) && !wanted.links && wanted.kind.kind == Fault::Kind::remove) {
+    warn("a removed neuron of a map has the distance 0, and always wins; --kind stuck:1e9 makes one that never does");
+  }
 
   const auto start = std::chrono::steady_clock::now();
   std::vector<Findings> findings;

@@ -1,7 +1,11 @@
 #include "cli/kinds.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
+
+#include "cli/output.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -47,6 +51,20 @@ bool has_windows(const Network& network) {
 }
 
 std::size_t channels_of(const Neurons& group) { return group.size / (group.grid[0] * group.grid[1]); }
+
+std::optional<States> states_of(const Network& network) {
+  if (network.neurons.size() != 1 || !settles(network) || !network.input_scaling.empty()) return std::nullopt;
+  const Activation& step = network.neurons[0].activation.at(0);
+  return States{step["low"], step["high"]};
+}
+
+bool warn_of_other_states(const States& states, const Data& data) {
+  const auto other = std::ranges::find_if(data.inputs, [&](float x) { return x != states[0] && x != states[1]; });
+  if (other == data.inputs.end()) return false;
+  warn(
+      fmt::format("the data has the value {:g}, but the net's states are {:g} and {:g}", *other, states[0], states[1]));
+  return true;
+}
 
 View targets_of(const Data& data) { return data.targets.empty() ? View() : data.target_view(); }
 

@@ -1,7 +1,9 @@
 // What sets apart the networks that have no targets, and data whose samples are patches.
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "fascicle/fascicle.hpp"
@@ -16,6 +18,12 @@ namespace fascicle::cli {
 [[nodiscard]] bool reconstructs(const Network& network);
 [[nodiscard]] bool has_windows(const Network& network);
 [[nodiscard]] std::size_t channels_of(const Neurons& group);
+
+/// A Hopfield net's low and high one.
+using States = std::array<float, 2>;
+[[nodiscard]] std::optional<States> states_of(const Network& network);
+/// Whether the data has a value that is neither.
+bool warn_of_other_states(const States& states, const Data& data);
 
 /// `{}` if the data has none.
 [[nodiscard]] View targets_of(const Data& data);

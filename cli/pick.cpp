@@ -125,9 +125,16 @@ Model only_instance(const Model& model, std::size_t instance) {
   return {model.network.of_instance(instance), parameters_of(model, instance)};
 }
 
+void make_concrete(const Arguments& arguments, Model& model) {
+  const Batch batch = load(model, batch_options(arguments, 0));
+  model.network = batch.network();
+  model.parameters = batch.parameters();
+}
+
 Path predict(const Arguments& arguments, Job job, Pick pick, const std::function<void(const Outputs&)>& on_outputs,
              const std::function<void(const Data&)>& on_data) {
   if (pick.kind == Pick::Kind::one && !job.model.parameters.empty()) {
+    if (!job.model.network.faults.empty()) make_concrete(arguments, job.model);
     job.model = only_instance(job.model, std::exchange(pick.index, 0));
   }
   const auto [inputs, targets] = job.data.info().widths;

@@ -35,6 +35,9 @@ struct Pick {
 [[nodiscard]] std::vector<float> parameters_of(const Model& model, std::size_t instance);
 [[nodiscard]] Model only_instance(const Model& model, std::size_t instance);
 
+/// Draws the weights that the model lacks, and makes its faults, as a batch of all its instances does.
+void make_concrete(const Arguments& arguments, Model& model);
+
 /// Some rows' outputs, and their targets if those were read. `answer` is 0 unless all instances are picked.
 struct Outputs {
   std::size_t answer = 0;

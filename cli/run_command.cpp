@@ -150,7 +150,7 @@ Json json_row(const std::vector<TableWriter::Column>& columns, const std::vector
 
 void run(const Arguments& given) {
   const Arguments arguments = with_model_defaults(given);
-  check_not_overwriting(arguments, "-o", {"MODEL", "INPUTS"});
+  check_not_overwriting(arguments, "-o", {"MODEL", "INPUTS", "--faults"});
   Job job = open_job(arguments);
   const Pick pick(arguments, job.model);
   const bool numbered = pick.kind == Pick::Kind::all;

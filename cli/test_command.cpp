@@ -184,7 +184,7 @@ class Figures {
 
 void test(const Arguments& given) {
   const Arguments arguments = with_model_defaults(given);
-  check_not_overwriting(arguments, "-o", {"MODEL", "DATA", "--target-file"});
+  check_not_overwriting(arguments, "-o", {"MODEL", "DATA", "--target-file", "--faults"});
   Job job = open_job(arguments);
   const Pick pick(arguments, job.model);
   const bool numbered = pick.kind == Pick::Kind::all;
@@ -205,7 +205,11 @@ void test(const Arguments& given) {
     figures.add(some);
     if (rows) rows->write(some);
   };
-  const Path path = predict(arguments, std::move(job), pick, on_outputs, [&](const Data& data) { trivial.add(data); });
+  std::optional<States> states = states_of(network);
+  const Path path = predict(arguments, std::move(job), pick, on_outputs, [&](const Data& data) {
+    if (states && warn_of_other_states(*states, data)) states.reset();
+    trivial.add(data);
+  });
   figures.end_answer();
   if (rows) rows->commit();
 

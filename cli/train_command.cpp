@@ -34,7 +34,7 @@ void check_file_options(const Arguments& arguments) {
   if (arguments.has("--checkpoint") && !is_safetensors(arguments.text("--checkpoint"))) {
     arguments.reject("--checkpoint", "a .safetensors file");
   }
-  check_not_overwriting(arguments, "-o", {"DATA", "--target-file", "--params", "--checkpoint"});
+  check_not_overwriting(arguments, "-o", {"DATA", "--target-file", "--params", "--faults", "--checkpoint"});
   check_not_overwriting(arguments, "--checkpoint", {"MODEL", "DATA"});
 }
 
@@ -198,10 +198,19 @@ void train(const Arguments& given) {
     checkpoint.emplace(arguments.text("--checkpoint"), job.model, parts, options, placement.seed,
                        arguments.count("--pretrain", 0));
   Model trained{.options = job.model.options, .train_file = job.model.train_file, .test_file = job.model.test_file};
+  const std::optional<States> states = states_of(job.model.network);
+  if (states && options.trainer == "hebb" &&
+      (!job.model.parameters.empty() || !job.model.network.links.at(0).weights.empty())) {
+    warn("hebb replaces the net's weights, so it keeps only the patterns of this data");
+  }
   Batch batch = load(std::move(job.model), placement);
   Curves curves;
   const TrainResult result = run_trainer(arguments, batch, parts.training, options, checkpoint, curves);
   const Path path = batch.path();
+  if (const std::optional<States> now = states_of(batch.network())) {
+    if (now != states) note(arguments, "the patterns are of 0 and 1, which became the net's states");
+    warn_of_other_states(*now, parts.training);
+  }
 
   trained.network = batch.network();
   trained.parameters = batch.parameters();

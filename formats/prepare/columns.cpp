@@ -63,6 +63,12 @@ class Selector {
       table_.declared.remarks.push_back(fmt::format("{} has no header, so its inputs are taken to be {}",
                                                     table_.file.name(), quote_all(saved.inputs)));
     }
+    if (options_.inputs_only && options_.targets.empty() && table_.declared.widths.inputs == 0 && !by_name &&
+        !chosen.targets.empty()) {
+      table_.declared.remarks.push_back(
+          fmt::format("the model has no input for the last {}",
+                      chosen.targets.size() == 1 ? "column, which is left out" : "columns, which are left out"));
+    }
     if (options_.inputs_only) chosen.targets.clear();
     return chosen;
   }

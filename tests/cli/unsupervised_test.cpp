@@ -138,5 +138,24 @@ TEST_F(NoTargets, AMapOfThreeInputsIsDrawnInItsColours) {
   EXPECT_NEAR(tested["mse"], trained["mse"][0], 1e-4);
 }
 
+TEST_F(NoTargets, WhatIsReplacedLeftOutOrNoStateIsNamed) {
+  write_rows("signs.csv", {1, -1, 1, -1}, 4);
+  write_rows("bits.csv", {1, 0, 1, 0}, 4);
+  EXPECT_THAT(succeed("train hopfield:_ bits.csv -o bits.json").err, HasSubstr("became the net's states"));
+  succeed("train hopfield:_ signs.csv -o net.json");
+  EXPECT_THAT(succeed("test net.json bits.csv").err, HasSubstr("the value 0, but the net's states are -1 and 1"));
+  EXPECT_THAT(succeed("train net.json signs.csv -o again.json").err, HasSubstr("replaces the net's weights"));
+  EXPECT_THAT(succeed("train kohonen:3,2 signs.csv --epochs 1 -o map.json").err, HasSubstr("last column"));
+}
+
+TEST_F(NoTargets, APickedInstanceHasItsOwnNoise) {
+  write_rows("rows.csv", {0.1F, 0.9F, 0.7F, 0.2F}, 2);
+  write_file("noise.ann", "noise w1,3 = 2\n");
+  succeed("convert autoencoder:2,2 three.safetensors --instances 3");
+  const std::string command = "test three.safetensors rows.csv --faults noise.ann --pick ";
+  EXPECT_NEAR(json_of(command + "2")["mse"].get<double>(), json_of(command + "all")["mse"][2].get<double>(), 1e-6);
+  EXPECT_THAT(attempt("convert three.safetensors noise.ann --faults noise.ann"), ends_with_status(2, "--faults"));
+}
+
 }  // namespace
 }  // namespace fascicle::test
