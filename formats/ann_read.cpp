@@ -16,14 +16,14 @@ namespace {
 
 using engine::fail;
 
-enum class Type : std::uint8_t { feedforward, shortcut, hopfield, kohonen };
+enum class AnnType : std::uint8_t { feedforward, shortcut, hopfield, kohonen };
 
-Type type_in(std::string_view text) {
+AnnType type_in(std::string_view text) {
   const std::string name = squeezed(text);
-  if (name == "feedforward" || name == "feed-forward") return Type::feedforward;
-  if (name == "shortcut") return Type::shortcut;
-  if (name == "hopfield") return Type::hopfield;
-  if (name == "kohonen") return Type::kohonen;
+  if (name == "feedforward" || name == "feed-forward") return AnnType::feedforward;
+  if (name == "shortcut") return AnnType::shortcut;
+  if (name == "hopfield") return AnnType::hopfield;
+  if (name == "kohonen") return AnnType::kohonen;
   fail("the types are feedforward, shortcut, Hopfield and Kohonen");
 }
 
@@ -37,17 +37,17 @@ std::vector<std::size_t> sizes_in(std::string_view text) {
   return sizes;
 }
 
-Network network_of(Type type, const std::vector<std::size_t>& sizes) {
-  if (type == Type::hopfield) {
+Network network_of(AnnType type, const std::vector<std::size_t>& sizes) {
+  if (type == AnnType::hopfield) {
     if (sizes.size() != 1) fail("a Hopfield net has one size, its number of neurons");
     return hopfield(sizes[0]);
   }
-  if (type == Type::kohonen) {
+  if (type == AnnType::kohonen) {
     if (sizes.size() < 2 || sizes.size() > 3) fail("a Kohonen map is INPUTS x N, or INPUTS x ROWS x COLUMNS");
     return kohonen(sizes[0], {sizes.size() == 3 ? sizes[1] : 1, sizes.back()});
   }
   if (sizes.size() < 2) fail("give the sizes of at least two layers, as in 2x3x1");
-  return type == Type::shortcut ? shortcut(sizes) : mlp(sizes);
+  return type == AnnType::shortcut ? shortcut(sizes) : mlp(sizes);
 }
 
 // One short line can ask for a list as long as a layer, whose size is not to be trusted.
@@ -65,7 +65,7 @@ class Reader {
   Model read() && {
     read_head();
     for (const Line& line : lines_) on_line(file_, line, [&] { obey(line); });
-    if (type_ == Type::hopfield) finish_hopfield();
+    if (type_ == AnnType::hopfield) finish_hopfield();
     add_faults(file_, lines_, neurons(), model_);
     return std::move(model_);
   }
@@ -78,7 +78,7 @@ class Reader {
       on_line(file_, line, [&] {
         if (line.keyword == "type") type_ = type_in(line.required_value());
         if (line.keyword == "structure") structure = &line;
-        if (type_ == Type::kohonen) missing.erase("activation");
+        if (type_ == AnnType::kohonen) missing.erase("activation");
         if (line.subject.empty() && (line.keyword == "type" || &line == structure || line.keyword == "activation")) {
           missing.erase(line.keyword);
         } else if (!missing.empty()) {
@@ -92,7 +92,7 @@ class Reader {
       std::ignore = network_.parameter_count();  // checks the limits
     });
     firsts_ = first_numbers(network_);
-    if (type_ == Type::kohonen) firsts_.pop_back();  // the winner is no part of the language
+    if (type_ == AnnType::kohonen) firsts_.pop_back();  // the winner is no part of the language
   }
 
   void obey(const Line& line) {
@@ -135,7 +135,7 @@ class Reader {
 
   void set_bias(std::size_t neuron, float bias) {
     const std::size_t g = group_of(firsts_, neuron);
-    if (type_ == Type::kohonen) fail("a Kohonen map has no biases");
+    if (type_ == AnnType::kohonen) fail("a Kohonen map has no biases");
     if (layered() && g == 0) fail("neuron {} is an input, which has no bias", neuron);
     Neurons& group = network_.neurons[g];
     group.bias = true;
@@ -144,8 +144,8 @@ class Reader {
   }
 
   void set_activation(std::size_t neuron, std::string_view text) {
-    if (type_ == Type::kohonen) return;
-    if (type_ == Type::hopfield) fail("a Hopfield net's neurons all have one activation");
+    if (type_ == AnnType::kohonen) return;
+    if (type_ == AnnType::hopfield) fail("a Hopfield net's neurons all have one activation");
     const std::size_t g = group_of(firsts_, neuron);
     if (g == 0) fail("neuron {} is an input, which has no activation", neuron);
     const std::vector<Activation> given = activations_in(text);
@@ -156,9 +156,9 @@ class Reader {
   }
 
   void set_activations(const Line& line) {
-    if (type_ == Type::kohonen) return;
+    if (type_ == AnnType::kohonen) return;
     const std::vector<Activation> given = activations_in(line.required_value());
-    if (type_ == Type::hopfield) return set_states(given);
+    if (type_ == AnnType::hopfield) return set_states(given);
     const std::size_t layers = network_.neurons.size();
     if (given.size() != 1 && given.size() != layers && given.size() != layers - 1) {
       fail("got {} kinds for {} after the inputs; give one for all, or one for each", given.size(),
@@ -179,7 +179,7 @@ class Reader {
   }
 
   void set_training(const std::string& text) {
-    if (type_ == Type::hopfield) fail("a Hopfield net stores its patterns by Hebb's rule, which takes no such line");
+    if (type_ == AnnType::hopfield) fail("a Hopfield net stores its patterns by Hebb's rule, which takes no such line");
     const std::vector<std::string_view> parts = split_at(text, ';');
     const std::string_view rule = layered() ? "backpropagation" : "kohonen";
     const std::array<std::string, 2> names{"rate", layered() ? "momentum" : "radius"};
@@ -197,7 +197,7 @@ class Reader {
   }
 
   void set_epsilon(double epsilon) {
-    if (type_ == Type::hopfield) {
+    if (type_ == AnnType::hopfield) {
       ignored_change_ = epsilon;
     } else {
       trained().settings["epsilon"] = epsilon;
@@ -207,7 +207,7 @@ class Reader {
   void set_epoch_limit(std::string_view text) {
     const std::size_t limit = to_count(text).value_or(0);
     if (limit == 0 || limit > INT32_MAX) fail("the limit is a whole number from 1 to {}", INT32_MAX);
-    (type_ == Type::hopfield ? network_.neurons[0].settles : options().epochs) = limit;
+    (type_ == AnnType::hopfield ? network_.neurons[0].settles : options().epochs) = limit;
   }
 
   void finish_hopfield() {
@@ -235,14 +235,14 @@ class Reader {
   [[nodiscard]] std::filesystem::path beside(const std::string& name) const {
     return std::filesystem::path(file_.name()).parent_path() / name;
   }
-  [[nodiscard]] bool layered() const { return type_ == Type::feedforward || type_ == Type::shortcut; }
+  [[nodiscard]] bool layered() const { return type_ == AnnType::feedforward || type_ == AnnType::shortcut; }
   [[nodiscard]] std::size_t neurons() const { return firsts_.back() - 1; }
 
   static constexpr float winner_only = 0.01F;
 
   InputFile& file_;
   std::vector<Line> lines_;
-  Type type_ = Type::feedforward;
+  AnnType type_ = AnnType::feedforward;
   Model model_;
   Network& network_ = model_.network;
   std::vector<std::size_t> firsts_;

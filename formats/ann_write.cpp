@@ -39,9 +39,9 @@ Network frame_of(const Network& network) {
   return frame;
 }
 
-class Writer {
+class AnnWriter {
  public:
-  explicit Writer(const Network& network) : network_(network), firsts_(first_numbers(network)) {}
+  explicit AnnWriter(const Network& network) : network_(network), firsts_(first_numbers(network)) {}
 
   std::string text(const Model& model, const std::filesystem::path& path) && {
     if (!network_.input_scaling.empty() || !network_.output_scaling.empty()) {
@@ -234,5 +234,5 @@ class Writer {
 }  // namespace fascicle::formats::ann
 
 void fascicle::formats::write_ann(OutputFile& file, const Network& network, const Model& model) {
-  file.write(ann::Writer(network).text(model, file.path()));
+  file.write(ann::AnnWriter(network).text(model, file.path()));
 }

@@ -30,7 +30,7 @@ struct Neuron {
   std::size_t number = 0;  // FANN's
 };
 
-std::string number(double value) {
+std::string fann_number(double value) {
   if (!std::isfinite(float(value))) throw Error(fmt::format("FANN would need {}, which is not a finite float", value));
   return fmt::format("{:.9g}", float(value));
 }
@@ -44,7 +44,7 @@ std::string scale_lines(std::vector<Scale> scales, std::size_t count, std::strin
     const double factor = scale.factor == 0 ? 0 : 1;
     const std::array<double, 4> values{scale.centre, factor == 0 ? 1 : 1.0 / scale.factor, scale.shift - factor,
                                        factor};
-    for (std::size_t i = 0; i < lists.size(); ++i) lists.at(i) += number(values.at(i)) + " ";
+    for (std::size_t i = 0; i < lists.size(); ++i) lists.at(i) += fann_number(values.at(i)) + " ";
   }
   std::string lines;
   for (std::size_t i = 0; i < lists.size(); ++i)
@@ -94,13 +94,13 @@ class NetWriter {
       for (const std::size_t id : layers_[layer]) {
         const Neuron& neuron = neurons_[id];
         const std::vector<Link> row = layer == 0 ? std::vector<Link>() : connections_of(neuron);
-        neurons += fmt::format("({}, {}, {}) ", row.size(), neuron.fann.function, number(neuron.fann.steepness));
+        neurons += fmt::format("({}, {}, {}) ", row.size(), neuron.fann.function, fann_number(neuron.fann.steepness));
         if (layer == 0) continue;
         std::size_t expected = shortcut_ ? 0 : starts_[layer - 1];
         links += row.size();
         possible += starts_[layer] - expected;
         for (const Link& link : row) {
-          connections += fmt::format("({}, {}) ", link.source, number(link.weight));
+          connections += fmt::format("({}, {}) ", link.source, fann_number(link.weight));
           full &= link.source == expected++;
         }
         full &= expected == starts_[layer];

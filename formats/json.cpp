@@ -17,16 +17,16 @@
 namespace fascicle::formats {
 namespace {
 
-enum class Kind : std::uint8_t { null, boolean, number, text, list, object };
-
 constexpr std::size_t deepest_nesting = 64;
 
 }  // namespace
 
+enum class JsonKind : std::uint8_t { null, boolean, number, text, list, object };
+
 // Values in the order of the text. An object's children are its keys and values in turn.
 struct Json::Tape {
   struct Node {
-    Kind kind;
+    JsonKind kind;
     std::uint32_t line;
     double value;  // of a text, its index in `texts`; of a list or an object, the index past its last descendant
   };
@@ -35,7 +35,7 @@ struct Json::Tape {
     std::vector<Json> found;
     for (std::size_t at = parent + 1; at < std::size_t(nodes[parent].value);) {
       found.push_back({*this, at});
-      at = nodes[at].kind >= Kind::list ? std::size_t(nodes[at].value) : at + 1;
+      at = nodes[at].kind >= JsonKind::list ? std::size_t(nodes[at].value) : at + 1;
     }
     return found;
   }
@@ -54,26 +54,26 @@ class JsonDocument::Builder final : public nlohmann::json::json_sax_t {
   Builder(std::string_view text, Json::Tape& tape) : text_(text), stream_(std::string(text)), tape_(tape) {}
   void parse() { nlohmann::json::sax_parse(stream_, this); }
 
-  bool null() override { return add(Kind::null, 0); }
-  bool boolean(bool value) override { return add(Kind::boolean, value ? 1 : 0); }
-  bool number_integer(std::int64_t value) override { return add(Kind::number, double(value)); }
-  bool number_unsigned(std::uint64_t value) override { return add(Kind::number, double(value)); }
+  bool null() override { return add(JsonKind::null, 0); }
+  bool boolean(bool value) override { return add(JsonKind::boolean, value ? 1 : 0); }
+  bool number_integer(std::int64_t value) override { return add(JsonKind::number, double(value)); }
+  bool number_unsigned(std::uint64_t value) override { return add(JsonKind::number, double(value)); }
   // Rounding the digits straight to float32, and not through a double, gives back the very bits that were written.
   bool number_float(double value, const std::string& digits) override {
     const std::optional<float> single = to_number(digits);
-    return add(Kind::number, single ? *single : value);
+    return add(JsonKind::number, single ? *single : value);
   }
   bool string(std::string& text) override {
     tape_.texts.push_back(text);
-    return add(Kind::text, double(tape_.texts.size() - 1));
+    return add(JsonKind::text, double(tape_.texts.size() - 1));
   }
   bool key(std::string& text) override {
     if (!open_.back().keys.insert(text).second) tape_.fail(line(), fmt::format("the key {} comes twice", quote(text)));
     return string(text);
   }
   bool binary(binary_t& /*bytes*/) override { return false; }
-  bool start_object(std::size_t /*size*/) override { return open(Kind::object); }
-  bool start_array(std::size_t /*size*/) override { return open(Kind::list); }
+  bool start_object(std::size_t /*size*/) override { return open(JsonKind::object); }
+  bool start_array(std::size_t /*size*/) override { return open(JsonKind::list); }
   bool end_object() override { return close(); }
   bool end_array() override { return close(); }
 
@@ -103,12 +103,12 @@ class JsonDocument::Builder final : public nlohmann::json::json_sax_t {
     return line_;
   }
 
-  bool add(Kind kind, double value) {
+  bool add(JsonKind kind, double value) {
     tape_.nodes.push_back({kind, line(), value});
     return true;
   }
 
-  bool open(Kind kind) {
+  bool open(JsonKind kind) {
     if (open_.size() == deepest_nesting) tape_.fail(line(), fmt::format("nested over {} deep", deepest_nesting));
     open_.push_back({tape_.nodes.size(), {}});
     return add(kind, 0);
@@ -135,10 +135,10 @@ JsonDocument::JsonDocument(std::string_view text, std::string source) : tape_(st
 
 JsonDocument::~JsonDocument() = default;
 
-bool Json::is_bool() const { return tape_->nodes[index_].kind == Kind::boolean; }
-bool Json::is_text() const { return tape_->nodes[index_].kind == Kind::text; }
-bool Json::is_list() const { return tape_->nodes[index_].kind == Kind::list; }
-bool Json::is_object() const { return tape_->nodes[index_].kind == Kind::object; }
+bool Json::is_bool() const { return tape_->nodes[index_].kind == JsonKind::boolean; }
+bool Json::is_text() const { return tape_->nodes[index_].kind == JsonKind::text; }
+bool Json::is_list() const { return tape_->nodes[index_].kind == JsonKind::list; }
+bool Json::is_object() const { return tape_->nodes[index_].kind == JsonKind::object; }
 
 void Json::fail(std::string_view problem) const { tape_->fail(tape_->nodes[index_].line, problem); }
 
@@ -146,10 +146,10 @@ void Json::expect(bool is_so, std::string_view expected) const {
   if (is_so) return;
   const Tape::Node& node = tape_->nodes[index_];
   std::string found = "null";
-  if (node.kind == Kind::boolean) found = fmt::to_string(node.value != 0);
-  if (node.kind == Kind::number) found = fmt::format("{:.7g}", node.value);
-  if (node.kind == Kind::text) found = quote(tape_->texts[std::size_t(node.value)]);
-  if (node.kind >= Kind::list) found = is_list() ? "a list" : "an object";
+  if (node.kind == JsonKind::boolean) found = fmt::to_string(node.value != 0);
+  if (node.kind == JsonKind::number) found = fmt::format("{:.7g}", node.value);
+  if (node.kind == JsonKind::text) found = quote(tape_->texts[std::size_t(node.value)]);
+  if (node.kind >= JsonKind::list) found = is_list() ? "a list" : "an object";
   fail(fmt::format("expected {}, but found {}", expected, found));
 }
 
@@ -160,13 +160,13 @@ bool Json::boolean() const {
 
 float Json::number() const {
   const auto [kind, line, value] = tape_->nodes[index_];
-  expect(kind == Kind::number && std::abs(value) <= std::numeric_limits<float>::max(), "a finite 32-bit number");
+  expect(kind == JsonKind::number && std::abs(value) <= std::numeric_limits<float>::max(), "a finite 32-bit number");
   return float(value);
 }
 
 std::size_t Json::count() const {
   const auto [kind, line, value] = tape_->nodes[index_];
-  expect(kind == Kind::number && value >= 0 && value <= 0x1p53 && value == std::floor(value), "a whole number");
+  expect(kind == JsonKind::number && value >= 0 && value <= 0x1p53 && value == std::floor(value), "a whole number");
   return std::size_t(value);
 }
 

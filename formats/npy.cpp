@@ -18,7 +18,7 @@ namespace fascicle::formats {
 namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
-constexpr std::size_t longest_header = 1 << 16;
+constexpr std::size_t longest_npy_header = 1 << 16;
 
 template <typename Value>
 Value load_bytes(const char* bytes) {
@@ -109,7 +109,7 @@ class Npy final : public Table {
     std::vector<char> field = file.read<char>(version == 1 ? 2 : 4);
     field.resize(4);
     const auto length = load_bytes<std::uint32_t>(field.data());
-    const std::vector<char> header = file.read<char>(std::min<std::size_t>(length, longest_header));
+    const std::vector<char> header = file.read<char>(std::min<std::size_t>(length, longest_npy_header));
     if (header.size() != length) file.fail("its header is cut short or too long");
     header_ = squeezed({header.data(), header.size()});
     std::ranges::replace(header_, '"', '\'');

@@ -18,5 +18,6 @@ install_packages() {
 configure() {
   install_packages g++ make cmake libfmt-dev libhwy-dev libcli11-dev nlohmann-json3-dev zlib1g-dev libcsv-dev \
     libstb-dev opencl-c-headers libgtest-dev libgmock-dev libbenchmark-dev libfann-dev libfuzzylite-dev librandom123-dev
-  cmake -S . -B build -DCMAKE_BUILD_TYPE=Release "$@"
+  # Most of a file's time goes to the standard headers, so a first build is much shorter with files joined.
+  cmake -S . -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=12 "$@"
 }

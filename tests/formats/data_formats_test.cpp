@@ -13,7 +13,7 @@ using namespace std::string_literals;
 using testing::ElementsAre;
 using DataFormats = InScratchFolder;
 
-auto reading(const std::string& name, const std::string& bytes, const DataOptions& options = {}) {
+auto reading_file(const std::string& name, const std::string& bytes, const DataOptions& options = {}) {
   return [=] { std::ignore = DataReader(write_file(name, bytes), options).read(); };
 }
 
@@ -34,13 +34,13 @@ TEST_F(DataFormats, FannDataTellsInputsFromTargets) {
 }
 
 TEST_F(DataFormats, FannDataMustFitItsCountsAndTheModel) {
-  EXPECT_THAT(reading("d.data", "999999999999 1 1\n1 2\n"), fails_saying("999999999999 pairs", "has 1"));
-  EXPECT_THAT(reading("d.data", "1 1 1\n1 2\n3 4\n5"), fails_saying("1 pair", "has 2 and 1 more"));
-  EXPECT_THAT(reading("d.data", "1 999999999999 1\n1 2\n"), fails_saying("999999999999 inputs"));
-  EXPECT_THAT(reading("d.data", "5.1,3.5,setosa\n"), fails_saying("--format csv"));
-  EXPECT_THAT(reading("d.data", "1 2 1\n1 2 3\n", {.widths = {1, 2}}),
+  EXPECT_THAT(reading_file("d.data", "999999999999 1 1\n1 2\n"), fails_saying("999999999999 pairs", "has 1"));
+  EXPECT_THAT(reading_file("d.data", "1 1 1\n1 2\n3 4\n5"), fails_saying("1 pair", "has 2 and 1 more"));
+  EXPECT_THAT(reading_file("d.data", "1 999999999999 1\n1 2\n"), fails_saying("999999999999 inputs"));
+  EXPECT_THAT(reading_file("d.data", "5.1,3.5,setosa\n"), fails_saying("--format csv"));
+  EXPECT_THAT(reading_file("d.data", "1 2 1\n1 2 3\n", {.widths = {1, 2}}),
               fails_saying("2 inputs and 1 target", "1 input and 2 outputs"));
-  EXPECT_THAT(reading("d.xlsx", ""), fails_saying("d.xlsx", "--format"));
+  EXPECT_THAT(reading_file("d.xlsx", ""), fails_saying("d.xlsx", "--format"));
 }
 
 TEST_F(DataFormats, NpyComesInEveryTypeAndOrder) {
@@ -57,13 +57,14 @@ TEST_F(DataFormats, NpyComesInEveryTypeAndOrder) {
 }
 
 TEST_F(DataFormats, BadNpyIsRefused) {
-  EXPECT_THAT(reading("d.npy", npy<float>("<f4", "(2, 2)", {1, 2, NAN, 4})), fails_saying("row 2, column 1", "nan"));
-  EXPECT_THAT(reading("d.npy", npy<float>("<f4", "(99999999999, 2)", {1, 2})), fails_saying("cut short"));
-  EXPECT_THAT(reading("d.npy", npy<float>("<f4", "(1, 99999999999)", {1, 2})), fails_saying("cut short"));
-  EXPECT_THAT(reading("d.npy", npy<float>("<f4", "(1, 2)", {1, 2, 3, 4})), fails_saying("more than"));
-  EXPECT_THAT(reading("d.npy", npy<float>("<f4", "(1, 1, 2)", {1, 2})), fails_saying("(rows, columns)"));
-  EXPECT_THAT(reading("d.npy", npy<float>("|O", "(1, 2)", {1, 2})), fails_saying("type"));
-  EXPECT_THAT(reading("d.npy", "1,2,3\n4,5,6\n"), fails_saying("not a .npy file"));
+  EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(2, 2)", {1, 2, NAN, 4})),
+              fails_saying("row 2, column 1", "nan"));
+  EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(99999999999, 2)", {1, 2})), fails_saying("cut short"));
+  EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(1, 99999999999)", {1, 2})), fails_saying("cut short"));
+  EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(1, 2)", {1, 2, 3, 4})), fails_saying("more than"));
+  EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(1, 1, 2)", {1, 2})), fails_saying("(rows, columns)"));
+  EXPECT_THAT(reading_file("d.npy", npy<float>("|O", "(1, 2)", {1, 2})), fails_saying("type"));
+  EXPECT_THAT(reading_file("d.npy", "1,2,3\n4,5,6\n"), fails_saying("not a .npy file"));
 }
 
 TEST_F(DataFormats, SamplesBringTheirSplitAndRanges) {
@@ -72,10 +73,10 @@ TEST_F(DataFormats, SamplesBringTheirSplitAndRanges) {
   EXPECT_THAT(reader.info().input_scaling, ElementsAre(Scale{0, 0.2F, -1}, Scale{-5, 0.2F, -1}));
   EXPECT_THAT(reader.info().output_scaling, ElementsAre(Scale{100, 0.01F, 0}));
   EXPECT_THAT(reader.read().targets, ElementsAre(150, 120));
-  EXPECT_THAT(reading("d.samples", "1 1 1\n1 1\n5 2\n"), fails_saying("line 3", "low end first"));
-  EXPECT_THAT(reading("d.samples", "1 1 1\n1 1\n0 1\n"), fails_saying("ends before", "range"));
-  EXPECT_THAT(reading("d.samples", "1 1 1\n1 1\n0 1\n0 1\n1 1\n1\n"), fails_saying("line 6", "sample"));
-  EXPECT_THAT(reading("d.samples", "1 1 1\n2 1\n0 1\n0 1\n0 1\n1 1\n1 1 1 1\n"), fails_saying("line 6", "sample"));
+  EXPECT_THAT(reading_file("d.samples", "1 1 1\n1 1\n5 2\n"), fails_saying("line 3", "low end first"));
+  EXPECT_THAT(reading_file("d.samples", "1 1 1\n1 1\n0 1\n"), fails_saying("ends before", "range"));
+  EXPECT_THAT(reading_file("d.samples", "1 1 1\n1 1\n0 1\n0 1\n1 1\n1\n"), fails_saying("line 6", "sample"));
+  EXPECT_THAT(reading_file("d.samples", "1 1 1\n2 1\n0 1\n0 1\n0 1\n1 1\n1 1 1 1\n"), fails_saying("line 6", "sample"));
 }
 
 TEST_F(DataFormats, AParameterFileHasItsOwnDefaults) {

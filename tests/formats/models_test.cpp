@@ -14,7 +14,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using Models = InScratchFolder;
 
-auto reading(const std::string& model) {
+auto reading_model(const std::string& model) {
   return [=] { std::ignore = read_model(model); };
 }
 
@@ -58,12 +58,12 @@ TEST_F(Models, ShortFormsOfMapsAndOfUnsupervisedNetworks) {
     EXPECT_EQ(read_model(open, data).network, read_model(whole).network) << open;
 
   for (const std::string layer : {"c16", "c0k3", "c2x2k3", "p", "p2k3", "c2k3p1s2", "c2k3s0"})
-    EXPECT_THAT(reading("cnn:8x8," + layer + ",2"), fails_saying('"' + layer + '"', "c16k5"));
-  EXPECT_THAT(reading("cnn:8x8,c2k5,c2k5,2"), fails_saying("convolution2", "5x5", "larger", "4x4"));
-  EXPECT_THAT(reading("cnn:8x8,16,p2,2"), fails_saying("\"p2\""));
-  EXPECT_THAT(reading("cnn:64,c2k3,2"), fails_saying("rows, columns and channels"));
-  EXPECT_THAT(reading("kohonen:3,2x2x2"), fails_saying("kohonen:3,20x20"));
-  EXPECT_THAT(reading("rbm:3,_"), fails_saying("\"_\""));
+    EXPECT_THAT(reading_model("cnn:8x8," + layer + ",2"), fails_saying('"' + layer + '"', "c16k5"));
+  EXPECT_THAT(reading_model("cnn:8x8,c2k5,c2k5,2"), fails_saying("convolution2", "5x5", "larger", "4x4"));
+  EXPECT_THAT(reading_model("cnn:8x8,16,p2,2"), fails_saying("\"p2\""));
+  EXPECT_THAT(reading_model("cnn:64,c2k3,2"), fails_saying("rows, columns and channels"));
+  EXPECT_THAT(reading_model("kohonen:3,2x2x2"), fails_saying("kohonen:3,20x20"));
+  EXPECT_THAT(reading_model("rbm:3,_"), fails_saying("\"_\""));
   EXPECT_THAT([] { std::ignore = read_model("mlp:2,1", {.tied = true}); }, fails_saying("autoencoder"));
   EXPECT_THAT([] { std::ignore = read_model("rbm:2,1", {{.activation = {"tanh"}}}); }, fails_saying("activations"));
 }
@@ -75,16 +75,16 @@ TEST_F(Models, AnOpenSizeIsAskedFor) {
     return Widths{7, 2};
   };
   EXPECT_EQ(read_model("mlp:_,4,2", {.complete = complete}).network, mlp({7, 4, 2}));
-  EXPECT_THAT(reading("mlp:_,4,2"), fails_saying("no data", "_"));
+  EXPECT_THAT(reading_model("mlp:_,4,2"), fails_saying("no data", "_"));
 }
 
 TEST_F(Models, BadNamesAreRefused) {
-  EXPECT_THAT(reading("mlp:2,_,1"), fails_saying("\"_\"", "first or last"));
-  EXPECT_THAT(reading("mlp:2,0,1"), fails_saying("\"0\""));
-  EXPECT_THAT(reading("mlp:2"), fails_saying("two layers"));
-  EXPECT_THAT(reading("mpl:2,1"), fails_saying("mpl:2,1", "mlp, shortcut"));
-  EXPECT_THAT(reading("absent.json"), fails_saying("absent.json", "No such file"));
-  EXPECT_THAT(reading(write_file("net.layers", "4\nthree")), fails_saying("line 2", "\"three\""));
+  EXPECT_THAT(reading_model("mlp:2,_,1"), fails_saying("\"_\"", "first or last"));
+  EXPECT_THAT(reading_model("mlp:2,0,1"), fails_saying("\"0\""));
+  EXPECT_THAT(reading_model("mlp:2"), fails_saying("two layers"));
+  EXPECT_THAT(reading_model("mpl:2,1"), fails_saying("mpl:2,1", "mlp, shortcut"));
+  EXPECT_THAT(reading_model("absent.json"), fails_saying("absent.json", "No such file"));
+  EXPECT_THAT(reading_model(write_file("net.layers", "4\nthree")), fails_saying("line 2", "\"three\""));
 }
 
 TEST_F(Models, SafetensorsHoldAPopulation) {
@@ -130,7 +130,7 @@ TEST_F(Models, LongListsAndWeightsStayOutOfTheHeader) {
 TEST_F(Models, ADamagedSafetensorsFileIsRefused) {
   population().save("good.safetensors");
   const std::string good = read_file("good.safetensors");
-  const auto damaged = [](const std::string& bytes) { return reading(write_file("bad.safetensors", bytes)); };
+  const auto damaged = [](const std::string& bytes) { return reading_model(write_file("bad.safetensors", bytes)); };
   for (std::size_t size = 0; size < good.size(); size += 13)
     EXPECT_THAT(damaged(good.substr(0, size)), fails_saying("bad.safetensors"));
   EXPECT_THAT(damaged(good + "x"), fails_saying("after its last tensor"));
@@ -171,9 +171,10 @@ TEST_F(Models, GzipDataIsNotTrusted) {
   OutputFile bomb("bomb.json.gz");
   for (int i = 0; i < 4; ++i) bomb.write(std::string(1 << 20, ' '));
   bomb.commit();
-  EXPECT_THAT(reading("bomb.json.gz"), fails_saying("250 times"));
+  EXPECT_THAT(reading_model("bomb.json.gz"), fails_saying("250 times"));
   population().save("whole.json.gz");
-  EXPECT_THAT(reading(write_file("cut.json.gz", read_file("whole.json.gz").substr(0, 100))), fails_saying("cut short"));
+  EXPECT_THAT(reading_model(write_file("cut.json.gz", read_file("whole.json.gz").substr(0, 100))),
+              fails_saying("cut short"));
 }
 
 }  // namespace
