@@ -20,10 +20,11 @@ class SmallCnns : public Subject {
  public:
   static constexpr std::size_t networks = 64;
 
-  SmallCnns(const std::string& device, std::size_t in_a_batch)
+  SmallCnns(const std::string& device, std::size_t in_a_batch, std::size_t threads)
       : data_(random_images()), inputs_(data_.input_view(), device), targets_(data_.target_view(), device) {
     while (batches_.size() * in_a_batch < networks) {
-      const BatchOptions options{.instances = in_a_batch, .seed = batches_.size() + 1, .device = device, .threads = 1};
+      const BatchOptions options{
+          .instances = in_a_batch, .seed = batches_.size() + 1, .device = device, .threads = threads};
       trainers_.emplace_back(batches_.emplace_back(network(), options), inputs_, targets_,
                              TrainOptions{.batch = 32, .loss = Loss::cross_entropy});
     }
@@ -98,11 +99,13 @@ void time_digits(benchmark::State& state, const std::filesystem::path& folder, c
 }  // namespace
 
 void add_small_cnns(const std::vector<std::string>& devices) {
-  for (const std::string& device : devices) {
-    add_benchmark("cnn/batch/" + driver_of(device),
-                  [=] { return std::make_unique<SmallCnns>(device, SmallCnns::networks); });
-    add_benchmark("cnn/singles/" + driver_of(device), [=] { return std::make_unique<SmallCnns>(device, 1); });
-  }
+  const auto add = [](const std::string& name, const std::string& device, std::size_t threads) {
+    add_benchmark("cnn/batch/" + name,
+                  [=] { return std::make_unique<SmallCnns>(device, SmallCnns::networks, threads); });
+    add_benchmark("cnn/singles/" + name, [=] { return std::make_unique<SmallCnns>(device, 1, threads); });
+  };
+  for (const std::string& device : devices) add(driver_of(device), device, 1);
+  add("threads", "cpu", 0);
 }
 
 void add_digits(const std::filesystem::path& folder, const std::vector<std::string>& devices) {

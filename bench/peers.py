@@ -5,6 +5,7 @@ usage: peers.py FASCICLE MNIST_FOLDER [rbm] [kohonen]
 needs: pip install scikit-learn minisom safetensors
 
 The same code scores both sides. Our seconds are those that `train` reports, its last pass to measure the error included.
+The peers make no such pass, so the RBM is also given without it: less the seconds of training for 0 epochs.
 """
 
 import gzip
@@ -62,9 +63,11 @@ def pseudo_likelihood(weights: Floats, hidden_biases: Floats, visible_biases: Fl
     return float(judge.score_samples(rows).mean())
 
 
-def our_rbm(program: str, rows: Floats, held_out: Floats, batch: int, seed: int) -> Outcome:
-    options = f"--persistent --rate 0.1 --batch {batch} --no-shuffle --epochs 1"
-    parameters, seconds = train(program, f"rbm:784,{HIDDEN}", rows, seed, options)
+def our_rbm(program: str, rows: Floats, held_out: Floats, batch: int, alone: bool, seed: int) -> Outcome:
+    options = f"--persistent --rate 0.1 --batch {batch} --no-shuffle --epochs"
+    parameters, seconds = train(program, f"rbm:784,{HIDDEN}", rows, seed, f"{options} 1")
+    if alone:
+        seconds -= train(program, f"rbm:784,{HIDDEN}", rows, seed, f"{options} 0")[1]
     weights, hidden_biases, visible_biases = np.split(parameters, [784 * HIDDEN, 785 * HIDDEN])
     return Outcome(pseudo_likelihood(weights.reshape(HIDDEN, 784), hidden_biases, visible_biases, held_out), seconds)
 
@@ -112,7 +115,8 @@ def compare_rbms(program: str, folder: Path) -> None:
             f"RBM 784-{HIDDEN}, batch {batch}: held-out pseudo-likelihood",
             {
                 "BernoulliRBM": partial(their_rbm, rows, held_out, batch),
-                "fascicle": partial(our_rbm, program, rows, held_out, batch),
+                "fascicle": partial(our_rbm, program, rows, held_out, batch, False),
+                "fascicle, the epoch alone": partial(our_rbm, program, rows, held_out, batch, True),
             },
         )
 
