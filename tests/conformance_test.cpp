@@ -1,4 +1,6 @@
 // Every device, schedule and lane mapping against the reference.
+#include <algorithm>
+
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
@@ -13,6 +15,9 @@ namespace {
 template <typename Check>
 void for_random_graphs(const TestPath& path, GraphOptions options, Check check) {
   const std::uint64_t count = path.fused() ? 2 : 8;  // each fused kernel takes a second or more to compile
+  // For a whole graph's gradient, an OpenCL on the CPU takes minutes.
+  const auto is_its_gpu = [&](const Device& device) { return device.gpu && device.name.starts_with(path.device); };
+  options.small = path.fused() && !options.steps && std::ranges::none_of(devices(), is_its_gpu);
   for (std::uint64_t k = 0; k < count; ++k, ++options.seed) {
     SCOPED_TRACE(fmt::format("graph {}", options.seed));
     const Job job{.own_data = (k + k / 2) % 2 == 1, .on_device = (k + k / 4) % 2 == 0, .seed = options.seed};

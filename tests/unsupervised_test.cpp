@@ -83,7 +83,8 @@ struct Boltzmann {
 
 struct PlainMap {
   double pull(std::size_t neuron, std::size_t winner, double radius) const {
-    const double down = std::abs(double(neuron / grid[1]) - double(winner / grid[1]));
+    const std::size_t rows_apart = std::max(neuron, winner) / grid[1] - std::min(neuron, winner) / grid[1];
+    const auto down = double(rows_apart);
     const double across = std::abs(double(neuron % grid[1]) - double(winner % grid[1]));
     if (gaussian) return std::exp(-(down * down + across * across) / std::max(2 * radius * radius, 1e-6));
     return std::max(down, across) <= radius ? 1 : 0;

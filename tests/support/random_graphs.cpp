@@ -35,8 +35,12 @@ class GraphMaker {
           {.name = "g" + std::to_string(network_.neurons.size()), .size = between(1, 6), .activation = {activation}},
           odd ? gather : Gather::sum);
     }
-    add_every_kind();
-    add_tangle();
+    if (options_.small) {
+      for (const char* name : {"mixed", "left", "right"}) add_fed({.name = name, .size = 2, .activation = {"tanh"}});
+    } else {
+      add_every_kind();
+      add_tangle();
+    }
     add_fed({.name = "soft", .size = between(2, 5), .activation = {"softmax"}});
     add_output();
     add_fed({.name = "unread", .size = 2});

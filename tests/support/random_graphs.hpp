@@ -11,7 +11,8 @@ namespace fascicle::test {
 struct GraphOptions {
   std::uint64_t seed = 1;
   bool delays = false;
-  bool steps = true;  ///< whether it may have step neurons, which have no gradient
+  bool steps = true;   ///< whether it may have step neurons, which have no gradient
+  bool small = false;  ///< with few kinds of activation, and no groups that feed themselves without a delay
 };
 
 /// A small network with something of everything: each kind of activation, limits, a softmax, groups that feed
