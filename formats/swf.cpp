@@ -42,15 +42,15 @@ JobRecord swf_record(const InputFile& file, std::size_t line, std::string_view t
 
 }  // namespace
 
-std::vector<JobRecord> read_workload(const std::filesystem::path& path) {
-  InputFile file(path);
-  const std::string text = file.text();
+std::vector<JobRecord> read_workload(const std::filesystem::path& file) {
+  InputFile log(file);
+  const std::string text = log.text();
   std::vector<JobRecord> records;
   std::size_t number = 0;
   for (const std::string_view line : formats::split_at(text, '\n')) {
     ++number;
     const std::string_view fields = formats::trimmed(line.substr(0, line.find(';')));
-    if (!fields.empty()) records.push_back(swf_record(file, number, fields));
+    if (!fields.empty()) records.push_back(swf_record(log, number, fields));
   }
   return records;
 }
