@@ -19,5 +19,13 @@
   X(gaussian2, "rise=1 from=0 fall=1 to=0") \
   X(bell, "width=1 steepness=2 centre=0")   \
   X(cutoff, "slope=1 least=0 otherwise=0")  \
-  X(inverse, "least=1")
+  X(inverse, "least=1")                     \
+  X(elu, "alpha=1 scale=1")                 \
+  X(softplus, "slope=1")                    \
+  X(reciprocal, "slope=1")                  \
+  X(log, "least=1e-7")                      \
+  X(exp, "slope=1")                         \
+  X(abs, "slope=1")                         \
+  X(square, "slope=1")                      \
+  X(cube, "slope=1")
 #endif

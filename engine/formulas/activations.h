@@ -171,3 +171,45 @@ FORMULA Response inverse_at(real u, const real* p) {
   const real y = reciprocal(choose(below(u, p[0]), p[0], u));
   return response(y, choose(below(u, p[0]), lit(0), negated(y * y)));
 }
+
+FORMULA Response elu_at(real u, const real* p) {
+  const real fading = p[0] * exponential(u);
+  return response(p[1] * choose(below(lit(0), u), u, fading - p[0]), p[1] * choose(below(lit(0), u), lit(1), fading));
+}
+
+// ln(1 + exp(slope u)) / slope, in a form that cannot overflow.
+FORMULA Response softplus_at(real u, const real* p) {
+  const real x = p[0] * u;
+  const real bend = logarithm(lit(1) + exponential(negated(absolute(x))));
+  return response((choose(below(x, lit(0)), lit(0), x) + bend) / p[0], logistic(x));
+}
+
+// 0 at 0.
+FORMULA Response reciprocal_at(real u, const real* p) {
+  const real y = choose(same(p[0] * u, lit(0)), lit(0), reciprocal(p[0] * u));
+  return response(y, negated(p[0] * y * y));
+}
+
+FORMULA Response log_at(real u, const real* p) {
+  return response(logarithm(choose(below(u, p[0]), p[0], u)), choose(below(u, p[0]), lit(0), reciprocal(u)));
+}
+
+FORMULA Response exp_at(real u, const real* p) {
+  const real y = exponential(p[0] * u);
+  return response(y, p[0] * y);
+}
+
+FORMULA Response abs_at(real u, const real* p) {
+  const real x = p[0] * u;
+  return response(absolute(x), choose(below(x, lit(0)), negated(p[0]), choose(below(lit(0), x), p[0], lit(0))));
+}
+
+FORMULA Response square_at(real u, const real* p) {
+  const real x = p[0] * u;
+  return response(x * x, lit(2) * p[0] * x);
+}
+
+FORMULA Response cube_at(real u, const real* p) {
+  const real x = p[0] * u;
+  return response(x * x * x, lit(3) * p[0] * x * x);
+}

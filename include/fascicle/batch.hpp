@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -23,6 +24,17 @@ struct Device {
 /// Every device that can run a batch here, the one that "auto" takes first. This loads the GPU drivers.
 [[nodiscard]] std::vector<Device> devices();
 
+/// Makes a batch one of several that share a job, as MPI's ranks do. On the CPU its instances get the bits that they
+/// would in one batch of them all. Faults, a trainer's settings and its results are the whole job's, and count
+/// instances so; parameters, state and data are the batch's own.
+struct Part {
+  std::size_t first = 0;  ///< the job's number for the batch's instance 0
+  std::size_t whole = 0;  ///< the job's instances; 0 if the batch has them all
+  /// Gives each part's values one after another, in the order of their instances. All parts call it together, at a
+  /// trainer's checks, and not all with equally many.
+  std::function<std::vector<float>(std::span<const float>)> join{};
+};
+
 struct BatchOptions {
   std::size_t instances = 1;
   std::uint64_t seed = 1;
@@ -32,6 +44,7 @@ struct BatchOptions {
   std::size_t threads = 0;        ///< on the CPU; 0 for all
   bool shared_weights = false;    ///< one set of parameters serves all instances, which keep a state each
   View parameters{};              ///< to start from, on the host: [parameters] or [instances, parameters]
+  Part part{};
 };
 
 /// What the last call ran on.
@@ -69,6 +82,7 @@ class Batch {
   void reset();
   void reset(std::span<const std::uint8_t> mask);
   void reset(const std::vector<bool>& mask);
+  void reset(View mask);
 
   /// Each instance's mean of (output - target)^2 over samples and outputs. Starts from zero state, and leaves it alone.
   [[nodiscard]] std::vector<float> loss(View inputs, View targets);
@@ -76,10 +90,15 @@ class Batch {
   /// [instances, parameters]: the gradient of the mean loss of a sample, through time where there are delays.
   /// It is 0 for what is frozen or stuck.
   [[nodiscard]] std::vector<float> gradient(View inputs, View targets, Loss loss = Loss::mse);
+  /// The chain rule for any loss: takes its derivative by the outputs of a `run` from zero state, [instances, samples,
+  /// outputs], to that by the parameters and, unless `{}` is given, that by the inputs, [instances, samples, inputs].
+  void backward(View inputs, View by_outputs, MutableView by_parameters, MutableView by_inputs = {});
 
   /// Copies of [instances, parameters], or of one instance's row. A single row given for all is repeated.
+  /// Those of all instances may be on the batch's device.
   [[nodiscard]] std::vector<float> parameters() const;
   [[nodiscard]] std::vector<float> parameters(std::size_t instance) const;
+  void copy_parameters(MutableView to) const;
   void set_parameters(View parameters);
   void set_parameters(std::size_t instance, View parameters);
 
@@ -102,11 +121,12 @@ class Batch {
   [[nodiscard]] const BatchOptions& options() const;
   [[nodiscard]] Path path() const;
 
-  /// The instance that training found best, or 0. It is saved with the model.
+  /// The instance that training found best, or 0. It is saved with the model. A part counts as the job does.
   [[nodiscard]] std::size_t best() const;
   void set_best(std::size_t instance);
 
  private:
+  friend class Search;
   friend class Trainer;
   struct Impl;
   std::unique_ptr<Impl> impl_;

@@ -47,7 +47,7 @@ struct TrainOptions {
   std::optional<bool> shuffle{};       ///< a new order of the samples each epoch
   Loss loss = Loss::mse;
   std::size_t sequence_length = 64;  ///< with delays, rows are cut into sequences, each from zero state
-  std::size_t particles = 64;        ///< in each instance's swarm
+  std::size_t particles = 64;        ///< in each instance's swarm, for pso and es
 
   /// Draws every weight and bias anew, uniformly from this range. For a swarm it is where the particles start.
   std::optional<std::array<float, 2>> init{};

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "fascicle/batch.hpp"
+
+namespace fascicle {
+
+enum class Direction : std::uint8_t { minimize, maximize };
+
+struct SearchOptions {
+  std::string trainer = "es";                ///< or pso
+  std::map<std::string, double> settings{};  ///< by the names that `trainers()` gives
+  std::optional<std::array<float, 2>> init{};  ///< as in TrainOptions
+};
+
+/// Ask and tell: a search for the parameters that are best by any measure of the caller's.
+class Search {
+ public:
+  /// The batch's instances are the candidates, and it starts from the best of them. The batch must outlive it.
+  Search(Batch& batch, Direction direction, const SearchOptions& options = {});
+  /// With no network: `candidates.instances` vectors of so many numbers, which start from `candidates.parameters` or 0.
+  Search(std::size_t parameters, const BatchOptions& candidates, Direction direction, const SearchOptions& options = {});
+  Search(Search&&) noexcept;
+  Search& operator=(Search&&) noexcept;
+  ~Search();
+
+  /// Puts this generation's candidates in the batch, and gives that: run it, or read its parameters.
+  Batch& ask();
+  /// Takes a fitness for each candidate that `ask` gave. A NaN counts as the worst.
+  void tell(View fitness);
+
+  /// The best candidate so far, and its fitness. Before there is one, where the search began, and NaN.
+  [[nodiscard]] const std::vector<float>& best() const;
+  [[nodiscard]] float best_fitness() const;
+  /// What es draws its candidates around, which under a noisy fitness is better than `best`. For pso, the swarm's best.
+  [[nodiscard]] std::vector<float> centre() const;
+  [[nodiscard]] std::size_t generations() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace fascicle
