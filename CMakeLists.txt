@@ -3,10 +3,12 @@ project(fascicle VERSION 0.1.0 LANGUAGES CXX)
 
 option(FASCICLE_CUDA "Use CUDA if it is found" ON)
 option(FASCICLE_OPENCL "Use OpenCL if it is found" ON)
+option(FASCICLE_PROGRAM "Build the fascicle program" ${PROJECT_IS_TOP_LEVEL})
 option(FASCICLE_TESTS "Build the tests and fascicle-bench" ${PROJECT_IS_TOP_LEVEL})
+option(FASCICLE_INSTALL "Give the rules for cmake --install and cpack" ${PROJECT_IS_TOP_LEVEL})
 option(FASCICLE_WERROR "Treat warnings as errors" OFF)
 
-if(NOT CMAKE_BUILD_TYPE)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_STANDARD 20)
@@ -29,9 +31,18 @@ add_library(fascicle::fascicle ALIAS fascicle)
 target_include_directories(fascicle PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(fascicle PUBLIC cxx_std_20)
 
-foreach(folder engine topologies train formats cpu gpu cuda opencl devices studies cli)
+foreach(folder engine topologies train formats cpu gpu cuda opencl devices)
   add_subdirectory(${folder})
 endforeach()
+
+if(FASCICLE_PROGRAM OR FASCICLE_TESTS)
+  add_subdirectory(studies)
+  add_subdirectory(cli)
+endif()
+
+if(FASCICLE_INSTALL)
+  include(cmake/install.cmake)
+endif()
 
 if(FASCICLE_TESTS)
   enable_testing()
