@@ -5,59 +5,22 @@
 
 #include <algorithm>
 #include <cstring>
-
-#ifdef __SSE__
-#include <xmmintrin.h>
-#endif
+#include <utility>
 
 #include "cpu/kernels.hpp"
 #include "cpu/memory.hpp"
+#include "cpu/threads.hpp"
 
 namespace fascicle::cpu {
 namespace {
 
 using namespace engine;
 
-/// Saturated neurons breed subnormal numbers, which x86 takes a hundred times longer over. GPUs flush them too.
-class FlushSubnormals {
-#ifdef __SSE__
- public:
-  FlushSubnormals() { _mm_setcsr(before_ | 0x8040U); }
-  ~FlushSubnormals() { _mm_setcsr(before_); }
-
- private:
-  unsigned before_ = _mm_getcsr();
-#endif
-};
-
-/// How many threads `tasks` of `work` vector operations each repay.
-int threads_for(int allowed, std::int64_t tasks, double work) {
-  const double repaid = std::min(static_cast<double>(tasks), static_cast<double>(tasks) * work / 20000);
-  return static_cast<int>(std::clamp<double>(repaid, 1, allowed > 0 ? allowed : omp_get_max_threads()));
-}
-
-/// Calls `body(task, thread)`. No task's result depends on which thread takes it.
-template <typename Body>
-void in_parallel(int threads, std::int64_t tasks, const Body& body) {
-  if (threads == 1) {
-    [[maybe_unused]] const FlushSubnormals flushed;
-    for (std::int64_t task = 0; task < tasks; ++task) body(task, 0);
-    return;
-  }
-  const std::int64_t chunk = divide_up<std::int64_t>(tasks, std::int64_t{threads} * 32);
-#pragma omp parallel num_threads(threads)
-  {
-    [[maybe_unused]] const FlushSubnormals flushed;
-#pragma omp for schedule(dynamic, chunk) nowait
-    for (std::int64_t task = 0; task < tasks; ++task) body(task, omp_get_thread_num());
-  }
-}
-
 /// Adds `slices` arrays that lie `pitch` apart, always in the same order.
 void add_slices(const float* parts, std::size_t pitch, int slices, float* sums, std::size_t count, int threads) {
   constexpr std::size_t piece = 4096;
   const auto pieces = static_cast<std::int64_t>(divide_up(count, piece));
-  in_parallel(threads_for(threads, pieces, slices * piece / 4.0), pieces, [&](std::int64_t task, int) {
+  in_parallel(threads_for(threads, pieces, slices * piece / 4.0), pieces, [&](std::int64_t task, int, Watch&) {
     const std::size_t first = task * piece;
     const std::size_t end = std::min(count, first + piece);
     std::copy(parts + first, parts + end, sums + first);
@@ -65,6 +28,22 @@ void add_slices(const float* parts, std::size_t pitch, int slices, float* sums, 
       for (std::size_t i = first; i < end; ++i) sums[i] += parts[slice * pitch + i];
     }
   });
+}
+
+/// Turns that take some milliseconds in all.
+int patience_of(const Sweep& sweep) {
+  return 1 + static_cast<int>(4000000 / ((sweep.pass->work() + 1) * sweep.placement.depth));
+}
+
+/// As Rank::places has them.
+void find_places(std::span<const float> losses, float* places) {
+  std::vector<float> sorted(losses.begin(), losses.end());
+  const auto ahead = [](float a, float b) { return halves_behind(b, a) == 2; };
+  std::ranges::sort(sorted, ahead);
+  for (const float loss : losses) {
+    const auto equals = std::ranges::equal_range(sorted, loss, ahead);
+    *places++ = static_cast<float>(2 * (equals.begin() - sorted.begin()) + std::ssize(equals) - 1) / 2;
+  }
 }
 
 class Cpu final : public Backend {
@@ -105,18 +84,20 @@ class Cpu final : public Backend {
             : element_count({job.weights.instances, job.weights.length, job.weights.interleave, 0});
     const std::size_t part = job.slices == 1 ? 0 : round_up<std::size_t>(gradient + job.weights.instances, 16);
 
+    const int patience = patience_of(sweep);
+
     const auto launch = [=, this](const Call& call) {
       const int slices = sweep.job.slices;
       auto* const scratch = static_cast<float*>(call.scratch);
       float* const parts = scratch + threads * workspace;
       auto* const gradients = static_cast<float*>(sweep.operands.vectors[1]);
       auto* const losses = static_cast<float*>(sweep.job.scalars > 0 ? sweep.operands.scalars : call.outputs);
-      in_parallel(threads, units, [&](std::int64_t task, int thread) {
+      in_parallel(threads, units, [&](std::int64_t task, int thread, Watch& watch) {
         const auto slice = static_cast<int>(task % slices);
         float* const own = parts + slice * part;
         kernels_.sweep(sweep, call,
                        {static_cast<int>(task / slices), slice, scratch + thread * workspace,
-                        slices > 1 ? own : gradients, slices > 1 ? own + gradient : losses});
+                        slices > 1 ? own : gradients, slices > 1 ? own + gradient : losses, watch, patience});
       });
       if (slices == 1) return;
       add_slices(parts, part, slices, gradients, gradient, threads);
@@ -135,7 +116,7 @@ class Cpu final : public Backend {
     const double work =
         apply.map.rule > ELEMENT_RULES ? 50 : 8.0 * std::min(piece, layout.length) * layout.interleave / kernels_.lanes;
     return {[=, this, threads = threads_for(apply.threads, tasks, work)](const Call&) {
-      in_parallel(threads, tasks, [&](std::int64_t task, int) {
+      in_parallel(threads, tasks, [&](std::int64_t task, int, Watch&) {
         const int first = static_cast<int>(task % pieces) * piece;
         kernels_.map(apply.map, apply.operands, static_cast<int>(task / pieces), first,
                      first + std::min(piece, apply.map.layout.length - first));
@@ -155,8 +136,60 @@ class Cpu final : public Backend {
           row(CLOCK, group)[i] += 1;
         }
         row(LEADER, 0)[group] = static_cast<float>(std::min_element(records, records + rank.group) - records);
+        if (rank.places > 0)
+          find_places({row(LOSS, group), static_cast<std::size_t>(rank.group)}, row(rank.places, group));
       }
     }};
+  }
+
+  /// Each member is an ordinary sweep, in which the other instances take no room.
+  Task prepare(const MixedSweep& mixed) override {
+    struct Own {
+      Sweep sweep;
+      int depth;
+      int patience;
+    };
+    auto members = std::make_shared<std::vector<Own>>();
+    std::size_t workspace = 0;
+    double work = 0;
+    for (const Member& member : mixed.members) {
+      Job job = mixed.job;
+      job.weights.length = member.length;
+      job.history = job.fresh != 0 ? member.pass->history : 0;
+      const Sweep sweep{member.pass,
+                        job,
+                        place(*member.pass, job, info_, {}),
+                        {.vectors = {static_cast<float*>(mixed.operands.vectors[0]) + member.weights},
+                         .history = static_cast<float*>(mixed.operands.history) + member.history}};
+      members->push_back({sweep, member.depth, patience_of(sweep)});
+      workspace = std::max(workspace, workspace_floats(sweep));
+      work += static_cast<double>(member.pass->work()) * divide_up(job.rows, sweep.placement.columns);
+    }
+    const int slices = mixed.job.slices;
+    const std::int64_t count = std::ssize(*members);
+    const int threads = threads_for(mixed.threads, count * slices, work / static_cast<double>(count * slices));
+    const auto launch = [=, this, awake = static_cast<float*>(mixed.operands.vectors[1])](const Call& call) {
+      auto* const scratch = static_cast<float*>(call.scratch);
+      auto* const losses = static_cast<float*>(call.outputs);
+      float* const parts = scratch + threads * workspace;
+      in_parallel(threads, count * slices, [&](std::int64_t task, int thread, Watch& watch) {
+        const auto instance = static_cast<int>(task / slices);
+        const auto slice = static_cast<int>(task % slices);
+        const auto& [sweep, depth, patience] = (*members)[instance];
+        if (sweep.job.fresh == 0 && depth > 0 && std::exchange(awake[instance], 1) == 0) {
+          std::fill_n(static_cast<float*>(sweep.operands.history), sweep.pass->history, 0.0F);
+        }
+        Call own = call;
+        own.end = sweep.job.end;
+        own.clock %= std::max(depth, 1);
+        kernels_.sweep(sweep, own,
+                       {instance, slice, scratch + thread * workspace, nullptr,
+                        slices > 1 ? parts + slice * count : losses, watch, patience});
+      });
+      const bool tallies = members->front().sweep.pass->tally != TALLY_NOTHING;
+      if (slices > 1 && tallies) add_slices(parts, count, slices, losses, count, threads);
+    };
+    return {launch, threads * workspace + slices * count};
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "cpu/threads.hpp"
 #include "engine/program.hpp"
 
 namespace fascicle::cpu {
@@ -14,6 +15,8 @@ struct Unit {
   float* workspace;
   float* gradients;  ///< laid out like the weights
   float* losses;     ///< one for each instance
+  Watch& watch;
+  int patience;  ///< turns or time steps between looks at it
 };
 
 /// The loops of one SIMD target.

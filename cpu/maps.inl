@@ -33,7 +33,18 @@ struct Place {
   int position;
 };
 
-template <void (*rule)(Element*, const real*), int reads, int writes, bool draws>
+/// From the element of the group's first member on, in the members' order.
+HWY_INLINE float total_of_group(const Map& map, int group, const float* member) {
+  float total = 0;
+  for (int i = 0, lane = group * map.group % map.interleave; i < map.group; ++i) {
+    total += *member;
+    member += member_step(map, lane);
+    lane = lane + 1 == map.interleave ? 0 : lane + 1;
+  }
+  return total;
+}
+
+template <void (*rule)(Element*, const real*), int reads, int writes, int wants>
 void map_elements(const Map& map, const Operands& operands, int tile, int first, int end) {
   const Layout layout = map.layout;
   const Scalars scalars(map, operands, tile);
@@ -49,8 +60,9 @@ void map_elements(const Map& map, const Operands& operands, int tile, int first,
   std::array<const float*, lanes> leaders{};
   for (int lane = 0; map.group > 0 && lane < lanes; ++lane) {
     const int group = Place(layout, tile, 0, lane).instance / map.span;
-    const auto member =
-        static_cast<int>(static_cast<const float*>(operands.scalars)[std::ptrdiff_t{LEADER} * map.stride + group]);
+    const float* const leader =
+        static_cast<const float*>(operands.scalars) + std::ptrdiff_t{LEADER} * map.stride + group;
+    const int member = map.leads != 0 ? static_cast<int>(*leader) : 0;
     const Layout other{0, layout.length, map.interleave, 0};
     leaders[lane] =
         static_cast<const float*>(operands.vectors.back()) + element_at(other, group * map.group + member, 0);
@@ -67,14 +79,16 @@ void map_elements(const Map& map, const Operands& operands, int tile, int first,
     float picked[2][lanes];
     if (reads >> (VECTORS - 1) != 0 && map.group > 0) {
       for (int lane = 0; lane < lanes; ++lane) {
-        picked[0][lane] = leaders[lane][std::ptrdiff_t{Place(layout, tile, start + i, lane).position} * map.interleave];
+        const Place place(layout, tile, start + i, lane);
+        const float* const member = leaders[lane] + std::ptrdiff_t{place.position} * map.interleave;
+        picked[0][lane] = wants == WANTS_TOTAL ? total_of_group(map, place.instance, member) : *member;
       }
       element.v[VECTORS - 1] = load(picked[0]);
     }
-    if constexpr (draws) {
+    if constexpr (wants >= WANTS_NOISE) {
       for (int lane = 0; lane < lanes; ++lane) {
         const Place place(layout, tile, start + i, lane);
-        const Philox words = draw(map.seed_low, map.seed_high, STREAM_RULES, place.instance, time, place.position);
+        const Philox words = rule_noise(map, wants, place.instance, time, place.position);
         picked[0][lane] = unit_interval(words.word[0]);
         picked[1][lane] = unit_interval(words.word[1]);
       }
@@ -101,8 +115,8 @@ void map_instances(const Map& map, const Operands& operands, int tile) {
   for (int row = 0; row < map.scalars; ++row) scalars.set(row, scalars.k[row]);
 }
 
-#define FASCICLE_AS_ELEMENT_CASE(name, reads, writes, draws) \
-  case name##_rule: return map_elements < name, (reads), (writes), (draws) != 0 > (map, operands, tile, first, end);
+#define FASCICLE_AS_ELEMENT_CASE(name, reads, writes, wants) \
+  case name##_rule: return map_elements<name, (reads), (writes), (wants)>(map, operands, tile, first, end);
 #define FASCICLE_AS_INSTANCE_CASE(name) \
   case name##_rule: return map_instances<name>(map, operands, tile);
 

@@ -208,7 +208,7 @@ class Mover {
   }
 
   void store_outputs(Columns<across> at, const Move& move) const {
-    const Table outputs = table(call_.outputs, job_.outputs, true);
+    const Table outputs = table(call_.outputs, job_.stored, true);
     for (int v = 0; v < depth; ++v) {
       const int used = across == Lanes::samples ? std::min(width, sequences_ - v * width)
                        : v < sequences_         ? instances_
@@ -233,7 +233,7 @@ class Mover {
 
   void draw(float* chances, const Move& move, int c) const {
     const auto epoch = static_cast<int>(hn::GetLane(scalar(CLOCK)));
-    const int instance = first_instance_ + instance_of(c);
+    const int instance = job_.first_instance + first_instance_ + instance_of(c);
     const auto row = static_cast<int>(rows_[sample_of(c)]);
     for (int first = 0; first < move.count; first += 64) {
       float uniform[64];

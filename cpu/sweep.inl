@@ -24,7 +24,7 @@ class Sweeper {
 
   void run() {
     streams_ = job_.weights.shared == 0;
-    for (int first = job_.first, end = 0; first < job_.end; first = end) {
+    for (int first = job_.first, end = 0; first < job_.end && !stopped_; first = end) {
       end = first + std::min(job_.batch, job_.end - first);
       for (int repeat = 0; repeat < job_.repeats && (repeat == 0 || again()); ++repeat) update(first, end);
     }
@@ -79,14 +79,14 @@ class Sweeper {
     if constexpr (across == Lanes::neurons) {
       if (sequences > 1) return take_wide_turn(first, sequences, scale, sums);
     }
-    for (int time = 0; time < job_.length && !pass_.forward.empty(); ++time) {
+    for (int time = 0; time < job_.length && !pass_.forward.empty() && goes_on(); ++time) {
       moves_.go_to(first, sequences, time);
       if (time == 0) take(pass_.start, at_);
       take(pass_.forward, at_);
       streams_ = streams_ && outgrows_cache();
     }
     take(pass_.finish, at_);
-    for (int time = job_.length; time-- > 0 && !pass_.backward.empty();) {
+    for (int time = job_.length; time-- > 0 && !pass_.backward.empty() && goes_on();) {
       moves_.go_to(first, sequences, time);
       take(pass_.backward, at_);
       for (const Block& block : pass_.outer) {
@@ -94,6 +94,13 @@ class Sweeper {
       }
       streams_ = streams_ && outgrows_cache();
     }
+  }
+
+  [[nodiscard]] bool goes_on() {
+    if (++unwatched_ < unit_.patience) return !stopped_;
+    unwatched_ = 0;
+    stopped_ = !unit_.watch.goes_on();
+    return !stopped_;
   }
 
   [[nodiscard]] bool outgrows_cache() const { return std::ptrdiff_t{job_.weights.length} * interleave > 1 << 20; }
@@ -111,9 +118,10 @@ class Sweeper {
     for (int c = 0; c < apart && (first == job_.first || pass_.tally != TALLY_NOTHING); ++c)
       take(pass_.prepare, at_.vector(c));
     const int own = first + unit_.slice * job_.slice;
-    for (int sequence = own, last = std::min(end, own + job_.slice); sequence < last; sequence += turn_) {
+    for (int sequence = own, last = std::min(end, own + job_.slice); sequence < last && goes_on(); sequence += turn_) {
       take_turn(sequence, std::min(turn_, last - sequence), scale, sums);
     }
+    if (stopped_) return;
     if (pass_.tally != TALLY_NOTHING) {
       real total = lit(0);
       for (int c = 0; c < apart; ++c) {
@@ -137,6 +145,8 @@ class Sweeper {
   Columns<across> at_;
   Moves moves_;
   bool streams_ = false;  // the weights are not in the cache
+  int unwatched_ = 0;
+  bool stopped_ = false;
 };
 
 void run_sweep(const Sweep& sweep, const Call& call, const Unit& unit) {

@@ -8,6 +8,7 @@
 #include "cuda/compiler.hpp"
 #include "cuda/device_code.hpp"
 #include "cuda/replay.hpp"
+#include "cuda/streams.hpp"
 #include "gpu/backend.hpp"
 
 namespace fascicle::cuda {
@@ -19,7 +20,6 @@ constexpr int first_with_early_start = 90;
 // Multiply-adds. Below this our own kernels are about as fast, and spare the seconds that loading cuBLAS can take.
 constexpr double least_for_blas = 1e9;
 
-/// All work goes to the legacy default stream, so it is ordered with a caller's own kernels there.
 class Cuda final : public gpu::Backend {
  public:
   explicit Cuda(int device) : device_(device) {
@@ -55,33 +55,31 @@ class Cuda final : public gpu::Backend {
     }
     check(status, "allocating memory");
     Buffer buffer(address, cudaFree);
-    check(cudaMemsetAsync(address, 0, bytes, cudaStreamLegacy), "clearing memory");
+    check(cudaMemsetAsync(address, 0, bytes, stream_of_scope()), "clearing memory");
     return buffer;
   }
 
   void upload(std::span<const float> from, Address to, std::size_t offset) override {
-    select();
-    check(cudaMemcpy(static_cast<float*>(to) + offset, from.data(), from.size_bytes(), cudaMemcpyHostToDevice),
-          "copying to the card");
+    copy(static_cast<float*>(to) + offset, from.data(), from.size_bytes(), cudaMemcpyHostToDevice);
   }
 
   void download(Address from, std::size_t offset, std::span<float> to) override {
-    select();
-    check(cudaMemcpy(to.data(), static_cast<float*>(from) + offset, to.size_bytes(), cudaMemcpyDeviceToHost),
-          "copying from the card");
+    copy(to.data(), static_cast<float*>(from) + offset, to.size_bytes(), cudaMemcpyDeviceToHost);
   }
 
   void wait() override {
     select();
-    check(cudaStreamSynchronize(cudaStreamLegacy), "waiting for the card");
+    check(cudaStreamSynchronize(stream_of_scope()), "waiting for the card");
   }
+
+  std::unique_ptr<Turns> turns() override { return std::make_unique<StreamTurns>(device_); }
 
   Task replayable(Task task) override { return replayed(std::move(task), device_); }
 
   std::vector<std::size_t> ranking(Address scores, std::size_t count) override {
     select();
     try {
-      return rank_on_device(static_cast<const float*>(scores), count, cudaStreamLegacy);
+      return rank_on_device(static_cast<const float*>(scores), count, stream_of_scope());
     } catch (const std::exception& error) {
       fail("CUDA failed while ranking: {}", error.what());
     }
@@ -99,13 +97,13 @@ class Cuda final : public gpu::Backend {
   [[nodiscard]] bool multiplies(double work) override {
     if (work < least_for_blas) return false;
     select();
-    std::call_once(blas_opened_, [&] { blas_ = Blas::open(*this); });
+    std::call_once(blas_opened_, [&] { blas_ = Blas::open(); });
     return blas_ != nullptr;
   }
 
-  void multiply(const gpu::Product& product, Address a, Address b, Address c) override {
+  void multiply(const gpu::Product& product, Address a, Address b, Address c, Address workspace) override {
     select();
-    blas_->multiply(product, static_cast<float*>(a), static_cast<float*>(b), static_cast<float*>(c),
+    blas_->multiply(product, static_cast<float*>(a), static_cast<float*>(b), static_cast<float*>(c), workspace,
                     stream_for_launch());
   }
 
@@ -143,6 +141,14 @@ class Cuda final : public gpu::Backend {
 
  private:
   void select() const { check(cudaSetDevice(device_), "choosing the card"); }
+
+  void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind way) {
+    select();
+    const char* const doing = way == cudaMemcpyHostToDevice ? "copying to the card" : "copying from the card";
+    if (stream_of_scope() == cudaStreamLegacy) return check(cudaMemcpy(to, from, bytes, way), doing);
+    check(cudaMemcpyAsync(to, from, bytes, way, stream_of_scope()), doing);
+    wait();
+  }
 
   int device_;
   int architecture_ = 0;

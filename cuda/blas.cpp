@@ -9,8 +9,6 @@
 namespace fascicle::cuda {
 namespace {
 
-constexpr std::size_t workspace_bytes = std::size_t{32} << 20U;  // what cuBLAS's manual advises for Hopper
-
 struct Cublas {
   gpu::Library library{fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR)};
   FASCICLE_IMPORT(cublasCreate_v2);
@@ -32,7 +30,7 @@ void check_blas(cublasStatus_t status) {
 
 }  // namespace
 
-std::unique_ptr<Blas> Blas::open(engine::Backend& backend) {
+std::unique_ptr<Blas> Blas::open() {
   try {
     cublas();
   } catch (const Error&) {
@@ -42,11 +40,12 @@ std::unique_ptr<Blas> Blas::open(engine::Backend& backend) {
   cublasHandle_t handle = nullptr;
   check_blas(cublas().cublasCreate_v2(&handle));
   blas->handle_.reset(handle, cublas().cublasDestroy_v2);
-  blas->workspace_ = backend.allocate(workspace_bytes / sizeof(float));
+
   return blas;
 }
 
-void Blas::multiply(gpu::Product product, const float* a, const float* b, float* c, cudaStream_t stream) {
+void Blas::multiply(gpu::Product product, const float* a, const float* b, float* c, void* workspace,
+                    cudaStream_t stream) {
   if (product.c.down != 1) {  // cuBLAS writes by columns, so it is asked for the transpose: b' a'
     std::swap(a, b);
     std::swap(product.a, product.b);
@@ -59,7 +58,7 @@ void Blas::multiply(gpu::Product product, const float* a, const float* b, float*
   const float kept = product.adds != 0 ? 1 : 0;
   const std::scoped_lock lock(mutex_);
   check_blas(cublas().cublasSetStream_v2(handle_.get(), stream));
-  check_blas(cublas().cublasSetWorkspace_v2(handle_.get(), workspace_.get(), workspace_bytes));
+  check_blas(cublas().cublasSetWorkspace_v2(handle_.get(), workspace, gpu::library_workspace * sizeof(float)));
   check_blas(cublas().cublasSgemmStridedBatched(
       handle_.get(), form(product.a), form(product.b), product.rows, product.columns, product.depth, &product.scale,
       a + product.a.first, lead(product.a), next(product.a), b + product.b.first, lead(product.b), next(product.b),

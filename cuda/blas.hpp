@@ -15,14 +15,13 @@ namespace fascicle::cuda {
 class Blas {
  public:
   /// Null if the library is not installed.
-  static std::unique_ptr<Blas> open(engine::Backend& backend);
+  static std::unique_ptr<Blas> open();
 
-  void multiply(gpu::Product product, const float* a, const float* b, float* c, cudaStream_t stream);
+  void multiply(gpu::Product product, const float* a, const float* b, float* c, void* workspace, cudaStream_t stream);
 
  private:
   std::mutex mutex_;
   std::shared_ptr<cublasContext> handle_;
-  engine::Buffer workspace_;  // its own, because nothing may be allocated while a graph is recorded
 };
 
 }  // namespace fascicle::cuda

@@ -14,6 +14,7 @@ const void* fascicle::cuda::builtin_kernel(const std::string& name) {
       ENTRY(change_kernel),        ENTRY(any_outer_kernel),    ENTRY(distance_neurons_kernel),
       ENTRY(window_kernel),        ENTRY(any_fold_kernel),     ENTRY(wide_sum_kernel),
       ENTRY(narrow_sum_kernel),    ENTRY(wide_max_min_kernel), ENTRY(narrow_fold_kernel),
-      ENTRY(sheet_kernel),         ENTRY(sheet_total_kernel),  ENTRY(clear_kernel)};
+      ENTRY(sheet_kernel),         ENTRY(sheet_total_kernel),  ENTRY(clear_kernel),
+      ENTRY(places_kernel),        ENTRY(arrange_kernel),      ENTRY(mixed_kernel)};
   return kernels.at(name);
 }

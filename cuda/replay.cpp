@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "cuda/check.hpp"
+#include "cuda/streams.hpp"
 
 namespace fascicle::cuda {
 namespace {
@@ -49,7 +50,7 @@ struct Seen {
 
 cudaStream_t stream_for_launch() {
   ++launches;
-  return recording != nullptr ? recording : cudaStreamLegacy;
+  return recording != nullptr ? recording : stream_of_scope();
 }
 
 engine::Task replayed(engine::Task task, int device) {
@@ -66,7 +67,7 @@ engine::Task replayed(engine::Task task, int device) {
               task.launch(call);
             } else {
               if (!seen->graph) seen->graph = record(task, call);
-              check(cudaGraphLaunch(seen->graph.get(), cudaStreamLegacy), "launching a graph");
+              check(cudaGraphLaunch(seen->graph.get(), stream_of_scope()), "launching a graph");
             }
           },
           scratch};

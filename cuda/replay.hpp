@@ -6,7 +6,7 @@
 
 namespace fascicle::cuda {
 
-/// Where this thread's next launch goes: into a graph while it records one, or else to the card's default stream.
+/// Where this thread's next launch goes: into a graph while it records one, or else to its Scope's stream.
 cudaStream_t stream_for_launch();
 
 /// Launches a task directly the first time that it sees a call, and as a graph when the call comes again.

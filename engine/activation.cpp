@@ -59,6 +59,8 @@ void check_shape(const KnownActivation& kind, const engine::Function& function) 
   }
   if (kind.name == "gaussian2" && (a == 0 || c == 0)) fail("a gaussian2's rise and fall must not be 0");
   if (kind.name == "bell" && a == 0) fail("a bell's width must not be 0");
+  if (kind.name == "softplus" && a == 0) fail("a softplus's slope must not be 0");
+  if (kind.name == "log" && a <= 0) fail("a log's least is {}; it must be above 0", a);
 }
 
 }  // namespace

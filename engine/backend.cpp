@@ -8,6 +8,17 @@
 
 namespace fascicle::engine {
 
+void Backend::arrange(const Arrange& how, Address vectors, Address rows, Address positions) {
+  for (int instance = 0; instance < how.layout.instances; ++instance) {
+    float* const row = static_cast<float*>(rows) + std::ptrdiff_t{instance} * how.pitch;
+    float* const vector = static_cast<float*>(vectors) + element_at(how.layout, instance, 0);
+    for (std::ptrdiff_t i = 0; i < how.width; ++i) {
+      float& element = vector[(how.has_table != 0 ? static_cast<int*>(positions)[i] : i) * how.layout.interleave];
+      how.into_vectors != 0 ? element = row[i] : row[i] = element;
+    }
+  }
+}
+
 std::vector<std::size_t> Backend::ranking(Address scores, std::size_t count) {
   std::vector<float> values(count);
   download(scores, 0, values);
@@ -17,6 +28,24 @@ std::vector<std::size_t> Backend::ranking(Address scores, std::size_t count) {
     return values[a] < values[b] || (std::isnan(values[b]) && !std::isnan(values[a]));
   });
   return order;
+}
+
+Buffer upload_table(Backend& backend, std::span<const int> words) {
+  Buffer table = backend.allocate(words.size());
+  backend.upload({reinterpret_cast<const float*>(words.data()), words.size()}, table.get(), 0);
+  return table;
+}
+
+void Launcher::launch(const Task& task, Call call) {
+  if (floats_ < task.scratch) {
+    require_memory(backend_, static_cast<double>(task.scratch), "the signals of this job");
+    floats_ = 0;
+    scratch_.reset();
+    scratch_ = backend_.allocate(task.scratch);
+    floats_ = task.scratch;
+  }
+  call.scratch = scratch_.get();
+  task.launch(call);
 }
 
 void require_memory(const Backend& backend, double floats, const std::string& purpose) {

@@ -13,7 +13,15 @@ namespace fascicle::engine {
 
 using Buffer = std::shared_ptr<void>;
 
-/// One device. Its work is done in the order in which it was given, and any thread may give it.
+/// Keeps a batch's calls in their order, though each may be on another stream. A call holds it as it would a mutex.
+class Turns {
+ public:
+  virtual ~Turns() = default;
+  virtual void lock() {}
+  virtual void unlock() noexcept {}
+};
+
+/// One device. Its work is done in the order in which it was given to a stream, and any thread may give it.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -27,20 +35,38 @@ class Backend {
   virtual void upload(std::span<const float> from, Address to, std::size_t offset) = 0;
   virtual void download(Address from, std::size_t offset, std::span<float> to) = 0;
   virtual void wait() = 0;
+  virtual std::unique_ptr<Turns> turns() { return std::make_unique<Turns>(); }
 
   /// A sweep with several slices, or under the groups schedule on a GPU, is given one update at a time, and no maps.
   virtual Task prepare(const Sweep& sweep) = 0;
   virtual Task prepare(const Apply& apply) = 0;
   virtual Task prepare(const Choose& choose) = 0;
+  virtual Task prepare(const MixedSweep& sweep) = 0;
   /// The same task, where that is faster with its launches recorded and replayed.
   virtual Task replayable(Task task) { return task; }
 
+  virtual void arrange(const Arrange& how, Address vectors, Address rows, Address positions);
   /// The indices of the first `count` floats from the lowest to the highest; equals keep their order, NaNs go last.
   virtual std::vector<std::size_t> ranking(Address scores, std::size_t count);
 };
 
 /// The one back end for a name that BatchOptions::device allows. Defined in devices/, which knows them all.
 Backend& open_backend(const std::string& name);
+
+/// A table of ints on the device.
+Buffer upload_table(Backend& backend, std::span<const int> words);
+
+/// The scratch that a batch's tasks share.
+class Launcher {
+ public:
+  explicit Launcher(Backend& backend) : backend_(backend) {}
+  void launch(const Task& task, Call call);
+
+ private:
+  Backend& backend_;
+  Buffer scratch_;
+  std::size_t floats_ = 0;
+};
 
 /// Refuses what could not fit even on an empty device.
 void require_memory(const Backend& backend, double floats, const std::string& purpose);

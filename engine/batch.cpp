@@ -1,78 +1,40 @@
 #include "fascicle/batch.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <utility>
 
 #include "engine/batch_impl.hpp"
 #include "engine/fail.hpp"
-#include "engine/starting_weights.hpp"
 
 namespace fascicle {
 
 using namespace engine;
 
-namespace {
-
-/// Checks that the array is on the host and has a row of `width` for each of `count` instances, or one for all.
-std::span<const float> host_rows(const View& rows, std::size_t count, std::size_t width, std::string_view name) {
-  if (rows.memory != Memory::host) fail("{} must be given on the host", name);
-  const Shape& shape = rows.shape;
-  const bool shaped = shape.rank() == 1 || (shape.rank() == 2 && shape[1] == width);
-  if (!shaped || (shape.count() != width && shape.count() != count * width)) {
-    fail("{0} must have the shape [{1}] or [{2}, {1}], not {3}", name, width, count, to_string(shape));
-  }
-  return {rows.data, shape.count()};
-}
-
-void require_shape(const View& array, const Shape& shape, std::string_view name) {
-  if (array.shape == shape || (array.shape.rank() == 1 && array.shape.count() == shape.count())) return;
-  fail("{} have the shape {}, but must be {}", name, to_string(array.shape), to_string(shape));
-}
-
-}  // namespace
-
 Batch::Impl::Impl(Network given, const BatchOptions& options)
     : Population(std::move(given), options),
       made_with(options),
       history(zeros({instances(), plan.depth * plan.width, weights.layout().interleave, 0})) {
+  const std::scoped_lock turn(*turns);
   made_with.parameters = {};
   start_weights(options);
 }
 
-void Batch::Impl::start_weights(const BatchOptions& options) {
-  const bool shared = options.shared_weights;
-  const auto own = [](const Fault& fault) {
-    return fault.instance || fault.kind == Fault::Kind::flip || fault.kind == Fault::Kind::noise;
-  };
-  if (shared && std::ranges::any_of(network.faults, own)) {
-    fail("instances that share their weights cannot have faults of their own, nor flips or noise");
-  }
-  std::span<const float> given;
-  untouched = options.parameters.data == nullptr;
-  if (!untouched) given = host_rows(options.parameters, shared ? 1 : instances(), given_parameters, "the parameters");
-  const std::size_t pitch = given.size() == given_parameters ? 0 : given_parameters;
-  const std::size_t added = plan.summary.parameters - given_parameters;
-  std::optional<StartingWeights> starting;
-  if (untouched || added > 0) starting.emplace(network, plan);
-  const std::size_t first_added = added > 0 ? Outline(network).weights - added : 0;
-
-  const int count = shared ? weights.layout().interleave : instances();
-  std::vector<std::vector<Fault>> outcomes(damage.has_faults() ? count : 0);
-  weights.write(0, count, [&](int instance, Lane lane) {
-    if (starting) starting->fill(Draws(seed, STREAM_WEIGHTS, shared ? 0 : instance), lane);
-    if (!untouched) scatter(plan, given.data() + instance * pitch, lane, first_added, added);
-    if (damage.has_faults()) damage.inflict(instance, seed, lane, outcomes[instance]);
-  });
-  if (!damage.has_faults()) return;
-  const std::vector<Fault> asked = network.faults;
-  Damage::resolve(network, outcomes);
-  if (network.faults == asked) return;
-  damage = Damage(network, plan, instances());
-  if (added > 0) damage.impose(weights, 0, count);
-}
-
 Batch::Impl::Prepared Batch::Impl::prepare(const Sweep& sweep) {
   return {engine::prepare(backend, {sweep}), describe(sweep.placement, backend.info())};
+}
+
+Sweep Batch::Impl::sweep_for(Purpose purpose, const Samples& samples) const {
+  Job sizes = job(samples, weights.layout());
+  Operands operands{.vectors = {weights.address()}, .history = history.address()};
+  if (purpose == Purpose::loss) return sweep(loss_pass(plan, samples, TALLY_MSE, Loss::mse), sizes, operands);
+  if (purpose == Purpose::run) {
+    sizes.fresh = 0;
+    return sweep(run_pass(plan, samples), sizes, operands);
+  }
+  sizes.stored = plan.inputs;
+  operands.vectors[1] = gradient->address();
+  return sweep(backward_pass(plan, samples, purpose == Purpose::backward_to_inputs), sizes, operands);
 }
 
 void Batch::Impl::evaluate(Purpose purpose, const Samples& samples, const Call& call) {
@@ -80,11 +42,7 @@ void Batch::Impl::evaluate(Purpose purpose, const Samples& samples, const Call& 
   if (found == prepared.end()) {
     constexpr std::size_t most_kept = 16;
     if (prepared.size() == most_kept) prepared.clear();
-    Job sizes = job(samples, weights.layout());
-    sizes.fresh = purpose == Purpose::run ? 0 : 1;
-    Pass pass = purpose == Purpose::run ? run_pass(plan, samples) : loss_pass(plan, samples, TALLY_MSE, Loss::mse);
-    const Operands operands{.vectors = {weights.address()}, .history = history.address()};
-    found = prepared.emplace(std::pair(purpose, samples), prepare(sweep(std::move(pass), sizes, operands))).first;
+    found = prepared.emplace(std::pair(purpose, samples), prepare(sweep_for(purpose, samples))).first;
   }
   path = found->second.path;
   launch(found->second.task, call);
@@ -92,17 +50,36 @@ void Batch::Impl::evaluate(Purpose purpose, const Samples& samples, const Call& 
 
 void Batch::Impl::run(const View& from, const Rows& rows, const MutableView& to) {
   if (rows.count == 0) return;
+  const std::scoped_lock turn(*turns);
   evaluate(Purpose::run, {rows, {}},
            {.inputs = data.inputs.in(backend, from), .outputs = outputs.out(backend, to), .clock = clock});
   if (plan.depth > 0) clock = (clock + rows.count) % plan.depth;
   outputs.back(backend, to);
 }
 
-int Batch::Impl::checked(std::size_t instance) const {
-  if (std::cmp_greater_equal(instance, instances())) {
-    fail("there is no instance {}; they go from 0 to {}", instance, instances() - 1);
-  }
-  return static_cast<int>(instance);
+Vectors Batch::Impl::new_gradient() const {
+  require_memory(backend, 2.0 * instances() * plan.length, "the weights and their gradient");
+  return zeros(layout_for());
+}
+
+void Batch::Impl::deliver(const Vectors& vectors, const MutableView& to) {
+  if (to.memory != Memory::host)
+    return arrange(vectors.layout(), vectors.address(), Stand().out(backend, to), false, false);
+  vectors.read(0, instances(),
+               [&](int instance, Lane lane) { gather(plan, lane, to.data + instance * plan.summary.parameters); });
+}
+
+void Batch::Impl::deliver_gradient(const Vectors& vectors, const MutableView& to) {
+  if (!damage.fixes_anything()) return deliver(vectors, to);
+  std::vector<float> rows = vectors.flat(plan, 0, instances());
+  const std::size_t width = plan.summary.parameters;
+  for (int i = 0; i < instances(); ++i) damage.keep_fixed(i, {}, std::span(rows).subspan(i * width, width));
+  if (to.memory != Memory::host) return backend.upload(rows, Stand().out(backend, to), 0);
+  std::ranges::copy(rows, to.data);
+}
+
+Eraser& Batch::Impl::eraser() {
+  return history_eraser ? *history_eraser : history_eraser.emplace(backend, history, wishes.threads);
 }
 
 std::size_t Batch::Impl::ring_position(std::size_t i) const {
@@ -110,6 +87,7 @@ std::size_t Batch::Impl::ring_position(std::size_t i) const {
 }
 
 std::vector<float> Batch::Impl::state(int first, int end) const {
+  const std::scoped_lock turn(*turns);
   const std::size_t width = history.layout().length;
   std::vector<float> rows((end - first) * width);
   history.read(first, end, [&](int instance, Lane lane) {
@@ -119,6 +97,7 @@ std::vector<float> Batch::Impl::state(int first, int end) const {
 }
 
 void Batch::Impl::set_state(int first, int end, const View& rows) {
+  const std::scoped_lock turn(*turns);
   const std::size_t width = history.layout().length;
   const std::span<const float> values = host_rows(rows, end - first, width, "the state");
   const std::size_t pitch = values.size() == width ? 0 : width;
@@ -130,10 +109,18 @@ void Batch::Impl::set_state(int first, int end, const View& rows) {
 void Batch::Impl::set_parameters(int first, int end, const View& rows) {
   const bool shared = weights.layout().shared != 0;
   if (shared && end - first != instances()) fail("the instances share their parameters; set them for all at once");
-  const std::span<const float> values =
-      host_rows(rows, shared ? 1 : end - first, plan.summary.parameters, "the parameters");
+  const std::scoped_lock turn(*turns);
+  const std::size_t count = shared ? 1 : end - first;
+  if (shared) end = weights.layout().interleave;
+  if (rows.memory == Memory::host || (!shared && end - first != instances())) {
+    set_weights(first, end, host_rows(rows, count, plan.summary.parameters, "the parameters"));
+  } else {
+    require_rows(rows, count, plan.summary.parameters, "the parameters");
+    arrange(weights.layout(), weights.address(), Stand().in(backend, rows),
+            rows.shape.count() == plan.summary.parameters, true);
+    damage.impose(weights, 0, end);
+  }
   untouched = false;
-  set_weights(first, shared ? weights.layout().interleave : end, values);
 }
 
 Batch::Batch(Network network, const BatchOptions& options)
@@ -143,11 +130,7 @@ Batch& Batch::operator=(Batch&&) noexcept = default;
 Batch::~Batch() = default;
 
 std::vector<float> Batch::run(View inputs) {
-  const auto rows =
-      static_cast<std::size_t>(rows_of(inputs, impl_->instances(), impl_->plan.inputs, "the inputs").count);
-  const Shape shape{instances(), rows, impl_->plan.outputs.size()};
-  require_memory(open_backend("cpu"), static_cast<double>(shape.count()), "outputs of " + to_string(shape));
-  std::vector<float> outputs(shape.count());
+  std::vector<float> outputs = outputs_for(inputs, instances(), impl_->plan.inputs, impl_->plan.outputs.size());
   run(inputs, outputs);
   return outputs;
 }
@@ -161,11 +144,8 @@ void Batch::run(View inputs, MutableView outputs) {
 }
 
 void Batch::step(View inputs, MutableView outputs) {
-  const auto columns = static_cast<std::size_t>(impl_->plan.inputs);
-  require_shape(inputs, {instances(), columns}, "a step's inputs");
-  require_shape(outputs, {instances(), impl_->plan.outputs.size()}, "a step's outputs");
-  if (inputs.patches) fail("a step takes no patches; use run");
-  run({inputs.data, {instances(), 1, columns}, inputs.memory}, {outputs.data, {outputs.shape.count()}, outputs.memory});
+  const auto [from, to] = as_run(inputs, outputs, instances(), impl_->plan.inputs, impl_->plan.outputs.size());
+  run(from, to);
 }
 
 void Batch::reset() { reset(std::vector<std::uint8_t>(instances(), 1)); }
@@ -173,19 +153,13 @@ void Batch::reset() { reset(std::vector<std::uint8_t>(instances(), 1)); }
 void Batch::reset(const std::vector<bool>& mask) { reset(std::vector<std::uint8_t>(mask.begin(), mask.end())); }
 
 void Batch::reset(std::span<const std::uint8_t> mask) {
-  Impl& self = *impl_;
-  if (mask.size() != instances()) fail("the mask has {} entries, but there are {} instances", mask.size(), instances());
-  if (self.plan.depth == 0) return;
-  if (!self.reset_mask) {
-    Scalars flags(self.backend, 1, self.instances());
-    const Operands operands{.vectors = {self.history.address()}, .scalars = flags.address()};
-    self.reset_task =
-        self.backend.prepare(Apply{self.map(forget_rule, self.history.layout(), 1), operands, self.wishes.threads});
-    self.reset_mask = std::move(flags);
-  }
-  self.reset_flags.assign(mask.begin(), mask.end());
-  self.reset_mask->set_row(0, self.reset_flags);
-  self.launch(self.reset_task, {});
+  const std::scoped_lock turn(*impl_->turns);
+  impl_->eraser().erase(mask);
+}
+
+void Batch::reset(View mask) {
+  const std::scoped_lock turn(*impl_->turns);
+  impl_->eraser().erase(mask);
 }
 
 std::vector<float> Batch::loss(View inputs, View targets) {
@@ -199,6 +173,7 @@ void Batch::loss(View inputs, View targets, MutableView errors) {
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
   require_shape(errors, {instances()}, "the errors");
   if (self.reference) return reference_loss(*this, inputs, targets, samples, errors, self.seed);
+  const std::scoped_lock turn(*self.turns);
   Call call = self.data.in(self.backend, samples, inputs, targets);
   call.outputs = self.outputs.out(self.backend, errors);
   self.evaluate(Impl::Purpose::loss, samples, call);
@@ -206,28 +181,70 @@ void Batch::loss(View inputs, View targets, MutableView errors) {
 }
 
 std::vector<float> Batch::gradient(View inputs, View targets, Loss loss) {
+  require_memory(open_backend("cpu"), 1.0 * impl_->instances() * impl_->plan.length, "the gradient");
+  std::vector<float> rows(instances() * impl_->plan.summary.parameters);
+  gradient(inputs, targets, rows, loss);
+  return rows;
+}
+
+void Batch::gradient(View inputs, View targets, MutableView to, Loss loss) {
   Impl& self = *impl_;
+  require_shape(to, {instances(), self.plan.summary.parameters}, "the gradients");
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
   const Job job = self.job(samples, self.weights.layout());
   Pass pass = gradient_pass(self.plan, samples, TALLY_NOTHING, loss, job.length);
-  if (self.reference) return reference_gradient(*this, inputs, targets, samples, loss, self.seed);
-  require_memory(self.backend, 2.0 * self.instances() * self.plan.length, "the weights and their gradient");
-  const Vectors gradient = self.zeros(self.layout_for(instances()));
+  if (self.reference) {
+    return self.backend.upload(reference_gradient(*this, inputs, targets, samples, loss, self.seed),
+                               Stand().out(self.backend, to), 0);
+  }
+  const std::scoped_lock turn(*self.turns);
+  const Vectors gradient = self.new_gradient();
   const Impl::Prepared prepared =
       self.prepare(self.sweep(std::move(pass), job, {.vectors = {self.weights.address(), gradient.address()}}));
   self.path = prepared.path;
   self.launch(prepared.task, self.data.in(self.backend, samples, inputs, targets));
-  std::vector<float> rows = gradient.flat(self.plan, 0, self.instances());
-  const std::size_t width = self.plan.summary.parameters;
-  for (int i = 0; i < self.instances(); ++i) self.damage.keep_fixed(i, {}, std::span(rows).subspan(i * width, width));
-  return rows;
+  self.deliver_gradient(gradient, to);
 }
 
-std::vector<float> Batch::parameters() const { return impl_->weights.flat(impl_->plan, 0, impl_->instances()); }
+void Batch::backward(View inputs, View by_outputs, MutableView by_parameters, MutableView by_inputs) {
+  Impl& self = *impl_;
+  if (self.reference) fail("the reference has no backward; use cpu or a GPU");
+  const Rows rows = rows_of(inputs, self.instances(), self.plan.inputs, "the inputs");
+  if (rows.count == 0) fail("there are no samples");
+  const auto count = static_cast<std::size_t>(rows.count);
+  const bool to_inputs = by_inputs.data != nullptr;
+  require_shape(by_outputs, {instances(), count, self.plan.outputs.size()}, "the derivatives by the outputs");
+  require_shape(by_parameters, {instances(), self.plan.summary.parameters}, "the derivatives by the parameters");
+  if (to_inputs) {
+    require_shape(by_inputs, {instances(), count, static_cast<std::size_t>(self.plan.inputs)},
+                  "the derivatives by the inputs");
+  }
+  const std::scoped_lock turn(*self.turns);
+  if (!self.gradient) self.gradient = self.new_gradient();
+  const Samples samples{rows, {rows.count, true}};
+  Call call = self.data.in(self.backend, samples, inputs, by_outputs);
+  if (to_inputs) call.outputs = self.outputs.out(self.backend, by_inputs);
+  self.evaluate(to_inputs ? Impl::Purpose::backward_to_inputs : Impl::Purpose::backward, samples, call);
+  if (to_inputs) self.outputs.back(self.backend, by_inputs);
+  self.deliver_gradient(*self.gradient, by_parameters);
+}
+
+std::vector<float> Batch::parameters() const {
+  const std::scoped_lock turn(*impl_->turns);
+  return impl_->weights.flat(impl_->plan, 0, impl_->instances());
+}
 
 std::vector<float> Batch::parameters(std::size_t instance) const {
   const int i = impl_->checked(instance);
+  const std::scoped_lock turn(*impl_->turns);
   return impl_->weights.flat(impl_->plan, i, i + 1);
+}
+
+void Batch::copy_parameters(MutableView to) const {
+  Impl& self = *impl_;
+  require_shape(to, {instances(), self.plan.summary.parameters}, "the parameters");
+  const std::scoped_lock turn(*self.turns);
+  self.deliver(self.weights, to);
 }
 
 void Batch::set_parameters(View parameters) { impl_->set_parameters(0, impl_->instances(), parameters); }
@@ -251,7 +268,10 @@ void Batch::set_state(std::size_t instance, View state) {
   impl_->set_state(i, i + 1, state);
 }
 
-void Batch::wait() { impl_->backend.wait(); }
+void Batch::wait() {
+  const std::scoped_lock turn(*impl_->turns);
+  impl_->backend.wait();
+}
 
 const Network& Batch::network() const { return impl_->network; }
 
@@ -263,6 +283,6 @@ Path Batch::path() const { return impl_->path; }
 
 std::size_t Batch::best() const { return impl_->best; }
 
-void Batch::set_best(std::size_t instance) { impl_->best = impl_->checked(instance); }
+void Batch::set_best(std::size_t instance) { impl_->best = checked_instance(instance, impl_->part.whole); }
 
 }  // namespace fascicle

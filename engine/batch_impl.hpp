@@ -4,8 +4,8 @@
 #include <optional>
 #include <tuple>
 
+#include "engine/eraser.hpp"
 #include "engine/population.hpp"
-#include "engine/scalars.hpp"
 #include "fascicle/batch.hpp"
 
 namespace fascicle {
@@ -13,19 +13,28 @@ namespace fascicle {
 struct Batch::Impl : engine::Population {
   Impl(Network given, const BatchOptions& options);
 
-  enum class Purpose : std::uint8_t { run, loss };
+  enum class Purpose : std::uint8_t { run, loss, backward, backward_to_inputs };
   struct Prepared {
     engine::Task task;
     Path path;
   };
 
   void start_weights(const BatchOptions& options);
+  void resolve_faults(std::span<const std::vector<Fault>> outcomes);
+  [[nodiscard]] engine::Sweep sweep_for(Purpose purpose, const engine::Samples& samples) const;
   [[nodiscard]] Prepared prepare(const engine::Sweep& sweep);
   /// Launches the program for these shapes, which is made on first use.
   void evaluate(Purpose purpose, const engine::Samples& samples, const engine::Call& call);
   void run(const View& from, const engine::Rows& rows, const MutableView& to);
 
-  [[nodiscard]] int checked(std::size_t instance) const;
+  /// As [instances, parameters].
+  void deliver(const engine::Vectors& vectors, const MutableView& to);
+  /// Likewise, with 0 for what is fixed.
+  void deliver_gradient(const engine::Vectors& vectors, const MutableView& to);
+  [[nodiscard]] engine::Vectors new_gradient() const;
+  [[nodiscard]] engine::Eraser& eraser();
+
+  [[nodiscard]] int checked(std::size_t instance) const { return engine::checked_instance(instance, instances()); }
   /// Where an instance's i-th value of Batch::state lies in the rings.
   [[nodiscard]] std::size_t ring_position(std::size_t i) const;
   [[nodiscard]] std::vector<float> state(int first, int end) const;
@@ -38,9 +47,8 @@ struct Batch::Impl : engine::Population {
   std::map<std::pair<Purpose, engine::Samples>, Prepared> prepared;
   engine::Stands data;
   engine::Stand outputs;
-  std::optional<engine::Scalars> reset_mask;
-  std::vector<float> reset_flags;
-  engine::Task reset_task;
+  std::optional<engine::Vectors> gradient;  ///< of `backward`
+  std::optional<engine::Eraser> history_eraser;
 };
 
 namespace engine {

@@ -5,12 +5,14 @@
 // that, so a column never holds more than one step.
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <map>
 #include <numeric>
 
 #include "engine/fail.hpp"
 #include "engine/lowering.hpp"
+#include "engine/samples.hpp"
 
 namespace fascicle::engine {
 namespace {
@@ -31,10 +33,20 @@ struct Receiver {
   std::vector<int> columns;  // of the outputs among them
 };
 
+/// What is differentiated, and by what.
+struct Aim {
+  Loss loss = Loss::mse;
+  float given = 0;  // if not 0, the targets times this are the derivatives by the outputs
+  bool to_inputs = false;
+};
+
 class Conjugator {
  public:
-  Conjugator(const Plan& plan, Loss loss)
-      : plan_(plan), loss_(loss), pass_{.slots = plan.slots, .tables = plan.tables} {
+  Conjugator(const Plan& plan, Aim aim)
+      : plan_(plan),
+        aim_(aim),
+        first_error_(aim.to_inputs ? 0 : plan.first_tap),
+        pass_{.slots = plan.slots, .tables = plan.tables} {
     receivers_.push_back({0, plan.first_tap});
     receivers_.push_back({plan.first_tap, plan.taps});
     for (const Stage& stage : plan.stages) receivers_.push_back({stage.first, stage.count});
@@ -46,7 +58,7 @@ class Conjugator {
   Pass conjugate(const Samples& samples, int tally, int length) && {
     one_ = pass_.take(1);
     pass_.prepare.emplace_back(fill(one_, 1, 1));
-    to_errors_ = take_parallel(plan_.first_tap);
+    to_errors_ = take_parallel(first_error_);
     int next_share = pass_.take(plan_.unsummed_links);
     pass_.outer_slots = pass_.slots;
     to_signal_shares_ = pass_.take(plan_.unsummed_links) - next_share;
@@ -71,8 +83,11 @@ class Conjugator {
       for (const Fold& fold : gather_errors(receivers_[1])) pass_.backward.emplace_back(fold);
       pass_.backward.emplace_back(remember(tap_errors_, from(plan_.first_tap + to_errors_)));
     }
-    for (const Compare& step : compare(plan_, intake_, receivers_[0].columns, loss_, pass_))
-      pass_.backward.emplace_back(step);
+    if (aim_.to_inputs) {
+      store_input_errors();
+    } else {
+      for (const Compare& step : compared(receivers_[0])) pass_.backward.emplace_back(step);
+    }
     return std::move(pass_);
   }
 
@@ -161,6 +176,37 @@ class Conjugator {
     return folds;
   }
 
+  std::vector<Compare> compared(const Receiver& receiver) {
+    std::vector<Compare> steps = compare(plan_, intake_, receiver.columns, aim_.loss, pass_);
+    for (Compare& step : steps) {
+      if (aim_.given != 0) step.loss = LOSS_GIVEN, step.gain = aim_.given;
+    }
+    return steps;
+  }
+
+  void store_input_errors() {
+    if (!plan_.relaxations.empty()) fail("a group that settles has no derivative by its inputs");
+    for (const Fold& fold : gather_errors(receivers_[0])) pass_.backward.emplace_back(fold);
+    for (Compare step : compared(receivers_[0])) {
+      step.to_errors = to_errors_;
+      step.adds = 1;
+      pass_.backward.emplace_back(step);
+    }
+    mute(plan_.input_pins);
+    std::vector<int> scaling;  // a store divides by the factor
+    for (int i = 0; i < plan_.inputs; ++i) {
+      const auto word = [&](int number) {
+        return plan_.tables.words()[plan_.input_scaling + i * SCALE_WORDS + number];
+      };
+      const bool scales = plan_.input_scaling != none;
+      if (scales && word(3) != 0) fail("inputs that are scaled by a logarithm, or clamped, have no derivative here");
+      scaling.insert(scaling.end(),
+                     {0, std::bit_cast<int>(aim_.given / (scales ? std::bit_cast<float>(word(1)) : 1)), 0, 0});
+    }
+    pass_.backward.emplace_back(
+        move(MOVE_STORE, plan_.inputs, from(plan_.first_input + to_errors_), from(0), pass_.tables.add(scaling)));
+  }
+
   void complete(const Receiver& receiver) {
     const bool only_outputs = std::ssize(receiver.columns) == receiver.count && receiver.dense.empty() &&
                               receiver.weighted.empty() && receiver.weightless.empty();
@@ -171,7 +217,7 @@ class Conjugator {
       folds.back().slopes = receiver.first + to_slopes_;
       pass_.backward.insert(pass_.backward.end(), folds.begin(), folds.end());
     }
-    for (Compare step : compare(plan_, intake_, receiver.columns, loss_, pass_)) {
+    for (Compare step : compared(receiver)) {
       step.to_errors = to_errors_;
       step.to_slopes = to_slopes_;
       step.adds = only_outputs ? 0 : 1;
@@ -226,7 +272,7 @@ class Conjugator {
       for (int j = plan_.tables.first_link(block, t); j < plan_.tables.first_link(block, t + 1); ++j) {
         owners.push_back(t);
         const int source = plan_.tables.source_of(block, j);
-        if (source >= plan_.first_tap)
+        if (source >= first_error_)
           receiver_of(source)->weighted.push_back({source, errors + t, plan_.tables.weight_of(block, j)});
       }
     }
@@ -246,9 +292,10 @@ class Conjugator {
   }
 
   const Plan& plan_;
-  Loss loss_;
+  Aim aim_;
+  int first_error_;  // the first slot that has one
   Pass pass_;
-  std::vector<Receiver> receivers_;  // the inputs, whose errors nobody needs; the taps; each stage
+  std::vector<Receiver> receivers_;  // the inputs, the taps, each stage
   Intake intake_;
   std::map<int, int> choices_;  // by window
   int one_ = none;
@@ -261,7 +308,14 @@ class Conjugator {
 }  // namespace
 
 Pass gradient_pass(const Plan& plan, const Samples& samples, int tally, Loss loss, int length) {
-  return Conjugator(plan, loss).conjugate(samples, tally, length);
+  return Conjugator(plan, {loss}).conjugate(samples, tally, length);
+}
+
+Pass backward_pass(const Plan& plan, const Samples& samples, bool to_inputs) {
+  // A sweep takes the mean over the samples, where the chain rule wants their sum.
+  const int rows = samples.inputs.count;
+  return Conjugator(plan, {.given = static_cast<float>(rows), .to_inputs = to_inputs})
+      .conjugate(samples, TALLY_NOTHING, rows);
 }
 
 }  // namespace fascicle::engine

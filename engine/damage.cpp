@@ -37,7 +37,7 @@ float stuck_value(const Fault& fault) { return fault.kind == Kind::remove ? 0 : 
 
 }  // namespace
 
-Damage::Damage(const Network& network, const Plan& plan, int instances) {
+Damage::Damage(const Network& network, const Plan& plan, const Part& part) : first_(static_cast<int>(part.first)) {
   const Outline outline(network);
   frozen_ = frozen_parameters(network, outline);
   if (network.faults.empty()) return;
@@ -45,9 +45,9 @@ Damage::Damage(const Network& network, const Plan& plan, int instances) {
   std::ranges::sort(segments, {}, &Segment::flat);
   Numbering numbering(network, outline);
   for (int order = 0; const Fault& fault : network.faults) {
-    if (fault.instance && std::cmp_greater_equal(*fault.instance, instances)) {
+    if (fault.instance && *fault.instance >= part.whole) {
       fail("the fault \"{}\" is of instance {}, but they go from 0 to {}", to_string(fault), *fault.instance,
-           instances - 1);
+           part.whole - 1);
     }
     const int instance = fault.instance ? static_cast<int>(*fault.instance) : none;
     if (fault.source == 0) {
@@ -69,7 +69,7 @@ Damage::Damage(const Network& network, const Plan& plan, int instances) {
 template <typename Visitor>
 void Damage::each_write(int instance, const Visitor& visit) const {
   auto common = std::ranges::equal_range(writes_, none, {}, &Write::instance);
-  for (const Write& own : std::ranges::equal_range(writes_, instance, {}, &Write::instance)) {
+  for (const Write& own : std::ranges::equal_range(writes_, first_ + instance, {}, &Write::instance)) {
     for (; !common.empty() && common.front().order < own.order; common.advance(1)) visit(common.front());
     visit(own);
   }
@@ -82,7 +82,7 @@ void Damage::inflict(int instance, std::uint64_t seed, Lane lane, std::vector<Fa
   each_write(instance, [&](const Write& write) {
     const Fault& fault = write.fault;
     float& weight = lane[write.position];
-    Draws draws(seed, STREAM_FAULTS, instance, write.flat);
+    Draws draws(seed, STREAM_FAULTS, first_ + instance, write.flat);
     if (fault.kind == Kind::add) {
       if (fault.value && !stuck.contains(write.position)) weight = *fault.value;
       return;
@@ -94,20 +94,20 @@ void Damage::inflict(int instance, std::uint64_t seed, Lane lane, std::vector<Fa
       weight = fault.kind == Kind::noise ? weight + *fault.value * draws.normal(2) : stuck_value(fault);
     }
     stuck[write.position] = weight;
-    if (fault.kind == Kind::flip || fault.kind == Kind::noise) changed.insert(write.position);
+    if (is_drawn(fault)) changed.insert(write.position);
   });
   each_write(instance, [&](const Write& write) {
     if (changed.erase(write.position) == 0) return;
-    outcomes.push_back({Kind::stuck, write.fault.neuron, write.fault.source, stuck[write.position], instance});
+    outcomes.push_back({Kind::stuck, write.fault.neuron, write.fault.source, stuck[write.position], first_ + instance});
   });
 }
 
-void Damage::resolve(Network& network, std::span<const std::vector<Fault>> outcomes) {
+void Damage::resolve(Network& network, std::span<const Fault> outcomes, std::size_t instances) {
   std::map<std::array<std::size_t, 2>, std::vector<bool>> has_link;
   for (const Fault& fault : network.faults) {
     if (fault.kind != Kind::add) continue;
     std::vector<bool>& has = has_link[{fault.source, fault.neuron}];
-    has.resize(outcomes.size());
+    has.resize(instances);
     if (fault.instance) {
       has[*fault.instance] = true;
     } else {
@@ -116,7 +116,7 @@ void Damage::resolve(Network& network, std::span<const std::vector<Fault>> outco
   }
   std::erase_if(network.faults,
                 [](const Fault& fault) { return fault.kind != Kind::stuck && fault.kind != Kind::remove; });
-  for (const std::vector<Fault>& some : outcomes) network.faults.insert(network.faults.end(), some.begin(), some.end());
+  network.faults.insert(network.faults.end(), outcomes.begin(), outcomes.end());
   for (const auto& [link, has] : has_link) {
     for (std::size_t i = 0; i < has.size(); ++i) {
       if (!has[i]) network.faults.push_back({Kind::remove, link[1], link[0], {}, i});
@@ -126,9 +126,11 @@ void Damage::resolve(Network& network, std::span<const std::vector<Fault>> outco
 
 void Damage::impose(Vectors& vectors, int first, int end, int copies) const {
   if (!has_faults()) return;
-  vectors.amend(first * copies, end * copies, [&](int copy, Lane lane) {
-    each_write(copy / copies, [&](const Write& write) { lane[write.position] = stuck_value(write.fault); });
-  });
+  vectors.amend(first * copies, end * copies, [&](int copy, Lane lane) { impose(copy / copies, lane); });
+}
+
+void Damage::impose(int instance, Lane lane) const {
+  each_write(instance, [&](const Write& write) { lane[write.position] = stuck_value(write.fault); });
 }
 
 void Damage::mark(Vectors& mask, const Plan& plan, int copies) const {

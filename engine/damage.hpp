@@ -9,13 +9,16 @@
 
 namespace fascicle::engine {
 
+/// Whether its outcome differs from instance to instance.
+inline bool is_drawn(const Fault& fault) { return fault.kind == Fault::Kind::flip || fault.kind == Fault::Kind::noise; }
+
 /// The parts of the instances' vectors that nothing may change: frozen parameters, stuck weights, and the pins of stuck
 /// neurons.
 class Damage {
  public:
   Damage() = default;
-  /// For a network that has its added links.
-  Damage(const Network& network, const Plan& plan, int instances);
+  /// For a network that has its added links. Its faults count instances as the job does, and all below as the part.
+  Damage(const Network& network, const Plan& plan, const Part& part);
 
   [[nodiscard]] bool has_faults() const { return !writes_.empty(); }
   [[nodiscard]] bool fixes_anything() const { return has_faults() || !frozen_.empty(); }
@@ -24,11 +27,12 @@ class Damage {
 
   /// Makes an instance's faults in its starting weights. Instances may go side by side, and each goes once.
   void inflict(int instance, std::uint64_t seed, Lane lane, std::vector<Fault>& outcomes) const;
-  /// Leaves in the network only stuck and removed things. `outcomes` are each instance's from `inflict`.
-  static void resolve(Network& network, std::span<const std::vector<Fault>> outcomes);
+  /// Leaves in the network only stuck and removed things. `outcomes` are from `inflict`, in the instances' order.
+  static void resolve(Network& network, std::span<const Fault> outcomes, std::size_t instances);
 
   /// Writes the stuck values again, to the instances [first, end) of vectors that have `copies` for each.
   void impose(Vectors& vectors, int first, int end, int copies = 1) const;
+  void impose(int instance, Lane lane) const;
   /// Sets what is fixed to 1.
   void mark(Vectors& mask, const Plan& plan, int copies) const;
   /// Copies what is fixed from one row of flat parameters to another, or with no row to copy from sets it to 0.
@@ -48,6 +52,7 @@ class Damage {
   template <typename Visitor>
   void each_write(int instance, const Visitor& visit) const;
 
+  int first_ = 0;
   std::vector<Write> writes_;
   std::vector<bool> frozen_;  // by flat parameter; empty if none is
 };

@@ -50,4 +50,8 @@ Pass loss_pass(const Plan& plan, const Samples& samples, int tally, Loss loss);
 /// Inputs and targets to the gradient, for sequences of `length`, by the conjugate plan.
 Pass gradient_pass(const Plan& plan, const Samples& samples, int tally, Loss loss, int length);
 
+/// Inputs and derivatives by the outputs, as one sequence, to those by the weights, and if asked to those by the
+/// inputs.
+Pass backward_pass(const Plan& plan, const Samples& samples, bool to_inputs);
+
 }  // namespace fascicle::engine

@@ -1,6 +1,7 @@
 #include "engine/population.hpp"
 
 #include <algorithm>
+#include <mutex>
 
 #include "engine/fail.hpp"
 #include "engine/faults.hpp"
@@ -9,6 +10,20 @@ namespace fascicle::engine {
 namespace {
 
 constexpr std::size_t max_instances = std::size_t{1} << 30U;
+
+Part checked_part(const BatchOptions& options) {
+  Part part = options.part;
+  if (options.instances == 0) fail("a batch needs at least one instance");
+  if (part.whole == 0) part.whole = part.first + options.instances;
+  if (part.whole > max_instances) fail("{} instances are too many; the limit is {}", part.whole, max_instances);
+  if (options.instances > part.whole || part.first > part.whole - options.instances) {
+    fail("a job of {} instances has no {} from number {} on", part.whole, options.instances, part.first);
+  }
+  if (options.instances == part.whole) part.join = nullptr;
+  return part;
+}
+
+}  // namespace
 
 Wishes wishes_of(const BatchOptions& options, const DeviceInfo& device) {
   Wishes wishes{.threads = static_cast<int>(std::min<std::size_t>(options.threads, 1024))};
@@ -37,27 +52,42 @@ Wishes wishes_of(const BatchOptions& options, const DeviceInfo& device) {
   return wishes;
 }
 
-}  // namespace
+Job job_of(const Samples& samples, int inputs, int outputs, bool series, std::size_t longest_sequence) {
+  Job job{};
+  job.rows = samples.inputs.count;
+  job.length = series ? static_cast<int>(std::min<std::size_t>(longest_sequence, job.rows)) : 1;
+  job.inputs = inputs;
+  job.outputs = job.stored = outputs;
+  job.own_inputs = samples.inputs.own && !samples.inputs.patches ? 1 : 0;
+  job.own_targets = samples.targets.own && !samples.targets.patches ? 1 : 0;
+  job.batch = job.end = divide_up(job.rows, job.length);
+  job.fresh = job.repeats = 1;
+  return job;
+}
 
 Population::Population(Network given, const BatchOptions& options)
-    : given_parameters(given.faults.empty() ? 0 : given.parameter_count()),
+    : Launcher(open_backend(options.device)),
+      given_parameters(given.faults.empty() ? 0 : given.parameter_count()),
       network(with_added_links(std::move(given))),
       plan(compile(network, options.seed)),
       backend(open_backend(options.device)),
       wishes(wishes_of(options, backend.info())),
       seed(options.seed),
       reference(options.device == "reference"),
-      path{.device = reference ? options.device : backend.info().device.name,
-           .schedule = reference ? "reference" : ""} {
-  if (options.instances == 0) fail("a batch needs at least one instance");
+      part(checked_part(options)),
+      first(static_cast<int>(part.first)),
+      turns(backend.turns()),
+      path{.device = reference ? options.device : backend.info().device.name, .schedule = reference ? "reference" : ""},
+      count_(static_cast<int>(options.instances)) {
+  const std::scoped_lock turn(*turns);
   const auto count = static_cast<double>(options.instances);
   require_memory(backend, (options.shared_weights ? 1 : count) * plan.length + count * plan.depth * plan.width,
                  fmt::format("{} instances of {} parameters", options.instances, plan.summary.parameters));
-  Layout layout = layout_for(options.instances);
+  Layout layout = layout_for();
   layout.shared = options.shared_weights ? 1 : 0;
   weights = zeros(layout);
   if (network.faults.empty()) given_parameters = plan.summary.parameters;
-  damage = Damage(network, plan, layout.instances);
+  damage = Damage(network, plan, part);
 }
 
 void Population::set_weights(int first, int end, std::span<const float> rows) {
@@ -65,31 +95,56 @@ void Population::set_weights(int first, int end, std::span<const float> rows) {
   damage.impose(weights, first, end);
 }
 
-Layout Population::layout_for(std::size_t count) const {
-  if (count > max_instances) fail("{} instances are too many; the limit is {}", count, max_instances);
-  return {static_cast<int>(count), plan.length, interleave(plan, count, backend.info()), 0};
+void Population::arrange(Layout layout, Address vectors, Address rows, bool one_row, bool into_vectors) {
+  const auto width = static_cast<int>(plan.summary.parameters);
+  if (width == 0) return;
+  if (!positions_) {
+    std::vector<int> positions(width);
+    for (const Segment& segment : plan.segments) {
+      for (int i = 0; i < segment.count; ++i) positions[segment.flat + i] = segment.position + i * segment.stride;
+    }
+    positions_ = upload_table(backend, positions);
+  }
+
+  if (layout.shared != 0 && into_vectors) layout.instances = layout.interleave;
+  backend.arrange({layout, width, one_row ? 0 : width, into_vectors ? 1 : 0, 1}, vectors, rows, positions_.get());
+}
+
+std::vector<float> Population::joined(std::span<const float> own) const {
+  return part.join ? part.join(own) : std::vector(own.begin(), own.end());
+}
+
+bool Population::anywhere(bool here) const {
+  return std::ranges::count(joined(std::array{here ? 1.0F : 0.0F}), 1.0F) > 0;
+}
+
+Layout Population::layout_for(std::size_t copies) const {
+  if (copies > max_instances / part.whole) {
+    fail("{} instances of {} particles are too many; the limit is {} in all", part.whole, copies, max_instances);
+  }
+  // The CPU's sums must not depend on how a job is cut into parts. A GPU is better filled for the part that it has.
+  const std::size_t counted = backend.info().kernels ? count_ : part.whole;
+  return {count_ * static_cast<int>(copies), plan.length, interleave(plan, counted * copies, backend.info()), 0};
 }
 
 Job Population::job(const Samples& samples, const Layout& layout, std::size_t longest_sequence) const {
-  Job job{};
+  Job job = job_of(samples, plan.inputs, static_cast<int>(plan.outputs.size()), plan.depth > 0, longest_sequence);
   job.weights = layout;
-  job.rows = samples.inputs.count;
-  job.length = plan.depth == 0 ? 1 : static_cast<int>(std::min<std::size_t>(longest_sequence, job.rows));
-  job.inputs = plan.inputs;
-  job.outputs = static_cast<int>(plan.outputs.size());
-  job.own_inputs = samples.inputs.own && !samples.inputs.patches ? 1 : 0;
-  job.own_targets = samples.targets.own && !samples.targets.patches ? 1 : 0;
-  job.batch = job.end = divide_up(job.rows, job.length);
-  job.fresh = job.repeats = 1;
+  job.first_instance = layout.instances / count_ * first;
   job.seed_low = static_cast<unsigned>(seed);
   job.seed_high = static_cast<unsigned>(seed >> 32U);
   return job;
 }
 
+Placement Population::place(const Pass& pass, Job job) const {
+  if (!backend.info().kernels) job.weights.instances = job.weights.instances / count_ * static_cast<int>(part.whole);
+  return engine::place(pass, job, backend.info(), wishes);
+}
+
 Sweep Population::sweep(Pass pass, Job job, const Operands& operands, std::vector<Map> update) const {
   job.history = pass.history + pass.chain * job.batch;
   job.terms = pass.terms;
-  const Placement placement = place(pass, job, backend.info(), wishes);
+  const Placement placement = place(pass, job);
   job.slices = placement.slices;
   job.slice = round_up(divide_up(job.batch, job.slices), placement.turn());
   return {std::make_shared<const Pass>(std::move(pass)), job, placement, operands, std::move(update)};
@@ -102,21 +157,10 @@ Map Population::map(int rule, const Layout& layout, int scalars) const {
   map.scalars = scalars;
   map.stride = scalar_stride(layout.instances);
   map.sums = none;
+  map.first_instance = layout.instances / count_ * first;
   map.seed_low = static_cast<unsigned>(seed);
   map.seed_high = static_cast<unsigned>(seed >> 32U);
   return map;
-}
-
-void Population::launch(const Task& task, Call call) {
-  if (scratch_floats_ < task.scratch) {
-    require_memory(backend, static_cast<double>(task.scratch), "the signals of this job");
-    scratch_floats_ = 0;
-    scratch_.reset();
-    scratch_ = backend.allocate(task.scratch);
-    scratch_floats_ = task.scratch;
-  }
-  call.scratch = scratch_.get();
-  task.launch(call);
 }
 
 }  // namespace fascicle::engine

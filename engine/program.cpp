@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "engine/backend.hpp"
+#include "engine/scope.hpp"
 
 namespace fascicle::engine {
 namespace {
@@ -39,6 +40,7 @@ class Preparer {
     return {[part, job, stride = whole ? job.end - job.first : job.batch](Call call) {
               for (call.first = job.first; call.first < job.end; call.first = call.end) {
                 call.end = call.first + std::min(stride, job.end - call.first);
+                poll();
                 part.launch(call);
               }
             },

@@ -44,9 +44,27 @@ struct Choose {
   Operands operands;
 };
 
+/// An instance that has a network of its own.
+struct Member {
+  std::shared_ptr<const Pass> pass;
+  int length = 0;           ///< of its weights
+  int depth = 0;            ///< its longest delay
+  std::size_t weights = 0;  ///< where they begin in the first vector
+  std::size_t history = 0;  ///< likewise
+};
+
+/// A sweep with no gradient, in which each instance takes its own pass. The job's layout only counts them. An instance
+/// whose float in the second vector is 0 first forgets its history, and sets that float.
+struct MixedSweep {
+  std::vector<Member> members;
+  Job job;
+  Operands operands;
+  int threads = 0;
+};
+
 struct Loop;
 
-/// All that running, the loss, the gradient and every trainer come down to. A back end knows nothing else.
+/// All that running, the loss, the gradient and every trainer come down to.
 using Program = std::vector<std::variant<Sweep, Apply, Choose, Loop>>;
 
 struct Loop {
@@ -60,8 +78,8 @@ struct Call {
   Address targets = nullptr;
   Address outputs = nullptr;
   Address scratch = nullptr;
-  int clock = 0;
-  int first = 0;  ///< the sequences that a sweep takes
+  std::int64_t clock = 0;  ///< as in Job; for a MixedSweep, all steps so far
+  int first = 0;           ///< the sequences that a sweep takes
   int end = 0;
 
   bool operator==(const Call&) const = default;
@@ -77,7 +95,7 @@ struct Task {
 inline Job job_for(Job job, const Call& call) {
   job.first = call.first;
   job.end = call.end;
-  job.clock = call.clock;
+  job.clock = static_cast<int>(call.clock);
   return job;
 }
 

@@ -81,6 +81,16 @@ Curve unlimited_curve(const Activation& a) {
       return std::isfinite(x) && x >= least ? x : otherwise;
     });
   if (a.kind == "inverse") return [least = double{a["least"]}](double u) { return 1 / std::max(u, least); };
+  if (a.kind == "elu")
+    return [alpha = a["alpha"], scale = a["scale"]](double u) { return scale * (u > 0 ? u : alpha * std::expm1(u)); };
+  if (a.kind == "softplus")
+    return [slope = a["slope"]](double u) { return slope * u > 40 ? u : std::log1p(std::exp(slope * u)) / slope; };
+  if (a.kind == "reciprocal") return sloped([](double x) { return x == 0 ? 0 : 1 / x; });
+  if (a.kind == "log") return [least = double{a["least"]}](double u) { return std::log(std::max(u, least)); };
+  if (a.kind == "exp") return sloped([](double x) { return std::exp(x); });
+  if (a.kind == "abs") return sloped([](double x) { return std::abs(x); });
+  if (a.kind == "square") return sloped([](double x) { return std::pow(x, 2); });
+  if (a.kind == "cube") return sloped([](double x) { return std::pow(x, 3); });
   throw Error("the reference has no formula for the activation \"" + a.kind + "\"");
 }
 

@@ -15,6 +15,47 @@ std::string to_string(const Shape& shape) {
   return fmt::format("[{}]", fmt::join(sizes, ", "));
 }
 
+void require_shape(const View& array, const Shape& shape, std::string_view name) {
+  if (array.shape == shape || (array.shape.rank() == 1 && array.shape.count() == shape.count())) return;
+  fail("{} have the shape {}, but must be {}", name, to_string(array.shape), to_string(shape));
+}
+
+void require_rows(const View& rows, std::size_t count, std::size_t width, std::string_view name) {
+  const Shape& shape = rows.shape;
+  const bool shaped = shape.rank() == 1 || (shape.rank() == 2 && shape[1] == width);
+  if (!shaped || (shape.count() != width && shape.count() != count * width)) {
+    fail("{0} must have the shape [{1}] or [{2}, {1}], not {3}", name, width, count, to_string(shape));
+  }
+}
+
+std::span<const float> host_rows(const View& rows, std::size_t count, std::size_t width, std::string_view name) {
+  if (rows.memory != Memory::host) fail("{} must be given on the host", name);
+  require_rows(rows, count, width, name);
+  return {rows.data, rows.shape.count()};
+}
+
+std::pair<View, MutableView> as_run(const View& inputs, const MutableView& outputs, std::size_t instances,
+                                    std::size_t input_count, std::size_t output_count) {
+  require_shape(inputs, {instances, input_count}, "a step's inputs");
+  require_shape(outputs, {instances, output_count}, "a step's outputs");
+  if (inputs.patches) fail("a step takes no patches; use run");
+  return {View(inputs.data, {instances, 1, input_count}, inputs.memory),
+          MutableView(outputs.data, {outputs.shape.count()}, outputs.memory)};
+}
+
+std::vector<float> outputs_for(const View& inputs, std::size_t instances, std::size_t input_count,
+                               std::size_t output_count) {
+  const Rows rows = rows_of(inputs, static_cast<int>(instances), static_cast<int>(input_count), "the inputs");
+  const Shape shape{instances, static_cast<std::size_t>(rows.count), output_count};
+  require_memory(open_backend("cpu"), static_cast<double>(shape.count()), "outputs of " + to_string(shape));
+  return std::vector<float>(shape.count());
+}
+
+int checked_instance(std::size_t instance, std::size_t instances) {
+  if (instance >= instances) fail("there is no instance {}; they go from 0 to {}", instance, instances - 1);
+  return static_cast<int>(instance);
+}
+
 Rows rows_of(const View& array, int instances, int columns, std::string_view name) {
   const Shape& shape = array.shape;
   const std::size_t rank = shape.rank();

@@ -12,6 +12,23 @@ namespace fascicle::engine {
 
 std::string to_string(const Shape& shape);
 
+/// The array has this shape, or is flat and has as many values.
+void require_shape(const View& array, const Shape& shape, std::string_view name);
+/// The array has a row of `width` for each of `count` instances, or one for all.
+void require_rows(const View& rows, std::size_t count, std::size_t width, std::string_view name);
+/// Likewise, and on the host.
+std::span<const float> host_rows(const View& rows, std::size_t count, std::size_t width, std::string_view name);
+
+/// A step's inputs and outputs, as those of a run of one sample each.
+std::pair<View, MutableView> as_run(const View& inputs, const MutableView& outputs, std::size_t instances,
+                                    std::size_t input_count, std::size_t output_count);
+/// Room on the host for the outputs of a run.
+std::vector<float> outputs_for(const View& inputs, std::size_t instances, std::size_t input_count,
+                               std::size_t output_count);
+
+/// The instance, if there is such a one.
+int checked_instance(std::size_t instance, std::size_t instances);
+
 /// How many rows an array of inputs or targets has, and whether each instance has its own.
 struct Rows {
   int count = 0;

@@ -19,6 +19,12 @@ void scatter(const Plan& plan, const float* row, Lane lane, std::size_t gap_star
   }
 }
 
+void gather(const Plan& plan, Lane lane, float* row) {
+  for (const Segment& segment : plan.segments) {
+    for (int i = 0; i < segment.count; ++i) row[segment.flat + i] = lane[segment.position + i * segment.stride];
+  }
+}
+
 Vectors::Vectors(Backend& backend, Layout layout, int threads)
     : backend_(&backend),
       layout_(layout),
@@ -57,12 +63,7 @@ void Vectors::transfer(int first, int end, const Visitor& visit, Access access) 
 std::vector<float> Vectors::flat(const Plan& plan, int first, int end) const {
   const std::size_t width = plan.summary.parameters;
   std::vector<float> rows((end - first) * width);
-  read(first, end, [&](int instance, Lane lane) {
-    float* const row = rows.data() + (instance - first) * width;
-    for (const Segment& segment : plan.segments) {
-      for (int i = 0; i < segment.count; ++i) row[segment.flat + i] = lane[segment.position + i * segment.stride];
-    }
-  });
+  read(first, end, [&](int instance, Lane lane) { gather(plan, lane, rows.data() + (instance - first) * width); });
   return rows;
 }
 

@@ -20,6 +20,9 @@ struct Lane {
 /// Spreads a row of flat parameters over an instance's vector. It may lack `gap` of them, from `gap_start` on.
 void scatter(const Plan& plan, const float* row, Lane lane, std::size_t gap_start = 0, std::size_t gap = 0);
 
+/// The other way, with no gap.
+void gather(const Plan& plan, Lane lane, float* row);
+
 /// A vector for each instance, on a device: weights, their gradient, a trainer's state, or the history.
 class Vectors {
  public:

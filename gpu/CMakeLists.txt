@@ -5,7 +5,7 @@ set(common
   ${formulas}/random.h ${kernels}/arguments.h ${kernels}/column.h ${formulas}/activations.h ${formulas}/neurons.h
   ${formulas}/links.h ${formulas}/pools.h
   ${formulas}/rules.h ${kernels}/worker.h ${kernels}/moves.h ${kernels}/folds.h ${kernels}/outer.h ${kernels}/maps.h)
-set(builtin ${kernels}/groups.h ${kernels}/between.h ${kernels}/panels.h ${kernels}/sheets.h)
+set(builtin ${kernels}/groups.h ${kernels}/between.h ${kernels}/panels.h ${kernels}/sheets.h ${kernels}/mixed.h)
 set(fused ${kernels}/fused.h)
 
 set(script ${PROJECT_SOURCE_DIR}/cmake/join_kernels.cmake)
@@ -19,6 +19,6 @@ add_custom_command(OUTPUT kernel_text.cpp builtin_kernels.h
   DEPENDS ${inputs} ${script})
 
 fascicle_part(gpu
-  SOURCES backend.cpp fused.cpp generator.cpp groups.cpp kernel_cache.cpp outer_plan.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernel_text.cpp
+  SOURCES backend.cpp fused.cpp generator.cpp groups.cpp kernel_cache.cpp mixed.cpp outer_plan.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernel_text.cpp
   USES engine
   LINKS ${CMAKE_DL_LIBS})

@@ -22,17 +22,16 @@ int Backend::threads_for(std::int64_t wanted, int most) const {
       std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, 32, std::min(most, info().max_threads)))));
 }
 
-Buffer Backend::upload_table(std::span<const int> words) {
-  Buffer table = allocate(words.size());
-  upload({reinterpret_cast<const float*>(words.data()), words.size()}, table.get(), 0);
-  return table;
-}
-
 Kernel Backend::fused(const std::string& text, std::size_t local_bytes) {
   const std::scoped_lock lock(compiling_);
   auto found = compiled_.find(text);
   if (found == compiled_.end()) found = compiled_.emplace(text, compile(text, local_bytes)).first;
   return found->second;
+}
+
+void Backend::add_slices(const Kernel& adder, Address scratch, Wide first, Wide count, int slices, Address to) {
+  const Grid grid{{static_cast<std::int64_t>(divide_up<Wide>(count, 32)), 1, 1}, threads_for(std::int64_t{8} * slices)};
+  if (count > 0) launch(adder, grid, scratch, first, count, slices, to);
 }
 
 Task Backend::prepare(const Sweep& sweep) {
@@ -54,13 +53,9 @@ Task Backend::prepare(const Sweep& sweep) {
   task.launch = [=, this, parts = task.launch, adder = builtin("add_slices_kernel"),
                  operands = sweep.operands](const Call& call) {
     parts(call);
-    const auto add = [&](Wide first, Wide count, Address to) {
-      const Grid grid{{static_cast<std::int64_t>(divide_up<Wide>(count, 32)), 1, 1},
-                      threads_for(std::int64_t{8} * job.slices)};
-      if (count > 0) launch(adder, grid, call.scratch, first, count, job.slices, to);
-    };
-    add(place.losses, losses, job.scalars > 0 ? operands.scalars : call.outputs);
-    add(place.gradients, gradient, operands.vectors[1]);
+    add_slices(adder, call.scratch, place.losses, losses, job.slices,
+               job.scalars > 0 ? operands.scalars : call.outputs);
+    add_slices(adder, call.scratch, place.gradients, gradient, job.slices, operands.vectors[1]);
   };
   return task;
 }
@@ -77,9 +72,18 @@ Task Backend::prepare(const Apply& apply) {
 }
 
 Task Backend::prepare(const Choose& choose) {
-  return {[=, this, kernel = builtin("choose_kernel")](const Call&) {
-    launch(kernel, {{choose.rank.groups, 1, 1}, CHOOSE_THREADS}, choose.rank, choose.operands.scalars);
+  const Rank rank = choose.rank;
+  return {[=, this, kernel = builtin("choose_kernel"), places = builtin("places_kernel")](const Call&) {
+    launch(kernel, {{rank.groups, 1, 1}, CHOOSE_THREADS}, rank, choose.operands.scalars);
+    if (rank.places > 0)
+      launch(places, {{divide_up(rank.groups * rank.group, 64), 1, 1}, 64}, rank, choose.operands.scalars);
   }};
+}
+
+void Backend::arrange(const Arrange& how, Address vectors, Address rows, Address positions) {
+  const int threads = threads_for(256);
+  const auto groups = divide_up<std::int64_t>(std::int64_t{how.layout.instances} * how.width, threads);
+  launch(builtin("arrange_kernel"), {{groups, 1, 1}, threads}, how, vectors, rows, positions);
 }
 
 }  // namespace fascicle::gpu

@@ -13,6 +13,7 @@ namespace fascicle::gpu {
 
 using Wide = std::uint64_t;
 using engine::Block;
+using engine::Fold;
 using engine::Sliding;
 #include "gpu/kernels/arguments.h"
 
@@ -36,6 +37,8 @@ struct Product {
   float scale;
   int adds;
 };
+
+constexpr std::size_t library_workspace = std::size_t{8} << 20U;  ///< what cuBLAS's manual advises for Hopper
 
 /// Lasts as long as its back end.
 struct Kernel {
@@ -68,6 +71,9 @@ class Backend : public engine::Backend {
   engine::Task prepare(const engine::Sweep& sweep) final;
   engine::Task prepare(const engine::Apply& apply) final;
   engine::Task prepare(const engine::Choose& choose) final;
+  engine::Task prepare(const engine::MixedSweep& mixed) final;
+  void arrange(const engine::Arrange& how, engine::Address vectors, engine::Address rows,
+               engine::Address positions) final;
 
   /// One of the kernels that need no generated text.
   virtual Kernel builtin(const std::string& name) = 0;
@@ -75,8 +81,9 @@ class Backend : public engine::Backend {
   Kernel fused(const std::string& text, std::size_t local_bytes);
   /// Whether the driver has a library that is the faster for products of so many multiply-adds.
   [[nodiscard]] virtual bool multiplies(double /*work*/) { return false; }
-  virtual void multiply(const Product& /*product*/, engine::Address /*a*/, engine::Address /*b*/,
-                        engine::Address /*c*/) {}
+  /// The workspace has `library_workspace` floats.
+  virtual void multiply(const Product& /*product*/, engine::Address /*a*/, engine::Address /*b*/, engine::Address /*c*/,
+                        engine::Address /*workspace*/) {}
 
   template <typename... Values>
   void launch(const Kernel& kernel, const Grid& grid, const Values&... values) {
@@ -95,13 +102,14 @@ class Backend : public engine::Backend {
 
   /// A work-group of about this many threads, as far as the device allows: a power of two from 32 on.
   [[nodiscard]] int threads_for(std::int64_t wanted, int most = 256) const;
-  engine::Buffer upload_table(std::span<const int> words);
 
  protected:
   virtual Kernel compile(const std::string& text, std::size_t local_bytes) = 0;
   virtual void enqueue(const Kernel& kernel, const Grid& grid, std::span<const Argument> arguments) = 0;
 
  private:
+  void add_slices(const Kernel& adder, engine::Address scratch, Wide first, Wide count, int slices, engine::Address to);
+
   std::mutex compiling_;
   std::map<std::string, Kernel> compiled_;
 };

@@ -59,7 +59,7 @@ Task fused_task(Backend& backend, const Sweep& sweep, const Place& place) {
   const Grid grid{{placement.tiles(sweep.job.weights) * sweep.job.slices, 1, 1}, placement.columns * placement.team};
   const Kernel kernel = backend.fused(generate(sweep), local_memory(pass, sweep.job, placement).floats * sizeof(float));
   return {[=, &backend, job = sweep.job, operands = sweep.operands,
-           tables = backend.upload_table(words)](const Call& call) {
+           tables = upload_table(backend, words)](const Call& call) {
             backend.launch(kernel, grid, job_for(job, call), place, Arrays(operands, call, tables.get()));
           },
           place.signals};

@@ -45,7 +45,7 @@ std::string braced(const Fields&... fields) {
   return fmt::format("{{{}}}", fmt::join(std::array{literal(fields)...}, ", "));
 }
 
-#define FASCICLE_ELEMENT_RULE_NAME(name, reads, writes, draws) #name,
+#define FASCICLE_ELEMENT_RULE_NAME(name, reads, writes, wants) #name,
 #define FASCICLE_INSTANCE_RULE_NAME(name) #name,
 constexpr std::array rule_names{FASCICLE_ELEMENT_RULES(FASCICLE_ELEMENT_RULE_NAME) "",
                                 FASCICLE_INSTANCE_RULES(FASCICLE_INSTANCE_RULE_NAME)};
@@ -159,7 +159,7 @@ class Generator {
     for (const Map& map : sweep_.update) {
       // A rule that draws numbers or follows a leader is launched alone, so these need no seed.
       const std::string value = braced(map.rule, braced(0, map.layout.length, map.layout.interleave, 0), map.scalars, 0,
-                                       map.sums, map.masked, 0, 0, 0, 0, 0);
+                                       map.sums, map.masked, 0, 0, 0, 0, 0, 0, 0);
       body +=
           call("Map", value,
                fmt::format("Element e = {{{{0}}, {{0}}, {{0}}}}; map_{}(w, all, s, v, &e); store_sums(&e, w, all, s)",
@@ -178,6 +178,7 @@ class Generator {
     fix("weights.shared", job_.weights.shared);
     fix("inputs", job_.inputs);
     fix("outputs", job_.outputs);
+    fix("stored", job_.stored);
     fix("own_inputs", job_.own_inputs);
     fix("own_targets", job_.own_targets);
     fix("shuffled", job_.shuffled);

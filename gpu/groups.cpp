@@ -31,7 +31,14 @@ struct Shared {
       this->place.parts_each = std::max(this->place.parts_each, outer_rounds.back().parts);
     }
     this->place.parts = place.signals + units_at_once * place.slots * place.columns;
-    tables = backend.upload_table(words.words());
+    tables = upload_table(backend, words.words());
+
+    const auto product = [&](const Step& step) {
+      const auto* const fold = std::get_if<Fold>(&step);
+      return fold != nullptr && is_product(backend, sweep, fold->block, units_at_once);
+    };
+    if (std::ranges::any_of(sweep.pass->forward, product) || std::ranges::any_of(sweep.pass->backward, product))
+      workspace = backend.allocate(library_workspace);
   }
 
   [[nodiscard]] std::size_t scratch() const { return place.parts + units_at_once * place.parts_each * SHEET * SHEET; }
@@ -43,6 +50,7 @@ struct Shared {
   Count units_at_once = 0;  // that the scratch holds
   std::vector<OuterPlan> outer_rounds;
   Buffer tables;
+  Buffer workspace;  // its own, as other sweeps may be on other streams
   Kernel move = backend.builtin("move_kernel");
   Kernel patches = backend.builtin("patches_kernel");
   Kernel change = backend.builtin("change_kernel");
@@ -119,7 +127,7 @@ class Update {
       backend_.multiply(
           {weights_of(block, job_.weights.shared == 0), slots_from(block.source), slots_from(block.target),
            static_cast<int>(units_), block.targets, place_.columns, block.sources, 1, fold.adds},
-          shared_.sweep.operands.vectors[0], scratch_, scratch_);
+          shared_.sweep.operands.vectors[0], scratch_, scratch_, shared_.workspace.get());
       if (fold.ending == END_OPEN) return;
       block.sources = 0;  // what is left is the bias and the ending
       fold.adds = 1;
@@ -218,7 +226,7 @@ class Update {
     const float scale = 1.0F / static_cast<float>(rows_between(job_, job_.first, job_.end));
     backend_.multiply({slots_from(block.target), sources, weights_of(block, true), static_cast<int>(units_),
                        block.targets, block.sources, place_.columns, scale, place_.adds},
-                      scratch_, scratch_, shared_.sweep.operands.vectors[1]);
+                      scratch_, scratch_, shared_.sweep.operands.vectors[1], shared_.workspace.get());
   }
 
   void add_small(const OuterPlan& round) {

@@ -16,7 +16,8 @@ FASCICLE_TEST_ON(Edges, every_path());
 
 TEST_P(Edges, EveryActivationFarFromZero) {
   Network network{.neurons = {{.name = "x", .size = 1}}, .inputs = {"x"}};
-  for (const Activation& activation : activations()) {
+  for (Activation activation : activations()) {
+    if (activation.kind == "exp") activation.parameters["limit"] = 12;
     network.neurons.push_back({.name = activation.kind, .size = 2, .activation = {activation}, .bias = false});
     network.links.push_back({.from = "x", .to = activation.kind, .weights = {1, -1}});
     network.outputs.push_back(activation.kind);

@@ -63,9 +63,16 @@ void Judge::judge(TrainResult& result) {
     result.mse[i] = scores[i] = std::numeric_limits<float>::quiet_NaN();
     diverged = true;
   }
-  if (validation_ || diverged) scalars_.set_row(LOSS, scores);
-  result.ranking = batch_.backend.ranking(scalars_.address(), scores.size());
-  batch_.best = result.best = result.ranking.front();
+  if (batch_.part.join) {
+    result.mse = batch_.joined(result.mse);
+    if (validation_) result.validation_mse = batch_.joined(result.validation_mse);
+    result.ranking = open_backend("cpu").ranking(scores.data(), scores.size());
+  } else {
+    if (validation_ || diverged) scalars_.set_row(LOSS, scores);
+    result.ranking = batch_.backend.ranking(scalars_.address(), scores.size());
+  }
+  result.best = result.ranking.front();
+  batch_.best = result.best + (batch_.part.join ? 0 : batch_.first);
 }
 
 void Judge::resume() {

@@ -40,7 +40,7 @@ void check_setting(const Recipe& recipe, const std::string& name, const Setting&
 void check_differentiable(const Recipe& recipe, const Network& network) {
   for (const Neurons& group : network.neurons) {
     if (std::ranges::count(group.activation, "step", &Activation::kind) == 0) continue;
-    fail("{} needs a gradient, but the step neurons of \"{}\" have none; train with pso, or use ramp or sigmoid",
+    fail("{} needs a gradient, but the step neurons of \"{}\" have none; train with pso or es, or use ramp or sigmoid",
          recipe.name, group.name);
   }
 }
@@ -56,7 +56,7 @@ const Recipe& checked_recipe(const TrainOptions& options, const engine::Populati
   const auto recipe = std::ranges::find(recipes(), options.trainer, &Recipe::name);
   if (recipe == recipes().end())
     fail("unknown trainer \"{}\"; the trainers are {}", options.trainer, names_of(recipes()));
-  for (const auto& [name, setting] : options.settings) check_setting(*recipe, name, setting, batch.instances());
+  for (const auto& [name, setting] : options.settings) check_setting(*recipe, name, setting, batch.part.whole);
 
   if (batch.reference) fail("the reference does not train; use cpu or a GPU");
   if (batch.weights.layout().shared != 0)
@@ -66,6 +66,9 @@ const Recipe& checked_recipe(const TrainOptions& options, const engine::Populati
   if (recipe->differentiates) check_differentiable(*recipe, batch.network);
   if (options.check_every == 0 || options.batch == 0 || options.sequence_length == 0 || options.particles == 0) {
     fail("check_every, batch, sequence_length and particles must each be at least 1");
+  }
+  if (options.particles < recipe->least_particles) {
+    fail("{} needs at least {} particles", recipe->name, recipe->least_particles);
   }
   if (!recipe->takes_batches && options.batch.value_or(all_samples) != all_samples) {
     fail("{} looks at all the samples at once, so its batch must be all", recipe->name);
@@ -79,6 +82,12 @@ const Recipe& checked_recipe(const TrainOptions& options, const engine::Populati
 }
 
 }  // namespace training
+
+double Setting::at(std::size_t instance, std::size_t instances) const {
+  if (!spread) return values.at(values.size() == 1 ? 0 : instance);
+  const double share = static_cast<double>(instance) / std::max(static_cast<double>(instances) - 1, 1.0);
+  return values.at(0) * std::pow(values.at(1) / values[0], share);
+}
 
 std::vector<TrainerInfo> trainers() {
   std::vector<TrainerInfo> all;

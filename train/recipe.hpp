@@ -29,11 +29,16 @@ struct Recipe {
   bool shuffles = false;
   bool takes_batches = true;  ///< or else every update needs all the samples
   bool swarms = false;        ///< each instance is `particles` vectors
+  std::size_t least_particles = 1;
   bool differentiates = true;
   std::size_t most_epochs = SIZE_MAX;  ///< after which it has nothing more to learn
 };
 
 const std::vector<Recipe>& recipes();
+
+// Those that need no gradient. Each has one sweep, in whose place a Search takes the caller's fitness.
+engine::Program particle_swarm(Workshop& shop);
+engine::Program evolution_strategy(Workshop& shop);
 
 // Those that need no targets.
 engine::Program contrastive_divergence(Workshop& shop);

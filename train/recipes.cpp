@@ -1,10 +1,8 @@
-// Every trainer, as a program over the rules of engine/formulas/rules.h. Vectors are made in the order of those rules'
-// v.
+// The list of trainers, and those that follow the gradient, each as a program over the rules of
+// engine/formulas/rules.h. Vectors are made in the order of those rules' v.
 
 #include <algorithm>
 
-#include "engine/fail.hpp"
-#include "engine/starting_weights.hpp"
 #include "train/recipe.hpp"
 #include "train/workshop.hpp"
 
@@ -94,48 +92,6 @@ Program conjugate_gradients(Workshop& shop) {
           shop.apply(cg_move_rule)};
 }
 
-Program particle_swarm(Workshop& shop) {
-  const auto [low, high] = shop.options.init.value_or(std::array{-1.0F, 1.0F});
-  const Plan& plan = shop.batch.plan;
-  const int particles = shop.particles;
-  // Unless told where to start, a swarm's first particle is its instance's weights, so that a trained model is not
-  // lost.
-  const auto has_weights = [](const Links& links) { return !links.weights.empty(); };
-  const bool keeps_weights =
-      !shop.options.init && (!shop.batch.untouched || std::ranges::any_of(shop.batch.network.links, has_weights));
-  for (const auto& [name, stream] :
-       {std::pair{"position", STREAM_POSITIONS}, {"velocity", STREAM_VELOCITIES}, {"best", STREAM_POSITIONS}}) {
-    Vectors& vectors = shop.add_vector(name);
-    draw_uniformly(shop.batch, vectors, stream, low, high);
-    for (int i = 0; keeps_weights && stream == STREAM_POSITIONS && i < shop.batch.instances(); ++i) {
-      vectors.set_flat(plan, i * particles, i * particles + 1, shop.batch.weights.flat(plan, i, i + 1));
-    }
-    shop.batch.damage.impose(vectors, 0, shop.batch.instances(), particles);
-  }
-  shop.hold(SWARM_OMEGA, "omega");
-  shop.hold(SWARM_PHI_P, "phi_p");
-  shop.hold(SWARM_PHI_G, "phi_g");
-  shop.hold(SWARM_CLAMP,
-            [&, span = high - low](int i) { return shop.setting("clamp", i) > 0 ? shop.setting("clamp", i) : span; });
-  shop.start(RECORD, std::numeric_limits<float>::infinity());
-
-  Apply move = shop.apply(swarm_move_rule);
-  move.operands.vectors.back() = move.operands.vectors[2];
-  move.map.group = move.map.span = particles;
-  move.map.interleave = move.map.layout.interleave;
-
-  Apply take_best = move;
-  take_best.map.rule = copy_last_rule;
-  take_best.map.layout = shop.batch.weights.layout();
-  take_best.map.scalars = take_best.map.masked = 0;
-  take_best.map.span = 1;
-  take_best.operands.vectors = {shop.batch.weights.address(), nullptr, nullptr, nullptr, move.operands.vectors[2]};
-  shop.publish = {take_best};
-
-  return {shop.loss(shop.options.loss == Loss::mse ? TALLY_MSE : TALLY_LOSS), shop.apply(keep_better_rule),
-          Choose{{shop.batch.instances(), particles, move.map.stride}, move.operands}, move};
-}
-
 }  // namespace
 
 const std::vector<Recipe>& recipes() {
@@ -171,6 +127,13 @@ const std::vector<Recipe>& recipes() {
        .epoch = particle_swarm,
        .takes_batches = false,
        .swarms = true,
+       .differentiates = false},
+      {.name = "es",
+       .knobs = {{"rate", 1}, {"deviation", 0.3, 1e-30}, {"adaptation", 0.1}},
+       .epoch = evolution_strategy,
+       .takes_batches = false,
+       .swarms = true,
+       .least_particles = 2,
        .differentiates = false},
       {.name = "cd",
        .knobs = {{"rate", 0.1}, {"steps", 1, 1, 1000}, {"persistent", 0, 0, 1}},

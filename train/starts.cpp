@@ -88,7 +88,7 @@ void start_radial_neurons(Population& batch, const Data& data) {
     std::vector<float> parameters = batch.weights.flat(batch.plan, instance, instance + 1);
     for (const auto& [g, entries] : radial) {
       const std::vector<int> picked =
-          pick_rows(Draws(batch.seed, STREAM_CENTRES, instance, g), rows.count, outline.groups[g].size);
+          pick_rows(Draws(batch.seed, STREAM_CENTRES, batch.first + instance, g), rows.count, outline.groups[g].size);
       const std::vector<float> own = all.empty() ? scaled_rows(batch, data, instance, picked) : std::vector<float>();
       std::vector<std::vector<float>> centres(picked.size());
       for (const Outline::Entry& entry : entries) {
@@ -104,7 +104,7 @@ void start_radial_neurons(Population& batch, const Data& data) {
       // A width belongs to the network, so the first instance speaks for all, however many there are.
       std::vector<Activation>& activations = batch.network.neurons[g].activation;
       const bool has_widths = instance == 0 && std::ranges::count(activations, "gaussian", &Activation::kind) > 0;
-      const double width = has_widths ? mean_spacing(centres) : 0;
+      const float width = has_widths ? batch.joined(std::array{static_cast<float>(mean_spacing(centres))}).front() : 0;
       for (Activation& activation : activations) {
         if (activation.kind == "gaussian" && width > 0 && std::isfinite(width))
           activation.parameters.emplace("width", width);
@@ -122,8 +122,8 @@ void start_hopfield_states(Population& batch, const Data& data) {
   if (rows.patches || !batch.network.input_scaling.empty()) return;
   std::vector<float> patterns(std::size_t{1} * (rows.own ? batch.instances() : 1) * rows.count * batch.plan.inputs);
   batch.backend.download(data.call.inputs, 0, patterns);
-  if (std::ranges::min(patterns) != 0 || std::ranges::any_of(patterns, [](float x) { return x != 0 && x != 1; }))
-    return;
+  const bool zeros = batch.anywhere(std::ranges::count(patterns, 0.0F) > 0);
+  if (batch.anywhere(std::ranges::any_of(patterns, [](float x) { return x != 0 && x != 1; })) || !zeros) return;
   for (Neurons& group : batch.network.neurons) {
     if (group.settles > 0) group.activation[0].parameters["low"] = 0;
   }

@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <mutex>
 
 #include "engine/batch_impl.hpp"
 #include "engine/fail.hpp"
+#include "engine/scope.hpp"
 #include "fascicle/train.hpp"
 #include "train/judge.hpp"
 #include "train/options.hpp"
@@ -43,6 +45,8 @@ class Trainer::Impl {
   }
 
   void epoch() {
+    poll();
+    const std::scoped_lock turn(*batch_.turns);
     judge_->resume();
     shop_.shuffle(epochs_++);
     batch_.launch(epoch_, data_.call);
@@ -53,6 +57,7 @@ class Trainer::Impl {
     const auto start = std::chrono::steady_clock::now();
     TrainResult result;
     const auto check = [&] {
+      const std::scoped_lock turn(*batch_.turns);
       judge_->resume();
       if (epochs_ > 0) batch_.launch(publish_, {});
       judge_->judge(result);
@@ -70,12 +75,13 @@ class Trainer::Impl {
       for (std::size_t due = std::min(options_.check_every - epochs_ % options_.check_every, left); due > 0; --due)
         epoch();
       check();
-      if (on_check && !on_check(result) && result.stopped.empty()) result.stopped = "interrupted";
+      if (batch_.anywhere(on_check && !on_check(result)) && result.stopped.empty()) result.stopped = "interrupted";
     }
     return result;
   }
 
   [[nodiscard]] TrainerState state() const {
+    const std::scoped_lock turn(*batch_.turns);
     TrainerState state{recipe_.name, epochs_, {}};
     judge_->save(state);
     shop_.save(state);
@@ -84,6 +90,7 @@ class Trainer::Impl {
 
   void restore(const TrainerState& state) {
     if (state.trainer != recipe_.name) fail("the saved state is that of {}, not of {}", state.trainer, recipe_.name);
+    const std::scoped_lock turn(*batch_.turns);
     shop_.restore(state);
     judge_->restore(state);
     epochs_ = state.epochs;
@@ -96,7 +103,7 @@ class Trainer::Impl {
     if (options_.goal > 0 && lowest <= options_.goal) return "goal";
     if (epochs_ >= recipe_.most_epochs || (epochs_ > 0 && shop_.converged())) return "converged";
     if (epochs_ >= options_.epochs) return "epochs";
-    return options_.time > 0 && result.seconds >= options_.time ? "time" : "";
+    return options_.time > 0 && batch_.anywhere(result.seconds >= options_.time) ? "time" : "";
   }
 
   Batch::Impl& batch_;
@@ -111,8 +118,10 @@ class Trainer::Impl {
   std::size_t epochs_ = 0;
 };
 
-Trainer::Trainer(Batch& batch, View inputs, View targets, TrainOptions options)
-    : impl_(std::make_unique<Impl>(*batch.impl_, inputs, targets, std::move(options))) {}
+Trainer::Trainer(Batch& batch, View inputs, View targets, TrainOptions options) {
+  const std::scoped_lock turn(*batch.impl_->turns);
+  impl_ = std::make_unique<Impl>(*batch.impl_, inputs, targets, std::move(options));
+}
 Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;

@@ -120,7 +120,7 @@ void start_small(Population& batch) {
   const std::vector<float> before = batch.weights.flat(batch.plan, 0, batch.instances());
   std::vector<float> rows = before;
   for (int instance = 0; instance < batch.instances(); ++instance) {
-    Draws draws(batch.seed, STREAM_WEIGHTS, instance);
+    Draws draws(batch.seed, STREAM_WEIGHTS, batch.first + instance);
     const std::span<float> row = std::span(rows).subspan(instance * width, width);
     for (int i = 0; i < outline.weights; ++i) row[i] = deviation * draws.normal(i);
     batch.damage.keep_fixed(instance, std::span(before).subspan(instance * width, width), row);

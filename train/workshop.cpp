@@ -28,7 +28,7 @@ Workshop::Workshop(Population& batch, const Samples& samples, const TrainOptions
       options(options),
       particles(particles_of(options, recipe)),
       recipe_(recipe),
-      layout_(batch.layout_for(std::size_t{1} * batch.instances() * particles)),
+      layout_(batch.layout_for(particles)),
       job_(batch.job(samples, layout_, options.sequence_length)),
       scalars_(batch.backend, SCALARS, layout_.instances) {
   if (particles > 1 && (samples.inputs.own || samples.targets.own)) {
@@ -62,7 +62,7 @@ int Workshop::shuffled_together() const {
 
 int Workshop::common(const std::string& name) const {
   const double value = setting(name, 0);
-  for (int i = 0; i < batch.instances(); ++i) {
+  for (int i = -batch.first; std::cmp_less(batch.first + i, batch.part.whole); ++i) {
     if (setting(name, i) != std::round(value)) fail("{} must be one whole number for all instances", name);
   }
   return static_cast<int>(value);
@@ -71,13 +71,11 @@ int Workshop::common(const std::string& name) const {
 double Workshop::setting(const std::string& name, int instance) const {
   const auto given = options.settings.find(name);
   if (given == options.settings.end()) return std::ranges::find(recipe_.knobs, name, &Knob::name)->usual;
-  const std::vector<double>& values = given->second.values;
-  if (!given->second.spread) return values[values.size() == 1 ? 0 : instance];
-  return values[0] * std::pow(values[1] / values[0], instance / std::max(batch.instances() - 1.0, 1.0));
+  return given->second.at(batch.first + instance, batch.part.whole);
 }
 
 bool Workshop::uses(const std::string& name) const {
-  for (int i = 0; i < batch.instances(); ++i) {
+  for (int i = -batch.first; std::cmp_less(batch.first + i, batch.part.whole); ++i) {
     if (setting(name, i) != 0) return true;
   }
   return false;
@@ -90,9 +88,13 @@ double Workshop::updates_in_all() const {
 Vectors& Workshop::add_vector(const std::string& name) {
   require_memory(batch.backend, static_cast<double>(element_count(layout_)) * (vectors_used_ + 1),
                  fmt::format("the weights and {}'s state", recipe_.name));
-  Vectors& added = vectors_[name] = batch.zeros(layout_);
+  Vectors& added = vectors_.emplace(name, batch.zeros(layout_))->second;
   operands_.vectors.at(vectors_used_++) = added.address();
   return added;
+}
+
+Vectors& Workshop::add_instance_vector(const std::string& name) {
+  return vectors_.emplace(name, batch.zeros(batch.weights.layout()))->second;
 }
 
 void Workshop::hold(int row, const std::function<double(int)>& value) {
@@ -144,9 +146,8 @@ Sweep Workshop::descent(const Pass& pass, bool pulls) {
   job.pulls = pulls ? 1 : 0;
   job.descends = 1;
   // The weights may move as soon as the gradient is known only if all of an update's samples go at once.
-  const DeviceInfo& device = batch.backend.info();
-  const bool at_once = rows_in_update() == 1 || (job.length == 1 && !device.kernels &&
-                                                 place(pass, job, device, batch.wishes).turn() >= job.batch);
+  const bool at_once = rows_in_update() == 1 ||
+                       (job.length == 1 && !batch.backend.info().kernels && batch.place(pass, job).turn() >= job.batch);
   if (at_once && operands_.mask == nullptr) return placed(pass, job, {});
   if (vectors_used_ < 2) add_gradient();
   return sweep(pass, {descend_plainly_rule}, pulls);
@@ -170,12 +171,13 @@ void Workshop::shuffle(std::size_t epoch) {
 }
 
 bool Workshop::converged() const {
-  return unfinished_row_ != none && std::ranges::count(scalars_.row(unfinished_row_), 0.0F) == layout_.instances;
+  return unfinished_row_ != none &&
+         !batch.anywhere(std::ranges::count(scalars_.row(unfinished_row_), 0.0F) < layout_.instances);
 }
 
 void Workshop::save(TrainerState& state) const {
   for (const auto& [name, vectors] : vectors_) {
-    if (!name.empty()) state.arrays[name] = vectors.flat(batch.plan, 0, layout_.instances);
+    if (!name.empty()) state.arrays[name] = vectors.flat(batch.plan, 0, vectors.layout().instances);
   }
   if (const std::size_t length = chain_.layout().length; length > 0) {
     std::vector<float>& chains = state.arrays["chains"] = std::vector<float>(length * layout_.instances);
@@ -195,7 +197,7 @@ void Workshop::restore(const TrainerState& state) {
   const std::size_t count = layout_.instances;
   const std::vector<float>& scalars = array_in(state, "scalars", count * SCALARS);
   for (const auto& [name, vectors] : vectors_) {
-    if (!name.empty()) array_in(state, name, count * batch.plan.summary.parameters);
+    if (!name.empty()) array_in(state, name, vectors.layout().instances * batch.plan.summary.parameters);
   }
   if (const std::size_t length = chain_.layout().length; length > 0) {
     const std::vector<float>& chains = array_in(state, "chains", length * count);
@@ -204,8 +206,10 @@ void Workshop::restore(const TrainerState& state) {
     });
   }
   for (auto& [name, vectors] : vectors_) {
-    if (!name.empty()) vectors.set_flat(batch.plan, 0, layout_.instances, state.arrays.at(name));
-    if (recipe_.swarms) batch.damage.impose(vectors, 0, batch.instances(), particles);
+    if (name.empty()) continue;
+    vectors.set_flat(batch.plan, 0, vectors.layout().instances, state.arrays.at(name));
+    if (recipe_.swarms && std::ranges::count(operands_.vectors, vectors.address()) > 0)
+      batch.damage.impose(vectors, 0, batch.instances(), particles);
   }
   std::vector<float> values(count);
   for (int number = 0; number < SCALARS; ++number) {
@@ -220,7 +224,7 @@ void draw_uniformly(const Population& batch, Vectors& vectors, int stream, float
   const bool fixes = batch.damage.fixes_anything();
   const std::vector<float> before = fixes ? batch.weights.flat(batch.plan, 0, batch.instances()) : std::vector<float>();
   vectors.write(0, vectors.layout().instances, [&](int copy, Lane lane) {
-    Draws draws(batch.seed, stream, copy);
+    Draws draws(batch.seed, stream, batch.first * copies + copy);
     std::vector<float> row(width);
     for (std::size_t i = 0; i < width; ++i) row[i] = draws.between(static_cast<int>(i), low, high);
     if (fixes) batch.damage.keep_fixed(copy / copies, std::span(before).subspan(copy / copies * width, width), row);

@@ -18,15 +18,17 @@ class Workshop {
            const Recipe& recipe);
 
   [[nodiscard]] double setting(const std::string& name, int instance) const;
-  /// Whether any instance's setting is not 0.
+  /// Whether the setting of any instance of the job is not 0.
   [[nodiscard]] bool uses(const std::string& name) const;
   /// A setting that shapes the program, and so is whole and the same for all instances.
   [[nodiscard]] int common(const std::string& name) const;
   [[nodiscard]] int rows_in_update() const { return engine::rows_between(job_, 0, job_.batch); }
   [[nodiscard]] double updates_in_all() const;
 
-  /// The rules' next vector. All but a swarm have the batch's weights as their first.
+  /// The rules' next vector, which is saved if it has a name. All but a swarm have the batch's weights as their first.
   engine::Vectors& add_vector(const std::string& name);
+  /// One for each instance of a swarm, and no rule's unless it is given it.
+  engine::Vectors& add_instance_vector(const std::string& name);
   void add_gradient() { add_vector(""); }
   /// Gives a row of the scalars a value for each instance, which nothing changes.
   void hold(int row, const std::function<double(int instance)>& value);
@@ -50,6 +52,7 @@ class Workshop {
   /// Draws this epoch's order of the sequences, if they are shuffled.
   void shuffle(std::size_t epoch);
   [[nodiscard]] bool converged() const;
+  [[nodiscard]] engine::Scalars& scalars() { return scalars_; }
   void save(TrainerState& state) const;
   void restore(const TrainerState& state);
 
@@ -67,7 +70,7 @@ class Workshop {
   engine::Layout layout_;
   engine::Job job_;
   engine::Operands operands_;
-  std::map<std::string, engine::Vectors> vectors_;
+  std::multimap<std::string, engine::Vectors> vectors_;
   int vectors_used_ = 0;
   engine::Scalars scalars_;
   engine::Vectors mask_;

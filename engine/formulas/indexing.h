@@ -113,3 +113,14 @@ INDEXING int ring_row(Job job, Move move, int time) {
   if (job.fresh && (when < 0 || when >= job.length)) return -1;
   return move.ring + (job.clock + when + move.depth) % move.depth * move.width;
 }
+
+// What another loss adds to an instance's place in its group, in halves.
+INDEXING int halves_behind(float own, float other) {
+  if (own != own) return other != other ? 1 : 2;
+  return other < own ? 2 : other == own ? 1 : 0;
+}
+
+// In a Map's other population, from an element of the member in this lane of its tile to that of the next member.
+INDEXING size_t member_step(Map map, int lane) {
+  return lane + 1 < map.interleave ? 1 : (size_t)(map.layout.length - 1) * map.interleave + 1;
+}

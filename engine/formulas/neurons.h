@@ -121,6 +121,11 @@ COLUMN_FORMULA void compare_output(Column at, Compare compare, int i, real given
   if (compare.to_errors != 0) {  // times the slope, which cancels the cross-entropy's division by y
     real error = compare.loss == LOSS_BINARY ? lit(compare.gain) * miss : negated(target);
     if (compare.loss == LOSS_SQUARED) error = miss * slot_at(at, slot + compare.to_slopes);
+    if (compare.loss == LOSS_GIVEN) {
+      const float factor = compare.scaling < 0 ? 1.0F : float_at(at, compare.scaling + column * SCALE_WORDS + 1);
+      error = given * lit(compare.gain / factor);
+      if (compare.to_slopes != 0) error = error * slot_at(at, slot + compare.to_slopes);
+    }
     error = choose(below(lit(0), counts), error, lit(0));
     set_slot(at, slot + compare.to_errors, compare.adds ? slot_at(at, slot + compare.to_errors) + error : error);
   }

@@ -49,3 +49,13 @@ INDEXING Philox gibbs_counter(Move move, int instance, int epoch, int row, int b
       {(unsigned)(move.delay + block), (unsigned)row, (unsigned)instance, STREAM_GIBBS + ((unsigned)epoch << 8)}};
   return counter;
 }
+
+// The numbers for one element of a rule. Mirrored, each pair in a group has the same, but for half a turn in the
+// second.
+INDEXING Philox rule_noise(Map map, int wants, int instance, int time, int position) {
+  const int second = wants == WANTS_MIRRORED_NOISE ? instance % map.span % 2 : 0;
+  Philox words =
+      draw(map.seed_low, map.seed_high, STREAM_RULES, map.first_instance + instance - second, time, position);
+  words.word[1] ^= (unsigned)second << 31U;
+  return words;
+}

@@ -161,6 +161,37 @@ FORMULA void swarm_move(Element* e, const real* k) {
   e->v[0] = e->v[0] + e->v[1];
 }
 
+// The evolution strategy. A particle's v[1] is its offset from the centre, in deviations. The centre's v[2] is those.
+
+// With the deviations as v[4], and by Box and Muller's method.
+FORMULA void es_draw(Element* e, const real* k) {
+  (void)k;
+  e->v[1] = square_root(lit(-2) * logarithm(lit(1) - e->noise[0])) * sine_of_turns(e->noise[1]);
+  e->v[0] = e->v[1] * e->v[4];
+}
+
+FORMULA void add_last(Element* e, const real* k) {
+  (void)k;
+  e->v[0] = e->v[0] + e->v[4];
+}
+
+// Leaves the particle's terms of the two steps. Its merit falls evenly from the best particle to the worst.
+FORMULA void es_weigh(Element* e, const real* k) {
+  const real merit = (lit(1) - lit(2) * k[ES_PLACE] / (k[ES_PARTICLES] - lit(1))) * lit(2) / k[ES_PARTICLES];
+  e->v[0] = k[RATE] * merit * e->v[1];
+  e->v[1] = k[ES_ADAPTATION] * merit * (e->v[1] * e->v[1] - lit(1));
+}
+
+FORMULA void es_shift(Element* e, const real* k) {
+  (void)k;
+  e->v[0] = e->v[0] + e->v[2] * e->v[4];
+}
+
+FORMULA void es_adapt(Element* e, const real* k) {
+  (void)k;
+  e->v[2] = e->v[2] * exponential(clamped(e->v[4], lit(-0.2F), lit(0.2F)));
+}
+
 // Hebb. The gradient is a mean of products that are -1 or 1, so their sum is whole.
 FORMULA void hebb(Element* e, const real* k) { e->v[0] = nearest(k[HEBB_PATTERNS] * e->v[1]); }
 

@@ -129,7 +129,8 @@ typedef struct {
   float high;
 } Relax;
 
-enum { LOSS_SQUARED, LOSS_BINARY, LOSS_CATEGORICAL };
+// With LOSS_GIVEN the targets are the derivatives of a caller's own loss.
+enum { LOSS_SQUARED, LOSS_BINARY, LOSS_CATEGORICAL, LOSS_GIVEN };
 enum { TALLY_NOTHING, TALLY_MSE, TALLY_LOSS };
 
 // Holds output slots against their columns of the targets.
@@ -140,7 +141,7 @@ typedef struct {
   int given;    // the first column's slot, if the targets are in slots
   int scaling;  // a table of SCALE_WORDS ints for each column
   int loss;
-  float gain;  // a binary output's slope parameter
+  float gain;  // a binary output's slope parameter, or a factor on what is given
   int tally;
   int tallies;    // the first column's slot for the running sum
   int carries;    // and for what rounding has left out of it, where it runs through a long series
@@ -198,22 +199,24 @@ typedef struct {
   int length;
   int inputs;       // columns of a row
   int outputs;      // likewise
+  int stored;       // columns of a row that is written out
   int own_inputs;   // each instance has its own rows
   int own_targets;  // likewise
   int shuffled;     // runs of so many sequences go in the order that an array gives
   int first;        // this launch has the sequences [first, end)
   int end;
-  int batch;     // sequences in an update
-  int slices;    // parts of an update that run side by side
-  int slice;     // sequences in each
-  int history;   // floats for each instance
-  int fresh;     // sequences start from zero, and the history is scratch
-  int clock;     // steps taken so far, modulo the ring's depth
-  int descends;  // the gradient is not stored: the weights move by -rate times it
-  int pulls;     // a link's gradient has its weight less its signal in place of its signal
-  int repeats;   // of an update at most, while the instance's AGAIN is set
-  int scalars;   // rows of them
-  int terms;     // of the tally in each row, for its mean
+  int batch;           // sequences in an update
+  int slices;          // parts of an update that run side by side
+  int slice;           // sequences in each
+  int history;         // floats for each instance
+  int fresh;           // sequences start from zero, and the history is scratch
+  int clock;           // steps taken so far, modulo the ring's depth
+  int descends;        // the gradient is not stored: the weights move by -rate times it
+  int pulls;           // a link's gradient has its weight less its signal in place of its signal
+  int repeats;         // of an update at most, while the instance's AGAIN is set
+  int scalars;         // rows of them
+  int terms;           // of the tally in each row, for its mean
+  int first_instance;  // its number in the whole job, for random numbers
   unsigned seed_low;
   unsigned seed_high;
 } Job;
@@ -229,9 +232,11 @@ typedef struct {
   int masked;   // where the mask is not 0, the first vector stays as it is, and the second reads as 0
   unsigned seed_low;
   unsigned seed_high;
-  // With a `group`, the last vector is another population's, with this interleave, and is read at the LEADER of the
-  // group numbered instance / span.
+  int first_instance;
+  // With a `group`, the last vector is another population's, with this interleave. The group numbered instance / span
+  // gives its first member's element, or if it `leads` its LEADER's, or to a rule that WANTS_TOTAL the sum of all.
   int group;
+  int leads;
   int span;
   int interleave;
 } Map;
@@ -241,7 +246,18 @@ typedef struct {
   int groups;
   int group;
   int stride;
+  int places;  // a row for how many of the group have a lower LOSS, with equals as halves and a NaN as the highest
 } Rank;
+
+// Copies between vectors and rows of `width` flat parameters, whose positions are in a table. With no table the rows
+// are the vectors' own order.
+typedef struct {
+  Layout layout;
+  int width;
+  int pitch;  // between rows: 0 if one stands for all
+  int into_vectors;
+  int has_table;
+} Arrange;
 
 // Rows of the scalars that steps know. A trainer's own begin at OWN_SCALARS.
 // For MOVE_FALLING and MOVE_DRAW the CLOCK counts epochs, and FALL is the share of the training that one is.

@@ -61,7 +61,8 @@ std::array<double, 2> reach_of(const Activation& activation) {
   if (kind == "sigmoid" || kind == "softmax") return {0, 1};
   if (kind == "trapezoid" || kind == "pi" || kind == "gaussian2" || kind == "bell") return {0, 1};
   if (kind == "tanh") return {-1, 1};
-  return {kind == "linear" ? -far : 0, far};
+  if (kind == "elu") return {-activation["alpha"] * activation["scale"], far};
+  return {kind == "linear" || kind == "cube" || kind == "log" || kind == "reciprocal" ? -far : 0, far};
 }
 
 Scale target_scale(const Spread& targets, const Activation& activation) {

@@ -46,7 +46,25 @@ typedef struct {
   int first_part;
 } Sheets;
 
+// An instance that has a network of its own. Its steps lie in its tables, STEP_WORDS each: a kind, then a struct.
+typedef struct {
+  Wide weights;
+  Wide history;
+  Wide tables;
+  int depth;
+  int remembered;  // floats of history
+  int tallies;
+  int prepare;  // where that phase's steps begin
+  int start;
+  int forward;
+  int finish;
+  int end;
+} Resident;
+
+enum { STEP_MOVE, STEP_CHANGE, STEP_LISTED, STEP_WINDOW, STEP_FOLD, STEP_SOFTMAX, STEP_COMPARE, STEP_RELAX };
+enum { STEP_WORDS = 1 + sizeof(Fold) / sizeof(int) };
+
 enum { SHEET = 32, SHEET_STEP = 128, PANEL_THREADS = 256, WIDE_PANEL = 16, NARROW_PANEL = 4, CHOOSE_THREADS = 64 };
-enum { WINDOW_CHANNELS = 4 };
+enum { WINDOW_CHANNELS = 4, MIXED_THREADS = 128 };
 // A tile of the gradient in the tables: 4 target slots, 4 source slots, and 16 positions or -1.
 enum { TILE_WORDS = 24 };

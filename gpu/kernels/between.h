@@ -18,7 +18,7 @@ KERNEL(256, 1) add_slices_kernel(GLOBAL const float* from, Wide first, Wide coun
   if (THREAD < 32 && i < count) to[i] = sum;
 }
 
-#define FASCICLE_AS_ELEMENT_CASE(name, reads, writes, draws) \
+#define FASCICLE_AS_ELEMENT_CASE(name, reads, writes, wants) \
   case name##_rule: map_##name(&w, w.team, map, vectors, &e); break;
 #define FASCICLE_AS_INSTANCE_CASE(name) FASCICLE_AS_ELEMENT_CASE(name, 0, 0, 0)
 
@@ -43,7 +43,8 @@ KERNEL(256, 1) map_kernel(Map map, ARRAYS) {
   if (map.group > 0) {
     const int group = lesser(w.instance, map.layout.instances - 1) / map.span;
     const Layout other = {0, map.layout.length, map.interleave, 0};
-    vectors.last = v4 + element_at(other, group * map.group + (int)scalars[(size_t)LEADER * map.stride + group], 0);
+    const int leader = map.leads ? (int)scalars[(size_t)LEADER * map.stride + group] : 0;
+    vectors.last = v4 + element_at(other, group * map.group + leader, 0);
     vectors.last_step = map.interleave;
   }
   Element e = {{0}, {0}, {0}};
@@ -86,4 +87,31 @@ KERNEL(CHOOSE_THREADS, 1) choose_kernel(Rank rank, GLOBAL float* scalars) {
     BARRIER();
   }
   if (THREAD == 0) scalars[LEADER * stride + GROUP(0)] = leader;
+}
+
+// A thread for each instance.
+KERNEL(256, 1) places_kernel(Rank rank, GLOBAL float* scalars) {
+  const int instance = GROUP(0) * THREADS + THREAD;
+  wait_for_last_launch();
+  if (instance >= rank.groups * rank.group) return;
+  GLOBAL const float* const losses = scalars + (size_t)LOSS * rank.stride + instance / rank.group * rank.group;
+  const float own = losses[instance % rank.group];
+  int halves = -1;
+  _Pragma("unroll 8") for (int i = 0; i < rank.group; ++i) halves += halves_behind(own, losses[i]);
+  scalars[(size_t)rank.places * rank.stride + instance] = 0.5F * (float)halves;
+}
+
+// A thread for each float of the rows.
+KERNEL(256, 1) arrange_kernel(Arrange how, GLOBAL float* vectors, GLOBAL float* rows, GLOBAL const int* positions) {
+  const size_t i = (size_t)GROUP(0) * THREADS + THREAD;
+  const size_t instance = i / how.width;
+  const int flat = (int)(i - instance * how.width);
+  wait_for_last_launch();
+  if (instance >= (size_t)how.layout.instances) return;
+  GLOBAL float* const element = vectors + element_at(how.layout, (int)instance, how.has_table ? positions[flat] : flat);
+  if (how.into_vectors) {
+    *element = rows[instance * how.pitch + flat];
+  } else {
+    rows[i] = *element;
+  }
 }

@@ -20,12 +20,12 @@ DEVICE void set_scalar(const Worker* w, int row, float value) {
 }
 
 // The scalars that a rule does not use are never loaded, since it is inlined here.
-#define FASCICLE_AS_ELEMENT_MAP(name, reads, writes, draws)                            \
+#define FASCICLE_AS_ELEMENT_MAP(name, reads, writes, wants)                            \
   DEVICE void map_##name(const Worker* w, Team team, Map map, Vectors v, Element* e) { \
     float k[SCALARS];                                                                  \
     load_scalars(w, map, k);                                                           \
     EACH(team, p, map.layout.length) {                                                 \
-      load_element(e, w, map, v, p, reads, draws, (int)k[CLOCK]);                      \
+      load_element(e, w, map, v, p, reads, wants, (int)k[CLOCK]);                      \
       name(e, k);                                                                      \
       store_element(e, map, v, p, writes);                                             \
     }                                                                                  \
@@ -33,14 +33,27 @@ DEVICE void set_scalar(const Worker* w, int row, float value) {
 
 DEVICE bool is_fixed(Map map, Vectors v, int p) { return map.masked && v.mask[(size_t)p * map.layout.interleave] != 0; }
 
-DEVICE void load_element(Element* e, const Worker* w, Map map, Vectors v, int p, int reads, bool draws, int time) {
+// From the element of the group's first member on, in the members' order.
+DEVICE float total_of_group(Map map, int group, GLOBAL const float* member) {
+  int lane = lesser(group, map.layout.instances - 1) * map.group % map.interleave;
+  float total = 0;
+  _Pragma("unroll 8") for (int i = 0; i < map.group; ++i) {
+    total += *member;
+    member += member_step(map, lane);
+    lane = lane + 1 == map.interleave ? 0 : lane + 1;
+  }
+  return total;
+}
+
+DEVICE void load_element(Element* e, const Worker* w, Map map, Vectors v, int p, int reads, int wants, int time) {
   if (reads & 1) e->v[0] = v.first[(Offset)p * v.step];
   if (reads & 2) e->v[1] = is_fixed(map, v, p) ? 0.0F : v.second[(Offset)p * v.step];
   if (reads & 4) e->v[2] = v.third[(size_t)p * map.layout.interleave];
   if (reads & 8) e->v[3] = v.fourth[(size_t)p * map.layout.interleave];
   if (reads & 16) e->v[4] = v.last[(size_t)p * v.last_step];
-  if (!draws) return;
-  const Philox words = draw(map.seed_low, map.seed_high, STREAM_RULES, w->instance, time, p);
+  if (wants == WANTS_TOTAL) e->v[4] = total_of_group(map, w->instance, v.last + (size_t)p * v.last_step);
+  if (wants < WANTS_NOISE) return;
+  const Philox words = rule_noise(map, wants, w->instance, time, p);
   e->noise[0] = unit_interval(words.word[0]);
   e->noise[1] = unit_interval(words.word[1]);
 }

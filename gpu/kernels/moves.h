@@ -41,9 +41,9 @@ DEVICE float changed(const Worker* w, Move move, Sample sample, int i, float val
            training_left(w->job, move, sample.sequence, scalar_of(w, CLOCK), scalar_of(w, FALL));
   }
   if (move.kind == MOVE_DRAW) {
-    const Philox block =
-        philox(gibbs_counter(move, w->instance, (int)scalar_of(w, CLOCK), (int)sample.row, i / 64 * 16 + i % 16),
-               w->job.seed_low, w->job.seed_high);
+    const Philox block = philox(gibbs_counter(move, w->job.first_instance + w->instance, (int)scalar_of(w, CLOCK),
+                                              (int)sample.row, i / 64 * 16 + i % 16),
+                                w->job.seed_low, w->job.seed_high);
     const unsigned word = i & 32 ? (i & 16 ? block.word[3] : block.word[2]) : i & 16 ? block.word[1] : block.word[0];
     return unit_interval(word) < value ? 1.0F : 0.0F;
   }
@@ -81,7 +81,7 @@ DEVICE void run_move(const Worker* w, Move move) {
       if (move.kind == MOVE_RECALL) set_slot(at, slot, ring < 0 ? 0.0F : w->history[kept]);
       if (move.kind == MOVE_REMEMBER) w->history[kept] = slot_at(at, slot);
       if (move.kind == MOVE_STORE && sample.counts && w->instance < w->job.weights.instances) {
-        w->outputs[sample.row * w->job.outputs + i] = unscaled(at, move.scaling, i, slot_at(at, slot));
+        w->outputs[sample.row * w->job.stored + i] = unscaled(at, move.scaling, i, slot_at(at, slot));
       }
     }
   }

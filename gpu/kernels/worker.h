@@ -59,7 +59,7 @@ DEVICE void locate(Worker* w, Job job, Place place, int unit, int lane, ARRAYS) 
   const size_t rows_before = (size_t)lesser(w->instance, job.weights.instances - 1) * job.rows;
   w->inputs = inputs + (job.own_inputs ? rows_before * job.inputs : 0);
   w->targets = targets + (job.own_targets ? rows_before * job.outputs : 0);
-  w->outputs = outputs + rows_before * job.outputs;
+  w->outputs = outputs + rows_before * job.stored;
   w->scalars = scalars + w->instance;
   w->order = order;
 

@@ -82,7 +82,7 @@ class Array {
   ~Array();
 
   [[nodiscard]] const Shape& shape() const { return view_.shape; }
-  /// A copy on the host, once all work on the device is done.
+  /// A copy on the host, once all work on the device (in a Scope, on its stream) is done.
   [[nodiscard]] std::vector<float> to_vector() const;
 
   operator View() const { return view_; }

@@ -31,7 +31,7 @@ struct Part {
   std::size_t first = 0;  ///< the job's number for the batch's instance 0
   std::size_t whole = 0;  ///< the job's instances; 0 if the batch has them all
   /// Gives each part's values one after another, in the order of their instances. All parts call it together, at a
-  /// trainer's checks, and not all with equally many.
+  /// trainer's checks, and not all with equally many. Without it a trainer judges the part's instances alone.
   std::function<std::vector<float>(std::span<const float>)> join{};
 };
 
@@ -90,6 +90,7 @@ class Batch {
   /// [instances, parameters]: the gradient of the mean loss of a sample, through time where there are delays.
   /// It is 0 for what is frozen or stuck.
   [[nodiscard]] std::vector<float> gradient(View inputs, View targets, Loss loss = Loss::mse);
+  void gradient(View inputs, View targets, MutableView to, Loss loss = Loss::mse);
   /// The chain rule for any loss: takes its derivative by the outputs of a `run` from zero state, [instances, samples,
   /// outputs], to that by the parameters and, unless `{}` is given, that by the inputs, [instances, samples, inputs].
   void backward(View inputs, View by_outputs, MutableView by_parameters, MutableView by_inputs = {});

@@ -16,8 +16,8 @@ namespace fascicle {
 enum class Direction : std::uint8_t { minimize, maximize };
 
 struct SearchOptions {
-  std::string trainer = "es";                ///< or pso
-  std::map<std::string, double> settings{};  ///< by the names that `trainers()` gives
+  std::string trainer = "es";                  ///< or pso
+  std::map<std::string, double> settings{};    ///< by the names that `trainers()` gives
   std::optional<std::array<float, 2>> init{};  ///< as in TrainOptions
 };
 
@@ -27,7 +27,8 @@ class Search {
   /// The batch's instances are the candidates, and it starts from the best of them. The batch must outlive it.
   Search(Batch& batch, Direction direction, const SearchOptions& options = {});
   /// With no network: `candidates.instances` vectors of so many numbers, which start from `candidates.parameters` or 0.
-  Search(std::size_t parameters, const BatchOptions& candidates, Direction direction, const SearchOptions& options = {});
+  Search(std::size_t parameters, const BatchOptions& candidates, Direction direction,
+         const SearchOptions& options = {});
   Search(Search&&) noexcept;
   Search& operator=(Search&&) noexcept;
   ~Search();

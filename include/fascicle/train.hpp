@@ -21,6 +21,8 @@ struct Setting {
   Setting(double first, double last) : values{first, last}, spread(true) {}
   Setting(std::vector<double> values) : values(std::move(values)) {}
 
+  [[nodiscard]] double at(std::size_t instance, std::size_t instances) const;
+
   std::vector<double> values;
   bool spread = false;
 };

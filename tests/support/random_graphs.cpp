@@ -16,7 +16,10 @@ class GraphMaker {
  public:
   explicit GraphMaker(const GraphOptions& options) : options_(options), random_(options.seed), kinds_(activations()) {
     std::erase_if(kinds_, [&](const Activation& a) {
-      return a.kind == "softmax" || ((a.kind == "step" || a.kind == "cutoff") && !options.steps);
+      // The unbounded and the steep ones would make a deep graph too ill-conditioned to compare.
+      const std::array wild{"elu", "softplus", "reciprocal", "log", "exp", "abs", "square", "cube"};
+      return a.kind == "softmax" || std::ranges::count(wild, a.kind) > 0 ||
+             ((a.kind == "step" || a.kind == "cutoff") && !options.steps);
     });
   }
 

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <memory>
+
+#include "cuda/check.hpp"
+#include "engine/backend.hpp"
+#include "engine/scope.hpp"
+
+namespace fascicle::cuda {
+
+/// The caller's, or the legacy default stream, which is ordered with a caller's own kernels there.
+inline cudaStream_t stream_of_scope() {
+  void* const given = engine::current_stream();
+  return given != nullptr ? static_cast<cudaStream_t>(given) : cudaStreamLegacy;
+}
+
+/// A caller's stream may be gone by the next call, so each call on one ends with an event. The default stream costs
+/// nothing until it is left.
+class StreamTurns final : public engine::Turns {
+ public:
+  explicit StreamTurns(int device) : device_(device) {}
+
+  void lock() override {
+    cudaStream_t wanted = stream_of_scope();
+    if (wanted == cudaStreamLegacy && stream_ == cudaStreamLegacy) return;
+    check(cudaSetDevice(device_), "choosing the card");
+    if (!ended_) {
+      cudaEvent_t made = nullptr;
+      check(cudaEventCreateWithFlags(&made, cudaEventDisableTiming), "making an event");
+      ended_.reset(made, cudaEventDestroy);
+    }
+    // Equal handles need not be the same stream: one may have been made anew, or be each thread's own.
+    unsigned long long id = 0;
+    check(cudaStreamGetId(wanted, &id), "asking about a stream");
+    if (stream_ == cudaStreamLegacy) check(cudaEventRecord(ended_.get(), stream_), "marking a stream");
+    if (stream_ != wanted || id_ != id) check(cudaStreamWaitEvent(wanted, ended_.get()), "joining two streams");
+    stream_ = wanted;
+    id_ = id;
+  }
+
+  // A stream that fails here also fails the next call.
+  void unlock() noexcept override {
+    if (stream_ != cudaStreamLegacy) cudaEventRecord(ended_.get(), stream_);
+  }
+
+ private:
+  int device_;
+  cudaStream_t stream_ = cudaStreamLegacy;
+  unsigned long long id_ = 0;
+  std::shared_ptr<CUevent_st> ended_;
+};
+
+}  // namespace fascicle::cuda

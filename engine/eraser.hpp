@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "engine/fail.hpp"
+#include "engine/samples.hpp"
+#include "engine/scalars.hpp"
+#include "engine/vectors.hpp"
+
+namespace fascicle::engine {
+
+/// Zeroes the vectors of the instances whose entry in a mask is not 0.
+class Eraser {
+ public:
+  Eraser(Backend& backend, const Vectors& vectors, int threads)
+      : backend_(backend), instances_(vectors.layout().instances), flags_(backend, 1, instances_) {
+    if (vectors.layout().length == 0) return;
+    Map map{};
+    map.rule = forget_rule;
+    map.layout = vectors.layout();
+    map.scalars = 1;
+    map.stride = scalar_stride(instances_);
+    map.sums = none;
+    task_ = backend.prepare(Apply{map, {.vectors = {vectors.address()}, .scalars = flags_.address()}, threads});
+  }
+
+  void erase(std::span<const std::uint8_t> mask) {
+    widened_.assign(mask.begin(), mask.end());
+    erase(widened_);
+  }
+
+  void erase(const View& mask) {
+    const std::size_t count = mask.shape.count();
+    if (std::cmp_not_equal(count, instances_))
+      fail("the mask has {} entries, but there are {} instances", count, instances_);
+    if (!task_.launch) return;
+    if (mask.memory == Memory::host) {
+      flags_.set_row(0, {mask.data, count});
+    } else {
+      backend_.arrange({{1, instances_, 1, 0}, instances_, 0, 1, 0}, flags_.address(), Stand().in(backend_, mask),
+                       nullptr);
+    }
+    task_.launch({});
+  }
+
+ private:
+  Backend& backend_;
+  int instances_;
+  Scalars flags_;
+  std::vector<float> widened_;
+  Task task_;
+};
+
+}  // namespace fascicle::engine

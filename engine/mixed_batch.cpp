@@ -1,0 +1,280 @@
+#include "fascicle/mixed_batch.hpp"
+
+#include <omp.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "engine/eraser.hpp"
+#include "engine/faults.hpp"
+#include "engine/population.hpp"
+#include "engine/scope.hpp"
+#include "engine/starting_weights.hpp"
+
+namespace fascicle {
+namespace engine {
+
+constexpr int many_samples = 256;  // whole turns on every device
+
+/// What is kept of an instance on the host.
+struct Wiring {
+  Wiring() = default;
+
+  /// Compiles it, and leaves its first weights in `vector`.
+  Wiring(Network given, std::uint64_t seed, int instance, std::vector<float>& vector)
+      : network(with_added_links(std::move(given))), plan(compile(network, seed)) {
+    vector.resize(round_up(plan.length, 4));
+    const Lane lane{vector.data(), 1};
+    StartingWeights(network, plan).fill(Draws(seed, STREAM_WEIGHTS, instance), lane);
+    if (!network.faults.empty()) {
+      std::vector<Fault> outcomes;
+      Damage(network, plan, {.whole = 1}).inflict(0, seed + instance, lane, outcomes);
+      Damage::resolve(network, outcomes, 1);
+    }
+    // The weights stay on the device alone, and the few calls that need the segments compile them again.
+    for (Links& links : network.links) links.weights = std::vector<float>();
+    plan.segments = std::vector<Segment>();
+    plan.summary.groups = std::vector<LinkGroup>();
+  }
+
+  Network network;
+  Plan plan;
+};
+
+}  // namespace engine
+
+using namespace engine;
+
+class MixedBatch::Impl {
+ public:
+  Impl(std::vector<Network> networks, const BatchOptions& options)
+      : backend(open_backend(options.device)),
+        turns(backend.turns()),
+        seed(options.seed),
+        path{backend.info().device.name, "groups", "", backend.info().detail},
+        threads_(wishes_of(options, backend.info()).threads),
+        launcher_(backend) {
+    if (networks.empty()) fail("a batch needs at least one instance");
+    if (options.device == "reference") fail("the reference takes one network at a time; give each to a Batch");
+    if (options.schedule == "fused" || options.variant != "auto") {
+      fail("networks of different topologies are never fused, as that would compile a kernel for each");
+    }
+    const std::vector<std::vector<float>> vectors = wire(std::move(networks));
+    const std::scoped_lock turn(*turns);
+    place_weights(vectors);
+    awake_ = Vectors(backend, {instances(), 1, 1, 0}, threads_);
+    eraser.emplace(backend, awake_, threads_);
+  }
+
+  [[nodiscard]] int instances() const { return static_cast<int>(wirings.size()); }
+  [[nodiscard]] const Plan& first_plan() const { return wirings.front().plan; }
+
+  /// With targets, the loss.
+  void evaluate(const Samples& samples, const View& inputs, const View& targets, const MutableView& results) {
+    if (samples.inputs.patches || samples.targets.patches) fail("networks of different topologies take no patches");
+    const std::scoped_lock turn(*turns);
+    const bool runs = samples.targets.count == 0;
+    auto found = prepared_.find(samples);
+    if (found == prepared_.end()) {
+      constexpr std::size_t most_kept = 3;  // on a GPU each has its own copy of the tables
+      if (prepared_.size() == most_kept) prepared_.clear();
+      found = prepared_.emplace(samples, backend.prepare(sweep_for(samples))).first;
+    }
+    Call call = data_.in(backend, samples, inputs, targets);
+    call.outputs = outputs_.out(backend, results);
+    call.clock = runs ? clock_ : 0;
+    path.lanes = remembers_ || samples.inputs.count < std::max(4, backend.info().lanes) / 2 ? "neurons" : "samples";
+    launcher_.launch(found->second, call);
+    if (runs) clock_ += samples.inputs.count;
+    outputs_.back(backend, results);
+  }
+
+  [[nodiscard]] std::vector<float> vector_of(int instance) const {
+    std::vector<float> vector(members_[instance].length);
+    backend.download(weights_.get(), members_[instance].weights, vector);
+    return vector;
+  }
+
+  void set_vector(int instance, std::span<const float> vector) {
+    backend.upload(vector, weights_.get(), members_[instance].weights);
+  }
+
+  Backend& backend;
+  std::unique_ptr<Turns> turns;
+  std::uint64_t seed;
+  Path path;
+  std::vector<Wiring> wirings;
+  std::optional<Eraser> eraser;
+
+ private:
+  std::vector<std::vector<float>> wire(std::vector<Network> networks) {
+    constexpr std::ptrdiff_t between_polls = 1024;
+    const std::ptrdiff_t count = std::ssize(networks);
+    wirings.resize(count);
+    std::vector<std::vector<float>> vectors(count);
+    std::vector<std::string> errors(count);
+    for (std::ptrdiff_t first = 0; first < count; first += between_polls) {
+      poll();
+#pragma omp parallel for num_threads(threads_ > 0 ? threads_ : omp_get_max_threads()) \
+    schedule(dynamic, 8) if (count > 16)
+      for (std::ptrdiff_t i = first; i < std::min(count, first + between_polls); ++i) {
+        try {
+          wirings[i] = Wiring(std::move(networks[i]), seed, static_cast<int>(i), vectors[i]);
+        } catch (const std::exception& error) {
+          errors[i] = error.what();
+        }
+      }
+    }
+    for (std::ptrdiff_t i = 0; i < count; ++i) {
+      if (!errors[i].empty()) fail("network {}: {}", i, errors[i]);
+      const Plan& plan = wirings[i].plan;
+      if (plan.inputs == first_plan().inputs && plan.outputs.size() == first_plan().outputs.size()) continue;
+      fail("network {} has {} inputs and {} outputs, but network 0 has {} and {}", i, plan.inputs, plan.outputs.size(),
+           first_plan().inputs, first_plan().outputs.size());
+    }
+    return vectors;
+  }
+
+  void place_weights(const std::vector<std::vector<float>>& vectors) {
+    std::vector<float> all;
+    std::size_t history = 0;
+    for (int i = 0; i < instances(); ++i) {
+      const Plan& plan = wirings[i].plan;
+      members_.push_back({nullptr, plan.length, plan.depth, all.size(), history});
+      all.insert(all.end(), vectors[i].begin(), vectors[i].end());
+      history += std::size_t{1} * plan.depth * plan.width;
+    }
+    remembers_ = history > 0;
+    require_memory(backend, static_cast<double>(all.size() + history), fmt::format("{} networks", instances()));
+    weights_ = backend.allocate(all.size());
+    history_ = backend.allocate(history);
+    backend.upload(all, weights_.get(), 0);
+  }
+
+  MixedSweep sweep_for(const Samples& samples) {
+    const bool runs = samples.targets.count == 0;
+    std::vector<Member>& members = runs ? running_ : measuring_;
+    if (members.empty()) {
+      std::vector<Member> made = members_;
+      for (int i = 0; i < instances(); ++i) {
+        const Plan& plan = wirings[i].plan;
+        made[i].pass =
+            std::make_shared<const Pass>(runs ? run_pass(plan, {}) : loss_pass(plan, {{1}, {1}}, TALLY_MSE, Loss::mse));
+      }
+      members = std::move(made);
+    }
+    Job job = job_of(samples, first_plan().inputs, static_cast<int>(first_plan().outputs.size()), remembers_);
+    job.weights = {instances(), 0, 1, 1};
+    job.fresh = runs ? 0 : 1;
+    job.terms = job.outputs;
+    // Enough units to fill the device, and sums short enough to be accurate.
+    const int units = backend.info().kernels ? 16 * backend.info().units : 64;
+    const int slices = std::max(divide_up(units, instances()), job.batch >> 16);
+    job.slice = round_up(divide_up(job.batch, slices), many_samples);
+    job.slices = divide_up(job.batch, job.slice);
+    return {members, job, {.vectors = {weights_.get(), awake_.address()}, .history = history_.get()}, threads_};
+  }
+
+  int threads_;
+  Launcher launcher_;
+  std::vector<Member> members_;  // with no passes
+  std::vector<Member> running_;
+  std::vector<Member> measuring_;
+  Buffer weights_;
+  Buffer history_;
+  Vectors awake_;  // 0 for an instance that is to forget its history
+  bool remembers_ = false;
+  std::int64_t clock_ = 0;
+  std::map<Samples, Task> prepared_;
+  Stands data_;
+  Stand outputs_;
+};
+
+MixedBatch::MixedBatch(std::vector<Network> networks, const BatchOptions& options)
+    : impl_(std::make_unique<Impl>(std::move(networks), options)) {}
+MixedBatch::MixedBatch(MixedBatch&&) noexcept = default;
+MixedBatch& MixedBatch::operator=(MixedBatch&&) noexcept = default;
+MixedBatch::~MixedBatch() = default;
+
+std::vector<float> MixedBatch::run(View inputs) {
+  std::vector<float> outputs = outputs_for(inputs, instances(), input_count(), output_count());
+  run(inputs, outputs);
+  return outputs;
+}
+
+void MixedBatch::run(View inputs, MutableView outputs) {
+  const Rows rows = rows_of(inputs, impl_->instances(), impl_->first_plan().inputs, "the inputs");
+  require_shape(outputs, {instances(), static_cast<std::size_t>(rows.count), output_count()}, "the outputs");
+  if (rows.count > 0) impl_->evaluate({rows, {}}, inputs, {}, outputs);
+}
+
+void MixedBatch::step(View inputs, MutableView outputs) {
+  const auto [from, to] = as_run(inputs, outputs, instances(), input_count(), output_count());
+  run(from, to);
+}
+
+void MixedBatch::reset() { reset(std::vector<std::uint8_t>(instances(), 1)); }
+
+void MixedBatch::reset(std::span<const std::uint8_t> mask) {
+  const std::scoped_lock turn(*impl_->turns);
+  impl_->eraser->erase(mask);
+}
+
+void MixedBatch::reset(View mask) {
+  const std::scoped_lock turn(*impl_->turns);
+  impl_->eraser->erase(mask);
+}
+
+std::vector<float> MixedBatch::loss(View inputs, View targets) {
+  std::vector<float> errors(instances());
+  loss(inputs, targets, errors);
+  return errors;
+}
+
+void MixedBatch::loss(View inputs, View targets, MutableView errors) {
+  const Samples samples = samples_of(impl_->first_plan(), impl_->instances(), inputs, targets);
+  if (samples.targets.count == 0) fail("the loss of networks of different topologies needs targets");
+  require_shape(errors, {instances()}, "the errors");
+  impl_->evaluate(samples, inputs, targets, errors);
+}
+
+std::vector<float> MixedBatch::parameters(std::size_t instance) const {
+  const int i = checked_instance(instance, instances());
+  const Plan plan = compile(impl_->wirings[i].network, impl_->seed);
+  std::vector<float> row(plan.summary.parameters);
+  const std::scoped_lock turn(*impl_->turns);
+  gather(plan, {impl_->vector_of(i).data(), 1}, row.data());
+  return row;
+}
+
+void MixedBatch::set_parameters(std::size_t instance, View parameters) {
+  const int i = checked_instance(instance, instances());
+  const Network& network = impl_->wirings[i].network;
+  const Plan plan = compile(network, impl_->seed);
+  std::vector<float> vector(plan.length);
+  scatter(plan, host_rows(parameters, 1, plan.summary.parameters, "the parameters").data(), {vector.data(), 1});
+  Damage(network, plan, {.whole = 1}).impose(0, {vector.data(), 1});
+  const std::scoped_lock turn(*impl_->turns);
+  impl_->set_vector(i, vector);
+}
+
+void MixedBatch::wait() {
+  const std::scoped_lock turn(*impl_->turns);
+  impl_->backend.wait();
+}
+
+Network MixedBatch::network(std::size_t instance) const {
+  const std::vector<float> row = parameters(instance);
+  return impl_->wirings[instance].network.with_parameters(row).of_instance(0);
+}
+
+std::size_t MixedBatch::instances() const { return impl_->wirings.size(); }
+
+std::size_t MixedBatch::input_count() const { return impl_->first_plan().inputs; }
+
+std::size_t MixedBatch::output_count() const { return impl_->first_plan().outputs.size(); }
+
+Path MixedBatch::path() const { return impl_->path; }
+
+}  // namespace fascicle

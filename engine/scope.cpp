@@ -1,0 +1,34 @@
+#include "engine/scope.hpp"
+
+#include <chrono>
+#include <utility>
+
+#include "fascicle/scope.hpp"
+
+namespace fascicle {
+namespace {
+
+constexpr std::chrono::milliseconds between_polls(50);
+
+thread_local const ScopeOptions* innermost = nullptr;
+thread_local std::chrono::steady_clock::time_point last_poll;
+
+}  // namespace
+
+Scope::Scope(ScopeOptions options) : options_(std::move(options)), outer_(std::exchange(innermost, &options_)) {
+  if (outer_ == nullptr) last_poll = std::chrono::steady_clock::now();
+}
+
+Scope::~Scope() { innermost = outer_; }
+
+void* engine::current_stream() { return innermost != nullptr ? innermost->stream : nullptr; }
+
+void engine::poll() {
+  if (innermost == nullptr || !innermost->poll) return;
+  const auto now = std::chrono::steady_clock::now();
+  if (now - last_poll < between_polls) return;
+  last_poll = now;
+  innermost->poll();
+}
+
+}  // namespace fascicle
