@@ -6,6 +6,7 @@ option(FASCICLE_OPENCL "Use OpenCL if it is found" ON)
 option(FASCICLE_PROGRAM "Build the fascicle program" ${PROJECT_IS_TOP_LEVEL})
 option(FASCICLE_TESTS "Build the tests and fascicle-bench" ${PROJECT_IS_TOP_LEVEL})
 option(FASCICLE_INSTALL "Give the rules for cmake --install and cpack" ${PROJECT_IS_TOP_LEVEL})
+option(FASCICLE_PYTHON "Build the Python package, in build/python" OFF)
 option(FASCICLE_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -38,6 +39,10 @@ endforeach()
 if(FASCICLE_PROGRAM OR FASCICLE_TESTS)
   add_subdirectory(studies)
   add_subdirectory(cli)
+endif()
+
+if(FASCICLE_PYTHON)
+  add_subdirectory(python)
 endif()
 
 if(FASCICLE_INSTALL)

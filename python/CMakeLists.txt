@@ -1,0 +1,30 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(fascicle-python STABLE_ABI NB_SUPPRESS_WARNINGS
+  module.cpp calls.cpp convert.cpp genomes.cpp lent.cpp)
+fascicle_may_use(fascicle-python python)
+target_link_libraries(fascicle-python PRIVATE fascicle)
+target_compile_definitions(fascicle-python PRIVATE FASCICLE_VERSION="${PROJECT_VERSION}")
+# PyTorch and JAX bring a CUDA runtime of their own, which must not be mixed up with ours.
+target_link_options(fascicle-python PRIVATE LINKER:--exclude-libs,ALL)
+
+# With links to the sources beside the module, build/python is on PYTHONPATH what the wheel is once installed.
+set(package ${CMAKE_CURRENT_BINARY_DIR}/fascicle)
+set_target_properties(fascicle-python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
+file(MAKE_DIRECTORY ${package})
+file(GLOB sources CONFIGURE_DEPENDS fascicle/*.py fascicle/*.pyi fascicle/py.typed)
+foreach(source ${sources})
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+
+# A wheel carries the libraries that a bare Linux lacks.
+if(SKBUILD)
+  set_target_properties(fascicle-python PROPERTIES INSTALL_RPATH $ORIGIN/libs)
+  install(TARGETS fascicle-python RUNTIME_DEPENDENCY_SET needed LIBRARY DESTINATION fascicle)
+  install(RUNTIME_DEPENDENCY_SET needed LIBRARY DESTINATION fascicle/libs
+    PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
+endif()

@@ -1,0 +1,63 @@
+"""Runs and trains thousands of neural networks at once."""
+
+import importlib
+from types import ModuleType
+
+from fascicle import neat
+from fascicle._batch import Batch, Device, Path, devices
+from fascicle._call import Patches, PatchView, patches_of
+from fascicle._core import Error
+from fascicle._core import version as __version__
+from fascicle._data import Data, DataInfo, DataReader, fit_scaling, read_data, rebalanced, split
+from fascicle._files import Model, load, read_faults, read_model, read_train_options, write_model
+from fascicle._fuzzy import FuzzyRule, FuzzySet, FuzzySystem, FuzzyVariable, fuzzy, read_fis
+from fascicle._mixed_batch import MixedBatch
+from fascicle._network import (
+    Activation,
+    Columns,
+    Fault,
+    LinkGroup,
+    Links,
+    Network,
+    Neurons,
+    PlanSummary,
+    Scale,
+    Widths,
+    Window,
+    activations,
+    plan,
+)
+from fascicle._search import Search
+from fascicle._topologies import MapLayer, autoencoder, cnn, elman, hopfield, kohonen, mlp, rbf, rbm, shortcut
+from fascicle._train import (
+    Pretrained,
+    Trainer,
+    TrainerInfo,
+    TrainerState,
+    TrainOptions,
+    TrainResult,
+    pretrain,
+    train,
+    trainers,
+)
+
+__all__ = [
+    "Activation", "Batch", "Columns", "Data", "DataInfo", "DataReader", "Device", "Error", "Fault", "FuzzyRule",
+    "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup", "Links", "MapLayer", "MixedBatch", "Model", "Network",
+    "Neurons", "PatchView", "Patches", "Path", "PlanSummary", "Pretrained", "Scale", "Search", "TrainOptions",
+    "TrainResult", "Trainer", "TrainerInfo", "TrainerState", "Widths", "Window", "__version__", "activations",
+    "autoencoder", "cnn", "devices", "elman", "fit_scaling", "fuzzy", "hopfield", "kohonen", "load", "mlp", "neat",
+    "patches_of", "plan", "pretrain", "rbf", "rbm", "read_data", "read_faults", "read_fis", "read_model",
+    "read_train_options", "rebalanced", "shortcut", "split", "train", "trainers", "write_model",
+]  # fmt: skip
+
+# Pickles name a class by its module, and only this one is promised.
+for _public in map(globals().get, __all__):
+    if isinstance(_public, type):
+        _public.__module__ = __name__
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "torch":  # takes seconds to import, and may be missing
+        return importlib.import_module("fascicle.torch")
+    raise AttributeError(f"module 'fascicle' has no attribute {name!r}")

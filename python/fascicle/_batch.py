@@ -1,0 +1,264 @@
+"""Many instances of one network, and the calls that they share with a batch of different networks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fascicle import _core
+from fascicle._call import Call, Handle, sample_count
+from fascicle._libraries import library_of
+from fascicle._network import Network
+from fascicle._record import Array, File, Floats, Record
+
+
+@dataclass
+class Device(Record):
+    name: str
+    description: str
+    memory: int
+    gpu: bool
+
+
+def devices() -> list[Device]:
+    """Every device that can run a batch here, the one that "auto" takes first. This loads the GPU drivers."""
+    return _core.devices()
+
+
+@dataclass
+class Path(Record):
+    """What the last call ran on."""
+
+    device: str
+    schedule: str
+    lanes: str
+    detail: str
+
+
+class Population:
+    """Inputs are [samples, inputs] for all instances, or [instances, samples, inputs]; targets likewise.
+
+    A result is a new array of the inputs' library and on their device, unless `out` is given.
+    """
+
+    _native: _core.Population
+    _handle: Handle
+
+    @property
+    def instances(self) -> int:
+        return self._handle.instances
+
+    @property
+    def input_count(self) -> int:
+        return self._handle.inputs
+
+    @property
+    def output_count(self) -> int:
+        return self._handle.outputs
+
+    @property
+    def device(self) -> str:
+        return self._handle.device
+
+    @property
+    def path(self) -> Path:
+        return self._handle(self._native.path)
+
+    def __len__(self) -> int:
+        return self.instances
+
+    def run(self, inputs: Array, *, out: Array = None) -> Array:
+        """Gives [instances, samples, outputs]. With delays the samples are time steps, and the state lasts."""
+        handle = self._handle
+        call = Call(handle)
+        x = call.rows(inputs, "inputs", handle.inputs)
+        out, y = call.result(out, (handle.instances, sample_count(x, handle.inputs), handle.outputs))
+        call(self._native.run, x, y)
+        return out
+
+    def step(self, inputs: Array, *, out: Array = None) -> Array:
+        """One sample for each instance: [instances, inputs] to [instances, outputs]."""
+        handle = self._handle
+        call = Call(handle)
+        x = call.shaped(inputs, "inputs", (handle.instances, handle.inputs))
+        out, y = call.result(out, (handle.instances, handle.outputs))
+        call(self._native.step, x, y)
+        return out
+
+    def reset(self, mask: Array = None) -> None:
+        """Zeroes the state of all instances, or of those whose entry in `mask` is true."""
+        call = Call(self._handle)
+        if mask is not None:
+            library = library_of(mask)
+            mask = call.shaped(mask if library.on_host(mask) else library.flags(mask), "mask", (self.instances,))
+        call(self._native.reset, mask)
+
+    def loss(self, inputs: Array, targets: Array = None, *, out: Array = None) -> Array:
+        """Each instance's mean squared error. It starts from zero state, and leaves the state alone."""
+        call = Call(self._handle)
+        x, t = call.samples(inputs, targets)
+        out, errors = call.result(out, (self.instances,))
+        call(self._native.loss, x, t, errors)
+        return out
+
+    def parameters_of(self, instance: int) -> Floats:
+        """A copy of one instance's."""
+        return self._handle(self._native.parameters_of, instance)
+
+    def set_parameters(self, instance: int, parameters: Array) -> None:
+        call = Call(self._handle)
+        view = call.shaped(parameters, "parameters", self.parameters_of(instance).shape)
+        call(self._native.set_parameters_of, instance, view)
+
+    def wait(self) -> None:
+        """Returns once the device has finished all calls so far."""
+        self._handle(self._native.wait)
+
+
+def starting_view(parameters: Array) -> _core.View | None:
+    if parameters is None:
+        return None
+    library = library_of(parameters)
+    if not library.on_host(parameters):
+        raise ValueError("parameters must be on the host to start from; afterwards they may be assigned from a GPU")
+    view = library.view(library.floats(parameters, "parameters"), "parameters")
+    if len(view.shape) not in (1, 2) or 0 in view.shape[:-1]:
+        raise ValueError(
+            f"parameters must have the shape [parameters] or [instances, parameters], not {list(view.shape)}"
+        )
+    return view
+
+
+class Batch(Population):
+    """Many instances of one network, each with its own weights and state, on one device."""
+
+    _native: _core.Batch
+
+    def __init__(
+        self,
+        network: Network,
+        instances: int = 1,
+        *,
+        seed: int = 1,
+        device: str = "auto",
+        schedule: Literal["auto", "groups", "fused"] = "auto",
+        variant: Literal["auto", "local", "private"] = "auto",
+        threads: int = 0,
+        shared_weights: bool = False,
+        parameters: Array = None,
+    ) -> None:
+        options = {
+            "instances": instances,
+            "seed": seed,
+            "device": device,
+            "schedule": schedule,
+            "variant": variant,
+            "threads": threads,
+            "shared_weights": shared_weights,
+        }
+        self._adopt(_core.batch(network, options | {"parameters": starting_view(parameters)}), options)
+
+    def _adopt(self, core: _core.Batch, options: dict[str, Any]) -> Batch:
+        self._native = core
+        self._handle = Handle(core)
+        self._options = options | {"instances": self.instances}
+        self._shape = (self.instances, core.parameter_count(0))
+        return self
+
+    @property
+    def network(self) -> Network:
+        """A copy, with the weights that it was given. For an instance's own, add `with_parameters`."""
+        return self._handle(self._native.network)
+
+    @property
+    def parameter_count(self) -> int:
+        return self._shape[1]
+
+    def gradient(
+        self, inputs: Array, targets: Array = None, *, loss: Literal["mse", "cross_entropy"] = "mse", out: Array = None
+    ) -> Array:
+        """[instances, parameters]: the gradient of the mean loss of a sample, through time where there are delays."""
+        call = Call(self._handle)
+        x, t = call.samples(inputs, targets)
+        out, gradient = call.result(out, self._shape)
+        call(self._native.gradient, x, t, gradient, loss)
+        return out
+
+    def backward(self, inputs: Array, by_outputs: Array, *, by_inputs: bool = True) -> tuple[Array, Array]:
+        """The chain rule for any loss, over a `run` from zero state.
+
+        From its derivative by the outputs, gives that by the parameters, [instances, parameters], and that by the
+        inputs, [instances, samples, inputs] or None.
+        """
+        call = Call(self._handle)
+        x = call.rows(inputs, "inputs", self.input_count)
+        rows = (self.instances, sample_count(x, self.input_count))
+        errors = call.shaped(by_outputs, "by_outputs", (*rows, self.output_count))
+        first, first_view = call.result(None, self._shape)
+        second, second_view = call.result(None, (*rows, self.input_count)) if by_inputs else (None, None)
+        call(self._native.backward, x, errors, first_view, second_view)
+        return first, second
+
+    def copy_parameters(self, out: Array = None) -> Array:
+        """[instances, parameters], in a new NumPy array or in `out`, which may be on the batch's device."""
+        call = Call(self._handle)
+        out, view = call.result(out, self._shape)
+        call(self._native.copy_parameters, view)
+        return out
+
+    @property
+    def parameters(self) -> Floats:
+        """A copy of [instances, parameters]. Assign that shape, or one row for all."""
+        return self.copy_parameters()
+
+    @parameters.setter
+    def parameters(self, parameters: Array) -> None:
+        call = Call(self._handle)
+        shapes = [] if self._options.get("shared_weights") else [self._shape]
+        call(self._native.set_parameters, call.shaped(parameters, "parameters", *shapes, (1, self.parameter_count)))
+
+    @property
+    def state(self) -> Floats:
+        """A copy of [instances, longest delay x remembered neurons], the latest step first. Assign as `parameters`."""
+        state = self._handle(self._native.state)
+        return state.reshape(self.instances, state.size // self.instances)
+
+    @state.setter
+    def state(self, state: Array) -> None:
+        call, width = Call(self._handle), self.state_of(0).size
+        call(self._native.set_state, call.shaped(state, "state", (self.instances, width), (1, width)))
+
+    def state_of(self, instance: int) -> Floats:
+        """A copy of one instance's."""
+        return self._handle(self._native.state_of, instance)
+
+    def set_state(self, instance: int, state: Array) -> None:
+        call = Call(self._handle)
+        call(self._native.set_state_of, instance, call.shaped(state, "state", self.state_of(instance).shape))
+
+    @property
+    def best(self) -> int:
+        """The instance that training found best, or 0. It is saved with the model."""
+        return self._handle(self._native.best)
+
+    @best.setter
+    def best(self, instance: int) -> None:
+        self._handle(self._native.set_best, instance)
+
+    def save(self, file: File) -> None:
+        """Writes the format that the extension names. One that holds a single instance gets the best."""
+        self._handle(self._native.save, file)
+
+    def __repr__(self) -> str:
+        sizes = f"{self.input_count} inputs, {self.output_count} outputs and {self.parameter_count} parameters"
+        return f"<fascicle.Batch of {self.instances} instances with {sizes}, on {self.device}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        with self._handle.lock:
+            parameters = self.parameters_of(0) if self._options.get("shared_weights") else self.parameters
+            made = self._options | {"network": self.network, "parameters": parameters}
+            return {"made": made, "state": self.state, "best": self.best}
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        Batch.__init__(self, **saved["made"])
+        self.state, self.best = saved["state"], saved["best"]

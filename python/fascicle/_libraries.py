@@ -1,0 +1,189 @@
+"""What differs between array libraries. None of them is imported before one of its arrays is seen."""
+
+import functools
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fascicle import _core
+from fascicle._record import Array, Floats
+
+_DLPACK_HOSTS = (1, 3)  # plain and pinned memory
+
+
+def _real_numbers(values: Array, name: str) -> NDArray[Any]:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must be an array of numbers, with rows of one length") from error
+    if array.dtype.kind not in "biuf":
+        found = type(values).__name__ if array.ndim == 0 else array.dtype
+        raise TypeError(f"{name} must be an array of real numbers, not {found}")
+    return array
+
+
+class Library:
+    """NumPy, and all that it can make an array of. Of any other library on a GPU, only DLPack is known."""
+
+    def on_host(self, array: Array) -> bool:
+        if isinstance(array, np.ndarray) or not hasattr(array, "__dlpack_device__"):
+            return True
+        return array.__dlpack_device__()[0] in _DLPACK_HOSTS
+
+    def floats(self, array: Array, name: str) -> Array:
+        """As contiguous float32, copied only if need be."""
+        floats = np.asarray(_real_numbers(array, name), np.float32, order="C")
+        return floats if floats.flags.aligned else floats.copy()
+
+    def flags(self, mask: Array) -> Array:
+        """A mask on a GPU as float32."""
+        return mask.astype("float32")
+
+    def view(self, array: Array, name: str) -> _core.View:
+        return _core.view(array if self.on_host(array) else array.__dlpack__(), name)
+
+    def check_writable(self, array: Array, name: str) -> None:
+        if isinstance(array, np.ndarray) and not array.flags.writeable:
+            raise ValueError(f"{name} must be writable, and is read-only")
+
+    def empty(self, like: Array, shape: tuple[int, ...]) -> Array:
+        if not self.on_host(like):
+            raise TypeError(
+                f"only PyTorch, JAX and CuPy can be asked for a new array on a GPU; give out= with {type(like)}"
+            )
+        return np.empty(shape, np.float32)
+
+    def stream(self, card: int) -> int | None:
+        """The CUDA stream on which the library uses and frees its arrays. With None, calls wait for their work."""
+        return None
+
+
+class Torch(Library):
+    def __init__(self) -> None:
+        import torch
+
+        self.torch = torch
+        self.exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)  # from PyTorch 2.10 on
+
+    def on_host(self, array: Array) -> bool:
+        return array.is_cpu
+
+    def floats(self, array: Array, name: str) -> Array:
+        if array.layout is not self.torch.strided:
+            return array  # for `view` to refuse
+        if array.dtype is self.torch.float32 and array.is_contiguous() and not array.is_neg():
+            return array
+        if array.is_complex():
+            raise TypeError(f"{name} must be an array of real numbers, not {array.dtype}")
+        return array.detach().resolve_neg().float().contiguous()
+
+    def flags(self, mask: Array) -> Array:
+        return mask.float().contiguous()
+
+    def view(self, array: Array, name: str) -> _core.View:
+        if array.layout is not self.torch.strided or not (array.is_cuda or array.is_cpu):
+            raise ValueError(f"{name} must be dense, and on the host or on CUDA, not {array.layout} on {array.device}")
+        if self.exchange is None:
+            return _core.view(self.torch.utils.dlpack.to_dlpack(array.detach()), name)
+        return _core.exchanged_view(self.exchange, array, name)
+
+    def check_writable(self, array: Array, name: str) -> None:
+        if array.requires_grad:
+            raise ValueError(f"{name} must not require a gradient; for autograd, use fascicle.torch")
+        self.torch.autograd.graph.increment_version(array)
+
+    def empty(self, like: Array, shape: tuple[int, ...]) -> Array:
+        return like.new_empty(*shape)  # a microsecond faster than with a tuple
+
+    def stream(self, card: int) -> int:
+        if self.exchange is None:
+            return self.torch.cuda.current_stream(card).cuda_stream
+        return _core.exchanged_stream(self.exchange, card)
+
+
+class CuPy(Library):
+    def __init__(self) -> None:
+        import cupy
+
+        self.cupy = cupy
+
+    def on_host(self, array: Array) -> bool:
+        return False
+
+    def view(self, array: Array, name: str) -> _core.View:
+        return _core.view(array.__dlpack__(stream=-1), name)  # no wait, as the work goes to its own stream
+
+    def empty(self, like: Array, shape: tuple[int, ...]) -> Array:
+        with like.device:
+            return self.cupy.empty(shape, np.float32)
+
+    def stream(self, card: int) -> int:
+        return self.cupy.cuda.get_current_stream(card).ptr
+
+
+class Jax(Library):
+    """JAX keeps its streams to itself, so a call waits for its inputs and for its own work."""
+
+    def __init__(self) -> None:
+        import jax
+
+        self.jax = jax
+
+    def on_host(self, array: Array) -> bool:
+        if isinstance(array, self.jax.core.Tracer):
+            raise TypeError("JAX arrays must be concrete; inside jit, call through jax.pure_callback")
+        return super().on_host(array)
+
+    def floats(self, array: Array, name: str) -> Array:
+        if array.dtype.kind == "c":
+            raise TypeError(f"{name} must be an array of real numbers, not {array.dtype}")
+        return array.astype(np.float32)
+
+    def view(self, array: Array, name: str) -> _core.View:
+        return _core.view(array.block_until_ready().__dlpack__(), name)
+
+    def check_writable(self, array: Array, name: str) -> None:
+        raise TypeError(f"{name} must be writable, and JAX arrays are not; leave it out")
+
+    def empty(self, like: Array, shape: tuple[int, ...]) -> Array:
+        # It is filled before anyone else has seen it.
+        return self.jax.numpy.zeros(shape, np.float32, device=like.device)
+
+
+_LIBRARIES = {"torch": Torch, "cupy": CuPy, "jax": Jax, "jaxlib": Jax}
+
+
+@functools.cache
+def _only(kind: type[Library]) -> Library:
+    return kind()
+
+
+@functools.lru_cache(maxsize=256)
+def _library_for(kind: Any) -> Library:
+    packages = (base.__module__.partition(".")[0] for base in kind.__mro__)
+    return _only(next((_LIBRARIES[package] for package in packages if package in _LIBRARIES), Library))
+
+
+def library_of(array: Array) -> Library:
+    return _library_for(array.__class__)
+
+
+def host_floats(values: Array, name: str) -> Floats:
+    library = library_of(values)
+    if not library.on_host(values):
+        raise ValueError(f"{name} must be on the host")
+    return np.asarray(library.floats(values.detach() if isinstance(library, Torch) else values, name))
+
+
+def host_pairs(values: Array, name: str) -> NDArray[np.uint32]:
+    pairs = _real_numbers(values, name)
+    if pairs.size == 0:
+        return np.empty((0, 2), np.uint32)
+    if pairs.dtype.kind not in "iu":
+        raise TypeError(f"{name} must be whole numbers, not {pairs.dtype}")
+    if pairs.ndim != 2 or pairs.shape[1] != 2:
+        raise ValueError(f"{name} must have the shape [links, 2], not {list(pairs.shape)}")
+    if pairs.min() < 0 or pairs.max() >= 2**32:
+        raise ValueError(f"{name} must count neurons from 0, and go from {pairs.min()} to {pairs.max()}")
+    return np.ascontiguousarray(pairs, np.uint32)

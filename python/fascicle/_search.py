@@ -1,0 +1,87 @@
+import threading
+from typing import Any, Literal, SupportsIndex
+
+from fascicle import _core
+from fascicle._batch import Batch, starting_view
+from fascicle._call import Call, Handle
+from fascicle._record import Array, Floats
+
+_CANDIDATE_OPTIONS = ("instances", "seed", "device", "threads", "parameters")
+
+
+class Search:
+    """Ask and tell: a search for the parameters that are best by any measure.
+
+    `Search(batch, direction=...)` takes a batch's instances as its candidates. `Search(n, instances=..., direction=...)`
+    takes vectors of n numbers with no network, and also `seed`, `device`, `threads`, and `parameters` to start from.
+    Any other keyword is a setting of the trainer's.
+    """
+
+    def __init__(
+        self,
+        candidates: Batch | int,
+        /,
+        direction: Literal["minimize", "maximize"],
+        *,
+        trainer: Literal["es", "pso"] = "es",
+        init: tuple[float, float] | None = None,
+        **settings: Any,
+    ) -> None:
+        options = {"trainer": trainer, "init": init, "settings": settings}
+        self._handle: Handle | None = None
+        if isinstance(candidates, Batch):
+            self._handle, self._width = candidates._handle, candidates.parameter_count
+            self._lock = self._handle.lock
+            self._native = self._handle(candidates._native.search, direction, options)
+        elif isinstance(candidates, SupportsIndex):
+            made_with = {name: settings.pop(name) for name in _CANDIDATE_OPTIONS if name in settings}
+            if "instances" not in made_with:
+                raise TypeError("a search with no batch needs instances=, the number of its candidates")
+            made_with["parameters"] = starting_view(made_with.get("parameters"))
+            self._width, self._lock = int(candidates), threading.RLock()
+            self._native = _core.search(candidates, made_with, direction, options)
+        else:
+            raise TypeError(f"a search takes a Batch or a number of parameters, not a {type(candidates).__name__}")
+
+    def ask(self, *, out: Array = None) -> Array:
+        """This generation's [instances, parameters], which the batch then has too. `out` may be on its device."""
+        with self._lock:
+            batch = self._native.ask(0)
+            self._handle = self._handle or Handle(batch)
+            call = Call(self._handle)
+            out, view = call.result(out, (self._handle.instances, self._width))
+            call(batch.copy_parameters, view)
+            return out
+
+    def tell(self, fitness: Array) -> None:
+        """Takes a fitness for each candidate that `ask` gave. A NaN counts as the worst."""
+        with self._lock:
+            if self._handle is None:
+                raise _core.Error("there are no candidates to tell of; call ask first")
+            call = Call(self._handle)
+            call(self._native.tell, call.shaped(fitness, "fitness", (self._handle.instances,)))
+
+    @property
+    def best(self) -> Floats:
+        """The best candidate so far."""
+        with self._lock:
+            return self._native.best(0)
+
+    @property
+    def best_fitness(self) -> float:
+        with self._lock:
+            return self._native.best_fitness(0)
+
+    @property
+    def centre(self) -> Floats:
+        """What es draws around, which under a noisy fitness is better than `best`. For pso, the swarm's best."""
+        with self._lock:
+            return self._native.centre(0)
+
+    @property
+    def generations(self) -> int:
+        with self._lock:
+            return self._native.generations(0)
+
+    def __repr__(self) -> str:
+        return f"<fascicle.Search of {self._width} parameters, at {self.best_fitness:g} after {self.generations} generations>"

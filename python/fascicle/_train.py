@@ -1,0 +1,195 @@
+"""Trains all instances of a batch at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Literal, TypeAlias
+
+from numpy.typing import NDArray
+
+from fascicle import _core
+from fascicle._batch import Batch
+from fascicle._call import Call
+from fascicle._network import Network
+from fascicle._record import Array, File, Floats, Record
+
+Setting: TypeAlias = float | tuple[float, float] | Sequence[float] | NDArray[Any]
+"""One value, a tuple (first, last) to spread geometrically over the instances, or a list with a value for each."""
+
+
+@dataclass
+class TrainerInfo(Record):
+    name: str
+    settings: dict[str, float]
+
+
+def trainers() -> list[TrainerInfo]:
+    """Every trainer, with its settings at their defaults."""
+    return _core.trainers()
+
+
+@dataclass(kw_only=True)
+class TrainOptions(Record):
+    """`train`, `Trainer` and `pretrain` take these as keywords, and any other keyword as one of the `settings`."""
+
+    trainer: str = ""
+    settings: dict[str, Setting] = field(default_factory=dict)
+    epochs: int = 1000
+    time: float = 0
+    goal: float = 0
+    check_every: int = 10
+    batch: int | Literal["all"] | None = None
+    shuffle: bool | None = None
+    loss: Literal["mse", "cross_entropy"] = "mse"
+    sequence_length: int = 64
+    particles: int = 64
+    init: tuple[float, float] | None = None
+    validation_inputs: Array = None
+    validation_targets: Array = None
+
+    def _fields(self) -> dict[str, Any]:
+        batch = _core.all_samples if self.batch == "all" else self.batch
+        return vars(self) | {"batch": batch, "validation_inputs": None, "validation_targets": None}
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> TrainOptions:
+        if fields["batch"] == _core.all_samples:
+            fields["batch"] = "all"
+        return cls(**fields)
+
+
+def _with_keywords(options: TrainOptions | None, keywords: dict[str, Any]) -> TrainOptions:
+    own = {each.name for each in fields(TrainOptions)}
+    options = replace(options or TrainOptions(), **{name: keywords[name] for name in keywords.keys() & own})
+    return replace(options, settings=options.settings | {name: keywords[name] for name in keywords.keys() - own})
+
+
+@dataclass(eq=False)
+class TrainResult(Record):
+    """Where training stands. The errors are each instance's, and NaN if it diverged."""
+
+    epochs: int
+    seconds: float
+    stopped: str
+    best: int
+    ranking: list[int] = field(repr=False)
+    mse: Floats
+    validation_mse: Floats
+
+
+@dataclass(eq=False)
+class TrainerState(Record):
+    """All that a trainer needs to go on exactly, its current weights included."""
+
+    trainer: str
+    epochs: int
+    arrays: dict[str, Floats] = field(repr=False)
+
+
+def _going_on(callback: Callable[..., object] | None) -> Callable[..., bool] | None:
+    """A callback that returns nothing lets the training go on."""
+    if callback is None:
+        return None
+    return lambda *arguments: (answer := callback(*arguments)) is None or bool(answer)
+
+
+class Trainer:
+    """Keeps its batch and its data alive. Data that needed no conversion is read in place, so leave it unchanged."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        /,
+        inputs: Array,
+        targets: Array = None,
+        options: TrainOptions | None = None,
+        **keywords: Any,
+    ) -> None:
+        options = _with_keywords(options, keywords)
+        self._batch = _one_network(batch)
+        self._call = call = Call(batch._handle)
+        x, t = call.samples(inputs, targets)
+        given = options._fields()
+        if options.validation_inputs is not None or options.validation_targets is not None:
+            held = call.samples(options.validation_inputs, options.validation_targets, "validation_")
+            given["validation_inputs"], given["validation_targets"] = held
+        self._native = call(batch._native.trainer, x, t, given)
+
+    def epoch(self) -> None:
+        """Queues one epoch, with no check and no wait."""
+        self._call(self._native.epoch)
+
+    def run(self, on_check: Callable[[TrainResult], object] | None = None) -> TrainResult:
+        """Trains until a limit is reached, or `on_check` returns False. The batch then holds the weights reported."""
+        return self._call(self._native.run, _going_on(on_check))
+
+    def state(self) -> TrainerState:
+        return self._call(self._native.state)
+
+    def save(self, file: File) -> None:
+        """Writes a checkpoint: a .safetensors model with the trainer's state."""
+        if not str(file).lower().removesuffix(".gz").endswith(".safetensors"):
+            raise ValueError(f"{file}: a checkpoint must be a .safetensors file")
+        batch = self._batch
+        with batch._handle.lock:
+            weights = {"network": batch.network, "parameters": batch.parameters, "instances": batch.instances}
+            _core.write_model(file, weights | {"best": batch.best, "training": self.state()})
+
+    def restore(self, state: TrainerState | File) -> None:
+        """Goes on from a state or a checkpoint: with the same network, seed, data and options, to the same bits."""
+        saved = state if isinstance(state, TrainerState) else _core.read_model(state, {}).training
+        if saved is None:
+            raise _core.Error(f"{state}: is a model but not a checkpoint; to train it further, load it")
+        self._call(self._native.restore, saved)
+
+
+def _one_network(batch: Batch) -> Batch:
+    if not isinstance(batch, Batch):
+        raise TypeError(f"only a Batch can be trained, not a {type(batch).__name__}")
+    return batch
+
+
+def train(
+    batch: Batch,
+    /,
+    inputs: Array,
+    targets: Array = None,
+    options: TrainOptions | None = None,
+    *,
+    on_check: Callable[[TrainResult], object] | None = None,
+    **keywords: Any,
+) -> TrainResult:
+    """Makes a `Trainer` and runs it: `train(batch, x, t, trainer="backprop", epochs=200, rate=(0.01, 1))`."""
+    return Trainer(batch, inputs, targets, options, **keywords).run(on_check)
+
+
+@dataclass(eq=False)
+class Pretrained(Record):
+    """What an autoencoder has learnt for the convolution `links[entry]`, with its [instances, parameters]."""
+
+    entry: int
+    autoencoder: Network
+    parameters: Floats
+
+    @classmethod
+    def _from_fields(cls, fields: dict[str, Any]) -> Pretrained:
+        return cls(**fields | {"parameters": fields["parameters"].reshape(-1, fields["autoencoder"].parameter_count)})
+
+
+def pretrain(
+    batch: Batch,
+    /,
+    inputs: Array,
+    options: TrainOptions | None = None,
+    *,
+    on_epoch: Callable[[int, int], object] | None = None,
+    **keywords: Any,
+) -> list[Pretrained]:
+    """Gives each convolution in turn the encoder of an autoencoder that learns the patches of its input.
+
+    `on_epoch` is called with the entry and the epochs done; False stops it.
+    """
+    call = Call(_one_network(batch)._handle)
+    x = call.rows(inputs, "inputs", batch.input_count)
+    return call(batch._native.pretrain, x, _with_keywords(options, keywords), _going_on(on_epoch))

@@ -1,0 +1,179 @@
+// fascicle._core: the public C++ API, call for call. The package around it checks arrays and takes the locks.
+#include <nanobind/nanobind.h>
+
+#include "python/calls.hpp"
+#include "python/genomes.hpp"
+#include "python/lent.hpp"
+
+namespace fascicle::python {
+namespace {
+
+using File = std::filesystem::path;
+using Names = std::vector<std::string>;
+
+template <typename T>
+bool same(const T& a, const T& b) {
+  return a == b;
+}
+
+// clang-format off
+void define_networks(nb::module_& module) {
+  module
+      .def("activations", function(activations))
+      .def("activation_parameter", function(+[](Activation a, std::string name) { return a[name]; }, "self, name"))
+      .def("places", function(+[](Window window, Extent grid) { return window.places(grid); }, "self, grid"))
+      .def("fault_text", function(+[](Fault fault) { return to_string(fault); }, "self"))
+      .def("same_neurons", function(same<Neurons>, "self, other"))
+      .def("same_links", function(same<Links>, "self, other"))
+      .def("same_network", function(same<Network>, "self, other"))
+      .def("parameter_count", function(+[](Network n) { return n.parameter_count(); }, "self"))
+      .def("with_parameters", function(+[](Network n, std::vector<float> p) { return n.with_parameters(p); },
+                                       "self, parameters"))
+      .def("weighted_links", function(+[](Network n) { return n.weighted_links(); }, "self"))
+      .def("check_fault", function(+[](Network n, Fault fault) { n.check(fault); }, "self, fault"))
+      .def("of_instance", function(+[](Network n, std::size_t i) { return n.of_instance(i); }, "self, instance"))
+      .def("plan", function(plan, "network"))
+      .def("mlp", function(mlp, "sizes, options"))
+      .def("shortcut", function(shortcut, "sizes, options"))
+      .def("rbf", function(rbf, "sizes, options"))
+      .def("elman", function(elman, "sizes, options"))
+      .def("autoencoder", function(autoencoder, "sizes, options, tied"))
+      .def("cnn", function(cnn, "image, maps, sizes, options"))
+      .def("rbm", function(rbm, "visible, hidden"))
+      .def("hopfield", function(hopfield, "size"))
+      .def("kohonen", function(kohonen, "inputs, grid"))
+      .def("degree", function(+[](FuzzySet set, double x) { return set.degree(x); }, "self, x"))
+      .def("fuzzy", function(fuzzy, "system, options"));
+}
+
+template <typename B>
+nb::class_<B> define_population(nb::module_& module, const char* name) {
+  nb::class_<B> type(module, name);
+  type.def("run", method(+[](B& b, View inputs, MutableView out) { b.run(inputs, out); }, "inputs, out"))
+      .def("step", method(+[](B& b, View inputs, MutableView out) { b.step(inputs, out); }, "inputs, out"))
+      .def("reset", method(+[](B& b, View mask) { mask.data == nullptr ? b.reset() : b.reset(mask); }, "mask"))
+      .def("loss", method(+[](B& b, View inputs, View targets, MutableView out) { b.loss(inputs, targets, out); },
+                          "inputs, targets, out"))
+      .def("parameters_of", method(+[](B& b, std::size_t i) { return b.parameters(i); }, "instance"))
+      .def("set_parameters_of", method(+[](B& b, std::size_t i, View p) { b.set_parameters(i, p); },
+                                       "instance, parameters"))
+      .def("wait", method(+[](B& b) { b.wait(); }))
+      .def("path", method(+[](B& b) { return b.path(); }));
+  return type;
+}
+
+void define_batches(nb::module_& module) {
+  module
+      .def("devices", function(devices))
+      .def("batch", function(+[](Network n, BatchOptions o) { return Batch(std::move(n), o); }, "network, options"))
+      .def("load", function(+[](Model m, BatchOptions o) { return load(std::move(m), o); }, "model, options"))
+      .def("mixed_batch", function(+[](std::vector<Network> n, BatchOptions o) { return MixedBatch(std::move(n), o); },
+                                   "networks, options"));
+
+  define_population<MixedBatch>(module, "MixedBatch")
+      .def("sizes", method(+[](MixedBatch& b) { return std::array{b.instances(), b.input_count(), b.output_count()}; }))
+      .def("network_of", method(+[](MixedBatch& b, std::size_t i) { return b.network(i); }, "instance"));
+
+  define_population<Batch>(module, "Batch")
+      .def("sizes", method(+[](Batch& b) {
+        return std::array{b.instances(), b.network().input_count(), b.network().output_count()};
+      }))
+      .def("parameter_count", method(+[](Batch& b) { return b.network().parameter_count(); }))
+      .def("gradient", method(+[](Batch& b, View inputs, View targets, MutableView out, Loss loss) {
+        b.gradient(inputs, targets, out, loss);
+      }, "inputs, targets, out, loss"))
+      .def("backward", method(+[](Batch& b, View inputs, View by_outputs, MutableView by_parameters,
+                                  MutableView by_inputs) { b.backward(inputs, by_outputs, by_parameters, by_inputs); },
+                              "inputs, by_outputs, by_parameters, by_inputs"))
+      .def("copy_parameters", method(+[](Batch& b, MutableView out) { b.copy_parameters(out); }, "out"))
+      .def("set_parameters", method(+[](Batch& b, View p) { b.set_parameters(p); }, "parameters"))
+      .def("state", method(+[](Batch& b) { return b.state(); }))
+      .def("set_state", method(+[](Batch& b, View state) { b.set_state(state); }, "state"))
+      .def("state_of", method(+[](Batch& b, std::size_t i) { return b.state(i); }, "instance"))
+      .def("set_state_of", method(+[](Batch& b, std::size_t i, View s) { b.set_state(i, s); }, "instance, state"))
+      .def("save", method(+[](Batch& b, File file) { b.save(file); }, "file"))
+      .def("network", method(+[](Batch& b) { return b.network(); }))
+      .def("best", method(+[](Batch& b) { return b.best(); }))
+      .def("set_best", method(+[](Batch& b, std::size_t i) { b.set_best(i); }, "best"))
+      // A trainer keeps its batch alive, and the arguments with the data.
+      .def("trainer", method(+[](Batch& b, View inputs, View targets, TrainOptions options) {
+        return Trainer(b, inputs, targets, std::move(options));
+      }, "inputs, targets, options"), nb::keep_alive<0, 1>(), nb::keep_alive<0, 3>())
+      .def("pretrain", method(pretrain, "inputs, options, on_epoch"))
+      .def("search", method(+[](Batch& b, Direction d, SearchOptions o) { return Search(b, d, o); },
+                            "direction, options"), nb::keep_alive<0, 1>());
+}
+
+void define_training(nb::module_& module) {
+  module
+      .def("trainers", function(trainers))
+      .def("search", function(+[](std::size_t count, BatchOptions candidates, Direction d, SearchOptions o) {
+        return Search(count, candidates, d, o);
+      }, "parameters, candidates, direction, options"));
+
+  nb::class_<Trainer>(module, "Trainer")
+      .def("epoch", method(+[](Trainer& t) { t.epoch(); }))
+      .def("run", method(+[](Trainer& t, std::function<bool(const TrainResult&)> f) { return t.run(f); }, "on_check"))
+      .def("state", method(+[](Trainer& t) { return t.state(); }))
+      .def("restore", method(+[](Trainer& t, TrainerState state) { t.restore(state); }, "state"));
+
+  nb::class_<Search>(module, "Search")
+      .def("ask", method(+[](Search& s) { return &s.ask(); }))
+      .def("tell", method(+[](Search& s, View fitness) { s.tell(fitness); }, "fitness"))
+      .def("best", method(+[](Search& s) { return s.best(); }))
+      .def("best_fitness", method(+[](Search& s) { return s.best_fitness(); }))
+      .def("centre", method(+[](Search& s) { return s.centre(); }))
+      .def("generations", method(+[](Search& s) { return s.generations(); }));
+}
+
+Names write_whole(const File& file, const Model& model) {
+  OutputFile output(file);
+  Names left_out = write_model(output, model);
+  output.commit();
+  return left_out;
+}
+
+void define_files(nb::module_& module) {
+  module
+      .def("read_model", function(+[](File file, ModelOptions o) { return read_model(file, o); }, "model, options"))
+      .def("write_model", function(write_whole, "file, model"))
+      .def("read_train_options", function(read_train_options, "file, trainer"))
+      .def("read_faults", function(+[](File file, Model model) { return read_faults(file, model), model; },
+                                   "file, model"))
+      .def("read_fis", function(+[](File file) {
+        std::tuple<FuzzySystem, Names> read;
+        std::get<FuzzySystem>(read) = read_fis(file, &std::get<Names>(read));
+        return read;
+      }, "file"))
+      .def("data_reader", function(+[](File file, DataOptions o) { return DataReader(file, o); }, "file, options"))
+      .def("split", function(split, "data, shares, seed"))
+      .def("rebalanced", function(rebalanced, "data, share, seed"))
+      .def("fit_scaling", function(+[](Network n, Data data, Scaling s) { return fit_scaling(n, data, s), n; },
+                                   "network, data, scaling"));
+
+  nb::class_<DataReader>(module, "DataReader")
+      .def("info", method(+[](DataReader& r) { return r.info(); }))
+      .def("read", method(+[](DataReader& r, std::size_t most) { return r.read(most); }, "most"));
+}
+// clang-format on
+
+}  // namespace
+}  // namespace fascicle::python
+
+NB_MODULE(_core, module) {
+  using namespace fascicle::python;
+  // What a daemon thread or a traceback holds at exit is no leak.
+  nb::set_leak_warnings(false);
+  module.attr("version") = FASCICLE_VERSION;
+  module.attr("all_samples") = fascicle::all_samples;
+  const nb::exception<fascicle::Error> error(module, "Error", PyExc_ValueError);
+  error.attr("__module__") = "fascicle";
+  error.attr("__doc__") = "Bad input, a missing device or too little memory.";
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(end_other_calls));
+  define_views(module);
+  define_networks(module);
+  define_batches(module);
+  define_training(module);
+  define_files(module);
+  define_genomes(module);
+}

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+# JAX would take three quarters of the GPU's memory.
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(1)
+
+
+@pytest.fixture(scope="session")
+def root():
+    return Path(__file__).parents[2]
+
+
+@pytest.fixture
+def cases():
+    if "FASCICLE_TEST_DATA" not in os.environ:
+        pytest.skip("FASCICLE_TEST_DATA is not set")
+    return Path(os.environ["FASCICLE_TEST_DATA"]) / "cases"

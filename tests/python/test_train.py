@@ -1,0 +1,158 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import fascicle as f
+
+X, T = [[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 0]
+
+
+def xor_batch(instances=8, **options):
+    return f.Batch(f.mlp([2, 4, 1]), instances, device="cpu", **options)
+
+
+OPTIONS = {
+    "rprop": {},
+    "backprop": {"rate": 2, "momentum": 0.8},
+    "quickprop": {},
+    "cg": {},
+    "adam": {"rate": 0.1, "batch": "all", "loss": "cross_entropy"},
+    "pso": {"particles": 32, "init": (-3, 3)},
+    "es": {},
+}
+
+
+@pytest.mark.parametrize("trainer", OPTIONS)
+def test_each_supervised_trainer_learns_xor(trainer):
+    batch = xor_batch()
+    result = f.train(batch, X, T, trainer=trainer, epochs=500, **OPTIONS[trainer])
+    assert result.best == batch.best == result.ranking[0]
+    assert_allclose(result.mse, batch.loss(X, T), atol=1e-6)
+    assert batch.run(X)[result.best].round().ravel().tolist() == T
+
+
+def test_the_trainers_with_no_targets_learn():
+    patterns = np.array([[1, 1, 1, 1, -1, -1, -1, -1], [1, -1] * 4])
+    memory = f.Batch(f.hopfield(8), device="cpu")
+    f.train(memory, patterns)
+    assert_array_equal(memory.run(patterns * ([1] * 7 + [-1]))[0], patterns)
+    for network in f.rbm(8, 4), f.kohonen(8, (1, 3)):
+        batch = f.Batch(network, device="cpu")
+        before = batch.loss(patterns > 0)
+        assert f.train(batch, patterns > 0, epochs=2000).mse < before / 2
+    assert {info.name for info in f.trainers()} == {*OPTIONS, "hebb", "cd", "kohonen"}
+
+
+@pytest.mark.parametrize(
+    ("rate", "rates"),
+    [(0.5, [0.5] * 3), ((0.01, 1), [0.01, 0.1, 1]), ([3, 1, 2], [3, 1, 2]), (np.array([3, 1, 2], "f"), [3, 1, 2])],
+)
+def test_a_setting_is_a_number_a_spread_or_a_value_for_each(rate, rates):
+    batch = xor_batch(3)
+    expected = batch.parameters - np.array(rates)[:, None] * batch.gradient(X, T)
+    f.train(batch, X, T, trainer="backprop", batch="all", epochs=1, rate=rate)
+    assert_allclose(batch.parameters, expected, atol=1e-6)
+
+
+def test_validation_keeps_the_best_weights():
+    batch, opposite = xor_batch(), 1 - np.array(T)
+    result = f.train(batch, X, T, epochs=100, validation_inputs=X, validation_targets=opposite)
+    assert_allclose(result.validation_mse, batch.loss(X, opposite), atol=1e-6)
+    assert result.validation_mse.min() < 0.5
+
+
+def test_a_callback_may_use_the_batch_stop_or_raise():
+    batch, seen = xor_batch(), []
+
+    def watch(now):
+        assert_allclose(now.mse, batch.loss(X, T), atol=1e-6)
+        seen.append(now.epochs)
+
+    assert f.train(batch, X, T, epochs=12, check_every=5, on_check=watch).stopped == "epochs"
+    assert seen == [5, 10, 12]
+    result = f.train(batch, X, T, on_check=lambda now: np.less(now.epochs, 30))
+    assert (result.stopped, result.epochs) == ("interrupted", 30)
+    with pytest.raises(ZeroDivisionError):
+        f.train(batch, X, T, on_check=lambda now: 1 / 0)
+
+
+def test_a_checkpoint_goes_on_to_the_same_bits(tmp_path):
+    options = f.TrainOptions(trainer="adam", batch=2, epochs=40, settings={"rate": 0.05})
+    straight, resumed = xor_batch(), xor_batch()
+    f.train(straight, X, T, options)
+    first = f.Trainer(xor_batch(), X, T, options, epochs=20)
+    first.run()
+    first.save(tmp_path / "half.safetensors")
+    second = f.Trainer(resumed, X, T, options)
+    second.restore(tmp_path / "half.safetensors")
+    assert second.state().epochs == 20
+    assert second.run().epochs == options.epochs == 40
+    assert_array_equal(resumed.parameters, straight.parameters)
+
+    straight.save(tmp_path / "model.safetensors")
+    with pytest.raises(f.Error, match="not a checkpoint"):
+        second.restore(tmp_path / "model.safetensors")
+    with pytest.raises(ValueError, match="must be a .safetensors file"):
+        first.save(tmp_path / "half.json")
+
+
+def test_pretraining_gives_a_convolution_its_encoder(random):
+    batch, seen = f.Batch(f.cnn((6, 6, 1), [f.MapLayer(f.Window(3), 2)], [2]), 2, device="cpu"), []
+    before = batch.parameters
+    (learnt,) = f.pretrain(batch, random.uniform(size=(8, 36)), epochs=2, on_epoch=lambda *now: seen.append(now))
+    assert seen == [(0, 0), (0, 1), (0, 2)]
+    assert_array_equal(batch.parameters[:, :18], learnt.parameters[:, :18])
+    assert (batch.parameters != before).any()
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"trainer": "sgd"}, f.Error, 'unknown trainer "sgd"'),
+        ({"epoch": 3}, f.Error, 'rprop has no setting "epoch"'),
+        ({"trainer": "adam", "rate": [1, 2, 3]}, f.Error, "rate has 3 values"),
+        ({"trainer": "adam", "rate": None}, TypeError, "rate must be a number"),
+        ({"epochs": 1e3}, TypeError, "epochs must be a whole number"),
+        ({"validation_inputs": [1, 2, 3]}, ValueError, "validation_inputs must have the shape"),
+    ],
+)
+def test_wrong_options_are_named(options, error, message):
+    with pytest.raises(error, match=message):
+        f.train(xor_batch(), X, T, **options)
+
+
+@pytest.mark.parametrize("trainer", ["es", "pso"])
+@pytest.mark.parametrize(("direction", "sign"), [("minimize", 1), ("maximize", -1)])
+def test_a_search_with_no_network_finds_an_optimum(trainer, direction, sign):
+    goal = np.array([0.5, -0.25, 0.75])
+    search = f.Search(3, direction=direction, trainer=trainer, instances=32, device="cpu")
+    for _ in range(200):
+        candidates = search.ask()
+        assert candidates.shape == (32, 3)
+        search.tell(sign * ((candidates - goal) ** 2).sum(axis=1))
+    assert search.generations == 200
+    assert_allclose([search.best, search.centre], [goal, goal], atol=0.05)
+    assert search.best_fitness == pytest.approx(sign * ((search.best - goal) ** 2).sum())
+
+
+def test_a_search_puts_its_candidates_in_the_batch():
+    batch = xor_batch(64)
+    search = f.Search(batch, direction="minimize", trainer="pso", omega=0.7, init=(-3, 3))
+    for _ in range(100):
+        assert_array_equal(search.ask(), batch.parameters)
+        search.tell(batch.loss(X, T))
+    batch.parameters = search.best
+    assert batch.loss(X, T)[0] == pytest.approx(search.best_fitness, abs=1e-6)
+    assert search.best_fitness < 0.15
+    search.ask()
+    with pytest.raises(ValueError, match=r"fitness must have the shape \[64\], not \[3\]"):
+        search.tell([1, 2, 3])
+
+
+def test_a_search_needs_its_direction():
+    with pytest.raises(TypeError, match="direction"):
+        f.Search(xor_batch())
+    with pytest.raises(ValueError, match="direction must be one of minimize, maximize, not 'up'"):
+        f.Search(xor_batch(), direction="up")
+    with pytest.raises(f.Error, match="ask"):
+        f.Search(3, direction="minimize", instances=4, device="cpu").tell([1, 2, 3, 4])
