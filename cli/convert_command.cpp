@@ -77,11 +77,11 @@ void convert(const Arguments& arguments) {
 }  // namespace
 
 Command convert_command() {
-  return {
-      "convert", "Write a model in another format", "convert ensemble.safetensors winner.net",
-      joined({model_options(),
-              {{"FILE", "", "written by its extension: .safetensors, .json, .net or .ann", "", true}, pick_option()}}),
-      convert};
+  return {"convert", "Write a model in another format", "convert ensemble.safetensors winner.net",
+          joined({model_options(),
+                  {{"FILE", "", "written by its extension: .safetensors, .json, .net, .ann or .c", "", true},
+                   pick_option()}}),
+          convert};
 }
 
 }  // namespace fascicle::cli

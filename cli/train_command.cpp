@@ -242,7 +242,7 @@ Command train_command() {
           "train mlp:_,16,_ flowers.csv -o flowers.safetensors --instances 256 --split 60/20/20",
           joined({model_options(),
                   data_options("DATA", false),
-                  {{"-o", "FILE", "the trained model: .safetensors, or its best as .json, .net or .ann", "", true},
+                  {{"-o", "FILE", "the trained model: .safetensors, or its best as .json, .net, .ann or .c", "", true},
                    {"--checkpoint", "FILE", "keep all that is needed to go on in this .safetensors file"},
                    {"--resume", "", "go on from the checkpoint, to --epochs in all"},
                    {"--pretrain", "N", "first train each convolution as an autoencoder, for so many epochs", "0"},

@@ -3,6 +3,19 @@ find_package(nlohmann_json REQUIRED)
 find_library(LIBCSV csv REQUIRED)
 find_library(LIBSTB stb REQUIRED)
 
+# A network that is written as C takes its formulas from this text.
+set(formulas steps.h indexing.h activations.h neurons.h links.h pools.h)
+list(TRANSFORM formulas PREPEND ../engine/formulas/)
+set(formula_text "")
+foreach(file c/dialect.h ${formulas})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} text)
+  string(APPEND formula_text "${text}")
+endforeach()
+file(CONFIGURE OUTPUT formula_text.cpp @ONLY CONTENT [[#include "formats/c/code.hpp"
+const char* const fascicle::formats::c::formula_text = R"formulas(@formula_text@)formulas";
+]])
+
 fascicle_part(formats
   SOURCES
     input_file.cpp output_file.cpp text.cpp json.cpp
@@ -15,5 +28,6 @@ fascicle_part(formats
     fis.cpp fld.cpp fann_data.cpp samples.cpp train_parameters.cpp
     prepare/data_reader.cpp prepare/columns.cpp prepare/classes.cpp prepare/split.cpp prepare/scaling.cpp
     prepare/metrics.cpp prepare/confusion.cpp prepare/rebalance.cpp
+    c/formulas.cpp c/literals.cpp c/source.cpp c/steps.cpp ${CMAKE_CURRENT_BINARY_DIR}/formula_text.cpp
   USES engine topologies
   LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json ${LIBCSV} ${LIBSTB})

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "fascicle/error.hpp"
+#include "formats/c/code.hpp"
 #include "formats/models.hpp"
 #include "formats/network_json.hpp"
 #include "formats/text.hpp"
@@ -91,8 +92,10 @@ void write_format(OutputFile& file, const Model& model, const std::string& exten
     formats::write_ann(file, best_network(model), model);
   } else if (extension == ".json") {
     file.write(formats::network_to_json(best_network(model)));
+  } else if (extension == ".c") {
+    formats::c::write_source(file, best_network(model));
   } else {
-    throw Error("the extension picks a model's format: use .safetensors, .json, .net or .ann");
+    throw Error("the extension picks a model's format: use .safetensors, .json, .net, .ann or .c");
   }
 }
 
