@@ -2,7 +2,7 @@ add_executable(fascicle-demo demo.cpp)
 fascicle_may_use(fascicle-demo)
 target_link_libraries(fascicle-demo PRIVATE fascicle)
 
-foreach(example denoise hopfield kohonen rbm)
+foreach(example agents denoise hopfield kohonen rbm)
   add_executable(example-${example} ${example}.cpp)
   fascicle_may_use(example-${example} examples)
   target_link_libraries(example-${example} PRIVATE fascicle)
