@@ -9,7 +9,7 @@ option(FASCICLE_INSTALL "Give the rules for cmake --install and cpack" ${PROJECT
 option(FASCICLE_PYTHON "Build the Python package, in build/python" OFF)
 option(FASCICLE_WERROR "Treat warnings as errors" OFF)
 
-if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 set(CMAKE_CXX_STANDARD 20)
