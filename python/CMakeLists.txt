@@ -25,6 +25,6 @@ endforeach()
 if(SKBUILD)
   set_target_properties(fascicle-python PROPERTIES INSTALL_RPATH $ORIGIN/libs)
   install(TARGETS fascicle-python RUNTIME_DEPENDENCY_SET needed LIBRARY DESTINATION fascicle)
-  install(RUNTIME_DEPENDENCY_SET needed LIBRARY DESTINATION fascicle/libs
+  install(RUNTIME_DEPENDENCY_SET needed DESTINATION fascicle/libs
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
 endif()
