@@ -3,8 +3,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 find_package(nanobind CONFIG REQUIRED)
 
+set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)  # for nanobind's own sources, which are not ours to lint
 nanobind_add_module(fascicle-python STABLE_ABI NB_SUPPRESS_WARNINGS
   module.cpp calls.cpp convert.cpp genomes.cpp lent.cpp)
+set_target_properties(fascicle-python PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 fascicle_may_use(fascicle-python python)
 target_link_libraries(fascicle-python PRIVATE fascicle)
 target_compile_definitions(fascicle-python PRIVATE FASCICLE_VERSION="${PROJECT_VERSION}")

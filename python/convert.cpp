@@ -29,7 +29,6 @@ void read_whole(Given given, Whole& to) {
 /// Lets a function of fascicle._libraries check the array, and make it contiguous and of this type.
 template <typename Number, typename Item>
 void read_array(Given given, const char* converter, std::vector<Item>& to) {
-  if (given.value.is_none()) return;
   const nb::object array =
       nb::module_::import_("fascicle._libraries").attr(converter)(given.value, made(std::string(given.name)));
   const auto numbers = nb::cast<nb::ndarray<const Number, nb::c_contig, nb::device::cpu>>(array, false);
@@ -127,7 +126,6 @@ void read(Given given, std::string& to) {
 }
 
 void read(Given given, std::filesystem::path& to) {
-  if (given.value.is_none()) return;
   const auto bytes = nb::borrow<nb::bytes>(nb::module_::import_("os").attr("fsencode")(given.value));
   if (std::strlen(bytes.c_str()) != bytes.size()) given.refuse("a name without a null character", PyExc_ValueError);
   to = bytes.c_str();

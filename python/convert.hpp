@@ -191,14 +191,15 @@ void read(Given given, std::map<std::string, T>& to) {
   }
 }
 
+/// A field that is missing or None keeps its default.
 template <Recorded T>
 void read(Given given, T& to) {
   static const std::vector<std::string_view> names = words_in(Record<T>::names);
   const nb::dict fields = fields_in(given, Record<T>::name, Record<T>::names);
   auto name = names.begin();
   const auto read_next = [&](auto& field) {
-    const nb::str key(name->data(), name->size());
-    if (fields.contains(key)) read({nb::object(fields[key]), *name}, field);
+    const nb::object value = fields.get(nb::str(name->data(), name->size()), nb::none());
+    if (!value.is_none()) read({value, *name}, field);
     ++name;
   };
   std::apply([&](auto&... field) { (read_next(field), ...); }, Record<T>::fields(to));

@@ -229,7 +229,7 @@ MixedBatch genome_batch(nb::handle genomes, nb::handle dialect, nb::handle given
 }  // namespace
 
 void define_genomes(nb::module_& module) {
-  module.def("genome_network", genome_network).def("genome_batch", genome_batch);
+  module.def("genome_network", genome_network, nb::arg().none(), nb::arg()).def("genome_batch", genome_batch);
 }
 
 }  // namespace fascicle::python

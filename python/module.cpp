@@ -16,6 +16,22 @@ bool same(const T& a, const T& b) {
   return a == b;
 }
 
+void define_error(nb::module_& module) {
+  const char* const doc = "Bad input, a missing device or too little memory.";
+  PyObject* const type = PyErr_NewExceptionWithDoc("fascicle.Error", doc, PyExc_ValueError, nullptr);
+  if (type == nullptr) throw nb::python_error();
+  module.attr("Error") = nb::handle(type);
+  const auto translate = [](const std::exception_ptr& thrown, void* raised) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Error& error) {
+      PyErr_SetObject(static_cast<PyObject*>(raised),
+                      made(std::string(error.what())).ptr());  // a file's name need not be UTF-8
+    }
+  };
+  nb::register_exception_translator(translate, type);
+}
+
 // clang-format off
 void define_networks(nb::module_& module) {
   module
@@ -166,9 +182,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   module.attr("version") = FASCICLE_VERSION;
   module.attr("all_samples") = fascicle::all_samples;
-  const nb::exception<fascicle::Error> error(module, "Error", PyExc_ValueError);
-  error.attr("__module__") = "fascicle";
-  error.attr("__doc__") = "Bad input, a missing device or too little memory.";
+  define_error(module);
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(end_other_calls));
   define_views(module);
   define_networks(module);

@@ -2,6 +2,7 @@
 
 import importlib
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from fascicle import neat
 from fascicle._batch import Batch, Device, Path, devices
@@ -56,8 +57,9 @@ for _public in map(globals().get, __all__):
     if isinstance(_public, type):
         _public.__module__ = __name__
 
+if not TYPE_CHECKING:  # or any misspelt name would pass for a module
 
-def __getattr__(name: str) -> ModuleType:
-    if name == "torch":  # takes seconds to import, and may be missing
-        return importlib.import_module("fascicle.torch")
-    raise AttributeError(f"module 'fascicle' has no attribute {name!r}")
+    def __getattr__(name: str) -> ModuleType:
+        if name == "torch":  # takes seconds to import, and may be missing
+            return importlib.import_module("fascicle.torch")
+        raise AttributeError(f"module 'fascicle' has no attribute {name!r}")

@@ -93,8 +93,8 @@ class DataReader:
             "ignore": ignore,
             "classes": classes,
             "inputs_only": inputs_only,
-            "widths": widths or Widths(),
-            "columns": columns or Columns(),
+            "widths": widths,
+            "columns": columns,
             "target_file": target_file,
         }
         self._native = _core.data_reader(file, options)

@@ -148,6 +148,13 @@ def test_a_copy_goes_on_as_the_original(clone, shared, random):
     assert_array_equal(same.step(inputs), agents.step(inputs))
 
 
+def test_a_pickle_keeps_the_faults_that_were_drawn():
+    network = f.mlp([2, 3, 1])
+    network.faults = [f.Fault("noise", 3, source=1, value=1), f.Fault("add", 6, source=1, instance=1)]
+    batch = f.Batch(network, 3, device="cpu")
+    assert_array_equal(pickle.loads(pickle.dumps(batch)).run([1, 2]), batch.run([1, 2]))
+
+
 def test_a_batch_describes_itself(batch):
     assert repr(batch) == "<fascicle.Batch of 5 instances with 3 inputs, 2 outputs and 26 parameters, on cpu>"
     assert (len(batch), batch.path.device) == (5, "cpu")

@@ -1,4 +1,7 @@
+import ctypes
 import json
+import os
+import subprocess
 
 import numpy as np
 import pytest
@@ -43,6 +46,16 @@ def test_every_format_keeps_the_best_instance(batch, name, tmp_path, random):
     assert_allclose(same.run(inputs)[same.best], batch.run(inputs)[3], atol=1e-5)
 
 
+def test_a_winner_is_saved_as_c(batch, tmp_path, random):
+    batch.save(tmp_path / "winner.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "winner.c", "-o", "winner.so", "-lm"], cwd=tmp_path, check=True)
+    inputs, outputs = random.normal(size=3).astype(np.float32), np.empty(2, np.float32)
+    ctypes.CDLL(str(tmp_path / "winner.so")).winner_run(
+        ctypes.create_string_buffer(1024), inputs.ctypes, outputs.ctypes
+    )
+    assert_allclose(outputs, batch.run(inputs)[3, 0], atol=1e-6)
+
+
 def test_nothing_of_a_model_is_lost_in_python(root, tmp_path):
     for sample in [*(root / "tests/samples").glob("*.safetensors"), root / "tests/samples/windows-1.json"]:
         model = f.read_model(sample)
@@ -72,7 +85,9 @@ def test_short_forms_and_warnings(batch, tmp_path):
     with pytest.warns(UserWarning, match="only the best of 5"):
         f.write_model(tmp_path / "one.json", f.Model(batch.network, batch.parameters, instances=5))
     with pytest.raises(f.Error, match="missing.json"):
-        f.load(tmp_path / "missing.json")
+        f.load(tmp_path / os.fsdecode(b"\xe9-missing.json"))
+    with pytest.raises(TypeError, match="PathLike"):
+        batch.save(None)
     with pytest.raises(TypeError, match='has no "instance"; it has instances'):
         f.load("mlp:2,1", instance=7)
 
