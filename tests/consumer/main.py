@@ -1,7 +1,8 @@
 """Trains an ensemble on XOR, saves it, loads it and runs it. Fails unless the best instance has learnt it."""
 
-import fascicle
 import numpy as np
+
+import fascicle
 
 x = np.array([[0, 0], [0, 1], [1, 0], [1, 1]], dtype=np.float32)
 t = np.array([[0], [1], [1], [0]], dtype=np.float32)
