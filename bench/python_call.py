@@ -49,7 +49,7 @@ def check_host_is_untouched(batch: fascicle.Batch, inputs: torch.Tensor) -> None
     print(f"20 calls returned while the GPU was still busy with earlier work: {queued}")
     torch.cuda.synchronize()
 
-    with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA]) as trace:
+    with profile(activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA], acc_events=True) as trace:
         for _ in range(100):
             batch.step(inputs)
         torch.cuda.synchronize()

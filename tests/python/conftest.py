@@ -20,6 +20,7 @@ def root():
 
 @pytest.fixture
 def cases():
-    if "FASCICLE_TEST_DATA" not in os.environ:
-        pytest.skip("FASCICLE_TEST_DATA is not set")
-    return Path(os.environ["FASCICLE_TEST_DATA"]) / "cases"
+    folder = Path(os.environ.get("FASCICLE_TEST_DATA", ""), "cases")
+    if not folder.is_dir():
+        pytest.skip("FASCICLE_TEST_DATA names no folder with cases")
+    return folder
