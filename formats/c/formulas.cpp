@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cctype>
 #include <deque>
+#include <ranges>
 #include <set>
 #include <sstream>
 #include <utility>
@@ -88,11 +89,11 @@ std::string formulas_for(std::string_view code) {
 
   // C defines a thing before it uses it, so one walk from the end finds all.
   std::deque<std::string_view> picked;
-  for (auto definition = all.rbegin(); definition != all.rend(); ++definition) {
+  for (const Definition& definition : std::views::reverse(all)) {
     const auto is_wanted = [&](std::string_view name) { return wanted.contains(name); };
-    if (std::ranges::none_of(names_defined_by(definition->code), is_wanted)) continue;
-    want(definition->code);
-    picked.push_front(definition->text);
+    if (std::ranges::none_of(names_defined_by(definition.code), is_wanted)) continue;
+    want(definition.code);
+    picked.push_front(definition.text);
   }
 
   std::string text;
