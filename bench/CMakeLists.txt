@@ -3,9 +3,10 @@ find_library(FANN_LIBRARY floatfann)
 find_library(FUZZYLITE_LIBRARY fuzzylite)
 
 add_executable(fascicle-bench
-  convolutions.cpp data_sets.cpp engine.cpp faults.cpp fuzzy.cpp jobs.cpp main.cpp replay.cpp timing.cpp workloads.cpp)
+  convolutions.cpp data_sets.cpp engine.cpp faults.cpp fuzzy.cpp growth.cpp jobs.cpp main.cpp replay.cpp sweeps.cpp
+  timing.cpp workloads.cpp)
 fascicle_may_use(fascicle-bench bench studies)
-target_link_libraries(fascicle-bench PRIVATE fascicle-studies benchmark::benchmark)
+target_link_libraries(fascicle-bench PRIVATE fascicle-studies benchmark::benchmark ${CMAKE_DL_LIBS})
 
 if(FANN_LIBRARY)
   target_sources(fascicle-bench PRIVATE fann.cpp)

@@ -11,7 +11,9 @@
 #include "bench/fann.hpp"
 #include "bench/faults.hpp"
 #include "bench/fuzzy.hpp"
+#include "bench/growth.hpp"
 #include "bench/jobs.hpp"
+#include "bench/sweeps.hpp"
 
 namespace fascicle::bench {
 namespace {
@@ -28,6 +30,11 @@ A benchmark is named WORKLOAD/WHERE, and its label starts with the instances and
 
 Arguments such as swarm/64:width=13,instances=3000 run those variations in place of the standard workloads.
 The keys are sizes (9-13-1), width, depth, instances, samples, activation, schedule and variant.
+
+sweep/CALL/AXIS/SIZE changes one size at a time. There avx2 is one thread held to AVX2, and cuda-other the schedule
+that auto did not take. online/WEIGHTS trains one network. growth/* adds threads, or makes a size tenfold.
+start/* times what is done once: compiling a large graph, and a process's first fused kernel.
+--check-only sets up and checks each without timing it, which also fills the kernel cache.
 
 With FASCICLE_TEST_DATA set, data/* trains on FANN's data sets in its data/fann, and reports the test errors.
 jobs/* reads the workload logs in its data/swf, and trains a swarm on one.
@@ -107,6 +114,15 @@ void add_benchmarks(const std::vector<std::string>& variations) {
   std::vector<std::string> names{"cpu"};
   for (const std::optional<Device>& device : {cuda, opencl})
     if (device && device->gpu) names.push_back(device->name);
+  for (const Workload& workload : online_networks()) {
+    add_benchmark(workload.name + "/cpu", [=] { return on_engine(workload, "cpu", 1); });
+    add_on_device(workload, cuda);
+#ifdef FASCICLE_BENCH_FANN
+    add_benchmark(workload.name + "/fann", [=] { return on_fann(workload); });
+#endif
+  }
+  add_sweeps(names);
+  add_growth(names);
   add_fault_campaigns(names);
   add_small_cnns(names);
   if (const char* folder = std::getenv("FASCICLE_TEST_DATA")) {
@@ -125,8 +141,10 @@ int main(int argc, char** argv) try {
   arguments.insert(arguments.begin() + 1, shorter.data());
   int count = argc + 1;
   benchmark::Initialize(&count, arguments.data(), fascicle::bench::print_help);
-  fascicle::bench::add_benchmarks({arguments.begin() + 1, arguments.begin() + count});
-  return fascicle::bench::run_benchmarks() ? 0 : 1;
+  std::vector<std::string> variations(arguments.begin() + 1, arguments.begin() + count);
+  const bool timed = std::erase(variations, "--check-only") == 0;
+  fascicle::bench::add_benchmarks(variations);
+  return fascicle::bench::run_benchmarks(timed) ? 0 : 1;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "fascicle-bench: %s\n", error.what());
   return 2;

@@ -21,6 +21,7 @@ class Measurement {
     while (state.KeepRunningBatch(burst_)) seconds_.push_back(time_burst());
     std::ranges::sort(seconds_);
     const double median = seconds_[seconds_.size() / 2];
+    state.counters = subject_->counters();
     state.counters["median_us"] = median * 1e6;
     state.counters["links/s"] = subject_->links() / median;
     state.SetLabel(subject_->label());
@@ -44,6 +45,7 @@ class Measurement {
 std::string latest_name;
 std::unique_ptr<Measurement> latest;
 bool all_passed = true;
+bool only_checking = false;
 
 }  // namespace
 
@@ -61,6 +63,10 @@ void add_guarded(const std::string& name, const std::function<void(benchmark::St
 
 void add_benchmark(const std::string& name, const std::function<std::unique_ptr<Subject>()>& make) {
   add_guarded(name, [name, make](benchmark::State& state) {
+    if (only_checking) {
+      while (state.KeepRunningBatch(1'000'000'000)) make();  // the most iterations, so that it is entered once
+      return;
+    }
     if (name != latest_name || !latest) {
       latest.reset();  // frees its memory first
       latest = std::make_unique<Measurement>(make());
@@ -70,7 +76,8 @@ void add_benchmark(const std::string& name, const std::function<std::unique_ptr<
   });
 }
 
-bool run_benchmarks() {
+bool run_benchmarks(bool timed) {
+  only_checking = !timed;
   benchmark::RunSpecifiedBenchmarks();
   latest.reset();  // while the GPU drivers are still loaded
   return all_passed;

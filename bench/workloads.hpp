@@ -26,6 +26,7 @@ struct Workload {
   std::vector<Activation> activation{};
   std::string schedule = "auto";
   std::string variant = "auto";
+  bool quick = false;  ///< to set up in milliseconds, all instances start alike and few rows differ
 
   [[nodiscard]] Network network() const;
   [[nodiscard]] Workload cut_for_cpu() const;
@@ -41,7 +42,7 @@ inline constexpr float learning_rate = 0.01F;
 /// The swarm's local and private evaluations, as samples, width and depth grow.
 [[nodiscard]] std::vector<Workload> swarm_variants();
 
-/// Uniform in [low, 1).
+/// Uniform in [low, 1). They repeat after a million or so.
 [[nodiscard]] std::vector<float> random_values(std::size_t count, float low = -1);
 
 }  // namespace fascicle::bench

@@ -1,0 +1,153 @@
+#!/usr/bin/env python3
+"""Times PyTorch and JAX on fascicle-bench's workloads, in float32 with TF32 off. Prints a line of JSON for each variant.
+
+Each workload has a process for each family of variants. A family's processes compile and check side by side, and are
+then timed one at a time. With FASCICLE_TEST_DATA set, digits trains on its data/mnist.
+"""
+
+import argparse
+import json
+import os
+import select
+import subprocess
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from bursts import Timer
+from digits_recipe import Digits
+from models import DISTINCT, MODELS, Draw, Model
+
+FAMILIES = {"torch": "torch", "compile": "torch", "jax": "jax"}  # and the framework of each
+ENVIRONMENT = {
+    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    "NVIDIA_TF32_OVERRIDE": "0",
+    "TORCHINDUCTOR_COMPILE_THREADS": "1",
+    "OMP_NUM_THREADS": "1",
+}
+
+
+def variants_of(family: str, model: Model) -> list[tuple[str, str]]:
+    """Modes, each with a form of the products."""
+    if family == "torch":
+        return [("eager", "matmul"), ("graph", "matmul")]
+    if family == "compile":
+        return [("compile", model.forms[0])]
+    return [(mode, form) for mode in (("jit", "unrolled") if model.loops else ("jit",)) for form in model.forms]
+
+
+def preparations(family: str, workload: str, small: bool) -> dict[str, Callable[[], Timer]]:
+    framework = FAMILIES[family]
+    if workload == "digits":
+        folder = Path(os.environ["FASCICLE_TEST_DATA"], "data", "mnist")
+        parts = [Digits.read(folder, part, 1200 if small else None) for part in ("train", "t10k")]
+        prepare = import_module(f"digits_on_{framework}").prepare
+        return {"graph" if framework == "torch" else "scan": partial(prepare, *parts)}
+    model = MODELS[workload]
+    if small:
+        model = replace(model, count=min(model.count, 2 * DISTINCT))
+    prepare = partial(import_module(f"on_{framework}").prepare, model, model.arrays(Draw(model.count)))
+    return {f"{mode}, {form}": partial(prepare, mode, form) for mode, form in variants_of(family, model)}
+
+
+def work(family: str, workload: str, small: bool, signal: int) -> None:
+    """Writes to the descriptor once it is prepared and once it has timed. Times after a line of input; ends with it."""
+    framework = import_module(f"on_{FAMILIES[family]}")
+
+    def report(variant: str, figures: dict[str, Any]) -> None:
+        names = {"workload": workload, "framework": framework.VERSION, "device": framework.DEVICE, "variant": variant}
+        print(json.dumps(names | figures), flush=True)
+
+    def attempt(variant: str, action: Callable[[], Any]) -> Any:
+        try:
+            return action()
+        except Exception as error:  # noqa: BLE001 - the other variants go on
+            traceback.print_exc(limit=-4)
+            return report(variant, {"error": str(error)[:300]})
+
+    timers = {variant: attempt(variant, prepare) for variant, prepare in preparations(family, workload, small).items()}
+    os.write(signal, b".")
+    sys.stdin.readline()
+    for variant, timer in timers.items():
+        if timer and (figures := attempt(variant, timer)):
+            report(variant, figures)
+    os.write(signal, b".")
+    sys.stdin.read()  # the teardown would disturb the next one's timing
+    os._exit(0)
+
+
+class Worker:
+    def __init__(self, family: str, workload: str, small: bool) -> None:
+        self.names = {"workload": workload, "framework": FAMILIES[family], "variant": family}
+        self.signals, theirs = os.pipe()
+        command = [sys.executable, __file__, workload, "--families", family, "--worker", str(theirs)]
+        self.process = subprocess.Popen(
+            command + ["--small"] * small, 0, stdin=subprocess.PIPE, pass_fds=[theirs], env=os.environ | ENVIRONMENT
+        )
+        os.close(theirs)
+
+    def answers_by(self, deadline: float) -> bool:
+        """If it does not, it is ended and reported."""
+        in_time = select.select([self.signals], [], [], max(0, deadline - time.monotonic()))[0]
+        if in_time and os.read(self.signals, 1):
+            return True
+        self.process.kill()
+        self.process.wait()
+        print(json.dumps(self.names | {"error": "its process died" if in_time else "it took too long"}), flush=True)
+        return False
+
+    def time(self, patience: float) -> None:
+        assert self.process.stdin
+        with suppress(BrokenPipeError):
+            self.process.stdin.write(b"\n")
+        self.answers_by(time.monotonic() + patience)
+
+    def end(self) -> None:
+        assert self.process.stdin
+        self.process.stdin.close()
+        os.close(self.signals)
+
+
+def time_family(family: str, workloads: list[str], small: bool, patience: float) -> None:
+    start = time.monotonic()
+    workers = [Worker(family, workload, small) for workload in workloads]
+    ready = [worker for worker in workers if worker.answers_by(start + patience)]
+    prepared = time.monotonic()
+    for worker in ready:
+        worker.time(patience)
+    for worker in workers:
+        worker.end()
+    for worker in workers:
+        worker.process.wait()
+    print(f"{family}: {prepared - start:.0f} s to prepare, {time.monotonic() - prepared:.0f} to time", file=sys.stderr)
+
+
+def main() -> None:
+    known = [*MODELS, *["digits"] * ("FASCICLE_TEST_DATA" in os.environ)]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", default=known, help=f"by default all: {', '.join(known)}")
+    parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES, help="torch is eager and graphs")
+    parser.add_argument("--small", action="store_true", help="few instances and images, to try it without a GPU")
+    parser.add_argument("--jobs", type=int, default=(os.cpu_count() or 1) * 5 // 4, help="processes at once")
+    parser.add_argument("--patience", type=float, default=90, help="seconds that a process may prepare, or time")
+    parser.add_argument("--worker", type=int, help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if unknown := set(options.workloads) - set(known):
+        parser.error(f"unknown workload {min(unknown)}; there are {', '.join(known)}")
+    if options.worker:
+        return work(options.families[0], options.workloads[0], options.small, options.worker)
+    for family in options.families:
+        workloads = [name for name in options.workloads if (family, name) != ("compile", "digits")]
+        for first in range(0, len(workloads), options.jobs):
+            time_family(family, workloads[first : first + options.jobs], options.small, options.patience)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+import re
+import shutil
+import subprocess
+import sys
+from xml.etree import ElementTree
+
+import pytest
+
+
+@pytest.fixture
+def page(root, tmp_path):
+    shutil.copy(root / "tests/samples/measurements-1.json", tmp_path)
+    shutil.copy(root / "docs/performance.md", tmp_path)
+    return tmp_path / "performance.md"
+
+
+def draw(root, page):
+    command = [sys.executable, root / "bench/page/draw.py", page.parent, "--page", page]
+    return subprocess.run(command, capture_output=True, text=True, check=False)
+
+
+def prose(text):
+    return re.sub(r"<!-- drawn.*?<!-- end -->", "", text, flags=re.DOTALL)
+
+
+def test_drawing_fills_every_region_and_keeps_the_prose(root, page):
+    before = page.read_text()
+    assert draw(root, page).stderr == ""
+    after = page.read_text()
+    assert prose(after) == prose(before)
+    for expected in [
+        "| `swarm/64` | 50.0 | 200 | 40.0 | 4.00 | JAX jit, matmul |",  # the fastest peer, and the arithmetic's floor
+        "| `digits` | 500,000 | 1,500,000 | | 3.00 | PyTorch graph |",
+        "| `swarm/64` | 10.0 | 0.250 | 40.0 |",  # FANN ran fewer links
+        "---: |\n| `wide/online` | CUDA | 0.500 |\n\n",  # the only loss
+        "| `swarm/64` | arithmetic | 2,000 | 500 |",
+        "| loss: instances | 16 |",
+        "| online epoch of one network: weights | not by 4 |",
+        "| 4 | 10.0 | 100 | 20.0 |",
+        "at 2 of 3 sizes",
+        "| `loss/instances/4` | fused | 5.00 | 4.00 | 25% |",
+        "| GPU | `run/width` | 4 | 2 | 3.00 |\n| GPU | `loss/instances` | 4 | 16 | 2.50 |",
+        "| `elman` | 2.00 |",
+        "| links | one thread | 10.5 | 11.0 | 1,100 | 1.10 |",
+        "| a \\| b &lt;i> |",
+    ]:
+        assert expected in after
+    gpu, cpu = ElementTree.parse(page.parent / "performance/instances.svg").iterfind(".//{*}polyline")
+    heights = [[-float(point.split(",")[1]) for point in line.get("points").split()] for line in (gpu, cpu)]
+    assert [ours > theirs for ours, theirs in zip(*heights)] == [True, True, False]
+
+
+def test_figures_stay_unless_there_are_new_ones(root, page):
+    page.write_text(text := "<!-- drawn: gpu -->\nold figures\n<!-- end -->\n")
+    file = page.parent / "measurements-1.json"
+    file.write_text(file.read_text().replace("/cuda", "/elsewhere"))
+    assert "gpu was not measured" in draw(root, page).stderr
+    file.write_text(file.read_text().replace('"version": 1', '"version": 2'))
+    assert "expected fascicle-measurements of version 1" in draw(root, page).stderr
+    assert page.read_text() == text
