@@ -20,6 +20,16 @@ int particles_of(const TrainOptions& options, const Recipe& recipe) {
   return recipe.swarms ? static_cast<int>(options.particles) : 1;
 }
 
+/// Each swarm's particle with the first lowest record, as the row LEADER has them.
+std::vector<float> leaders_of(std::span<const float> records, std::size_t particles) {
+  std::vector<float> leaders(records.size());
+  for (std::size_t swarm = 0; swarm < records.size() / particles; ++swarm) {
+    const std::span<const float> own = records.subspan(swarm * particles, particles);
+    leaders[swarm] = static_cast<float>(std::ranges::min_element(own) - own.begin());
+  }
+  return leaders;
+}
+
 }  // namespace
 
 Workshop::Workshop(Population& batch, const Samples& samples, const TrainOptions& options, const Recipe& recipe)
@@ -188,6 +198,7 @@ void Workshop::save(TrainerState& state) const {
   std::vector<float>& scalars = state.arrays["scalars"];
   scalars.resize(std::size_t{SCALARS} * layout_.instances);
   for (int number = 0; number < SCALARS; ++number) {
+    if (recipe_.swarms && number == LEADER) continue;  // it has a value for each swarm, and follows from the records
     const std::vector<float> values = scalars_.row(number);
     for (std::size_t i = 0; i < values.size(); ++i) scalars[i * SCALARS + number] = values[i];
   }
@@ -216,6 +227,7 @@ void Workshop::restore(const TrainerState& state) {
     for (std::size_t i = 0; i < count; ++i) values[i] = scalars[i * SCALARS + number];
     if (std::ranges::count(held_rows_, number) == 0) scalars_.set_row(number, values);
   }
+  if (recipe_.swarms) scalars_.set_row(LEADER, leaders_of(scalars_.row(RECORD), particles));
 }
 
 void draw_uniformly(const Population& batch, Vectors& vectors, int stream, float low, float high) {
