@@ -1,7 +1,6 @@
 // Layer-wise pretraining. A convolution is a dense layer over the patches of its input, with its weights in the same
 // order, so an autoencoder of those patches yields its kernels.
 #include <algorithm>
-#include <cmath>
 #include <set>
 
 #include "engine/fail.hpp"
@@ -16,10 +15,15 @@ using OnEpoch = std::function<bool(std::size_t, std::size_t)>;
 // The maps of so many floats are kept at a time, or those of one instance if they have more.
 constexpr std::size_t most_map_floats = std::size_t{1} << 28U;
 
-BatchOptions placed_like(const Batch& batch, std::size_t instances, View parameters = {}) {
+std::size_t instances_in_job(const Batch& batch) { return std::max(batch.instances(), batch.options().part.whole); }
+
+/// For the instances from `first` to `end`, as a part of the batch's job. Parts take turns in their own time, and so
+/// are never joined.
+BatchOptions placed_like(const Batch& batch, std::size_t first, std::size_t end, View parameters = {}) {
   BatchOptions options = batch.options();
-  options.instances = instances;
+  options.instances = end - first;
   options.parameters = parameters;
+  options.part = {options.part.first + first, instances_in_job(batch)};
   return options;
 }
 
@@ -56,22 +60,6 @@ Network prefix_up_to(const Network& network, const std::string& last) {
   return prefix;
 }
 
-/// The options of the instances from `first` to `end`, of `instances` in all.
-TrainOptions for_instances(TrainOptions options, std::size_t first, std::size_t end, std::size_t instances) {
-  if (end - first == instances) return options;
-  for (auto& [name, setting] : options.settings) {
-    const std::vector<double>& given = setting.values;
-    if (given.size() != (setting.spread ? 2 : instances)) continue;
-    std::vector<double> own;
-    for (std::size_t i = first; i < end; ++i) {
-      own.push_back(setting.spread ? given[0] * std::pow(given[1] / given[0], double(i) / double(instances - 1))
-                                   : given[i]);
-    }
-    setting = own;
-  }
-  return options;
-}
-
 /// One convolution's autoencoder, in all instances.
 class PatchCoder {
  public:
@@ -83,7 +71,7 @@ class PatchCoder {
         learnt_{entry, autoencoder_of(batch.network().group(links_.to)), {}},
         width_(learnt_.autoencoder.parameter_count()) {
     // The encoder starts from the kernels as they are.
-    const Batch drawn(learnt_.autoencoder, placed_like(batch, batch.instances()));
+    const Batch drawn(learnt_.autoencoder, placed_like(batch, 0, batch.instances()));
     for (std::size_t i = 0; i < batch.instances(); ++i) {
       const Network own = instance(i);
       Network coder = learnt_.autoencoder.with_parameters(drawn.parameters(i));
@@ -109,7 +97,7 @@ class PatchCoder {
       const std::size_t end = std::min(first + at_once, instances);
       const Array maps = input_maps(first, end, inputs, images);
       View view = maps;
-      if (end - first == 1) view.shape = {images, source_.size};
+      if (std::min(fitting, instances_in_job(batch_)) <= 1 && end - first == 1) view.shape = {images, source_.size};
       if (!train_instances(first, end, view, options, on_epoch)) return false;
     }
     return true;
@@ -153,7 +141,7 @@ class PatchCoder {
   [[nodiscard]] Array input_maps(std::size_t first, std::size_t end, const View& inputs, std::size_t images) const {
     std::vector<float> parameters;
     for (std::size_t i = first; i < end; ++i) append_parameters(prefix_up_to(instance(i), source_.name), parameters);
-    Batch prefix(prefix_up_to(batch_.network(), source_.name), placed_like(batch_, end - first, parameters));
+    Batch prefix(prefix_up_to(batch_.network(), source_.name), placed_like(batch_, first, end, parameters));
     Array maps({end - first, images, source_.size}, batch_.path().device);
     prefix.run(inputs, maps);
     prefix.wait();
@@ -163,9 +151,8 @@ class PatchCoder {
   bool train_instances(std::size_t first, std::size_t end, const View& maps, const TrainOptions& given,
                        const OnEpoch& on_epoch) {
     const std::span<float> parameters = std::span(learnt_.parameters).subspan(first * width_, (end - first) * width_);
-    Batch coders(learnt_.autoencoder, placed_like(batch_, end - first, parameters));
-    TrainOptions options =
-        training::with_trainer(for_instances(given, first, end, batch_.instances()), learnt_.autoencoder);
+    Batch coders(learnt_.autoencoder, placed_like(batch_, first, end, parameters));
+    TrainOptions options = training::with_trainer(given, learnt_.autoencoder);
     const auto recipe = std::ranges::find(training::recipes(), options.trainer, &training::Recipe::name);
     if (recipe != training::recipes().end() && !options.batch) options.batch = recipe->batch;
     const Extent grid = patches_.window.places(patches_.grid);
