@@ -1,12 +1,13 @@
 find_package(benchmark REQUIRED)
+find_package(nlohmann_json REQUIRED)
 find_library(FANN_LIBRARY floatfann)
 find_library(FUZZYLITE_LIBRARY fuzzylite)
 
 add_executable(fascicle-bench
   convolutions.cpp data_sets.cpp engine.cpp faults.cpp fuzzy.cpp growth.cpp jobs.cpp main.cpp replay.cpp sweeps.cpp
-  timing.cpp workloads.cpp)
+  timing.cpp workloads.cpp ranks.cpp)
 fascicle_may_use(fascicle-bench bench studies)
-target_link_libraries(fascicle-bench PRIVATE fascicle-studies benchmark::benchmark ${CMAKE_DL_LIBS})
+target_link_libraries(fascicle-bench PRIVATE fascicle-studies benchmark::benchmark nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 
 if(FANN_LIBRARY)
   target_sources(fascicle-bench PRIVATE fann.cpp)

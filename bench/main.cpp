@@ -13,6 +13,7 @@
 #include "bench/fuzzy.hpp"
 #include "bench/growth.hpp"
 #include "bench/jobs.hpp"
+#include "bench/ranks.hpp"
 #include "bench/sweeps.hpp"
 
 namespace fascicle::bench {
@@ -39,6 +40,7 @@ start/* times what is done once: compiling a large graph, and a process's first 
 With FASCICLE_TEST_DATA set, data/* trains on FANN's data sets in its data/fann, and reports the test errors.
 jobs/* reads the workload logs in its data/swf, and trains a swarm on one.
 digits/* trains on its data/mnist. cnn/* is an epoch of 64 small CNNs, as one batch and as singles.
+ranks/* times `fascicle train` under mpirun, on one rank and on two.
 
 )");
   benchmark::PrintDefaultHelp();
@@ -125,6 +127,7 @@ void add_benchmarks(const std::vector<std::string>& variations) {
   add_growth(names);
   add_fault_campaigns(names);
   add_small_cnns(names);
+  add_ranks();
   if (const char* folder = std::getenv("FASCICLE_TEST_DATA")) {
     add_digits(std::filesystem::path(folder) / "data" / "mnist", names);
     add_data_sets(std::filesystem::path(folder) / "data" / "fann", names);

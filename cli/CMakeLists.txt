@@ -13,8 +13,31 @@ add_executable(fascicle-cli
   test_command.cpp
   convert_command.cpp
   digits_command.cpp digits_report.cpp
-  bench_command.cpp bench_timing.cpp)
+  bench_command.cpp bench_timing.cpp
+  launcher.cpp ranks.cpp record.cpp seat.cpp split_model.cpp)
 set_target_properties(fascicle-cli PROPERTIES OUTPUT_NAME fascicle)
-fascicle_may_use(fascicle-cli cli studies)
-target_link_libraries(fascicle-cli PRIVATE fascicle-studies CLI11::CLI11 nlohmann_json::nlohmann_json)
+fascicle_may_use(fascicle-cli cli formats studies)
+target_link_libraries(fascicle-cli PRIVATE fascicle-studies CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_compile_definitions(fascicle-cli PRIVATE FASCICLE_VERSION="${PROJECT_VERSION}")
+
+# Only a module links MPI. The program opens it under a launcher, from its own folder or from this one.
+include(GNUInstallDirs)
+file(RELATIVE_PATH module_folder ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/fascicle)
+target_compile_definitions(fascicle-cli PRIVATE FASCICLE_MODULE_FOLDER="${module_folder}")
+
+option(FASCICLE_MPI "Use MPI if it is found" ON)
+if(FASCICLE_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI 3 COMPONENTS CXX)
+endif()
+if(FASCICLE_MPI AND MPI_CXX_FOUND)
+  add_library(fascicle-mpi MODULE mpi_module.cpp)
+  set_target_properties(fascicle-mpi PROPERTIES
+    PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH_USE_LINK_PATH ON)
+  fascicle_may_use(fascicle-mpi cli)
+  target_link_libraries(fascicle-mpi PRIVATE MPI::MPI_CXX)
+  add_dependencies(fascicle-cli fascicle-mpi)
+  if(FASCICLE_INSTALL)
+    install(TARGETS fascicle-mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/fascicle COMPONENT mpi)
+  endif()
+endif()

@@ -58,6 +58,7 @@ struct Command {
   std::string example;  ///< the words after "fascicle"
   Options options;      ///< besides `common_options()`
   void (*run)(const Arguments&);
+  bool splits = false;  ///< over MPI's ranks; otherwise rank 0 runs it alone
 };
 
 Command devices_command();

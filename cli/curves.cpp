@@ -49,10 +49,8 @@ void write_instances(const std::filesystem::path& file, const TrainOptions& opti
   TableWriter table(file, columns);
   for (std::size_t i = 0; i < result.mse.size(); ++i) {
     std::vector<float> row{float(i)};
-    const double along = double(i) / std::max(1.0, double(result.mse.size()) - 1);
     for (const auto& [name, setting] : options.settings) {
-      if (setting.spread)
-        row.push_back(float(setting.values[0] * std::pow(setting.values[1] / setting.values[0], along)));
+      if (setting.spread) row.push_back(float(setting.at(i, result.mse.size())));
     }
     row.push_back(result.mse[i]);
     if (!result.validation_mse.empty()) row.push_back(result.validation_mse[i]);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <functional>
 #include <nlohmann/json.hpp>
 #include <optional>
 
@@ -13,6 +14,9 @@
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 #include "cli/progress.hpp"
+#include "cli/ranks.hpp"
+#include "cli/record.hpp"
+#include "cli/seat.hpp"
 #include "studies/faults.hpp"
 
 namespace fascicle::cli {
@@ -164,7 +168,10 @@ Json findings_as_json(const std::vector<Findings>& findings, bool numbered, std:
                   {"not_finite", lost}});
     }
   }
-  Json object{{"rows", rows}, {"seconds", seconds}, {"baseline", {{"mse", numbered ? baselines : baselines[0]}}}};
+  Json object{{"rows", rows},
+              {"seconds", seconds},
+              {"ranks", ranks().count()},
+              {"baseline", {{"mse", numbered ? baselines : baselines[0]}}}};
   object["faults"] = std::move(faults);
   if (!curve.empty()) object["curve"] = std::move(curve);
   return object;
@@ -194,18 +201,30 @@ void print_findings(const Findings& found, std::size_t top, bool with_curve) {
   print_table(table);
 }
 
+studies::Crew crew_of_ranks() {
+  return {[](std::size_t trials) {
+            const Share own = ranks().share_of(trials);
+            return studies::TrialRange{own.first, own.first + own.count};
+          },
+          [](std::span<const float> own) { return ranks().join(own); }};
+}
+
 void faults(const Arguments& given) {
   const Wanted wanted(given);
   const std::size_t top = given.count("--top", 0);
   const Arguments arguments = with_model_defaults(given);
   check_not_overwriting(arguments, "-o", {"MODEL", "DATA", "--faults"});
-  Job job = open_job(arguments);
+  Job job = open_job(arguments, std::bind_front(rows_to_pick, arguments));
   const Pick pick(arguments, job.model);
   const bool numbered = pick.kind == Pick::Kind::all;
   const std::vector<std::size_t> instances = pick.instances(job.model.instances);
-  const std::vector<Network> specimens = studies::specimens(job.model, instances, wanted.seed);
-  const std::filesystem::path report = wanted.report ? report_folder(arguments) : "";
+  const std::vector<Network> specimens = pick.kind == Pick::Kind::one
+                                             ? std::vector{studies::specimen(job.model, pick.index, wanted.seed)}
+                                             : studies::specimens(job.model, instances, wanted.seed);
+  const bool reports = wanted.report && ranks().leads();
+  const std::filesystem::path report = reports ? report_folder(arguments) : "";
   const Data data = job.data.read();
+  require_same_campaign(specimens, data);
   if (finds_winner(job.model.network) && !wanted.links && wanted.kind.kind == Fault::Kind::remove) {
     warn("a removed neuron of a map has the distance 0, and always wins; --kind stuck:1e9 makes one that never does");
   }
@@ -220,14 +239,17 @@ void faults(const Arguments& given) {
     ProgressBar bar(arguments);
     const double links = inquiry.links_in_a_row() * double(data.rows() * answers);
     const auto show = [&](double done) { bar.show((double(answer) + done) / double(answers), "trying faults"); };
-    findings.push_back(inquiry.run(data, {.batch = batch_options(arguments, links), .on_progress = show}, path));
+    const BatchOptions placement = seated(arguments, batch_options(arguments, links));
+    if (answer == 0) note_seat(arguments, placement);
+    findings.push_back(inquiry.run(data, {.batch = placement, .on_progress = show, .crew = crew_of_ranks()}, path));
     findings.back().instance = instances[answer];
-    if (!wanted.report) continue;
+    if (!reports) continue;
     const std::filesystem::path folder = numbered ? report / fmt::format("instance-{}", instances[answer]) : report;
     create_directories(folder);
     inquiry.write_report(folder, findings.back(), job.data.info());
   }
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (!ranks().leads()) return;
 
   if (arguments.has("-o")) write_ranking(arguments.text("-o"), findings, numbered);
   if (arguments.flag("--json")) return print(findings_as_json(findings, numbered, data.rows(), seconds), path);
@@ -243,7 +265,8 @@ void faults(const Arguments& given) {
 }  // namespace
 
 Command faults_command() {
-  return {"faults", "Find which neurons and links a network can lose",
+  return {"faults",
+          "Find which neurons and links a network can lose",
           "faults model.safetensors held-out.csv --each link --report damage",
           joined({model_options(),
                   data_options("DATA", false),
@@ -255,7 +278,8 @@ Command faults_command() {
                    {"-o", "FILE", "write the whole ranking as a table"},
                    {"--report", "FOLDER", "draw the sensitivity map, and the error against the number of faults"},
                    pick_option()}}),
-          faults};
+          faults,
+          true};
 }
 
 }  // namespace fascicle::cli

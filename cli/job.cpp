@@ -11,7 +11,7 @@
 #include "cli/fuzzy_run.hpp"
 #include "cli/kinds.hpp"
 #include "cli/output.hpp"
-#include "cli/pick.hpp"
+#include "cli/ranks.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -49,11 +49,14 @@ ModelOptions read_model_options(const Arguments& arguments, std::function<Widths
   return options;
 }
 
-Model open_model(const Arguments& arguments, std::function<Widths(Widths)> complete) {
+Model open_model(const Arguments& arguments, std::function<Widths(Widths)> complete,
+                 const formats::ChooseShare& choose) {
   const ModelOptions options = read_model_options(arguments, std::move(complete));
   const std::size_t instances = arguments.has("--instances") ? arguments.count("--instances") : 0;
 
-  Model model = read_model(arguments.text("MODEL"), options);
+  Model model = formats::read_share(arguments.text("MODEL"), options, [&](std::size_t count, std::size_t best) {
+    return instances == 0 || instances == count ? choose(count, best) : Share{best, 1};
+  });
   if (arguments.has("--faults")) read_faults(arguments.text("--faults"), model);
   for (const std::string& remark : model.remarks) warn(remark);
   model.training.reset();
@@ -63,8 +66,7 @@ Model open_model(const Arguments& arguments, std::function<Widths(Widths)> compl
     note(arguments, fmt::format("the model has {} instances; those asked for start from its best", model.instances));
   }
   if (!model.parameters.empty()) {
-    const Model best = only_instance(model, std::exchange(model.best, 0));
-    model.network = best.network.with_parameters(best.parameters);
+    model.network = model.network.of_instance(std::exchange(model.best, 0)).with_parameters(model.parameters);
     model.parameters = {};
   }
   model.instances = instances;
@@ -162,13 +164,16 @@ Options data_options(const std::string& name, bool required) {
   };
 }
 
-Model open_model(const Arguments& arguments) { return open_model(arguments, {}); }
+Model open_model(const Arguments& arguments) { return open_model(arguments, {}, formats::all_instances); }
 
-Job open_job(const Arguments& arguments) {
+Share own_instances(std::size_t instances, std::size_t /*best*/) { return ranks().share_of(instances); }
+
+Job open_job(const Arguments& arguments, const formats::ChooseShare& choose) {
   std::optional<DataReader> data;
-  Model model = open_model(arguments, [&](Widths known) {
+  const auto complete = [&](Widths known) {
     return data.emplace(open_data(arguments, known, {}, short_form_is_unsupervised(arguments))).info().widths;
-  });
+  };
+  Model model = open_model(arguments, complete, choose);
   Network& network = model.network;
   if (!data)
     data = open_data(arguments, {network.input_count(), network.output_count()}, network.columns, network.unsupervised);

@@ -6,6 +6,7 @@
 
 #include "cli/command.hpp"
 #include "fascicle/fascicle.hpp"
+#include "formats/shares.hpp"
 
 namespace fascicle::cli {
 
@@ -24,8 +25,11 @@ struct Job {
   DataReader data;
 };
 
-/// With INPUTS in place of DATA, or for an unsupervised network, the targets are not read.
-[[nodiscard]] Job open_job(const Arguments& arguments);
+/// With INPUTS in place of DATA, or for an unsupervised network, the targets are not read. The model has the
+/// parameters of the chosen instances only.
+[[nodiscard]] Job open_job(const Arguments& arguments, const formats::ChooseShare& choose = formats::all_instances);
+/// Chooses this rank's.
+[[nodiscard]] formats::Share own_instances(std::size_t instances, std::size_t best);
 
 /// How many links it takes to send `rows` through every instance.
 [[nodiscard]] double links_for(const Model& model, double rows);

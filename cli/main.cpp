@@ -12,6 +12,9 @@
 
 #include "cli/command.hpp"
 #include "cli/job.hpp"
+#include "cli/output.hpp"
+#include "cli/progress.hpp"
+#include "cli/ranks.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -60,6 +63,24 @@ Arguments collect(const CLI::App& parser, const Options& options) {
   return arguments;
 }
 
+void run_on_ranks(const Command& command, const Arguments& arguments) {
+  if (ranks().count() == 1) return command.run(arguments);
+  std::map<std::string, std::string> words = arguments.given;
+  words["the command"] = command.name;
+  for (const char* own : {"--device", "--threads"}) words.erase(own);
+  ranks().require_same(words, "the ranks share one job, unless FASCICLE_MPI=off runs each on its own");
+  // A rank with nothing to do must outlive a request to stop, or the launcher would kill those that are saving.
+  if (!command.splits) {
+    note(arguments, fmt::format("{} runs on rank 0 alone", command.name));
+    return ranks().leads() ? command.run(arguments) : catch_stop_requests();
+  }
+  const auto reads_standard_input = [](const auto& word) {
+    return word.first != "-o" && (word.second == "-" || word.second == "/dev/stdin");
+  };
+  if (std::ranges::any_of(words, reads_standard_input)) ranks().spread_standard_input();
+  command.run(arguments);
+}
+
 void dispatch(int count, const char* const* words) {
   CLI::App app("Runs and trains thousands of neural networks at once, on a GPU or the CPU.", "fascicle");
   app.set_version_flag("--version", "fascicle " FASCICLE_VERSION);
@@ -72,36 +93,43 @@ void dispatch(int count, const char* const* words) {
     app.parse(count, words);
     for (const Command& command : commands) {
       if (!app.got_subcommand(command.name)) continue;
-      return command.run(collect(*app.get_subcommand(command.name), joined({command.options, common_options()})));
+      return run_on_ranks(command,
+                          collect(*app.get_subcommand(command.name), joined({command.options, common_options()})));
     }
     throw UsageError("a command is needed");
   } catch (const CLI::Success& help_or_version) {
-    app.exit(help_or_version);
+    if (ranks().leads()) app.exit(help_or_version);
   } catch (const CLI::Error& error) {
     throw UsageError(error.what());
   }
 }
 
-int report(const char* problem, int status) {
-  std::fprintf(stderr, "fascicle: %s%s\n", problem, status == wrong_command_line ? " (see --help)" : "");
-  return status;
+struct Ending {
+  int status = 0;
+  std::string problem{};
+};
+
+Ending run_program(int count, const char* const* words) {
+  try {
+    ranks().start();
+    dispatch(count, words);
+    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) return {failure, "standard output cannot be written"};
+    return {};
+  } catch (const Abandoned&) {
+    return {};
+  } catch (const UsageError& error) {
+    return {wrong_command_line, fmt::format("{} (see --help)", error.what())};
+  } catch (const std::bad_alloc&) {
+    return {failure, "out of memory"};
+  } catch (const std::exception& error) {
+    return {failure, error.what()};
+  }
 }
 
 }  // namespace
 }  // namespace fascicle::cli
 
 int main(int count, char** words) {
-  using namespace fascicle::cli;
-  try {
-    dispatch(count, words);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0)
-      return report("standard output cannot be written", failure);
-    return 0;
-  } catch (const UsageError& error) {
-    return report(error.what(), wrong_command_line);
-  } catch (const std::bad_alloc&) {
-    return report("out of memory", failure);
-  } catch (const std::exception& error) {
-    return report(error.what(), failure);
-  }
+  const auto [status, problem] = fascicle::cli::run_program(count, words);
+  return fascicle::cli::ranks().finish(status, problem);
 }

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "cli/ranks.hpp"
+
 namespace fascicle::cli {
 
 void print(const Json& object) { fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace)); }
@@ -16,10 +18,12 @@ void print(Json object, const Path& path) {
 }
 
 void note(const Arguments& arguments, std::string_view text) {
-  if (!arguments.flag("--quiet")) fmt::print(stderr, "{}\n", text);
+  if (ranks().leads() && !arguments.flag("--quiet")) fmt::print(stderr, "{}\n", text);
 }
 
-void warn(std::string_view text) { fmt::print(stderr, "warning: {}\n", text); }
+void warn(std::string_view text) {
+  if (ranks().leads()) fmt::print(stderr, "warning: {}\n", text);
+}
 
 std::string describe(const Path& path) {
   return fmt::format("ran on {}: {}{}{}", path.device, path.schedule,

@@ -22,7 +22,7 @@ void print(const Json& object);
 /// Prints the object with the keys of what ran.
 void print(Json object, const Path& path);
 
-/// `--quiet` silences a note, but not a warning.
+/// `--quiet` silences a note, but not a warning. Only rank 0 gives either.
 void note(const Arguments& arguments, std::string_view text);
 void warn(std::string_view text);
 

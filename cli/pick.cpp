@@ -84,6 +84,11 @@ Option pick_option() {
           "the instance that training found best, the mean of all, each, or one (from 0)", "best"};
 }
 
+formats::Share rows_to_pick(const Arguments& arguments, std::size_t instances, std::size_t best) {
+  const double index = arguments.text("--pick") == "best" ? double(best) : to_number(arguments.text("--pick"));
+  return index >= 0 && index < double(instances) ? formats::Share{std::size_t(index), 1} : formats::Share{0, instances};
+}
+
 Pick::Pick(const Arguments& arguments, const Model& model) {
   const std::string choice = arguments.text("--pick");
   if (choice == "mean" || choice == "all") {
@@ -103,7 +108,9 @@ Pick::Pick(const Arguments& arguments, const Model& model) {
     arguments.reject("--pick", fmt::format("best, mean, all or an index from 0 to {}", model.instances - 1));
   }
   index = choice == "best" ? model.best : arguments.count("--pick", 0);
-  if (diverged(model, index)) throw Error(fmt::format("instance {} has diverged; pick another", index));
+  const bool held_alone = model.parameters.size() == model.network.parameter_count();
+  if (held_alone ? !all_finite(model.parameters) : diverged(model, index))
+    throw Error(fmt::format("instance {} has diverged; pick another", index));
 }
 
 std::vector<std::size_t> Pick::instances(std::size_t count) const {

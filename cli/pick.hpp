@@ -18,7 +18,8 @@ namespace fascicle::cli {
 struct Pick {
   enum class Kind : std::uint8_t { one, mean, all };
 
-  /// Warns of the instances that a mean leaves out, and refuses a single one that has diverged.
+  /// Warns of the instances that a mean leaves out, and refuses a single one that has diverged. The model's
+  /// parameters may be those of `rows_to_pick` only.
   Pick(const Arguments& arguments, const Model& model);
 
   /// Those of the model's `count` instances whose outputs go into the one answer.
@@ -30,6 +31,8 @@ struct Pick {
 };
 
 [[nodiscard]] Option pick_option();
+/// The one instance that is picked, or else all.
+[[nodiscard]] formats::Share rows_to_pick(const Arguments& arguments, std::size_t instances, std::size_t best);
 
 /// The model must have its `parameters`.
 [[nodiscard]] std::vector<float> parameters_of(const Model& model, std::size_t instance);

@@ -9,10 +9,14 @@
 #include <cstdio>
 #include <tuple>
 
+#include "cli/ranks.hpp"
+
 namespace fascicle::cli {
 namespace {
 
 std::atomic<bool> stopping = false;
+
+void request_stop_quietly(int /*signal*/) { stopping = true; }
 
 void request_stop(int /*signal*/) {
   constexpr std::string_view message = "\nstopping at the next check; Ctrl-C again quits without saving\n";
@@ -23,7 +27,7 @@ void request_stop(int /*signal*/) {
 }  // namespace
 
 ProgressBar::ProgressBar(const Arguments& arguments)
-    : visible_(!arguments.flag("--quiet") && isatty(STDERR_FILENO) != 0) {}
+    : visible_(ranks().leads() && !arguments.flag("--quiet") && isatty(STDERR_FILENO) != 0) {}
 
 ProgressBar::~ProgressBar() {
   if (visible_) std::fputs("\r\033[K", stderr);
@@ -40,9 +44,10 @@ void ProgressBar::show(double done, std::string_view status) {
 
 void catch_stop_requests() {
   struct sigaction action{};
-  action.sa_handler = request_stop;
+  // A launcher also sends SIGTERM when a rank has died, and then there will be no next check.
+  action.sa_handler = ranks().count() > 1 ? request_stop_quietly : request_stop;
   action.sa_flags = SA_RESETHAND | SA_RESTART;
-  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaction(signal, &action, nullptr);
 }
 
 bool stop_requested() { return stopping; }

@@ -23,7 +23,7 @@ class ProgressBar {
   std::chrono::steady_clock::time_point next_;
 };
 
-/// From now on the first Ctrl-C or SIGTERM only makes `stop_requested` true. A second one ends the process.
+/// From now on the first Ctrl-C, SIGTERM or SIGUSR1 only makes `stop_requested` true. A second one ends the process.
 void catch_stop_requests();
 [[nodiscard]] bool stop_requested();
 

@@ -11,10 +11,12 @@
 #include "cli/kinds.hpp"
 #include "cli/model_file.hpp"
 #include "cli/output.hpp"
-#include "cli/pick.hpp"
 #include "cli/portrait.hpp"
 #include "cli/progress.hpp"
+#include "cli/ranks.hpp"
 #include "cli/score.hpp"
+#include "cli/seat.hpp"
+#include "cli/split_model.hpp"
 #include "cli/train_options.hpp"
 #include "cli/training_data.hpp"
 
@@ -40,7 +42,8 @@ void check_file_options(const Arguments& arguments) {
 
 double links_to_train(const Model& model, const Data& data, const TrainOptions& options) {
   constexpr double passes_of_a_gradient = 3;
-  const double passes = options.trainer == "pso" ? double(options.particles) : passes_of_a_gradient;
+  const double passes =
+      options.trainer == "pso" || options.trainer == "es" ? double(options.particles) : passes_of_a_gradient;
   return links_for(model, double(data.rows()) * double(options.epochs) * passes);
 }
 
@@ -67,7 +70,7 @@ bool pretrain_kernels(const Arguments& arguments, Batch& batch, const Data& data
     bar.show(double(epochs) / double(options.epochs), fmt::format("pretraining {:?}", batch.network().links[entry].to));
     return !stop_requested();
   });
-  return !stop_requested();
+  return !ranks().any(stop_requested());
 }
 
 TrainResult run_trainer(const Arguments& arguments, Batch& batch, const Data& data, const TrainOptions& options,
@@ -93,8 +96,8 @@ TrainResult run_trainer(const Arguments& arguments, Batch& batch, const Data& da
   ProgressBar bar(arguments);
   TrainResult result = trainer.run([&](const TrainResult& check) {
     const bool interrupted = stop_requested();
-    curves.add(check);
-    if (checkpoint && can_resume_from(check, options) && (checkpoint->due() || interrupted || !check.stopped.empty())) {
+    if (ranks().leads() && (checkpoint || arguments.has("--report"))) curves.add(check);
+    if (checkpoint && can_resume_from(check, options) && checkpoint->due(interrupted || !check.stopped.empty())) {
       checkpoint->write(batch, trainer, curves);
     }
     bar.show(
@@ -116,7 +119,8 @@ class Summary {
                               counted(result.mse.size(), "instance"), options.trainer, counted(result.epochs, "epoch"),
                               result.seconds, result.stopped)),
         json_{{"instances", result.mse.size()}, {"trainer", options.trainer}, {"epochs", result.epochs},
-              {"seconds", result.seconds},      {"stopped", result.stopped},  {"best", result.best}} {
+              {"seconds", result.seconds},      {"stopped", result.stopped},  {"best", result.best},
+              {"ranks", ranks().count()}} {
     table_.push_back({"", many_ ? fmt::format("best (instance {})", best_) : "result"});
     if (many_) table_[0].insert(table_[0].end(), {"median", "highest"});
   }
@@ -152,10 +156,9 @@ class Summary {
 };
 
 // The best instance's, on the parts that it was not trained on.
-void add_accuracies(const Arguments& arguments, const Model& trained, const Parts& parts, Summary& summary) {
+void add_accuracies(const Arguments& arguments, const Model& best, const Parts& parts, Summary& summary) {
   for (const auto& [name, data] : {std::pair("validation", &parts.validation), std::pair("test", &parts.test)}) {
     if (data->rows() == 0 || !are_classes(data->target_view())) continue;
-    const Model best = only_instance(trained, trained.best);
     Score score(data->widths.outputs);
     score.add(load(best, batch_options(arguments, links_for(best, double(data->rows())))).run(data->input_view()),
               data->targets);
@@ -183,27 +186,35 @@ void report_divergence(const Arguments& arguments, const TrainResult& result) {
 void train(const Arguments& given) {
   const Arguments arguments = with_model_defaults(given);
   check_file_options(arguments);
-  Job job = open_job(arguments);
+  Job job = open_job(arguments, own_instances);
+  if (ranks().share_of(job.model.instances).count == 0) return catch_stop_requests();
   TrainOptions options = read_trainer_options(arguments, job.model);
   const Parts parts = prepare_training_data(arguments, job);
   if (parts.validation.rows() > 0) {
     options.validation_inputs = parts.validation.input_view();
     options.validation_targets = targets_of(parts.validation);
   }
-  check_outputs(arguments, job.model.network);
+  if (ranks().leads()) check_outputs(arguments, job.model.network);
+  require_same_training(job.model, parts, options);
 
-  const BatchOptions placement = batch_options(arguments, links_to_train(job.model, parts.training, options));
+  const BatchOptions placement =
+      seated(arguments, batch_options(arguments, links_to_train(job.model, parts.training, options)));
+  note_seat(arguments, placement);
   std::optional<Checkpoint> checkpoint;
-  if (arguments.has("--checkpoint"))
-    checkpoint.emplace(arguments.text("--checkpoint"), job.model, parts, options, placement.seed,
-                       arguments.count("--pretrain", 0));
-  Model trained{.options = job.model.options, .train_file = job.model.train_file, .test_file = job.model.test_file};
+  if (arguments.has("--checkpoint")) {
+    checkpoint.emplace(arguments.text("--checkpoint"),
+                       record_of(job.model, parts, options, placement.seed, arguments.count("--pretrain", 0)));
+  }
+  Model trained{.instances = job.model.instances,
+                .options = job.model.options,
+                .train_file = job.model.train_file,
+                .test_file = job.model.test_file};
   const std::optional<States> states = states_of(job.model.network);
   if (states && options.trainer == "hebb" &&
       (!job.model.parameters.empty() || !job.model.network.links.at(0).weights.empty())) {
     warn("hebb replaces the net's weights, so it keeps only the patterns of this data");
   }
-  Batch batch = load(std::move(job.model), placement);
+  Batch batch = load_own_share(std::move(job.model), placement);
   Curves curves;
   const TrainResult result = run_trainer(arguments, batch, parts.training, options, checkpoint, curves);
   const Path path = batch.path();
@@ -214,14 +225,16 @@ void train(const Arguments& given) {
 
   trained.network = batch.network();
   trained.parameters = batch.parameters();
-  trained.instances = batch.instances();
   trained.best = result.best;
-  if (std::isfinite(result.mse[result.best])) save(arguments.text("-o"), trained);
-  const std::vector<float> test_mse =
-      parts.test.rows() > 0 ? batch.loss(parts.test.input_view(), targets_of(parts.test)) : std::vector<float>();
+  if (std::isfinite(result.mse[result.best])) save_from_ranks(arguments.text("-o"), trained);
+  std::vector<float> test_mse;
+  if (parts.test.rows() > 0)
+    test_mse = ranks().join<float>(batch.loss(parts.test.input_view(), targets_of(parts.test)));
+  const Model best = best_of_ranks(trained);
+  if (!ranks().leads()) return;
+
   if (arguments.has("--report")) curves.write(report_folder(arguments), options, result, test_mse);
   if (arguments.has("--report") && std::isfinite(result.mse[result.best])) {
-    const Model best = only_instance(trained, trained.best);
     draw_portrait(report_folder(arguments), best.network.with_parameters(best.parameters), job.data.info(),
                   parts.training, batch_options(arguments, 0));
   }
@@ -230,7 +243,7 @@ void train(const Arguments& given) {
   summary.add_errors("training", result.mse);
   summary.add_errors("validation", result.validation_mse);
   summary.add_errors("test", test_mse);
-  add_accuracies(arguments, trained, parts, summary);
+  add_accuracies(arguments, best, parts, summary);
   summary.print(arguments, path);
   report_divergence(arguments, result);
 }
@@ -238,7 +251,8 @@ void train(const Arguments& given) {
 }  // namespace
 
 Command train_command() {
-  return {"train", "Train a population of networks, and save it",
+  return {"train",
+          "Train a population of networks, and save it",
           "train mlp:_,16,_ flowers.csv -o flowers.safetensors --instances 256 --split 60/20/20",
           joined({model_options(),
                   data_options("DATA", false),
@@ -249,7 +263,8 @@ Command train_command() {
                    {"--report", "FOLDER", "draw the error curves, and the best instance's kernels, filters or map"}},
                   training_data_options(),
                   trainer_options()}),
-          train};
+          train,
+          true};
 }
 
 }  // namespace fascicle::cli

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <system_error>
+#include <utility>
 
 #include "fascicle/error.hpp"
 #include "formats/text.hpp"
@@ -37,6 +38,18 @@ std::size_t InputFile::fill(std::span<std::byte> bytes) {
     fail(fmt::format("unpacks to over {} times its size; if that is as meant, unpack it first", greatest_expansion));
   }
   return got;
+}
+
+// Only an unpacked file on a disk can be sought in, and only reading a byte tells that it is there.
+bool InputFile::skip(std::size_t bytes) {
+  if (bytes > block_size && gzdirect(stream_.get()) == 1 && gzseek(stream_.get(), z_off_t(bytes - 1), SEEK_CUR) >= 0) {
+    position_ += std::exchange(bytes, 1) - 1;
+  }
+  for (std::size_t some = 0; bytes > 0; bytes -= some) {
+    some = std::min(bytes, block_size);
+    if (read<char>(some).size() < some) return false;
+  }
+  return true;
 }
 
 std::string InputFile::text_block() {

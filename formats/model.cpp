@@ -15,7 +15,7 @@ namespace {
 
 using formats::extension_of;
 
-Model read_file(const std::string& name, const ModelOptions& options) {
+Model read_file(const std::string& name, const ModelOptions& options, const formats::ChooseShare& choose) {
   const std::string extension = extension_of(name);
   if (extension != ".json" && extension != ".safetensors" && extension != ".net" && extension != ".layers" &&
       extension != ".ann" && extension != ".fis") {
@@ -30,7 +30,7 @@ Model read_file(const std::string& name, const ModelOptions& options) {
     file.fail("has its own activations; only a short form or a .layers file takes others");
   }
   if (extension == ".fis") return formats::read_fis_model(file, options);
-  if (extension == ".safetensors") return formats::read_safetensors(file);
+  if (extension == ".safetensors") return formats::read_safetensors(file, choose);
   if (extension == ".ann") return formats::read_ann(file);
   if (extension == ".net") return {formats::read_fann_net(file)};
   return {formats::network_from_json(formats::JsonDocument(file.text(), file.name()).root())};
@@ -102,13 +102,21 @@ void write_format(OutputFile& file, const Model& model, const std::string& exten
 }  // namespace
 
 Model read_model(const std::string& model, const ModelOptions& options) {
+  return formats::read_share(model, options, formats::all_instances);
+}
+
+Model formats::read_share(const std::string& model, const ModelOptions& options, const ChooseShare& choose) {
   if ((options.resolution > 0 || options.matlab) && extension_of(model) != ".fis") {
     throw Error(fmt::format("{}: only a .fis file takes --resolution or --matlab", model));
   }
   if (auto network = formats::read_short_form(model, options)) return {std::move(*network)};
-  Model read = read_file(model, options);
+  Model read = read_file(model, options, choose);
   naming(model, [&] { std::ignore = plan(read.network); });
   return read;
+}
+
+std::string formats::holds_only_best(const std::string& file, std::size_t instances) {
+  return fmt::format("{} holds only the best of {} instances; .safetensors holds all", file, instances);
 }
 
 std::vector<std::string> write_model(OutputFile& file, const Model& model) {
@@ -125,8 +133,7 @@ std::vector<std::string> write_model(OutputFile& file, const Model& model) {
   });
   std::vector<std::string> left_out;
   if (extension != ".safetensors" && model.instances > 1) {
-    left_out.push_back(
-        fmt::format("{} holds only the best of {} instances; .safetensors holds all", name, model.instances));
+    left_out.push_back(formats::holds_only_best(name, model.instances));
   }
   if ((extension == ".net" || extension == ".ann") && model.network.columns != Columns{}) {
     left_out.push_back(

@@ -7,6 +7,7 @@
 
 #include "fascicle/files.hpp"
 #include "formats/input_file.hpp"
+#include "formats/shares.hpp"
 
 namespace fascicle::formats {
 
@@ -15,7 +16,7 @@ namespace fascicle::formats {
 [[nodiscard]] std::string short_form_names();
 [[nodiscard]] Network read_layers(InputFile& file, const LayerOptions& options);
 
-[[nodiscard]] Model read_safetensors(InputFile& file);
+[[nodiscard]] Model read_safetensors(InputFile& file, const ChooseShare& choose);
 /// The model must have its `parameters`.
 void write_safetensors(OutputFile& file, const Model& model);
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <span>
 
 #include "fascicle/error.hpp"
@@ -46,7 +47,12 @@ Entry read_entry(const std::string& name, Json object) {
   return entry;
 }
 
-Tensors read_tensors(InputFile& file, Json header) {
+bool is_cut(std::string_view tensor) {
+  return tensor == "parameters" ||
+         (tensor.starts_with(trainer_prefix) && !tensor.substr(trainer_prefix.size()).starts_with(uncut_prefix));
+}
+
+Tensors read_tensors(InputFile& file, Json header, std::size_t instances, Share share) {
   std::vector<Entry> entries;
   for (const auto& [name, value] : header.members()) {
     if (name != "__metadata__") entries.push_back(read_entry(name, value));
@@ -57,13 +63,17 @@ Tensors read_tensors(InputFile& file, Json header) {
   for (const Entry& entry : entries) {
     if (entry.begin != position) file.fail(fmt::format("the tensor {} overlaps or leaves a gap", quote(entry.name)));
     const std::size_t count = (entry.end - entry.begin) / 4;
+    const std::size_t row = count / instances;
+    const auto [first, kept] =
+        is_cut(entry.name) && count % instances == 0 ? Share{share.first * row, share.count * row} : Share{0, count};
     Tensor& tensor = tensors[entry.name] = {entry.shape};
+    const bool reached = file.skip(first * 4);
     if (entry.integers) {
-      tensor.integers = file.read<std::uint32_t>(count);
+      tensor.integers = file.read<std::uint32_t>(kept);
     } else {
-      tensor.floats = file.read<float>(count);
+      tensor.floats = file.read<float>(kept);
     }
-    if (tensor.integers.size() + tensor.floats.size() != count) {
+    if (!reached || tensor.integers.size() + tensor.floats.size() != kept || !file.skip((count - first - kept) * 4)) {
       file.fail(fmt::format("is cut short in the tensor {}", quote(entry.name)));
     }
     position = entry.end;
@@ -98,36 +108,43 @@ class Writer {
     metadata_.push_back(to_json(key) + ":" + to_json(value));
   }
 
-  /// `values` must last until `write`.
+  /// `values` must last until `write`. They may be only a share of the shape.
   template <typename Value>
   void add(const std::string& name, const std::vector<std::size_t>& shape, const std::vector<Value>& values) {
-    const std::string_view bytes = buffers_.emplace_back(bytes_of(std::span(values)));
-    entries_ +=
-        fmt::format(R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", to_json(name),
-                    std::is_integral_v<Value> ? "I32" : "F32", fmt::join(shape, ","), end_, end_ + bytes.size());
-    end_ += bytes.size();
+    buffers_.push_back({bytes_of(std::span(values)), is_cut(name)});
+    const std::size_t bytes = std::reduce(shape.begin(), shape.end(), sizeof(Value), std::multiplies());
+    entries_ += fmt::format(R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", to_json(name),
+                            std::is_integral_v<Value> ? "I32" : "F32", fmt::join(shape, ","), end_, end_ + bytes);
+    end_ += bytes;
   }
 
-  void write(OutputFile& file) const {
+  void write(OutputFile& file, const std::function<void(std::span<const float>)>& write_all) const {
     std::string header = fmt::format(R"({{"__metadata__":{{{}}}{}}})", fmt::join(metadata_, ","), entries_);
     header.resize((header.size() + 7) / 8 * 8, ' ');  // readers that map the file want the tensors aligned
     if (header.size() > longest_header) throw Error("its names need a header over the format's limit of 100 MB");
     const std::uint64_t length = header.size();
     file.write(bytes_of(std::span(&length, 1)));
     file.write(header);
-    for (const std::string_view buffer : buffers_) file.write(buffer);
+    for (const auto& [bytes, cut] : buffers_) {
+      cut ? write_all({reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)}) : file.write(bytes);
+    }
   }
 
  private:
+  struct Buffer {
+    std::string_view bytes;
+    bool cut = false;
+  };
+
   std::vector<std::string> metadata_;
   std::string entries_;
-  std::vector<std::string_view> buffers_;
+  std::vector<Buffer> buffers_;
   std::size_t end_ = 0;
 };
 
 }  // namespace
 
-Model read_safetensors(InputFile& file) {
+Model read_safetensors(InputFile& file, const ChooseShare& choose) {
   const JsonDocument header(read_header(file), file.name() + " (header)");
   const std::optional<Json> metadata = header.root().find("__metadata__");
   if (!metadata || !metadata->find("network") || !header.root().find("parameters")) {
@@ -137,20 +154,22 @@ Model read_safetensors(InputFile& file) {
     file.fail(
         fmt::format("is version {} of the format, and this build reads version {}", quote(found->text()), version));
   }
-  Tensors tensors = read_tensors(file, header.root());
+  const Entry rows = read_entry("parameters", header.root()["parameters"]);
+  const std::size_t instances = rows.shape.empty() ? 1 : std::max<std::size_t>(rows.shape[0], 1);
+  const std::size_t best = metadata->find("best") ? count_in((*metadata)["best"]) : 0;
+  Tensors tensors = read_tensors(file, header.root(), instances, choose(instances, std::min(best, instances - 1)));
   const JsonDocument network((*metadata)["network"].text(), file.name() + " (network)");
   Model model{network_from_json(network.root(), tensors)};
 
   Tensor& parameters = tensors.at("parameters");
   const std::size_t count = model.network.parameter_count();
-  if (parameters.shape.size() != 2 || parameters.shape[0] == 0 || parameters.shape[1] != count ||
-      !parameters.integers.empty()) {
+  if (parameters.shape.size() != 2 || parameters.shape[0] == 0 || parameters.shape[1] != count || rows.integers) {
     file.fail(fmt::format(R"("parameters" is [{}], but this network needs F32 of [instances, {}])",
                           fmt::join(parameters.shape, ", "), count));
   }
-  model.instances = parameters.shape[0];
+  model.instances = instances;
   model.parameters = std::move(parameters.floats);
-  if (const auto best = metadata->find("best")) model.best = count_in(*best);
+  model.best = best;
   if (model.best >= model.instances) {
     file.fail(fmt::format("calls instance {} the best, but has {}", model.best, counted(model.instances, "instance")));
   }
@@ -166,7 +185,21 @@ Model read_safetensors(InputFile& file) {
   return model;
 }
 
+std::vector<std::span<const float>> cut_arrays(const Model& model) {
+  std::vector<std::span<const float>> arrays{model.parameters};
+  if (!model.training) return arrays;
+  for (const auto& [name, values] : model.training->arrays) {
+    if (!name.starts_with(uncut_prefix)) arrays.emplace_back(values);
+  }
+  return arrays;
+}
+
 void write_safetensors(OutputFile& file, const Model& model) {
+  write_shares(file, model, model.instances, [&](std::span<const float> all) { file.write(bytes_of(all)); });
+}
+
+void write_shares(OutputFile& file, const Model& model, std::size_t held,
+                  const std::function<void(std::span<const float>)>& write_all) {
   Writer writer;
   Tensors lists;
   writer.describe("fascicle", std::string(version));
@@ -185,10 +218,11 @@ void write_safetensors(OutputFile& file, const Model& model) {
     writer.describe("trainer", model.training->trainer);
     writer.describe("epochs", fmt::to_string(model.training->epochs));
     for (const auto& [name, values] : model.training->arrays) {
-      writer.add(std::string(trainer_prefix) + name, {values.size()}, values);
+      const std::size_t size = name.starts_with(uncut_prefix) ? values.size() : values.size() * model.instances / held;
+      writer.add(std::string(trainer_prefix) + name, {size}, values);
     }
   }
-  writer.write(file);
+  writer.write(file, write_all);
 }
 
 }  // namespace fascicle::formats

@@ -64,6 +64,13 @@ std::vector<Network> specimens(const Model& model, const std::vector<std::size_t
   return all;
 }
 
+Network specimen(const Model& model, std::size_t instance, std::uint64_t seed) {
+  BatchOptions options{.seed = seed, .device = "cpu", .threads = 1, .part = {instance, model.instances}};
+  if (!model.parameters.empty()) options.parameters = model.parameters;
+  const Batch batch(model.network, options);
+  return batch.network().of_instance(instance).with_parameters(batch.parameters());
+}
+
 std::vector<Fault> every_neuron(const Network& network) {
   std::vector<Fault> faults(Numbering(network).neurons(), {.kind = Fault::Kind::remove});
   for (std::size_t i = 0; i < faults.size(); ++i) faults[i].neuron = i + 1;

@@ -153,20 +153,26 @@ bool Tail::can_add(const WeightChange& change) const {
   return std::abs(change.from) * peak <= largest_term && std::isfinite((change.to - change.from) * peak);
 }
 
-Path Tail::run(std::vector<WeightChange> changes, View targets, BatchOptions options, std::size_t floats,
-               const OnErrors& on_errors) const {
+Path Tail::run(std::span<const WeightChange> changes, TrialRange share, View targets, BatchOptions options,
+               std::size_t floats, const OnErrors& on_errors) const {
   const std::vector<float> healthy = Batch(network_, {.device = "cpu", .threads = 1}).parameters();
   const std::size_t most_instances = std::max<std::size_t>(floats / healthy.size(), 1);
-  std::ranges::stable_sort(changes, {}, &WeightChange::source);
-  std::vector<std::span<const WeightChange>> chunks;
+  std::vector<TrialRange> ranges;
   for (std::size_t i = 0, sources = 0; i < changes.size(); ++i) {
     if (i == 0 || changes[i].source != changes[i - 1].source) ++sources;
-    if (i == 0 || sources > sources_at_once_ || chunks.back().size() == most_instances) {
-      chunks.emplace_back(&changes[i], 0);
+    if (i == 0 || sources > sources_at_once_ || ranges.back().size() == most_instances) {
+      ranges.push_back({i, i});
       sources = 1;
     }
-    chunks.back() = {chunks.back().data(), chunks.back().size() + 1};
-    options.instances = std::max(options.instances, chunks.back().size());
+    ++ranges.back().end;
+  }
+  // The batch is placed as that of one process alone would be, and so adds up in the same order.
+  std::vector<std::span<const WeightChange>> chunks;
+  for (const TrialRange range : ranges) {
+    const TrialRange own = share.within(range);
+    if (own.size() > 0) chunks.push_back(changes.subspan(own.first, own.size()));
+    options.instances = std::max(options.instances, own.size());
+    options.part.whole = std::max(options.part.whole, range.size());
   }
 
   options.parameters = healthy;
@@ -196,7 +202,8 @@ Path Tail::run(std::vector<WeightChange> changes, View targets, BatchOptions opt
       }
     }
     batch.set_parameters(parameters);
-    on_errors(chunk, batch.loss(inputs, targets));
+    const std::vector<float> errors = batch.loss(inputs, targets);
+    on_errors(std::span(errors).first(chunk.size()));
   }
   return batch.path();
 }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "fascicle/fascicle.hpp"
+#include "studies/crew.hpp"
 #include "studies/fault_sites.hpp"
 
 namespace fascicle::studies {
@@ -38,10 +39,11 @@ class Tail {
   /// Whether adding the difference gives what the edited weight would.
   [[nodiscard]] bool can_add(const WeightChange& change) const;
 
-  using OnErrors = std::function<void(std::span<const WeightChange>, std::span<const float>)>;
-  /// Gives the changes' errors, some at a time, from a batch of at most `floats` parameters.
-  Path run(std::vector<WeightChange> changes, View targets, BatchOptions options, std::size_t floats,
-           const OnErrors& on_errors) const;
+  using OnErrors = std::function<void(std::span<const float>)>;
+  /// Gives the errors of a share of the changes, which are sorted by source: in order and some at a time, from a batch
+  /// of at most `floats` parameters.
+  Path run(std::span<const WeightChange> changes, TrialRange share, View targets, BatchOptions options,
+           std::size_t floats, const OnErrors& on_errors) const;
 
  private:
   Tail(const Network& specimen, std::size_t group, const std::vector<bool>& later);

@@ -65,7 +65,7 @@ Campaign::Campaign(std::vector<Network> specimens, const Data& data, CampaignOpt
     throw Error("the mean of these networks' outputs has nothing to be held against; pick one of them");
   }
   if (!data.targets.empty()) targets_.emplace(data.target_view(), options_.batch.device);
-  baseline_ = run_chunk({}, 1)[0];
+  baseline_ = run_chunk({}, {0, 1}, 1)[0];
 }
 
 View Campaign::input_view() const { return data_.patches ? patches_of(inputs_, *data_.patches) : View(inputs_); }
@@ -77,24 +77,32 @@ std::vector<float> Campaign::errors(std::span<const Fault> faults, std::size_t e
   std::vector<std::optional<float>> known(faults.size() / each);
   done_ = 0;
   if (each == 1 && specimens_.size() == 1 && !options_.whole_network) run_tails(faults, known);
-  partial_trials_ += done_;
 
   std::vector<float> errors(known.size());
   std::vector<std::size_t> left;
   for (std::size_t trial = 0; trial < known.size(); ++trial) {
     known[trial] ? void(errors[trial] = *known[trial]) : left.push_back(trial);
   }
-  const std::size_t chunk = trials_in_chunk(each);
-  for (std::size_t first = 0; first < left.size(); first += chunk) {
-    const std::size_t instances = std::min(chunk, left.size() - first);
-    std::vector<Fault> own;
-    for (std::size_t i = 0; i < instances; ++i) {
-      for (const Fault& fault : faults.subspan(left[first + i] * each, each)) own.emplace_back(fault).instance = i;
+  partial_trials_ += known.size() - left.size();
+
+  // The chunks are those of one process alone, since a trial's place in its chunk decides its random numbers.
+  const std::size_t most = trials_in_chunk(each);
+  const TrialRange share = options_.crew.share(left.size());
+  std::vector<float> measured;
+  for (std::size_t first = 0; first < left.size(); first += most) {
+    const TrialRange chunk{first, std::min(first + most, left.size())};
+    const TrialRange own = share.within(chunk);
+    if (own.size() == 0) continue;
+    std::vector<Fault> placed;
+    for (std::size_t i = own.first; i < own.end; ++i) {
+      for (const Fault& fault : faults.subspan(left[i] * each, each)) placed.emplace_back(fault).instance = i - first;
     }
-    const std::vector<float> some = run_chunk(own, instances);
-    for (std::size_t i = 0; i < instances; ++i) errors[left[first + i]] = some[i];
-    advance(instances, errors.size());
+    std::ranges::copy(run_chunk(placed, {own.first - first, own.end - first}, chunk.size()),
+                      std::back_inserter(measured));
+    advance(double(own.size() * left.size()) / double(share.size()), errors.size());
   }
+  measured = options_.crew.join(measured);
+  for (std::size_t i = 0; i < left.size(); ++i) errors[left[i]] = measured.at(i);
   return errors;
 }
 
@@ -116,11 +124,17 @@ void Campaign::run_tails(std::span<const Fault> faults, std::vector<std::optiona
       }
     }
     if (felt.empty()) continue;
-    path_ = tail->run(std::move(felt), targets_ ? target_view() : input_view(), options_.batch, options_.floats,
-                      [&](std::span<const WeightChange> chunk, std::span<const float> some) {
-                        for (std::size_t i = 0; i < chunk.size(); ++i) errors[chunk[i].trial] = some[i];
-                        advance(chunk.size(), errors.size());
-                      });
+    std::ranges::stable_sort(felt, {}, &WeightChange::source);
+    const TrialRange share = options_.crew.share(felt.size());
+    std::vector<float> measured;
+    const auto take = [&](std::span<const float> some) {
+      measured.insert(measured.end(), some.begin(), some.end());
+      advance(double(some.size() * felt.size()) / double(share.size()), errors.size());
+    };
+    if (share.size() > 0)
+      path_ = tail->run(felt, share, targets_ ? target_view() : input_view(), options_.batch, options_.floats, take);
+    measured = options_.crew.join(measured);
+    for (std::size_t i = 0; i < felt.size(); ++i) errors[felt[i].trial] = measured.at(i);
   }
 }
 
@@ -135,16 +149,18 @@ std::size_t Campaign::trials_in_chunk(std::size_t each) const {
   return std::clamp<std::size_t>(options_.floats / floats, 1, most_instances);
 }
 
-Batch Campaign::damaged(Network specimen, const std::vector<Fault>& faults, std::size_t instances) const {
+Batch Campaign::damaged(Network specimen, const std::vector<Fault>& faults, TrialRange own, std::size_t chunk) const {
   specimen.faults.insert(specimen.faults.end(), faults.begin(), faults.end());
   BatchOptions options = options_.batch;
-  options.instances = instances;
+  options.instances = own.size();
+  options.part = {own.first, chunk};
   return Batch(std::move(specimen), options);
 }
 
-std::vector<float> Campaign::run_chunk(const std::vector<Fault>& faults, std::size_t instances) {
+std::vector<float> Campaign::run_chunk(const std::vector<Fault>& faults, TrialRange own, std::size_t chunk) {
+  const std::size_t instances = own.size();
   if (specimens_.size() == 1) {
-    Batch batch = damaged(specimens_[0], faults, instances);
+    Batch batch = damaged(specimens_[0], faults, own, chunk);
     std::vector<float> errors = batch.loss(input_view(), target_view());
     path_ = batch.path();
     return errors;
@@ -153,7 +169,7 @@ std::vector<float> Campaign::run_chunk(const std::vector<Fault>& faults, std::si
   std::vector<double> sums(instances * targets.size());
   std::vector<float> outputs(sums.size());
   for (const Network& specimen : specimens_) {
-    Batch batch = damaged(specimen, faults, instances);
+    Batch batch = damaged(specimen, faults, own, chunk);
     batch.run(input_view(), outputs);
     path_ = batch.path();
     std::ranges::transform(sums, outputs, sums.begin(), std::plus());
@@ -169,9 +185,9 @@ std::vector<float> Campaign::run_chunk(const std::vector<Fault>& faults, std::si
   return errors;
 }
 
-void Campaign::advance(std::size_t trials, std::size_t of) {
+void Campaign::advance(double trials, std::size_t of) {
   done_ += trials;
-  if (options_.on_progress) options_.on_progress(double(done_) / double(of));
+  if (options_.on_progress) options_.on_progress(std::min(done_ / double(of), 1.0));
 }
 
 }  // namespace fascicle::studies

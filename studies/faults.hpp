@@ -9,12 +9,16 @@
 #include <vector>
 
 #include "fascicle/fascicle.hpp"
+#include "studies/crew.hpp"
 
 namespace fascicle::studies {
 
 /// These instances of a model, each as a network that has all its weights and only faults that are stuck or removed.
 [[nodiscard]] std::vector<Network> specimens(const Model& model, const std::vector<std::size_t>& instances,
                                              std::uint64_t seed);
+
+/// Likewise one instance, of a model whose `parameters` are only that one's, or none.
+[[nodiscard]] Network specimen(const Model& model, std::size_t instance, std::uint64_t seed);
 
 /// The removal of each neuron, inputs included.
 [[nodiscard]] std::vector<Fault> every_neuron(const Network& network);
@@ -39,6 +43,7 @@ struct CampaignOptions {
   bool whole_network = false;                  ///< runs all of it for each fault, even where a part would do
   std::size_t floats = std::size_t{1} << 24U;  ///< what a chunk of instances may take
   std::function<void(double)> on_progress{};   ///< gets the share of a call's trials that is done
+  Crew crew{};                                 ///< on the CPU it changes no error
 };
 
 /// About how many links a campaign computes for each row of the data.
@@ -64,11 +69,12 @@ class Campaign {
   [[nodiscard]] View input_view() const;
   [[nodiscard]] View target_view() const;
   [[nodiscard]] std::size_t trials_in_chunk(std::size_t each) const;
-  /// `faults` name their instances.
-  [[nodiscard]] std::vector<float> run_chunk(const std::vector<Fault>& faults, std::size_t instances);
-  [[nodiscard]] Batch damaged(Network specimen, const std::vector<Fault>& faults, std::size_t instances) const;
+  /// Runs `own` of a chunk of so many instances, each of which the `faults` name by its place in the chunk.
+  [[nodiscard]] std::vector<float> run_chunk(const std::vector<Fault>& faults, TrialRange own, std::size_t chunk);
+  [[nodiscard]] Batch damaged(Network specimen, const std::vector<Fault>& faults, TrialRange own,
+                              std::size_t chunk) const;
   void run_tails(std::span<const Fault> faults, std::vector<std::optional<float>>& errors);
-  void advance(std::size_t trials, std::size_t of);
+  void advance(double trials, std::size_t of);
 
   std::vector<Network> specimens_;
   const Data& data_;
@@ -78,7 +84,7 @@ class Campaign {
   Path path_;
   float baseline_ = 0;
   std::size_t partial_trials_ = 0;
-  std::size_t done_ = 0;
+  double done_ = 0;  ///< by the whole crew, if the others keep pace
 };
 
 }  // namespace fascicle::studies

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <fascicle/batch.hpp>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <string>
 #include <vector>
@@ -15,13 +16,16 @@ struct Outcome {
   int status = 0;  ///< 128 plus the signal, if one ended it
   std::string out;
   std::string err;
+  double peak_memory = 0;  ///< in bytes, of the largest of its processes
 };
 std::ostream& operator<<(std::ostream& out, const Outcome& outcome);
 
+[[nodiscard]] std::filesystem::path program_path();
+
 class Process {
  public:
-  /// `words` go through a shell.
-  explicit Process(const std::string& words);
+  /// `words` follow the program's name and `launcher` comes before it. Both go through a shell.
+  explicit Process(const std::string& words, const std::string& launcher = "");
 
   void signal(int number) const;
   Outcome wait() const;
