@@ -89,9 +89,9 @@ batch = f.Batch(f.mlp([2, 4, 1]), 8, device="cpu", threads=1)
 cycle = [batch, f.Trainer(batch, {X}, {T}), f.Search(batch, direction="minimize")]
 cycle.append(cycle)
 threading.Thread(target=lambda: f.train(batch, {X}, {T}, **{FOREVER}), daemon=True).start()
-other = f.Batch(batch.network, device="cpu", threads=1)
+other = f.Batch(f.mlp([2, 4, 1]), device="cpu", threads=1)
 threading.Thread(target=lambda: [other.run({X}) for _ in iter(int, 1)], daemon=True).start()
 time.sleep(0.2)
 """
-    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120, check=False)
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60, check=False)
     assert (ended.returncode, ended.stderr) == (0, "")
