@@ -31,6 +31,9 @@ ENVIRONMENT = {
     "NVIDIA_TF32_OVERRIDE": "0",
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
     "OMP_NUM_THREADS": "1",
+    # The checks make large arrays over and over, and in a virtual machine fresh pages cost more than the arithmetic.
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 34),
 }
 
 

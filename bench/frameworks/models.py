@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -129,14 +129,18 @@ class Model:
     def loops(self) -> bool:
         return self.function in (online_epoch, elman)
 
-    def check(self, results: list[Array]) -> None:
-        """Raises unless the results are near those of float64. What training changes must be right to 2%."""
+    @cached_property
+    def expected(self) -> list[tuple[Array, float]]:
+        """The first instances in float64, with tolerances. What training changes must be right to 2%."""
         arrays = self.arrays(Draw(min(self.count, DISTINCT)))
         arrays = [array.astype(float) if array.dtype == np.float32 else array for array in arrays]
-        expected = self.function(Ops(np, lambda u: 1 / (1 + np.exp(-u)), partial(scan_in_python, np)), *arrays)
-        trains = self.function in (offline_epoch, online_epoch)
-        for k, (actual, exact) in enumerate(zip(results, expected, strict=True)):
-            tolerance = 0.02 * abs(exact - arrays[2 + k]).max() + 4e-6 * abs(exact).max() if trains else 1e-4
+        results = self.function(Ops(np, lambda u: 1 / (1 + np.exp(-u)), partial(scan_in_python, np)), *arrays)
+        if self.function not in (offline_epoch, online_epoch):
+            return [(exact, 1e-4) for exact in results]
+        return [(end, 0.02 * abs(end - start).max() + 4e-6 * abs(end).max()) for start, end in zip(arrays[2:], results)]
+
+    def check(self, results: list[Array]) -> None:
+        for k, (actual, (exact, tolerance)) in enumerate(zip(results, self.expected, strict=True)):
             error = abs(actual[tuple(map(slice, exact.shape))] - exact).max()
             if not error <= tolerance:
                 raise ValueError(f"wrong result: array {k} is off by {error:.3g}, and {tolerance:.3g} is allowed")
