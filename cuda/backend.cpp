@@ -34,7 +34,9 @@ class Cuda final : public gpu::Backend {
              .max_threads = card.maxThreadsPerBlock,
              .local_floats =
                  static_cast<int>(std::min<std::size_t>(card.sharedMemPerBlockOptin, 112U << 10U) / sizeof(float)),
-             .launch_cost = 12000,
+             .lone_floats = static_cast<int>(card.sharedMemPerBlockOptin / sizeof(float)),
+             .most_crew = card.clusterLaunch != 0 ? 8 : 1,
+             .launch_cost = 16000,
              .cannot_fuse = compiler_problem(architecture_)};
   }
 
@@ -57,6 +59,13 @@ class Cuda final : public gpu::Backend {
     Buffer buffer(address, cudaFree);
     check(cudaMemsetAsync(address, 0, bytes, stream_of_scope()), "clearing memory");
     return buffer;
+  }
+
+  Buffer allocate_mapped(std::size_t floats) override {
+    select();
+    void* address = nullptr;
+    check(cudaHostAlloc(&address, floats * sizeof(float), cudaHostAllocMapped), "pinning memory");
+    return {address, cudaFreeHost};
   }
 
   void upload(std::span<const float> from, Address to, std::size_t offset) override {

@@ -1,8 +1,9 @@
 #include "engine/backend.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <numeric>
+#include <cstdint>
 
 #include "engine/fail.hpp"
 
@@ -22,11 +23,15 @@ void Backend::arrange(const Arrange& how, Address vectors, Address rows, Address
 std::vector<std::size_t> Backend::ranking(Address scores, std::size_t count) {
   std::vector<float> values(count);
   download(scores, 0, values);
+  // A score's bits, turned so that they sort as it does, above its index.
   std::vector<std::size_t> order(count);
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) {
-    return values[a] < values[b] || (std::isnan(values[b]) && !std::isnan(values[a]));
-  });
+  for (std::size_t i = 0; i < count; ++i) {
+    const auto bits = std::bit_cast<std::uint32_t>(values[i] + 0.0F);
+    const std::uint32_t key = std::isnan(values[i]) ? UINT32_MAX : values[i] < 0 ? ~bits : bits | 0x80000000U;
+    order[i] = std::size_t{key} << 32U | i;
+  }
+  std::ranges::sort(order);
+  for (std::size_t& entry : order) entry &= UINT32_MAX;
   return order;
 }
 

@@ -31,6 +31,8 @@ class Backend {
 
   /// Zeros.
   virtual Buffer allocate(std::size_t floats) = 0;
+  /// On the host, where the device can reach it too; null if there is no such memory.
+  virtual Buffer allocate_mapped(std::size_t /*floats*/) { return nullptr; }
   /// Both return once the host's floats are no longer needed, or are there.
   virtual void upload(std::span<const float> from, Address to, std::size_t offset) = 0;
   virtual void download(Address from, std::size_t offset, std::span<float> to) = 0;

@@ -51,8 +51,9 @@ void Batch::Impl::evaluate(Purpose purpose, const Samples& samples, const Call& 
 void Batch::Impl::run(const View& from, const Rows& rows, const MutableView& to) {
   if (rows.count == 0) return;
   const std::scoped_lock turn(*turns);
+  const bool step = rows.count == 1 && rows.own;
   evaluate(Purpose::run, {rows, {}},
-           {.inputs = data.inputs.in(backend, from), .outputs = outputs.out(backend, to), .clock = clock});
+           {.inputs = data.inputs.in(backend, from, step), .outputs = outputs.out(backend, to, step), .clock = clock});
   if (plan.depth > 0) clock = (clock + rows.count) % plan.depth;
   outputs.back(backend, to);
 }

@@ -59,7 +59,7 @@ bool Pass::has_windows() const {
   return std::ranges::any_of(forward, windowed) || std::ranges::any_of(backward, windowed);
 }
 
-std::vector<std::vector<Block>> Pass::outer_rounds() const {
+std::vector<std::vector<Block>> outer_rounds(const std::vector<Block>& outer) {
   std::vector<std::vector<Block>> rounds;
   std::map<int, std::size_t> uses;
   for (const Block& block : outer) {

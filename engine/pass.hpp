@@ -39,9 +39,10 @@ struct Pass {
   [[nodiscard]] std::int64_t work() const;
   [[nodiscard]] std::size_t step_count() const;
   [[nodiscard]] bool has_windows() const;
-  /// `outer` in parts, none of which has a weight twice. The first has all weights.
-  [[nodiscard]] std::vector<std::vector<Block>> outer_rounds() const;
 };
+
+/// Outer blocks in parts, none of which has a weight twice. The first has all weights.
+std::vector<std::vector<Block>> outer_rounds(const std::vector<Block>& outer);
 
 /// Inputs to outputs.
 Pass run_pass(const Plan& plan, const Samples& samples);

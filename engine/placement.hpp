@@ -17,6 +17,8 @@ struct DeviceInfo {
   int units = 1;              ///< multiprocessors
   int max_threads = 1;        ///< in a work-group
   int local_floats = 0;       ///< in a work-group's local memory
+  int lone_floats = 0;        ///< likewise, if it has a multiprocessor to itself
+  int most_crew = 1;          ///< work-groups that can write to each other's local memory
   int launch_cost = 0;        ///< the weights that one multiprocessor streams between two dependent launches
   std::string cannot_fuse{};  ///< why no kernel can be compiled, if none can
 };
@@ -42,6 +44,7 @@ struct Placement {
   int columns = 1;  ///< lanes in a unit
   int depth = 1;    ///< sequences that each lane takes at once
   int team = 1;     ///< threads that share a column's neurons
+  int crew = 1;     ///< work-groups that share a unit's large blocks, each with its own copy of the signals
   int slices = 1;
   Home signals = Home::global;
   Home weights = Home::global;  ///< and their gradient
@@ -56,6 +59,7 @@ struct Placement {
 };
 
 constexpr std::size_t gpu_workspace = std::size_t{120} << 20U;  ///< floats
+constexpr std::int64_t least_for_crew = 8192;                   ///< links in a block
 /// A fused kernel is unrolled up to this many multiply-adds; compiling takes about a second there, and grows faster.
 constexpr std::int64_t unroll_limit = 1200;
 
@@ -65,8 +69,13 @@ int interleave(const Plan& plan, std::size_t instances, const DeviceInfo& device
 /// Depends on sizes alone, so that the same job always adds up in the same order.
 Placement place(const Pass& pass, const Job& job, const DeviceInfo& device, const Wishes& wishes);
 
-/// Threads in a fused kernel that keep a 4 x 4 tile of the gradient each, were there enough of them.
-std::int64_t outer_tiles(const Pass& pass);
+/// The tiles of the gradient that a fused kernel's threads keep: each is 4 targets by so many sources `across`.
+struct OuterTiles {
+  std::int64_t count;
+  int across;
+};
+
+OuterTiles outer_tiles(const Pass& pass);
 
 /// What a fused kernel keeps in local memory, in floats.
 struct LocalMemory {

@@ -15,7 +15,7 @@ Part checked_part(const BatchOptions& options) {
   Part part = options.part;
   if (options.instances == 0) fail("a batch needs at least one instance");
   if (part.whole == 0) part.whole = part.first + options.instances;
-  if (part.whole > max_instances) fail("{} instances are too many; the limit is {}", part.whole, max_instances);
+
   if (options.instances > part.whole || part.first > part.whole - options.instances) {
     fail("a job of {} instances has no {} from number {} on", part.whole, options.instances, part.first);
   }
@@ -120,7 +120,8 @@ bool Population::anywhere(bool here) const {
 
 Layout Population::layout_for(std::size_t copies) const {
   if (copies > max_instances / part.whole) {
-    fail("{} instances of {} particles are too many; the limit is {} in all", part.whole, copies, max_instances);
+    fail("{:.0f} instances are too many; the limit is {}",
+         static_cast<double>(part.whole) * static_cast<double>(copies), max_instances);
   }
   // The CPU's sums must not depend on how a job is cut into parts. A GPU is better filled for the part that it has.
   const std::size_t counted = backend.info().kernels ? count_ : part.whole;

@@ -100,29 +100,44 @@ Samples samples_of(const Plan& plan, int instances, const View& inputs, const Vi
   return {rows, target_rows, targets.data == inputs.data && target_rows == rows && outputs == plan.inputs};
 }
 
-Address Stand::out(Backend& backend, const View& array) {
+Address Stand::out(Backend& backend, const View& array, bool once) {
   if (array.memory == backend.memory()) return const_cast<float*>(array.data);
   if (array.memory != Memory::host) {
     fail("an array is on {}, but the batch is on {}; give one on that device or on the host",
          array.memory == Memory::cuda ? "cuda" : "opencl", backend.info().device.name);
   }
-  if (const std::size_t floats = stored_floats(array); capacity_ < floats) {
+  constexpr std::size_t most_mapped = std::size_t{1} << 18U;
+  const std::size_t floats = stored_floats(array);
+  once = once && floats <= most_mapped;
+  if (capacity_ < floats || once != wants_mapped_) {
     require_memory(backend, static_cast<double>(floats), "an array of " + to_string(array.shape));
     *this = {};
-    copy_ = backend.allocate(floats);
+    if (once) copy_ = backend.allocate_mapped(floats);
+    mapped_ = copy_ != nullptr;
+    if (!mapped_) copy_ = backend.allocate(floats);
+    wants_mapped_ = once;
     capacity_ = floats;
   }
   return copy_.get();
 }
 
-Address Stand::in(Backend& backend, const View& array) {
-  Address address = out(backend, array);
-  if (array.memory != backend.memory()) backend.upload({array.data, stored_floats(array)}, address, 0);
+Address Stand::in(Backend& backend, const View& array, bool once) {
+  Address address = out(backend, array, once);
+  if (array.memory == backend.memory()) return address;
+  if (mapped_) {
+    backend.wait();  // for the call that read the last copy
+    std::copy_n(array.data, stored_floats(array), static_cast<float*>(address));
+  } else {
+    backend.upload({array.data, stored_floats(array)}, address, 0);
+  }
   return address;
 }
 
 void Stand::back(Backend& backend, const MutableView& array) const {
-  if (array.memory != backend.memory()) backend.download(copy_.get(), 0, {array.data, array.shape.count()});
+  if (array.memory == backend.memory()) return;
+  if (!mapped_) return backend.download(copy_.get(), 0, {array.data, array.shape.count()});
+  backend.wait();
+  std::copy_n(static_cast<const float*>(copy_.get()), array.shape.count(), array.data);
 }
 
 Call Stands::in(Backend& backend, const Samples& samples, const View& given_inputs, const View& given_targets) {

@@ -58,14 +58,17 @@ Samples samples_of(const Plan& plan, int instances, const View& inputs, const Vi
 /// Lends the device a caller's array: the array itself if it is there already, or else a copy that is reused.
 class Stand {
  public:
-  Address in(Backend& backend, const View& array);
-  Address out(Backend& backend, const View& array);
+  /// If the device touches each float only `once`, a small copy stays on the host, which spares a transfer.
+  Address in(Backend& backend, const View& array, bool once = false);
+  Address out(Backend& backend, const View& array, bool once = false);
   /// Brings back what the device wrote to `out`.
   void back(Backend& backend, const MutableView& array) const;
 
  private:
   Buffer copy_;
   std::size_t capacity_ = 0;
+  bool wants_mapped_ = false;
+  bool mapped_ = false;
 };
 
 /// Likewise for inputs with their targets.

@@ -4,8 +4,9 @@ set(common
   ${kernels}/dialect.h ${formulas}/activation_list.h ${formulas}/steps.h ${formulas}/rule_list.h ${formulas}/indexing.h
   ${formulas}/random.h ${kernels}/arguments.h ${kernels}/column.h ${formulas}/activations.h ${formulas}/neurons.h
   ${formulas}/links.h ${formulas}/pools.h
-  ${formulas}/rules.h ${kernels}/worker.h ${kernels}/moves.h ${kernels}/folds.h ${kernels}/outer.h ${kernels}/maps.h)
-set(builtin ${kernels}/groups.h ${kernels}/between.h ${kernels}/panels.h ${kernels}/sheets.h ${kernels}/mixed.h)
+  ${formulas}/rules.h ${kernels}/worker.h ${kernels}/moves.h ${kernels}/folds.h ${kernels}/outer.h ${kernels}/maps.h
+  ${kernels}/crew.h)
+set(builtin ${kernels}/groups.h ${kernels}/between.h ${kernels}/quads.h ${kernels}/panels.h ${kernels}/sheets.h ${kernels}/mixed.h)
 set(fused ${kernels}/fused.h)
 
 set(script ${PROJECT_SOURCE_DIR}/cmake/join_kernels.cmake)

@@ -1,6 +1,7 @@
 // The fused schedule: one launch of one generated kernel.
 
 #include <algorithm>
+#include <map>
 
 #include "gpu/schedules.hpp"
 
@@ -9,42 +10,55 @@ namespace {
 
 using namespace engine;
 
-using Tile = std::array<int, TILE_WORDS>;
-
-/// A tile takes every fourth part of a side, so that neighbouring threads read neighbouring slots, in different banks.
-void add_dense_tiles(const Block& block, std::vector<int>& words) {
-  const int down = divide_up(block.targets, 4);
-  const int across = divide_up(block.sources, 4);
-  for (int number = 0; number < down * across; ++number) {
-    Tile tile{};
-    for (int i = 0; i < 16; ++i) {
-      const int t = number / across + i / 4 * down;
-      const int k = number % across + i % 4 * across;
-      tile[i / 4] = block.target + std::min(t, block.targets - 1);
-      tile[4 + i % 4] = block.source + std::min(k, block.sources - 1);
-      tile[8 + i] = t < block.targets && k < block.sources
-                        ? block.weight + t * block.target_stride + k * block.source_stride
-                        : none;
-    }
-    words.insert(words.end(), tile.begin(), tile.end());
-  }
-}
-
-void add_listed_tiles(const Block& block, const Tables& tables, std::vector<int>& words) {
-  for (int t = 0; t < block.targets; ++t) {
-    const int end = tables.first_link(block, t + 1);
-    for (int first = tables.first_link(block, t); first < end; first += 4) {
-      Tile tile{};
-      tile.fill(none);
-      for (int k = 0; k < 4; ++k) {
-        tile[k] = block.target + t;
-        tile[4 + k] = tables.source_of(block, std::min(first + k, end - 1));
-        if (first + k < end) tile[8 + k] = tables.weight_of(block, first + k);
+/// Appends the tiles of the gradient, as TILE_WORDS describes them.
+class Tiler {
+ public:
+  Tiler(const Pass& pass, std::vector<int>& words) : across_(outer_tiles(pass).across), words_(words) {
+    std::map<std::pair<int, int>, std::vector<Source>> dense;
+    for (const Block& block : pass.outer) {
+      for (int k = 0; is_dense(block) && k < block.sources; ++k) {
+        dense[{block.target, block.targets}].push_back(
+            {block.source + k, block.weight + k * block.source_stride, block.target_stride});
       }
-      words.insert(words.end(), tile.begin(), tile.end());
+      for (int t = 0; is_listed(block) && t < block.targets; ++t) {
+        std::vector<Source> own;
+        for (int j = pass.tables.first_link(block, t); j < pass.tables.first_link(block, t + 1); ++j) {
+          own.push_back({pass.tables.source_of(block, j), pass.tables.weight_of(block, j), 0});
+        }
+        add(block.target + t, 1, own);
+      }
+    }
+    for (const auto& [targets, sources] : dense) add(targets.first, targets.second, sources);
+  }
+
+ private:
+  struct Source {
+    int slot;
+    int weight;  // of its link to the first target
+    int stride;
+  };
+
+  /// A tile's slots lie evenly apart, so that neighbouring threads read neighbouring slots, in different banks.
+  void add(int target, int targets, const std::vector<Source>& sources) {
+    const auto count = static_cast<int>(sources.size());
+    const int down = divide_up(targets, 4);
+    const int along = divide_up(count, across_);
+    for (int number = 0; number < down * along; ++number) {
+      const auto t = [&](int i) { return number / along + i * down; };
+      const auto k = [&](int i) { return number % along + i * along; };
+      for (int i = 0; i < 4; ++i) words_.push_back(target + std::min(t(i), targets - 1));
+      for (int i = 0; i < across_; ++i) words_.push_back(sources[std::min(k(i), count - 1)].slot);
+      for (int i = 0; i < 4; ++i) {
+        for (int j = 0; j < across_; ++j) {
+          words_.push_back(t(i) < targets && k(j) < count ? sources[k(j)].weight + t(i) * sources[k(j)].stride : none);
+        }
+      }
     }
   }
-}
+
+  int across_;
+  std::vector<int>& words_;
+};
 
 }  // namespace
 
@@ -52,11 +66,9 @@ Task fused_task(Backend& backend, const Sweep& sweep, const Place& place) {
   const Pass& pass = *sweep.pass;
   const Placement& placement = sweep.placement;
   std::vector<int> words = pass.tables.words();
-  for (const Block& block : pass.outer) {
-    if (placement.lanes != Lanes::samples) break;
-    is_dense(block) ? add_dense_tiles(block, words) : add_listed_tiles(block, pass.tables, words);
-  }
-  const Grid grid{{placement.tiles(sweep.job.weights) * sweep.job.slices, 1, 1}, placement.columns * placement.team};
+  if (placement.lanes == Lanes::samples) const Tiler tiler(pass, words);
+  const Grid grid{{placement.tiles(sweep.job.weights) * sweep.job.slices * placement.crew, 1, 1},
+                  placement.columns * placement.team};
   const Kernel kernel = backend.fused(generate(sweep), local_memory(pass, sweep.job, placement).floats * sizeof(float));
   return {[=, &backend, job = sweep.job, operands = sweep.operands,
            tables = upload_table(backend, words)](const Call& call) {

@@ -6,44 +6,14 @@
 #include <algorithm>
 #include <bit>
 
+#include "gpu/literals.hpp"
+#include "gpu/outer_plan.hpp"
 #include "gpu/schedules.hpp"
 
 namespace fascicle::gpu {
 namespace {
 
 using namespace engine;
-
-template <typename... Fields>
-std::string braced(const Fields&... fields);
-
-std::string literal(int value) { return std::to_string(value); }
-std::string literal(float value) { return fmt::format("{:.8e}F", value); }
-std::string literal(const std::string& text) { return text; }
-std::string literal(const Index& s) { return braced(s.first, s.table); }
-std::string literal(const Block& s) {
-  return braced(s.target, s.targets, s.sources, s.weight, s.source, s.target_stride, s.source_stride, s.rows, s.links,
-                s.picks, s.owners, s.window);
-}
-std::string literal(const Function& s) {
-  return braced(s.kind, s.run, s.limit, braced(s.p[0], s.p[1], s.p[2], s.p[3]));
-}
-std::string literal(const Softmax& s) { return braced(s.first, s.count, s.slopes, s.errors); }
-std::string literal(const Share& s) { return braced(s.block, s.fold, s.errors, s.by_signal, s.by_weight); }
-std::string literal(const Compare& s) {
-  return braced(s.count, s.slots, s.columns, s.given, s.scaling, s.loss, s.gain, s.tally, s.tallies, s.carries,
-                s.to_errors, s.to_slopes, s.adds);
-}
-std::string literal(const Move& s) {
-  return braced(s.kind, s.count, s.slots, s.others, s.scaling, s.patches, s.value, s.ring, s.depth, s.width, s.delay);
-}
-std::string literal(const Relax& s) {
-  return braced(s.first, s.count, s.weight, s.bias, s.pins, s.orders, s.rounds, s.low, s.high);
-}
-
-template <typename... Fields>
-std::string braced(const Fields&... fields) {
-  return fmt::format("{{{}}}", fmt::join(std::array{literal(fields)...}, ", "));
-}
 
 #define FASCICLE_ELEMENT_RULE_NAME(name, reads, writes, wants) #name,
 #define FASCICLE_INSTANCE_RULE_NAME(name) #name,
@@ -59,7 +29,8 @@ class Generator {
         placement_(sweep.placement),
         neurons_(placement_.lanes == Lanes::neurons),
         holds_(neurons_ && placement_.weights == Home::thread),
-        unrolled_(holds_ || (placement_.signals == Home::thread && pass_.work() <= unroll_limit)) {}
+        unrolled_(holds_ || (placement_.signals == Home::thread && pass_.work() <= unroll_limit)),
+        outer_(pass_.outer) {}
 
   std::string text() {
     std::string calls = known_job();
@@ -94,11 +65,18 @@ class Generator {
     if (step.fold != FOLD_SUM && !(neurons_ && streams(step))) return call(step, "run_any_fold(w, s)");
     if (!is_dense(block)) return call(step, "run_listed(w, s)");
     if (!neurons_) return call(step, fmt::format("run_dense_columns(w, s, {})", tile_for(block)));
-    const Spread spread = spread_for(block);
+    const int crew = is_shared(step) ? placement_.crew : 1;
+    Spread spread = spread_for(block, crew);
+    if (crew == placement_.crew) spread.learns = take_over_outer(sweep_, step, outer_);
     const std::string declared =
-        fmt::format("const Spread spread = {}; ", braced(spread.split, spread.width, spread.held));
+        fmt::format("const Spread spread = {}; ", braced(spread.split, spread.width, spread.held, spread.learns));
     if (holds_) holding_ += call(step, declared + "hold_weights(w, s, spread, held)");
-    return call(step, declared + "run_dense_neurons(w, s, spread, held, 0, 1, false)");
+    if (crew == 1)
+      return call(step,
+                  fmt::format("{}run_dense_neurons(w, s, spread, held, 0, {}, false, scale)", declared, block.targets));
+    const int share = round_up(divide_up(block.targets, crew), block.targets >= 16 * crew ? 4 : 1);
+    return call(
+        step, fmt::format("{}run_dense_crew(w, s, spread, {}, {}, scale)", declared, share, others_need_slopes(step)));
   }
 
  private:
@@ -122,36 +100,73 @@ class Generator {
     return tile;
   }
 
-  Spread spread_for(const Block& block) {
+  /// Whether the crew shares out its targets. Each work-group takes all other steps for itself.
+  [[nodiscard]] bool is_shared(const Step& step) const {
+    const auto* const fold = std::get_if<Fold>(&step);
+    return placement_.crew > 1 && fold != nullptr && streams(*fold) &&
+           pass_.tables.link_count(fold->block) >= least_for_crew;
+  }
+
+  /// They do not if the fold that reads them on the way back is shared out in the same way.
+  [[nodiscard]] bool others_need_slopes(const Fold& fold) const {
+    const auto alike = [&](const Step& step) {
+      const auto* const back = std::get_if<Fold>(&step);
+      return is_shared(step) && back->ending == END_TIMES_SLOPE && back->slopes == fold.slopes &&
+             back->block.targets == fold.block.targets;
+    };
+    const auto compares = [&](const Step& step) {
+      return std::holds_alternative<Compare>(step) && std::get<Compare>(step).adds != 0;
+    };
+    return fold.ending == END_ACTIVATE && fold.slopes != none &&
+           (std::ranges::none_of(pass_.backward, alike) || std::ranges::any_of(pass_.backward, compares));
+  }
+
+  [[nodiscard]] std::string barrier_after(const Step& step, bool before_outer) const {
+    const auto* const move = std::get_if<Move>(&step);
+    const bool keeps = move != nullptr && (move->kind == MOVE_REMEMBER || move->kind == MOVE_KEEP);
+    if (placement_.crew > 1 && keeps) return "  CREW_BARRIER();\n";
+    if (placement_.crew > 1 && (before_outer || is_shared(step))) return "  LOCAL_CREW_BARRIER();\n";
+    if (placement_.team > 1) return "  BARRIER();\n";
+    return placement_.weights != Home::thread ? "  forget_memory();\n" : "";
+  }
+
+  Spread spread_for(const Block& block, int crew) {
     const int team = placement_.team;
     const int width = load_width(block, job_.weights);
     // Threads that stream a row take a whole cache line together.
     const int least = !holds_ && block.source_stride == 1 ? 32 / width : 1;
-    const int spare = team / static_cast<int>(std::bit_ceil(static_cast<unsigned>(block.targets)));
+    const int spare =
+        std::min(team, team * crew / static_cast<int>(std::bit_ceil(static_cast<unsigned>(block.targets))));
     const int split =
         std::min(std::max(spare, least), static_cast<int>(std::bit_floor(std::max(1U, 1U * block.sources / width))));
-    if (!holds_) return {split, width, none};
+    if (!holds_) return {split, width, none, none};
     const int floats = divide_up(block.targets, team / split) * (divide_up(block.sources, split * width) * width + 1);
-    return {split, width, std::exchange(held_, held_ + floats)};
+    return {split, width, std::exchange(held_, held_ + floats), none};
   }
 
   std::string function(std::string_view name, const Steps& steps) {
     std::string body;
     for (const Step& step : steps)
-      body += std::visit(*this, step) + (placement_.team > 1                  ? "  BARRIER();\n"
-                                         : placement_.weights != Home::thread ? "  forget_memory();\n"
-                                                                              : "");
-    return fmt::format("DEVICE void {}_steps(const Worker* w, const float* held) {{\n{}}}\n", name, body);
+      body += std::visit(*this, step) + barrier_after(step, &steps == &pass_.backward && &step == &steps.back());
+    return fmt::format("DEVICE void {}_steps(const Worker* w, const float* held, float scale) {{\n{}}}\n", name, body);
   }
 
   [[nodiscard]] std::string outer() const {
     std::string body;
-    for (const std::vector<Block>& round : pass_.outer_rounds()) {
+    for (const std::vector<Block>& round : outer_rounds(outer_)) {
       if (placement_.lanes == Lanes::samples) break;
       if (!body.empty()) body += "  GROUP_BARRIER();\n";
-      for (const Block& block : round) body += call("Block", literal(block), "run_outer(w, s, to, scale, true)");
+      // Each block starts at another warp, so that small ones go side by side.
+      int turned = 0;
+      for (const Block& block : round) {
+        body += call("Block", literal(block), fmt::format("run_outer(w, turned(all, {}), s, to, scale, true)", turned));
+        if (neurons_)
+          turned = static_cast<int>((turned + round_up<std::int64_t>(pass_.tables.link_count(block), 32)) %
+                                    (placement_.team * placement_.crew));
+      }
     }
-    return fmt::format("DEVICE void outer_steps(const Worker* w, WEIGHTS float* to, float scale) {{\n{}}}\n", body);
+    return fmt::format("DEVICE void outer_steps(const Worker* w, Team all, WEIGHTS float* to, float scale) {{\n{}}}\n",
+                       body);
   }
 
   [[nodiscard]] std::string maps() const {
@@ -210,6 +225,7 @@ class Generator {
                  ? 256
              : pass_.outer.empty() ? 128
                                    : 168;
+    if (placement_.crew > 1) return job_.weights.instances * job_.slices <= 8 ? 128 : 64;
     if (neurons_) return placement_.weights == Home::global && pass_.outer.empty() ? 32 : 64;
     // As many as local memory leaves room for, on a multiprocessor that has about a float of it for each register.
     const int least = placement_.lanes == Lanes::instances ? 40 : 80;
@@ -226,17 +242,20 @@ class Generator {
     const auto space = [](Home home) { return home == Home::thread ? "" : home == Home::local ? "LOCAL" : "GLOBAL"; };
     const LocalMemory memory = local_memory(pass_, job_, placement_);
     const int threads = placement_.columns * placement_.team;
-    const std::int64_t tiles = placement_.lanes == Lanes::samples ? outer_tiles(pass_) : 0;
+    const auto [tiles, across] = placement_.lanes == Lanes::samples ? outer_tiles(pass_) : OuterTiles{0, 4};
     const Home weights = holds_ ? Home::global : placement_.weights;
 
     define("LANES", static_cast<int>(placement_.lanes));
     flag("LANES_ACROSS_NEURONS", neurons_);
     define("COLUMNS", placement_.columns);
     define("TEAM", placement_.team);
+    define("CREW", placement_.crew);
     define("DEPTH", placement_.depth);
     define("TURN", placement_.turn());
     define("LEAST_GROUPS", std::clamp(65536 / (threads * registers(memory.floats)), 1, 32));
-    define("GROUP_BARRIER()", placement_.team > 1 || placement_.lanes == Lanes::samples ? "BARRIER()" : "(void)0");
+    define("GROUP_BARRIER()", placement_.crew > 1                                         ? "CREW_BARRIER()"
+                              : placement_.team > 1 || placement_.lanes == Lanes::samples ? "BARRIER()"
+                                                                                          : "(void)0");
     flag("UNROLLED", unrolled_);
     define("ACTIVATIONS_USED", fmt::format("{:#x}UL", activations_));
 
@@ -263,6 +282,7 @@ class Generator {
     define("TALLIES", pass_.tallies);
     define("OUTER_SLOTS", pass_.outer_slots);
     define("TILES", tiles);
+    define("TILE_ACROSS", across);
     define("TILE_ROUNDS", divide_up<std::int64_t>(tiles, threads));
     define("FIRST_TILE", pass_.tables.words().size());
     return text;
@@ -275,6 +295,7 @@ class Generator {
   bool neurons_;
   bool holds_;  // each thread keeps its share of the weights in registers
   bool unrolled_;
+  std::vector<Block> outer_;  // those that no fold has taken over
   int held_ = 0;
   int most_targets_ = 1;
   std::uint64_t activations_ = 0;

@@ -25,8 +25,14 @@ struct Shared {
     const auto room = static_cast<Count>(gpu_workspace - std::min<Wide>(place.signals, gpu_workspace / 2));
     units_at_once = std::clamp<Count>(room / (Count{place.slots} * place.columns), 1, units);
 
+    std::vector<Block> outer = sweep.pass->outer;
+    for (const Step& step : sweep.pass->backward) {
+      const auto* const fold = std::get_if<Fold>(&step);
+      if (fold == nullptr) continue;
+      if (const int source = take_over_outer(sweep, *fold, outer); source != none) learns[fold] = source;
+    }
     Tables words = sweep.pass->tables;
-    for (const std::vector<Block>& round : sweep.pass->outer_rounds()) {
+    for (const std::vector<Block>& round : engine::outer_rounds(outer)) {
       outer_rounds.emplace_back(backend, sweep, round, units_at_once, words);
       this->place.parts_each = std::max(this->place.parts_each, outer_rounds.back().parts);
     }
@@ -49,6 +55,7 @@ struct Shared {
   Count units = 0;
   Count units_at_once = 0;  // that the scratch holds
   std::vector<OuterPlan> outer_rounds;
+  std::map<const Fold*, int> learns;  // as in Spread
   Buffer tables;
   Buffer workspace;  // its own, as other sweeps may be on other streams
   Kernel move = backend.builtin("move_kernel");
@@ -60,6 +67,9 @@ struct Shared {
   Kernel relax = backend.builtin("relax_kernel");
   Kernel window = backend.builtin("window_kernel");
   Kernel any_fold = backend.builtin("any_fold_kernel");
+  Kernel quad = backend.builtin("quad_kernel");
+  Kernel wide_window = backend.builtin("wide_window_kernel");
+  Kernel narrow_window = backend.builtin("narrow_window_kernel");
   Kernel wide_sum = backend.builtin("wide_sum_kernel");
   Kernel narrow_sum = backend.builtin("narrow_sum_kernel");
   Kernel wide_max_min = backend.builtin("wide_max_min_kernel");
@@ -69,6 +79,7 @@ struct Shared {
   Kernel listed = backend.builtin("listed_kernel");
   Kernel dense_columns = backend.builtin("dense_columns_kernel");
   Kernel dense_neurons = backend.builtin("dense_neurons_kernel");
+  Kernel learning_neurons = backend.builtin("learning_neurons_kernel");
   Kernel distance_neurons = backend.builtin("distance_neurons_kernel");
   Kernel outer = backend.builtin(sweep.pass->has_windows() ? "any_outer_kernel" : "outer_kernel");
   Kernel outer_samples = backend.builtin("outer_samples_kernel");
@@ -121,7 +132,9 @@ class Update {
 
   void operator()(const Relax& relax) { launch(shared_.relax, grid_for(1), relax); }
 
-  void operator()(Fold fold) {
+  void operator()(const Fold& step) {
+    if (lanes_ == Lanes::neurons && streams(step)) return dense_neurons(step);
+    Fold fold = step;
     Block& block = fold.block;
     if (fold.fold == FOLD_SUM && is_product(backend_, shared_.sweep, block, shared_.units_at_once)) {
       backend_.multiply(
@@ -133,7 +146,7 @@ class Update {
       fold.adds = 1;
     }
     const bool large =
-        is_windowed(block) || (is_dense(block) && block.sources >= 8 && pass_.tables.link_count(block) >= 1024);
+        is_windowed(block) || (is_dense(block) && block.sources >= 8 && pass_.tables.link_count(block) >= 256);
     if (lanes_ == Lanes::samples && large && !is_pool(fold) &&
         pass_.tables.sliding(block).channels <= most_groups * NARROW_PANEL)
       return panels(fold);
@@ -143,7 +156,7 @@ class Update {
           grid_for(divide_up<int>(block.targets, std::min<int>(WINDOW_CHANNELS, pass_.tables.sliding(block).channels)),
                    4),
           fold);
-    if (lanes_ == Lanes::neurons && streams(fold)) return dense_neurons(fold);
+    if (lanes_ == Lanes::samples && !is_pool(fold)) return quads(fold);
     if (fold.fold != FOLD_SUM) return launch(shared_.any_fold, grid_for(block.targets, 8), fold);
     if (is_listed(block)) return launch(shared_.listed, grid_for(block.targets), fold);
     launch(shared_.dense_columns, grid_for(divide_up(block.targets, 4), 4), fold);
@@ -165,6 +178,15 @@ class Update {
     return {{across, std::clamp<Count>(divide_up(along, each), 1, most_groups), 1}, threads};
   }
 
+  void quads(const Fold& fold) {
+    const int threads = backend_.threads_for(256);
+    const int width = floor_two(place_.columns / 4, std::min(threads, 64));
+    const Count across = units_ * divide_up(place_.columns / 4, width);
+    const Count along = divide_up(fold.block.targets, threads / width);
+    const Count each = std::clamp<Count>(across * along / (Count{backend_.info().units} * 16), 1, 8);
+    launch(shared_.quad, {{across, std::min(divide_up(along, each), most_groups), 1}, threads}, fold, width);
+  }
+
   /// Wide tiles read the signals less often. Sums are split, and then tiles narrowed, until the device is full.
   void panels(const Fold& fold) {
     const Sliding s = pass_.tables.sliding(fold.block);
@@ -179,14 +201,18 @@ class Update {
     const int tile = wide ? WIDE_PANEL : NARROW_PANEL;
     int split = 1;
     while (split < most_split &&
-           (groups(tile, split) < Count{2} * backend_.info().units || quads * split < PANEL_THREADS))
+           (groups(tile, split) * 4 < Count{7} * backend_.info().units || quads * split < PANEL_THREADS))
       split *= 2;
-    const Kernel& kernel = fold.fold == FOLD_SUM ? (wide ? shared_.wide_sum : shared_.narrow_sum)
-                           : wide                ? shared_.wide_max_min
-                                                 : shared_.narrow_fold;
+    const bool dense = is_dense(fold.block);
+    const int bands = dense && wide ? floor_two(std::min(s.channels / tile, 8 / split), 4) : 1;
+    const Kernel& kernel = !dense                  ? (wide ? shared_.wide_window : shared_.narrow_window)
+                           : fold.fold == FOLD_SUM ? (wide ? shared_.wide_sum : shared_.narrow_sum)
+                           : wide                  ? shared_.wide_max_min
+                                                   : shared_.narrow_fold;
     launch(kernel,
-           {{units_ * divide_up<Count>(quads, PANEL_THREADS / split), divide_up(s.channels, tile), 1}, PANEL_THREADS},
-           fold, s, split);
+           {{units_ * divide_up<Count>(quads, PANEL_THREADS / split / bands), divide_up(s.channels, tile * bands), 1},
+            PANEL_THREADS},
+           fold, s, split, bands);
   }
 
   /// A few loads for each thread, and fewer while that leaves the device idle: latency is all that a small block costs.
@@ -197,17 +223,22 @@ class Update {
     const Count loads = block.sources / width;
     const int most_threads = backend_.threads_for(1024, 1024);
     const int most_split = along ? most_threads : most_threads / floor_two(2 * block.targets - 1, 32);
-    int split = floor_two(loads / (along ? 4 : 16), most_split);
-    while (split * 2 <= std::min<Count>({loads, most_split, 32}) &&
+    const bool crowded = units_ * block.targets * loads >= Count{backend_.info().units} * 4096;
+    int split = floor_two(loads / (!along ? 16 : width == 4 && !crowded ? 4 : 8), most_split);
+    while (split * 2 <= std::min<Count>({along ? loads : loads / 8, most_split, 32}) &&
            units_ * block.targets * split < Count{backend_.info().units} * 512) {
       split *= 2;
     }
     const int least_threads = along ? split : split * (most_threads / most_split);
     const int threads = std::max(backend_.threads_for(Count{block.targets} * split), least_threads);
-    const Count groups = std::min<Count>(divide_up(block.targets, threads / split), most_groups);
+    const int count = round_up(divide_up<int>(block.targets, most_groups), threads / split);
 
-    launch(fold.fold == FOLD_SUM ? shared_.dense_neurons : shared_.distance_neurons, {{units_, groups, 1}, threads},
-           fold, Spread{split, width, none});
+    const auto learns = shared_.learns.find(&fold);
+    const Spread spread{split, width, none, learns == shared_.learns.end() ? none : learns->second};
+    launch(spread.learns != none   ? shared_.learning_neurons
+           : fold.fold == FOLD_SUM ? shared_.dense_neurons
+                                   : shared_.distance_neurons,
+           {{units_, divide_up(block.targets, count), 1}, threads}, fold, spread, count);
   }
 
   [[nodiscard]] Matrices slots_from(int slot) const {
@@ -242,7 +273,7 @@ class Update {
         const Count along = std::min(divide_up<Count>(round.most_small_links, threads / parts), most_along);
         launch(shared_.outer_samples, {{units_, along, count}, threads}, blocks, parts);
       } else {
-        const Grid grid = grid_for(divide_up<Count>(round.most_small_links, 4));
+        const Grid grid = grid_for(divide_up<Count>(round.most_small_links, 8));
         launch(shared_.outer, {{units_, std::min(grid.groups[1], most_along), count}, grid.threads}, blocks);
       }
     }

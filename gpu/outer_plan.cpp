@@ -21,6 +21,22 @@ bool is_product(Backend& backend, const Sweep& sweep, const Block& block, std::i
          backend.multiplies(static_cast<double>(units) * block.targets * block.sources * sweep.placement.columns);
 }
 
+int take_over_outer(const Sweep& sweep, const Fold& fold, std::vector<Block>& outer) {
+  const Block& back = fold.block;
+  const Job& job = sweep.job;
+
+  if (job.descends == 0 || job.pulls != 0 || job.length > 1 || sweep.placement.lanes != Lanes::neurons) return none;
+  if (fold.fold != FOLD_SUM || !is_dense(back) || std::ranges::count(outer, back.weight, &Block::weight) != 1)
+    return none;
+  const auto block = std::ranges::find(outer, back.weight, &Block::weight);
+  if (!is_dense(*block) || block->target != back.source || block->targets != back.sources ||
+      block->sources != back.targets)
+    return none;
+  const int source = block->source;
+  outer.erase(block);
+  return source;
+}
+
 OuterPlan::OuterPlan(Backend& backend, const Sweep& sweep, const std::vector<Block>& blocks, std::int64_t units,
                      Tables& tables) {
   const auto fills_a_sheet = [&](const Block& block) {
@@ -29,7 +45,7 @@ OuterPlan::OuterPlan(Backend& backend, const Sweep& sweep, const std::vector<Blo
   };
   // With one launch for large blocks, small dense ones are cheaper in it than in a launch of their own.
   const bool any_sheet = std::ranges::any_of(blocks, fills_a_sheet);
-  const bool few_units = units * sweep.placement.columns <= 16384;
+  const bool few_units = units * sweep.placement.columns <= 2048;
   std::vector<Sheets> large;
   std::vector<Block> rest;
   std::int64_t steps = 0;

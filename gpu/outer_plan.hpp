@@ -27,4 +27,8 @@ struct OuterPlan {
 /// Whether a dense block over all of a turn's samples goes to the device's own library.
 bool is_product(Backend& backend, const engine::Sweep& sweep, const engine::Block& block, std::int64_t units);
 
+/// Where the weights move after each sample, a fold on the way back can move those that it reads, and so save reading
+/// them again. This takes from `outer` the block that such a fold stands in for, and gives its first source, or none.
+int take_over_outer(const engine::Sweep& sweep, const engine::Fold& fold, std::vector<engine::Block>& outer);
+
 }  // namespace fascicle::gpu

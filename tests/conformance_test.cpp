@@ -137,6 +137,18 @@ TEST_P(AnySize, WideElman) {
   trial.expect_gradient();
 }
 
+TEST_P(AnySize, ElmanThatACrewShares) {
+  if (path().fused() && !device()->gpu) GTEST_SKIP() << "only a GPU has crews";
+  Network network = elman({3, 301, 2});
+  network.links.push_back({.from = "output", .to = "hidden", .delay = 3});
+  network.faults = {{Fault::Kind::stuck, 200, 0, 0.5F}};
+  Trial trial(path(), network, {.instances = 3, .samples = 9});
+  trial.expect_run();
+  trial.expect_state();
+  trial.expect_loss();
+  trial.expect_gradient();
+}
+
 TEST_P(AnySize, InstancesAndSamplesEitherSideOfAVector) {
   const std::vector<Job> jobs{{1, 1}, {33, 17}, {1, 64}, {16, 1}, {31, 2}, {65, 15}, {130, 65}, {2049, 33}};
   for (const Job& job : std::span(jobs).first(path().fused() ? 2 : jobs.size())) {

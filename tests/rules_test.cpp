@@ -65,6 +65,31 @@ TEST_P(Online, BackpropWithMomentumAndDecayOnARandomGraph) {
                 1, backprop_rule(0.01, 0.6, 0.5));
 }
 
+using OneLargeNetwork = OnPath;
+FASCICLE_TEST_ON(OneLargeNetwork, (std::vector<TestPath>{{"cuda"}, {"cuda", "fused"}, {every_device().back().device}}));
+
+// On a card that has clusters a crew of work-groups shares each instance. Elsewhere the weights move on the way back.
+TEST_P(OneLargeNetwork, LearnsOnline) {
+  Network odd = shortcut({5, 257, 255, 3}, {.activation = {"tanh"}, .output_activation = "softmax"});
+  Network also_an_output = mlp({4, 256, 256, 2});
+  also_an_output.outputs.emplace_back("hidden1");
+  for (const Network& network : {mlp({8, 8200, 8, 1}), odd, also_an_output}) {
+    for (const double momentum : {0.0, 0.5}) {
+      // The reference's gradient would take minutes at this size.
+      const TrainOptions options{
+          .trainer = "backprop", .settings = {{"rate", 0.05}, {"momentum", momentum}}, .epochs = 2};
+      Lesson lesson(path(), 3, network);
+      Lesson on_cpu({"cpu"}, 3, network);
+      lesson.train(options);
+      on_cpu.train(options);
+      EXPECT_TRUE(near(lesson.batch.parameters(), widened(on_cpu.batch.parameters()), 2e-5));
+      if (path().fused()) {
+        EXPECT_EQ(lesson.batch.path().detail, "crews of 8");
+      }
+    }
+  }
+}
+
 TEST_P(Online, SettingsForEachInstance) {
   Lesson lesson(path(), 7);
   const std::size_t instances = path().instances();

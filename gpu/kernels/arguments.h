@@ -22,9 +22,10 @@ typedef struct {
 
 // How the threads of a work-group share a dense block when the lanes go across neurons.
 typedef struct {
-  int split;  // threads to a target
-  int width;  // floats to a load: 1 or 4
-  int held;   // where this block's weights begin among those that a thread holds, or -1
+  int split;   // threads to a target
+  int width;   // floats to a load: 1 or 4
+  int held;    // where this block's weights begin among those that a thread holds, or -1
+  int learns;  // on the way back, the slot of the first target's signal if the weights are to move at once, or -1
 } Spread;
 
 // `count` blocks in the tables, from `first` on.
@@ -66,5 +67,3 @@ enum { STEP_WORDS = 1 + sizeof(Fold) / sizeof(int) };
 
 enum { SHEET = 32, SHEET_STEP = 128, PANEL_THREADS = 256, WIDE_PANEL = 16, NARROW_PANEL = 4, CHOOSE_THREADS = 64 };
 enum { WINDOW_CHANNELS = 4, MIXED_THREADS = 128 };
-// A tile of the gradient in the tables: 4 target slots, 4 source slots, and 16 positions or -1.
-enum { TILE_WORDS = 24 };

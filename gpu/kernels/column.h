@@ -21,16 +21,27 @@ typedef int Offset;
 #define UNROLL_SOME _Pragma("unroll 8")
 #endif
 
+// Signals in registers that the gradient's tiles need go to local memory too, at once, which frees their registers.
+#define MIRRORS (SIGNALS_IN_THREAD && TILES > 0)
+
 typedef struct {
   SIGNALS float* slots;
   WEIGHTS float* weights;
   TABLES int* tables;
   int pitch;        // between slots
   int weight_step;  // between positions
+#if MIRRORS
+  LOCAL float* mirror;
+#endif
 } Column;
 
 DEVICE float slot_at(Column at, int slot) { return at.slots[(Offset)slot * at.pitch]; }
-DEVICE void set_slot(Column at, int slot, float value) { at.slots[(Offset)slot * at.pitch] = value; }
+DEVICE void set_slot(Column at, int slot, float value) {
+  at.slots[(Offset)slot * at.pitch] = value;
+#if MIRRORS
+  if (slot < OUTER_SLOTS) at.mirror[slot * PITCH] = value;
+#endif
+}
 DEVICE float weight_at(Column at, int position) { return at.weights[(Offset)position * at.weight_step]; }
 DEVICE int entry_at(Column at, int i) { return at.tables[i]; }
 DEVICE float float_at(Column at, int i) { return bits_as_float(at.tables[i]); }
@@ -38,4 +49,16 @@ DEVICE float float_at(Column at, int i) { return bits_as_float(at.tables[i]); }
 DEVICE Column deeper(Column at, int r) {
   at.slots += r * DEPTH_STEP;
   return at;
+}
+
+DEVICE void unpack(float4 four, float* values) {
+  values[0] = four.x;
+  values[1] = four.y;
+  values[2] = four.z;
+  values[3] = four.w;
+}
+
+DEVICE float4 packed(const float* values) {
+  const float4 four = {values[0], values[1], values[2], values[3]};
+  return four;
 }

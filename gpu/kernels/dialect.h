@@ -44,13 +44,17 @@ DEVICE void forget_memory(void) {}
 #endif
 DEVICE unsigned high_product(unsigned a, unsigned b) { return mul_hi(a, b); }
 DEVICE float bits_as_float(int bits) { return as_float(bits); }
+DEVICE int float_as_bits(float value) { return as_int(value); }
+DEVICE int largest(int a, int b, int c) { return max(max(a, b), c); }
 
 // OpenCL promises nothing of the native functions. GPUs have them in hardware to about 1e-6; elsewhere they are unsafe.
 #ifdef ON_GPU
 DEVICE float exponential(float x) { return native_exp(x); }
+DEVICE float logarithm(float x) { return native_log(x); }
 DEVICE float reciprocal(float x) { return native_recip(x); }
 #else
 DEVICE float exponential(float x) { return exp(x); }
+DEVICE float logarithm(float x) { return log(x); }
 DEVICE float reciprocal(float x) { return 1.0F / x; }
 #endif
 
@@ -92,9 +96,33 @@ DEVICE void fetch_early(const float* address) { asm volatile("prefetch.global.L1
 DEVICE void forget_memory() { asm volatile("" ::: "memory"); }
 DEVICE unsigned high_product(unsigned a, unsigned b) { return __umulhi(a, b); }
 DEVICE float bits_as_float(int bits) { return __int_as_float(bits); }
+DEVICE int float_as_bits(float value) { return __float_as_int(value); }
+DEVICE int largest(int a, int b, int c) { return __vimax3_s32(a, b, c); }
 DEVICE float exponential(float x) { return __expf(x); }
+DEVICE float logarithm(float x) { return __logf(x); }
 DEVICE float reciprocal(float x) { return __fdividef(1.0F, x); }
 
+#endif
+
+// A crew is a cluster of CUDA's.
+#if defined(CREW) && CREW > 1
+#undef FIXED_KERNEL
+#define FIXED_KERNEL(threads, least_groups) KERNEL(threads, least_groups) __cluster_dims__(CREW, 1, 1)
+#define CREW_MEMBER (GROUP(0) % CREW)
+#define CREW_BARRIER() asm volatile("barrier.cluster.arrive;\n barrier.cluster.wait;" ::: "memory")
+// Orders only local memory, which spares a fence of about a microsecond.
+#define LOCAL_CREW_BARRIER()                                                                                           \
+  asm volatile(                                                                                                        \
+      "fence.release.sync_restrict::shared::cta.cluster;\n barrier.cluster.arrive.relaxed;\n barrier.cluster.wait;" :: \
+          : "memory")
+
+// The same place in another work-group's local memory.
+DEVICE const float* at_member(const float* own, int member) {
+  asm("mapa.u64 %0, %0, %1;" : "+l"(own) : "r"(member));
+  return own;
+}
+#else
+#define CREW_MEMBER 0
 #endif
 
 // The formulas' `real` is one float.
@@ -115,4 +143,3 @@ DEVICE real negated(real x) { return -x; }
 DEVICE real absolute(real x) { return fabs(x); }
 DEVICE real nearest(real x) { return rint(x); }
 DEVICE real square_root(real x) { return sqrt(x); }
-DEVICE real logarithm(real x) { return log(x); }

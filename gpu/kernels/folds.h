@@ -2,6 +2,11 @@
 
 DEVICE float dot_of(float4 a, float4 b, float sum) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
 
+DEVICE float4 scaled_onto(float factor, float4 a, float4 b) {
+  const float4 sum = {b.x + factor * a.x, b.y + factor * a.y, b.z + factor * a.z, b.w + factor * a.w};
+  return sum;
+}
+
 DEVICE float add_gap(float a, float b, float sum) { return sum + (a - b) * (a - b); }
 
 DEVICE float add_gaps(float4 a, float4 b, float sum) {
@@ -99,32 +104,50 @@ DEVICE Seat seat_of(const Worker* w, Block block, Spread spread) {
   return seat;
 }
 
+#ifdef LANES  // where sizes are constants, a short batch costs less
+#define IS_LOADED(i) ((i) < seat.loads)
+#else
+#define IS_LOADED(i) true
+#endif
+
 // Loads go in batches, so that several are in flight. If it `waits`, a batch's weights are asked for before the launch
-// ahead of this one has ended.
-DEVICE float part_of_sum(Column at, Block block, Spread spread, Seat seat, int t, bool distance, bool waits) {
-  WEIGHTS const float* row = at.weights + block.weight + t * block.target_stride;
+// ahead of this one has ended. A block that learns is walked from its end, which the way forward left in the cache.
+DEVICE float part_of_sum(Column at, Block block, Spread spread, Seat seat, int t, bool distance, bool waits,
+                         float scale) {
+  WEIGHTS float* row = at.weights + block.weight + t * block.target_stride;
   SIGNALS const float* signals = at.slots + block.source;
   float sum = 0;
-#define SUM_IN_BATCHES(Value, batch, multiply_add, add_distance)                                             \
-  for (int done = 0; done < seat.loads; done += (batch)) {                                                   \
-    Value weights[batch];                                                                                    \
-    Value values[batch];                                                                                     \
-    TIMES(i, batch) {                                                                                        \
-      const int k = seat.first + (done + i) * seat.jump;                                                     \
-      weights[i] = k < block.sources ? *(WEIGHTS const Value*)(row + k * block.source_stride) : ZERO(Value); \
-    }                                                                                                        \
-    if (waits) wait_for_last_launch();                                                                       \
-    TIMES(i, batch) {                                                                                        \
-      const int k = seat.first + (done + i) * seat.jump;                                                     \
-      values[i] = k < block.sources ? *(SIGNALS const Value*)(signals + k) : ZERO(Value);                    \
-    }                                                                                                        \
-    TIMES(i, batch)                                                                                          \
-      sum = distance ? add_distance(weights[i], values[i], sum) : multiply_add(weights[i], values[i], sum);  \
+#define SUM_IN_BATCHES(Value, batch, multiply_add, add_distance, moved)                                             \
+  for (int done = 0; done < seat.loads; done += (batch)) {                                                          \
+    const int first =                                                                                               \
+        seat.first + (spread.learns < 0 ? done : (seat.loads - 1) / (batch) * (batch) - done) * seat.jump;          \
+    Value weights[batch];                                                                                           \
+    Value values[batch];                                                                                            \
+    TIMES(i, batch) {                                                                                               \
+      const int k = first + i * seat.jump;                                                                          \
+      weights[i] =                                                                                                  \
+          IS_LOADED(i) && k < block.sources ? *(WEIGHTS const Value*)(row + k * block.source_stride) : ZERO(Value); \
+    }                                                                                                               \
+    if (waits) wait_for_last_launch();                                                                              \
+    TIMES(i, batch) {                                                                                               \
+      const int k = first + i * seat.jump;                                                                          \
+      values[i] = IS_LOADED(i) && k < block.sources ? *(SIGNALS const Value*)(signals + k) : ZERO(Value);           \
+    }                                                                                                               \
+    const float factor = spread.learns < 0 ? 0.0F : scale * at.slots[spread.learns + t];                            \
+    TIMES(i, batch) {                                                                                               \
+      const int k = first + i * seat.jump;                                                                          \
+      if (IS_LOADED(i))                                                                                             \
+        sum = distance ? add_distance(weights[i], values[i], sum) : multiply_add(weights[i], values[i], sum);       \
+      if (spread.learns >= 0 && k < block.sources)                                                                  \
+        *(WEIGHTS Value*)(row + k * block.source_stride) = moved(factor, values[i], weights[i]);                    \
+    }                                                                                                               \
   }
   if (spread.width == 4) {
-    SUM_IN_BATCHES(float4, 4, dot_of, add_gaps)
+    SUM_IN_BATCHES(float4, 4, dot_of, add_gaps, scaled_onto)
+  } else if (spread.learns >= 0) {
+    SUM_IN_BATCHES(float, 8, fma, add_gap, fma)
   } else {
-    SUM_IN_BATCHES(float, 16, fma, add_gap)
+    SUM_IN_BATCHES(float, 16, fma, add_gap, fma)
   }
   return sum;
 }
@@ -160,26 +183,26 @@ DEVICE float part_of_held_sum(Column at, Block block, Spread spread, Seat seat, 
   return sums[0] + sums[1];
 }
 
-// The work-group is number `crew` of `crews` that share the block.
-DEVICE void run_dense_neurons(const Worker* w, Fold fold, Spread spread, const float* held, int crew, int crews,
-                              bool waits) {
+// The work-group has those of the `count` targets from `start` on that exist.
+DEVICE void run_dense_neurons(const Worker* w, Fold fold, Spread spread, const float* held, int start, int count,
+                              bool waits, float scale) {
   const Block block = fold.block;
   const bool distance = fold.fold == FOLD_DISTANCE;
   const Seat seat = seat_of(w, block, spread);
+  const int end = lesser(start + count, block.targets);
   int round = 0;
-  UNROLL for (int first = crew * seat.rows; first < block.targets; first += crews * seat.rows, ++round) {
-    const int t = first + seat.row;
+  UNROLL for (int done = 0; done < count; done += seat.rows, ++round) {
+    const int t = start + done + seat.row;
     float sum = 0;
     if (spread.held >= 0) {
       sum = part_of_held_sum(w->at, block, spread, seat, held + spread.held + round * (seat.loads * spread.width + 1));
-    } else if (t < block.targets) {
+    } else if (t < end) {
       const float bias = seat.first == 0 && !distance ? bias_of(w->at, fold, t) : 0.0F;
-      sum = part_of_sum(w->at, block, spread, seat, t, distance, waits) + bias;
+      sum = part_of_sum(w->at, block, spread, seat, t, distance, waits, scale) + bias;
     }
     if (waits) wait_for_last_launch();
     sum = total_over(w, sum, spread.split, seat.step);
-    if (seat.first == 0 && t < block.targets)
-      end_target(w->at, fold, t, distance ? sqrt(sum) + bias_of(w->at, fold, t) : sum);
+    if (seat.first == 0 && t < end) end_target(w->at, fold, t, distance ? sqrt(sum) + bias_of(w->at, fold, t) : sum);
   }
 }
 

@@ -21,6 +21,30 @@ DEVICE void copy_vector(const Worker* w, WEIGHTS float* home, GLOBAL float* stor
   }
 }
 
+// A tile of the gradient in the tables: 4 target slots, TILE_ACROSS source slots, and each pair's position or -1.
+enum { TILE_SUMS = 4 * TILE_ACROSS, TILE_WORDS = 4 + TILE_ACROSS + TILE_SUMS };
+
+// A thread adds up its tile over all the columns in local memory, in their order.
+DEVICE void add_tile(GLOBAL const int* tile, LOCAL const float* slots, float* sums) {
+  LOCAL const float4* rows[4 + TILE_ACROSS];
+  TIMES(i, 4 + TILE_ACROSS) rows[i] = (LOCAL const float4*)(slots + tile[i] * PITCH);
+  _Pragma("unroll 2") for (int c = 0; c < COLUMNS / 4; ++c) {
+    float4 sources[TILE_ACROSS];
+    TIMES(k, TILE_ACROSS) sources[k] = rows[4 + k][c];
+    TIMES(t, 4) {
+      const float4 error = rows[t][c];
+      TIMES(k, TILE_ACROSS) sums[TILE_ACROSS * t + k] = dot_of(error, sources[k], sums[TILE_ACROSS * t + k]);
+    }
+  }
+}
+
+DEVICE void store_tile(GLOBAL const int* tile, const float* sums, float scale, WEIGHTS float* to, int step) {
+  GLOBAL const int* const positions = tile + 4 + TILE_ACROSS;
+  TIMES(i, TILE_SUMS) {
+    if (positions[i] >= 0) to[positions[i] * step] = scale * sums[i];
+  }
+}
+
 // A series would otherwise wait for the memory at every step.
 DEVICE void fetch_coming_inputs(const Worker* w) {
   const int row = lesser((int)sample_of(w, 0).row + 2, w->job.rows - 1);
@@ -47,7 +71,7 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
   const int thread = (int)((unsigned)THREAD % (COLUMNS * TEAM));
   const int lane = thread % COLUMNS;
   Worker w;
-  locate(&w, job, place, GROUP(0), lane, PASS_ARRAYS);
+  locate(&w, job, place, GROUP(0) / CREW, lane, PASS_ARRAYS);
   w.thread = thread;
   w.threads = COLUMNS * TEAM;
   w.team.member = TEAM == 1 ? 0 : thread / COLUMNS;
@@ -62,6 +86,10 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
 #else
   w.at.slots = memory + lane;
   w.at.pitch = PITCH;
+#endif
+
+#if MIRRORS
+  w.at.mirror = memory + lane;
 #endif
 
   const size_t first_element = element_at(job.weights, w.instance, 0);
@@ -88,7 +116,8 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
                            mask + first_element,
                            w.at.weight_step,
                            job.weights.interleave};
-  const Team all = whole_group(&w);
+  const Team group = whole_group(&w);
+  const Team all = {CREW_MEMBER * group.members + group.member, CREW * group.members};
 
   wait_for_last_launch();
   if (staged) copy_vector(&w, weights, v0 + first_element, true);
@@ -105,35 +134,31 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
       if (LEARNS && !job.descends) {
         EACH_POSITION(all, p, job.weights.length) gradient[p * w.at.weight_step] = 0;
       }
-      float sums[TILE_ROUNDS * 16 + 1] = {0};
-      prepare_steps(&w, held);
-      GROUP_BARRIER();
+      float sums[TILE_ROUNDS * TILE_SUMS + 1] = {0};
+      prepare_steps(&w, held, 0);
+      if (CREW == 1 || !job.descends) GROUP_BARRIER();
 
       w.last = lesser(end, first + (w.slice + 1) * job.slice);
       for (w.sequence = first + w.slice * job.slice; w.sequence < w.last; w.sequence += TURN) {
         w.time = 0;
-        start_steps(&w, held);
+        start_steps(&w, held, 0);
         for (int time = 0; HAS_FORWARD && time < job.length; ++time) {
           w.time = time;
           if (job.length > 1 && job.own_inputs) fetch_coming_inputs(&w);
-          forward_steps(&w, held);
+          forward_steps(&w, held, 0);
         }
-        finish_steps(&w, held);
+        finish_steps(&w, held, 0);
         for (int time = job.length - 1; LEARNS && time >= 0; --time) {
           w.time = time;
-          backward_steps(&w, held);
+          backward_steps(&w, held, scale);
 #if TILES > 0
-#if SIGNALS_IN_THREAD
-          UNROLL for (int slot = 0; slot < OUTER_SLOTS; ++slot) memory[slot * PITCH + lane] = signals[slot];
-          BARRIER();
-#endif
+          if (MIRRORS) BARRIER();
           TIMES(round, TILE_ROUNDS) {
             const int tile = round * w.threads + thread;
-            if (tile < TILES)
-              add_tile(tables + FIRST_TILE + tile * TILE_WORDS, memory, PITCH, COLUMNS, sums + 16 * round);
+            if (tile < TILES) add_tile(tables + FIRST_TILE + tile * TILE_WORDS, memory, sums + TILE_SUMS * round);
           }
 #else
-          outer_steps(&w, job.descends ? weights : gradient, scale);
+          outer_steps(&w, all, job.descends ? weights : gradient, scale);
 #endif
           GROUP_BARRIER();
         }
@@ -142,7 +167,8 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
       TIMES(round, TILE_ROUNDS) {
         const int tile = round * w.threads + thread;
         if (tile < TILES)
-          store_tile(tables + FIRST_TILE + tile * TILE_WORDS, sums + 16 * round, scale, gradient, w.at.weight_step);
+          store_tile(tables + FIRST_TILE + tile * TILE_WORDS, sums + TILE_SUMS * round, scale, gradient,
+                     w.at.weight_step);
       }
       if (TALLIES >= 0) {
         float part = 0;

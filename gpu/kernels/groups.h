@@ -95,11 +95,15 @@ DEVICE void run_window_outer(const Worker* w, Block block, GLOBAL float* to, flo
   }
 }
 
+DEVICE void run_plain_outer(const Worker* w, Block block, GLOBAL float* to, float scale, bool adds) {
+  run_outer(w, w->team, block, to, scale, adds);
+}
+
 DEVICE void run_any_outer(const Worker* w, Block block, GLOBAL float* to, float scale, bool adds) {
   if (block.window >= 0) {
     run_window_outer(w, block, to, scale, adds);
   } else {
-    run_outer(w, block, to, scale, adds);
+    run_plain_outer(w, block, to, scale, adds);
   }
 }
 
@@ -112,23 +116,26 @@ STEP_KERNEL(share_kernel, Share, run_share(&w, step))
 STEP_KERNEL(listed_kernel, Fold, run_listed(&w, step))
 STEP_KERNEL(dense_columns_kernel, Fold, run_dense_columns(&w, step, MOST_TARGETS))
 
-DEVICE void stream_fold(const Worker* w, Fold fold, int kind, Spread spread) {
+DEVICE void stream_fold(const Worker* w, Fold fold, int kind, Spread spread, int count, bool learns) {
   fold.fold = kind;
   spread.held = -1;
-  run_dense_neurons(w, fold, spread, 0, GROUP(1), GROUPS(1), true);
+  spread.learns = learns ? max(spread.learns, 0) : -1;  // so that the compiler knows its sign
+  run_dense_neurons(w, fold, spread, 0, GROUP(1) * count, count, true, learns ? -scalar_of(w, RATE) : 0.0F);
 }
 
-#define NEURONS_KERNEL(name, kind)                                                       \
-  KERNEL(MOST_THREADS, 1) name(Job job, Place place, Fold fold, Spread spread, ARRAYS) { \
-    LOCAL_ARRAY(spare, MOST_THREADS);                                                    \
-    let_next_launch_start();                                                             \
-    Worker w;                                                                            \
-    enlist_across_neurons(&w, job, place, spare, PASS_ARRAYS);                           \
-    stream_fold(&w, fold, kind, spread);                                                 \
+// A work-group has `count` targets.
+#define NEURONS_KERNEL(name, kind, learns)                                                          \
+  KERNEL(MOST_THREADS, 1) name(Job job, Place place, Fold fold, Spread spread, int count, ARRAYS) { \
+    LOCAL_ARRAY(spare, MOST_THREADS);                                                               \
+    let_next_launch_start();                                                                        \
+    Worker w;                                                                                       \
+    enlist_across_neurons(&w, job, place, spare, PASS_ARRAYS);                                      \
+    stream_fold(&w, fold, kind, spread, count, learns);                                             \
   }
 
-NEURONS_KERNEL(dense_neurons_kernel, FOLD_SUM)
-NEURONS_KERNEL(distance_neurons_kernel, FOLD_DISTANCE)
+NEURONS_KERNEL(dense_neurons_kernel, FOLD_SUM, false)
+NEURONS_KERNEL(learning_neurons_kernel, FOLD_SUM, true)
+NEURONS_KERNEL(distance_neurons_kernel, FOLD_DISTANCE, false)
 
 DEVICE Block block_at(GLOBAL const int* tables, Blocks blocks, int i) {
   return ((GLOBAL const Block*)(tables + blocks.first))[i];
@@ -149,7 +156,7 @@ DEVICE float gradient_scale(const Worker* w) {
     run(&w, block, job.descends ? w.at.weights : w.gradient, gradient_scale(&w), job.descends || place.adds); \
   }
 
-OUTER_KERNEL(outer_kernel, run_outer)
+OUTER_KERNEL(outer_kernel, run_plain_outer)
 OUTER_KERNEL(any_outer_kernel, run_any_outer)
 
 // Lanes across samples. A unit is one work-group on axis 0, and `parts` threads share each link's columns.

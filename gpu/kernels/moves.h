@@ -65,7 +65,30 @@ DEVICE void run_change(const Worker* w, Move move) {
   }
 }
 
+// A thread that has a row to itself takes it 16 bytes at a time, if it lies so.
+DEVICE bool moved_in_fours(const Worker* w, Move move) {
+  const bool loads = move.kind == MOVE_LOAD;
+  if (!UNROLLED || w->team.members > 1 || move.count % 4 != 0 || (!loads && move.kind != MOVE_STORE)) return false;
+  if ((loads ? (size_t)w->inputs : (size_t)w->outputs) % 16 != 0) return false;
+  EACH_DEPTH(r) {
+    const Column at = deeper(w->at, r);
+    const Sample sample = sample_of(w, r);
+    UNROLL for (int i = 0; i < move.count; i += 4) {
+      float four[4];
+      if (loads) {
+        unpack(*(GLOBAL const float4*)(w->inputs + sample.row * move.count + i), four);
+        TIMES(c, 4) set_slot(at, index_at(at, move.slots, i + c), scaled(at, move.scaling, i + c, four[c]));
+      } else if (sample.counts && w->instance < w->job.weights.instances) {
+        TIMES(c, 4) four[c] = unscaled(at, move.scaling, i + c, slot_at(at, index_at(at, move.slots, i + c)));
+        *(GLOBAL float4*)(w->outputs + sample.row * move.count + i) = packed(four);
+      }
+    }
+  }
+  return true;
+}
+
 DEVICE void run_move(const Worker* w, Move move) {
+  if (moved_in_fours(w, move)) return;
   const int ring = move.kind >= MOVE_RECALL ? ring_row(w->job, move, w->time) : 0;
   EACH_DEPTH(r) {
     const Column at = deeper(w->at, r);

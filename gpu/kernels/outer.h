@@ -22,53 +22,43 @@ DEVICE Ends ends_of(Column at, Block block, int j) {
   return ends;
 }
 
-// For one column: to[weight] = scale * gradient, plus what it held if it `adds`. A thread owns each weight.
-DEVICE void run_outer(const Worker* w, Block block, WEIGHTS float* to, float scale, bool adds) {
+#define OUTER_BATCH (UNROLLED ? 1 : 4)
+#define EACH_IN_BATCH(i, j, count) \
+  TIMES(i, OUTER_BATCH)            \
+    for (int j = first + i * team.members + team.member, once = 1; once && j < (count); once = 0)
+
+// For one column: to[weight] = scale * gradient, plus what it held if it `adds`. A thread owns each weight, and reads
+// several before it writes one, since the compiler must take any store to change the next load.
+DEVICE void run_outer(const Worker* w, Team team, Block block, WEIGHTS float* to, float scale, bool adds) {
   const Column at = w->at;
+  const int count = link_count(at, block);
 #if !defined(LANES) || LANES_ACROSS_NEURONS
   const bool by_target = lies_by_target(block);
   const int length = by_target ? block.sources : block.targets;
   const int along = by_target ? block.source : block.target;
-  if (w->lanes == ACROSS_NEURONS && block.links < 0 && !w->job.pulls &&
+  if (w->lanes == ACROSS_NEURONS && block.links < 0 && !w->job.pulls && at.weight_step == 1 &&
       (length | along | block.weight | w->job.weights.length) % 4 == 0) {
-    EACH(w->team, j, link_count(at, block) / 4) {
-      WEIGHTS float4* const sum = (WEIGHTS float4*)(to + block.weight) + j;
-
-      const float4 old = adds ? *sum : ZERO(float4);
-      const float4 other = ((SIGNALS const float4*)(at.slots + along))[j % (length / 4)];
-      const float factor = scale * at.slots[(by_target ? block.target : block.source) + j / (length / 4)];
-      const float4 next = {old.x + factor * other.x, old.y + factor * other.y, old.z + factor * other.z,
-                           old.w + factor * other.w};
-      *sum = next;
+    WEIGHTS float4* const sums = (WEIGHTS float4*)(to + block.weight);
+    for (int first = 0; first < count / 4; first += OUTER_BATCH * team.members) {
+      float4 next[OUTER_BATCH];
+      EACH_IN_BATCH(i, j, count / 4) {
+        const float factor = scale * at.slots[(by_target ? block.target : block.source) + j / (length / 4)];
+        next[i] = scaled_onto(factor, ((SIGNALS const float4*)(at.slots + along))[j % (length / 4)],
+                              adds ? sums[j] : ZERO(float4));
+      }
+      EACH_IN_BATCH(i, j, count / 4) sums[j] = next[i];
     }
     return;
   }
 #endif
-  EACH(w->team, j, link_count(at, block)) {
-    const Ends ends = ends_of(at, block, j);
-    WEIGHTS float* const sum = to + (Offset)ends.weight * at.weight_step;
-    const float signal =
-        w->job.pulls ? weight_at(at, ends.weight) - slot_at(at, ends.source) : slot_at(at, ends.source);
-    *sum = (adds ? *sum : 0.0F) + scale * slot_at(at, ends.target) * signal;
-  }
-}
-
-// For many columns in local memory: a thread adds up a 4 x 4 tile of the gradient over all of them, in their order.
-DEVICE void add_tile(GLOBAL const int* tile, LOCAL const float* slots, int pitch, int columns, float* sums) {
-  LOCAL const float4* rows[8];
-  TIMES(i, 8) rows[i] = (LOCAL const float4*)(slots + tile[i] * pitch);
-  _Pragma("unroll 2") for (int c = 0; c < columns / 4; ++c) {
-    float4 sources[4];
-    TIMES(k, 4) sources[k] = rows[4 + k][c];
-    TIMES(t, 4) {
-      const float4 error = rows[t][c];
-      TIMES(k, 4) sums[4 * t + k] = dot_of(error, sources[k], sums[4 * t + k]);
+  UNROLL for (int first = 0; first < count; first += OUTER_BATCH * team.members) {
+    float next[OUTER_BATCH];
+    EACH_IN_BATCH(i, j, count) {
+      const Ends ends = ends_of(at, block, j);
+      const float signal =
+          w->job.pulls ? weight_at(at, ends.weight) - slot_at(at, ends.source) : slot_at(at, ends.source);
+      next[i] = (adds ? to[(Offset)ends.weight * at.weight_step] : 0.0F) + scale * slot_at(at, ends.target) * signal;
     }
-  }
-}
-
-DEVICE void store_tile(GLOBAL const int* tile, const float* sums, float scale, WEIGHTS float* to, int step) {
-  TIMES(i, 16) {
-    if (tile[8 + i] >= 0) to[(Offset)tile[8 + i] * step] = scale * sums[i];
+    EACH_IN_BATCH(i, j, count) to[(Offset)link_weight(at, block, j) * at.weight_step] = next[i];
   }
 }

@@ -88,6 +88,13 @@ DEVICE Team whole_group(const Worker* w) {
   return all;
 }
 
+// The same team, counted from this member on.
+DEVICE Team turned(Team team, int first) {
+  const Team renumbered = {first == 0 ? team.member : (team.member + team.members - first) % team.members,
+                           team.members};
+  return renumbered;
+}
+
 // The sum over `parts` threads `step` apart, both powers of two, in the first of them. The whole work-group must call.
 DEVICE float total_over(const Worker* w, float value, int parts, int step) {
   const int span = parts * step;
