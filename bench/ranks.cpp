@@ -78,14 +78,14 @@ void compare_ranks(benchmark::State& state, const LaunchedJob& job, std::size_t 
 }
 
 void time_ensemble_on_ranks(benchmark::State& state) {
-  constexpr std::size_t epochs = 50;
+  constexpr std::size_t epochs = 20;
   compare_ranks(state, {576, 10, fmt::format("mlp:8,16,8,2 --instances 4096 --epochs {}", epochs)}, epochs);
   state.SetLabel("an epoch of 4096 x 576, checks included");
 }
 
 // With one link and one row, an epoch is next to nothing, and the exchange and the ranking are what is left.
 void time_check_on_ranks(benchmark::State& state, std::size_t instances) {
-  const std::size_t checks = std::min<std::size_t>(8'000'000 / instances, 10'000);
+  const std::size_t checks = std::min<std::size_t>(4'000'000 / instances, 3000);
   compare_ranks(state, {1, 2, fmt::format("mlp:1,1 --instances {} --epochs {} --check-every 1", instances, checks)},
                 checks);
   state.SetLabel(fmt::format("a check of {} instances", instances));
