@@ -59,25 +59,29 @@ HWY_INLINE void fold_run(Columns<across> at, const Fold& fold, int first_source,
 
 template <int known, Lanes across, int depth>
 void fold_columns(Columns<across> at, const Fold& given, bool streams) {
-  const Fold fold = given;  // a copy, which no store can change
+  const Fold fold = given;                   // a copy, which no store can change
+  at.pitch = std::ptrdiff_t{depth} * lanes;  // as it was, but now known
   const Block& block = fold.block;
+  const bool ends = ends_in_tile(fold, depth);
   Stream stream(at.weights + std::ptrdiff_t{block.weight} * lanes, streams);
   by_tiles<known == any_fold ? 1 : most_targets<depth>>(
       0, block.targets, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
         real sums[size][depth];
-        UNROLL_FULLY for (int t = 0; t < size; ++t) {
-          UNROLL_FULLY for (int v = 0; v < depth; ++v) sums[t][v] =
-              known == FOLD_SUM ? starting_sum(at.vector(v), fold, first + t) : fold_start(fold.fold);
+        if constexpr (known == FOLD_SUM) {
+          start_tile(at, fold, first, sums);
+        } else {
+          EACH_SUM(sum = fold_start(fold.fold));
         }
         fold_run<known>(at, fold, block.source, block.sources, block.weight + first * block.target_stride, stream,
                         sums);
-        UNROLL_FULLY for (int t = 0; t < size; ++t) {
-          UNROLL_FULLY for (int v = 0; v < depth; ++v) {
-            if constexpr (known != FOLD_SUM)
-              sums[t][v] = fold_end(known, sums[t][v]) + starting_sum(at.vector(v), fold, first + t);
-            set_slot(at.vector(v), block.target + first + t, sums[t][v]);
-          }
+        if constexpr (known != FOLD_SUM) {
+          real starts[size][depth];
+          start_tile(at, fold, first, starts);
+          EACH_SUM(sum = fold_end(known, sum) + starts[t][i / lanes % depth]);
+        } else if (ends) {
+          end_tile(at, fold, first, sums);
         }
+        EACH_SUM(store(sum, at.slot(block.target + first) + i));
       });
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <span>
 #include <type_traits>
 
@@ -41,6 +42,7 @@ using namespace engine;
 #include "engine/formulas/links.h"
 #include "engine/formulas/pools.h"
 #include "engine/formulas/rules.h"
+#include "cpu/tiles.inl"
 #include "cpu/folds.inl"
 #include "cpu/outer.inl"
 #include "cpu/wide.inl"

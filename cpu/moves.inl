@@ -64,6 +64,11 @@ class Mover {
     first_ = first;
     sequences_ = sequences;
     time_ = time;
+    if (job_.length == 1 && job_.shuffled == 0 && sequences == samples) {
+      std::iota(rows_.begin(), rows_.end(), std::ptrdiff_t{first});
+      std::fill_n(counts_.begin(), samples, 1.0F);
+      return;
+    }
     for (int c = 0; c < samples; ++c) {
       const int row = shuffled(first + std::min(c, sequences - 1)) * job_.length + time;
       rows_[c] = std::min(row, job_.rows - 1);
@@ -71,7 +76,7 @@ class Mover {
     }
   }
 
-  void run(Columns<across> at, const Compare& compare) const {
+  void run(Columns<across> at, const Compare compare) const {
     const Table targets = table(call_.targets, job_.outputs, job_.own_targets != 0);
     if constexpr (across == Lanes::neurons) {
       if (compare.count >= lanes / 2 && compare.slots.table == none && compare.columns.table == none &&
@@ -85,7 +90,7 @@ class Mover {
     }
     for (int i = 0; i < compare.count; ++i) {
       const int column = index_at(at, compare.columns, i);
-      for (int v = 0; v < depth; ++v) {
+      UNROLL_FULLY for (int v = 0; v < depth; ++v) {
         const real given =
             compare.given == none ? read(targets, v, column) : slot_at(at.vector(v), compare.given + column);
         compare_output(at.vector(v), compare, i, given, counts(v));

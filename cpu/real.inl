@@ -17,12 +17,22 @@ HWY_INLINE Mask same(real a, real b) { return hn::Eq(a, b); }
 HWY_INLINE real choose(Mask mask, real yes, real no) { return hn::IfThenElse(mask, yes, no); }
 HWY_INLINE real minimum(real a, real b) { return hn::Min(a, b); }
 HWY_INLINE real maximum(real a, real b) { return hn::Max(a, b); }
-HWY_INLINE real negated(real x) { return hn::Neg(x); }
+HWY_INLINE real negated(real x) { return x * lit(-1); }  // which the compiler joins with a constant factor
 HWY_INLINE real absolute(real x) { return hn::Abs(x); }
 HWY_INLINE real nearest(real x) { return hn::Round(x); }
-HWY_INLINE real reciprocal(real x) { return lit(1) / x; }
+
 HWY_INLINE real square_root(real x) { return hn::Sqrt(x); }
 HWY_INLINE real logarithm(real x) { return choose(below(x, lit(INFINITY)), hn::Log(floats, x), x); }
+
+HWY_INLINE real reciprocal(real x) {
+#if HWY_TARGET == HWY_AVX3  // whose estimate needs one step of Newton's, in half the time of a division
+  const real near{_mm512_maskz_rcp14_ps(0xFFFF, x.raw)};
+  const real miss = hn::NegMulAdd(x, near, lit(1));
+  return real{_mm512_mask_fmadd_ps(near.raw, same(miss, miss).raw, miss.raw, near.raw)};  // not at 0 and infinity
+#else
+  return lit(1) / x;
+#endif
+}
 
 // 2^part for a part in [0, 1], to 1e-7.
 HWY_INLINE real two_to_the(real part) {

@@ -34,6 +34,7 @@ void run_fold(Columns<across> at, const Fold& fold, bool streams) {
   constexpr int max_over_min = FOLD_MAX + FOLD_CLIPS;
   if (is_dense(fold.block) && fold.fold == FOLD_SUM) {
     dense_fold<FOLD_SUM, across, depth>(at, fold, streams);
+    if (ends_in_tile(fold, depth)) return;
   } else if (is_listed(fold.block)) {
     fold.fold == FOLD_SUM ? listed_sum<across, depth>(at, fold, streams) : plain_fold(at, fold, depth);
   } else if (is_windowed(fold.block)) {
