@@ -7,6 +7,7 @@ option(FASCICLE_PROGRAM "Build the fascicle program" ${PROJECT_IS_TOP_LEVEL})
 option(FASCICLE_TESTS "Build the tests and fascicle-bench" ${PROJECT_IS_TOP_LEVEL})
 option(FASCICLE_INSTALL "Give the rules for cmake --install and cpack" ${PROJECT_IS_TOP_LEVEL})
 option(FASCICLE_PYTHON "Build the Python package, in build/python" OFF)
+option(FASCICLE_FUZZ "Build with sanitizers, and build fascicle-fuzz; needs Clang" OFF)
 option(FASCICLE_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -24,6 +25,12 @@ find_package(OpenMP REQUIRED)
 include(cmake/parts.cmake)
 if(FASCICLE_CUDA)
   include(cmake/find_cuda.cmake)
+endif()
+
+if(FASCICLE_FUZZ)
+  add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -Wno-deprecated-declarations
+    -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined,fuzzer-no-link)
 endif()
 
 # The library is the sum of its parts; each folder adds itself with fascicle_part.
@@ -54,4 +61,8 @@ if(FASCICLE_TESTS)
   foreach(folder tests bench examples)
     add_subdirectory(${folder})
   endforeach()
+endif()
+
+if(FASCICLE_FUZZ)
+  add_subdirectory(tests/fuzz)
 endif()

@@ -1,0 +1,137 @@
+// Gives libFuzzer's bytes to the reader that FASCICLE_FUZZ names, as a file in the current folder. A reader may refuse
+// them with an Error; whatever else goes wrong is a fault.
+#include <cstdint>
+#include <cstdlib>
+#include <fstream>
+#include <functional>
+#include <map>
+#include <new>
+
+#include "engine/backend.hpp"
+#include "fascicle/fascicle.hpp"
+
+namespace fascicle {
+namespace {
+
+// An input has a few KB, so a reader that asks for more than this at once has trusted a count.
+constexpr std::size_t largest_block = std::size_t{2} << 20;
+thread_local bool reading = false;
+
+/// Readers ask a device only how much memory it has.
+class NoDevice final : public engine::Backend {
+ public:
+  NoDevice() { info_.device.memory = largest_block; }
+  [[nodiscard]] const engine::DeviceInfo& info() const override { return info_; }
+  [[nodiscard]] Memory memory() const override { std::abort(); }
+  engine::Buffer allocate(std::size_t) override { std::abort(); }
+  void upload(std::span<const float>, engine::Address, std::size_t) override { std::abort(); }
+  void download(engine::Address, std::size_t, std::span<float>) override { std::abort(); }
+  void wait() override { std::abort(); }
+  engine::Task prepare(const engine::Sweep&) override { std::abort(); }
+  engine::Task prepare(const engine::Apply&) override { std::abort(); }
+  engine::Task prepare(const engine::Choose&) override { std::abort(); }
+  engine::Task prepare(const engine::MixedSweep&) override { std::abort(); }
+
+ private:
+  engine::DeviceInfo info_{};
+};
+
+// A few bytes can describe a network that is large and yet within the limits.
+void unless_large(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const std::bad_alloc&) {
+  }
+}
+
+void as_model(const std::string& file, std::string_view /*bytes*/) {
+  unless_large([&] { std::ignore = read_model(file); });
+}
+
+void as_short_form(const std::string& /*file*/, std::string_view bytes) {
+  unless_large([&] { std::ignore = plan(read_model(std::string(bytes)).network); });
+}
+
+void as_faults(const std::string& file, std::string_view bytes) {
+  static const std::array forms{"mlp:2,3,2", "elman:2,2,1", "cnn:3x3,c2k2,p2,1",
+                                "rbm:3,2",   "hopfield:5",  "kohonen:2,3"};
+  Model model = read_model(forms.at(bytes.size() % forms.size()));
+  read_faults(file, model);
+  std::ignore = plan(model.network);
+}
+
+// The length picks the options, so that a seed stays an ordinary file.
+void as_data(const std::string& file, std::string_view bytes) {
+  static const std::vector<DataOptions> choices{{},
+                                                {.inputs_only = true},
+                                                {.classes = true},
+                                                {.widths = {2, 1}},
+                                                {.header = true, .targets = {"y"}, .ignore = {"1"}},
+                                                {.columns = {.lags = 2, .horizon = 1}},
+                                                {.columns = {{"a", "b"}, {"y"}, {"no", "yes"}}}};
+  DataReader reader(file, choices[bytes.size() % choices.size()]);
+  while (reader.read(3).rows() > 0) {
+  }
+}
+
+void as_images(const std::string& file, std::string_view bytes) {
+  const std::size_t side = bytes.size() % 2 * 3;
+  DataReader reader(file, {.columns = {.patch = {side, side}}, .target_file = file});
+  while (reader.read(3).rows() > 0) {
+  }
+}
+
+// A compressed image, too, can be large and yet within the limits.
+void as_picture(const std::string& file, std::string_view bytes) {
+  bytes.starts_with('P') ? as_images(file, bytes) : unless_large([&] { as_images(file, bytes); });
+}
+
+const std::map<std::string, void (*)(const std::string& file, std::string_view bytes)> readers{
+    {"ann", as_model},
+    {"csv", as_data},
+    {"data", as_data},
+    {"faults", as_faults},
+    {"fis", as_model},
+    {"fld", as_data},
+    {"form", as_short_form},
+    {"idx", as_images},
+    {"json", as_model},
+    {"layers", as_model},
+    {"net", as_model},
+    {"npy", as_data},
+    {"params", [](const std::string& file, std::string_view) { std::ignore = read_train_options(file); }},
+    {"pnm", as_picture},
+    {"safetensors", as_model},
+    {"samples", as_data},
+    {"swf", [](const std::string& file, std::string_view) { std::ignore = read_workload(file); }}};
+
+}  // namespace
+
+engine::Backend& engine::open_backend(const std::string& /*name*/) {
+  static NoDevice device;
+  return device;
+}
+
+}  // namespace fascicle
+
+void* operator new(std::size_t bytes) {
+  if (fascicle::reading && bytes > fascicle::largest_block) throw std::bad_alloc();
+  return std::malloc(bytes);
+}
+
+// The sanitizer's own delete frees what malloc gave above.
+extern "C" const char* __asan_default_options() { return "alloc_dealloc_mismatch=0:malloc_context_size=2"; }
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  static const std::string format = std::getenv("FASCICLE_FUZZ");
+  static const std::string file = "input." + format;
+  std::filesystem::remove(file);  // some file systems flush a file that is written over
+  std::ofstream(file, std::ios::binary).write(data, std::streamsize(size));
+  fascicle::reading = true;
+  try {
+    fascicle::readers.at(format)(file, {data, size});
+  } catch (const fascicle::Error&) {
+  }
+  fascicle::reading = false;
+  return 0;
+}
