@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "formats/image.hpp"
@@ -53,6 +54,22 @@ struct ImageFeed {
   bool ran_out = false;
 };
 
+// stb would unpack whatever a PNG holds, however few pixels it declares.
+bool png_unpacks_within(std::string_view bytes, std::size_t room) {
+  constexpr std::size_t signature = 8;
+  constexpr std::size_t framing = 12;  // a chunk's length, name and checksum
+  std::string packed;
+  auto* unpack = stbi_zlib_decode_buffer;
+  for (bytes.remove_prefix(signature); bytes.size() >= framing && bytes.substr(4, 4) != "IEND";) {
+    std::size_t length = 0;
+    for (const std::uint8_t byte : bytes.substr(0, 4)) length = length * 256 + byte;
+    if (bytes.substr(4, 4) == "IDAT") packed += bytes.substr(8, length);
+    if (bytes.substr(4, 4) == "CgBI") unpack = stbi_zlib_decode_noheader_buffer;  // Apple's kind
+    bytes.remove_prefix(std::min(framing + length, bytes.size()));
+  }
+  return unpack(std::make_unique_for_overwrite<char[]>(room).get(), int(room), packed.data(), int(packed.size())) >= 0;
+}
+
 Picture decode_with_stb(const InputFile& file, std::string_view bytes, const ImageKind& kind) {
   const auto refuse = [&] {
     file.fail(fmt::format("is a {} image that is cut short, damaged or of a rare kind ({}); save it again as PNG",
@@ -66,6 +83,9 @@ Picture decode_with_stb(const InputFile& file, std::string_view bytes, const Ima
   // A BMP that is stored from the top down has a negative height.
   const Extent grid{std::size_t(std::abs(std::int64_t{rows})), std::size_t(columns)};
   check_pixels(file, grid, double(bytes.size()) * kind.most_pixels_in_a_byte);
+  // A row has 16 bits a channel at most, and a filter's byte in each of up to 4 passes. Some writers pad the end.
+  const std::size_t room = grid[0] * (grid[1] * 2 * channels + 4) + InputFile::block_size;
+  if (kind.name == "PNG" && !png_unpacks_within(bytes, room)) refuse();
 
   ImageFeed feed{bytes};
   const stbi_io_callbacks callbacks{ImageFeed::read, ImageFeed::skip, ImageFeed::ended};

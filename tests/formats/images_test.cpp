@@ -175,6 +175,13 @@ TEST_F(Images, WrongOnesAreRefusedBeforeTheyAreDecoded) {
   EXPECT_THAT([] { random_picture("c.png", {2, 2, 2}, 1); }, fails_saying("c.png", "[2, 2, 2]"));
 }
 
+TEST_F(Images, APngIsNotUnpackedFarBeyondItsPixels) {
+  write_image("a.png", {std::vector<float>(512 * 512).data(), {512, 512, 1}});
+  std::string bomb = read_file("a.png");
+  bomb.replace(16, 8, "\0\0\0\1\0\0\0\1"s);  // the width and the height
+  EXPECT_THAT(reading_all(write_file("bomb.png", bomb)), fails_saying("bomb.png", "damaged"));
+}
+
 TEST_F(Images, StripsGiveEachPixelsNeighbourhood) {
   constexpr int rows = 7;
   constexpr int columns = 4;
