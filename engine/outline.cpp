@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <limits>
+#include <set>
 #include <string_view>
 #include <unordered_map>
 
@@ -113,6 +115,19 @@ void check_scaling(const std::vector<Scale>& scaling, std::size_t columns, std::
   }
 }
 
+void check_remembered(const Outline& outline) {
+  std::set<int> remembered;
+  std::int64_t width = 0;
+  int depth = 0;
+  for (const Outline::Entry& entry : outline.entries) {
+    if (entry.delay > 0 && remembered.insert(entry.from).second) width += outline.groups[entry.from].size;
+    depth = std::max(depth, entry.delay);
+  }
+  if (width * depth > std::numeric_limits<int>::max()) {
+    fail("remembering {} neurons for {} steps passes the limit of 2^31 values an instance", width, depth);
+  }
+}
+
 }  // namespace
 
 Outline::Outline(const Network& network) : groups(network.neurons.size()) {
@@ -154,6 +169,7 @@ Outline::Outline(const Network& network) : groups(network.neurons.size()) {
       fail("links \"{}->{}\": {}", given.from, given.to, error.what());
     }
   }
+  check_remembered(*this);
   weights = parameters;
   for (std::size_t g = 0; g < groups.size(); ++g) {
     try {

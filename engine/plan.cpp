@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <limits>
 #include <set>
 
 #include "engine/apart_blocks.hpp"
@@ -253,9 +252,6 @@ class Compiler {
     }
     plan_.remembered = plan_.tables.index(remembered);
     plan_.width = static_cast<int>(remembered.size());
-    if (std::int64_t{plan_.width} * plan_.depth > std::numeric_limits<int>::max()) {
-      fail("remembering {} neurons for {} steps passes the limit of 2^31 values an instance", plan_.width, plan_.depth);
-    }
 
     const std::vector<Graph::Tap>& taps = graph_.taps();
     for (int tap = 0; tap < plan_.taps;) {

@@ -162,6 +162,12 @@ TEST_F(NetworkJson, TheEnginesErrorsNameTheFile) {
       fails_saying("net.json", "limit"));
 }
 
+TEST_F(NetworkJson, TooMuchToRememberIsRefusedWithoutCompiling) {
+  Network network = elman({1, 40'000, 1});
+  network.links[1].delay = 65'535;
+  EXPECT_THAT([&] { std::ignore = network.parameter_count(); }, fails_saying("40000 neurons for 65535 steps"));
+}
+
 TEST_F(NetworkJson, NestsAtMost64Deep) {
   EXPECT_THAT([] { read(std::string(64, '[') + std::string(64, ']')); }, fails_saying("expected an object"));
   EXPECT_THAT([] { read(std::string(65, '[') + std::string(65, ']')); }, fails_saying("64 deep"));
