@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "engine/backend.hpp"
 #include "fascicle/error.hpp"
 #include "fascicle/topologies.hpp"
 
@@ -69,6 +70,9 @@ Network mlp(const std::vector<std::size_t>& sizes, const LayerOptions& options) 
 }
 
 Network shortcut(const std::vector<std::size_t>& sizes, const LayerOptions& options) {
+  const double entries = static_cast<double>(sizes.size()) * static_cast<double>(sizes.size()) / 2;
+  engine::require_memory(engine::open_backend("cpu"), entries * sizeof(Links) / sizeof(float),
+                         fmt::format("linking each of {} layers to all later ones", sizes.size()));
   Network network = layers({"shortcut", 2, "sigmoid", "sigmoid"}, sizes, options);
   for (std::size_t to = 1; to < sizes.size(); ++to)
     for (std::size_t from = 0; from < to; ++from) link(network, from, to);

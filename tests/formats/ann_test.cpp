@@ -32,6 +32,12 @@ TEST_F(Ann, GivesEachType) {
   EXPECT_EQ(from("type=Kohonen\nstructure=3x4x5").network, kohonen(3, {4, 5}));
 }
 
+TEST_F(Ann, AShortcutNetOfTooManyLayersIsRefusedBeforeItIsLinked) {
+  std::string text = "type = shortcut\nactivation = tanh\nstructure = 1";
+  for (int layer = 1; layer < 500'000; ++layer) text += "x1";
+  EXPECT_THAT([&] { from(text); }, fails_saying("line 3", "500000 layers", "bytes are needed"));
+}
+
 TEST_F(Ann, IsReadAsPeopleTypeIt) {
   const Model clean = from(head + "w1,3 = 0.5\nstuck n4 = 1\nremove w2,3\ntrain_file = My Data.csv\n");
   const Model typed = from(
