@@ -65,7 +65,9 @@ std::string InputFile::text_block() {
 std::string InputFile::text() {
   std::string all;
   for (std::string block = text_block(); !block.empty(); block = text_block()) all += block;
-  if (all.find('\n') == std::string::npos) std::ranges::replace(all, '\r', '\n');
+  for (std::size_t at = all.find('\r'); at != std::string::npos; at = all.find('\r', at + 1)) {
+    if (all[at + 1] != '\n') all[at] = '\n';
+  }
   return all;
 }
 

@@ -38,6 +38,11 @@ TEST_F(Ann, AShortcutNetOfTooManyLayersIsRefusedBeforeItIsLinked) {
   EXPECT_THAT([&] { from(text); }, fails_saying("line 3", "500000 layers", "bytes are needed"));
 }
 
+TEST_F(Ann, ACommentEndsAtAnyLineEnd) {
+  EXPECT_EQ(from(head + "# damage\rremove n4\r").network, from(head + "remove n4").network);
+  EXPECT_THAT([&] { from(head + "#\r#\r\nwrong"); }, fails_saying("line 6"));
+}
+
 TEST_F(Ann, IsReadAsPeopleTypeIt) {
   const Model clean = from(head + "w1,3 = 0.5\nstuck n4 = 1\nremove w2,3\ntrain_file = My Data.csv\n");
   const Model typed = from(
