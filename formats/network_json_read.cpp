@@ -95,9 +95,8 @@ class NetworkReader {
     const Json kind = value.is_object() ? value["kind"] : value;
     const auto keys = activation_keys_.find(kind.text());
     if (keys == activation_keys_.end()) {
-      const auto names = std::views::keys(activation_keys_);
-      const std::vector<std::string> kinds(names.begin(), names.end());
-      kind.fail(fmt::format("unknown activation {}; the kinds are {}", quote(kind.text()), quote_all(kinds)));
+      kind.fail(fmt::format("unknown activation {}; the kinds are {:?}", quote(kind.text()),
+                            fmt::join(std::views::keys(activation_keys_), ", ")));
     }
     Activation made(kind.text());
     if (!value.is_object()) return made;
