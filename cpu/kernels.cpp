@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <optional>
 #include <span>
 #include <type_traits>
 
@@ -48,6 +49,7 @@ using namespace engine;
 #include "cpu/wide.inl"
 #include "cpu/windows.inl"
 #include "cpu/steps.inl"
+#include "cpu/draws.inl"
 #include "cpu/maps.inl"
 #include "cpu/moves.inl"
 #include "cpu/sweep.inl"

@@ -67,7 +67,9 @@ void map_elements(const Map& map, const Operands& operands, int tile, int first,
     leaders[lane] =
         static_cast<const float*>(operands.vectors.back()) + element_at(other, group * map.group + member, 0);
   }
-  const auto time = static_cast<int>(hn::GetLane(scalars.k[CLOCK]));
+  std::optional<Noise> noise;
+  if constexpr (wants >= WANTS_NOISE)
+    noise.emplace(map, wants, tile, static_cast<int>(hn::GetLane(scalars.k[CLOCK])), first);
 
   Element element;
   std::ranges::fill(element.v, lit(0));
@@ -86,12 +88,7 @@ void map_elements(const Map& map, const Operands& operands, int tile, int first,
       element.v[VECTORS - 1] = load(picked[0]);
     }
     if constexpr (wants >= WANTS_NOISE) {
-      for (int lane = 0; lane < lanes; ++lane) {
-        const Place place(layout, tile, start + i, lane);
-        const Philox words = rule_noise(map, wants, place.instance, time, place.position);
-        picked[0][lane] = unit_interval(words.word[0]);
-        picked[1][lane] = unit_interval(words.word[1]);
-      }
+      noise->draw(i, picked);
       element.noise[0] = load(picked[0]);
       element.noise[1] = load(picked[1]);
     }

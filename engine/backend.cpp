@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <numeric>
 
 #include "engine/fail.hpp"
 
@@ -30,7 +31,17 @@ std::vector<std::size_t> Backend::ranking(Address scores, std::size_t count) {
     const std::uint32_t key = std::isnan(values[i]) ? UINT32_MAX : values[i] < 0 ? ~bits : bits | 0x80000000U;
     order[i] = std::size_t{key} << 32U | i;
   }
-  std::ranges::sort(order);
+  // By radix: each of MPI's ranks sorts all the job's errors at every check.
+  constexpr unsigned digit_bits = 11;
+  std::vector<std::size_t> sorted(count);
+  for (unsigned shift = 32; shift < 64; shift += digit_bits) {
+    const auto digit = [&](std::size_t entry) { return entry >> shift & ((1U << digit_bits) - 1); };
+    std::array<std::uint32_t, 1U << digit_bits> starts{};
+    for (const std::size_t entry : order) ++starts[digit(entry)];
+    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+    for (const std::size_t entry : order) sorted[starts[digit(entry)]++] = entry;
+    order.swap(sorted);
+  }
   for (std::size_t& entry : order) entry &= UINT32_MAX;
   return order;
 }

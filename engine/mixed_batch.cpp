@@ -28,8 +28,13 @@ struct Wiring {
     const Lane lane{vector.data(), 1};
     StartingWeights(network, plan).fill(Draws(seed, STREAM_WEIGHTS, instance), lane);
     if (!network.faults.empty()) {
+      const auto of_another = [](const Fault& fault) { return fault.instance.value_or(0) != 0; };
+      if (std::ranges::any_of(network.faults, of_another)) fail("it is one instance, but has a fault of another");
+      network = network.of_instance(0);
+      const auto number = static_cast<std::size_t>(instance);
       std::vector<Fault> outcomes;
-      Damage(network, plan, {.whole = 1}).inflict(0, seed + instance, lane, outcomes);
+      Damage(network, plan, {number, number + 1}).inflict(0, seed, lane, outcomes);
+      for (Fault& outcome : outcomes) outcome.instance.reset();
       Damage::resolve(network, outcomes, 1);
     }
     // The weights stay on the device alone, and the few calls that need the segments compile them again.
@@ -266,7 +271,7 @@ void MixedBatch::wait() {
 
 Network MixedBatch::network(std::size_t instance) const {
   const std::vector<float> row = parameters(instance);
-  return impl_->wirings[instance].network.with_parameters(row).of_instance(0);
+  return impl_->wirings[instance].network.with_parameters(row);
 }
 
 std::size_t MixedBatch::instances() const { return impl_->wirings.size(); }

@@ -172,13 +172,12 @@ class Generator {
   [[nodiscard]] std::string maps() const {
     std::string body;
     for (const Map& map : sweep_.update) {
-      // A rule that draws numbers or follows a leader is launched alone, so these need no seed.
+      // A rule that draws numbers, follows a leader or adds up sums is launched alone.
       const std::string value = braced(map.rule, braced(0, map.layout.length, map.layout.interleave, 0), map.scalars, 0,
                                        map.sums, map.masked, 0, 0, 0, 0, 0, 0, 0);
       body +=
           call("Map", value,
-               fmt::format("Element e = {{{{0}}, {{0}}, {{0}}}}; map_{}(w, all, s, v, &e); store_sums(&e, w, all, s)",
-                           rule_names.at(map.rule)));
+               fmt::format("Element e = {{{{0}}, {{0}}, {{0}}}}; map_{}(w, all, s, v, &e)", rule_names.at(map.rule)));
       body += "  GROUP_BARRIER();\n";
     }
     return fmt::format("DEVICE void update_maps(const Worker* w, Team all, Vectors v) {{\n{}}}\n", body);

@@ -97,6 +97,14 @@ TEST_P(Mixed, OneNetworksParametersChangeAlone) {
   EXPECT_EQ(batch.network(1), mlp({2, 3, 1}).with_parameters(given));
 }
 
+TEST(MixedFaults, FallOutAsInABatch) {
+  Network network = mlp({2, 3, 1});
+  network.faults = {{Fault::Kind::noise, 3, 1, 0.5F}};
+  const MixedBatch mixed({network, network, network}, {.seed = 4, .device = "cpu"});
+  EXPECT_TRUE(
+      same_bits(mixed.parameters(2), Batch(network, {.instances = 3, .seed = 4, .device = "cpu"}).parameters(2)));
+}
+
 TEST(MixedErrors, NameTheNetwork) {
   const auto make = [](const std::vector<Network>& networks) {
     return [=] { MixedBatch(networks, {.device = "cpu"}); };

@@ -108,6 +108,9 @@ TEST(SearchOverABatch, LeavesWhatIsFrozenOrStuck) {
     Search search(batch, Direction::minimize, {.trainer = trainer});
     for (int generation = 0; generation < 3; ++generation) search.tell(search.ask().loss(uniform(8, 1), uniform(4, 2)));
     EXPECT_EQ(batch.parameters(2)[0], 0.5F);
+    const std::vector<float> damaged = search.ask().parameters(2);
+    search.tell(std::vector<float>{1, 1, -1, 1});
+    EXPECT_EQ(search.best(), damaged);
     EXPECT_NE(batch.parameters(3)[1], start[1]);
     EXPECT_EQ(batch.parameters(3)[4], start[4]);
   }

@@ -129,7 +129,7 @@ const std::vector<Recipe>& recipes() {
        .swarms = true,
        .differentiates = false},
       {.name = "es",
-       .knobs = {{"rate", 1}, {"deviation", 0.3, 1e-30}, {"adaptation", 0.1}},
+       .knobs = {{"rate", 0}, {"deviation", 0}, {"adaptation", 0.1}},
        .epoch = evolution_strategy,
        .takes_batches = false,
        .swarms = true,

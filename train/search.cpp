@@ -82,6 +82,7 @@ class Search::Impl {
       home_.arrange(layout_, positions_, MutableView(rows_).data, false, false);
     }
     candidates_.set_parameters(rows_);
+    if (!candidates_.network().faults.empty()) candidates_.copy_parameters(rows_);
     return candidates_;
   }
 
@@ -139,6 +140,8 @@ Search::Search(Batch& batch, Direction direction, const SearchOptions& options)
 
 Search::Search(std::size_t parameters, const BatchOptions& candidates, Direction direction,
                const SearchOptions& options) {
+  if (candidates.parameters.shape.count() > parameters)
+    fail("a search starts from one vector of {} numbers", parameters);
   auto own = std::make_unique<Batch>(only_biases(parameters), candidates);
   impl_ = std::make_unique<Impl>(*own, direction, options);
   impl_->own_batch = std::move(own);

@@ -139,7 +139,7 @@ def main() -> None:
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES, help="torch is eager and graphs")
     parser.add_argument("--small", action="store_true", help="few instances and images, to try it without a GPU")
     parser.add_argument("--jobs", type=int, default=(os.cpu_count() or 1) * 5 // 4, help="processes at once")
-    parser.add_argument("--patience", type=float, default=90, help="seconds that a process may prepare, or time")
+    parser.add_argument("--patience", type=float, default=300, help="seconds that a process may prepare, or time")
     parser.add_argument("--worker", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(known):

@@ -65,7 +65,7 @@ class Session:
             machine["gpu"] = self.devices[self.gpus[0]]["description"]
             with suppress(FileNotFoundError):
                 machine["driver"] = output_of(
-                    "nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader", "-i0"
+                    "nvidia-smi", "--query-gpu=driver_version", "--format=csv,noheader", "--id=0"
                 )
         return {key: text.strip() for key, text in machine.items()}
 

@@ -50,12 +50,15 @@ INDEXING Philox gibbs_counter(Move move, int instance, int epoch, int row, int b
   return counter;
 }
 
-// The numbers for one element of a rule. Mirrored, each pair in a group has the same, but for half a turn in the
-// second.
-INDEXING Philox rule_noise(Map map, int wants, int instance, int time, int position) {
-  const int second = wants == WANTS_MIRRORED_NOISE ? instance % map.span % 2 : 0;
-  Philox words =
-      draw(map.seed_low, map.seed_high, STREAM_RULES, map.first_instance + instance - second, time, position);
-  words.word[1] ^= (unsigned)second << 31U;
-  return words;
+// Mirrored, the second of each pair in a group has the first one's numbers, but for half a turn in noise[1].
+INDEXING int mirrors(Map map, int wants, int instance) {
+  return wants == WANTS_MIRRORED_NOISE ? instance % map.span % 2 : 0;
+}
+
+INDEXING float half_turned(float turns) { return turns < 0.5F ? turns + 0.5F : turns - 0.5F; }
+
+INDEXING Philox rule_counter(Map map, int wants, int instance, int time, int position) {
+  const int number = map.first_instance + instance - mirrors(map, wants, instance);
+  const Philox counter = {{(unsigned)position, (unsigned)time, (unsigned)number, STREAM_RULES}};
+  return counter;
 }

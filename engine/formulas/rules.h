@@ -163,10 +163,10 @@ FORMULA void swarm_move(Element* e, const real* k) {
 
 // The evolution strategy. A particle's v[1] is its offset from the centre, in deviations. The centre's v[2] is those.
 
-// With the deviations as v[4], and by Box and Muller's method.
+// With the deviations as v[4], and by Box and Muller's method. Near 1 a GPU's logarithm may have either sign.
 FORMULA void es_draw(Element* e, const real* k) {
   (void)k;
-  e->v[1] = square_root(lit(-2) * logarithm(lit(1) - e->noise[0])) * sine_of_turns(e->noise[1]);
+  e->v[1] = square_root(lit(2) * absolute(logarithm(lit(1) - e->noise[0]))) * sine_of_turns(e->noise[1]);
   e->v[0] = e->v[1] * e->v[4];
 }
 

@@ -110,11 +110,15 @@ DEVICE float reciprocal(float x) { return __fdividef(1.0F, x); }
 #define FIXED_KERNEL(threads, least_groups) KERNEL(threads, least_groups) __cluster_dims__(CREW, 1, 1)
 #define CREW_MEMBER (GROUP(0) % CREW)
 #define CREW_BARRIER() asm volatile("barrier.cluster.arrive;\n barrier.cluster.wait;" ::: "memory")
-// Orders only local memory, which spares a fence of about a microsecond.
+// Orders only local memory, which spares a fence of about a microsecond. The NVRTC that we open may be too old for it.
+#if 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ < 1208
+#define LOCAL_CREW_BARRIER CREW_BARRIER
+#else
 #define LOCAL_CREW_BARRIER()                                                                                           \
   asm volatile(                                                                                                        \
       "fence.release.sync_restrict::shared::cta.cluster;\n barrier.cluster.arrive.relaxed;\n barrier.cluster.wait;" :: \
           : "memory")
+#endif
 
 // The same place in another work-group's local memory.
 DEVICE const float* at_member(const float* own, int member) {

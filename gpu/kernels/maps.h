@@ -53,9 +53,10 @@ DEVICE void load_element(Element* e, const Worker* w, Map map, Vectors v, int p,
   if (reads & 16) e->v[4] = v.last[(size_t)p * v.last_step];
   if (wants == WANTS_TOTAL) e->v[4] = total_of_group(map, w->instance, v.last + (size_t)p * v.last_step);
   if (wants < WANTS_NOISE) return;
-  const Philox words = rule_noise(map, wants, w->instance, time, p);
+  const Philox words = philox(rule_counter(map, wants, w->instance, time, p), map.seed_low, map.seed_high);
   e->noise[0] = unit_interval(words.word[0]);
   e->noise[1] = unit_interval(words.word[1]);
+  if (mirrors(map, wants, w->instance)) e->noise[1] = half_turned(e->noise[1]);
 }
 
 DEVICE void store_element(const Element* e, Map map, Vectors v, int p, int writes) {

@@ -24,9 +24,10 @@ struct SearchOptions {
 /// Ask and tell: a search for the parameters that are best by any measure of the caller's.
 class Search {
  public:
-  /// The batch's instances are the candidates, and it starts from the best of them. The batch must outlive it.
+  /// The batch's instances are the candidates. The best of them is es's first centre, or pso's first particle, whose
+  /// others start within `init`. The batch must outlive it.
   Search(Batch& batch, Direction direction, const SearchOptions& options = {});
-  /// With no network: `candidates.instances` vectors of so many numbers, which start from `candidates.parameters` or 0.
+  /// With no network: `candidates.instances` vectors of so many numbers. The best is `candidates.parameters`, or 0.
   Search(std::size_t parameters, const BatchOptions& candidates, Direction direction,
          const SearchOptions& options = {});
   Search(Search&&) noexcept;
