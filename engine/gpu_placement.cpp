@@ -42,7 +42,8 @@ class GpuChooser : Chooser {
     if (pass_.history > 0 || job_.descends != 0) return by_layout();
     if (windows_) return Lanes::samples;
     // Until the launches of the tiled products are repaid, each sample is better off reading the weights anew.
-    const bool tiled = !learns_ && most_dense_links_ > most_fused_links() && wishes_.variant == Wishes::Variant::any;
+    const bool tiled = !learns_ && most_summed_links_ == most_dense_links_ && most_dense_links_ > most_fused_links() &&
+                       wishes_.variant == Wishes::Variant::any;
     if (tiled && work_ * sequences_ * job_.weights.instances <= Count{32} * device_.launch_cost * device_.units &&
         work_ < Count{32} * device_.launch_cost && job_.weights.interleave == 1)
       return Lanes::neurons;
@@ -54,7 +55,9 @@ class GpuChooser : Chooser {
   }
 
   /// Beyond this, tiled products beat a team that reads every weight for each few samples.
-  [[nodiscard]] Count most_fused_links() const { return learns_ ? 8192 : 24576; }
+  [[nodiscard]] Count most_fused_links() const {
+    return learns_ || most_summed_links_ < most_dense_links_ ? 8192 : 24576;
+  }
 
   [[nodiscard]] bool fits(const Placement& placement, bool alone = false) const {
     alone = alone || (placement.lanes == Lanes::neurons && tiles(placement) <= device_.units);
