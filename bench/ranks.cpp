@@ -11,6 +11,7 @@
 
 #include "bench/timing.hpp"
 #include "bench/workloads.hpp"
+#include "formats/table_writer.hpp"
 
 namespace fascicle::bench {
 namespace {
@@ -26,7 +27,7 @@ class LaunchedJob {
     if (!fs::create_directory(folder_)) throw Error(fmt::format("{} is in the way", folder_.string()));
     setenv("FASCICLE_BENCH_FOLDER", folder_.c_str(), 1);
     setenv("FASCICLE_BENCH_PROGRAM", beside_this_program("fascicle").c_str(), 1);
-    TableWriter table(folder_ / "rows.npy", std::vector<TableWriter::Column>(columns));
+    formats::TableWriter table(folder_ / "rows.npy", std::vector<formats::TableWriter::Column>(columns));
     table.write(random_values(rows * columns, 0));
     table.commit();
   }

@@ -9,7 +9,12 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/table_writer.hpp"
+
 namespace fascicle::cli {
+
+using formats::OutputFile;
+using formats::TableWriter;
 
 /// A wrong command line, which ends with exit status 2.
 class UsageError : public std::runtime_error {

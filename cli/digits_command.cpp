@@ -9,6 +9,7 @@
 #include "cli/job.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
+#include "formats/models.hpp"
 #include "studies/digits.hpp"
 
 namespace fascicle::cli {
@@ -128,10 +129,7 @@ void digits(const Arguments& arguments) {
        fmt::format("{} of {}x{} to train on and {} to test on, in {} classes", counted(set.training.rows(), "image"),
                    set.image[0], set.image[1], set.test.rows(), set.classes.size()));
   // Better to hear before training than after that a folder is missing, or that a format cannot hold the network.
-  if (arguments.has("-o")) {
-    OutputFile dropped(arguments.text("-o"));
-    write_model(dropped, {studies::digits_network(set)});
-  }
+  if (arguments.has("-o")) formats::check_writable(arguments.text("-o"), {studies::digits_network(set)});
   const std::filesystem::path folder = arguments.has("--report") ? report_folder(arguments) : "";
 
   options.placement = batch_options(arguments, links_to_learn(set, options));

@@ -12,6 +12,7 @@
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 #include "cli/progress.hpp"
+#include "formats/models.hpp"
 #include "studies/job_log.hpp"
 
 namespace fascicle::cli {
@@ -63,8 +64,7 @@ void check_job_outputs(const Arguments& arguments, const Network& network) {
   if (arguments.has("--report")) std::ignore = report_folder(arguments);
   if (arguments.has("--predictions")) std::ignore = OutputFile(arguments.text("--predictions")).path();
   if (!arguments.has("-o")) return;
-  OutputFile dropped(arguments.text("-o"));
-  write_model(dropped, {network});
+  formats::check_writable(arguments.text("-o"), {network});
 }
 
 TrainResult run_job_trainer(const Arguments& arguments, Batch& batch, const Data& data, const TrainOptions& options) {

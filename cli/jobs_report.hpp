@@ -5,10 +5,15 @@
 #include <span>
 
 #include "cli/output.hpp"
-#include "fascicle/workload.hpp"
+#include "formats/swf.hpp"
 #include "studies/job_forecast.hpp"
 
 namespace fascicle::cli {
+
+using formats::JobRecord;
+using studies::ClassMetrics;
+using studies::Confusion;
+using studies::Cut;
 
 /// The network and its two baselines, on the same jobs.
 struct JobForecasts {

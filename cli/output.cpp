@@ -55,10 +55,7 @@ void write_text(const std::filesystem::path& path, std::string_view text) {
 }
 
 void save(const std::filesystem::path& path, const Model& model) {
-  OutputFile file(path);
-  const std::vector<std::string> left_out = write_model(file, model);
-  file.commit();
-  for (const std::string& remark : left_out) warn(remark);
+  for (const std::string& remark : write_model(path, model)) warn(remark);
 }
 
 bool has_extension(const std::filesystem::path& path, const char* extension) {

@@ -12,6 +12,7 @@
 
 #include "cli/kinds.hpp"
 #include "cli/output.hpp"
+#include "formats/prepare/class_rows.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -196,7 +197,7 @@ OutputColumns::OutputColumns(const Network& network) : outputs_(network.output_c
 }
 
 void OutputColumns::append(std::span<const float> outputs, std::vector<float>& row) const {
-  if (has_classes()) row.push_back(all_finite(outputs) ? float(class_of(outputs)) : NAN);
+  if (has_classes()) row.push_back(all_finite(outputs) ? float(formats::class_of(outputs)) : NAN);
   if (has_classes() && outputs_ == 1) row.push_back(1 - outputs[0]);
   row.insert(row.end(), outputs.begin(), outputs.end());
 }

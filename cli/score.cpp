@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/prepare/class_rows.hpp"
+
 namespace fascicle::cli {
 
 double sum_of_squared_differences(std::span<const float> a, std::span<const float> b) {
@@ -25,11 +27,12 @@ void Score::judge(std::span<const float> outputs, std::span<const float> targets
   seen_minus_one_ |= std::ranges::count(targets, -1.0F) > 0;
   std::vector<float> truths(targets.begin(), targets.end());
   std::ranges::replace(truths, -1.0F, 0.0F);
-  classes_ = !(seen_zero_ && seen_minus_one_) && are_classes({truths.data(), {truths.size() / width_, width_}});
+  classes_ =
+      !(seen_zero_ && seen_minus_one_) && formats::are_classes({truths.data(), {truths.size() / width_, width_}});
   for (std::size_t i = 0; classes_ && i < truths.size(); i += width_) {
     const std::span<const float> row = outputs.subspan(i, width_);
-    verdicts_.push_back({std::uint32_t(class_of(std::span(truths).subspan(i, width_))), std::uint32_t(class_of(row)),
-                         width_ == 1 ? row[0] : row[1] - row[0]});
+    verdicts_.push_back({std::uint32_t(formats::class_of(std::span(truths).subspan(i, width_))),
+                         std::uint32_t(formats::class_of(row)), width_ == 1 ? row[0] : row[1] - row[0]});
   }
 }
 

@@ -5,9 +5,12 @@
 #include <span>
 #include <vector>
 
-#include "fascicle/data.hpp"
+#include "studies/verdicts.hpp"
 
 namespace fascicle::cli {
+
+using studies::ClassMetrics;
+using studies::Verdict;
 
 /// How near outputs come to their targets, over rows that arrive a few at a time.
 class Score {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "cli/command.hpp"
 #include "fascicle/data.hpp"
 
 namespace fascicle::cli {

@@ -10,6 +10,7 @@
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 #include "cli/score.hpp"
+#include "formats/prepare/class_rows.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -76,7 +77,7 @@ class RowFile {
       const std::span<const float> targets = map_ ? some.targets : some.targets.subspan(i, width);
       row.assign(numbered_ ? 1 : 0, float(some.answer));
       if (layout_.has_classes()) {
-        row.push_back(float(class_of(targets)));
+        row.push_back(float(formats::class_of(targets)));
       } else {
         row.insert(row.end(), targets.begin(), targets.end());
       }

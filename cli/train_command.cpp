@@ -19,14 +19,15 @@
 #include "cli/split_model.hpp"
 #include "cli/train_options.hpp"
 #include "cli/training_data.hpp"
+#include "formats/models.hpp"
+#include "formats/prepare/class_rows.hpp"
 
 namespace fascicle::cli {
 namespace {
 
 // Better to hear before training than after that a folder is missing, or that a format cannot hold the network.
 void check_outputs(const Arguments& arguments, const Network& network) {
-  OutputFile dropped(arguments.text("-o"));
-  write_model(dropped, {network});
+  formats::check_writable(arguments.text("-o"), {network});
   if (arguments.has("--report")) std::ignore = report_folder(arguments);
 }
 
@@ -158,7 +159,7 @@ class Summary {
 // The best instance's, on the parts that it was not trained on.
 void add_accuracies(const Arguments& arguments, const Model& best, const Parts& parts, Summary& summary) {
   for (const auto& [name, data] : {std::pair("validation", &parts.validation), std::pair("test", &parts.test)}) {
-    if (data->rows() == 0 || !are_classes(data->target_view())) continue;
+    if (data->rows() == 0 || !formats::are_classes(data->target_view())) continue;
     Score score(data->widths.outputs);
     score.add(load(best, batch_options(arguments, links_for(best, double(data->rows())))).run(data->input_view()),
               data->targets);

@@ -23,11 +23,11 @@ fascicle_part(formats
     ann_lines.cpp ann_read.cpp ann_write.cpp
     fault_json.cpp fann_activations.cpp fann_net_read.cpp fann_net_write.cpp
     idx.cpp image_read.cpp image_write.cpp prepare/idx_source.cpp prepare/image_source.cpp
-    table.cpp csv_read.cpp csv_layout.cpp csv_numbers.cpp csv_write.cpp npy.cpp
+    table.cpp table_writer.cpp csv_read.cpp csv_layout.cpp csv_numbers.cpp csv_write.cpp npy.cpp
     swf.cpp
     fis.cpp fld.cpp fann_data.cpp samples.cpp train_parameters.cpp
     prepare/data_reader.cpp prepare/columns.cpp prepare/classes.cpp prepare/split.cpp prepare/scaling.cpp
-    prepare/metrics.cpp prepare/confusion.cpp prepare/rebalance.cpp
+    prepare/class_rows.cpp prepare/rebalance.cpp
     c/formulas.cpp c/literals.cpp c/source.cpp c/steps.cpp ${CMAKE_CURRENT_BINARY_DIR}/formula_text.cpp
   USES engine topologies
   LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json ${LIBCSV} ${LIBSTB})

@@ -4,7 +4,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "formats/table.hpp"
+#include "formats/input_file.hpp"
+#include "formats/table_writer.hpp"
 #include "formats/text.hpp"
 
 namespace fascicle::formats {

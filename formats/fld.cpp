@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "formats/table.hpp"
+#include "formats/table_writer.hpp"
 #include "formats/text.hpp"
 
 namespace fascicle::formats {

@@ -10,6 +10,7 @@
 #include "engine/samples.hpp"
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
+#include "formats/output_file.hpp"
 
 namespace fascicle {
 
@@ -21,7 +22,7 @@ void write_image(const std::filesystem::path& file, View pixels) {
     throw Error(fmt::format("{}: an image is [rows, columns, 1 or 3] on the host, with 1 to {} values, but this is {}",
                             file.string(), most_values, engine::to_string(shape)));
   }
-  OutputFile output(file);
+  formats::OutputFile output(file);
   std::vector<std::uint8_t> bytes(shape.count());
   std::transform(pixels.data, pixels.data + shape.count(), bytes.begin(),
                  [](float value) { return value > 0 ? std::uint8_t(std::lround(std::min(value, 1.0F) * 255)) : 0; });

@@ -14,6 +14,7 @@ namespace fascicle {
 namespace {
 
 using formats::extension_of;
+using formats::OutputFile;
 
 Model read_file(const std::string& name, const ModelOptions& options, const formats::ChooseShare& choose) {
   const std::string extension = extension_of(name);
@@ -99,6 +100,19 @@ void write_format(OutputFile& file, const Model& model, const std::string& exten
   }
 }
 
+void write_draft(OutputFile& file, const Model& model) {
+  const std::string extension = extension_of(file.path());
+  naming(file.path().string(), [&] {
+    check_counts(model);
+    if (model.parameters.empty() &&
+        (extension != ".json" || std::ranges::any_of(model.network.links, is_partly_drawn))) {
+      write_format(file, with_drawn_weights(model), extension);
+    } else {
+      write_format(file, model, extension);
+    }
+  });
+}
+
 }  // namespace
 
 Model read_model(const std::string& model, const ModelOptions& options) {
@@ -119,18 +133,18 @@ std::string formats::holds_only_best(const std::string& file, std::size_t instan
   return fmt::format("{} holds only the best of {} instances; .safetensors holds all", file, instances);
 }
 
-std::vector<std::string> write_model(OutputFile& file, const Model& model) {
-  const std::string name = file.path().string();
-  const std::string extension = extension_of(name);
-  naming(name, [&] {
-    check_counts(model);
-    if (model.parameters.empty() &&
-        (extension != ".json" || std::ranges::any_of(model.network.links, is_partly_drawn))) {
-      write_format(file, with_drawn_weights(model), extension);
-    } else {
-      write_format(file, model, extension);
-    }
-  });
+void formats::check_writable(const std::filesystem::path& file, const Model& model) {
+  OutputFile dropped(file);
+  write_draft(dropped, model);
+}
+
+std::vector<std::string> write_model(const std::filesystem::path& file, const Model& model) {
+  OutputFile output(file);
+  write_draft(output, model);
+  output.commit();
+
+  const std::string name = file.string();
+  const std::string extension = extension_of(file);
   std::vector<std::string> left_out;
   if (extension != ".safetensors" && model.instances > 1) {
     left_out.push_back(formats::holds_only_best(name, model.instances));
@@ -173,9 +187,7 @@ void Batch::save(const std::filesystem::path& file) const {
     model.instances = 1;
     model.best = 0;
   }
-  OutputFile output(file);
-  write_model(output, model);
-  output.commit();
+  write_model(file, model);
 }
 
 }  // namespace fascicle

@@ -11,6 +11,9 @@
 
 namespace fascicle::formats {
 
+/// Throws what write_model would, and leaves the file as it is.
+void check_writable(const std::filesystem::path& file, const Model& model);
+
 /// Nothing if `text` does not begin with a topology's name and a colon.
 [[nodiscard]] std::optional<Network> read_short_form(const std::string& text, const ModelOptions& options);
 [[nodiscard]] std::string short_form_names();

@@ -12,6 +12,7 @@
 
 #include "fascicle/error.hpp"
 #include "formats/table.hpp"
+#include "formats/table_writer.hpp"
 #include "formats/text.hpp"
 
 namespace fascicle::formats {

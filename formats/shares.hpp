@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "fascicle/files.hpp"
+#include "formats/output_file.hpp"
 
 namespace fascicle::formats {
 

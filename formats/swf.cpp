@@ -1,4 +1,6 @@
 // The Standard Workload Format of the Parallel Workloads Archive.
+#include "formats/swf.hpp"
+
 #include <fmt/format.h>
 
 #include <array>
@@ -6,14 +8,11 @@
 #include <charconv>
 #include <cmath>
 
-#include "fascicle/workload.hpp"
 #include "formats/input_file.hpp"
 #include "formats/text.hpp"
 
-namespace fascicle {
+namespace fascicle::formats {
 namespace {
-
-using formats::InputFile;
 
 constexpr std::size_t swf_fields = 18;
 
@@ -29,13 +28,13 @@ JobRecord swf_record(const InputFile& file, std::size_t line, std::string_view t
   std::array<double, swf_fields> fields{};
   std::size_t found = 0;
   for (std::string_view rest = text; !rest.empty(); ++found) {
-    const std::string_view word(rest.begin(), std::ranges::find_if(rest, formats::is_blank));
+    const std::string_view word(rest.begin(), std::ranges::find_if(rest, is_blank));
     if (found < fields.size()) fields[found] = swf_field(file, line, word);
-    rest = formats::trimmed(rest.substr(word.size()));
+    rest = trimmed(rest.substr(word.size()));
   }
   if (found != fields.size()) {
     file.fail(line, fmt::format("a job has {} numbers, with -1 for an unknown one, but this line has {}: {}",
-                                fields.size(), found, formats::quote(text)));
+                                fields.size(), found, quote(text)));
   }
   return std::bit_cast<JobRecord>(fields);
 }
@@ -47,12 +46,12 @@ std::vector<JobRecord> read_workload(const std::filesystem::path& file) {
   const std::string text = log.text();
   std::vector<JobRecord> records;
   std::size_t number = 0;
-  for (const std::string_view line : formats::split_at(text, '\n')) {
+  for (const std::string_view line : split_at(text, '\n')) {
     ++number;
-    const std::string_view fields = formats::trimmed(line.substr(0, line.find(';')));
+    const std::string_view fields = trimmed(line.substr(0, line.find(';')));
     if (!fields.empty()) records.push_back(swf_record(log, number, fields));
   }
   return records;
 }
 
-}  // namespace fascicle
+}  // namespace fascicle::formats

@@ -5,8 +5,7 @@
 #include "fascicle/error.hpp"
 #include "formats/text.hpp"
 
-namespace fascicle {
-namespace formats {
+namespace fascicle::formats {
 
 std::string Table::text(std::size_t column) { return fmt::to_string(number(column)); }
 
@@ -45,26 +44,4 @@ Widths read_widths(Words& words, const InputFile& file) {
   return widths;
 }
 
-}  // namespace formats
-
-TableWriter::TableWriter(const std::filesystem::path& path, std::vector<Column> columns) : file_(path) {
-  const std::string extension = formats::extension_of(path);
-  if (extension == ".npy") {
-    format_ = formats::npy_writer(file_, columns.size());
-  } else if (extension == ".fld") {
-    format_ = formats::fld_writer(file_, std::move(columns));
-  } else {
-    format_ = formats::csv_writer(file_, std::move(columns), extension == ".tsv" ? '\t' : ',');
-  }
-}
-
-TableWriter::~TableWriter() = default;
-
-void TableWriter::write(std::span<const float> rows) { format_->write(rows); }
-
-void TableWriter::commit() {
-  format_->finish();
-  file_.commit();
-}
-
-}  // namespace fascicle
+}  // namespace fascicle::formats

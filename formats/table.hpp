@@ -4,24 +4,13 @@
 #include <cstddef>
 #include <filesystem>
 #include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "fascicle/data.hpp"
-#include "fascicle/files.hpp"
 #include "formats/input_file.hpp"
 
-namespace fascicle {
-
-class TableWriter::Format {
- public:
-  virtual ~Format() = default;
-  virtual void write(std::span<const float> rows) = 0;
-  virtual void finish() {}
-};
-
-namespace formats {
+namespace fascicle::formats {
 
 class Table {
  public:
@@ -61,14 +50,7 @@ class Table {
 [[nodiscard]] std::unique_ptr<Table> open_samples(const std::filesystem::path& path);
 [[nodiscard]] std::unique_ptr<Table> open_fld(const std::filesystem::path& path, const DataOptions& options);
 
-[[nodiscard]] std::unique_ptr<TableWriter::Format> csv_writer(OutputFile& file,
-                                                              std::vector<TableWriter::Column> columns, char separator);
-[[nodiscard]] std::unique_ptr<TableWriter::Format> fld_writer(OutputFile& file,
-                                                              std::vector<TableWriter::Column> columns);
-[[nodiscard]] std::unique_ptr<TableWriter::Format> npy_writer(OutputFile& file, std::size_t width);
-
 /// The numbers of inputs and of outputs, as FANN's data and `.samples` declare them.
 [[nodiscard]] Widths read_widths(Words& words, const InputFile& file);
 
-}  // namespace formats
-}  // namespace fascicle
+}  // namespace fascicle::formats

@@ -142,17 +142,10 @@ void define_training(nb::module_& module) {
       .def("generations", method(+[](Search& s) { return s.generations(); }));
 }
 
-Names write_whole(const File& file, const Model& model) {
-  OutputFile output(file);
-  Names left_out = write_model(output, model);
-  output.commit();
-  return left_out;
-}
-
 void define_files(nb::module_& module) {
   module
       .def("read_model", function(+[](File file, ModelOptions o) { return read_model(file, o); }, "model, options"))
-      .def("write_model", function(write_whole, "file, model"))
+      .def("write_model", function(write_model, "file, model"))
       .def("read_train_options", function(read_train_options, "file, trainer"))
       .def("read_faults", function(+[](File file, Model model) { return read_faults(file, model), model; },
                                    "file, model"))

@@ -1,8 +1,8 @@
-# Whole experiments, written on the public API alone.
+# Whole experiments, which reach the engine through the public API alone.
 add_library(fascicle-studies STATIC
   digit_set.cpp digits.cpp
   faults.cpp fault_sites.cpp fault_tail.cpp
-  job_log.cpp job_features.cpp job_course.cpp job_forecast.cpp
+  job_log.cpp job_features.cpp job_course.cpp job_forecast.cpp verdicts.cpp
 )
-fascicle_may_use(fascicle-studies studies)
+fascicle_may_use(fascicle-studies formats studies)
 target_link_libraries(fascicle-studies PUBLIC fascicle)

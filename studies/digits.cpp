@@ -6,6 +6,8 @@
 #include <chrono>
 #include <numeric>
 
+#include "formats/prepare/class_rows.hpp"
+
 namespace fascicle::studies {
 namespace {
 
@@ -30,7 +32,7 @@ std::vector<std::size_t> confusion_of(Batch& batch, const Data& data) {
   const std::vector<float> outputs = batch.run(data.input_view());
   std::vector<std::size_t> counts(classes * classes);
   for (std::size_t i = 0; i < outputs.size(); i += classes) {
-    ++counts[class_of({&data.targets[i], classes}) * classes + class_of({&outputs[i], classes})];
+    ++counts[formats::class_of({&data.targets[i], classes}) * classes + formats::class_of({&outputs[i], classes})];
   }
   return counts;
 }

@@ -10,9 +10,11 @@
 #include <vector>
 
 #include "fascicle/data.hpp"
-#include "fascicle/workload.hpp"
+#include "formats/swf.hpp"
 
 namespace fascicle::studies {
+
+using formats::JobRecord;
 
 /// Which earlier jobs show their outcome: those that have ended, or all, as published, which looks into the future.
 enum class History : std::uint8_t { causal, paper };

@@ -5,8 +5,8 @@
 #include <span>
 #include <vector>
 
-#include "fascicle/confusion.hpp"
 #include "fascicle/data.hpp"
+#include "studies/verdicts.hpp"
 
 namespace fascicle::studies {
 

@@ -43,7 +43,7 @@ double processors_of(const JobRecord& job) {
 }
 
 JobLog read_job_log(const std::filesystem::path& file, bool complete_only) {
-  JobLog log{read_workload(file)};
+  JobLog log{formats::read_workload(file)};
   log.no_outcome = std::erase_if(
       log.jobs, [](const JobRecord& job) { return job.status != 0 && job.status != 1 && job.status != 5; });
   log.no_submit_time = std::erase_if(log.jobs, [](const JobRecord& job) { return job.submitted < 0; });

@@ -7,9 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include "fascicle/workload.hpp"
+#include "formats/swf.hpp"
 
 namespace fascicle::studies {
+
+using formats::JobRecord;
 
 struct JobLog {
   std::vector<JobRecord> jobs;  ///< in order of submission, and then of the file

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "engine/plan.hpp"
-#include "fascicle/files.hpp"
+#include "formats/output_file.hpp"
 
 namespace fascicle::formats::c {
 

@@ -5,6 +5,7 @@
 
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
+#include "formats/prepare/class_rows.hpp"
 
 namespace fascicle {
 
@@ -12,7 +13,7 @@ Data rebalanced(const Data& data, double share, std::uint64_t seed) {
   if (!(share >= 0 && share < 1))
     throw Error(fmt::format("the share to rebalance to is at least 0 and under 1, not {}", share));
   const auto [inputs, outputs] = data.widths;
-  if (data.patches || outputs > 2 || !are_classes(data.target_view()))
+  if (data.patches || outputs > 2 || !formats::are_classes(data.target_view()))
     throw Error("only rows of two classes can be rebalanced, with the targets 0 and 1");
   const auto targets_of = [&](std::size_t row) {
     return std::span(data.targets).subspan(row * data.widths.outputs, data.widths.outputs);
@@ -20,7 +21,7 @@ Data rebalanced(const Data& data, double share, std::uint64_t seed) {
 
   const std::size_t rows = data.rows();
   std::array<std::size_t, 2> sizes{};
-  for (std::size_t row = 0; row < rows; ++row) ++sizes.at(class_of(targets_of(row)));
+  for (std::size_t row = 0; row < rows; ++row) ++sizes.at(formats::class_of(targets_of(row)));
   const std::size_t commoner = sizes[1] > sizes[0] ? 1 : 0;
   const auto rare = double(sizes.at(1 - commoner));
   if (rare >= share * double(rows)) return data;
@@ -36,7 +37,7 @@ Data rebalanced(const Data& data, double share, std::uint64_t seed) {
   std::mt19937_64 random(seed);
   Data kept{data.widths};
   for (std::size_t row = 0; row < rows; ++row) {
-    if (class_of(targets_of(row)) == commoner) {
+    if (formats::class_of(targets_of(row)) == commoner) {
       if (random() % left-- >= wanted) continue;
       --wanted;
     }

@@ -7,6 +7,7 @@
 
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
+#include "formats/prepare/class_rows.hpp"
 
 namespace fascicle {
 namespace {
@@ -73,9 +74,10 @@ std::vector<std::size_t> shuffled_by_class(const Data& data, std::size_t lots, s
   std::iota(order.begin(), order.end(), 0);
   std::mt19937_64 random(seed);  // std::shuffle would differ from one standard library to the next
   for (std::size_t left = order.size(); left > 1; --left) std::swap(order[left - 1], order[random() % left]);
-  if (data.patches || !are_classes(data.target_view())) return order;
+  if (data.patches || !formats::are_classes(data.target_view())) return order;
   std::vector<std::vector<std::size_t>> by_class(std::max<std::size_t>(data.widths.outputs, 2));
-  for (const std::size_t row : order) by_class[class_of(row_of(data.targets, data.widths.outputs, row))].push_back(row);
+  for (const std::size_t row : order)
+    by_class[formats::class_of(row_of(data.targets, data.widths.outputs, row))].push_back(row);
   order.clear();
   for (const std::vector<std::size_t>& rows : by_class) order.insert(order.end(), rows.begin(), rows.end());
   return order;

@@ -6,7 +6,6 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -88,29 +87,6 @@ enum class Scaling : std::uint8_t { range, standard, log };
 
 /// Sets the network's input scaling, and the scaling of those outputs that could not reach their targets.
 void fit_scaling(Network& network, const Data& data, Scaling scaling);
-
-/// Whether these [rows, outputs] are classes, written as in Data.
-[[nodiscard]] bool are_classes(View targets);
-/// The class that a row of targets or outputs stands for: that of the largest, or whether a single one passes 0.5.
-[[nodiscard]] std::size_t class_of(std::span<const float> row);
-
-/// Fractions; NaN where there is nothing to divide by. The last three take class 1 as the positive one of two.
-struct ClassMetrics {
-  double accuracy = 0;
-  double majority = 0;  ///< the accuracy of always naming the commonest class
-  double sensitivity = 0;
-  double precision = 0;
-  double auc = 0;
-};
-
-/// A row's true class, the one predicted, and a score that grows with the belief in class 1.
-struct Verdict {
-  std::uint32_t truth = 0;
-  std::uint32_t predicted = 0;
-  float score = 0;
-};
-
-[[nodiscard]] ClassMetrics class_metrics(std::vector<Verdict> verdicts);
 
 /// The same samples in their order, less those of the commoner of two classes that are dropped at random until the
 /// rarer one has at least this share.

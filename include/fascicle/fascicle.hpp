@@ -2,7 +2,6 @@
 
 #include "fascicle/array.hpp"
 #include "fascicle/batch.hpp"
-#include "fascicle/confusion.hpp"
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
 #include "fascicle/files.hpp"
@@ -14,4 +13,3 @@
 #include "fascicle/search.hpp"
 #include "fascicle/topologies.hpp"
 #include "fascicle/train.hpp"
-#include "fascicle/workload.hpp"

@@ -4,11 +4,8 @@
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <memory>
 #include <optional>
-#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "fascicle/batch.hpp"
@@ -53,6 +50,10 @@ struct ModelOptions {
 /// or a short form such as "mlp:2,4,1".
 [[nodiscard]] Model read_model(const std::string& model, const ModelOptions& options = {});
 
+/// Writes the format that the extension names (`.safetensors`, `.json`, `.net`, `.ann`, `.c`), whole or not at all.
+/// Returns a sentence on each thing that this format leaves out.
+std::vector<std::string> write_model(const std::filesystem::path& file, const Model& model);
+
 /// A batch of the model's instances. If `options` asks for another number of them, all start from the best one.
 [[nodiscard]] Batch load(Model model, BatchOptions options = {});
 [[nodiscard]] Batch load(const std::string& model, const BatchOptions& options = {});
@@ -62,46 +63,5 @@ struct ModelOptions {
 
 /// Adds the faults of a file of `stuck`, `remove` and `add` lines to the model's network.
 void read_faults(const std::filesystem::path& file, Model& model);
-
-/// A file that appears whole at `commit`, or not at all. A name ending in `.gz` is gzipped; "-" is standard output.
-class OutputFile {
- public:
-  explicit OutputFile(std::filesystem::path path);
-  ~OutputFile();
-
-  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
-  void write(std::string_view bytes);
-  void commit();
-
- private:
-  struct Draft;
-  std::filesystem::path path_;
-  std::unique_ptr<Draft> draft_;
-};
-
-/// Writes the format that the extension names, and returns a sentence on each thing that this format leaves out.
-std::vector<std::string> write_model(OutputFile& file, const Model& model);
-
-/// Writes rows of numbers as `.npy`, as `.fld`, as TSV, or under any other name as CSV; whole at `commit`, or not at
-/// all.
-class TableWriter {
- public:
-  struct Column {
-    std::string name;
-    std::vector<std::string> labels{};  ///< if any, the column's numbers are indices, and text formats show these
-  };
-  class Format;
-
-  TableWriter(const std::filesystem::path& path, std::vector<Column> columns);
-  ~TableWriter();
-
-  /// One or more whole rows.
-  void write(std::span<const float> rows);
-  void commit();
-
- private:
-  OutputFile file_;
-  std::unique_ptr<Format> format_;
-};
 
 }  // namespace fascicle

@@ -19,7 +19,7 @@ class Commands : public InScratchFolder {
   Commands() {
     Network network = mlp({2, 1}, {.output_activation = "linear"});
     network.columns = {{"a", "b"}, {"y"}};
-    save("m.safetensors", {network, {1, 10, 0, 2, 20, 0, 3, 30, 0, NAN, 0, 0}, 4, 1});
+    write_model("m.safetensors", {network, {1, 10, 0, 2, 20, 0, 3, 30, 0, NAN, 0, 0}, 4, 1});
     write_file("d.csv", "b,y,a\n0,3,1\n1,21,0\n");
   }
 };
@@ -72,7 +72,8 @@ TEST_F(Commands, PlanListsTheLinkGroups) {
 
 TEST_F(Commands, NamesStayTextInTheGraph) {
   const std::string name = "\"]; \\N &lt;";
-  save("odd.json", {{.neurons = {{name, 1}, {"y", 1}}, .links = {{name, "y"}}, .inputs = {name}, .outputs = {"y"}}});
+  write_model("odd.json",
+              {{.neurons = {{name, 1}, {"y", 1}}, .links = {{name, "y"}}, .inputs = {name}, .outputs = {"y"}}});
   succeed("plan odd.json --dot plan.dot");
   EXPECT_THAT(read_file("plan.dot"), HasSubstr(R"(label="\"]; \\N &amp;lt;\n1 neuron"])"));
 }
@@ -138,7 +139,7 @@ TEST_F(Commands, TestGivesTheErrorBesideTheTrivialOne) {
 TEST_F(Commands, ClassesAreNamedAndMeasured) {
   Network network = mlp({1, 1}, {.output_activation = "linear"}).with_parameters({1, 0});
   network.columns = {{"x"}, {"kind"}, {"no", "yes, really"}};
-  save("c.json", {network});
+  write_model("c.json", {network});
   write_file("c.csv", "x,kind\n0.75,\"yes, really\"\n0.25,\"yes, really\"\n0.375,no\n0,no\n0.125,no\n");
   EXPECT_THAT(succeed("run c.json c.csv").out,
               StartsWith("class,no,\"yes, really\"\n\"yes, really\",0.25,0.75\nno,0.75,0.25\n"));
@@ -151,7 +152,7 @@ TEST_F(Commands, ClassesAreNamedAndMeasured) {
   EXPECT_THAT(read_file("rows.csv"), HasSubstr("\nno,no,1,0,0\n"));
   write_file("signed.csv", "x,kind\n0.25,1\n-0.25,-1\n");
   network.columns.classes.clear();
-  save("c.json", {network});
+  write_model("c.json", {network});
   EXPECT_EQ(json_of("test c.json signed.csv")["accuracy"], 1);
 }
 

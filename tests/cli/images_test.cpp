@@ -234,7 +234,7 @@ TEST_F(Filter, ALargeImageHasNoSeams) {
   const Extent grid{700, 701};
   write_waves(grid);
   // Takes the pixel above and to the right.
-  save("shift.json", {mlp({9, 1}, {{"linear"}}).with_parameters({0, 0, 1, 0, 0, 0, 0, 0, 0, 0})});
+  write_model("shift.json", {mlp({9, 1}, {{"linear"}}).with_parameters({0, 0, 1, 0, 0, 0, 0, 0, 0, 0})});
   succeed("run shift.json noisy.png --patch 3x3 -o out.png");
   const std::vector<float> given = values_in("noisy.png");
   std::vector<float> shifted;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/output_file.hpp"
 #include "tests/cli/program.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"
@@ -68,7 +69,7 @@ TEST_F(Jobs, AnUntidyLogGivesTheCleanOnesResultAndCountsWhatItSkips) {
   jobs_.insert(jobs_.begin() + 9, {{.submitted = 5}, {.submitted = 5, .status = 2}, {.status = 1}});
   std::string text = "\xEF\xBB\xBF";
   for (const char c : swf_text(jobs_)) text += c == '\n' ? " \r\n\r\n  " : c == ' ' ? "\t " : std::string(1, c);
-  OutputFile packed("untidy.swf.gz");
+  formats::OutputFile packed("untidy.swf.gz");
   packed.write(text);
   packed.commit();
   EXPECT_EQ(features_of("untidy.swf.gz"), clean);
@@ -145,7 +146,7 @@ TEST_F(Jobs, AModelNamesItsFeaturesAndNotesItsHistory) {
   Model rule{mlp({1, 1}), {8, -4}};
   rule.network.columns.inputs = {"similar_last_failed"};
   rule.notes = {{"--history", "paper"}, {"--threshold", "0.25"}};
-  save("rule.safetensors", rule);
+  write_model("rule.safetensors", rule);
   const json result = json_of("jobs log.swf --model rule.safetensors");
   EXPECT_EQ(confusion_in(result), confusion_in(result["rule"]));
   EXPECT_EQ(result["history"], "paper");
@@ -200,7 +201,7 @@ TEST_F(Jobs, ABadLogIsRefusedWithTheReason) {
   EXPECT_THAT(attempt_on(swf_text({{.submitted = 1}, {.submitted = 2}})), ends_with_status(1, "no job status"));
   EXPECT_THAT(attempt_on(swf_text(std::vector<JobRecord>(9, {.submitted = 1, .status = 1}))),
               ends_with_status(1, "nothing to learn"));
-  OutputFile packed("whole.gz");
+  formats::OutputFile packed("whole.gz");
   packed.write(text);
   packed.commit();
   const std::string bytes = read_file("whole.gz");

@@ -139,7 +139,7 @@ TEST_F(OnRanks, FaultsAreThoseOfAPlainRun) {
   using enum Fault::Kind;
   network.faults = {{add, 6, 2, {}, 4}, {noise, 3, 1, 0.1F}, {remove, 4, 0, {}, 2},
                     {add, 6, 1, {}, 0}, {flip, 6, 5, 3.0F},  {stuck, 5, 2, 0.5F}};
-  save("damaged.json", {network});
+  write_model("damaged.json", {network});
   expect_same_bits("train damaged.json d.csv --instances 5" + all_files);
   fs::copy("out/m.safetensors", "damaged.safetensors");
   expect_same_bits("train damaged.safetensors d.csv --epochs 10 -o out/best.json", {2});

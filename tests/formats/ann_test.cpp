@@ -74,7 +74,7 @@ TEST_F(Ann, WeightsThatAreNotGivenAreDrawnAsUsual) {
   }
   Model model = from(head + "w2,4 = 0.5\nbias4 = -1");
   EXPECT_EQ(load(model, options).parameters(), expected);
-  save("partly.json", model);
+  write_model("partly.json", model);
   EXPECT_EQ(load("partly.json", {.device = "cpu"}).parameters(), load(model, {.device = "cpu"}).parameters());
 }
 
@@ -172,7 +172,7 @@ TEST_F(Ann, WhatIsWrittenGivesTheSameOutputs) {
   damaged.faults = {{Fault::Kind::add, 4, 8, 0.3F}, {Fault::Kind::stuck, 5, 0, 1 / 3.0F}, {Fault::Kind::remove, 6, 1}};
   for (const Network& network : {drawn(sparse), drawn(shortcut({3, 4, 3, 2})), drawn(elman({3, 4, 2}, {{}, "tanh"})),
                                  drawn(kohonen(3, {2, 4})), drawn(kohonen(3, {1, 4})), drawn(hopfield(3)), damaged}) {
-    save("out.ann", {network});
+    write_model("out.ann", {network});
     const std::vector<float> inputs = uniform(3 * 6, 2);
     EXPECT_TRUE(near(run_on_cpu(read_model("out.ann"), inputs), widened(run_on_cpu({network}, inputs)), 1e-6))
         << read_file("out.ann");
@@ -194,7 +194,7 @@ TEST_F(Ann, TheWriterSaysWhatTheLanguageLacks) {
                                        {rbf({1, 2, 1}), "sums"},
                                        {rbm(2, 1), "without targets"},
                                        {cnn({2, 2, 1}, {{{}, 1}}, {1}, {{"tanh"}}), "windows"}}) {
-    EXPECT_THAT([&] { save("out.ann", {network}); }, fails_saying("out.ann", words));
+    EXPECT_THAT([&] { write_model("out.ann", {network}); }, fails_saying("out.ann", words));
   }
   EXPECT_THAT(files_here(), ElementsAre());
 }

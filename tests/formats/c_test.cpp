@@ -149,10 +149,10 @@ TEST_F(CSource, WeightsAreExact) {
   std::vector<float> weights = uniform(200, 1);
   for (std::size_t i = 0; i < weights.size(); ++i) weights[i] = std::ldexp(weights[i], int(i) - 100);
   weights.insert(weights.end(), {1, 16777216, 1e10F, 1e20F, 3.4028235e38F, 1.1754944e-38F});
-  save("exact.c", {{.neurons = {{"x", 1}, {.name = "y", .size = weights.size(), .bias = false}},
-                    .links = {{.from = "x", .to = "y", .weights = weights}},
-                    .inputs = {"x"},
-                    .outputs = {"y"}}});
+  write_model("exact.c", {{.neurons = {{"x", 1}, {.name = "y", .size = weights.size(), .bias = false}},
+                           .links = {{.from = "x", .to = "y", .weights = weights}},
+                           .inputs = {"x"},
+                           .outputs = {"y"}}});
   ASSERT_NO_FATAL_FAILURE(build("int unused;"));
   std::vector<float> state(weights.size() + 4);
   std::vector<float> outputs(weights.size());
@@ -168,7 +168,7 @@ TEST_F(CSource, NamesStayText) {
                   .inputs = {names[0]},
                   .outputs = {names[1]},
                   .columns = {names, {names[1]}, names}};
-  save("2nd best--é.c", {network});
+  write_model("2nd best--é.c", {network});
   ASSERT_NO_FATAL_FAILURE(build("int unused;"));
   for (const std::string list : {"input", "class"}) {
     const auto* const texts = symbol<const char*>("model_2nd_best_" + list + "_names");
@@ -183,7 +183,7 @@ TEST_F(CSource, TheInterfaceStays) {
 #include "samples.inc"
   };
   write_file("model-1.c", samples.at("model-1.c"));
-  save("today.c", read_model(write_file("model.json", samples.at("model-1.json"))));
+  write_model("today.c", read_model(write_file("model.json", samples.at("model-1.json"))));
   ASSERT_NO_FATAL_FAILURE(build(R"(
 #define MODEL_1_DECLARATIONS_ONLY
 #include "model-1.c"
@@ -207,16 +207,16 @@ ASK(today, TODAY))"));
 }
 
 TEST_F(CSource, HasOnlyWhatItUses) {
-  save("small.c", {mlp({2, 3, 1}, {.activation = {"relu"}})});
+  write_model("small.c", {mlp({2, 3, 1}, {.activation = {"relu"}})});
   EXPECT_THAT(read_file("small.c"),
               testing::AllOf(testing::HasSubstr("relu_at"), testing::Not(testing::HasSubstr("expf")),
                              testing::Not(testing::HasSubstr("Column"))));
   Network convolution = cnn({500, 500, 1}, {{{{3, 3}}, 2}}, {});
-  save("wide.c", {convolution});
+  write_model("wide.c", {convolution});
   EXPECT_LT(read_file("wide.c").size(), 20000);
 
   const Network network = mlp({1, 1});
-  EXPECT_THAT([&] { save("lost.c", {network, {NAN, 0}}); }, fails_saying("lost.c", "diverged"));
+  EXPECT_THAT([&] { write_model("lost.c", {network, {NAN, 0}}); }, fails_saying("lost.c", "diverged"));
 }
 
 }  // namespace

@@ -102,7 +102,7 @@ TEST_F(ConvertedCases, KeepTheirOutputsInEveryFormat) {
   FASCICLE_NEEDS_TEST_DATA();
   for (const fs::path& model : models_in("fann", ".net")) {
     for (const char* copy : {"copy.json", "copy.safetensors", "copy.net"}) {
-      save(copy, read_model(model));
+      write_model(copy, read_model(model));
       EXPECT_TRUE(
           near(run_on_cpu(read_model(copy), floats_beside(model, ".in.csv")), numbers_beside(model, ".out.csv"), 1e-5))
           << model << " as " << copy;

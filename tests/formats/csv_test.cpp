@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "formats/table_writer.hpp"
 #include "tests/formats/tables.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/errors.hpp"
@@ -89,7 +90,7 @@ TEST_F(Csv, WhatIsAmbiguousIsNotGuessed) {
 TEST_F(Csv, WhatIsWrittenReadsBackToTheBit) {
   const std::vector<float> values = uniform(60000, 1, -1e6, 1e6);
   for (const char* name : {"t.csv", "t.tsv", "t.csv.gz", "t.npy", "t.npy.gz"}) {
-    TableWriter table(name, {{"a"}, {"b"}, {"c"}});
+    formats::TableWriter table(name, {{"a"}, {"b"}, {"c"}});
     table.write(std::span(values).first(3));
     table.write(std::span(values).subspan(3));
     table.commit();
@@ -98,7 +99,7 @@ TEST_F(Csv, WhatIsWrittenReadsBackToTheBit) {
 }
 
 TEST_F(Csv, TextStaysTextInASpreadsheet) {
-  TableWriter table("t.csv", {{"a,\"b\"", {"=1+1", "-1"}}, {"@x"}});
+  formats::TableWriter table("t.csv", {{"a,\"b\"", {"=1+1", "-1"}}, {"@x"}});
   table.write(std::vector<float>{0, 0.1F, 1, -2, NAN, 16777216});
   table.commit();
   EXPECT_EQ(read_file("t.csv"), "\"a,\"\"b\"\"\",'@x\n'=1+1,0.100000001\n-1,-2\n,16777216\n");

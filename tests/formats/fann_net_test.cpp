@@ -88,7 +88,7 @@ template <typename Run>
 void expect_agreement(const std::vector<Network>& networks, Run run) {
   for (std::size_t i = 0; i < networks.size(); ++i) {
     const std::vector<float> inputs = uniform(20 * networks[i].input_count(), i);
-    save("written.net", {networks[i]});
+    write_model("written.net", {networks[i]});
     EXPECT_TRUE(near(run(inputs), widened(load({networks[i]}, {.device = "reference"}).run(inputs))))
         << "network " << i;
   }
@@ -112,7 +112,7 @@ TEST_F(FannNet, RealFannReadsItsOwnNetworksFromUs) {
   for (const auto& entry : std::filesystem::directory_iterator(test_data() / "cases/fann")) {
     std::filesystem::path file = entry.path();
     if (file.extension() != ".net") continue;
-    save("written.net", read_model(file));
+    write_model("written.net", read_model(file));
     const std::vector<float> inputs = all_numbers(file.replace_extension(".in.csv")).inputs;
     EXPECT_TRUE(near(fann.run("written.net", inputs), widened(fann.run(entry.path(), inputs)), 1e-5)) << entry.path();
   }
@@ -121,7 +121,7 @@ TEST_F(FannNet, RealFannReadsItsOwnNetworksFromUs) {
 TEST_F(FannNet, LayeredNetworksStayWhatTheyWere) {
   for (const Network& network :
        {weighted(mlp({4, 5, 2}, {{"tanh"}, "linear"})), weighted(shortcut({4, 5, 2}, {{"tanh"}, "tanh"}))}) {
-    save("written.net", {network});
+    write_model("written.net", {network});
     EXPECT_THAT(read_file("written.net"), HasSubstr("connection_rate=1.0"));
     const Network back = read_model("written.net").network;
     EXPECT_THAT(back.links, testing::UnorderedElementsAreArray(network.links));
@@ -131,7 +131,7 @@ TEST_F(FannNet, LayeredNetworksStayWhatTheyWere) {
 }
 
 TEST_F(FannNet, WhatItCannotHoldIsRefused) {
-  const auto writing = [](const Network& network) { return [=] { save("written.net", {network}); }; };
+  const auto writing = [](const Network& network) { return [=] { write_model("written.net", {network}); }; };
   Network logged = mlp({1, 1});
   logged.input_scaling = {{.log = true}};
   EXPECT_THAT(writing(elman({2, 3, 1})), fails_saying("written.net", "delay", "\"hidden\""));
@@ -147,7 +147,7 @@ TEST_F(FannNet, WhatItCannotHoldIsRefused) {
   EXPECT_THAT(writing(damaged), fails_saying("faults"));
   EXPECT_THAT(writing(mlp({2, 3}, {.output_activation = "softmax"})), fails_saying("softmax"));
   EXPECT_THAT(writing(logged), fails_saying("logarithmic"));
-  EXPECT_THAT([] { save("written.net", {mlp({1, 1}), {NAN, 0}}); }, fails_saying("diverged"));
+  EXPECT_THAT([] { write_model("written.net", {mlp({1, 1}), {NAN, 0}}); }, fails_saying("diverged"));
   EXPECT_TRUE(files_here().empty());
 }
 

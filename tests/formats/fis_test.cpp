@@ -5,6 +5,7 @@
 #include <random>
 
 #include "fascicle/fuzzy.hpp"
+#include "formats/table_writer.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/errors.hpp"
 
@@ -148,7 +149,7 @@ TEST_F(Fis, ASystemSurvivesAsJsonAndSafetensors) {
   const Model model = read_model(write_file("fan.fis", fan_fis), {.resolution = 33, .matlab = true});
   const std::vector<float> inputs{1, 0, 22, 0.5, 100, -9, -INFINITY, 0};
   for (const char* name : {"fan.json", "fan.safetensors"}) {
-    save(name, model);
+    write_model(name, model);
     EXPECT_EQ(run_on_cpu(read_model(name), inputs), run_on_cpu(model, inputs)) << name;
     EXPECT_THAT([&] { std::ignore = read_model(name, {.matlab = true}); }, fails_saying("only a .fis file"));
   }
@@ -189,7 +190,7 @@ TEST_F(Fld, LinesAreCountedAcrossBlocks) {
 }
 
 TEST_F(Fld, WhatIsWrittenReadsBack) {
-  TableWriter table("out.fld", {{"# air speed"}, {"1e3"}});
+  formats::TableWriter table("out.fld", {{"# air speed"}, {"1e3"}});
   table.write(std::vector{0.1F, -NAN, -INFINITY, 7.0F});
   table.commit();
   EXPECT_EQ(read_file("out.fld"), "airspeed _1e3\n0.100000001 nan\n-inf 7\n");

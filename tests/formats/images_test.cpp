@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <random>
 
+#include "formats/output_file.hpp"
+#include "formats/prepare/class_rows.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/errors.hpp"
 
@@ -57,7 +59,7 @@ std::vector<float> samples_in(const Data& data) {
 TEST_F(Idx, ImagesAreDividedBy255AndLabelsAreClasses) {
   const std::string labels = write_file("labels", idx_bytes(8, {3}, "\x07\x02\x07"));
   for (const std::string name : {"t10k-images-idx3-ubyte", "Train-Images.IDX3-UBYTE", "a.idx", "a-idx3-ubyte.gz"}) {
-    OutputFile file(name);
+    formats::OutputFile file(name);
     file.write(idx_bytes(8, {3, 1, 2}, "\x00\xff\x33\x66\x99\xcc"s));
     file.commit();
     DataReader reader(name, {.target_file = labels});
@@ -117,8 +119,8 @@ TEST_F(Idx, ReadsMnist) {
   const Data data =
       DataReader(folder / "t10k-images-idx3-ubyte.gz", {.target_file = folder / "t10k-labels-idx1-ubyte.gz"}).read();
   ASSERT_EQ(data.rows(), 10000);
-  EXPECT_EQ(class_of(std::span(data.targets).first(10)), 7);
-  EXPECT_EQ(class_of(std::span(data.targets).last(10)), 6);
+  EXPECT_EQ(formats::class_of(std::span(data.targets).first(10)), 7);
+  EXPECT_EQ(formats::class_of(std::span(data.targets).last(10)), 6);
   double ink = 0;
   for (const float pixel : data.inputs) ink += pixel;
   EXPECT_NEAR(ink / double(data.inputs.size()), 0.1325, 1e-4);

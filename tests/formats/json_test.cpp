@@ -51,7 +51,7 @@ TEST_F(NetworkJson, RandomGraphsComeBackExactly) {
   for (std::uint64_t seed = 1; seed <= 10; ++seed) {
     Network network = random_graph({.seed = seed, .delays = true});
     network = network.with_parameters(random_parameters(network, 1, seed));
-    save("net.json", {network});
+    write_model("net.json", {network});
     EXPECT_EQ(read_model("net.json").network, network) << "seed " << seed;
   }
 }
@@ -65,8 +65,8 @@ TEST_F(NetworkJson, MapsAndUnsupervisedNetworksComeBackExactly) {
   for (std::uint64_t seed = 1; seed <= 10; ++seed) networks.push_back(random_maps(seed, seed > 8));
   for (const Network& network : networks) {
     const std::vector<float> parameters = random_parameters(network, 1, 1);
-    save("net.json", {network, parameters});
-    save("net.safetensors", {network, parameters});
+    write_model("net.json", {network, parameters});
+    write_model("net.safetensors", {network, parameters});
     EXPECT_EQ(read_model("net.json").network, network.with_parameters(parameters)) << read_file("net.json");
     EXPECT_EQ(read_model("net.safetensors").network, network) << read_file("net.json");
   }
@@ -96,7 +96,7 @@ TEST_F(NetworkJson, FaultsAreWordsOrMembers) {
   using enum Fault::Kind;
   EXPECT_THAT(network.faults, testing::ElementsAre(Fault{remove, 5}, Fault{stuck, 3, 1, -INFINITY, 2}, Fault{add, 6, 1},
                                                    Fault{flip, 6, 1, 30}));
-  save("again.json", {network});
+  write_model("again.json", {network});
   EXPECT_EQ(read_model("again.json").network, network);
   EXPECT_THAT([&] { read(with("\"remove n7\"")); }, fails_saying("line 15", "remove n7"));
   EXPECT_THAT([&] { read(with("\"break n1\"")); }, fails_saying("line 15", "break n1", "stuck"));
@@ -123,13 +123,13 @@ TEST_F(NetworkJson, KeepsEveryBitAndEveryName) {
   const std::vector<float> awkward{-0.0F, 7.038531e-26F, 1e-45F, 3.4028235e38F, 16777216, 0.1F};
   Network network = mlp({2, 2}).with_parameters(awkward);
   network.columns = {.inputs = {"a \"b\"\n", "größe\\"}, .targets = {"kind"}, .classes = {"=1", "二"}};
-  save("net.json", {network});
+  write_model("net.json", {network});
   EXPECT_EQ(read_model("net.json").network, network);
   EXPECT_TRUE(same_bits(load("net.json", {.device = "cpu"}).parameters(), awkward));
 }
 
 TEST_F(NetworkJson, AnInfiniteLimitIsNoLimit) {
-  save("net.json", {mlp({1, 1}, {.output_activation = Activation("tanh", {{"limit", INFINITY}})})});
+  write_model("net.json", {mlp({1, 1}, {.output_activation = Activation("tanh", {{"limit", INFINITY}})})});
   EXPECT_EQ(read_model("net.json").network.neurons[1].activation[0], Activation("tanh"));
 }
 

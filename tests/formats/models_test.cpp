@@ -1,6 +1,7 @@
 // Short forms, safetensors, and the way that files are written.
 #include <gmock/gmock.h>
 
+#include "formats/output_file.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/errors.hpp"
@@ -105,8 +106,7 @@ TEST_F(Models, WhereOnlyOneFitsItIsTheBest) {
   batch.save("all.safetensors");
   EXPECT_TRUE(same_bits(load("best.json", {.device = "cpu"}).parameters(), batch.parameters(2)));
   EXPECT_TRUE(same_bits(load("all.safetensors", {.instances = 7, .device = "cpu"}).parameters(6), batch.parameters(2)));
-  OutputFile file("best.json");
-  EXPECT_THAT(write_model(file, read_model("all.safetensors")), ElementsAre(HasSubstr("best of 5")));
+  EXPECT_THAT(write_model("best.json", read_model("all.safetensors")), ElementsAre(HasSubstr("best of 5")));
 }
 
 TEST_F(Models, LongListsAndWeightsStayOutOfTheHeader) {
@@ -120,7 +120,7 @@ TEST_F(Models, LongListsAndWeightsStayOutOfTheHeader) {
     network.input_scaling.push_back({float(i), 2, 3, i % 2 == 0});
   }
   const std::vector<float> parameters = uniform(network.parameter_count(), 1);
-  save("long.safetensors", {network.with_parameters(parameters)});
+  write_model("long.safetensors", {network.with_parameters(parameters)});
   const Model model = read_model("long.safetensors");
   EXPECT_EQ(model.network, network);
   EXPECT_EQ(model.parameters, parameters);
@@ -145,7 +145,7 @@ TEST_F(Models, ADamagedSafetensorsFileIsRefused) {
 TEST_F(Models, AFailedWriteLeavesTheEarlierFile) {
   write_file("old.net", "earlier");
   EXPECT_THAT([] { population().save("old.net"); }, fails_saying("old.net", "delay"));
-  OutputFile("old.net").write("never committed");
+  formats::OutputFile("old.net").write("never committed");
   EXPECT_EQ(read_file("old.net"), "earlier");
   EXPECT_THAT([] { population().save("net.onnx"); }, fails_saying("net.onnx", ".safetensors"));
   EXPECT_THAT([] { population().save("absent/net.json"); }, fails_saying("absent/net.json", "No such file"));
@@ -162,13 +162,13 @@ TEST_F(Models, WritingKeepsLinksAndPermissions) {
 }
 
 TEST_F(Models, AFullDiskIsReported) {
-  OutputFile file("/dev/full");
+  formats::OutputFile file("/dev/full");
   file.write("a few bytes");
   EXPECT_THAT([&] { file.commit(); }, fails_saying("/dev/full", "No space"));
 }
 
 TEST_F(Models, GzipDataIsNotTrusted) {
-  OutputFile bomb("bomb.json.gz");
+  formats::OutputFile bomb("bomb.json.gz");
   for (int i = 0; i < 4; ++i) bomb.write(std::string(1 << 20, ' '));
   bomb.commit();
   EXPECT_THAT(reading_model("bomb.json.gz"), fails_saying("250 times"));

@@ -159,15 +159,5 @@ TEST_F(Prepare, ScalingFitsTheData) {
   EXPECT_THAT(scaled(linear.output_scaling, {500, 700}), Pointwise(FloatNear(1e-5), {-1, 1}));
 }
 
-TEST_F(Prepare, ClassMetricsCountTiesHalf) {
-  const ClassMetrics metrics = class_metrics({{1, 1, 0.9F}, {1, 0, 0.4F}, {1, 0, 0.1F}, {0, 0, 0.4F}, {0, 1, 0.8F}});
-  EXPECT_DOUBLE_EQ(metrics.accuracy, 0.4);
-  EXPECT_DOUBLE_EQ(metrics.majority, 0.6);
-  EXPECT_DOUBLE_EQ(metrics.sensitivity, 1.0 / 3);
-  EXPECT_DOUBLE_EQ(metrics.precision, 0.5);
-  EXPECT_DOUBLE_EQ(metrics.auc, 2.5 / 6);
-  EXPECT_TRUE(std::isnan(class_metrics({{0, 0, 0}}).auc));
-}
-
 }  // namespace
 }  // namespace fascicle::test

@@ -41,12 +41,6 @@ std::vector<std::string> files_here() {
   return names;
 }
 
-void save(const std::string& name, const Model& model) {
-  OutputFile file(name);
-  write_model(file, model);
-  file.commit();
-}
-
 Data all_numbers(const fs::path& path) { return DataReader(path, {.inputs_only = true}).read(); }
 
 std::vector<float> run_on_cpu(Model model, View inputs) {

@@ -27,7 +27,6 @@ std::string write_file(const std::string& name, std::string_view bytes);
 [[nodiscard]] std::string read_file(const std::filesystem::path& path);
 [[nodiscard]] std::vector<std::string> files_here();
 
-void save(const std::string& name, const Model& model);
 /// Every number of a table.
 [[nodiscard]] Data all_numbers(const std::filesystem::path& path);
 [[nodiscard]] std::vector<float> run_on_cpu(Model model, View inputs);

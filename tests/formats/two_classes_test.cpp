@@ -5,8 +5,9 @@
 #include <cmath>
 #include <random>
 
-#include "fascicle/confusion.hpp"
+#include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
+#include "studies/verdicts.hpp"
 
 namespace fascicle::test {
 namespace {
@@ -53,26 +54,37 @@ TEST(Rebalancing, RefusesWhatHasNoTwoClasses) {
     EXPECT_THROW(std::ignore = rebalanced(numbered_rows(9, 3, 1), share, 1), Error);
 }
 
+TEST(Metrics, CountTiesHalf) {
+  const studies::ClassMetrics metrics =
+      studies::class_metrics({{1, 1, 0.9F}, {1, 0, 0.4F}, {1, 0, 0.1F}, {0, 0, 0.4F}, {0, 1, 0.8F}});
+  EXPECT_DOUBLE_EQ(metrics.accuracy, 0.4);
+  EXPECT_DOUBLE_EQ(metrics.majority, 0.6);
+  EXPECT_DOUBLE_EQ(metrics.sensitivity, 1.0 / 3);
+  EXPECT_DOUBLE_EQ(metrics.precision, 0.5);
+  EXPECT_DOUBLE_EQ(metrics.auc, 2.5 / 6);
+  EXPECT_TRUE(std::isnan(studies::class_metrics({{0, 0, 0}}).auc));
+}
+
 TEST(Cuts, AreTheCountsAtTheirThresholdsAndEncloseTheAuc) {
   std::mt19937 random(5);
-  std::vector<Verdict> verdicts(300);
-  for (Verdict& verdict : verdicts) {
+  std::vector<studies::Verdict> verdicts(300);
+  for (studies::Verdict& verdict : verdicts) {
     verdict.truth = random() % 3 == 0 ? 1 : 0;
     verdict.score = float(random() % 16 + 4 * verdict.truth) / 20;
   }
-  const std::vector<Cut> all = cuts(verdicts);
+  const std::vector<studies::Cut> all = studies::cuts(verdicts);
   ASSERT_EQ(all.size(), 21);
   double area = 0;
-  Confusion before;
+  studies::Confusion before;
   for (const auto& [threshold, counts] : all) {
-    for (Verdict& verdict : verdicts) verdict.predicted = verdict.score > threshold ? 1 : 0;
+    for (studies::Verdict& verdict : verdicts) verdict.predicted = verdict.score > threshold ? 1 : 0;
     EXPECT_EQ(counts, confusion(verdicts)) << threshold;
     area += double(counts.fp - before.fp) * double(counts.tp + before.tp) / 2;
     before = counts;
   }
   EXPECT_EQ(before.tp + before.fp, verdicts.size());
-  EXPECT_NEAR(area / double(before.tp * before.fp), class_metrics(verdicts).auc, 1e-12);
-  EXPECT_THROW(std::ignore = cuts({{.score = NAN}}), Error);
+  EXPECT_NEAR(area / double(before.tp * before.fp), studies::class_metrics(verdicts).auc, 1e-12);
+  EXPECT_THROW(std::ignore = studies::cuts({{.score = NAN}}), Error);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
 # The readers need no device, so this leaves out the back ends, which take longest to compile.
 add_executable(fascicle-fuzz fuzz.cpp)
-fascicle_may_use(fascicle-fuzz engine)
+fascicle_may_use(fascicle-fuzz engine formats)
 target_link_libraries(fascicle-fuzz PRIVATE fascicle_engine fascicle_topologies fascicle_formats)
 target_link_options(fascicle-fuzz PRIVATE -fsanitize=fuzzer)

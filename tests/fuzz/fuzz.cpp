@@ -9,6 +9,7 @@
 
 #include "engine/backend.hpp"
 #include "fascicle/fascicle.hpp"
+#include "formats/swf.hpp"
 
 namespace fascicle {
 namespace {
@@ -103,7 +104,7 @@ const std::map<std::string, void (*)(const std::string& file, std::string_view b
     {"pnm", as_picture},
     {"safetensors", as_model},
     {"samples", as_data},
-    {"swf", [](const std::string& file, std::string_view) { std::ignore = read_workload(file); }}};
+    {"swf", [](const std::string& file, std::string_view) { std::ignore = formats::read_workload(file); }}};
 
 }  // namespace
 

@@ -5,9 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "fascicle/workload.hpp"
+#include "formats/swf.hpp"
 
 namespace fascicle::test {
+
+using formats::JobRecord;
 
 /// In order of submission. Times often tie, and fields are often unknown. Some users fail far more often than others.
 [[nodiscard]] std::vector<JobRecord> random_jobs(std::size_t count, unsigned seed);

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-namespace fascicle {
+namespace fascicle::formats {
 
 /// A line of a cluster's log in the Standard Workload Format: its 18 fields in order, each -1 if it is unknown.
 /// Times are seconds, and memory is KB per processor.
@@ -33,4 +33,4 @@ struct JobRecord {
 /// The records of an SWF log, plain or gzipped, in the file's order. "-" is standard input.
 [[nodiscard]] std::vector<JobRecord> read_workload(const std::filesystem::path& file);
 
-}  // namespace fascicle
+}  // namespace fascicle::formats

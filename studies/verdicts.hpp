@@ -1,12 +1,30 @@
+// How well a classifier did.
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
-#include "fascicle/data.hpp"
+namespace fascicle::studies {
 
-namespace fascicle {
+/// Fractions; NaN where there is nothing to divide by. The last three take class 1 as the positive one of two.
+struct ClassMetrics {
+  double accuracy = 0;
+  double majority = 0;  ///< the accuracy of always naming the commonest class
+  double sensitivity = 0;
+  double precision = 0;
+  double auc = 0;
+};
+
+/// A row's true class, the one predicted, and a score that grows with the belief in class 1.
+struct Verdict {
+  std::uint32_t truth = 0;
+  std::uint32_t predicted = 0;
+  float score = 0;
+};
+
+[[nodiscard]] ClassMetrics class_metrics(std::vector<Verdict> verdicts);
 
 /// True and false positives, and false and true negatives. Class 1 is the positive one.
 struct Confusion {
@@ -30,4 +48,4 @@ struct Cut {
 /// and lift curves. Throws if a score is NaN.
 [[nodiscard]] std::vector<Cut> cuts(std::vector<Verdict> verdicts);
 
-}  // namespace fascicle
+}  // namespace fascicle::studies

@@ -1,10 +1,13 @@
+#include "studies/verdicts.hpp"
+
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
 
-#include "fascicle/data.hpp"
+#include "fascicle/error.hpp"
 
-namespace fascicle {
+namespace fascicle::studies {
 namespace {
 
 // The chance that a positive row outscores a negative one; a tie counts half.
@@ -28,24 +31,6 @@ double area_under_roc(std::vector<Verdict>& verdicts) {
 
 }  // namespace
 
-bool are_classes(View targets) {
-  const std::span values(targets.data, targets.shape.count());
-  const std::size_t width = targets.shape[1];
-  const auto count = [](std::span<const float> some, float value) {
-    return std::size_t(std::ranges::count(some, value));
-  };
-  if (width <= 1) return width == 1 && count(values, 0) + count(values, 1) == values.size();
-  for (auto rest = values; !rest.empty(); rest = rest.subspan(width)) {
-    if (count(rest.first(width), 1) != 1 || count(rest.first(width), 0) != width - 1) return false;
-  }
-  return true;
-}
-
-std::size_t class_of(std::span<const float> row) {
-  if (row.size() == 1) return row[0] > 0.5F ? 1 : 0;
-  return std::size_t(std::ranges::max_element(row) - row.begin());
-}
-
 ClassMetrics class_metrics(std::vector<Verdict> verdicts) {
   std::map<std::uint32_t, double> rows_of_class;
   double commonest = 0;
@@ -63,4 +48,30 @@ ClassMetrics class_metrics(std::vector<Verdict> verdicts) {
           area_under_roc(verdicts)};
 }
 
-}  // namespace fascicle
+Confusion confusion(std::span<const Verdict> verdicts) {
+  Confusion counts;
+  for (const Verdict& verdict : verdicts) {
+    const bool called = verdict.predicted == 1;
+    ++(verdict.truth == 1 ? (called ? counts.tp : counts.fn) : (called ? counts.fp : counts.tn));
+  }
+  return counts;
+}
+
+std::vector<Cut> cuts(std::vector<Verdict> verdicts) {
+  if (std::ranges::any_of(verdicts, [](const Verdict& verdict) { return std::isnan(verdict.score); }))
+    throw Error("rows cannot be ranked by scores that are not all numbers");
+  if (verdicts.empty()) return {};
+  std::ranges::sort(verdicts, std::greater(), &Verdict::score);
+  const auto positives = std::size_t(std::ranges::count(verdicts, 1U, &Verdict::truth));
+  Confusion counts{.fn = positives, .tn = verdicts.size() - positives};
+  std::vector<Cut> found;
+  for (const Verdict& verdict : verdicts) {
+    if (found.empty() || verdict.score < found.back().threshold) found.push_back({verdict.score, counts});
+    --(verdict.truth == 1 ? counts.fn : counts.tn);
+    ++(verdict.truth == 1 ? counts.tp : counts.fp);
+  }
+  found.push_back({std::nextafter(verdicts.back().score, -INFINITY), counts});
+  return found;
+}
+
+}  // namespace fascicle::studies
