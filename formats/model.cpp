@@ -134,7 +134,7 @@ std::string formats::holds_only_best(const std::string& file, std::size_t instan
 }
 
 void formats::check_writable(const std::filesystem::path& file, const Model& model) {
-  OutputFile dropped(file);
+  OutputFile dropped(file, OutputFile::Use::trial);
   write_draft(dropped, model);
 }
 

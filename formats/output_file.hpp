@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <string_view>
@@ -7,9 +8,13 @@
 namespace fascicle::formats {
 
 /// A file that appears whole at `commit`, or not at all. A name ending in `.gz` is gzipped; "-" is standard output.
+/// A link is followed. A pipe, a device and a name such as /dev/stdout are written as the bytes come.
 class OutputFile {
  public:
-  explicit OutputFile(std::filesystem::path path);
+  /// A trial fails where writing would, and is never committed. It sends nothing to a pipe or a device.
+  enum class Use : std::uint8_t { real, trial };
+
+  explicit OutputFile(std::filesystem::path path, Use use = Use::real);
   ~OutputFile();
 
   [[nodiscard]] const std::filesystem::path& path() const { return path_; }
