@@ -2,8 +2,9 @@ find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
 add_executable(fascicle-cli
-  main.cpp arguments.cpp job.cpp model_file.cpp output.cpp pick.cpp score.cpp chart.cpp
-  kinds.cpp portrait.cpp sheet.cpp
+  main.cpp command.cpp command_line.cpp arguments.cpp option_values.cpp
+  job.cpp model_file.cpp pick.cpp score.cpp kinds.cpp
+  output.cpp destinations.cpp report.cpp svg.cpp chart.cpp portrait.cpp sheet.cpp
   devices_command.cpp
   faults_command.cpp faults_report.cpp
   jobs_command.cpp jobs_options.cpp jobs_report.cpp
@@ -14,7 +15,7 @@ add_executable(fascicle-cli
   convert_command.cpp
   digits_command.cpp digits_report.cpp
   bench_command.cpp bench_timing.cpp
-  launcher.cpp ranks.cpp record.cpp seat.cpp split_model.cpp)
+  launcher.cpp mpi_link.cpp ranks.cpp record.cpp seat.cpp split_model.cpp)
 set_target_properties(fascicle-cli PROPERTIES OUTPUT_NAME fascicle)
 fascicle_may_use(fascicle-cli cli formats studies)
 target_link_libraries(fascicle-cli PRIVATE fascicle-studies CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

@@ -7,9 +7,11 @@
 
 #include "cli/bench_timing.hpp"
 #include "cli/chart.hpp"
+#include "cli/destinations.hpp"
 #include "cli/job.hpp"
 #include "cli/kinds.hpp"
 #include "cli/output.hpp"
+#include "cli/train_options.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -141,7 +143,7 @@ void print_verdict(const std::vector<Row>& rows) {
              counted(win->instances, "instance"), counted(std::size_t(std::max(calls, 1.0)), "call"));
 }
 
-void write_report(const std::filesystem::path& folder, const std::vector<Row>& rows, const Arguments& arguments) {
+void write_report(const Report& report, const std::vector<Row>& rows, const Arguments& arguments) {
   const bool sweep = arguments.has("MODEL");
   Chart chart{.title = sweep ? rows[0].model : "The built-in networks",
               .x_name = sweep ? "instances, as a power of 2" : "row of bench.csv",
@@ -162,23 +164,23 @@ void write_report(const std::filesystem::path& folder, const std::vector<Row>& r
     for (const Row& row : rows) chart.curves.back().y.push_back(float(row.links_per_second(row.times.*time)));
   }
 
-  TableWriter table(folder / "bench.csv", columns);
+  TableWriter table(report / "bench.csv", columns);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     std::vector<float> cells{float(i), float(rows[i].instances), float(rows[i].samples), float(rows[i].plan.links)};
     for (const auto& [name, time] : ways) cells.push_back(float(rows[i].times.*time));
     table.write(cells);
   }
   table.commit();
-  write_text(folder / "bench.svg", chart.svg());
+  write_text(report / "bench.svg", chart.svg());
 }
 
 void bench(const Arguments& arguments) {
   const BatchOptions options = batch_options(arguments, HUGE_VAL);
   if (options.device == "reference") arguments.reject("--device", "auto, cpu, cuda[:N] or opencl[:N] here");
-  const std::filesystem::path folder = arguments.has("--report") ? report_folder(arguments) : "";
+  const Report report = prepare_destinations(arguments);
   const Stopwatch stopwatch(options, arguments.text("--trainer"));
   const std::vector<Row> rows = (arguments.has("MODEL") ? model_rows : built_in_rows)(arguments, stopwatch);
-  if (!folder.empty()) write_report(folder, rows, arguments);
+  if (report) write_report(report, rows, arguments);
 
   const Path& path = rows.back().times.path;
   if (arguments.flag("--json")) {
@@ -200,14 +202,12 @@ void bench(const Arguments& arguments) {
 }  // namespace
 
 Command bench_command() {
-  std::vector<std::string> names;
-  for (const TrainerInfo& trainer : trainers()) names.push_back(trainer.name);
-  return {"bench", "Time a network one instance at a time, as a batch on the CPU, and on a GPU",
-          "bench mlp:9,15,6,1 --samples 1000",
+  return {"bench", "Time MODEL, or six built-in networks, on the CPU and on a GPU, to see whether that is worth it",
+          "bench mlp:9,15,6,1 --samples 100",
           joined({model_options(false),
-                  data_options("DATA", false),
+                  data_options(),
                   {{"--samples", "N", "rows in a call [those of DATA, or 1; 256 for a trainer]"},
-                   {"--trainer", fmt::format("{}", fmt::join(names, "|")), "time an epoch of training, not a run"},
+                   {"--trainer", trainer_choices(), "time an epoch of training by this rule [time a run]"},
                    {"--report", "FOLDER", "write the times as bench.csv and bench.svg"}}}),
           bench};
 }

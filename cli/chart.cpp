@@ -8,6 +8,8 @@
 #include <limits>
 #include <string_view>
 
+#include "cli/svg.hpp"
+
 namespace fascicle::cli {
 namespace {
 
@@ -143,18 +145,6 @@ std::string draw(const Chart::Curve& curve, const std::vector<Pixel>& pixels, Pi
 
 }  // namespace
 
-std::string text_at(double x, double y, std::string_view attributes, std::string_view text) {
-  std::string escaped;
-  for (const unsigned char c : text) {
-    if (c == '&' || c == '<' || c == '>') {
-      escaped += fmt::format("&#{};", c);
-    } else {
-      escaped += c < ' ' ? ' ' : char(c);
-    }
-  }
-  return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes, escaped);
-}
-
 std::string Chart::svg() const {
   Axis across(left, right, false);
   Axis up(bottom, top, logarithmic);
@@ -164,10 +154,7 @@ std::string Chart::svg() const {
     up.include(curve.y);
     up.include(curve.band_top);
   }
-  std::string svg =
-      "<svg xmlns='http://www.w3.org/2000/svg' width='920' height='470' viewBox='0 0 920 470' font-family='sans-serif' "
-      "font-size='13' fill='#222'>\n<rect width='920' height='470' fill='white'/>\n";
-  svg += text_at(left, top - 20, "font-size='16'", title);
+  std::string svg = text_at(left, top - 20, "font-size='16'", title);
   svg += text_at((left + right) / 2, bottom + 44, "text-anchor='middle'", x_name);
   svg += text_at(-(top + bottom) / 2, 20, "text-anchor='middle' transform='rotate(-90)'", y_name);
   svg += grid(across, up);
@@ -176,7 +163,7 @@ std::string Chart::svg() const {
     svg += draw(curve, pixels_of(curve, curve.x.empty() ? x : curve.x, across, up), key);
     if (!curve.name.empty()) key.y += 22;
   }
-  return svg + "</svg>\n";
+  return svg_page(920, 470, svg);
 }
 
 }  // namespace fascicle::cli

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace fascicle::cli {
@@ -28,8 +27,5 @@ struct Chart {
 
   [[nodiscard]] std::string svg() const;
 };
-
-/// An SVG text element, in which any `text` stays text.
-[[nodiscard]] std::string text_at(double x, double y, std::string_view attributes, std::string_view text);
 
 }  // namespace fascicle::cli

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/job.hpp"
+#include "cli/output.hpp"
 #include "cli/ranks.hpp"
 #include "cli/split_model.hpp"
 
@@ -41,17 +42,24 @@ std::size_t Checkpoint::resume(Trainer& trainer, Curves& curves) const {
   ranks().require_same({{file_.string(), fmt::to_string(saved.training->epochs)}},
                        "every machine must see the checkpoint that rank 0 wrote");
   curves.rows = std::move(saved.training->arrays[curves_array]);
+  if (curves.rows.size() % Curves::row_width != 0)
+    throw Error(fmt::format("{}: its array {:?} is damaged", file_.string(), curves_array));
   saved.training->arrays.erase(curves_array);
   trainer.restore(*saved.training);
   return saved.training->epochs;
 }
 
-void Checkpoint::write(const Batch& batch, const Trainer& trainer, const Curves& curves) {
-  const Clock::time_point start = Clock::now();
+void Checkpoint::write(const Batch& batch, const Trainer& trainer, const Curves& curves) const {
   const std::size_t instances = std::max(batch.instances(), batch.options().part.whole);
   Model model{batch.network(), batch.parameters(), instances, batch.best(), trainer.state(), record_};
   model.training->arrays[curves_array] = curves.rows;
   save_from_ranks(file_, model);
+}
+
+void Checkpoint::renew(const Batch& batch, const Trainer& trainer, const Curves& curves) {
+  const Clock::time_point start = Clock::now();
+  const std::string earlier = std::exchange(problem_, problem_of([&] { write(batch, trainer, curves); }));
+  if (earlier.empty() && !problem_.empty()) warn(problem_ + "; training goes on, and will try again");
   next_ = start + 10 * (Clock::now() - start);
 }
 

@@ -20,7 +20,11 @@ class Checkpoint {
   /// Returns the epochs done. Refuses a checkpoint that another command wrote.
   std::size_t resume(Trainer& trainer, Curves& curves) const;
 
-  void write(const Batch& batch, const Trainer& trainer, const Curves& curves);
+  void write(const Batch& batch, const Trainer& trainer, const Curves& curves) const;
+  /// Writes likewise, but only warns of a failure: training is worth more than its checkpoint.
+  void renew(const Batch& batch, const Trainer& trainer, const Curves& curves);
+  /// Why the last renewal failed, if it did.
+  [[nodiscard]] const std::string& problem() const { return problem_; }
   /// False while writing again would take more than a tenth of the time, unless it is `urgent` on some rank.
   [[nodiscard]] bool due(bool urgent) const;
 
@@ -30,6 +34,7 @@ class Checkpoint {
   std::filesystem::path file_;
   Record record_;
   Clock::time_point next_;
+  std::string problem_;
 };
 
 }  // namespace fascicle::cli

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "cli/destinations.hpp"
 #include "cli/job.hpp"
 #include "cli/kinds.hpp"
 #include "cli/output.hpp"
@@ -50,7 +51,6 @@ Network averaging_network(const Model& model, const std::vector<std::size_t>& in
 
 void convert(const Arguments& arguments) {
   const std::string file = arguments.text("FILE");
-  check_not_overwriting(arguments, "FILE", {"--faults"});
   Model model = open_model(arguments);
   const Pick pick(arguments, model);
   if (model.parameters.empty() || !model.network.faults.empty()) make_concrete(arguments, model);
@@ -62,7 +62,7 @@ void convert(const Arguments& arguments) {
     throw Error(fmt::format("{}: only .safetensors holds {} instances; use that, or --pick one or their mean", file,
                             model.instances));
   }
-  if (!all && model.instances > 1) check_not_overwriting(arguments, "FILE", {"MODEL"});
+  prepare_destinations(arguments, all || model.instances == 1 ? "FILE" : "");
   if (pick.kind == Pick::Kind::mean) {
     if (!model.network.faults.empty()) throw Error("networks with faults cannot be joined into one; pick one, or all");
     model = {averaging_network(model, pick.instances(model.instances))};
@@ -77,7 +77,7 @@ void convert(const Arguments& arguments) {
 }  // namespace
 
 Command convert_command() {
-  return {"convert", "Write a model in another format", "convert ensemble.safetensors winner.net",
+  return {"convert", "Write a model in another format", "convert flowers.safetensors winner.c",
           joined({model_options(),
                   {{"FILE", "", "written by its extension: .safetensors, .json, .net, .ann or .c", "", true},
                    pick_option()}}),

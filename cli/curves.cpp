@@ -14,12 +14,11 @@ namespace {
 constexpr std::array<std::string_view, 5> quartile_names{"lowest", "lower_quartile", "median", "upper_quartile",
                                                          "highest"};
 constexpr std::array<std::string_view, 2> part_names{"training", "validation"};
-constexpr std::size_t row_width = 1 + part_names.size() * quartile_names.size();
 constexpr float least_growth = 1.002F;
 
 std::vector<float> column_of(const std::vector<float>& rows, std::size_t column) {
   std::vector<float> values;
-  for (std::size_t i = column; i < rows.size(); i += row_width) values.push_back(rows[i]);
+  for (std::size_t i = column; i < rows.size(); i += Curves::row_width) values.push_back(rows[i]);
   return values;
 }
 
@@ -82,19 +81,19 @@ void Curves::add(const TrainResult& check, bool always) {
     std::ranges::copy(quartiles(*errors), std::back_inserter(rows));
 }
 
-void Curves::write(const std::filesystem::path& folder, const TrainOptions& options, const TrainResult& result,
+void Curves::write(const Report& report, const TrainOptions& options, const TrainResult& result,
                    std::span<const float> test_mse) const {
   const std::size_t parts = result.validation_mse.empty() ? 1 : 2;
   std::vector<TableWriter::Column> columns{{"epoch"}};
   for (const std::string_view part : std::span(part_names).first(parts)) {
     for (const std::string_view quartile : quartile_names) columns.push_back({fmt::format("{}_{}", part, quartile)});
   }
-  TableWriter table(folder / "curves.csv", columns);
+  TableWriter table(report / "curves.csv", columns);
   for (std::size_t i = 0; i + row_width <= rows.size(); i += row_width)
     table.write(std::span(rows).subspan(i, columns.size()));
   table.commit();
-  write_text(folder / "curves.svg", chart_of(rows, parts, options.trainer, result.mse.size()).svg());
-  write_instances(folder / "instances.csv", options, result, test_mse);
+  write_text(report / "curves.svg", chart_of(rows, parts, options.trainer, result.mse.size()).svg());
+  write_instances(report / "instances.csv", options, result, test_mse);
 }
 
 }  // namespace fascicle::cli

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <array>
-#include <filesystem>
 #include <span>
 #include <vector>
 
+#include "cli/report.hpp"
 #include "fascicle/train.hpp"
 
 namespace fascicle::cli {
@@ -15,10 +15,12 @@ using Quartiles = std::array<float, 5>;
 
 /// How the population's errors fell, check by check.
 struct Curves {
+  static constexpr std::size_t row_width = 1 + 2 * std::tuple_size_v<Quartiles>;
+
   /// Unless `always`, a check is passed over if it comes very soon after the last, so a long run needs few rows.
   void add(const TrainResult& check, bool always = false);
   /// curves.svg and curves.csv, and instances.csv with each instance's spread settings and final errors.
-  void write(const std::filesystem::path& folder, const TrainOptions& options, const TrainResult& result,
+  void write(const Report& report, const TrainOptions& options, const TrainResult& result,
              std::span<const float> test_mse) const;
 
   std::vector<float> rows;  ///< the epoch, then Quartiles of the training error and of the validation error

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "cli/destinations.hpp"
 #include "cli/digits_report.hpp"
 #include "cli/job.hpp"
 #include "cli/output.hpp"
@@ -128,16 +129,15 @@ void digits(const Arguments& arguments) {
   note(arguments,
        fmt::format("{} of {}x{} to train on and {} to test on, in {} classes", counted(set.training.rows(), "image"),
                    set.image[0], set.image[1], set.test.rows(), set.classes.size()));
-  // Better to hear before training than after that a folder is missing, or that a format cannot hold the network.
+  const Report report = prepare_destinations(arguments);
   if (arguments.has("-o")) formats::check_writable(arguments.text("-o"), {studies::digits_network(set)});
-  const std::filesystem::path folder = arguments.has("--report") ? report_folder(arguments) : "";
 
   options.placement = batch_options(arguments, links_to_learn(set, options));
   catch_stop_requests();
   const DigitsResult result = train_with_progress(arguments, set, options);
   const double total_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  if (arguments.has("-o")) save(arguments.text("-o"), result.model);
-  if (!folder.empty()) write_digits_report(folder, result);
+  if (arguments.has("-o")) save_or_rescue(arguments.text("-o"), [&](const auto& file) { save(file, result.model); });
+  if (report) write_digits_report(report, result);
   const bool compares = arguments.flag("--compare") && !result.interrupted;
   const DigitsTimes times = compares ? compare_ways(arguments, set, options, result) : DigitsTimes();
 
@@ -151,7 +151,6 @@ void digits(const Arguments& arguments) {
   }
   print_stages(result, total_seconds);
   if (compares) print_ways(times);
-  std::fflush(stdout);
   note(arguments, describe(result.path));
 }
 

@@ -8,16 +8,17 @@
 #include "cli/chart.hpp"
 #include "cli/output.hpp"
 #include "cli/portrait.hpp"
+#include "cli/svg.hpp"
 
 namespace fascicle::cli {
 namespace {
 
 using studies::DigitsResult;
 
-void write_error_curves(const std::filesystem::path& folder, const DigitsResult& result) {
+void write_error_curves(const Report& report, const DigitsResult& result) {
   Chart chart{"Wrong answers among the first images of each part", "epoch: the head's, then all together", "percent"};
   chart.curves = {{.name = "training", .markers = true}, {.name = "test", .colour = 1, .markers = true}};
-  TableWriter table(folder / "errors.csv", {{"epoch"}, {"training_error"}, {"test_error"}});
+  TableWriter table(report / "errors.csv", {{"epoch"}, {"training_error"}, {"test_error"}});
   for (const auto& [epoch, training, test] : result.curve) {
     table.write(std::array{float(epoch), float(training), float(test)});
     chart.x.push_back(float(epoch));
@@ -25,23 +26,19 @@ void write_error_curves(const std::filesystem::path& folder, const DigitsResult&
     chart.curves[1].y.push_back(float(100 * test));
   }
   table.commit();
-  write_text(folder / "errors.svg", chart.svg());
+  write_text(report / "errors.svg", chart.svg());
 }
 
-/// The classes are numbers, so their names need no escaping.
 std::string confusion_svg(const std::vector<std::string>& classes, const std::vector<std::size_t>& counts) {
   constexpr std::size_t cell = 46;
   constexpr std::size_t margin = 70;
   const std::size_t side = margin + cell * classes.size() + 20;
   const std::size_t middle = margin + cell * classes.size() / 2;
   const auto text = [](std::size_t x, std::size_t y, const auto& words) {
-    return fmt::format("<text x='{}' y='{}'>{}</text>\n", x, y + 4, words);
+    return text_at(double(x), double(y + 4), "text-anchor='middle'", fmt::to_string(words));
   };
-  std::string svg = fmt::format(
-      "<svg xmlns='http://www.w3.org/2000/svg' width='{0}' height='{0}' viewBox='0 0 {0} {0}' font-family='sans-serif' "
-      "font-size='13' text-anchor='middle' fill='#222'>\n<rect width='{0}' height='{0}' fill='white'/>\n"
-      "<text x='{1}' y='24'>predicted class</text>\n<text x='-{1}' y='24' transform='rotate(-90)'>true class</text>\n",
-      side, middle);
+  std::string svg = text(middle, 20, "predicted class") +
+                    text_at(-double(middle), 24, "text-anchor='middle' transform='rotate(-90)'", "true class");
   for (std::size_t i = 0; i < classes.size(); ++i) {
     const std::size_t centre = margin + i * cell + cell / 2;
     svg += text(centre, margin - 18, classes[i]) + text(margin - 18, centre, classes[i]);
@@ -56,32 +53,32 @@ std::string confusion_svg(const std::vector<std::string>& classes, const std::ve
         cell, x == y ? "#56b4e9" : "#d55e00", std::log1p(double(counts[i])) / most);
     if (counts[i] > 0) svg += text(x + cell / 2, y + cell / 2, counts[i]);
   }
-  return svg + "</svg>\n";
+  return svg_page(double(side), double(side), svg);
 }
 
-void write_confusion(const std::filesystem::path& folder, const DigitsResult& result) {
+void write_confusion(const Report& report, const DigitsResult& result) {
   const std::vector<std::string>& classes = result.model.network.columns.classes;
   std::vector<TableWriter::Column> columns{{"class", classes}};
   for (const std::string& name : classes) columns.push_back({"predicted_" + name});
-  TableWriter table(folder / "confusion.csv", columns);
+  TableWriter table(report / "confusion.csv", columns);
   for (std::size_t i = 0; i < classes.size(); ++i) {
     std::vector<float> row{float(i)};
     for (std::size_t k = 0; k < classes.size(); ++k) row.push_back(float(result.confusion[i * classes.size() + k]));
     table.write(row);
   }
   table.commit();
-  write_text(folder / "confusion.svg", confusion_svg(classes, result.confusion));
+  write_text(report / "confusion.svg", confusion_svg(classes, result.confusion));
 }
 
 }  // namespace
 
-void write_digits_report(const std::filesystem::path& folder, const DigitsResult& result) {
-  draw_kernels(folder, result.model.network.with_parameters(result.model.parameters));
+void write_digits_report(const Report& report, const DigitsResult& result) {
+  draw_kernels(report, result.model.network.with_parameters(result.model.parameters));
   for (std::size_t number = 0; const auto& [shape, maps, rebuilt] : result.reconstructions) {
-    compared(shape, {maps, rebuilt}).write(folder, fmt::format("reconstructions{}", ++number));
+    compared(shape, {maps, rebuilt}).write(report, fmt::format("reconstructions{}", ++number));
   }
-  write_error_curves(folder, result);
-  write_confusion(folder, result);
+  write_error_curves(report, result);
+  write_confusion(report, result);
 }
 
 }  // namespace fascicle::cli

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <filesystem>
-
+#include "cli/report.hpp"
 #include "studies/digits.hpp"
 
 namespace fascicle::cli {
 
 /// The kernels, the reconstructions, the error curves and the confusion matrix, as pictures and as CSV.
-void write_digits_report(const std::filesystem::path& folder, const studies::DigitsResult& result);
+void write_digits_report(const Report& report, const studies::DigitsResult& result);
 
 }  // namespace fascicle::cli

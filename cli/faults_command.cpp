@@ -7,10 +7,12 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "cli/destinations.hpp"
 #include "cli/faults_report.hpp"
 #include "cli/job.hpp"
 #include "cli/kinds.hpp"
 #include "cli/model_file.hpp"
+#include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 #include "cli/progress.hpp"
@@ -21,19 +23,6 @@
 
 namespace fascicle::cli {
 namespace {
-
-Fault read_fault_kind(const Arguments& arguments) {
-  using enum Fault::Kind;
-  const std::vector<std::string> parts = arguments.list("--kind", ":");
-  const auto is = [&](std::string_view name, std::size_t size) { return parts.size() == size && parts[0] == name; };
-  const auto value = float(parts.size() == 2 ? to_number(parts[1]) : NAN);
-  if (is("remove", 1)) return {.kind = remove};
-  if (is("flip", 1)) return {.kind = flip};
-  if (is("stuck", 2) && !std::isnan(value)) return {.kind = stuck, .value = value};
-  if (is("noise", 2) && value >= 0) return {.kind = noise, .value = value};
-  if (is("flip", 2) && value >= 0 && value < 32 && value == std::floor(value)) return {.kind = flip, .value = value};
-  arguments.reject("--kind", "remove, stuck:X, flip, flip:BIT (0 to 31) or noise:SIGMA");
-}
 
 // What the command line asks of a campaign.
 struct Wanted {
@@ -104,15 +93,15 @@ class Inquiry {
     return found;
   }
 
-  void write_report(const std::filesystem::path& folder, const Findings& found, const DataInfo& info) {
+  void write_report(const Report& report, const Findings& found, const DataInfo& info) {
     Network& drawn = specimens_[0];
     if (Neurons& first = drawn.neurons[0];
         info.image && first.name == drawn.inputs[0] && first.size == (*info.image)[0] * (*info.image)[1]) {
       first.grid = {(*info.image)[0], (*info.image)[1]};
     }
-    write_ranking(folder / "faults.csv", {&found, 1}, false);
-    write_fault_curve(folder, found.curve);
-    write_sensitivity(folder, drawn, singles_, found.baseline);
+    write_ranking(report / "faults.csv", {&found, 1}, false);
+    write_fault_curve(report, found.curve);
+    write_sensitivity(report, drawn, singles_, found.baseline);
   }
 
  private:
@@ -213,7 +202,6 @@ void faults(const Arguments& given) {
   const Wanted wanted(given);
   const std::size_t top = given.count("--top", 0);
   const Arguments arguments = with_model_defaults(given);
-  check_not_overwriting(arguments, "-o", {"MODEL", "DATA", "--faults"});
   Job job = open_job(arguments, std::bind_front(rows_to_pick, arguments));
   const Pick pick(arguments, job.model);
   const bool numbered = pick.kind == Pick::Kind::all;
@@ -221,8 +209,8 @@ void faults(const Arguments& given) {
   const std::vector<Network> specimens = pick.kind == Pick::Kind::one
                                              ? std::vector{studies::specimen(job.model, pick.index, wanted.seed)}
                                              : studies::specimens(job.model, instances, wanted.seed);
-  const bool reports = wanted.report && ranks().leads();
-  const std::filesystem::path report = reports ? report_folder(arguments) : "";
+  const Report report = prepare_destinations(arguments);
+  warn_of_extension(arguments, "-o");
   const Data data = job.data.read();
   require_same_campaign(specimens, data);
   if (finds_winner(job.model.network) && !wanted.links && wanted.kind.kind == Fault::Kind::remove) {
@@ -243,10 +231,9 @@ void faults(const Arguments& given) {
     if (answer == 0) note_seat(arguments, placement);
     findings.push_back(inquiry.run(data, {.batch = placement, .on_progress = show, .crew = crew_of_ranks()}, path));
     findings.back().instance = instances[answer];
-    if (!reports) continue;
-    const std::filesystem::path folder = numbered ? report / fmt::format("instance-{}", instances[answer]) : report;
-    create_directories(folder);
-    inquiry.write_report(folder, findings.back(), job.data.info());
+    if (!report) continue;
+    inquiry.write_report(numbered ? Report(arguments, fmt::format("instance-{}", instances[answer])) : report,
+                         findings.back(), job.data.info());
   }
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (!ranks().leads()) return;
@@ -258,7 +245,6 @@ void faults(const Arguments& given) {
                counted(found.trials.errors.size(), wanted.random > 0 ? "trial" : "fault"), counted(data.rows(), "row"));
     print_findings(found, top, wanted.random > 0);
   }
-  std::fflush(stdout);
   note(arguments, fmt::format("{}, in {:.3g} s", describe(path), seconds));
 }
 
@@ -267,15 +253,15 @@ void faults(const Arguments& given) {
 Command faults_command() {
   return {"faults",
           "Find which neurons and links a network can lose",
-          "faults model.safetensors held-out.csv --each link --report damage",
+          "faults flowers.safetensors held-out.csv --each link --report damage",
           joined({model_options(),
-                  data_options("DATA", false),
+                  data_options(),
                   {{"--each", "neuron|link", "what fails [neuron; link for --random, flips and noise]"},
-                   {"--random", "K", "trials of K random faults at once, in place of each one alone"},
+                   {"--random", "K", "trials of K random faults at once [each one alone]"},
                    {"--trials", "N", "of --random, and of the report's curve", "100"},
                    {"--kind", "KIND", "remove, stuck:X, flip (a random bit), flip:BIT or noise:SIGMA", "remove"},
-                   {"--top", "N", "how many to print", "20"},
-                   {"-o", "FILE", "write the whole ranking as a table"},
+                   {"--top", "N", "how many faults to print", "20"},
+                   {"-o", "FILE", "write the whole ranking, as CSV or .tsv"},
                    {"--report", "FOLDER", "draw the sensitivity map, and the error against the number of faults"},
                    pick_option()}}),
           faults,

@@ -9,6 +9,7 @@
 
 #include "cli/chart.hpp"
 #include "cli/output.hpp"
+#include "cli/svg.hpp"
 #include "studies/fault_sites.hpp"
 
 namespace fascicle::cli {
@@ -129,11 +130,7 @@ std::string sensitivity_map(const Network& network, const Trials& singles, float
       text_at(HeatPanel::left, 28, "font-size='16'", fmt::format("What one fault adds to the mse of {:.4g}", baseline));
   body += heat_legend(largest);
   for (const auto& [groups, panel] : panels) body += panel.svg(top, largest);
-  return fmt::format(
-      "<svg xmlns='http://www.w3.org/2000/svg' width='920' height='{0:.0f}' viewBox='0 0 920 {0:.0f}' "
-      "font-family='sans-serif' font-size='13' fill='#222'>\n<rect width='920' height='{0:.0f}' "
-      "fill='white'/>\n{1}</svg>\n",
-      top + 10, body);
+  return svg_page(920, top + 10, body);
 }
 
 }  // namespace
@@ -165,9 +162,9 @@ void write_ranking(const std::filesystem::path& file, std::span<const Findings> 
   table.commit();
 }
 
-void write_fault_curve(const std::filesystem::path& folder, const std::vector<FaultCount>& curve) {
+void write_fault_curve(const Report& report, const std::vector<FaultCount>& curve) {
   TableWriter table(
-      folder / "curve.csv",
+      report / "curve.csv",
       {{"faults"}, {"lowest"}, {"lower_quartile"}, {"median"}, {"upper_quartile"}, {"highest"}, {"not_finite"}});
   Chart chart{"Error against the number of random faults", "faults", "mse"};
   std::array<std::vector<float>, std::tuple_size_v<Quartiles>> lines;
@@ -183,22 +180,21 @@ void write_fault_curve(const std::filesystem::path& folder, const std::vector<Fa
   chart.curves = {{.name = "all trials", .y = lines[0], .band_top = lines[4]},
                   {.name = "the middle half", .y = lines[1], .band_top = lines[3]},
                   {.name = "median", .y = lines[2], .markers = true}};
-  write_text(folder / "curve.svg", chart.svg());
+  write_text(report / "curve.svg", chart.svg());
 }
 
-void write_sensitivity(const std::filesystem::path& folder, const Network& network, const Trials& singles,
-                       float baseline) {
+void write_sensitivity(const Report& report, const Network& network, const Trials& singles, float baseline) {
   const bool links = singles.faults.at(0).source != 0;
   std::vector<TableWriter::Column> columns{{"source"}, {links ? "target" : "neuron"}, {"mse"}, {"change"}};
   if (!links) columns.erase(columns.begin());
-  TableWriter table(folder / "sensitivity.csv", columns);
+  TableWriter table(report / "sensitivity.csv", columns);
   for (std::size_t i = 0; i < singles.faults.size(); ++i) {
     const float error = singles.errors[i];
     const std::array row{float(singles.faults[i].source), float(singles.faults[i].neuron), error, error - baseline};
     table.write(std::span(row).last(columns.size()));
   }
   table.commit();
-  write_text(folder / "sensitivity.svg", sensitivity_map(network, singles, baseline));
+  write_text(report / "sensitivity.svg", sensitivity_map(network, singles, baseline));
 }
 
 }  // namespace fascicle::cli

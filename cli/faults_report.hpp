@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "cli/curves.hpp"
+#include "cli/report.hpp"
 #include "fascicle/fascicle.hpp"
 
 namespace fascicle::cli {
@@ -43,10 +44,9 @@ struct Findings {
 void write_ranking(const std::filesystem::path& file, std::span<const Findings> findings, bool numbered);
 
 /// curve.svg and curve.csv.
-void write_fault_curve(const std::filesystem::path& folder, const std::vector<FaultCount>& curve);
+void write_fault_curve(const Report& report, const std::vector<FaultCount>& curve);
 
 /// sensitivity.svg and sensitivity.csv, from trials of one fault.
-void write_sensitivity(const std::filesystem::path& folder, const Network& network, const Trials& singles,
-                       float baseline);
+void write_sensitivity(const Report& report, const Network& network, const Trials& singles, float baseline);
 
 }  // namespace fascicle::cli

@@ -25,20 +25,8 @@ std::vector<float> across_range(const FuzzyVariable& variable, std::size_t count
   return points;
 }
 
-void write_chart_and_table(const Chart& chart, std::filesystem::path file) {
-  std::vector<TableWriter::Column> columns{{chart.x_name}};
-  for (const Chart::Curve& curve : chart.curves) columns.push_back({curve.name});
-  TableWriter table(file.replace_extension(".csv"), columns);
-  for (std::size_t i = 0; i < chart.x.size(); ++i) {
-    std::vector<float> row{chart.x[i]};
-    for (const Chart::Curve& curve : chart.curves) row.push_back(curve.y[i]);
-    table.write(row);
-  }
-  table.commit();
-  write_text(file.replace_extension(".svg"), chart.svg());
-}
-
-void draw_memberships(const FuzzyVariable& variable, const std::string& name, const std::filesystem::path& file) {
+void draw_memberships(const FuzzyVariable& variable, const std::string& name, const Report& report,
+                      const std::string& file) {
   Chart chart{"Membership functions", name, "degree"};
   chart.x = across_range(variable, points_of_a_curve);
   for (const FuzzySet& set : variable.sets) {
@@ -47,7 +35,7 @@ void draw_memberships(const FuzzyVariable& variable, const std::string& name, co
     for (const float x : chart.x) curve.y.push_back(float(set.degree(x)));
     chart.curves.push_back(std::move(curve));
   }
-  if (!chart.curves.empty()) write_chart_and_table(chart, file);
+  if (!chart.curves.empty()) report.write(file, chart);
 }
 
 // The middle of the range or, since no rule would fire there, the nearest point that belongs to a set.
@@ -80,13 +68,13 @@ class ControlSurfaces {
     outputs_ = Batch(std::move(network), {.device = "cpu"}).run(inputs_);
   }
 
-  void write(const std::filesystem::path& folder) const {
-    write_table(folder / "surface.csv");
+  void write(const Report& report) const {
+    write_table(report / "surface.csv");
     for (std::size_t output = 0; output < names_.targets.size(); ++output) {
       const std::string& name = names_.targets[output];
       std::vector<float> z;
       for (std::size_t i = output; i < outputs_.size(); i += names_.targets.size()) z.push_back(outputs_[i]);
-      write_text(folder / fmt::format("surface{}.svg", output + 1),
+      write_text(report / fmt::format("surface{}.svg", output + 1),
                  y_.empty() ? Chart{title_, names_.inputs[0], name, false, x_, {{name, 0, z}}}.svg()
                             : Surface{title_, names_.inputs[0], names_.inputs[1], name, x_, y_, z}.svg());
     }
@@ -121,17 +109,16 @@ class ControlSurfaces {
 
 }  // namespace
 
-void write_fuzzy_report(const Arguments& arguments) {
+void write_fuzzy_report(const Arguments& arguments, const Report& report) {
   const FuzzySystem system = read_fis(arguments.text("MODEL"));
   const Network network = fuzzy(system, fuzzy_options(arguments));
-  const std::filesystem::path folder = report_folder(arguments);
   for (std::size_t i = 0; i < system.inputs.size(); ++i) {
-    draw_memberships(system.inputs[i], network.columns.inputs[i], folder / fmt::format("input{}", i + 1));
+    draw_memberships(system.inputs[i], network.columns.inputs[i], report, fmt::format("input{}", i + 1));
   }
   for (std::size_t i = 0; i < system.outputs.size() && !system.sugeno(); ++i) {
-    draw_memberships(system.outputs[i], network.columns.targets[i], folder / fmt::format("output{}", i + 1));
+    draw_memberships(system.outputs[i], network.columns.targets[i], report, fmt::format("output{}", i + 1));
   }
-  ControlSurfaces(system, network).write(folder);
+  ControlSurfaces(system, network).write(report);
 }
 
 FuzzyOptions fuzzy_options(const Arguments& arguments) {

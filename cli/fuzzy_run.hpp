@@ -7,6 +7,8 @@
 
 #include "cli/command.hpp"
 #include "cli/job.hpp"
+#include "cli/output.hpp"
+#include "cli/report.hpp"
 #include "fascicle/fuzzy.hpp"
 
 namespace fascicle::cli {
@@ -14,8 +16,8 @@ namespace fascicle::cli {
 /// `--resolution` and `--matlab`.
 [[nodiscard]] FuzzyOptions fuzzy_options(const Arguments& arguments);
 
-/// Draws the membership functions and the control surfaces of MODEL, a `.fis` file, into the folder of `--report`.
-void write_fuzzy_report(const Arguments& arguments);
+/// Draws the membership functions and the control surfaces of MODEL, a `.fis` file.
+void write_fuzzy_report(const Arguments& arguments, const Report& report);
 
 /// The inputs, with which each row of a `.fld` file begins. For any other `-o` there are none.
 class LeadingInputs {

@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 #include <ranges>
 #include <thread>
 
 #include "cli/fuzzy_run.hpp"
 #include "cli/kinds.hpp"
+#include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "cli/ranks.hpp"
 
@@ -18,26 +18,6 @@ namespace {
 
 // A GPU's driver takes about half a second to start, and a CPU core gets through about this many links in that time.
 constexpr double links_in_a_gpu_start = 5e9;
-
-// "tanh,sigmoid:slope=2": a word with = is a parameter of the kind before it.
-std::vector<Activation> read_activations(const Arguments& arguments, const std::string& option) {
-  const std::vector<Activation> kinds = activations();
-  std::vector<Activation> list;
-  for (const std::string& item : arguments.list(option)) {
-    for (const std::string& word : split(item, ":")) {
-      const std::vector<std::string> sides = split(word, "=");
-      if (sides.size() == 2 && !list.empty() && !std::isnan(to_number(sides[1]))) {
-        list.back().parameters[sides[0]] = float(to_number(sides[1]));
-      } else if (std::ranges::find(kinds, word, &Activation::kind) != kinds.end()) {
-        list.emplace_back(word);
-      } else {
-        arguments.reject(option, fmt::format("kinds as in sigmoid:slope=2 ({})",
-                                             fmt::join(kinds | std::views::transform(&Activation::kind), ", ")));
-      }
-    }
-  }
-  return list;
-}
 
 ModelOptions read_model_options(const Arguments& arguments, std::function<Widths(Widths)> complete) {
   ModelOptions options{{read_activations(arguments, "--activation")}, std::move(complete), arguments.flag("--tied")};
@@ -80,25 +60,14 @@ bool short_form_is_unsupervised(const Arguments& arguments) {
   return read_model(arguments.text("MODEL"), read_model_options(arguments, any_sizes)).network.unsupervised;
 }
 
-Extent read_patch(const Arguments& arguments, Extent saved) {
-  if (!arguments.has("--patch")) return saved;
-  const std::vector<std::string> sides =
-      arguments.list("--patch", arguments.text("--patch").find('X') == std::string::npos ? "x" : "X");
-  const auto is_side = [](const std::string& side) {
-    return std::fmod(to_number(side), 2) == 1 && to_number(side) < 1e6;
-  };
-  if (sides.empty() || sides.size() > 2 || !std::ranges::all_of(sides, is_side)) {
-    arguments.reject("--patch", "odd numbers of rows and columns, as in 3x3");
-  }
-  const Extent given{std::size_t(to_number(sides.front())), std::size_t(to_number(sides.back()))};
-  if (saved[0] != 0 && saved != given)
-    arguments.reject("--patch", fmt::format("{}, as the model has", fmt::join(saved, "x")));
-  return given;
-}
-
 DataReader open_data(const Arguments& arguments, Widths widths, Columns columns, bool unsupervised) {
   if (unsupervised) widths.outputs = 0;
-  columns.patch = read_patch(arguments, columns.patch);
+  if (arguments.has("--patch")) {
+    const Extent given = read_patch(arguments);
+    if (columns.patch[0] != 0 && columns.patch != given)
+      arguments.reject("--patch", fmt::format("{}, as the model has", fmt::join(columns.patch, "x")));
+    columns.patch = given;
+  }
   for (const auto& [option, value] : {std::pair("--lags", &columns.lags), std::pair("--horizon", &columns.horizon)}) {
     if (!arguments.has(option)) continue;
     const std::size_t given = arguments.count(option, 0);
@@ -116,6 +85,8 @@ DataReader open_data(const Arguments& arguments, Widths widths, Columns columns,
                            .widths = widths,
                            .columns = std::move(columns),
                            .target_file = arguments.text("--target-file")});
+  if (arguments.has("--patch") && !reader.info().image)
+    throw UsageError(fmt::format("--patch takes the samples from an image, and {} is none", file));
   for (const std::string& remark : reader.info().remarks) note(arguments, remark);
   return reader;
 }
@@ -123,45 +94,62 @@ DataReader open_data(const Arguments& arguments, Widths widths, Columns columns,
 }  // namespace
 
 Options common_options() {
-  return {
-      {"--device", "NAME", "auto, cpu, cuda[:N], opencl[:N] or reference", "auto"},
-      {"--schedule", "auto|groups|fused", "a launch per link group, or one generated kernel on a GPU", "auto"},
-      {"--variant", "auto|local|private", "where a fused kernel over many samples keeps its weights", "auto"},
-      {"--threads", "N", "CPU threads [all]"},
-      {"--instances", "N", "how many networks [the file's count, or 1]"},
-      {"--seed", "N", "for the weights that the model lacks, and all else that is random", "1"},
-      {"--json", "", "print the result as one JSON object"},
-      {"--quiet,-q", "", "no notes and no progress bar"},
-  };
+  return under(
+      "Options of every command",
+      {
+          {"--device", "NAME",
+           "auto, cpu, cuda[:N], opencl[:N] or reference; auto takes a GPU only for a job that repays its start",
+           "auto"},
+          {"--schedule", "auto|groups|fused", "a launch per link group, or one generated kernel on a GPU", "auto"},
+          {"--variant", "auto|local|private", "where a fused kernel over many samples keeps its weights", "auto"},
+          {"--threads", "N", "on the CPU; it never changes a result [all]"},
+          {"--instances", "N", "how many networks [the file's count, or 1]"},
+          {"--seed", "N", "for the weights that the model lacks, and all else that is random", "1"},
+          {"--json", "", "print the result as one JSON object"},
+          {"--quiet,-q", "", "no notes and no progress bar"},
+          {"--help,-h", "", "print this page"},
+      });
 }
 
 Options model_options(bool required) {
-  return {
-      {"MODEL", "", "a .json, .safetensors, .net, .ann, .fis or .layers file, or a short form such as mlp:_,16,_", "",
-       required},
-      {"--activation", "KIND,...", "of a short form: one, or one per layer, as in tanh or sigmoid:slope=2"},
-      {"--output-activation", "KIND", "of a short form's last layer"},
-      {"--resolution", "N", "the sample points of a fuzzy output [100]"},
-      {"--matlab", "", "a fuzzy output has MATLAB's 101 points, and the mid-range where no rule fires"},
-      {"--tied", "", "an autoencoder's way back has the weights of its way in"},
-      {"--faults", "FILE", "damage the model, by lines such as remove n5 and stuck w1,3 = 0.2"},
-  };
+  const std::vector<Activation> kinds = activations();
+  return under("The model",
+               {
+                   {"MODEL", "",
+                    "a .json, .safetensors, .net, .ann, .fis or .layers file, or a short form: mlp:9,15,6,1  "
+                    "shortcut:8,16,8,2  rbf:2,20,1  elman:8,32,4  rbm:784,256  hopfield:100  kohonen:3,20x20  "
+                    "autoencoder:784,64  cnn:28x28x1,c16k5,p2,128,10. _ takes a size from the data, as in mlp:_,16,_",
+                    "", required},
+                   {"--activation", "KIND,...",
+                    fmt::format("of a short form: one, or one per layer, as in tanh,sigmoid:slope=2. The kinds are {} "
+                                "[sigmoid; tanh for elman, gaussian for rbf, relu for cnn]",
+                                fmt::join(kinds | std::views::transform(&Activation::kind), ", "))},
+                   {"--output-activation", "KIND",
+                    "of a short form's last layer [as the others; linear for elman and rbf, softmax for cnn]"},
+                   {"--resolution", "N", "the sample points of a fuzzy output [100]"},
+                   {"--matlab", "", "a fuzzy output has MATLAB's 101 points, and the mid-range where no rule fires"},
+                   {"--tied", "", "an autoencoder's way back has the weights of its way in"},
+                   {"--faults", "FILE", "damage the model, by lines such as remove n5 and stuck w1,3 = 0.2"},
+               });
 }
 
-Options data_options(const std::string& name, bool required) {
-  return {
-      {name, "", "CSV, TSV, .npy, .fld, .samples, FANN data, IDX or an image, plain or gzipped; - is standard input",
-       "", required},
-      {"--format", "csv|tsv|npy|fld|samples|fann|idx|image", "overrides the extension"},
-      {"--header", "", "the first line names the columns, even though it has numbers"},
-      {"--target", "NAME,...", "the target columns, by name or by number from 1 [the last]"},
-      {"--ignore", "NAME,...", "columns to leave out"},
-      {"--classes", "", "every distinct target is a class, numbers too"},
-      {"--lags", "K", "the inputs are the last K rows"},
-      {"--horizon", "H", "the target is its column's value H rows later"},
-      {"--patch", "RxC", "each pixel's neighbourhood in an image is a sample"},
-      {"--target-file", "FILE", "the labels of IDX images, or the clean image for --patch"},
-  };
+Options data_options(const std::string& name) {
+  return under(
+      "The data",
+      {
+          {name, "",
+           "CSV, TSV, .npy, .fld, .samples, FANN data, IDX or an image, plain or gzipped; - is CSV on standard input"},
+          {"--format", "csv|tsv|npy|fld|samples|fann|idx|image", "how to read the data [by its extension]"},
+          {"--header", "", "the first line names the columns, even though it has numbers"},
+          {"--target", "NAME,...", "the target columns, by name or by number from 1 [the model's, or the last]"},
+          {"--ignore", "NAME,...", "columns to leave out, by name or by number from 1 [none]"},
+          {"--classes", "", "every distinct target is a class, numbers too"},
+          {"--lags", "K", "the inputs are the last K rows [the model's, or none]"},
+          {"--horizon", "H",
+           "the target is its column's value H rows later [the model's, or 0; 1 for one column with --lags]"},
+          {"--patch", "RxC", "each pixel's neighbourhood in an image is a sample, as in 3x3 [the model's, or none]"},
+          {"--target-file", "FILE", "the labels of IDX images, or the clean image for --patch"},
+      });
 }
 
 Model open_model(const Arguments& arguments) { return open_model(arguments, {}, formats::all_instances); }
@@ -189,34 +177,15 @@ double links_for(const Model& model, double rows) {
 
 BatchOptions batch_options(const Arguments& arguments, double links) {
   BatchOptions options{.seed = arguments.count("--seed", 0),
-                       .device = arguments.text("--device"),
+                       .device = read_device(arguments),
                        .schedule = arguments.text("--schedule"),
                        .variant = arguments.text("--variant"),
                        .threads = arguments.has("--threads") ? arguments.count("--threads") : 0};
-  const std::string kind = options.device.substr(0, options.device.find(':'));
-  if (kind != "auto" && kind != "cpu" && kind != "cuda" && kind != "opencl" && kind != "reference") {
-    arguments.reject("--device", "auto, cpu, cuda[:N], opencl[:N] or reference");
-  }
   // The cores count, and not --threads, which must not change a result.
   const bool small = links < links_in_a_gpu_start * std::max(1U, std::thread::hardware_concurrency());
   const bool needs_gpu = options.schedule == "fused" || options.variant != "auto";
   if (options.device == "auto" && small && !needs_gpu) options.device = "cpu";
   return options;
-}
-
-void check_not_overwriting(const Arguments& arguments, const std::string& written,
-                           std::initializer_list<std::string> others) {
-  const auto path = [&](const std::string& name) {
-    std::error_code ignored;  // opening the file will tell
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(arguments.text(name), ignored), ignored);
-  };
-  for (const std::string& other : others) {
-    if (arguments.has(written) && arguments.has(other) && arguments.text(other) != "-" && !path(other).empty() &&
-        path(written) == path(other)) {
-      throw UsageError(
-          fmt::format("{} would overwrite {}, {}; give it another name", written, other, arguments.text(other)));
-    }
-  }
 }
 
 }  // namespace fascicle::cli

@@ -13,8 +13,8 @@ namespace fascicle::cli {
 [[nodiscard]] Options common_options();
 /// MODEL, and the activations of a short form.
 [[nodiscard]] Options model_options(bool required = true);
-/// DATA, under the given name, and how to read it.
-[[nodiscard]] Options data_options(const std::string& name = "DATA", bool required = true);
+/// DATA, under the given name, and how to read it. It is optional, since a `.ann` MODEL may name it.
+[[nodiscard]] Options data_options(const std::string& name = "DATA");
 
 /// MODEL with as many instances as were asked for.
 [[nodiscard]] Model open_model(const Arguments& arguments);
@@ -37,9 +37,5 @@ struct Job {
 /// All but the number of instances, which `load` takes from the model. Unless the job has enough `links` to repay the
 /// start of a GPU, the device "auto" becomes the CPU.
 [[nodiscard]] BatchOptions batch_options(const Arguments& arguments, double links);
-
-/// Refuses a file to write that is also one of the named arguments.
-void check_not_overwriting(const Arguments& arguments, const std::string& written,
-                           std::initializer_list<std::string> others);
 
 }  // namespace fascicle::cli

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 #include <nlohmann/json.hpp>
-#include <tuple>
 
+#include "cli/destinations.hpp"
 #include "cli/job.hpp"
 #include "cli/jobs_options.hpp"
 #include "cli/jobs_report.hpp"
@@ -59,23 +58,12 @@ void warn_of_leaks(const JobLog& log, const JobsRequest& request, JobsAccount& a
   }
 }
 
-// Better to hear before training than after that a file cannot be written.
-void check_job_outputs(const Arguments& arguments, const Network& network) {
-  if (arguments.has("--report")) std::ignore = report_folder(arguments);
-  if (arguments.has("--predictions")) std::ignore = OutputFile(arguments.text("--predictions")).path();
-  if (!arguments.has("-o")) return;
-  formats::check_writable(arguments.text("-o"), {network});
-}
-
 TrainResult run_job_trainer(const Arguments& arguments, Batch& batch, const Data& data, const TrainOptions& options) {
   Trainer trainer(batch, data.input_view(), data.target_view(), options);
   catch_stop_requests();
   ProgressBar bar(arguments);
   return trainer.run([&](const TrainResult& check) {
-    bar.show(
-        std::max(double(check.epochs) / double(options.epochs), options.time > 0 ? check.seconds / options.time : 0),
-        fmt::format("epoch {}, {:.0f} s, best mse {:.4g}", check.epochs, check.seconds,
-                    (check.validation_mse.empty() ? check.mse : check.validation_mse)[check.best]));
+    bar.show(check, options);
     return !stop_requested();
   });
 }
@@ -83,7 +71,7 @@ TrainResult run_job_trainer(const Arguments& arguments, Batch& batch, const Data
 Model train_on_jobs(const Arguments& arguments, const JobsRequest& request, const Data& features,
                     JobsAccount& account) {
   const JobCourse course(features, request.course);
-  check_job_outputs(arguments, course.network);
+  if (arguments.has("-o")) formats::check_writable(arguments.text("-o"), {course.network});
   const TrainOptions options = request.train_options(course);
   Model model{.network = course.network, .instances = request.starts};
   // Adam's small updates follow one another, so only a swarm or very many starts can fill a GPU.
@@ -115,12 +103,11 @@ Model train_on_jobs(const Arguments& arguments, const JobsRequest& request, cons
 }
 
 void save_job_model(const std::filesystem::path& file, const JobsRequest& request, Model model) {
-  if (is_safetensors(file)) {
-    request.remember_in(model);
-  } else if (request.history != "causal" || request.threshold != 0.5) {
+  request.remember_in(model);
+  if (!is_safetensors(file) && (request.history != "causal" || request.threshold != 0.5)) {
     warn(fmt::format("{} has no place for --history and --threshold, so give them again with --model", file.string()));
   }
-  save(file, model);
+  save_or_rescue(file, [&](const auto& to) { save(to, model); });
 }
 
 studies::JobForecast forecast_jobs(const Arguments& arguments, const Model& model, const Data& tested, float threshold,
@@ -135,6 +122,8 @@ studies::JobForecast forecast_jobs(const Arguments& arguments, const Model& mode
 void predict_failing_jobs(const Arguments& arguments) {
   const JobsRequest request(arguments);
   const JobLog log = studies::read_job_log(arguments.text("LOG"), arguments.flag("--skip-unknown"));
+  const Report report = prepare_destinations(arguments);
+  for (const char* table : {"--write-features", "--predictions"}) warn_of_extension(arguments, table);
   JobsAccount account;
   account_for_log(log, account);
   warn_of_leaks(log, request, account);
@@ -156,7 +145,7 @@ void predict_failing_jobs(const Arguments& arguments) {
                                studies::never_failing(features, first)};
   if (arguments.has("--predictions"))
     forecasts.write_predictions(arguments.text("--predictions"), std::span(log.jobs).subspan(first));
-  if (arguments.has("--report")) forecasts.write_report(report_folder(arguments));
+  if (report) forecasts.write_report(report);
 
   if (arguments.flag("--json")) {
     account.json.update({{"history", request.history},
@@ -169,7 +158,6 @@ void predict_failing_jobs(const Arguments& arguments) {
   fmt::print("{}tested on {} {}, with the {} history and the threshold {}\n\n", account.text,
              request.saved ? "all" : "the last", counted(tested.rows(), "job"), request.history, request.threshold);
   forecasts.print();
-  std::fflush(stdout);
   note(arguments, describe(*account.path));
 }
 
@@ -177,7 +165,7 @@ void predict_failing_jobs(const Arguments& arguments) {
 
 Command jobs_command() {
   return {"jobs", "Predict which of a cluster's jobs will fail, from its workload log",
-          "jobs CTC-SP2-1996-3.1-cln.swf.gz -o ctc.safetensors --report report", jobs_options(), predict_failing_jobs};
+          "jobs cluster.swf.gz -o failures.safetensors --report report", jobs_options(), predict_failing_jobs};
 }
 
 }  // namespace fascicle::cli

@@ -2,10 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
 #include <tuple>
 
-#include "cli/job.hpp"
+#include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "fascicle/error.hpp"
 
@@ -22,11 +21,12 @@ Options job_training_options() {
       {"--rebalance", "SHARE", "drop successes until failures have this share; 0 keeps all", "0.5"},
       {"--scale", "auto|log|linear", "of sizes and times; auto is log for the extended features", "auto"},
       {"--hidden", "N,...", "the hidden layers' sizes [10,5; none for --features last]"},
-      {"--trainer", "adam|pso", "the rule; --instances counts its starts [16 for adam, 3 swarms]", "adam"},
-      {"--epochs", "N", "[100 for adam, 2000 for pso]"},
-      {"--time", "SECONDS", "stop training after so long"},
-      {"--rate", "X", "adam's [0.01]"},
-      {"--particles", "N", "in each swarm", "64"},
+      {"--trainer", "adam|pso",
+       "the rule; --instances counts its starts, which are 16 for adam and 3 swarms unless it is given", "adam"},
+      {"--epochs", "N", "how many to train [100 for adam, 2000 for pso]"},
+      {"--time", "SECONDS", "stop training after so long [no limit]"},
+      {"--rate", "X", "adam's learning rate [0.01]"},
+      {"--particles", "N", "in each of pso's swarms", "64"},
   };
 }
 
@@ -36,13 +36,9 @@ studies::JobCourseOptions read_job_course(const Arguments& arguments) {
                                                            : features == "paper"  ? FeatureSet::paper
                                                                                   : FeatureSet::last);
   course.seed = arguments.count("--seed", 0);
-  course.rebalance = to_number(arguments.text("--rebalance"));
-  if (!(course.rebalance >= 0 && course.rebalance < 1)) arguments.reject("--rebalance", "a share from 0 and under 1");
+  course.rebalance = read_rebalance(arguments);
   if (arguments.text("--scale") != "auto") course.log_scaling = arguments.text("--scale") == "log";
-  if (!arguments.has("--hidden")) return course;
-  course.hidden.clear();
-  for (const std::string& size : arguments.list("--hidden"))
-    course.hidden.push_back(Arguments{{{"--hidden", size}}}.count("--hidden"));
+  if (arguments.has("--hidden")) course.hidden = read_hidden(arguments);
   return course;
 }
 
@@ -64,11 +60,6 @@ Model read_job_model(const Arguments& arguments) {
   return model;
 }
 
-std::string given_or_saved(const Arguments& arguments, const std::optional<Model>& saved, const std::string& option) {
-  const bool noted = saved && !arguments.has(option) && saved->notes.contains(option);
-  return noted ? saved->notes.at(option) : arguments.text(option);
-}
-
 }  // namespace
 
 Options jobs_options() {
@@ -81,7 +72,7 @@ Options jobs_options() {
        {"--write-features", "FILE", "every job's features, as CSV"},
        {"--predictions", "FILE", "each tested job's score, as CSV"},
        {"--report", "FOLDER", "draw the lift and ROC curves"}},
-      job_training_options(),
+      under("Training", job_training_options()),
   });
 }
 
@@ -97,17 +88,20 @@ JobsRequest::JobsRequest(const Arguments& arguments)
   if (arguments.has("--time")) time = arguments.number("--time");
   if (const char* foreign = trainer == "pso" ? "--rate" : "--particles"; arguments.has(foreign))
     throw UsageError(fmt::format("{} is not a setting of {}; choose the other with --trainer", foreign, trainer));
-  if (arguments.number("--threshold") > 1) arguments.reject("--threshold", "a number from 0 to 1");
-  check_not_overwriting(arguments, "-o", {"LOG"});
-  check_not_overwriting(arguments, "--write-features", {"LOG", "--model", "-o"});
-  check_not_overwriting(arguments, "--predictions", {"LOG", "--model", "-o", "--write-features"});
+  threshold = read_threshold(arguments);
+  history = arguments.text("--history");
+  if (!arguments.has("--model")) return;
 
-  if (arguments.has("--model")) saved = read_job_model(arguments);
-  history = given_or_saved(arguments, saved, "--history");
-  threshold = float(to_number(given_or_saved(arguments, saved, "--threshold")));
-  if (std::isnan(threshold) || (history != "causal" && history != "paper")) {
-    throw Error(fmt::format("{}: its history or its threshold is damaged; give --history and --threshold",
-                            arguments.text("--model")));
+  saved = read_job_model(arguments);
+  Arguments noted = arguments;
+  noted.given.insert(saved->notes.begin(), saved->notes.end());
+  try {
+    threshold = read_threshold(noted);
+    history = noted.text("--history");
+    if (history != "causal" && history != "paper") noted.reject("--history", "causal or paper");
+  } catch (const UsageError& error) {
+    throw Error(fmt::format("{}: its history or its threshold is damaged ({}); give --history and --threshold",
+                            arguments.text("--model"), error.what()));
   }
 }
 

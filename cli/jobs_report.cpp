@@ -132,11 +132,11 @@ Json JobForecasts::json() const {
   return object;
 }
 
-void JobForecasts::write_report(const std::filesystem::path& folder) const {
-  write_cuts(folder / "lift.csv", *this, "share_flagged", studies::share_flagged);
-  draw_cuts(folder / "lift.svg", *this, {"Lift", "jobs taken, by falling score, %"}, studies::share_flagged);
-  write_cuts(folder / "roc.csv", *this, "false_alarm_rate", studies::false_alarm_rate);
-  draw_cuts(folder / "roc.svg", *this,
+void JobForecasts::write_report(const Report& report) const {
+  write_cuts(report / "lift.csv", *this, "share_flagged", studies::share_flagged);
+  draw_cuts(report / "lift.svg", *this, {"Lift", "jobs taken, by falling score, %"}, studies::share_flagged);
+  write_cuts(report / "roc.csv", *this, "false_alarm_rate", studies::false_alarm_rate);
+  draw_cuts(report / "roc.svg", *this,
             {fmt::format("ROC: AUC {:.3f}, and {:.3f} for the last similar job", network.metrics.auc, rule.metrics.auc),
              "successful jobs flagged, %"},
             studies::false_alarm_rate);

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "cli/output.hpp"
+#include "cli/report.hpp"
 #include "formats/swf.hpp"
 #include "studies/job_forecast.hpp"
 
@@ -24,7 +25,7 @@ struct JobForecasts {
   void print() const;
   [[nodiscard]] Json json() const;
   /// The lift and ROC curves.
-  void write_report(const std::filesystem::path& folder) const;
+  void write_report(const Report& report) const;
   void write_predictions(const std::filesystem::path& file, std::span<const JobRecord> jobs) const;
 };
 

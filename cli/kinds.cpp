@@ -32,26 +32,6 @@ void append_patch(const Data& data, std::size_t sample, Extent places, std::vect
 
 }  // namespace
 
-bool finds_winner(const Network& network) {
-  return network.unsupervised && std::ranges::any_of(network.links, [&](const Links& entry) {
-           return entry.pool == Pool::winner && network.outputs == std::vector{entry.to};
-         });
-}
-
-bool settles(const Network& network) {
-  return std::ranges::any_of(network.neurons, [](const Neurons& group) { return group.settles > 0; });
-}
-
-bool reconstructs(const Network& network) {
-  return network.unsupervised && !finds_winner(network) && network.input_count() == network.output_count();
-}
-
-bool has_windows(const Network& network) {
-  return std::ranges::any_of(network.links, [](const Links& entry) { return entry.window.has_value(); });
-}
-
-std::size_t channels_of(const Neurons& group) { return group.size / (group.grid[0] * group.grid[1]); }
-
 std::optional<States> states_of(const Network& network) {
   if (network.neurons.size() != 1 || !settles(network) || !network.input_scaling.empty()) return std::nullopt;
   const Activation& step = network.neurons[0].activation.at(0);

@@ -7,17 +7,16 @@
 #include <vector>
 
 #include "fascicle/fascicle.hpp"
+#include "studies/kinds.hpp"
 
 namespace fascicle::cli {
 
-/// As a Kohonen map does: its outputs are the nearest neuron and its distance.
-[[nodiscard]] bool finds_winner(const Network& network);
-/// As a Hopfield net does.
-[[nodiscard]] bool settles(const Network& network);
-/// Its outputs are held against its inputs: an autoencoder, an RBM or a Hopfield net.
-[[nodiscard]] bool reconstructs(const Network& network);
-[[nodiscard]] bool has_windows(const Network& network);
-[[nodiscard]] std::size_t channels_of(const Neurons& group);
+using studies::channels_of;
+using studies::finds_winner;
+using studies::has_delays;
+using studies::has_windows;
+using studies::reconstructs;
+using studies::settles;
 
 /// A Hopfield net's low and high one.
 using States = std::array<float, 2>;

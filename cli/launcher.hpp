@@ -1,10 +1,9 @@
-// Notices mpirun or srun, and only then loads MPI.
+// Notices mpirun or srun.
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
-
-#include "cli/mpi_link.hpp"
 
 namespace fascicle::cli {
 
@@ -14,10 +13,7 @@ struct Launch {
   std::size_t ranks = 0;  ///< 0 if it does not say
 };
 
-/// Nothing if the process is on its own, or if FASCICLE_MPI is "off".
-[[nodiscard]] std::optional<Launch> find_launch();
-
-/// Throws unless MPI is there and joins as many ranks as were launched.
-[[nodiscard]] MpiLink& start_mpi(const Launch& launch);
+/// Nothing if the process is on its own, or if FASCICLE_MPI is "off". `variable` answers as getenv does.
+[[nodiscard]] std::optional<Launch> find_launch(const std::function<const char*(const char*)>& variable);
 
 }  // namespace fascicle::cli

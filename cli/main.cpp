@@ -1,16 +1,16 @@
-// The only file that knows CLI11: it turns each command's table of options into a parser, and errors into exit
-// statuses.
+// Finds the command, runs it on the ranks that it takes, and turns errors into exit statuses.
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <algorithm>
-#include <cctype>
+#include <csignal>
 #include <cstdio>
 #include <new>
+#include <ranges>
+#include <system_error>
 
-#include "cli/command.hpp"
+#include "cli/command_line.hpp"
 #include "cli/job.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
@@ -23,47 +23,16 @@ constexpr int failure = 1;
 constexpr int wrong_command_line = 2;
 
 std::vector<Command> all_commands() {
-  return {
+  std::vector<Command> commands{
       devices_command(), plan_command(),   run_command(),    train_command(), test_command(),
       convert_command(), faults_command(), digits_command(), jobs_command(),  bench_command(),
   };
-}
-
-bool is_flag(const Option& option) { return option.value.empty() && option.name.starts_with('-'); }
-
-void declare(CLI::App& parser, const Option& option, const std::string& group) {
-  const std::string help = option.help + (option.fallback.empty() ? "" : " [" + option.fallback + "]");
-  CLI::Option* const declared =
-      is_flag(option) ? parser.add_flag(option.name, help) : parser.add_option(option.name, help);
-  declared->required(option.required)->group(group);
-  if (!is_flag(option)) declared->option_text(option.value.empty() ? " " : option.value);
-}
-
-void declare(CLI::App& app, const Command& command) {
-  CLI::App& parser = *app.add_subcommand(command.name, command.summary);
-  parser.footer("Example:\n  fascicle " + command.example);
-  for (const Option& option : command.options) declare(parser, option, "Options");
-  for (const Option& option : common_options()) declare(parser, option, "Options of every command");
-}
-
-Arguments collect(const CLI::App& parser, const Options& options) {
-  Arguments arguments;
-  for (const Option& option : options) {
-    const std::string name = split(option.name, ",")[0];
-    arguments.fallbacks[name] = option.fallback;
-    const CLI::Option& parsed = *parser.get_option(name);
-    if (parsed.count() == 0) continue;
-    arguments.given[name] = is_flag(option) ? fmt::format("{:d}", parsed.as<bool>()) : parsed.as<std::string>();
-    const std::vector<std::string> choices = split(option.value, "|");
-    if (choices.size() > 1 && std::ranges::none_of(option.value, [](unsigned char c) { return std::isupper(c); }) &&
-        std::ranges::find(choices, arguments.text(name)) == choices.end()) {
-      arguments.reject(name, fmt::format("one of {}", fmt::join(choices, ", ")));
-    }
-  }
-  return arguments;
+  for (Command& command : commands) command.options = joined({command.options, common_options()});
+  return commands;
 }
 
 void run_on_ranks(const Command& command, const Arguments& arguments) {
+  std::ignore = batch_options(arguments, 0);  // a mistake in these need not wait until the data has been read
   if (ranks().count() == 1) return command.run(arguments);
   std::map<std::string, std::string> words = arguments.given;
   words["the command"] = command.name;
@@ -81,26 +50,32 @@ void run_on_ranks(const Command& command, const Arguments& arguments) {
   command.run(arguments);
 }
 
-void dispatch(int count, const char* const* words) {
-  CLI::App app("Runs and trains thousands of neural networks at once, on a GPU or the CPU.", "fascicle");
-  app.set_version_flag("--version", "fascicle " FASCICLE_VERSION);
-  app.require_subcommand(0, 1);
-  app.get_formatter()->column_width(34);
+void dispatch(std::span<const std::string> words) {
+  const auto show = [](const std::string& text) {
+    if (ranks().leads()) fmt::print("{}", text);
+  };
   const std::vector<Command> commands = all_commands();
-  for (const Command& command : commands) declare(app, command);
-  app.footer("\"fascicle COMMAND --help\" gives a command's options and an example.");
-  try {
-    app.parse(count, words);
-    for (const Command& command : commands) {
-      if (!app.got_subcommand(command.name)) continue;
-      return run_on_ranks(command,
-                          collect(*app.get_subcommand(command.name), joined({command.options, common_options()})));
-    }
-    throw UsageError("a command is needed");
-  } catch (const CLI::Success& help_or_version) {
-    if (ranks().leads()) app.exit(help_or_version);
-  } catch (const CLI::Error& error) {
-    throw UsageError(error.what());
+  const bool asks_help = !words.empty() && (words[0] == "--help" || words[0] == "-h" || words[0] == "help");
+  if (asks_help) words = words.subspan(1);
+  if (asks_help && words.empty()) return show(help_for(commands));
+  const std::string name = words.empty() ? "" : words[0];
+  if (name == "--version") return show("fascicle " FASCICLE_VERSION "\n");
+  const auto command = std::ranges::find(commands, name, &Command::name);
+  if (command == commands.end()) {
+    throw UsageError(fmt::format("the first word must be a command{}: {}",
+                                 name.empty() ? "" : ", not " + formats::quote(name),
+                                 fmt::join(commands | std::views::transform(&Command::name), ", ")));
+  }
+  const std::optional<Arguments> arguments = asks_help ? std::nullopt : read_command_line(*command, words.subspan(1));
+  arguments ? run_on_ranks(*command, *arguments) : show(help_for(*command));
+}
+
+// A write to a closed pipe, or past the limit on a file's size, is to fail and be reported like any other. A standard
+// stream that is closed keeps its number, which the next file to be opened would otherwise get.
+void guard_streams() {
+  for (const int signal : {SIGPIPE, SIGXFSZ}) std::signal(signal, SIG_IGN);
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
   }
 }
 
@@ -111,9 +86,10 @@ struct Ending {
 
 Ending run_program(int count, const char* const* words) {
   try {
+    guard_streams();
     ranks().start();
-    dispatch(count, words);
-    if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) return {failure, "standard output cannot be written"};
+    dispatch(std::vector<std::string>(words + 1, words + count));
+    flush_results();
     return {};
   } catch (const Abandoned&) {
     return {};
@@ -121,6 +97,9 @@ Ending run_program(int count, const char* const* words) {
     return {wrong_command_line, fmt::format("{} (see --help)", error.what())};
   } catch (const std::bad_alloc&) {
     return {failure, "out of memory"};
+  } catch (const std::system_error& error) {
+    if (std::ferror(stdout) == 0) return {failure, error.what()};
+    return {failure, "standard output: cannot be written: " + error.code().message()};
   } catch (const std::exception& error) {
     return {failure, error.what()};
   }

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <span>
 
+#include "cli/launcher.hpp"
+
 namespace fascicle::cli {
 
 /// A failure of MPI itself ends the job.
@@ -30,5 +32,8 @@ class MpiLink {
 
 /// Starts MPI. The link lasts as long as the process.
 extern "C" MpiLink* fascicle_start_mpi();
+
+/// Loads the module and calls that. Throws unless MPI is there and joins as many ranks as were launched.
+[[nodiscard]] MpiLink& start_mpi(const Launch& launch);
 
 }  // namespace fascicle::cli

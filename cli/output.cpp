@@ -1,10 +1,12 @@
 #include "cli/output.hpp"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <cstdio>
 #include <nlohmann/json.hpp>
+#include <system_error>
 
 #include "cli/ranks.hpp"
 
@@ -17,22 +19,23 @@ void print(Json object, const Path& path) {
   print(object);
 }
 
+void flush_results() {
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) throw std::system_error(errno, std::generic_category());
+}
+
 void note(const Arguments& arguments, std::string_view text) {
-  if (ranks().leads() && !arguments.flag("--quiet")) fmt::print(stderr, "{}\n", text);
+  flush_results();  // which come first, where both streams go to one file
+  if (ranks().leads() && !arguments.flag("--quiet")) std::fputs(fmt::format("{}\n", text).c_str(), stderr);
 }
 
 void warn(std::string_view text) {
-  if (ranks().leads()) fmt::print(stderr, "warning: {}\n", text);
+  if (ranks().leads()) std::fputs(fmt::format("warning: {}\n", text).c_str(), stderr);
 }
 
 std::string describe(const Path& path) {
   return fmt::format("ran on {}: {}{}{}", path.device, path.schedule,
                      path.lanes.empty() ? "" : ", lanes across " + path.lanes,
                      path.detail.empty() ? "" : ", " + path.detail);
-}
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {
@@ -59,18 +62,18 @@ void save(const std::filesystem::path& path, const Model& model) {
 }
 
 bool has_extension(const std::filesystem::path& path, const char* extension) {
-  if (strcasecmp(path.extension().c_str(), ".gz") == 0) return has_extension(path.stem(), extension);
-  return strcasecmp(path.extension().c_str(), extension) == 0;
+  return formats::extension_of(path) == extension;
 }
 
 bool is_safetensors(const std::filesystem::path& path) { return has_extension(path, ".safetensors"); }
 
-std::filesystem::path report_folder(const Arguments& arguments) {
-  std::filesystem::path folder = arguments.text("--report");
-  std::error_code error;
-  std::filesystem::create_directories(folder, error);
-  if (error) throw Error(fmt::format("{}: cannot be made a folder: {}", folder.string(), error.message()));
-  return folder;
+std::string problem_of(const std::function<void()>& work) {
+  try {
+    work();
+    return {};
+  } catch (const Error& error) {
+    return error.what();
+  }
 }
 
 }  // namespace fascicle::cli

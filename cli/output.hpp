@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
@@ -11,8 +12,14 @@
 
 #include "cli/command.hpp"
 #include "fascicle/fascicle.hpp"
+#include "formats/table_writer.hpp"
+#include "formats/text.hpp"
 
 namespace fascicle::cli {
+
+using formats::counted;
+using formats::OutputFile;
+using formats::TableWriter;
 
 /// Keeps its keys in order, prints a float32 with no more digits than it needs, and NaN as null.
 using Json =
@@ -22,14 +29,15 @@ void print(const Json& object);
 /// Prints the object with the keys of what ran.
 void print(Json object, const Path& path);
 
-/// `--quiet` silences a note, but not a warning. Only rank 0 gives either.
+/// Throws a system_error if standard output has not taken all.
+void flush_results();
+
+/// `--quiet` silences a note, but not a warning. Only rank 0 gives either, and goes on if nobody listens.
 void note(const Arguments& arguments, std::string_view text);
 void warn(std::string_view text);
 
 /// "ran on cpu: groups, lanes across samples, AVX2".
 [[nodiscard]] std::string describe(const Path& path);
-/// "1 row", "2 rows".
-[[nodiscard]] std::string counted(std::size_t count, std::string_view noun);
 /// Prints rows as columns that line up.
 void print_table(const std::vector<std::vector<std::string>>& rows);
 
@@ -39,7 +47,8 @@ void save(const std::filesystem::path& path, const Model& model);
 /// Such as ".png": in any letter case, and gzipped or not.
 [[nodiscard]] bool has_extension(const std::filesystem::path& path, const char* extension);
 [[nodiscard]] bool is_safetensors(const std::filesystem::path& path);
-/// The folder of `--report`, made if it is not there.
-[[nodiscard]] std::filesystem::path report_folder(const Arguments& arguments);
+
+/// What the Error says that `work` throws; empty if it throws none.
+[[nodiscard]] std::string problem_of(const std::function<void()>& work);
 
 }  // namespace fascicle::cli

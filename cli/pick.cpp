@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "cli/kinds.hpp"
+#include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "formats/prepare/class_rows.hpp"
 
@@ -86,14 +87,14 @@ Option pick_option() {
 }
 
 formats::Share rows_to_pick(const Arguments& arguments, std::size_t instances, std::size_t best) {
-  const double index = arguments.text("--pick") == "best" ? double(best) : to_number(arguments.text("--pick"));
-  return index >= 0 && index < double(instances) ? formats::Share{std::size_t(index), 1} : formats::Share{0, instances};
+  const std::optional<std::size_t> index = read_pick(arguments, instances, best);
+  return index ? formats::Share{*index, 1} : formats::Share{0, instances};
 }
 
 Pick::Pick(const Arguments& arguments, const Model& model) {
-  const std::string choice = arguments.text("--pick");
-  if (choice == "mean" || choice == "all") {
-    kind = choice == "mean" ? Kind::mean : Kind::all;
+  const std::optional<std::size_t> one = read_pick(arguments, model.instances, model.best);
+  if (!one) {
+    kind = arguments.text("--pick") == "mean" ? Kind::mean : Kind::all;
     if (kind == Kind::mean && finds_winner(model.network)) {
       arguments.reject("--pick", "best, all or an index for a map, whose winners have no mean");
     }
@@ -105,10 +106,7 @@ Pick::Pick(const Arguments& arguments, const Model& model) {
       warn(fmt::format("the mean leaves out {} that diverged", counted(left_out.size(), "instance")));
     return;
   }
-  if (choice != "best" && !(to_number(choice) < double(model.instances))) {
-    arguments.reject("--pick", fmt::format("best, mean, all or an index from 0 to {}", model.instances - 1));
-  }
-  index = choice == "best" ? model.best : arguments.count("--pick", 0);
+  index = *one;
   const bool held_alone = model.parameters.size() == model.network.parameter_count();
   if (held_alone ? !all_finite(model.parameters) : diverged(model, index))
     throw Error(fmt::format("instance {} has diverged; pick another", index));

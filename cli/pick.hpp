@@ -11,6 +11,7 @@
 
 #include "cli/command.hpp"
 #include "cli/job.hpp"
+#include "cli/output.hpp"
 #include "fascicle/fascicle.hpp"
 
 namespace fascicle::cli {

@@ -4,6 +4,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "cli/destinations.hpp"
 #include "cli/job.hpp"
 #include "cli/kinds.hpp"
 #include "cli/output.hpp"
@@ -14,7 +15,7 @@ namespace {
 // In a label Graphviz reads backslash escapes and HTML entities.
 std::string dot_text(std::string_view text) {
   std::string escaped;
-  for (const unsigned char c : text) {
+  for (const unsigned char c : formats::as_utf8(text)) {
     if (c == '"' || c == '\\') escaped += '\\';
     escaped += c == '&' ? "&amp;" : std::string(1, c < ' ' ? ' ' : char(c));
   }
@@ -82,9 +83,10 @@ std::string dot_graph(const Network& network, const PlanSummary& summary) {
 }
 
 void show_plan(const Arguments& arguments) {
-  check_not_overwriting(arguments, "--dot", {"MODEL"});
   const Network network = open_model(arguments).network;
   const PlanSummary summary = plan(network);
+  prepare_destinations(arguments);
+  warn_of_extension(arguments, "--dot", "the text that Graphviz's dot draws");
   if (arguments.has("--dot")) write_text(arguments.text("--dot"), dot_graph(network, summary));
   if (arguments.text("--dot") == "-") return;
 
@@ -112,7 +114,8 @@ void show_plan(const Arguments& arguments) {
 
 Command plan_command() {
   return {"plan", "Show the link groups that a network compiles to, in order", "plan elman:8,32,4 --dot plan.dot",
-          joined({model_options(), {{"--dot", "FILE", "also write the plan as a Graphviz graph"}}}), show_plan};
+          joined({model_options(), {{"--dot", "FILE", "also write the plan as a Graphviz graph; - prints only that"}}}),
+          show_plan};
 }
 
 }  // namespace fascicle::cli

@@ -28,8 +28,8 @@ const Links* first_layer(const Network& network) {
 }
 
 /// Each pattern, a probe with a tenth of its bits flipped, and where that settles.
-void draw_recall(const std::filesystem::path& folder, Batch& batch, const PictureShape& shape,
-                 const std::vector<float>& patterns, std::uint64_t seed) {
+void draw_recall(const Report& report, Batch& batch, const PictureShape& shape, const std::vector<float>& patterns,
+                 std::uint64_t seed) {
   const Network& network = batch.network();
   const Activation& step = network.group(network.inputs[0]).activation.at(0);
   const std::size_t width = network.input_count();
@@ -43,7 +43,7 @@ void draw_recall(const std::filesystem::path& folder, Batch& batch, const Pictur
       probes[first + bits[i]] = step["low"] + step["high"] - probes[first + bits[i]];
     }
   }
-  compared(shape, {patterns, probes, batch.run(probes)}).write(folder, "recall");
+  compared(shape, {patterns, probes, batch.run(probes)}).write(report, "recall");
 }
 
 /// For each neuron of a map, the mean distance from its weights to those of the four next to it.
@@ -90,20 +90,20 @@ Chart net_chart(const Network& network, Extent grid, const std::vector<float>& w
   return chart;
 }
 
-void draw_map(const std::filesystem::path& folder, const Network& network, const Links& entry,
-              const PictureShape& shape, const Data& data) {
+void draw_map(const Report& report, const Network& network, const Links& entry, const PictureShape& shape,
+              const Data& data) {
   const Neurons& map = network.group(entry.to);
   const Extent grid = channels_of(map) == 1 ? map.grid : Extent{1, map.size};
   const std::size_t inputs = network.input_count();
   const std::array<float, 2> range = range_of(entry.weights);
   if (inputs == 1 || inputs == 3) {
-    Sheet{{grid[0], grid[1], inputs}, entry.weights, range}.write(folder, "map");
+    Sheet{{grid[0], grid[1], inputs}, entry.weights, range}.write(report, "map");
   } else {
-    Sheet{shape, entry.weights, range, grid[0] == 1 ? 0 : grid[1]}.write(folder, "map");
+    Sheet{shape, entry.weights, range, grid[0] == 1 ? 0 : grid[1]}.write(report, "map");
   }
-  if (inputs == 2) write_text(folder / "net.svg", net_chart(network, grid, entry.weights, data).svg());
+  if (inputs == 2) write_text(report / "net.svg", net_chart(network, grid, entry.weights, data).svg());
   const std::vector<float> distances = u_matrix(grid, entry.weights);
-  Sheet{{grid[0], grid[1], 1}, distances, range_of(distances)}.write(folder, "u-matrix");
+  Sheet{{grid[0], grid[1], 1}, distances, range_of(distances)}.write(report, "u-matrix");
 }
 
 }  // namespace
@@ -120,30 +120,30 @@ PictureShape input_shape(const Network& network, const DataInfo& info) {
   return {rows, inputs / rows, 1};
 }
 
-void draw_kernels(const std::filesystem::path& folder, const Network& network) {
+void draw_kernels(const Report& report, const Network& network) {
   std::size_t number = 0;
   for (const Links& entry : network.links) {
     if (!entry.window || entry.weights.empty()) continue;
     const std::size_t channels = channels_of(network.group(entry.from));
     const std::size_t across = channels == 1 || channels == 3 ? 0 : channels;
     Sheet{{entry.window->size[0], entry.window->size[1], channels}, entry.weights, {}, across}.write(
-        folder, fmt::format("kernels{}", ++number));
+        report, fmt::format("kernels{}", ++number));
   }
 }
 
-void draw_portrait(const std::filesystem::path& folder, const Network& network, const DataInfo& info, const Data& data,
+void draw_portrait(const Report& report, const Network& network, const DataInfo& info, const Data& data,
                    const BatchOptions& options) {
   constexpr std::size_t samples_shown = 16;
-  draw_kernels(folder, network);
+  draw_kernels(report, network);
   const PictureShape shape = input_shape(network, info);
   const Links* const layer = first_layer(network);
-  if (layer != nullptr && finds_winner(network)) return draw_map(folder, network, *layer, shape, data);
-  if (layer != nullptr && (network.unsupervised || info.image)) Sheet{shape, layer->weights}.write(folder, "filters");
+  if (layer != nullptr && finds_winner(network)) return draw_map(report, network, *layer, shape, data);
+  if (layer != nullptr && (network.unsupervised || info.image)) Sheet{shape, layer->weights}.write(report, "filters");
   if (!reconstructs(network)) return;
   Batch batch(network, options);
   const std::vector<float> samples = inputs_throughout(data, samples_shown);
-  if (settles(network)) return draw_recall(folder, batch, shape, samples, options.seed);
-  compared(shape, {samples, batch.run(samples)}).write(folder, "reconstructions");
+  if (settles(network)) return draw_recall(report, batch, shape, samples, options.seed);
+  compared(shape, {samples, batch.run(samples)}).write(report, "reconstructions");
 }
 
 }  // namespace fascicle::cli

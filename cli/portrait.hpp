@@ -1,8 +1,7 @@
 // Pictures of what a network has learnt. Every network here has its weights.
 #pragma once
 
-#include <filesystem>
-
+#include "cli/report.hpp"
 #include "cli/sheet.hpp"
 #include "fascicle/fascicle.hpp"
 
@@ -12,10 +11,10 @@ namespace fascicle::cli {
 [[nodiscard]] PictureShape input_shape(const Network& network, const DataInfo& info);
 
 /// kernels1, kernels2 and so on, for each convolution.
-void draw_kernels(const std::filesystem::path& folder, const Network& network);
+void draw_kernels(const Report& report, const Network& network);
 
 /// Whichever suit it: kernels, filters, reconstructions, recalled patterns or its map.
-void draw_portrait(const std::filesystem::path& folder, const Network& network, const DataInfo& info, const Data& data,
+void draw_portrait(const Report& report, const Network& network, const DataInfo& info, const Data& data,
                    const BatchOptions& options);
 
 }  // namespace fascicle::cli

@@ -38,8 +38,15 @@ void ProgressBar::show(double done, std::string_view status) {
   const auto now = std::chrono::steady_clock::now();
   if (!visible_ || now < next_) return;
   next_ = now + std::chrono::milliseconds(100);
-  fmt::print(stderr, "\r[{:<{}}] {}\033[K", std::string(std::size_t(std::clamp(done, 0.0, 1.0) * width), '#'), width,
-             status);
+  const std::string filled(std::size_t(std::clamp(done, 0.0, 1.0) * width), '#');
+  std::fputs(fmt::format("\r[{:<{}}] {}\033[K", filled, width, status).c_str(), stderr);
+}
+
+void ProgressBar::show(const TrainResult& check, const TrainOptions& options) {
+  const std::vector<float>& errors = check.validation_mse.empty() ? check.mse : check.validation_mse;
+  show(std::max(double(check.epochs) / double(std::max<std::size_t>(options.epochs, 1)),
+                options.time > 0 ? check.seconds / options.time : 0),
+       fmt::format("epoch {}, {:.0f} s, best mse {:.4g}", check.epochs, check.seconds, errors[check.best]));
 }
 
 void catch_stop_requests() {
@@ -48,6 +55,8 @@ void catch_stop_requests() {
   action.sa_handler = ranks().count() > 1 ? request_stop_quietly : request_stop;
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) sigaction(signal, &action, nullptr);
+  // A hang-up often comes twice: from the terminal, and from the shell.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) std::signal(SIGHUP, request_stop_quietly);
 }
 
 bool stop_requested() { return stopping; }

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "cli/command.hpp"
+#include "fascicle/train.hpp"
 
 namespace fascicle::cli {
 
@@ -17,6 +18,7 @@ class ProgressBar {
   ~ProgressBar();
 
   void show(double done, std::string_view status);
+  void show(const TrainResult& check, const TrainOptions& options);
 
  private:
   bool visible_;
@@ -24,6 +26,7 @@ class ProgressBar {
 };
 
 /// From now on the first Ctrl-C, SIGTERM or SIGUSR1 only makes `stop_requested` true. A second one ends the process.
+/// The loss of the terminal asks likewise, unless nohup has said to ignore that.
 void catch_stop_requests();
 [[nodiscard]] bool stop_requested();
 

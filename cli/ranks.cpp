@@ -8,12 +8,12 @@
 #include <climits>
 #include <cmath>
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 #include <system_error>
 #include <thread>
 #include <utility>
 
-#include "cli/launcher.hpp"
 #include "fascicle/error.hpp"
 
 namespace fascicle::cli {
@@ -36,7 +36,7 @@ Ranks& ranks() {
 }
 
 void Ranks::start() {
-  const std::optional<Launch> launch = find_launch();
+  const std::optional<Launch> launch = find_launch([](const char* name) { return std::getenv(name); });
   if (!launch) return;
   rank_ = launch->rank;
   link_ = &start_mpi(*launch);
@@ -161,7 +161,7 @@ std::vector<std::byte> Ranks::join_bytes(Bytes own) {
   return gather(own);
 }
 
-// Each piece has a meeting of its own, so that a disk which fills up under rank 0 stops the senders.
+// Each piece has a meeting of its own, so that a failure of rank 0 stops the senders.
 void Ranks::relay(std::span<const float> own, const std::function<void(std::span<const float>)>& take) {
   if (leads()) take(std::exchange(own, {}));
   for (std::vector<float> piece; link_ != nullptr;) {

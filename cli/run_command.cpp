@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "cli/chart.hpp"
+#include "cli/destinations.hpp"
 #include "cli/fuzzy_run.hpp"
 #include "cli/job.hpp"
 #include "cli/kinds.hpp"
@@ -38,18 +39,7 @@ class Trace {
     }
   }
 
-  void write(const std::filesystem::path& folder) const {
-    std::vector<TableWriter::Column> columns{{"row"}};
-    for (const Chart::Curve& curve : chart_.curves) columns.push_back({curve.name});
-    TableWriter table(folder / "outputs.csv", columns);
-    for (std::size_t i = 0; i < chart_.x.size(); ++i) {
-      std::vector<float> row{chart_.x[i]};
-      for (const Chart::Curve& curve : chart_.curves) row.push_back(curve.y[i]);
-      table.write(row);
-    }
-    table.commit();
-    write_text(folder / "outputs.svg", chart_.svg());
-  }
+  void write(const Report& report) const { report.write("outputs", chart_); }
 
  private:
   static void halve(std::vector<float>& values) {
@@ -78,7 +68,7 @@ class Gallery {
     std::copy_n(some.values.begin(), count, std::back_inserter(outputs_));
   }
 
-  void write(const std::filesystem::path& folder) const { compared(shape_, {inputs_, outputs_}).write(folder, name_); }
+  void write(const Report& report) const { compared(shape_, {inputs_, outputs_}).write(report, name_); }
 
  private:
   PictureShape shape_;
@@ -94,7 +84,7 @@ PictureShape output_shape(const Arguments& arguments, const Job& job) {
   const std::size_t outputs = network.output_count();
   const Neurons& group = network.group(network.outputs[0]);
   PictureShape shape{};
-  if (info.columns.patch[0] > 0) {
+  if (info.columns.patch[0] > 0 && info.image) {
     shape = {(*info.image)[0], (*info.image)[1], outputs};
   } else if (group.size == outputs && group.grid != Extent{1, 1}) {
     shape = {group.grid[0], group.grid[1], channels_of(group)};
@@ -123,9 +113,15 @@ void run_to_picture(const Arguments& arguments, Job job, const Pick& pick) {
   print({{"rows", pixels.size() / outputs}, {"picture", {shape[0], shape[1], shape[2]}}}, path);
 }
 
-void read_group_instead(Network& network, const std::string& group) {
+void read_group_instead(const Arguments& arguments, Network& network) {
+  const std::string group = arguments.text("--output");
   if (network.outputs == std::vector{group}) return;
-  std::ignore = network.group(group);
+  std::vector<std::string> names;
+  for (const Neurons& one : network.neurons) names.push_back(one.name);
+  if (std::ranges::count(names, group) == 0) {
+    throw UsageError(fmt::format("--output takes a neuron group, and {} is none of {}; a file to write follows -o",
+                                 formats::quote(group), formats::quote_all(names)));
+  }
   // An output group keeps its own stretch of the scaling.
   std::vector<Scale> scaling;
   auto next = network.output_scaling.begin();
@@ -150,19 +146,19 @@ Json json_row(const std::vector<TableWriter::Column>& columns, const std::vector
 
 void run(const Arguments& given) {
   const Arguments arguments = with_model_defaults(given);
-  check_not_overwriting(arguments, "-o", {"MODEL", "INPUTS", "--faults"});
+  const bool to_picture = has_extension(arguments.text("-o"), ".png");
+  if (to_picture && arguments.has("--report"))
+    throw UsageError("--report draws a table of outputs; leave it out when -o is a picture");
   Job job = open_job(arguments);
   const Pick pick(arguments, job.model);
   const bool numbered = pick.kind == Pick::Kind::all;
   if (const std::size_t lags = job.model.network.columns.lags; lags > 1) {
     note(arguments, fmt::format("each output needs {0} rows, so the first is that of row {0}", lags));
   }
-  if (arguments.has("--output")) read_group_instead(job.model.network, arguments.text("--output"));
-  if (has_extension(arguments.text("-o"), ".png")) {
-    if (arguments.has("--report"))
-      throw UsageError("--report draws a table of outputs; leave it out when -o is a picture");
-    return run_to_picture(arguments, std::move(job), pick);
-  }
+  if (arguments.has("--output")) read_group_instead(arguments, job.model.network);
+  const Report report = prepare_destinations(arguments);
+  if (to_picture) return run_to_picture(arguments, std::move(job), pick);
+  warn_of_extension(arguments, "-o");
 
   const OutputColumns layout(job.model.network);
   std::vector<TableWriter::Column> columns = layout.columns();
@@ -173,7 +169,7 @@ void run(const Arguments& given) {
   if (arguments.text("-o") != "-" || !arguments.flag("--json")) table.emplace(arguments.text("-o"), columns);
   Trace trace(layout);
   std::optional<Gallery> gallery;
-  if (arguments.has("--report") && reconstructs(job.model.network)) gallery.emplace(job);
+  if (report && reconstructs(job.model.network)) gallery.emplace(job);
   Json outputs = Json::array();
   std::size_t rows = 0;
   std::vector<float> row;
@@ -186,14 +182,14 @@ void run(const Arguments& given) {
       table ? table->write(row) : outputs.push_back(json_row(columns, row, numbered));
       ++rows;
     }
-    if (some.answer == 0 && arguments.has("--report")) trace.add(some.values);
+    if (some.answer == 0 && report) trace.add(some.values);
     if (some.answer == 0 && gallery) gallery->add(some);
   };
   const Path path = predict(arguments, std::move(job), pick, on_outputs, [&](const Data& data) { inputs.hold(data); });
   if (table) table->commit();
-  if (arguments.has("--report") && has_extension(arguments.text("MODEL"), ".fis")) write_fuzzy_report(arguments);
-  if (arguments.has("--report")) trace.write(report_folder(arguments));
-  if (gallery) gallery->write(report_folder(arguments));
+  if (report && has_extension(arguments.text("MODEL"), ".fis")) write_fuzzy_report(arguments, report);
+  if (report) trace.write(report);
+  if (gallery) gallery->write(report);
 
   if (!arguments.flag("--json")) return note(arguments, describe(path));
   Json result{{"rows", rows}, {"columns", Json::array()}};
@@ -206,12 +202,13 @@ void run(const Arguments& given) {
 
 Command run_command() {
   return {"run", "Compute a network's outputs for each row of inputs",
-          "run model.safetensors new.csv --pick mean -o outputs.csv",
+          "run flowers.safetensors new.csv --pick mean -o outputs.csv",
           joined({model_options(),
-                  data_options("INPUTS", false),
-                  {{"-o", "FILE", "where the outputs go: CSV, .tsv, .fld, .npy, or .png for a picture", "-"},
+                  data_options("INPUTS"),
+                  {{"-o", "FILE",
+                    "where the outputs go: CSV, .tsv, .fld, .npy, or .png for a picture; - is standard output", "-"},
                    pick_option(),
-                   {"--output", "GROUP", "read this neuron group in place of the outputs"},
+                   {"--output", "GROUP", "read this neuron group, such as hidden [the outputs]"},
                    {"--report", "FOLDER", "draw the outputs over the rows, and reconstructions beside their inputs"}}}),
           run};
 }

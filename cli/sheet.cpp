@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "cli/command.hpp"
+#include "cli/output.hpp"
 #include "fascicle/data.hpp"
 
 namespace fascicle::cli {
@@ -48,9 +48,9 @@ void write_sheet_numbers(const std::filesystem::path& file, const PictureShape& 
 
 }  // namespace
 
-void Sheet::write(const std::filesystem::path& folder, const std::string& name) const {
+void Sheet::write(const Report& report, const std::string& name) const {
   if (needs_parting(shape)) {
-    return Sheet{{shape[0], shape[1], 1}, channel_by_channel(values, shape), range, across}.write(folder, name);
+    return Sheet{{shape[0], shape[1], 1}, channel_by_channel(values, shape), range, across}.write(report, name);
   }
   const auto [rows, columns, channels] = shape;
   const std::size_t size = rows * columns * channels;
@@ -76,8 +76,8 @@ void Sheet::write(const std::filesystem::path& folder, const std::string& name) 
       }
     }
   }
-  write_image(folder / (name + ".png"), {pixels.data(), {whole[0], whole[1], 3}});
-  write_sheet_numbers(folder / (name + ".csv"), shape, std::span(values).first(count * size));
+  write_image(report / (name + ".png"), {pixels.data(), {whole[0], whole[1], 3}});
+  write_sheet_numbers(report / (name + ".csv"), shape, std::span(values).first(count * size));
 }
 
 std::array<float, 2> range_of(std::span<const float> values) {

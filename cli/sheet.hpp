@@ -2,12 +2,13 @@
 
 #include <array>
 #include <cstddef>
-#include <filesystem>
 #include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
+
+#include "cli/report.hpp"
 
 namespace fascicle::cli {
 
@@ -23,7 +24,7 @@ struct Sheet {
   std::size_t across = 0;  ///< pictures in a line; by default as many as there are lines
 
   /// NAME.png, and NAME.csv with a row for each picture. Of very many, it takes the first.
-  void write(const std::filesystem::path& folder, const std::string& name) const;
+  void write(const Report& report, const std::string& name) const;
 };
 
 /// The lowest and the highest.

@@ -7,6 +7,37 @@
 #include "cli/ranks.hpp"
 
 namespace fascicle::cli {
+namespace {
+
+// These two give rank 0's problem, if it has one.
+std::string try_saving_best(const std::filesystem::path& path, const Model& model) {
+  const Model best = best_of_ranks(model);
+  return problem_of([&] {
+    if (ranks().leads()) save(path, best);
+    warn(formats::holds_only_best(path.string(), model.instances));
+  });
+}
+
+std::string try_saving_shares(const std::filesystem::path& path, const Model& model, std::size_t held) {
+  std::size_t written = 0;
+  std::string problem = problem_of([&] {
+    if (!ranks().leads()) return;
+    OutputFile file(path);
+    formats::write_shares(file, model, held, [&](std::span<const float> array) {
+      ranks().relay(array, [&](std::span<const float> piece) {
+        file.write({reinterpret_cast<const char*>(piece.data()), piece.size_bytes()});
+      });
+      ++written;
+    });
+    file.commit();
+  });
+  // The others send all their arrays. After a failure rank 0 drops the rest, and so stays in step with them.
+  const std::vector<std::span<const float>> arrays = formats::cut_arrays(model);
+  for (const auto array : std::span(arrays).subspan(written)) ranks().relay(array, [](std::span<const float>) {});
+  return problem;
+}
+
+}  // namespace
 
 Batch load_own_share(Model model, BatchOptions options) {
   const Share share = ranks().share_of(model.instances);
@@ -37,22 +68,9 @@ Model best_of_ranks(const Model& model) {
 void save_from_ranks(const std::filesystem::path& path, const Model& model) {
   const std::size_t held = ranks().share_of(model.instances).count;
   if (held == model.instances) return save(path, model);
-  if (!is_safetensors(path)) {
-    const Model best = best_of_ranks(model);
-    if (ranks().leads()) save(path, best);
-    return warn(formats::holds_only_best(path.string(), model.instances));
-  }
-  if (!ranks().leads()) {
-    for (const std::span<const float> array : formats::cut_arrays(model)) ranks().relay(array, {});
-    return;
-  }
-  OutputFile file(path);
-  formats::write_shares(file, model, held, [&](std::span<const float> array) {
-    ranks().relay(array, [&](std::span<const float> piece) {
-      file.write({reinterpret_cast<const char*>(piece.data()), piece.size_bytes()});
-    });
-  });
-  file.commit();
+  const std::string problem =
+      ranks().from_leader(is_safetensors(path) ? try_saving_shares(path, model, held) : try_saving_best(path, model));
+  if (!problem.empty()) throw Error(problem);
 }
 
 }  // namespace fascicle::cli

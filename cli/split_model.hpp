@@ -14,7 +14,8 @@ namespace fascicle::cli {
 /// On rank 0, the best instance alone.
 [[nodiscard]] Model best_of_ranks(const Model& model);
 
-/// Rank 0 writes the file that one process would, and holds a piece of the others' rows at a time.
+/// Rank 0 writes the file that one process would, and holds a piece of the others' rows at a time. If it
+/// cannot, all throw, and may try another file.
 void save_from_ranks(const std::filesystem::path& path, const Model& model);
 
 }  // namespace fascicle::cli

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "cli/chart.hpp"
+#include "cli/svg.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -66,10 +66,7 @@ std::string floor_and_walls(const Surface& surface, double low, double high) {
 
 std::string Surface::svg() const {
   const auto [low, high] = finite_range(z);
-  std::string svg =
-      "<svg xmlns='http://www.w3.org/2000/svg' width='860' height='570' viewBox='0 0 860 570' font-family='sans-serif' "
-      "font-size='13' fill='#222'>\n<rect width='860' height='570' fill='white'/>\n";
-  svg += text_at(40, 30, "font-size='16'", title) + floor_and_walls(*this, low, high);
+  std::string svg = text_at(40, 30, "font-size='16'", title) + floor_and_walls(*this, low, high);
   svg += "<g stroke='#222' stroke-opacity='0.35' stroke-width='0.5'>\n";
   // Far tiles come first, and near ones cover them.
   for (std::size_t row = y.size() - 1; row-- > 0;) {
@@ -85,7 +82,7 @@ std::string Surface::svg() const {
         svg += fmt::format("<path d='M{}z' fill='{}'/>\n", fmt::join(corners, "L"), colour_of_height(mean));
     }
   }
-  return svg + "</g>\n</svg>\n";
+  return svg_page(860, 570, svg + "</g>\n");
 }
 
 }  // namespace fascicle::cli

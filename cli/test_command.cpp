@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <optional>
 
+#include "cli/destinations.hpp"
 #include "cli/job.hpp"
 #include "cli/kinds.hpp"
 #include "cli/model_file.hpp"
@@ -185,7 +186,6 @@ class Figures {
 
 void test(const Arguments& given) {
   const Arguments arguments = with_model_defaults(given);
-  check_not_overwriting(arguments, "-o", {"MODEL", "DATA", "--target-file", "--faults"});
   Job job = open_job(arguments);
   const Pick pick(arguments, job.model);
   const bool numbered = pick.kind == Pick::Kind::all;
@@ -195,6 +195,8 @@ void test(const Arguments& given) {
         fmt::format("{}: has no targets, so it needs an output for each input, or a winner", arguments.text("MODEL")));
   }
   if (has_extension(arguments.text("-o"), ".png")) arguments.reject("-o", "a table; \"fascicle run\" writes a picture");
+  prepare_destinations(arguments);
+  warn_of_extension(arguments, "-o");
   std::optional<RowFile> rows;
   if (arguments.has("-o")) rows.emplace(arguments.text("-o"), network, numbered);
 
@@ -222,12 +224,13 @@ void test(const Arguments& given) {
 }  // namespace
 
 Command test_command() {
-  return {"test", "Measure a network's error on data, beside a trivial predictor's",
-          "test model.safetensors held-out.csv -o rows.csv",
-          joined({model_options(),
-                  data_options("DATA", false),
-                  {{"-o", "FILE", "write each row's targets, outputs and error"}, pick_option()}}),
-          test};
+  return {
+      "test", "Measure a network's error on data, beside a trivial predictor's",
+      "test flowers.safetensors held-out.csv -o rows.csv",
+      joined({model_options(),
+              data_options(),
+              {{"-o", "FILE", "write each row's targets, outputs and error, as CSV, .tsv or .npy"}, pick_option()}}),
+      test};
 }
 
 }  // namespace fascicle::cli

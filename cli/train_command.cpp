@@ -7,6 +7,7 @@
 
 #include "cli/checkpoint.hpp"
 #include "cli/curves.hpp"
+#include "cli/destinations.hpp"
 #include "cli/job.hpp"
 #include "cli/kinds.hpp"
 #include "cli/model_file.hpp"
@@ -25,10 +26,13 @@
 namespace fascicle::cli {
 namespace {
 
-// Better to hear before training than after that a folder is missing, or that a format cannot hold the network.
-void check_outputs(const Arguments& arguments, const Network& network) {
-  formats::check_writable(arguments.text("-o"), {network});
-  if (arguments.has("--report")) std::ignore = report_folder(arguments);
+// Better to hear before training than after that the weights have no room. A checkpoint has them too.
+void check_room_for(const Arguments& arguments, const Network& network, std::size_t instances) {
+  const std::size_t bytes = network.parameter_count() * sizeof(float);
+  for (const char* option : {"-o", "--checkpoint"}) {
+    const std::string file = arguments.text(option);
+    if (!file.empty()) check_room(file, is_safetensors(file) ? instances * bytes : bytes);
+  }
 }
 
 void check_file_options(const Arguments& arguments) {
@@ -37,20 +41,12 @@ void check_file_options(const Arguments& arguments) {
   if (arguments.has("--checkpoint") && !is_safetensors(arguments.text("--checkpoint"))) {
     arguments.reject("--checkpoint", "a .safetensors file");
   }
-  check_not_overwriting(arguments, "-o", {"DATA", "--target-file", "--params", "--faults", "--checkpoint"});
-  check_not_overwriting(arguments, "--checkpoint", {"MODEL", "DATA"});
 }
 
 double links_to_train(const Model& model, const Data& data, const TrainOptions& options) {
   constexpr double passes_of_a_gradient = 3;
-  const double passes =
-      options.trainer == "pso" || options.trainer == "es" ? double(options.particles) : passes_of_a_gradient;
+  const double passes = has_particles(options) ? double(options.particles) : passes_of_a_gradient;
   return links_for(model, double(data.rows()) * double(options.epochs) * passes);
-}
-
-// With a validation part, that error ranks the instances.
-const std::vector<float>& ranking_errors(const TrainResult& result) {
-  return result.validation_mse.empty() ? result.mse : result.validation_mse;
 }
 
 // Going on from a check that ended training by its errors, or that only this --epochs brought about, would give
@@ -99,12 +95,9 @@ TrainResult run_trainer(const Arguments& arguments, Batch& batch, const Data& da
     const bool interrupted = stop_requested();
     if (ranks().leads() && (checkpoint || arguments.has("--report"))) curves.add(check);
     if (checkpoint && can_resume_from(check, options) && checkpoint->due(interrupted || !check.stopped.empty())) {
-      checkpoint->write(batch, trainer, curves);
+      checkpoint->renew(batch, trainer, curves);
     }
-    bar.show(
-        std::max(double(check.epochs) / double(options.epochs), options.time > 0 ? check.seconds / options.time : 0),
-        fmt::format("epoch {}, {:.0f} s, best mse {:.4g}", check.epochs, check.seconds,
-                    ranking_errors(check)[check.best]));
+    bar.show(check, options);
     return !interrupted;
   });
   curves.add(result, true);
@@ -144,7 +137,6 @@ class Summary {
     if (arguments.flag("--json")) return cli::print(json_, path);
     fmt::print("{}\n", headline_);
     print_table(table_);
-    std::fflush(stdout);
     note(arguments, describe(path));
   }
 
@@ -190,12 +182,13 @@ void train(const Arguments& given) {
   Job job = open_job(arguments, own_instances);
   if (ranks().share_of(job.model.instances).count == 0) return catch_stop_requests();
   TrainOptions options = read_trainer_options(arguments, job.model);
+  const Report report = prepare_destinations(arguments, "-o");
   const Parts parts = prepare_training_data(arguments, job);
   if (parts.validation.rows() > 0) {
     options.validation_inputs = parts.validation.input_view();
     options.validation_targets = targets_of(parts.validation);
   }
-  if (ranks().leads()) check_outputs(arguments, job.model.network);
+  if (ranks().leads()) formats::check_writable(arguments.text("-o"), {job.model.network});
   require_same_training(job.model, parts, options);
 
   const BatchOptions placement =
@@ -216,6 +209,7 @@ void train(const Arguments& given) {
     warn("hebb replaces the net's weights, so it keeps only the patterns of this data");
   }
   Batch batch = load_own_share(std::move(job.model), placement);
+  if (ranks().leads()) check_room_for(arguments, batch.network(), trained.instances);
   Curves curves;
   const TrainResult result = run_trainer(arguments, batch, parts.training, options, checkpoint, curves);
   const Path path = batch.path();
@@ -227,17 +221,18 @@ void train(const Arguments& given) {
   trained.network = batch.network();
   trained.parameters = batch.parameters();
   trained.best = result.best;
-  if (std::isfinite(result.mse[result.best])) save_from_ranks(arguments.text("-o"), trained);
+  if (std::isfinite(result.mse[result.best]))
+    save_or_rescue(arguments.text("-o"), [&](const auto& file) { save_from_ranks(file, trained); });
   std::vector<float> test_mse;
   if (parts.test.rows() > 0)
     test_mse = ranks().join<float>(batch.loss(parts.test.input_view(), targets_of(parts.test)));
   const Model best = best_of_ranks(trained);
   if (!ranks().leads()) return;
 
-  if (arguments.has("--report")) curves.write(report_folder(arguments), options, result, test_mse);
-  if (arguments.has("--report") && std::isfinite(result.mse[result.best])) {
-    draw_portrait(report_folder(arguments), best.network.with_parameters(best.parameters), job.data.info(),
-                  parts.training, batch_options(arguments, 0));
+  if (report) curves.write(report, options, result, test_mse);
+  if (report && std::isfinite(result.mse[result.best])) {
+    draw_portrait(report, best.network.with_parameters(best.parameters), job.data.info(), parts.training,
+                  batch_options(arguments, 0));
   }
 
   Summary summary(options, result);
@@ -247,16 +242,17 @@ void train(const Arguments& given) {
   add_accuracies(arguments, best, parts, summary);
   summary.print(arguments, path);
   report_divergence(arguments, result);
+  if (checkpoint && !checkpoint->problem().empty()) throw Error(checkpoint->problem() + "; the model was saved");
 }
 
 }  // namespace
 
 Command train_command() {
   return {"train",
-          "Train a population of networks, and save it",
+          "Train a population of networks, and save it; Ctrl-C stops early, and saves too",
           "train mlp:_,16,_ flowers.csv -o flowers.safetensors --instances 256 --split 60/20/20",
           joined({model_options(),
-                  data_options("DATA", false),
+                  data_options(),
                   {{"-o", "FILE", "the trained model: .safetensors, or its best as .json, .net, .ann or .c", "", true},
                    {"--checkpoint", "FILE", "keep all that is needed to go on in this .safetensors file"},
                    {"--resume", "", "go on from the checkpoint, to --epochs in all"},

@@ -5,25 +5,18 @@
 #include <algorithm>
 
 #include "cli/kinds.hpp"
+#include "cli/option_values.hpp"
 #include "cli/output.hpp"
 
 namespace fascicle::cli {
 namespace {
 
-std::optional<std::array<double, 3>> read_shares(const Arguments& arguments, const DataInfo& info) {
-  if (!arguments.has("--split")) return info.shares;
-  const std::vector<double> given = arguments.numbers("--split", "/");
-  if (given.size() < 2 || given.size() > 3 || given[0] <= 0 || std::ranges::min(given) < 0) {
-    arguments.reject("--split", "the shares for training, validation and test, as in 80/20 or 40/30/30");
-  }
-  return std::array{given[0], given[1], given.size() == 3 ? given[2] : 0};
-}
-
 Parts split_data(const Arguments& arguments, Job& job) {
   const DataInfo& info = job.data.info();
-  const auto shares = read_shares(arguments, info);
+  const auto shares = arguments.has("--split") ? read_split(arguments) : info.shares;
+  if (!shares && arguments.has("--split-order")) warn("--split-order does nothing without --split");
   if (!shares) return {job.data.read()};
-  const bool delays = std::ranges::any_of(job.model.network.links, [](const Links& links) { return links.delay > 0; });
+  const bool delays = has_delays(job.model.network);
   if (delays && arguments.text("--split-order") == "random") {
     arguments.reject("--split-order", "only file for a network with delays, whose rows are time steps");
   }
@@ -87,9 +80,8 @@ void scale(const Arguments& arguments, Job& job, const Data& training) {
 // The test part stays as the world is.
 void rebalance(const Arguments& arguments, const Network& network, Parts& parts) {
   if (!arguments.has("--rebalance")) return;
-  const double share = arguments.number("--rebalance");
-  if (share >= 1) arguments.reject("--rebalance", "a share from 0 and under 1");
-  if (std::ranges::any_of(network.links, [](const Links& links) { return links.delay > 0; }))
+  const double share = read_rebalance(arguments);
+  if (has_delays(network))
     throw UsageError("--rebalance cannot drop rows for a network with delays, whose rows are time steps");
   for (Data* part : {&parts.training, &parts.validation}) {
     if (part->rows() > 0) *part = rebalanced(*part, share, arguments.count("--seed", 0));
@@ -101,13 +93,20 @@ void rebalance(const Arguments& arguments, const Network& network, Parts& parts)
 }  // namespace
 
 Options training_data_options() {
-  return {
-      {"--scale", "auto|none|range|standard|log", "auto standardises a table for a new model", "auto"},
-      {"--split", "A/B[/C]",
-       "the shares for training, validation and test; each instance keeps its best by validation"},
-      {"--split-order", "random|file", "[random by class; file for a series and for .samples]"},
-      {"--rebalance", "SHARE", "drop rows of the commoner of two classes until the rarer has this share"},
-  };
+  return under("The data",
+               {
+                   {"--scale", "auto|none|range|standard|log",
+                    "range takes each input to -1..1, standard to mean 0 and deviation 1, and log does that to its "
+                    "logarithm; auto is standard for a new model on a table",
+                    "auto"},
+                   {"--split", "A/B[/C]",
+                    "the shares for training, validation and test; each instance keeps its best by validation [all for "
+                    "training]"},
+                   {"--split-order", "random|file",
+                    "how the rows are dealt to the parts [random by class; file for a series and for .samples]"},
+                   {"--rebalance", "SHARE",
+                    "drop rows of the commoner of two classes until the rarer has this share [keep all]"},
+               });
 }
 
 Parts prepare_training_data(const Arguments& arguments, Job& job) {

@@ -1,5 +1,6 @@
 # Whole experiments, which reach the engine through the public API alone.
 add_library(fascicle-studies STATIC
+  kinds.cpp
   digit_set.cpp digits.cpp
   faults.cpp fault_sites.cpp fault_tail.cpp
   job_log.cpp job_features.cpp job_course.cpp job_forecast.cpp verdicts.cpp

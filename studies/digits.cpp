@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "formats/prepare/class_rows.hpp"
+#include "studies/kinds.hpp"
 
 namespace fascicle::studies {
 namespace {
@@ -143,7 +144,7 @@ class DigitsRun {
     Network prefix = with_its_weights(body_);
     const Links& convolution = prefix.links[learnt.entry];
     const Neurons& source = prefix.group(convolution.from);
-    const Patches form{source.grid, source.size / (source.grid[0] * source.grid[1]), *convolution.window};
+    const Patches form{source.grid, channels_of(source), *convolution.window};
     prefix.outputs = {source.name};
     const std::vector<float> maps =
         Batch(prefix, options_.placement).run(first_rows(set_.test, images_reconstructed).inputs);

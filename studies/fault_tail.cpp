@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "studies/kinds.hpp"
+
 namespace fascicle::studies {
 namespace {
 
@@ -29,13 +31,12 @@ std::vector<bool> reached_from(const Network& network, std::size_t group) {
 std::optional<Tail> Tail::from(const Network& specimen, std::size_t group) {
   const Neurons& head = specimen.neurons[group];
   if (head.gather != Gather::sum || head.combine != Combine::product) return std::nullopt;
-  if (std::ranges::any_of(specimen.neurons, [](const Neurons& one) { return one.settles > 0; })) return std::nullopt;
+  if (settles(specimen) || has_delays(specimen)) return std::nullopt;
   const std::vector<bool> later = reached_from(specimen, group);
   for (const Links& entry : specimen.links) {
     const auto is_later = [&](const std::string& name) { return later[number_of(specimen, name)]; };
     // A batch would take a weight that is stuck at NaN for one to draw.
-    if (entry.delay > 0 || std::ranges::any_of(entry.weights, [](float w) { return std::isnan(w); }))
-      return std::nullopt;
+    if (std::ranges::any_of(entry.weights, [](float w) { return std::isnan(w); })) return std::nullopt;
     if (entry.shares && (is_later(entry.to) || is_later(specimen.links[*entry.shares].to))) return std::nullopt;
     if (entry.to == head.name && (entry.window || entry.pool != Pool::none || is_later(entry.from)))
       return std::nullopt;

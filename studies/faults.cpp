@@ -7,6 +7,7 @@
 
 #include "fascicle/ranking.hpp"
 #include "studies/fault_tail.hpp"
+#include "studies/kinds.hpp"
 
 namespace fascicle::studies {
 namespace {
@@ -28,10 +29,6 @@ std::map<std::size_t, std::vector<WeightChange>> weight_changes(const Network& s
     }
   }
   return changes;
-}
-
-bool ends_in_winner(const Network& network) {
-  return std::ranges::count(network.links, Pool::winner, &Links::pool) > 0;
 }
 
 }  // namespace
@@ -61,7 +58,7 @@ Campaign::Campaign(std::vector<Network> specimens, const Data& data, CampaignOpt
       options_(std::move(options)),
       inputs_(data.inputs, options_.batch.device) {
   if (data.rows() == 0) throw Error("there are no samples");
-  if (specimens_.size() > 1 && data.targets.empty() && (data.patches || ends_in_winner(specimens_[0]))) {
+  if (specimens_.size() > 1 && data.targets.empty() && (data.patches || finds_winner(specimens_[0]))) {
     throw Error("the mean of these networks' outputs has nothing to be held against; pick one of them");
   }
   if (!data.targets.empty()) targets_.emplace(data.target_view(), options_.batch.device);
@@ -108,7 +105,7 @@ std::vector<float> Campaign::errors(std::span<const Fault> faults, std::size_t e
 
 void Campaign::run_tails(std::span<const Fault> faults, std::vector<std::optional<float>>& errors) {
   const Network& specimen = specimens_[0];
-  if (!targets_ && ends_in_winner(specimen)) return;
+  if (!targets_ && finds_winner(specimen)) return;
   const std::size_t most_stored = std::max(4 * options_.floats, 2 * data_.inputs.size());
   for (auto& [group, changes] : weight_changes(specimen, faults)) {
     std::optional<Tail> tail = Tail::from(specimen, group);

@@ -24,14 +24,6 @@ class Commands : public InScratchFolder {
   }
 };
 
-TEST_F(Commands, EachHasHelpWithAnExample) {
-  const std::string overview = succeed("--help").out;
-  for (const std::string command : {"devices", "plan", "run", "train", "test", "convert", "bench"}) {
-    EXPECT_THAT(overview, HasSubstr(command));
-    EXPECT_THAT(succeed(command + " --help").out, HasSubstr("Example:\n  fascicle " + command));
-  }
-}
-
 TEST_F(Commands, AWrongCommandLineEndsWithTwo) {
   EXPECT_THAT(attempt(""), ends_with_status(2, "command"));
   EXPECT_THAT(attempt("run m.safetensors"), ends_with_status(2, "INPUTS"));

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "tests/cli/program.hpp"
+#include "tests/cli/small_files.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"
 
@@ -15,31 +16,6 @@ namespace {
 using nlohmann::json;
 using testing::ElementsAre;
 using testing::HasSubstr;
-
-std::string idx_bytes(const std::vector<std::size_t>& sizes, const std::string& values) {
-  std::string bytes{0, 0, 8, char(sizes.size())};
-  for (const std::size_t size : sizes) bytes += {0, 0, char(size >> 8U), char(size)};
-  return bytes + values;
-}
-
-/// Noise with a stroke somewhere: across (label 3), down (7) or slanting (10).
-void write_strokes(const std::string& part, std::size_t count, Extent grid) {
-  std::mt19937 random(count);
-  std::string pixels;
-  std::string labels;
-  for (std::size_t i = 0; i < count; ++i) {
-    std::string image(grid[0] * grid[1], 0);
-    for (char& pixel : image) pixel = char(random() % 60);
-    const Extent start{random() % (grid[0] - 5), random() % (grid[1] - 5)};
-    for (std::size_t k = 0; k < 6; ++k) {
-      image[(start[0] + (i % 3 == 0 ? 0 : k)) * grid[1] + start[1] + (i % 3 == 1 ? 0 : k)] = char(255);
-    }
-    pixels += image;
-    labels += std::array<char, 3>{3, 7, 10}.at(i % 3);
-  }
-  write_file(part + "-images-idx3-ubyte", idx_bytes({count, grid[0], grid[1]}, pixels));
-  write_file(part + "-labels-idx1-ubyte", idx_bytes({count}, labels));
-}
 
 std::vector<float> values_in(const std::string& file) { return DataReader(file, {.inputs_only = true}).read().inputs; }
 

@@ -256,10 +256,16 @@ TEST_F(OnRanks, BadInputOnOneRankIsOneError) {
   EXPECT_FALSE(fs::exists("m.safetensors"));
 }
 
-TEST_F(OnRanks, ADiskThatFillsUpStopsTheSenders) {
-  fs::create_symlink("/dev/full", "m.safetensors");
-  expect_one_error(Process(replaced(ensemble, "2,5,1", "2,100,100,1") + " --epochs 0", mpirun(3)).wait(), 1,
-                   "m.safetensors: cannot be written");
+TEST_F(OnRanks, AModelThatFillsItsDiskGoesElsewhere) {
+  const std::string wide = replaced(ensemble, "2,5,1", "2,100,100,1") + " --epochs 0";
+  succeed(replaced(wide, "m.safetensors", "whole.safetensors"));
+  for (const std::string file : {"m.safetensors", "m.json"}) {
+    fs::create_symlink("/dev/full", file);
+    const Outcome outcome = Process(replaced(wide, "m.safetensors", file), mpirun(3)).wait();
+    expect_one_error(outcome, 1, file + ": cannot be written");
+    const std::string rest = outcome.err.substr(outcome.err.find("fascicle-rescued-"));
+    EXPECT_TRUE(read_file(rest.substr(0, rest.find(' '))) == read_file("whole.safetensors"));
+  }
 }
 
 TEST_F(OnRanks, AnErrorDoesNotWaitForARankThatIsStuck) {

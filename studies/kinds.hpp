@@ -1,0 +1,20 @@
+// What sets some networks apart, by their form alone.
+#pragma once
+
+#include <cstddef>
+
+#include "fascicle/network.hpp"
+
+namespace fascicle::studies {
+
+/// As a Kohonen map does: it has no targets, and its outputs are the nearest neuron and its distance.
+[[nodiscard]] bool finds_winner(const Network& network);
+/// As a Hopfield net does.
+[[nodiscard]] bool settles(const Network& network);
+/// Its outputs are held against its inputs: an autoencoder, an RBM or a Hopfield net.
+[[nodiscard]] bool reconstructs(const Network& network);
+[[nodiscard]] bool has_windows(const Network& network);
+[[nodiscard]] bool has_delays(const Network& network);
+[[nodiscard]] std::size_t channels_of(const Neurons& group);
+
+}  // namespace fascicle::studies
