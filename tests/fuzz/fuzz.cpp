@@ -10,6 +10,7 @@
 #include "engine/backend.hpp"
 #include "fascicle/fascicle.hpp"
 #include "formats/swf.hpp"
+#include "tests/fuzz/options.hpp"
 
 namespace fascicle {
 namespace {
@@ -100,6 +101,7 @@ const std::map<std::string, void (*)(const std::string& file, std::string_view b
     {"layers", as_model},
     {"net", as_model},
     {"npy", as_data},
+    {"options", as_options},
     {"params", [](const std::string& file, std::string_view) { std::ignore = read_train_options(file); }},
     {"pnm", as_picture},
     {"safetensors", as_model},

@@ -1,0 +1,62 @@
+// A parser may refuse its text with a UsageError. What it accepts must be something that the command can rely on.
+#include "tests/fuzz/options.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <map>
+
+#include "cli/launcher.hpp"
+#include "cli/option_values.hpp"
+
+namespace fascicle {
+namespace {
+
+using cli::Arguments;
+using Parser = bool (*)(const Arguments&);
+
+bool is_amount(double value) { return value >= 0 && std::isfinite(float(value)); }
+
+const std::map<std::string, Parser> parsers{
+    {"--activation",
+     [](const Arguments& given) {
+       return std::ranges::all_of(cli::read_activations(given, "--activation"), [](const Activation& one) {
+         return std::ranges::all_of(one.parameters, [&](const auto& named) { return std::isfinite(one[named.first]); });
+       });
+     }},
+    {"--batch", [](const Arguments& given) { return cli::read_batch(given) > 0; }},
+    {"--device", [](const Arguments& given) { return !cli::read_device(given).empty(); }},
+    {"--hidden", [](const Arguments& given) { return std::ranges::count(cli::read_hidden(given), 0U) == 0; }},
+    {"--init", [](const Arguments& given) { return cli::read_init(given)[0] <= cli::read_init(given)[1]; }},
+    {"--instances", [](const Arguments& given) { return given.count("--instances") > 0; }},
+    {"--kind", [](const Arguments& given) { return std::isfinite(cli::read_fault_kind(given).value.value_or(0)); }},
+    {"--patch", [](const Arguments& given) { return cli::read_patch(given)[0] * cli::read_patch(given)[1] % 2 == 1; }},
+    {"--pick", [](const Arguments& given) { return cli::read_pick(given, 5, 2).value_or(0) < 5; }},
+    {"--rate", [](const Arguments& given) { return std::isfinite(cli::read_setting(given, "--rate").at(1, 3)); }},
+    {"--rebalance", [](const Arguments& given) { return cli::read_rebalance(given) < 1; }},
+    {"--split", [](const Arguments& given) { return std::ranges::all_of(cli::read_split(given), is_amount); }},
+    {"--threshold", [](const Arguments& given) { return cli::read_threshold(given) <= 1; }},
+    {"--time", [](const Arguments& given) { return is_amount(given.number("--time")); }}};
+
+}  // namespace
+
+void as_options(const std::string& /*file*/, std::string_view bytes) {
+  constexpr std::size_t most_lines = 8;  // each goes to every parser, and most of those throw
+  std::vector<std::string> lines = cli::split(bytes, "\n");
+  lines.resize(std::min(lines.size(), most_lines));
+  std::map<std::string, std::string> variables;
+  for (const std::string& line : lines) {
+    variables[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);
+    for (const auto& [option, gives_sound_value] : parsers) {
+      try {
+        if (!gives_sound_value({{{option, line}}})) std::abort();
+      } catch (const cli::UsageError&) {
+      }
+    }
+  }
+  const auto launch =
+      cli::find_launch([&](const char* name) { return variables.contains(name) ? variables[name].c_str() : nullptr; });
+  if (launch && launch->ranks == 1) std::abort();
+}
+
+}  // namespace fascicle
