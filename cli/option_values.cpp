@@ -60,7 +60,8 @@ std::vector<Activation> read_activations(const Arguments& arguments, const std::
 Setting read_setting(const Arguments& arguments, const std::string& option) {
   const std::vector<double> ends = numbers_in(arguments.text(option), "..");
   if (ends.size() == 1) return ends[0];
-  if (ends.size() == 2 && ends[0] * ends[1] > 0) return {ends[0], ends[1]};
+  // An end that is too small for a float counts as 0.
+  if (ends.size() == 2 && double(float(ends[0])) * float(ends[1]) > 0) return {ends[0], ends[1]};
   arguments.reject(option, "a number such as 0.5, or a spread on one side of 0 such as 0.01..1");
 }
 

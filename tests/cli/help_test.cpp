@@ -88,6 +88,7 @@ TEST_F(Help, AMistakeIsNamedWithWhatWouldWork) {
            {train + "--split 80,20", "as in 80/20"},
            {train + "--init -1...1", "as in -0.5..0.5"},
            {train + "--trainer adam --rate 0,01", "such as 0.5"},
+           {train + "--first-step 1e-300..1e38", "one side of 0"},
            {train + "--activation relu:slop=2", "it takes slope"},
        }) {
     EXPECT_THAT(attempt(words), ends_with_status(2, message)) << words;
