@@ -1,15 +1,14 @@
 #!/usr/bin/env python3
 """Times neat-python's genomes beside neat-python itself, on one core, and measures the memory of large ones.
 
-usage: neat_genomes.py speed|memory [DEVICE]
 needs: pip install neat-python, and fascicle
 
 Both sides start from the genomes, so the conversion counts. The seconds are the process's own CPU time.
 """
 
+import argparse
 import random
 import resource
-import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -110,7 +109,9 @@ def memory(device: str) -> None:
 
 if __name__ == "__main__":
     benchmarks = {"speed": speed, "memory": memory}
-    if len(sys.argv) not in (2, 3) or sys.argv[1] not in benchmarks:
-        sys.exit(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("benchmark", choices=benchmarks)
+    parser.add_argument("device", nargs="?", default="cpu")
+    options = parser.parse_args()
     random.seed(1)
-    benchmarks[sys.argv[1]](sys.argv[2] if len(sys.argv) == 3 else "cpu")
+    benchmarks[options.benchmark](options.device)

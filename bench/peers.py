@@ -1,32 +1,29 @@
 #!/usr/bin/env python3
 """Times fascicle's RBM beside scikit-learn's BernoulliRBM, and its Kohonen map beside MiniSom, each on one thread.
 
-usage: peers.py FASCICLE MNIST_FOLDER [rbm] [kohonen]
-needs: pip install scikit-learn minisom safetensors
+needs: pip install scikit-learn minisom, and fascicle
 
-The same code scores both sides. Our seconds are those that `train` reports, its last pass to measure the error included.
+The same code scores both sides. Our seconds are those that `train` reports, with its last pass to measure the error.
 The peers make no such pass, so the RBM is also given without it: less the seconds of training for 0 epochs.
 """
 
-import gzip
-import json
-import subprocess
-import sys
-import tempfile
+import argparse
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from statistics import mean, median
+from typing import Any
 
 import numpy as np
 from minisom import MiniSom
 from numpy.typing import NDArray
-from safetensors.numpy import load_file
 from sklearn.metrics import pairwise_distances_argmin_min
 from sklearn.neural_network import BernoulliRBM
 from threadpoolctl import threadpool_limits
+
+import fascicle
 
 Floats = NDArray[np.float32]
 SEEDS = range(1, 6)
@@ -41,19 +38,14 @@ class Outcome:
 
 
 def read_images(folder: Path, part: str, count: int) -> Floats:
-    plain = folder / f"{part}-images-idx3-ubyte"
-    content = plain.read_bytes() if plain.exists() else gzip.decompress(plain.with_suffix(".gz").read_bytes())
-    return (np.frombuffer(content, np.uint8, count * 784, offset=16).reshape(count, 784) / 255).astype(np.float32)
+    return np.asarray(fascicle.DataReader(min(folder.glob(f"{part}-images-*")), inputs_only=True).read(count).inputs)
 
 
-def train(program: str, model: str, rows: Floats, seed: int, options: str) -> tuple[Floats, float]:
+def train(network: fascicle.Network, rows: Floats, seed: int, **options: Any) -> tuple[Floats, float]:
     """The trained parameters, and the seconds."""
-    with tempfile.TemporaryDirectory() as folder:
-        data, saved = f"{folder}/rows.npy", f"{folder}/model.safetensors"
-        np.save(data, rows)
-        words = f"--seed {seed} --device cpu --threads 1 --json {options}".split()
-        printed = subprocess.check_output([program, "train", model, data, "-o", saved, *words])
-        return load_file(saved)["parameters"][0], json.loads(printed)["seconds"]
+    batch = fascicle.Batch(network, seed=seed, device="cpu", threads=1)
+    seconds = fascicle.train(batch, rows, **options).seconds
+    return batch.parameters_of(0), seconds
 
 
 def pseudo_likelihood(weights: Floats, hidden_biases: Floats, visible_biases: Floats, rows: Floats) -> float:
@@ -63,11 +55,11 @@ def pseudo_likelihood(weights: Floats, hidden_biases: Floats, visible_biases: Fl
     return float(judge.score_samples(rows).mean())
 
 
-def our_rbm(program: str, rows: Floats, held_out: Floats, batch: int, alone: bool, seed: int) -> Outcome:
-    options = f"--persistent --rate 0.1 --batch {batch} --no-shuffle --epochs"
-    parameters, seconds = train(program, f"rbm:784,{HIDDEN}", rows, seed, f"{options} 1")
+def our_rbm(rows: Floats, held_out: Floats, batch: int, alone: bool, seed: int) -> Outcome:
+    learn = partial(train, fascicle.rbm(784, HIDDEN), rows, seed, persistent=1, rate=0.1, batch=batch)
+    parameters, seconds = learn(epochs=1)
     if alone:
-        seconds -= train(program, f"rbm:784,{HIDDEN}", rows, seed, f"{options} 0")[1]
+        seconds -= learn(epochs=0)[1]
     weights, hidden_biases, visible_biases = np.split(parameters, [784 * HIDDEN, 785 * HIDDEN])
     return Outcome(pseudo_likelihood(weights.reshape(HIDDEN, 784), hidden_biases, visible_biases, held_out), seconds)
 
@@ -83,8 +75,8 @@ def quantisation_error(weights: Floats, rows: Floats) -> float:
     return float(pairwise_distances_argmin_min(rows, weights.reshape(-1, rows.shape[1]))[1].mean())
 
 
-def our_map(program: str, rows: Floats, epochs: int, options: str, seed: int) -> Outcome:
-    weights, seconds = train(program, f"kohonen:_,{MAP_SIDE}x{MAP_SIDE}", rows, seed, f"--epochs {epochs} {options}")
+def our_map(rows: Floats, epochs: int, seed: int, **settings: float) -> Outcome:
+    weights, seconds = train(fascicle.kohonen(rows.shape[1], MAP_SIDE), rows, seed, epochs=epochs, **settings)
     return Outcome(quantisation_error(weights, rows), seconds)
 
 
@@ -107,7 +99,7 @@ def compare(title: str, sides: dict[str, Callable[[int], Outcome]]) -> None:
         print(f"  {name:32} {score:10.4f} {times[i]:8.3f} s {times[0] / times[i]:6.1f}x", flush=True)
 
 
-def compare_rbms(program: str, folder: Path) -> None:
+def compare_rbms(folder: Path) -> None:
     rows = (read_images(folder, "train", 10_000) > 0.5).astype(np.float32)
     held_out = (read_images(folder, "t10k", 10_000) > 0.5).astype(np.float32)
     for batch in (10, 100):
@@ -115,29 +107,31 @@ def compare_rbms(program: str, folder: Path) -> None:
             f"RBM 784-{HIDDEN}, batch {batch}: held-out pseudo-likelihood",
             {
                 "BernoulliRBM": partial(their_rbm, rows, held_out, batch),
-                "fascicle": partial(our_rbm, program, rows, held_out, batch, False),
-                "fascicle, the epoch alone": partial(our_rbm, program, rows, held_out, batch, True),
+                "fascicle": partial(our_rbm, rows, held_out, batch, False),
+                "fascicle, the epoch alone": partial(our_rbm, rows, held_out, batch, True),
             },
         )
 
 
-def compare_maps(program: str, folder: Path) -> None:
+def compare_maps(folder: Path) -> None:
     colours = np.random.default_rng(1).random((2000, 3), np.float32)
     for name, rows, epochs in (("2,000 colours", colours, 10), ("500 digits", read_images(folder, "train", 500), 2)):
         compare(
             f"Map of {MAP_SIDE}x{MAP_SIDE}, {epochs} epochs of {name}: quantisation error",
             {
                 "MiniSom, sigma 1": partial(their_map, rows, epochs),
-                "fascicle": partial(our_map, program, rows, epochs, ""),
-                "fascicle --gaussian --radius 1": partial(our_map, program, rows, epochs, "--gaussian --radius 1"),
+                "fascicle": partial(our_map, rows, epochs),
+                "fascicle --gaussian --radius 1": partial(our_map, rows, epochs, gaussian=1, radius=1),
             },
         )
 
 
 if __name__ == "__main__":
     comparisons = {"rbm": compare_rbms, "kohonen": compare_maps}
-    if len(sys.argv) < 3 or not set(sys.argv[3:]) <= set(comparisons):
-        sys.exit(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("mnist", type=Path, help="the folder of its IDX files")
+    parser.add_argument("--only", choices=comparisons)
+    options = parser.parse_args()
     with threadpool_limits(1):
-        for chosen in sys.argv[3:] or comparisons:
-            comparisons[chosen](sys.argv[1], Path(sys.argv[2]))
+        for chosen in [options.only] if options.only else comparisons:
+            comparisons[chosen](options.mnist)

@@ -1,13 +1,13 @@
 #!/usr/bin/env python3
 """Measures what a call from Python adds with a PyTorch tensor, and checks that a CUDA one never visits the host.
 
-usage: python_call.py [cuda|cpu]
 needs: PyTorch, and fascicle
 
 The library's own share of a call is that of the compiled module given ready views, less the same with no samples.
 All the rest counts as added: checks, DLPack, the stream, the lock, the GIL and PyTorch's allocation of the result.
 """
 
+import argparse
 import sys
 import time
 from collections import Counter
@@ -85,4 +85,6 @@ def main(device: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else "cuda")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("device", nargs="?", choices=["cuda", "cpu"], default="cuda")
+    main(parser.parse_args().device)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times PyTorch and JAX on fascicle-bench's workloads, in float32 with TF32 off. Prints a line of JSON for each variant.
+"""Times PyTorch and JAX on fascicle-bench's workloads, in float32 with TF32 off. Prints a JSON line for each variant.
 
 Each workload has a process for each family of variants. A family's processes compile and check side by side, and are
 then timed one at a time. With FASCICLE_TEST_DATA set, digits trains on its data/mnist.

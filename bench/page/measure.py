@@ -45,7 +45,7 @@ def figures_in(report: str) -> Results:
     return results
 
 
-class Session:
+class Measurer:
     """Each of PARTS is a method."""
 
     PARTS = ("workloads", "peaks", "peers", "online", "growth", "sweeps")
@@ -152,18 +152,18 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the JSON files")
     parser.add_argument("--programs", type=Path, default=Path("build"), help="holds fascicle and fascicle-bench")
-    parser.add_argument("--parts", nargs="+", choices=Session.PARTS, default=Session.PARTS)
+    parser.add_argument("--parts", nargs="+", choices=Measurer.PARTS, default=Measurer.PARTS)
     parser.add_argument("--only", default="", metavar="REGEX", help="of the parts' benchmarks, those that match")
     options = parser.parse_args()
     try:
-        session = Session(options.programs.resolve(), options.only)
+        measurer = Measurer(options.programs.resolve(), options.only)
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         parser.error(f"expected working fascicle and fascicle-bench in {options.programs}: {error}")
     options.folder.mkdir(parents=True, exist_ok=True)
-    machine, failed = session.machine(), False
+    machine, failed = measurer.machine(), False
     for part in options.parts:
         start = time.monotonic()
-        results = getattr(session, part)()
+        results = getattr(measurer, part)()
         if results:
             measurements.write(options.folder / f"{part}.json", machine, results)
         print(f"{part}: {len(results)} results in {time.monotonic() - start:.0f} s", flush=True)
