@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <fascicle/fascicle.hpp>
 #include <random>
+#include <span>
 #include <vector>
 
 #include "examples/text_picture.hpp"

@@ -17,8 +17,9 @@ from fascicle._record import File, Floats, Record, warn
 
 @dataclass(eq=False)
 class Data(Record):
-    """[samples, inputs] and [samples, outputs] in the user's units. A class is a one-hot row or, with one output, 0 or 1.
+    """[samples, inputs] and [samples, outputs] in the user's units.
 
+    A class is a one-hot row of targets or, with one output, 0 or 1.
     The inputs are a `PatchView` if the samples are the patches of images, and the targets None if there are none.
     """
 

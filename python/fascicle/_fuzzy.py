@@ -30,7 +30,7 @@ class FuzzyVariable(Record):
 
 @dataclass
 class FuzzyRule(Record):
-    """Names a set of each variable, from 1. 0 leaves the variable out, and -k is NOT k. `any` joins the inputs by OR."""
+    """Names a set of each variable, from 1. 0 leaves the variable out, and -k is NOT k. `any` joins inputs by OR."""
 
     inputs: Sequence[int]
     outputs: Sequence[int]

@@ -12,8 +12,8 @@ _CANDIDATE_OPTIONS = ("instances", "seed", "device", "threads", "parameters")
 class Search:
     """Ask and tell: a search for the parameters that are best by any measure.
 
-    `Search(batch, direction=...)` takes a batch's instances as its candidates. `Search(n, instances=..., direction=...)`
-    takes vectors of n numbers with no network, and also `seed`, `device`, `threads`, and `parameters` to start from.
+    `Search(batch, direction)` takes a batch's instances as its candidates. `Search(n, direction, instances=...)` takes
+    vectors of n numbers with no network, and also `seed`, `device`, `threads`, and `parameters` to start from.
     Any other keyword is a setting of the trainer's.
     """
 
@@ -84,4 +84,5 @@ class Search:
             return self._native.generations(0)
 
     def __repr__(self) -> str:
-        return f"<fascicle.Search of {self._width} parameters, at {self.best_fitness:g} after {self.generations} generations>"
+        progress = f"at {self.best_fitness:g} after {self.generations} generations"
+        return f"<fascicle.Search of {self._width} parameters, {progress}>"
