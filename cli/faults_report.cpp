@@ -10,7 +10,7 @@
 #include "cli/chart.hpp"
 #include "cli/output.hpp"
 #include "cli/svg.hpp"
-#include "studies/fault_sites.hpp"
+#include "studies/numbering.hpp"
 
 namespace fascicle::cli {
 namespace {

@@ -2,7 +2,7 @@
 add_library(fascicle-studies STATIC
   kinds.cpp
   digit_set.cpp digits.cpp
-  faults.cpp fault_sites.cpp fault_tail.cpp
+  faults.cpp fault_sites.cpp fault_tail.cpp numbering.cpp
   job_log.cpp job_features.cpp job_course.cpp job_forecast.cpp verdicts.cpp
 )
 fascicle_may_use(fascicle-studies formats studies)

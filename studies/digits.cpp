@@ -13,6 +13,7 @@ namespace fascicle::studies {
 namespace {
 
 constexpr std::size_t head_neurons = 128;
+constexpr std::size_t head_epochs = 2;
 constexpr std::size_t images_in_a_curve = 2000;
 constexpr std::size_t images_reconstructed = 16;
 
@@ -102,7 +103,7 @@ class DigitsRun {
 
   /// Reports the progress, and starts the clock for an epoch if one may follow.
   bool goes_on() {
-    const std::size_t all = 2 * options_.pretrain_epochs + options_.head_epochs + options_.epochs;
+    const std::size_t all = 2 * options_.pretrain_epochs + head_epochs + options_.epochs;
     const double done = double(epochs_done_) / double(std::max<std::size_t>(all, 1));
     result_.interrupted |= options_.on_progress && !options_.on_progress(result_.stages.back().name, done);
     epoch_start_ = Clock::now();
@@ -163,7 +164,7 @@ class DigitsRun {
     body_.run(images_, features);
     View rows = features;
     rows.shape = {set_.training.rows(), width};
-    fit("head", head, rows, options_.head_epochs, [&] {
+    fit("head", head, rows, head_epochs, [&] {
       Batch whole(joined_with(with_its_weights(head)), options_.placement);
       add_to_curve(whole);
     });

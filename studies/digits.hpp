@@ -15,8 +15,7 @@ namespace fascicle::studies {
 struct DigitsOptions {
   BatchOptions placement{};
   std::size_t pretrain_epochs = 1;  ///< of each autoencoder; 0 leaves the kernels random
-  std::size_t head_epochs = 2;
-  std::size_t epochs = 5;  ///< all together
+  std::size_t epochs = 5;           ///< all together
   std::size_t batch = 120;
   bool curves = false;  ///< whether to fill `curve` and `reconstructions`
   /// Called before and after each epoch with the stage and the share of all epochs that is done. False stops the

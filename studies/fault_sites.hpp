@@ -1,47 +1,34 @@
-// Finds a specimen's neurons and weights by the numbers that faults use.
+// The networks and the faults that a campaign tries.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
-#include <span>
-#include <string>
 #include <vector>
 
-#include "fascicle/network.hpp"
+#include "fascicle/fascicle.hpp"
 
 namespace fascicle::studies {
 
-[[nodiscard]] std::size_t number_of(const Network& network, const std::string& group);
+/// These instances of a model, each as a network that has all its weights and only faults that are stuck or removed.
+[[nodiscard]] std::vector<Network> specimens(const Model& model, const std::vector<std::size_t>& instances,
+                                             std::uint64_t seed);
 
-class Numbering {
- public:
-  explicit Numbering(const Network& network);
+/// Likewise one instance, of a model whose `parameters` are only that one's, or none.
+[[nodiscard]] Network specimen(const Model& model, std::size_t instance, std::uint64_t seed);
 
-  [[nodiscard]] std::size_t first(std::size_t group) const { return firsts_[group]; }
-  [[nodiscard]] std::size_t group_of(std::size_t neuron) const;
-  [[nodiscard]] std::size_t neurons() const { return neurons_; }
+/// The removal of each neuron, inputs included.
+[[nodiscard]] std::vector<Fault> every_neuron(const Network& network);
+/// The removal of each link, in the order of the parameters. Links that fail together count once.
+[[nodiscard]] std::vector<Fault> every_link(const Network& network);
 
- private:
-  std::vector<std::size_t> firsts_;
-  std::vector<std::size_t> order_;  // of the groups, inputs first
-  std::size_t neurons_ = 0;
-};
+/// For each trial in turn, `each` different ones of the sites in a random order.
+[[nodiscard]] std::vector<Fault> draw_trials(std::vector<Fault> sites, std::size_t each, std::size_t trials,
+                                             std::uint64_t seed);
 
-class WeightIndex {
- public:
-  struct Weight {
-    std::array<std::uint32_t, 2> link;  ///< as Network::weighted_links has it
-    float value;
-  };
+/// Gives the faults the kind and the value of `like`. A flip that names no bit draws one.
+[[nodiscard]] std::vector<Fault> of_kind(std::vector<Fault> faults, const Fault& like, std::uint64_t seed);
 
-  explicit WeightIndex(const Network& specimen);
-
-  /// Those of the fault's link: more than one if the network has it twice, and none if it only shares another's.
-  [[nodiscard]] std::span<const Weight> of(const Fault& fault) const;
-
- private:
-  std::vector<Weight> weights_;  // by link
-};
+/// Turns each flip and noise into the stuck weight that it leads to in this specimen, so that it can be repeated.
+[[nodiscard]] std::vector<Fault> as_stuck(std::vector<Fault> faults, const Network& specimen, std::uint64_t seed);
 
 }  // namespace fascicle::studies

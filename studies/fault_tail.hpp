@@ -11,7 +11,7 @@
 
 #include "fascicle/fascicle.hpp"
 #include "studies/crew.hpp"
-#include "studies/fault_sites.hpp"
+#include "studies/numbering.hpp"
 
 namespace fascicle::studies {
 

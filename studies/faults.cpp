@@ -38,9 +38,8 @@ std::vector<std::size_t> most_critical_first(std::vector<float> errors, const st
   return ranking(errors, device);
 }
 
-double links_in_campaign(const Network& specimen, std::span<const Fault> faults, std::size_t each) {
+double links_in_campaign(const Network& specimen, std::span<const Fault> faults) {
   const auto whole = double(plan(specimen).links);
-  if (each != 1) return whole * double(faults.size()) / double(each);
   const Numbering numbering(specimen);
   std::map<std::size_t, double> counts;
   double links = 0;
