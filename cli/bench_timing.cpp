@@ -7,6 +7,8 @@
 #include <numeric>
 #include <utility>
 
+#include "cli/train_options.hpp"
+
 namespace fascicle::cli {
 namespace {
 
@@ -74,7 +76,8 @@ Stopwatch::Stopwatch(const BatchOptions& options, std::string trainer) : cpu_(op
 }
 
 double Stopwatch::links(const Network& network, const Data& data) const {
-  return double(plan(network).links) * double(data.rows() * (trainer_ == "pso" ? TrainOptions().particles : 1));
+  const TrainOptions training{.trainer = trainer_};
+  return double(plan(network).links) * double(data.rows() * (has_particles(training) ? training.particles : 1));
 }
 
 Times Stopwatch::time(const Network& network, const Data& data, std::size_t instances) const {
