@@ -1,21 +1,21 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
 
+# A command of several files has a folder.
 add_executable(fascicle-cli
   main.cpp command.cpp command_line.cpp arguments.cpp option_values.cpp
   job.cpp model_file.cpp pick.cpp score.cpp kinds.cpp
-  output.cpp destinations.cpp report.cpp svg.cpp chart.cpp portrait.cpp sheet.cpp
-  devices_command.cpp
-  faults_command.cpp faults_report.cpp
-  jobs_command.cpp jobs_options.cpp jobs_report.cpp
-  plan_command.cpp
-  run_command.cpp fuzzy_run.cpp surface.cpp
-  train_command.cpp train_options.cpp training_data.cpp checkpoint.cpp curves.cpp progress.cpp
-  test_command.cpp
-  convert_command.cpp
-  digits_command.cpp digits_report.cpp
-  bench_command.cpp bench_timing.cpp
-  launcher.cpp mpi_link.cpp ranks.cpp record.cpp seat.cpp split_model.cpp)
+  output.cpp destinations.cpp report.cpp progress.cpp
+  devices_command.cpp plan_command.cpp test_command.cpp convert_command.cpp
+  run/run_command.cpp run/fuzzy_run.cpp
+  train/train_command.cpp train/train_options.cpp train/training_data.cpp train/checkpoint.cpp train/curves.cpp
+  train/record.cpp
+  faults/faults_command.cpp faults/faults_report.cpp
+  digits/digits_command.cpp digits/digits_report.cpp
+  jobs/jobs_command.cpp jobs/jobs_options.cpp jobs/jobs_report.cpp
+  bench/bench_command.cpp bench/bench_timing.cpp
+  pictures/svg.cpp pictures/chart.cpp pictures/surface.cpp pictures/sheet.cpp pictures/portrait.cpp
+  mpi/launcher.cpp mpi/mpi_link.cpp mpi/ranks.cpp mpi/seat.cpp mpi/split_model.cpp)
 set_target_properties(fascicle-cli PROPERTIES OUTPUT_NAME fascicle)
 fascicle_may_use(fascicle-cli cli formats studies)
 target_link_libraries(fascicle-cli PRIVATE fascicle-studies CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
@@ -32,7 +32,7 @@ if(FASCICLE_MPI)
   find_package(MPI 3 COMPONENTS CXX)
 endif()
 if(FASCICLE_MPI AND MPI_CXX_FOUND)
-  add_library(fascicle-mpi MODULE mpi_module.cpp)
+  add_library(fascicle-mpi MODULE mpi/mpi_module.cpp)
   set_target_properties(fascicle-mpi PROPERTIES
     PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH_USE_LINK_PATH ON)
   fascicle_may_use(fascicle-mpi cli)

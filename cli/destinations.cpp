@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <random>
 
+#include "cli/mpi/ranks.hpp"
 #include "cli/output.hpp"
-#include "cli/ranks.hpp"
 
 namespace fascicle::cli {
 namespace {

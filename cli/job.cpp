@@ -7,11 +7,11 @@
 #include <ranges>
 #include <thread>
 
-#include "cli/fuzzy_run.hpp"
 #include "cli/kinds.hpp"
+#include "cli/mpi/ranks.hpp"
 #include "cli/option_values.hpp"
 #include "cli/output.hpp"
-#include "cli/ranks.hpp"
+#include "cli/run/fuzzy_run.hpp"
 
 namespace fascicle::cli {
 namespace {

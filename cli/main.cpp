@@ -12,9 +12,9 @@
 
 #include "cli/command_line.hpp"
 #include "cli/job.hpp"
+#include "cli/mpi/ranks.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
-#include "cli/ranks.hpp"
 
 namespace fascicle::cli {
 namespace {

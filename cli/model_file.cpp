@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "cli/output.hpp"
-#include "cli/train_options.hpp"
+#include "cli/train/train_options.hpp"
 
 namespace fascicle::cli {
 namespace {

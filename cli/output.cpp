@@ -8,7 +8,7 @@
 #include <nlohmann/json.hpp>
 #include <system_error>
 
-#include "cli/ranks.hpp"
+#include "cli/mpi/ranks.hpp"
 
 namespace fascicle::cli {
 

@@ -9,7 +9,7 @@
 #include <cstdio>
 #include <tuple>
 
-#include "cli/ranks.hpp"
+#include "cli/mpi/ranks.hpp"
 
 namespace fascicle::cli {
 namespace {

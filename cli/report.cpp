@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "cli/destinations.hpp"
+#include "cli/mpi/ranks.hpp"
 #include "cli/output.hpp"
-#include "cli/ranks.hpp"
 
 namespace fascicle::cli {
 

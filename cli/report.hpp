@@ -4,7 +4,7 @@
 #include <string>
 
 #include "cli/arguments.hpp"
-#include "cli/chart.hpp"
+#include "cli/pictures/chart.hpp"
 
 namespace fascicle::cli {
 

@@ -1,5 +1,5 @@
 # The readers need no device, so this leaves out the back ends, which take longest to compile.
-add_executable(fascicle-fuzz fuzz.cpp options.cpp ../../cli/arguments.cpp ../../cli/launcher.cpp
+add_executable(fascicle-fuzz fuzz.cpp options.cpp ../../cli/arguments.cpp ../../cli/mpi/launcher.cpp
   ../../cli/option_values.cpp)
 fascicle_may_use(fascicle-fuzz cli engine formats tests)
 target_link_libraries(fascicle-fuzz PRIVATE fascicle_engine fascicle_topologies fascicle_formats)

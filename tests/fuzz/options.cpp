@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <map>
 
-#include "cli/launcher.hpp"
+#include "cli/mpi/launcher.hpp"
 #include "cli/option_values.hpp"
 
 namespace fascicle {

@@ -1,0 +1,66 @@
+#include "cli/train/checkpoint.hpp"
+
+#include <fmt/format.h>
+
+#include "cli/job.hpp"
+#include "cli/mpi/ranks.hpp"
+#include "cli/mpi/split_model.hpp"
+#include "cli/output.hpp"
+
+namespace fascicle::cli {
+namespace {
+
+const std::string curves_array = std::string(formats::uncut_prefix) + "curves";
+
+}  // namespace
+
+bool Checkpoint::exists() const { return ranks().any(ranks().leads() && std::filesystem::exists(file_)); }
+
+bool Checkpoint::due(bool urgent) const { return ranks().any(urgent || (ranks().leads() && Clock::now() >= next_)); }
+
+std::size_t Checkpoint::resume(Trainer& trainer, Curves& curves) const {
+  Model saved = formats::read_share(file_.string(), {}, own_instances);
+  if (!saved.training)
+    throw Error(
+        fmt::format("{}: is a model but not a checkpoint; to train it further, give it as MODEL", file_.string()));
+
+  std::map<std::string, std::array<std::string, 2>> both;
+  for (const auto& [key, value] : saved.notes) both[key] = {value, "not given"};
+  for (const auto& [key, value] : record_)
+    both[key] = {saved.notes.contains(key) ? saved.notes.at(key) : "not given", value};
+  std::vector<std::string> changes;
+  for (const auto& [key, values] : both) {
+    if (values[0] == values[1]) continue;
+    changes.push_back(key.starts_with("--") ? fmt::format("{} was {} and is {}", key, values[0], values[1])
+                                            : key + " has changed");
+  }
+  if (!changes.empty()) {
+    throw Error(fmt::format(
+        "{}: the checkpoint does not match this command: {}; repeat the first command, or leave out --resume",
+        file_.string(), fmt::join(changes, ", ")));
+  }
+  ranks().require_same({{file_.string(), fmt::to_string(saved.training->epochs)}},
+                       "every machine must see the checkpoint that rank 0 wrote");
+  curves.rows = std::move(saved.training->arrays[curves_array]);
+  if (curves.rows.size() % Curves::row_width != 0)
+    throw Error(fmt::format("{}: its array {:?} is damaged", file_.string(), curves_array));
+  saved.training->arrays.erase(curves_array);
+  trainer.restore(*saved.training);
+  return saved.training->epochs;
+}
+
+void Checkpoint::write(const Batch& batch, const Trainer& trainer, const Curves& curves) const {
+  const std::size_t instances = std::max(batch.instances(), batch.options().part.whole);
+  Model model{batch.network(), batch.parameters(), instances, batch.best(), trainer.state(), record_};
+  model.training->arrays[curves_array] = curves.rows;
+  save_from_ranks(file_, model);
+}
+
+void Checkpoint::renew(const Batch& batch, const Trainer& trainer, const Curves& curves) {
+  const Clock::time_point start = Clock::now();
+  const std::string earlier = std::exchange(problem_, problem_of([&] { write(batch, trainer, curves); }));
+  if (earlier.empty() && !problem_.empty()) warn(problem_ + "; training goes on, and will try again");
+  next_ = start + 10 * (Clock::now() - start);
+}
+
+}  // namespace fascicle::cli

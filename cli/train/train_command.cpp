@@ -1,0 +1,267 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "cli/destinations.hpp"
+#include "cli/job.hpp"
+#include "cli/kinds.hpp"
+#include "cli/model_file.hpp"
+#include "cli/mpi/ranks.hpp"
+#include "cli/mpi/seat.hpp"
+#include "cli/mpi/split_model.hpp"
+#include "cli/output.hpp"
+#include "cli/pictures/portrait.hpp"
+#include "cli/progress.hpp"
+#include "cli/score.hpp"
+#include "cli/train/checkpoint.hpp"
+#include "cli/train/curves.hpp"
+#include "cli/train/train_options.hpp"
+#include "cli/train/training_data.hpp"
+#include "formats/models.hpp"
+#include "formats/prepare/class_rows.hpp"
+
+namespace fascicle::cli {
+namespace {
+
+// Better to hear before training than after that the weights have no room. A checkpoint has them too.
+void check_room_for(const Arguments& arguments, const Network& network, std::size_t instances) {
+  const std::size_t bytes = network.parameter_count() * sizeof(float);
+  for (const char* option : {"-o", "--checkpoint"}) {
+    const std::string file = arguments.text(option);
+    if (!file.empty()) check_room(file, is_safetensors(file) ? instances * bytes : bytes);
+  }
+}
+
+void check_file_options(const Arguments& arguments) {
+  if (arguments.flag("--resume") && !arguments.has("--checkpoint"))
+    throw UsageError("--resume needs --checkpoint FILE");
+  if (arguments.has("--checkpoint") && !is_safetensors(arguments.text("--checkpoint"))) {
+    arguments.reject("--checkpoint", "a .safetensors file");
+  }
+}
+
+double links_to_train(const Model& model, const Data& data, const TrainOptions& options) {
+  constexpr double passes_of_a_gradient = 3;
+  const double passes = has_particles(options) ? double(options.particles) : passes_of_a_gradient;
+  return links_for(model, double(data.rows()) * double(options.epochs) * passes);
+}
+
+// Going on from a check that ended training by its errors, or that only this --epochs brought about, would give
+// another result than a run left alone. Going on from the check before it gives the same.
+bool can_resume_from(const TrainResult& check, const TrainOptions& options) {
+  if (check.stopped == "epochs") return check.validation_mse.empty() || check.epochs % options.check_every == 0;
+  return check.stopped.empty() || check.stopped == "time";
+}
+
+/// False if it was interrupted.
+bool pretrain_kernels(const Arguments& arguments, Batch& batch, const Data& data, TrainOptions options) {
+  options.epochs = arguments.count("--pretrain", 0);
+  if (options.epochs == 0) return true;
+  if (options.init)
+    throw UsageError("--init or --params would draw anew the kernels that --pretrain gives; leave one out");
+  ProgressBar bar(arguments);
+  pretrain(batch, data.input_view(), options, [&](std::size_t entry, std::size_t epochs) {
+    bar.show(double(epochs) / double(options.epochs), fmt::format("pretraining {:?}", batch.network().links[entry].to));
+    return !stop_requested();
+  });
+  return !ranks().any(stop_requested());
+}
+
+TrainResult run_trainer(const Arguments& arguments, Batch& batch, const Data& data, const TrainOptions& options,
+                        std::optional<Checkpoint>& checkpoint, Curves& curves) {
+  catch_stop_requests();
+  const bool resumes = arguments.flag("--resume") && checkpoint->exists();
+  if (!resumes && !pretrain_kernels(arguments, batch, data, options)) {
+    TrainOptions only_check = options;
+    only_check.epochs = 0;
+    TrainResult result = fascicle::train(batch, data.input_view(), targets_of(data), only_check);
+    result.stopped = "interrupted";
+    curves.add(result, true);
+    return result;
+  }
+  Trainer trainer(batch, data.input_view(), targets_of(data), options);
+  if (resumes) {
+    note(arguments, fmt::format("going on from epoch {}", checkpoint->resume(trainer, curves)));
+  } else if (checkpoint) {
+    if (checkpoint->exists()) warn("replacing the earlier checkpoint, since --resume was not given");
+    if (arguments.flag("--resume")) note(arguments, "there is no checkpoint yet, so training starts anew");
+    checkpoint->write(batch, trainer, curves);
+  }
+  ProgressBar bar(arguments);
+  TrainResult result = trainer.run([&](const TrainResult& check) {
+    const bool interrupted = stop_requested();
+    if (ranks().leads() && (checkpoint || arguments.has("--report"))) curves.add(check);
+    if (checkpoint && can_resume_from(check, options) && checkpoint->due(interrupted || !check.stopped.empty())) {
+      checkpoint->renew(batch, trainer, curves);
+    }
+    bar.show(check, options);
+    return !interrupted;
+  });
+  curves.add(result, true);
+  return result;
+}
+
+class Summary {
+ public:
+  Summary(const TrainOptions& options, const TrainResult& result)
+      : best_(result.best),
+        many_(result.mse.size() > 1),
+        headline_(fmt::format("trained {} by {} for {} in {:.3g} s (stopped: {})",
+                              counted(result.mse.size(), "instance"), options.trainer, counted(result.epochs, "epoch"),
+                              result.seconds, result.stopped)),
+        json_{{"instances", result.mse.size()}, {"trainer", options.trainer}, {"epochs", result.epochs},
+              {"seconds", result.seconds},      {"stopped", result.stopped},  {"best", result.best},
+              {"ranks", ranks().count()}} {
+    table_.push_back({"", many_ ? fmt::format("best (instance {})", best_) : "result"});
+    if (many_) table_[0].insert(table_[0].end(), {"median", "highest"});
+  }
+
+  void add_errors(const std::string& part, const std::vector<float>& errors) {
+    if (errors.empty()) return;
+    json_[part == "training" ? "mse" : part + "_mse"] = errors;
+    const Quartiles spread = quartiles(errors);
+    table_.push_back({part + " mse", fmt::format("{:.6g}", errors[best_])});
+    if (many_)
+      table_.back().insert(table_.back().end(), {fmt::format("{:.6g}", spread[2]), fmt::format("{:.6g}", spread[4])});
+  }
+
+  void add_accuracy(const std::string& part, double accuracy) {
+    json_[part + "_accuracy"] = accuracy;
+    table_.push_back({part + " accuracy", fmt::format("{:.6g}", accuracy)});
+  }
+
+  void print(const Arguments& arguments, const Path& path) const {
+    if (arguments.flag("--json")) return cli::print(json_, path);
+    fmt::print("{}\n", headline_);
+    print_table(table_);
+    note(arguments, describe(path));
+  }
+
+ private:
+  std::size_t best_;
+  bool many_;
+  std::string headline_;
+  Json json_;
+  std::vector<std::vector<std::string>> table_;
+};
+
+// The best instance's, on the parts that it was not trained on.
+void add_accuracies(const Arguments& arguments, const Model& best, const Parts& parts, Summary& summary) {
+  for (const auto& [name, data] : {std::pair("validation", &parts.validation), std::pair("test", &parts.test)}) {
+    if (data->rows() == 0 || !formats::are_classes(data->target_view())) continue;
+    Score score(data->widths.outputs);
+    score.add(load(best, batch_options(arguments, links_for(best, double(data->rows())))).run(data->input_view()),
+              data->targets);
+    summary.add_accuracy(name, score.metrics()->accuracy);
+  }
+}
+
+void report_divergence(const Arguments& arguments, const TrainResult& result) {
+  constexpr std::size_t most_named = 10;
+  std::vector<std::size_t> lost;
+  for (std::size_t i = 0; i < result.mse.size(); ++i) {
+    if (!std::isfinite(result.mse[i])) lost.push_back(i);
+  }
+  if (lost.size() == result.mse.size()) {
+    throw Error(fmt::format(
+        "training diverged, so {} was not written; try a lower --rate, --scale standard or another --trainer",
+        arguments.text("-o")));
+  }
+  if (lost.empty()) return;
+  warn(fmt::format("{} of {} instances diverged, and will never be picked: {}{}", lost.size(), result.mse.size(),
+                   fmt::join(std::span(lost).first(std::min(lost.size(), most_named)), ", "),
+                   lost.size() > most_named ? ", ..." : ""));
+}
+
+void train(const Arguments& given) {
+  const Arguments arguments = with_model_defaults(given);
+  check_file_options(arguments);
+  Job job = open_job(arguments, own_instances);
+  if (ranks().share_of(job.model.instances).count == 0) return catch_stop_requests();
+  TrainOptions options = read_trainer_options(arguments, job.model);
+  const Report report = prepare_destinations(arguments, "-o");
+  const Parts parts = prepare_training_data(arguments, job);
+  if (parts.validation.rows() > 0) {
+    options.validation_inputs = parts.validation.input_view();
+    options.validation_targets = targets_of(parts.validation);
+  }
+  if (ranks().leads()) formats::check_writable(arguments.text("-o"), {job.model.network});
+  require_same_training(job.model, parts, options);
+
+  const BatchOptions placement =
+      seated(arguments, batch_options(arguments, links_to_train(job.model, parts.training, options)));
+  note_seat(arguments, placement);
+  std::optional<Checkpoint> checkpoint;
+  if (arguments.has("--checkpoint")) {
+    checkpoint.emplace(arguments.text("--checkpoint"),
+                       record_of(job.model, parts, options, placement.seed, arguments.count("--pretrain", 0)));
+  }
+  Model trained{.instances = job.model.instances,
+                .options = job.model.options,
+                .train_file = job.model.train_file,
+                .test_file = job.model.test_file};
+  const std::optional<States> states = states_of(job.model.network);
+  if (states && options.trainer == "hebb" &&
+      (!job.model.parameters.empty() || !job.model.network.links.at(0).weights.empty())) {
+    warn("hebb replaces the net's weights, so it keeps only the patterns of this data");
+  }
+  Batch batch = load_own_share(std::move(job.model), placement);
+  if (ranks().leads()) check_room_for(arguments, batch.network(), trained.instances);
+  Curves curves;
+  const TrainResult result = run_trainer(arguments, batch, parts.training, options, checkpoint, curves);
+  const Path path = batch.path();
+  if (const std::optional<States> now = states_of(batch.network())) {
+    if (now != states) note(arguments, "the patterns are of 0 and 1, which became the net's states");
+    warn_of_other_states(*now, parts.training);
+  }
+
+  trained.network = batch.network();
+  trained.parameters = batch.parameters();
+  trained.best = result.best;
+  if (std::isfinite(result.mse[result.best]))
+    save_or_rescue(arguments.text("-o"), [&](const auto& file) { save_from_ranks(file, trained); });
+  std::vector<float> test_mse;
+  if (parts.test.rows() > 0)
+    test_mse = ranks().join<float>(batch.loss(parts.test.input_view(), targets_of(parts.test)));
+  const Model best = best_of_ranks(trained);
+  if (!ranks().leads()) return;
+
+  if (report) curves.write(report, options, result, test_mse);
+  if (report && std::isfinite(result.mse[result.best])) {
+    draw_portrait(report, best.network.with_parameters(best.parameters), job.data.info(), parts.training,
+                  batch_options(arguments, 0));
+  }
+
+  Summary summary(options, result);
+  summary.add_errors("training", result.mse);
+  summary.add_errors("validation", result.validation_mse);
+  summary.add_errors("test", test_mse);
+  add_accuracies(arguments, best, parts, summary);
+  summary.print(arguments, path);
+  report_divergence(arguments, result);
+  if (checkpoint && !checkpoint->problem().empty()) throw Error(checkpoint->problem() + "; the model was saved");
+}
+
+}  // namespace
+
+Command train_command() {
+  return {"train",
+          "Train a population of networks, and save it; Ctrl-C stops early, and saves too",
+          "train mlp:_,16,_ flowers.csv -o flowers.safetensors --instances 256 --split 60/20/20",
+          joined({model_options(),
+                  data_options(),
+                  {{"-o", "FILE", "the trained model: .safetensors, or its best as .json, .net, .ann or .c", "", true},
+                   {"--checkpoint", "FILE", "keep all that is needed to go on in this .safetensors file"},
+                   {"--resume", "", "go on from the checkpoint, to --epochs in all"},
+                   {"--pretrain", "N", "first train each convolution as an autoencoder, for so many epochs", "0"},
+                   {"--report", "FOLDER", "draw the error curves, and the best instance's kernels, filters or map"}},
+                  training_data_options(),
+                  trainer_options()}),
+          train,
+          true};
+}
+
+}  // namespace fascicle::cli

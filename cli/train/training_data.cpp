@@ -1,0 +1,120 @@
+#include "cli/train/training_data.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "cli/kinds.hpp"
+#include "cli/option_values.hpp"
+#include "cli/output.hpp"
+
+namespace fascicle::cli {
+namespace {
+
+Parts split_data(const Arguments& arguments, Job& job) {
+  const DataInfo& info = job.data.info();
+  const auto shares = arguments.has("--split") ? read_split(arguments) : info.shares;
+  if (!shares && arguments.has("--split-order")) warn("--split-order does nothing without --split");
+  if (!shares) return {job.data.read()};
+  const bool delays = has_delays(job.model.network);
+  if (delays && arguments.text("--split-order") == "random") {
+    arguments.reject("--split-order", "only file for a network with delays, whose rows are time steps");
+  }
+  const bool in_order = arguments.has("--split-order")
+                            ? arguments.text("--split-order") == "file"
+                            : delays || info.columns.lags > 0 || info.columns.horizon > 0 || info.shares;
+  auto [training, validation, test] =
+      fascicle::split(job.data.read(), *shares, in_order ? std::nullopt : std::optional(arguments.count("--seed", 0)));
+  note(arguments, fmt::format("split {} into {} for training, {} for validation and {} for the test",
+                              in_order ? "in file order" : "at random", counted(training.rows(), "row"),
+                              validation.rows(), test.rows()));
+  return {std::move(training), std::move(validation), std::move(test)};
+}
+
+void warn_if_out_of_reach(const Network& network, const Data& data) {
+  const std::vector<Activation>& activation = network.group(network.outputs.at(0)).activation;
+  if (!reconstructs(network) || !network.output_scaling.empty() || activation.empty() ||
+      activation[0].kind != "sigmoid")
+    return;
+  const auto [low, high] = std::ranges::minmax(data.inputs);
+  if (low >= 0 && high <= 1) return;
+  warn(fmt::format("the data goes from {:g} to {:g}, but the outputs reach only from 0 to 1; {}", low, high,
+                   network.trainer == "cd" ? "bring it into that range" : "give --scale range"));
+}
+
+void scale(const Arguments& arguments, Job& job, const Data& training) {
+  Network& network = job.model.network;
+  const DataInfo& info = job.data.info();
+  const std::string choice = arguments.text("--scale");
+  const bool scaled = !network.input_scaling.empty() || !network.output_scaling.empty();
+  const bool has_weights = !job.model.parameters.empty() || std::ranges::any_of(network.links, [](const Links& links) {
+    return !links.weights.empty();
+  });
+  if (choice == "auto" && !scaled && !info.input_scaling.empty()) {
+    network.input_scaling = info.input_scaling;
+    network.output_scaling = info.output_scaling;
+    return note(arguments, "scaled the inputs and targets by the ranges that the file gives");
+  }
+  if (choice == "auto" && (scaled || has_weights || !info.table || network.unsupervised)) return;
+  if (choice != "none" && (network.trainer == "cd" || settles(network))) {
+    arguments.reject("--scale", "only auto or none for an RBM or a Hopfield net");
+  }
+  if (has_weights && (scaled || choice != "none"))
+    warn("--scale replaces the scaling that the model's weights were made for");
+  if (choice == "none") {
+    network.input_scaling.clear();
+    network.output_scaling.clear();
+    return;
+  }
+  fit_scaling(network, training,
+              choice == "range" ? Scaling::range
+              : choice == "log" ? Scaling::log
+                                : Scaling::standard);
+  note(arguments, fmt::format("scaled the inputs {}{}; results are in your units, and --scale none turns this off",
+                              choice == "range" ? "to [-1, 1]"
+                              : choice == "log" ? "to standardised logarithms"
+                                                : "to mean 0 and standard deviation 1",
+                              network.output_scaling.empty() ? "" : ", and the targets into the outputs' range"));
+}
+
+// The test part stays as the world is.
+void rebalance(const Arguments& arguments, const Network& network, Parts& parts) {
+  if (!arguments.has("--rebalance")) return;
+  const double share = read_rebalance(arguments);
+  if (has_delays(network))
+    throw UsageError("--rebalance cannot drop rows for a network with delays, whose rows are time steps");
+  for (Data* part : {&parts.training, &parts.validation}) {
+    if (part->rows() > 0) *part = rebalanced(*part, share, arguments.count("--seed", 0));
+  }
+  note(arguments, fmt::format("rebalanced to {} for training and {} for validation",
+                              counted(parts.training.rows(), "row"), parts.validation.rows()));
+}
+
+}  // namespace
+
+Options training_data_options() {
+  return under("The data",
+               {
+                   {"--scale", "auto|none|range|standard|log",
+                    "range takes each input to -1..1, standard to mean 0 and deviation 1, and log does that to its "
+                    "logarithm; auto is standard for a new model on a table",
+                    "auto"},
+                   {"--split", "A/B[/C]",
+                    "the shares for training, validation and test; each instance keeps its best by validation [all for "
+                    "training]"},
+                   {"--split-order", "random|file",
+                    "how the rows are dealt to the parts [random by class; file for a series and for .samples]"},
+                   {"--rebalance", "SHARE",
+                    "drop rows of the commoner of two classes until the rarer has this share [keep all]"},
+               });
+}
+
+Parts prepare_training_data(const Arguments& arguments, Job& job) {
+  Parts parts = split_data(arguments, job);
+  rebalance(arguments, job.model.network, parts);
+  scale(arguments, job, parts.training);
+  warn_if_out_of_reach(job.model.network, parts.training);
+  return parts;
+}
+
+}  // namespace fascicle::cli
