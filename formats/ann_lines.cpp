@@ -143,9 +143,7 @@ const std::string& Line::required_value() const {
 std::vector<Line> read_lines(InputFile& file) {
   const std::string all = file.text();
   std::vector<Line> lines;
-  std::size_t number = 0;
-  for (const std::string_view whole : split_at(all, '\n')) {
-    ++number;
+  for (const auto [number, whole] : lines_of(all)) {
     if (whole.starts_with(version_comment) && to_count(whole.substr(version_comment.size())) > version) {
       file.fail(number, fmt::format("{} is from a later fascicle; this one reads version {}", quote(whole), version));
     }

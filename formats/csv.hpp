@@ -42,7 +42,6 @@ class CsvParser {
   Record current_{.line = 1};
   std::size_t quoted_line_ends_ = 0;
   std::size_t pending_bytes_ = 0;
-  bool after_carriage_return_ = false;
 };
 
 /// "1,234" can be read both ways.

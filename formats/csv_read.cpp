@@ -27,14 +27,12 @@ bool CsvParser::parse(std::string_view block) {
 void CsvParser::on_cell(void* text, std::size_t size, void* self) {
   CsvParser& parser = *static_cast<CsvParser*>(self);
   const std::string_view cell(static_cast<const char*>(text), size);
-  parser.after_carriage_return_ = false;
   parser.quoted_line_ends_ += std::size_t(std::ranges::count(cell, '\n'));
   if (!cell.empty() || csv_get_delim(&parser.parser_) != ' ') parser.current_.cells.emplace_back(trimmed(cell));
 }
 
-void CsvParser::on_line_end(int character, void* self) {
+void CsvParser::on_line_end(int /*character*/, void* self) {
   CsvParser& parser = *static_cast<CsvParser*>(self);
-  if (std::exchange(parser.after_carriage_return_, character == '\r') && character == '\n') return;
   Record ended =
       std::exchange(parser.current_, {parser.current_.line + 1 + std::exchange(parser.quoted_line_ends_, 0)});
   parser.current_.cells.reserve(ended.cells.size());

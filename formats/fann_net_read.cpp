@@ -14,11 +14,6 @@
 namespace fascicle::formats {
 namespace {
 
-struct Field {
-  std::size_t line = 0;
-  std::string_view value;
-};
-
 // The file's `key=value` lines.
 class Fields {
  public:
@@ -30,16 +25,10 @@ class Fields {
     for (const std::string_view key : fann_scale_keys)
       known.insert({std::string(key) + "_in", std::string(key) + "_out"});
 
-    if (trimmed(text_).empty()) file.fail("is empty");
-    std::size_t number = 0;
-    bool versioned = false;
-    for (const std::string_view line : split_at(text_, '\n')) {
-      ++number;
-      if (line.empty()) continue;
-      if (!std::exchange(versioned, true)) {
-        check_version(number, line);
-        continue;
-      }
+    const std::vector<TextLine> lines = lines_of(text_);
+    if (lines.empty()) file.fail("is empty");
+    check_version(lines[0].number, lines[0].text);
+    for (const auto [number, line] : std::span(lines).subspan(1)) {
       const std::size_t equals = line.find('=');
       if (equals == std::string_view::npos) file.fail(number, "expected key=value, but found " + quote(line));
       const std::string_view key = trimmed(line.substr(0, equals));
@@ -47,7 +36,7 @@ class Fields {
         file.fail(number,
                   fmt::format("FANN 2.2 has no key {}; if it does not change the outputs, remove it", quote(key)));
       }
-      if (!fields_.emplace(squeezed(key), Field{number, trimmed(line.substr(equals + 1))}).second) {
+      if (!fields_.emplace(squeezed(key), TextLine{number, trimmed(line.substr(equals + 1))}).second) {
         file.fail(number, fmt::format("the key {} comes twice", quote(key)));
       }
     }
@@ -55,7 +44,7 @@ class Fields {
 
   [[nodiscard]] bool has(std::string_view key) const { return fields_.contains(squeezed(key)); }
 
-  [[nodiscard]] Field operator[](std::string_view key) const {
+  [[nodiscard]] TextLine operator[](std::string_view key) const {
     if (!has(key)) file_.fail(fmt::format("the line \"{}=\" is missing; is the file cut short?", key));
     return fields_.at(squeezed(key));
   }
@@ -99,7 +88,7 @@ class Fields {
 
   void expect(std::string_view key, std::size_t count, std::size_t found) const {
     if (found == count) return;
-    file_.fail((*this)[key].line,
+    file_.fail((*this)[key].number,
                fmt::format("the lines above need {} entries in {}, but it has {}", count, key, found));
   }
 
@@ -114,7 +103,7 @@ class Fields {
 
   InputFile& file_;
   std::string text_;
-  std::map<std::string, Field> fields_;
+  std::map<std::string, TextLine> fields_;
 };
 
 class NetReader {
@@ -145,8 +134,8 @@ class NetReader {
   void read_layer_sizes() {
     const auto [line, sizes] = fields_["layer_sizes"];
     const std::vector<std::string_view> words = words_of(sizes);
-    const Field layers = fields_["num_layers"];
-    fields_.expect("layer_sizes", file_.count(layers.line, layers.value, "the number of layers"), words.size());
+    const TextLine layers = fields_["num_layers"];
+    fields_.expect("layer_sizes", file_.count(layers.number, layers.text, "the number of layers"), words.size());
     if (words.size() < 2) file_.fail(line, "layer_sizes needs at least an input and an output layer");
     for (std::size_t layer = 0; layer < words.size(); ++layer) {
       const std::size_t size = file_.count(line, words[layer], "a layer's size");
@@ -163,7 +152,7 @@ class NetReader {
   }
 
   void read_neurons() {
-    const std::size_t line = fields_[fann_neurons_key].line;
+    const std::size_t line = fields_[fann_neurons_key].number;
     for (const auto& [links, function, steepness] : fields_.tuples<3>(fann_neurons_key, starts_.back())) {
       const std::size_t number = neurons_.size();
       const auto layer = std::size_t(std::ranges::upper_bound(starts_, number) - starts_.begin()) - 1;
@@ -197,7 +186,7 @@ class NetReader {
   }
 
   void read_connections() {
-    const std::size_t line = fields_[fann_connections_key].line;
+    const std::size_t line = fields_[fann_connections_key].number;
     const bool full = fields_.numbers("connection_rate", 1)[0] >= 1;
     std::size_t total = 0;
     for (const Neuron& neuron : neurons_) total += neuron.links;

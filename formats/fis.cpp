@@ -17,14 +17,9 @@
 namespace fascicle::formats {
 namespace {
 
-struct FisLine {
-  std::size_t number = 0;
-  std::string_view text;
-};
-
 struct FisSection {
-  FisLine title;
-  std::vector<FisLine> lines{};
+  TextLine title;
+  std::vector<TextLine> lines{};
 };
 
 std::string_view between(std::string_view text, char open, char close) {
@@ -48,12 +43,12 @@ class FisFields {
   }
 
   /// Each value can be taken once.
-  std::optional<FisLine> take(std::string_view key) {
+  std::optional<TextLine> take(std::string_view key) {
     const auto field = fields_.extract(lower_case(key));
     return field ? std::optional(field.mapped().value) : std::nullopt;
   }
 
-  FisLine require(std::string_view key) {
+  TextLine require(std::string_view key) {
     if (const auto value = take(key)) return *value;
     file_.fail(title_.number, fmt::format("{} has no {}", quote(title_.text), key));
   }
@@ -74,11 +69,11 @@ class FisFields {
  private:
   struct Field {
     std::string_view key;
-    FisLine value;
+    TextLine value;
   };
 
   const InputFile& file_;
-  FisLine title_;
+  TextLine title_;
   std::map<std::string, Field> fields_;
 };
 
@@ -104,10 +99,9 @@ class FisReader {
  private:
   void find_sections() {
     FisSection* section = nullptr;
-    std::size_t number = 0;
-    for (const std::string_view text : split_at(text_, '\n')) {
-      const FisLine line{++number, text};
-      if (text.empty() || text.starts_with('%') || text.starts_with('#')) continue;
+    for (const TextLine line : lines_of(text_)) {
+      const auto [number, text] = line;
+      if (text.starts_with('%') || text.starts_with('#')) continue;
       if (section == nullptr && squeezed(text) != "[system]") {
         file_.fail(number, fmt::format("a .fis file begins with [System], but this begins with {}", quote(text)));
       }
@@ -120,7 +114,7 @@ class FisReader {
     if (section == nullptr) file_.fail("is empty; a .fis file begins with [System]");
   }
 
-  FisSection& open_section(FisLine title) {
+  FisSection& open_section(TextLine title) {
     const std::string name = squeezed(title.text);
     if (name == "[system]" && !system_section_) return system_section_.emplace(FisSection{title});
     if (name == "[rules]" && !rules_) return rules_.emplace(FisSection{title});
@@ -148,13 +142,13 @@ class FisReader {
     }
   }
 
-  void check_count(FisLine declared, std::string_view key, std::size_t found, std::string_view noun) const {
+  void check_count(TextLine declared, std::string_view key, std::size_t found, std::string_view noun) const {
     if (file_.count(declared.number, declared.text, key) == found) return;
     file_.fail(declared.number, fmt::format("{} is {}, but the file has {}", key, declared.text, counted(found, noun)));
   }
 
   void read_methods(FisFields& fields) {
-    const FisLine type = fields.require("Type");
+    const TextLine type = fields.require("Type");
     const std::string kind = squeezed(unquoted(type.text));
     if (kind != "mamdani" && kind != "sugeno") {
       file_.fail(type.number, fmt::format("unknown Type {}; it is 'mamdani' or 'sugeno'", quote(unquoted(type.text))));
@@ -162,7 +156,7 @@ class FisReader {
     // The defuzzifier comes first, as it says which of the others are used.
     for (const topologies::Method& method : topologies::fuzzy_methods) {
       const bool defuzzifier = method.value == &FuzzySystem::defuzzifier;
-      const FisLine line = defuzzifier ? fields.require(method.key) : fields.take(method.key).value_or(FisLine{});
+      const TextLine line = defuzzifier ? fields.require(method.key) : fields.take(method.key).value_or(TextLine{});
       system_.*method.value = lower_case(trimmed(unquoted(line.text)));
       check_line(line.number, [&] { check_method(system_, method); });
       if (!defuzzifier || system_.sugeno() == (kind == "sugeno")) continue;
@@ -172,14 +166,14 @@ class FisReader {
     }
   }
 
-  [[nodiscard]] double number(FisLine word) const {
+  [[nodiscard]] double number(TextLine word) const {
     const std::optional<double> value = to_double(word.text);
     if (value && std::isfinite(*value)) return *value;
     file_.fail(word.number,
                fmt::format("expected a finite number, with a decimal point if any, but found {}", quote(word.text)));
   }
 
-  [[nodiscard]] std::vector<double> numbers(FisLine list) const {
+  [[nodiscard]] std::vector<double> numbers(TextLine list) const {
     const std::string_view inside = between(list.text, '[', ']');
     if (inside == list.text) file_.fail(list.number, fmt::format("expected [numbers], but found {}", quote(list.text)));
     std::vector<double> values;
@@ -192,15 +186,15 @@ class FisReader {
 
   FuzzyVariable read_variable(const FisSection& section, bool output) {
     FisFields fields(file_, section);
-    const FisLine range = fields.require("Range");
+    const TextLine range = fields.require("Range");
     const std::vector<double> ends = numbers(range);
     if (ends.size() != 2) file_.fail(range.number, fmt::format("Range is [low high], not {}", quote(range.text)));
-    FuzzyVariable variable{as_utf8(unquoted(fields.take("Name").value_or(FisLine{}).text)), ends[0], ends[1]};
+    FuzzyVariable variable{as_utf8(unquoted(fields.take("Name").value_or(TextLine{}).text)), ends[0], ends[1]};
     if (output) check_line(range.number, [&] { topologies::check_output_range(system_, variable); });
     const std::size_t count = fields.numbered("mf");
     check_count(fields.require("NumMFs"), "NumMFs", count, "MF line");
     for (std::size_t k = 1; k <= count; ++k) {
-      const FisLine line = fields.require(fmt::format("MF{}", k));
+      const TextLine line = fields.require(fmt::format("MF{}", k));
       const FuzzySet& set = variable.sets.emplace_back(read_set(line));
       check_line(line.number,
                  [&] { output ? topologies::check_output_set(system_, set) : topologies::check_membership(set); });
@@ -210,7 +204,7 @@ class FisReader {
   }
 
   // It is read from the right, as the label may hold anything.
-  [[nodiscard]] FuzzySet read_set(FisLine line) const {
+  [[nodiscard]] FuzzySet read_set(TextLine line) const {
     const std::size_t list = line.text.rfind('[');
     const std::string_view head = trimmed(line.text.substr(0, list));
     const std::size_t colon = head.rfind(':');
@@ -230,8 +224,8 @@ class FisReader {
     return set;
   }
 
-  void read_rules(std::optional<FisLine> declared) {
-    for (const FisLine line : rules_ ? rules_->lines : std::vector<FisLine>()) {
+  void read_rules(std::optional<TextLine> declared) {
+    for (const TextLine line : rules_ ? rules_->lines : std::vector<TextLine>()) {
       const FuzzyRule& rule = system_.rules.emplace_back(read_rule(line));
       check_line(line.number, [&] { topologies::check_rule(system_, rule); });
       if (std::ranges::min(rule.outputs) < 0)
@@ -243,7 +237,7 @@ class FisReader {
                                          counted(system_.rules.size(), "rule")));
   }
 
-  [[nodiscard]] FuzzyRule read_rule(FisLine line) const {
+  [[nodiscard]] FuzzyRule read_rule(TextLine line) const {
     const std::vector<std::string_view> halves = split_at(line.text, ':');
     const std::size_t open = halves[0].find('(');
     const std::vector<std::string_view> sides = split_at(halves[0].substr(0, open), ',');
@@ -259,7 +253,7 @@ class FisReader {
             number({line.number, trimmed(between(halves[0].substr(open), '(', ')'))}), connective == 2};
   }
 
-  [[nodiscard]] std::vector<int> indices(FisLine list) const {
+  [[nodiscard]] std::vector<int> indices(TextLine list) const {
     std::vector<int> found;
     for (const std::string_view word : words_of(list.text)) {
       const double index = number({list.number, word});

@@ -67,21 +67,18 @@ class Fld final : public Table {
     return true;
   }
 
-  // Moves to the next line that holds something. A line ends in LF, CRLF or CR.
+  // Moves to the next line that holds something.
   bool next_line() {
     do {
-      std::size_t end = start_;
-      for (bool more = true; more;) {
-        while (end < text_.size() && text_[end] != '\n' && text_[end] != '\r') ++end;
-        if (end + 1 < text_.size()) break;
+      std::size_t end = text_.find('\n', start_);
+      while (end == std::string::npos) {
+        const std::size_t searched = text_.erase(0, std::exchange(start_, 0)).size();
         const std::string block = file.text_block();
-        text_.erase(0, start_).append(block);
-        end -= std::exchange(start_, 0);
-        more = !block.empty();
+        if (block.empty() && text_.empty()) return false;
+        end = text_.append(block.empty() ? "\n" : block).find('\n', searched);
       }
-      if (text_.empty()) return false;
       row_ = trimmed(std::string_view(text_).substr(start_, end - start_));
-      start_ = std::min(end + (text_.compare(end, 2, "\r\n") == 0 ? 2 : 1), text_.size());
+      start_ = end + 1;
       ++line_;
     } while (row_.empty() || row_.front() == '#');
     return true;

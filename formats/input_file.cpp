@@ -59,15 +59,17 @@ std::string InputFile::text_block() {
   block.resize(fill(std::as_writable_bytes(std::span(block))));
   if (block.find('\0') != std::string::npos) fail("has zero bytes, so it is binary or UTF-16; save it as UTF-8 text");
   if (first && block.starts_with(byte_order_mark)) block.erase(0, byte_order_mark.size());
+  std::size_t kept = 0;
+  for (const char c : block) {
+    if (!std::exchange(after_carriage_return_, c == '\r') || c != '\n') block[kept++] = c == '\r' ? '\n' : c;
+  }
+  block.resize(kept);
   return block;
 }
 
 std::string InputFile::text() {
   std::string all;
   for (std::string block = text_block(); !block.empty(); block = text_block()) all += block;
-  for (std::size_t at = all.find('\r'); at != std::string::npos; at = all.find('\r', at + 1)) {
-    if (all[at + 1] != '\n') all[at] = '\n';
-  }
   return all;
 }
 

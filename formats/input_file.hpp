@@ -37,7 +37,7 @@ class InputFile {
   /// False if there are not so many bytes left.
   [[nodiscard]] bool skip(std::size_t bytes);
 
-  /// The next block of a text file, without its byte order mark; empty at the end.
+  /// The next block of a text file, without its byte order mark and with LF for every line end; empty at the end.
   [[nodiscard]] std::string text_block();
   [[nodiscard]] std::string text();
 
@@ -55,6 +55,7 @@ class InputFile {
   std::string name_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> stream_;
   std::size_t position_ = 0;
+  bool after_carriage_return_ = false;
 };
 
 /// The words of a text file in which any white space separates.

@@ -30,9 +30,10 @@ class Samples final : public Table {
     const std::size_t last_end = words_.line();
     line_ = words_.next_numbers(width, values_);
     if (values_.empty()) return false;
-    // A sample that ends in the middle of a later line has taken numbers from the next one.
-    const bool last_was_short = last_start > 0 && last_start < last_end && line_ == last_end;
-    if (last_was_short || values_.size() < width) {
+    // Samples may share a line, or each take several; both at once means that a line has too few or too many.
+    const bool shares_a_line = last_start > 0 && line_ == last_end;
+    const bool last_was_short = shares_a_line && last_start < last_end;
+    if (last_was_short || (shares_a_line && words_.line() > line_) || values_.size() < width) {
       file.fail(last_was_short ? last_start : line_,
                 fmt::format("a sample is {} numbers, but this line has another count", width));
     }

@@ -5,7 +5,6 @@
 
 #include <array>
 #include <bit>
-#include <charconv>
 #include <cmath>
 
 #include "formats/input_file.hpp"
@@ -18,10 +17,8 @@ constexpr std::size_t swf_fields = 18;
 
 // A float32 cannot count the seconds of a year, so these are read as doubles.
 double swf_field(const InputFile& file, std::size_t line, std::string_view word) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(word.begin(), word.end(), value);
-  if (error == std::errc() && end == word.end() && std::isfinite(float(value))) return value;
-  return file.number(line, word);
+  const std::optional<double> value = to_double(word);
+  return value && std::isfinite(float(*value)) ? *value : file.number(line, word);
 }
 
 JobRecord swf_record(const InputFile& file, std::size_t line, std::string_view text) {
@@ -45,9 +42,7 @@ std::vector<JobRecord> read_workload(const std::filesystem::path& file) {
   InputFile log(file);
   const std::string text = log.text();
   std::vector<JobRecord> records;
-  std::size_t number = 0;
-  for (const std::string_view line : split_at(text, '\n')) {
-    ++number;
+  for (const auto [number, line] : lines_of(text)) {
     const std::string_view fields = trimmed(line.substr(0, line.find(';')));
     if (!fields.empty()) records.push_back(swf_record(log, number, fields));
   }

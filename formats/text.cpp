@@ -59,6 +59,15 @@ std::vector<std::string_view> words_of(std::string_view text) {
   return words;
 }
 
+std::vector<TextLine> lines_of(std::string_view text) {
+  std::vector<TextLine> lines;
+  for (std::size_t number = 1; const std::string_view line : split_at(text, '\n')) {
+    if (!line.empty()) lines.push_back({number, line});
+    ++number;
+  }
+  return lines;
+}
+
 std::string squeezed(std::string_view text) { return lower_case(fmt::to_string(fmt::join(words_of(text), ""))); }
 
 std::string as_utf8(std::string_view text) {

@@ -18,6 +18,15 @@ namespace fascicle::formats {
 [[nodiscard]] std::string squeezed(std::string_view text);
 [[nodiscard]] std::vector<std::string_view> split_at(std::string_view text, char separator);
 [[nodiscard]] std::vector<std::string_view> words_of(std::string_view text);
+
+struct TextLine {
+  std::size_t number = 0;  ///< from 1
+  std::string_view text;
+};
+
+/// Those that are not blank, trimmed.
+[[nodiscard]] std::vector<TextLine> lines_of(std::string_view text);
+
 /// Text that is not UTF-8 is taken to be Latin-1.
 [[nodiscard]] std::string as_utf8(std::string_view text);
 

@@ -45,10 +45,7 @@ constexpr Parameters defaults{{
 Parameters read_parameters(formats::InputFile& file) {
   Parameters parameters = defaults;
   const std::string text = file.text();
-  std::size_t number = 0;
-  for (const std::string_view line : formats::split_at(text, '\n')) {
-    ++number;
-    if (line.empty()) continue;
+  for (const auto [number, line] : formats::lines_of(text)) {
     const std::vector<std::string_view> parts = formats::split_at(line, ':');
     if (parts.size() != 2) file.fail(number, "expected Name:value, but found " + quote(line));
     auto* const parameter = std::ranges::find(parameters, formats::squeezed(parts[0]),

@@ -79,6 +79,25 @@ TEST_F(DataFormats, SamplesBringTheirSplitAndRanges) {
   EXPECT_THAT(reading_file("d.samples", "1 1 1\n2 1\n0 1\n0 1\n0 1\n1 1\n1 1 1 1\n"), fails_saying("line 6", "sample"));
 }
 
+TEST_F(DataFormats, LinesAreCountedWhateverEndsThem) {
+  for (const std::string end : {"\n", "\r\n", "\r"}) {
+    const auto lines = [&](const std::vector<std::string>& all) {
+      std::string text;
+      for (const std::string& line : all) text += line + end;
+      return text;
+    };
+    EXPECT_THAT(reading_file("d.data", lines({"1 1 1", "", "1 x"})), fails_saying("line 3"));
+    EXPECT_THAT(reading_file("d.csv", lines({"\"a", "b\",y", "1,2", "x,3"})), fails_saying("line 4", R"("a\nb")"));
+    EXPECT_THAT([&] { std::ignore = read_model(write_file("m.layers", lines({"4", "x"}))); }, fails_saying("line 2"));
+    for (const auto& [first, second] : {std::pair("1 1", "1 1 1 1"), {"1 1 1 1", "1 1"}}) {
+      EXPECT_THAT(reading_file("d.samples", lines({"1 1 1", "2 1", "0 1", "0 1", "0 1", first, second})),
+                  fails_saying("line 6", "3 numbers"));
+    }
+    // The file is read in blocks of 64 KiB, and a CRLF may lie across two.
+    EXPECT_THAT(reading_file("d.fld", lines({"1 2" + std::string(65532, ' '), "3 x"})), fails_saying("line 2"));
+  }
+}
+
 TEST_F(DataFormats, AParameterFileHasItsOwnDefaults) {
   const TrainOptions swarm =
       read_train_options(write_file("p.txt", "POPULATION SIZE : 20\r\n\r\nphi p:1,5\r\nLowerLimit:-2"));
