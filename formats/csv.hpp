@@ -10,13 +10,19 @@
 #include <string_view>
 #include <vector>
 
+#include "fascicle/data.hpp"
+
 namespace fascicle::formats {
 
 /// A line's cells, trimmed, without the empty ones at its end.
 struct Record {
   std::size_t line = 0;
   std::vector<std::string> cells;
+  std::size_t empty_line = 0;  ///< since the last record, a line with only "", as a single column's empty cell is saved
 };
+
+/// Without the blanks around it, no-break spaces included.
+[[nodiscard]] std::string_view trimmed_cell(std::string_view cell);
 
 /// Turns text, given in blocks, into records, and drops the empty ones. With ' ' as separator, a run of them is one.
 class CsvParser {
@@ -65,7 +71,7 @@ class NumberStyle {
   [[nodiscard]] std::optional<float> choose(std::string_view cell, const Readings& readings) const;
 
  private:
-  bool commas_ = false;
+  bool commas_ = false;  // are decimal marks
   bool points_ = false;
   char thousands_ = 0;
 };
@@ -78,7 +84,7 @@ struct Preamble {
   bool header = false;
 };
 
-/// A record with one of the `wanted` names is a header, even if it has numbers too; with `header` set, any is.
-[[nodiscard]] Preamble find_preamble(std::span<const Record> records, std::span<const std::string> wanted, bool header);
+/// A record with a name that the options give is a header, even if it has numbers too.
+[[nodiscard]] Preamble find_preamble(std::span<const Record> records, const DataOptions& options);
 
 }  // namespace fascicle::formats

@@ -1,6 +1,7 @@
 // Spreadsheets, scripts and people lay a table out in many ways. These functions tell which.
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "formats/csv.hpp"
 #include "formats/text.hpp"
@@ -15,6 +16,20 @@ std::size_t usual_width(std::span<const Record> records) {
   std::map<std::size_t, std::size_t, std::greater<>> counts{{0, 0}};
   for (const Record& record : records) counts[record.cells.size()] += has_number(record) ? 1 : 0;
   return std::ranges::max_element(counts, {}, [](const auto& entry) { return entry.second; })->first;
+}
+
+bool names_columns(const Record& record, const DataOptions& options) {
+  std::set<std::wstring> numbers;
+  std::set<std::wstring> words;
+  for (const std::string& cell : record.cells) (is_number(cell) ? numbers : words).insert(caseless(cell));
+  const auto is_word = [&](const std::string& name) { return words.contains(caseless(name)); };
+  const Columns& saved = options.columns;
+  for (const auto* names : {&options.targets, &options.ignore, &saved.inputs, &saved.targets}) {
+    if (std::ranges::any_of(*names, is_word)) return true;
+  }
+  // A model's own names make a header even if they are all numbers.
+  const auto is_there = [&](const std::string& name) { return numbers.contains(caseless(name)); };
+  return !saved.inputs.empty() && std::ranges::all_of(saved.inputs, is_there);
 }
 
 }  // namespace
@@ -45,13 +60,10 @@ char find_separator(std::string_view beginning) {
   return best;
 }
 
-Preamble find_preamble(std::span<const Record> records, std::span<const std::string> wanted, bool header) {
+Preamble find_preamble(std::span<const Record> records, const DataOptions& options) {
   const std::size_t width = usual_width(records);
   const auto is_title = [&](const Record& record) {
-    return record.cells.size() < width && !is_number(record.cells.front());
-  };
-  const auto is_wanted = [&](const std::string& cell) {
-    return !is_number(cell) && std::ranges::find(wanted, lower_case(cell), lower_case) != wanted.end();
+    return record.cells.size() < width && !(options.header && is_number(record.cells[0]));
   };
   std::size_t titles = 0;
   while (titles + 1 < records.size() && is_title(records[titles])) ++titles;
@@ -61,7 +73,7 @@ Preamble find_preamble(std::span<const Record> records, std::span<const std::str
     ++titles;
   }
   const Record& first = records[titles];
-  if (header || !has_number(first) || std::ranges::any_of(first.cells, is_wanted)) return {titles, true};
+  if (options.header || !has_number(first) || names_columns(first, options)) return {titles, true};
   // With no header below it, a short line that has numbers may be a damaged row.
   return {std::size_t(std::ranges::find_if(records, has_number) - records.begin()), false};
 }

@@ -65,13 +65,15 @@ NumberStyle::NumberStyle(std::span<const Record> records, char separator) {
   // Semicolons separate where the comma is taken, and a comma between cells is not a decimal mark as well.
   commas_ |= separator == ';' && doubtful_comma && !points_ && thousands_ != ',';
   if (separator == ',' && points_ && !commas_ && thousands_ == 0) thousands_ = ',';
+  // Where semicolons separate, 1.234 is as likely to be a whole number.
+  points_ = !commas_ && (points_ || separator != ';');
 }
 
 std::optional<float> NumberStyle::choose(std::string_view cell, const Readings& readings) const {
   if (!readings.plain || !readings.grouped) return readings.either();
   const char mark = cell[cell.find_first_of(".,")];
   if (mark == thousands_) return readings.grouped;
-  return thousands_ != 0 || (mark == ',') == commas_ ? readings.plain : std::nullopt;
+  return thousands_ != 0 || (mark == ',' ? commas_ : points_) ? readings.plain : std::nullopt;
 }
 
 }  // namespace fascicle::formats

@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include "formats/csv.hpp"
@@ -9,6 +8,14 @@
 #include "formats/text.hpp"
 
 namespace fascicle::formats {
+
+std::string_view trimmed_cell(std::string_view cell) {
+  constexpr std::string_view no_break = "\u00A0";
+  cell = trimmed(cell);
+  while (cell.starts_with(no_break)) cell = trimmed(cell.substr(no_break.size()));
+  while (cell.ends_with(no_break)) cell = trimmed(cell.substr(0, cell.size() - no_break.size()));
+  return cell;
+}
 
 CsvParser::CsvParser(char separator) {
   csv_init(&parser_, CSV_REPALL_NL | CSV_STRICT_FINI | CSV_STRICT);
@@ -28,7 +35,7 @@ void CsvParser::on_cell(void* text, std::size_t size, void* self) {
   CsvParser& parser = *static_cast<CsvParser*>(self);
   const std::string_view cell(static_cast<const char*>(text), size);
   parser.quoted_line_ends_ += std::size_t(std::ranges::count(cell, '\n'));
-  if (!cell.empty() || csv_get_delim(&parser.parser_) != ' ') parser.current_.cells.emplace_back(trimmed(cell));
+  if (!cell.empty() || csv_get_delim(&parser.parser_) != ' ') parser.current_.cells.emplace_back(trimmed_cell(cell));
 }
 
 void CsvParser::on_line_end(int /*character*/, void* self) {
@@ -37,8 +44,13 @@ void CsvParser::on_line_end(int /*character*/, void* self) {
       std::exchange(parser.current_, {parser.current_.line + 1 + std::exchange(parser.quoted_line_ends_, 0)});
   parser.current_.cells.reserve(ended.cells.size());
   parser.pending_bytes_ = 0;
+  const bool lone = ended.cells.size() == 1;
   while (!ended.cells.empty() && ended.cells.back().empty()) ended.cells.pop_back();
-  if (!ended.cells.empty()) parser.records.push_back(std::move(ended));
+  if (ended.cells.empty()) {
+    parser.current_.empty_line = lone ? ended.line : ended.empty_line;
+  } else {
+    parser.records.push_back(std::move(ended));
+  }
 }
 
 namespace {
@@ -65,10 +77,14 @@ class Csv final : public Table {
     while (parser_.records.empty()) {
       if (!read_block()) return false;
     }
+    if (const std::size_t line = parser_.records.front().empty_line; width == 1 && line > first_line_) {
+      file.fail(line, "the cell is empty; fill it in or remove the row");
+    }
     take_record();
     if (cells_.size() > width) {
-      file.fail(line_, fmt::format("has {} cells, but line {} has {}; the last is {}", cells_.size(), first_line_,
-                                   width, quote(cells_.back())));
+      file.fail(line_,
+                fmt::format("has {} cells, but line {} has {}; the last is {}{}", cells_.size(), first_line_, width,
+                            quote(cells_.back()), separator_ == ',' ? "; quote a number that has a comma in it" : ""));
     }
     filled_ = cells_.size();
     cells_.resize(width);
@@ -84,13 +100,12 @@ class Csv final : public Table {
     const Readings readings = readings_of(cell);
     if (const std::optional<float> value = style_.choose(cell, readings)) return *value;
     if (readings.either()) {
-      fail(column, fmt::format("{} may be {} or {}; write the numbers with a decimal point and no thousands separator",
-                               quote(cell), *readings.plain, *readings.grouped));
+      fail(
+          column,
+          fmt::format("{} may be {} or {}; if the mark sets thousands apart, remove it, and if not, add a 0 at the end",
+                      quote(cell), *readings.plain, *readings.grouped));
     }
-    fail(column,
-         fmt::format("{} is not a finite 32-bit number; mend it, or give {}--ignore to leave its column out, or "
-                     "--target if it holds classes",
-                     quote(cell), line_ == first_line_ ? "--header if this line is one, " : ""));
+    fail(column, fmt::format("{} is not a finite 32-bit number; {}", quote(cell), advice_on_text()));
   }
 
   std::string text(std::size_t column) override { return filled_cell(column); }
@@ -98,10 +113,12 @@ class Csv final : public Table {
  private:
   // Enough to judge the separator by, however long a line is.
   std::string first_lines() {
-    std::string text = file.text_block();
-    for (std::string more = text;
-         !more.empty() && text.size() < longest_record && std::ranges::count(text, '\n') < 3;) {
-      text += more = file.text_block();
+    std::string text;
+    for (std::ptrdiff_t lines = 0; lines < 3 && text.size() < longest_record;) {
+      const std::string block = file.text_block();
+      if (block.empty()) break;
+      lines += std::ranges::count(block, '\n');
+      text += block;
     }
     return text;
   }
@@ -128,16 +145,7 @@ class Csv final : public Table {
   }
 
   void read_preamble(const std::vector<Record>& first, const DataOptions& options) {
-    std::vector<std::string> wanted;
-    for (const auto* list : {&options.targets, &options.ignore, &options.columns.inputs, &options.columns.targets}) {
-      wanted.insert(wanted.end(), list->begin(), list->end());
-    }
-    // A model's own names make a header even if they are all numbers.
-    const std::set<std::string> top(first[0].cells.begin(), first[0].cells.end());
-    const std::vector<std::string>& saved = options.columns.inputs;
-    const bool named =
-        !saved.empty() && std::ranges::all_of(saved, [&](const auto& name) { return top.contains(name); });
-    const auto [titles, header] = find_preamble(first, wanted, options.header || named);
+    const auto [titles, header] = find_preamble(first, options);
     for (std::size_t i = 0; i < titles; ++i) {
       take_record();
       declared.remarks.push_back(
@@ -145,7 +153,8 @@ class Csv final : public Table {
     }
     first_line_ = first[titles].line;
     width = first[titles].cells.size();
-    if (!header) return doubt_first_row(first[titles], titles > 0);
+    if (!header && titles > 0) doubt_title(first[titles - 1], first[titles]);
+    if (!header) return doubt_first_row(first[titles]);
     take_record();
     names = std::move(cells_);
     if (names[0] == "#" && separator_ == ' ') names.erase(names.begin());  // numpy.savetxt comments its header out
@@ -153,17 +162,40 @@ class Csv final : public Table {
     width = names.size();
   }
 
-  void doubt_first_row(const Record& row, bool titled) {
-    const std::vector<std::string>& cells = row.cells;
-    if (titled && separator_ == ',' && width == 2 && is_number(cells[0] + "," + cells[1])) {
-      file.fail(row.line, fmt::format("\"{},{}\" may be two columns under a title, or one number with a decimal comma "
-                                      "or thousands; name both columns, or write plain numbers",
-                                      cells[0], cells[1]));
+  // A header over rows that have row names, or numbers that the separator has cut in two, looks like a title.
+  void doubt_title(const Record& title, const Record& row) const {
+    const std::size_t cells = title.cells.size();
+    if (cells == 1 && width == 2) {
+      const std::string whole = row.cells[0] + separator_ + row.cells[1];
+      if (!is_number(whole)) return;
+      file.fail(row.line, fmt::format("{} may be two columns under a title, or one number with a decimal comma or "
+                                      "thousands; name both columns, or write plain numbers",
+                                      quote(whole)));
     }
+    if (cells == 1 || title.cells[0].starts_with('#') || (separator_ == ' ' && cells + 1 < width)) return;
+    file.fail(title.line, fmt::format("has {} cells, but line {} has {}; if it is the header, name every column, and "
+                                      "if it is a title, remove it",
+                                      cells, row.line, width));
+  }
+
+  void doubt_first_row(const Record& row) {
+    const std::vector<std::string>& cells = row.cells;
     if (width > 2 && cells[0] == "0" && cells[1] == "1" && cells[2] == "2") {
       declared.remarks.push_back(
           fmt::format("{}, line {}: taken as data; if it numbers the columns, give --header", file.name(), row.line));
     }
+  }
+
+  [[nodiscard]] std::string advice_on_text() const {
+    const std::string usual = "--ignore to leave its column out, or --target if it holds classes";
+    if (line_ == first_line_)
+      return "mend it, remove this line if it is a title, or give --header if it is one, " + usual;
+    if (!names.empty() && std::ranges::none_of(cells_, is_number)) {
+      return fmt::format(
+          "line {} is taken for the header, so remove a title or a line of units; or mend it, or give {}", first_line_,
+          usual);
+    }
+    return "mend it, or give " + usual;
   }
 
   [[nodiscard]] const std::string& filled_cell(std::size_t column) const {

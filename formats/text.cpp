@@ -6,6 +6,7 @@
 #include <bit>
 #include <charconv>
 #include <cmath>
+#include <locale>
 
 namespace fascicle::formats {
 namespace {
@@ -33,6 +34,20 @@ std::string lower_case(std::string_view text) {
   std::string lower(text);
   std::ranges::transform(lower, lower.begin(), [](char c) { return c >= 'A' && c <= 'Z' ? char(c - 'A' + 'a') : c; });
   return lower;
+}
+
+std::wstring caseless(std::string_view text) {
+  static const std::locale unicode("C.UTF-8");
+  std::wstring key(text.size(), L'\0');
+  std::mbstate_t state{};
+  const char* const end = text.data() + text.size();
+  const char* read = nullptr;
+  wchar_t* written = nullptr;
+  std::use_facet<std::codecvt<wchar_t, char, std::mbstate_t>>(unicode).in(state, text.data(), end, read, key.data(),
+                                                                          key.data() + key.size(), written);
+  std::use_facet<std::ctype<wchar_t>>(unicode).tolower(key.data(), written);
+  key.resize(std::size_t(written - key.data()));
+  return key.append(read, end);  // what is not UTF-8 stays as it is
 }
 
 std::string_view trimmed(std::string_view text) {

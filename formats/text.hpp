@@ -12,7 +12,10 @@ namespace fascicle::formats {
 
 [[nodiscard]] constexpr bool is_blank(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
 
+/// Of ASCII, for a format's own words.
 [[nodiscard]] std::string lower_case(std::string_view text);
+/// A key that is the same for a user's name in any letter case, in any alphabet.
+[[nodiscard]] std::wstring caseless(std::string_view text);
 [[nodiscard]] std::string_view trimmed(std::string_view text);
 /// In lower case and without blanks, to compare names as people type them.
 [[nodiscard]] std::string squeezed(std::string_view text);

@@ -7,6 +7,7 @@
 #include <ranges>
 
 #include "fascicle/error.hpp"
+#include "formats/csv.hpp"
 #include "formats/text.hpp"
 
 namespace fascicle::formats {
@@ -18,6 +19,15 @@ std::string key_of(const std::string& label) {
   return number && std::abs(*number) < 0x1p24F ? fmt::to_string(*number + 0) : label;
 }
 
+// "5%" or "$5.50", as a spreadsheet shows a number.
+bool is_amount(std::string label) {
+  for (const std::string_view sign : {"%", "$", "\u20AC", "\u00A3", "\u00A5"}) {
+    const std::size_t at = label.find(sign);
+    if (at != std::string::npos) return is_number(trimmed_cell(label.erase(at, sign.size())));
+  }
+  return false;
+}
+
 }  // namespace
 
 Classes::Classes(const std::vector<std::string>& known, bool any_label)
@@ -27,14 +37,14 @@ Classes::Classes(const std::vector<std::string>& known, bool any_label)
 
 void Classes::add(const std::string& label) {
   by_key_.emplace(key_of(label), names_.size());
-  by_lower_case_.emplace(lower_case(label), names_.size());
+  by_caseless_.emplace(caseless(label), names_.size());
   names_.push_back(label);
 }
 
 std::size_t Classes::of(Table& table, std::size_t column) {
   const std::string label = table.text(column);
   if (const auto found = by_key_.find(key_of(label)); found != by_key_.end()) return found->second;
-  const auto [alike, end] = by_lower_case_.equal_range(lower_case(label));
+  const auto [alike, end] = by_caseless_.equal_range(caseless(label));
   if (!collecting_) {
     if (std::distance(alike, end) == 1) return alike->second;
     table.fail(column, fmt::format("the model has no class {}; it has {}", quote(label), quote_all(names_)));
@@ -44,7 +54,10 @@ std::size_t Classes::of(Table& table, std::size_t column) {
     throw Error(fmt::format("{}: {} is not a number, though later targets are, such as {}; mend it, or give --classes",
                             first_place_, quote(names_[0]), quote(label)));
   }
-  if (!any_label_ && alike != end && label.size() == 1) {
+  if (!any_label_ && is_amount(label)) {
+    table.fail(column, fmt::format("{} looks like an amount; write plain numbers, or give --classes", quote(label)));
+  }
+  if (!any_label_ && alike != end && caseless(label).size() == 1) {
     table.fail(column,
                fmt::format("{} and {} differ only in letter case; spell them alike, or give --classes to keep both",
                            quote(label), quote(names_[alike->second])));
@@ -90,7 +103,7 @@ void Classes::finish(std::span<float> classes, Table& table) {
 }
 
 std::size_t Classes::commonest_spelling(std::size_t label, const std::vector<std::size_t>& rows) const {
-  const auto [first, last] = by_lower_case_.equal_range(lower_case(names_[label]));
+  const auto [first, last] = by_caseless_.equal_range(caseless(names_[label]));
   return std::ranges::max_element(first, last, {}, [&](const auto& entry) { return rows[entry.second]; })->second;
 }
 

@@ -33,7 +33,7 @@ class Classes {
   bool any_label_;
   std::vector<std::string> names_;
   std::map<std::string, std::size_t> by_key_;
-  std::multimap<std::string, std::size_t> by_lower_case_;
+  std::multimap<std::wstring, std::size_t> by_caseless_;
   std::string first_place_;
 };
 

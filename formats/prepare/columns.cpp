@@ -29,7 +29,7 @@ class Selector {
   Selector(Table& table, const DataOptions& options)
       : table_(table), options_(options), lags_(std::max<std::size_t>(options.columns.lags, 1)) {
     for (std::size_t column = 0; column < table.names.size(); ++column) {
-      by_name_.emplace(lower_case(table.names[column]), column);
+      by_name_.emplace(caseless(table.names[column]), column);
     }
     if (options.widths.inputs % lags_ != 0) {
       table.file.fail(fmt::format("the model's {} cannot hold {} rows; give it a multiple, or _",
@@ -80,7 +80,7 @@ class Selector {
   [[nodiscard]] std::size_t find(const std::string& name) const {
     Indices exact;
     Indices alike;
-    for (auto [match, end] = by_name_.equal_range(lower_case(name)); match != end; ++match) {
+    for (auto [match, end] = by_name_.equal_range(caseless(name)); match != end; ++match) {
       (table_.names[match->second] == name ? exact : alike).push_back(match->second);
     }
     const Indices& found = exact.empty() ? alike : exact;
@@ -164,7 +164,7 @@ class Selector {
   Table& table_;
   const DataOptions& options_;
   std::size_t lags_;
-  std::unordered_multimap<std::string, std::size_t> by_name_;
+  std::unordered_multimap<std::wstring, std::size_t> by_name_;
   Indices kept_;
 };
 

@@ -27,6 +27,8 @@ TEST_F(Csv, ReadsATableHoweverItWasSaved) {
            "# a,b,y\n1.5, -2, 3\n4, 0.25, 6\n",
            "\na,b,y,\n,,,\n1.5,-2,3,\n  \n4,0.25,6,\n\n",
            "Results of May,,\nExported,2024\n\na,b,y\n1.5,-2,3\n4,0.25,6\n",
+           "2024\na;b;y\n1,5;-2;3\n4;0,25;6\n",
+           "a\u00A0;b;y\n\u00A0 1,5;-2\u00A0;3\n\"\"\n4;0,25;6\n",
            "sep=;\na;b;y\n1,500;-2;3\n4;0,250;6\n",
        }) {
     SCOPED_TRACE(text);
@@ -49,6 +51,8 @@ TEST_F(Csv, TheHeaderIsOptional) {
   EXPECT_EQ(open("1,2,yes\n3,4,no\n").read().rows(), 2);
   EXPECT_EQ(open("1,5;2,5\n").read().targets, std::vector{2.5F});
   EXPECT_EQ(open("A title\nx\n1\n2\n", {.inputs_only = true}).read().rows(), 2);
+  EXPECT_EQ(open("A title\n# made by hand, today\n1,2,3\n4,5,6\n").read().rows(), 2);
+  EXPECT_EQ(open("A title\n0,1,2\n5,6,7\n", {.columns = {{"0", "1"}, {"2"}}}).read().rows(), 1);
   EXPECT_EQ(open("2019,2020,y\n1,2,3\n", {.targets = {"y"}}).read().rows(), 1);
   EXPECT_EQ(open("0,1,2\n5,6,7\n", {.header = true}).read().rows(), 1);
   EXPECT_EQ(open("0,1,2\n5,6,7\n", {.columns = {{"0", "1"}, {"2"}}}).read().rows(), 1);
@@ -63,6 +67,7 @@ TEST_F(Csv, ABadCellIsNamedByLineAndColumn) {
   EXPECT_THAT(reading("a,b,y\r\n1,2,3\r\n\r\n4,red,6\r\n"),
               fails_saying("t.csv, line 4, column \"b\"", "\"red\"", "--ignore"));
   EXPECT_THAT(reading("a,\"b\nc\",y\n1,,3\n"), fails_saying("line 3", "empty"));
+  EXPECT_THAT(reading("x\n1\n\"\"\n\n3\n", {.columns = {.lags = 1}}), fails_saying("line 3", "empty"));
   EXPECT_THAT(reading("1,N/A,3\n4,5,6\n"), fails_saying("line 1, column 2", "\"N/A\""));
   EXPECT_THAT(reading("1,2,3\n4,5\n"), fails_saying("line 2, column 3", "2 of 3 cells"));
   EXPECT_THAT(reading("1,2,3\n4,5,6,7\n"), fails_saying("line 2", "4 cells"));
@@ -81,6 +86,13 @@ TEST_F(Csv, ABadCellIsNamedByLineAndColumn) {
 TEST_F(Csv, WhatIsAmbiguousIsNotGuessed) {
   EXPECT_THAT(reading("a,y\n\"1,234\",2\n"), fails_saying("\"1,234\"", "thousands"));
   EXPECT_THAT(reading("a;y\n1.234;2,5\n"), fails_saying("\"1.234\"", "thousands"));
+  EXPECT_THAT(reading("a;y\n1.234;2\n"), fails_saying("\"1.234\"", "1.234 or 1234", "add a 0"));
+  EXPECT_THAT(open("a;y\n1.2340;2.345\n").read().targets, ElementsAre(2.345F));
+  EXPECT_THAT(reading("a,b,y\n1,2,5,3\n"), fails_saying("line 1", "3 cells", "line 2 has 4", "name every column"));
+  EXPECT_THAT(reading("\"a\" \"y\"\n\"1\" 0.5 2\n"), fails_saying("line 1", "name every column"));
+  EXPECT_THAT(reading("x\n1 234\n2 345\n"), fails_saying("\"1 234\"", "thousands"));
+  EXPECT_THAT(reading("x\n1,5\n2,5\n", {.columns = {{"x"}}}), fails_saying("\"1,5\"", "decimal comma"));
+  EXPECT_THAT(reading("Title;Draft\na;y\n1;2\n"), fails_saying("line 2", "line 1 is taken for the header"));
   EXPECT_THAT(reading("a;y\n12.34,5;2\n"), fails_saying("\"12.34,5\""));
   EXPECT_THAT(reading("x\n1,5\n2,5\n"), fails_saying("\"1,5\"", "decimal comma"));
   EXPECT_THAT(reading(",a,y\n0,1,2\n"), fails_saying("column 1 has no name", "--ignore 1"));

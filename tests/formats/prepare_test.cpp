@@ -1,4 +1,4 @@
-// From a table to samples: columns, classes, series, splits and scaling; and the class metrics.
+// From a table to samples: columns, classes, series, splits and scaling.
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -71,7 +71,19 @@ TEST_F(Prepare, AWordIsOneClassInAnyLetterCase) {
               ElementsAre(HasSubstr("\"YES\" counts as \"yes\""), HasSubstr("\"no\", with 1 row")));
 }
 
+TEST_F(Prepare, LetterCaseMattersInNoAlphabet) {
+  const Columns columns = open("Größe;ΕΊΔΗ\n1;Äpfel\n2;äpfel\n3;Äpfel\u00A0\n4;да\n5;ДА\n").info().columns;
+  EXPECT_THAT(columns.classes, ElementsAre("Äpfel", "да"));
+  const Data data = open("είδη;GRÖßE\nДа;7\nÄPFEL;8\n", {.widths = {1, 1}, .columns = columns}).read();
+  EXPECT_THAT(data.inputs, ElementsAre(7, 8));
+  EXPECT_THAT(data.targets, ElementsAre(1, 0));
+  EXPECT_EQ(open("1,gr\xFCn\n2,gr\xE4n\n").info().columns.classes.size(), 2);
+}
+
 TEST_F(Prepare, DoubtfulClassesAreRefused) {
+  for (const std::string amount : {"5%", "$1,200.50", "-3,5\u00A0\u20AC"}) {
+    EXPECT_THAT(reading("a;y\n1;" + amount + "\n"), fails_saying("line 2", "an amount", "--classes"));
+  }
   EXPECT_THAT(reading("1,a\n2,b\n3,c\n", {.widths = {1, 2}}), fails_saying("3 classes", "2 outputs"));
   EXPECT_THAT(reading("1,no\n2,maybe\n", {.widths = {1, 1}, .columns = {.classes = {"no", "yes"}}}),
               fails_saying("line 2, column 2", "\"maybe\"", "\"no\", \"yes\""));
