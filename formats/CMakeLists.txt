@@ -20,7 +20,7 @@ fascicle_part(formats
   SOURCES
     input_file.cpp output_file.cpp text.cpp json.cpp
     model.cpp short_form.cpp network_json_fields.cpp network_json_read.cpp network_json_write.cpp safetensors.cpp
-    ann_lines.cpp ann_read.cpp ann_write.cpp
+    ann_lines.cpp ann_faults.cpp ann_read.cpp ann_write.cpp
     fault_json.cpp fann_activations.cpp fann_net_read.cpp fann_net_write.cpp
     idx.cpp image_read.cpp image_write.cpp prepare/idx_source.cpp prepare/image_source.cpp
     table.cpp table_writer.cpp csv_read.cpp csv_layout.cpp csv_numbers.cpp csv_write.cpp npy.cpp

@@ -1,4 +1,4 @@
-// The lines of the `.ann` language, which its networks and its files of faults share.
+// The lines of the `.ann` language, which its networks, files of faults and the faults of JSON share.
 #pragma once
 
 #include <array>
@@ -30,6 +30,8 @@ struct Line {
   [[nodiscard]] const std::string& required_value() const;
 };
 
+/// `text` is trimmed, and has no comment.
+[[nodiscard]] Line line_in(std::string_view text, std::size_t number = 0);
 /// All but the comments and the blank ones.
 [[nodiscard]] std::vector<Line> read_lines(InputFile& file);
 
@@ -42,7 +44,19 @@ void on_line(const InputFile& file, const Line& line, const std::function<void()
 /// "1,3" as [source, target].
 [[nodiscard]] std::array<std::size_t, 2> link_in(std::string_view text, std::size_t neurons);
 
+/// In the order of Fault::Kind.
+inline constexpr std::array<std::string_view, 5> fault_keywords{"stuck", "remove", "add", "flip", "noise"};
+
 [[nodiscard]] bool is_fault(const Line& line);
+[[nodiscard]] Fault fault_in(const Line& line, std::size_t neurons);
+
+struct WrongFault {
+  std::size_t index = 0;
+  std::string reason;
+};
+
+/// Among the `latest` of the network's faults, and counted from the first of those.
+[[nodiscard]] std::optional<WrongFault> first_wrong_fault(const Network& network, std::size_t latest);
 /// Checks the faults among the lines, which may name the first so many neurons, and adds them to the model.
 void add_faults(const InputFile& file, const std::vector<Line>& lines, std::size_t neurons, Model& model);
 

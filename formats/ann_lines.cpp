@@ -1,14 +1,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <limits>
 #include <map>
-#include <set>
-#include <tuple>
 
 #include "engine/fail.hpp"
-#include "engine/faults.hpp"
-#include "engine/outline.hpp"
 #include "formats/ann.hpp"
 #include "formats/text.hpp"
 
@@ -17,80 +12,9 @@ namespace {
 
 using engine::fail;
 
-const std::map<std::string, Fault::Kind> fault_keywords{{"stuck", Fault::Kind::stuck},
-                                                        {"remove", Fault::Kind::remove},
-                                                        {"add", Fault::Kind::add},
-                                                        {"flip", Fault::Kind::flip},
-                                                        {"noise", Fault::Kind::noise}};
-
 // The kinds of activation, and their parameters in the order in which they are written.
 const std::map<std::string, std::vector<std::string>> parameters_by_kind{
     {"sigmoid", {"slope"}}, {"tanh", {"slope"}}, {"step", {"low", "high"}}, {"ramp", {"low", "high", "from", "to"}}};
-
-// A flipped bit can leave a weight at any float.
-float stuck_value_in(std::string_view text) {
-  const std::string word = lower_case(text);
-  if (word == "nan" || word == "-nan") return std::numeric_limits<float>::quiet_NaN();
-  if (word == "inf") return std::numeric_limits<float>::infinity();
-  return word == "-inf" ? -std::numeric_limits<float>::infinity() : number_in(text);
-}
-
-Fault fault_in(const Line& line, std::size_t neurons) {
-  using enum Fault::Kind;
-  Fault fault{.kind = fault_keywords.at(line.keyword)};
-  const bool may_be_neuron = fault.kind == stuck || fault.kind == remove;
-  if (line.subject.starts_with('w')) {
-    const auto [source, target] = link_in(line.subject.substr(1), neurons);
-    fault.source = source;
-    fault.neuron = target;
-  } else if (may_be_neuron && line.subject.starts_with('n')) {
-    fault.neuron = neuron_in(line.subject.substr(1), neurons);
-  } else {
-    fail("{} takes {}a link such as w1,3", line.keyword, may_be_neuron ? "a neuron such as n4, or " : "");
-  }
-  if (fault.kind == remove && line.value) fail("remove takes no value; stuck does");
-  if (fault.kind == stuck && fault.source != 0) {
-    fault.value = stuck_value_in(line.required_value());
-  } else if (line.value || fault.kind == stuck || fault.kind == noise) {
-    fault.value = number_in(line.required_value());
-  }
-  return fault;
-}
-
-struct FaultLine {
-  Fault fault;
-  std::size_t line = 0;
-};
-
-// Checks all of the network's faults at once, which is far quicker than one by one.
-std::vector<FaultLine> added_with_delay(const Network& network, std::vector<FaultLine> faults) {
-  const Network grown = engine::with_added_links(network);
-  std::set<std::tuple<std::string, std::string, std::array<std::uint32_t, 2>>> delayed;
-  for (const Links& entry : std::span(grown.links).subspan(network.links.size())) {
-    if (entry.delay == 0) continue;
-    for (const auto& pair : entry.pairs.value()) delayed.emplace(entry.from, entry.to, pair);
-  }
-  const engine::Outline outline(network);
-  std::erase_if(faults, [&](const FaultLine& one) {
-    if (one.fault.kind != Fault::Kind::add) return true;
-    const auto [from, i] = outline.numbered(one.fault.source);
-    const auto [to, j] = outline.numbered(one.fault.neuron);
-    return !delayed.contains(
-        {network.neurons[from].name, network.neurons[to].name, {std::uint32_t(i), std::uint32_t(j)}});
-  });
-  return faults;
-}
-
-void blame_a_line(const InputFile& file, Network network, const std::vector<FaultLine>& faults) {
-  for (const auto& [fault, line] : faults) {
-    try {
-      network.check(fault);
-    } catch (const Error& error) {
-      file.fail(line, error.what());
-    }
-    if (fault.kind == Fault::Kind::add) network.faults.push_back(fault);
-  }
-}
 
 std::vector<std::string_view> parameter_words(std::string_view set, bool has_range) {
   if (!has_range) return words_of(set);
@@ -140,6 +64,15 @@ const std::string& Line::required_value() const {
   return *value;
 }
 
+Line line_in(std::string_view text, std::size_t number) {
+  const std::size_t equals = text.find('=');
+  const std::string left = lower_case(text.substr(0, equals));
+  const std::string keyword = left.substr(0, left.find_first_not_of("abcdefghijklmnopqrstuvwxyz_"));
+  Line line{number, std::string(text), keyword, std::string(trimmed(left.substr(keyword.size())))};
+  if (equals != std::string_view::npos) line.value = trimmed(text.substr(equals + 1));
+  return line;
+}
+
 std::vector<Line> read_lines(InputFile& file) {
   const std::string all = file.text();
   std::vector<Line> lines;
@@ -148,12 +81,7 @@ std::vector<Line> read_lines(InputFile& file) {
       file.fail(number, fmt::format("{} is from a later fascicle; this one reads version {}", quote(whole), version));
     }
     const std::string_view text = trimmed(whole.substr(0, whole.find('#')));
-    if (text.empty()) continue;
-    const std::size_t equals = text.find('=');
-    const std::string left = lower_case(text.substr(0, equals));
-    const std::string keyword = left.substr(0, left.find_first_not_of("abcdefghijklmnopqrstuvwxyz_"));
-    lines.push_back({number, std::string(text), keyword, std::string(trimmed(left.substr(keyword.size())))});
-    if (equals != std::string_view::npos) lines.back().value = trimmed(text.substr(equals + 1));
+    if (!text.empty()) lines.push_back(line_in(text, number));
   }
   return lines;
 }
@@ -182,32 +110,6 @@ std::array<std::size_t, 2> link_in(std::string_view text, std::size_t neurons) {
   const std::vector<std::string_view> ends = split_at(text, ',');
   if (ends.size() != 2) fail("a link is its two neurons with a comma between, as in w1,3");
   return {neuron_in(ends[0], neurons), neuron_in(ends[1], neurons)};
-}
-
-bool is_fault(const Line& line) { return fault_keywords.contains(line.keyword); }
-
-void add_faults(const InputFile& file, const std::vector<Line>& lines, std::size_t neurons, Model& model) {
-  std::vector<FaultLine> faults;
-  Network damaged = model.network;
-  for (const Line& line : lines) {
-    if (!is_fault(line)) continue;
-    on_line(file, line, [&] { faults.push_back({fault_in(line, neurons), line.number}); });
-    damaged.faults.push_back(faults.back().fault);
-  }
-  std::vector<FaultLine> delayed;
-  try {
-    delayed = added_with_delay(damaged, faults);
-  } catch (const Error&) {
-    blame_a_line(file, model.network, faults);
-    throw;
-  }
-  model.network = std::move(damaged);
-  if (delayed.empty()) return;
-  model.remarks.push_back(
-      fmt::format("{}, line {}: w{},{} leads into the same or an earlier layer{}, so it has delay 1, and the rows are "
-                  "now time steps",
-                  file.name(), delayed[0].line, delayed[0].fault.source, delayed[0].fault.neuron,
-                  delayed.size() > 1 ? fmt::format(" (like {} more)", delayed.size() - 1) : ""));
 }
 
 std::vector<Activation> activations_in(std::string_view text) {

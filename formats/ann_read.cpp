@@ -252,19 +252,4 @@ class Reader {
 }  // namespace
 }  // namespace fascicle::formats::ann
 
-namespace fascicle {
-
-Model formats::read_ann(InputFile& file) { return ann::Reader(file).read(); }
-
-void read_faults(const std::filesystem::path& file, Model& model) {
-  namespace ann = formats::ann;
-  formats::InputFile input(file);
-  const std::vector<ann::Line> lines = ann::read_lines(input);
-  if (const auto other = std::ranges::find_if_not(lines, ann::is_fault); other != lines.end()) {
-    input.fail(other->number,
-               formats::quote(other->text) + ": a file of faults has only stuck, remove, add, flip and noise lines");
-  }
-  ann::add_faults(input, lines, ann::first_numbers(model.network).back() - 1, model);
-}
-
-}  // namespace fascicle
+fascicle::Model fascicle::formats::read_ann(InputFile& file) { return ann::Reader(file).read(); }

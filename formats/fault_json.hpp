@@ -10,7 +10,7 @@
 namespace fascicle::formats {
 
 /// Its words, or an object with those under "fault" or with the members of a Fault.
-[[nodiscard]] Fault fault_from_json(Json value);
+[[nodiscard]] Fault fault_from_json(Json value, std::size_t neurons);
 [[nodiscard]] std::string fault_to_json(const Fault& fault);
 
 /// `where` refers to the tensor, for errors.

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "fascicle/error.hpp"
+#include "formats/ann.hpp"
 #include "formats/fault_json.hpp"
 #include "formats/network_json.hpp"
 #include "formats/network_json_fields.hpp"
@@ -225,17 +226,10 @@ class NetworkReader {
       return;
     }
     std::ignore = plan(network);  // so that no fault is blamed for what is wrong without it
-    for (const Json& item : list.items()) {
-      const Fault fault = fault_from_json(item);
-      try {
-        // Each check walks the whole network. The rest are checked at once when it is compiled, but without their
-        // lines.
-        if (network.faults.size() < longest_inline_list) network.check(fault);
-      } catch (const Error& error) {
-        item.fail(error.what());
-      }
-      network.faults.push_back(fault);
-    }
+    const std::vector<Json> items = list.items();
+    const std::size_t neurons = ann::first_numbers(network).back() - 1;
+    for (const Json& item : items) network.faults.push_back(fault_from_json(item, neurons));
+    if (const auto wrong = ann::first_wrong_fault(network, items.size())) items[wrong->index].fail(wrong->reason);
   }
 
   const Tensors& tensors_;

@@ -99,6 +99,10 @@ TEST_F(NetworkJson, FaultsAreWordsOrMembers) {
   write_model("again.json", {network});
   EXPECT_EQ(read_model("again.json").network, network);
   EXPECT_THAT([&] { read(with("\"remove n7\"")); }, fails_saying("line 15", "remove n7"));
+  std::string many;
+  for (int i = 0; i < 300; ++i) many += "\"remove n5\",\n";
+  EXPECT_THAT([&] { read(with(many + "\"remove w1,6\",\n\"add w1,6\", \"remove w2,1\"")); },
+              fails_saying("line 315", "remove w1,6"));
   EXPECT_THAT([&] { read(with("\"break n1\"")); }, fails_saying("line 15", "break n1", "stuck"));
 }
 
