@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <map>
 #include <set>
 
 #include "engine/backend.hpp"
 #include "engine/fail.hpp"
+#include "engine/outline.hpp"
 #include "formats/ann.hpp"
 #include "formats/models.hpp"
 #include "formats/text.hpp"
@@ -89,7 +91,8 @@ class Reader {
     if (!missing.empty()) file_.fail(fmt::format("does not give its {}", fmt::join(missing, " or its ")));
     on_line(file_, *structure, [&] {
       network_ = network_of(type_, sizes_in(structure->required_value()));
-      std::ignore = network_.parameter_count();  // checks the limits
+      const engine::Outline outline(network_);  // checks the limits
+      for (const auto& entry : outline.entries) entries_.emplace(std::pair(entry.from, entry.to), entries_.size());
     });
     firsts_ = first_numbers(network_);
     if (type_ == AnnType::kohonen) firsts_.pop_back();  // the winner is no part of the language
@@ -122,15 +125,14 @@ class Reader {
     const auto [source, target] = link;
     const std::size_t from = group_of(firsts_, source);
     const std::size_t to = group_of(firsts_, target);
-    const auto entry = std::ranges::find_if(network_.links, [&](const Links& links) {
-      return links.from == network_.neurons[from].name && links.to == network_.neurons[to].name;
-    });
-    if (entry == network_.links.end() || source == target) {
+    const auto entry = entries_.find({from, to});
+    if (entry == entries_.end() || source == target) {
       fail("there is no link from neuron {} to neuron {}{}", source, target, layered() ? "; add makes a new one" : "");
     }
     const std::size_t sources = network_.neurons[from].size;
-    lengthen(entry->weights, sources * network_.neurons[to].size, std::numeric_limits<float>::quiet_NaN());
-    entry->weights[(target - firsts_[to]) * sources + source - firsts_[from]] = weight;
+    std::vector<float>& weights = network_.links[entry->second].weights;
+    lengthen(weights, sources * network_.neurons[to].size, std::numeric_limits<float>::quiet_NaN());
+    weights[(target - firsts_[to]) * sources + source - firsts_[from]] = weight;
   }
 
   void set_bias(std::size_t neuron, float bias) {
@@ -246,7 +248,8 @@ class Reader {
   Model model_;
   Network& network_ = model_.network;
   std::vector<std::size_t> firsts_;
-  double ignored_change_ = 0;  // of a Hopfield net's state
+  std::map<std::pair<std::size_t, std::size_t>, std::size_t> entries_;  // of `links`, by their two groups
+  double ignored_change_ = 0;                                           // of a Hopfield net's state
 };
 
 }  // namespace

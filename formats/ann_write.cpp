@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "engine/fail.hpp"
+#include "engine/outline.hpp"
 #include "formats/ann.hpp"
 #include "formats/models.hpp"
 #include "formats/text.hpp"
@@ -41,7 +42,7 @@ Network frame_of(const Network& network) {
 
 class AnnWriter {
  public:
-  explicit AnnWriter(const Network& network) : network_(network), firsts_(first_numbers(network)) {}
+  explicit AnnWriter(const Network& network) : network_(network), outline_(network), firsts_(first_numbers(network)) {}
 
   std::string text(const Model& model, const std::filesystem::path& path) && {
     if (!network_.input_scaling.empty() || !network_.output_scaling.empty()) {
@@ -131,7 +132,7 @@ class AnnWriter {
       if (entry.window || entry.pool != Pool::none || entry.shares || entry.frozen) {
         fail(".ann has no windows, pools, shared or frozen weights, as into {}; .json has", quote(entry.to));
       }
-      if (entry.delay != (first_of(entry.to) > first_of(entry.from) ? 0 : 1)) {
+      if (entry.delay != (outlined(entry).to > outlined(entry).from ? 0 : 1)) {
         fail("in .ann a link to a later layer has no delay and any other delay 1, but {} to {} has {}; use .json",
              quote(entry.from), quote(entry.to), entry.delay);
       }
@@ -209,14 +210,14 @@ class AnnWriter {
     line("{} = {}", keyword, name);
   }
 
-  [[nodiscard]] std::size_t first_of(const std::string& group) const {
-    return firsts_[&network_.group(group) - network_.neurons.data()];
+  [[nodiscard]] const engine::Outline::Entry& outlined(const Links& entry) const {
+    return outline_.entries[&entry - network_.links.data()];
   }
 
   [[nodiscard]] std::vector<WeightedLink> links_of(const Links& entry) const {
-    const std::size_t sources = network_.group(entry.from).size;
-    const std::size_t first_source = first_of(entry.from);
-    const std::size_t first_target = first_of(entry.to);
+    const std::size_t sources = network_.neurons[outlined(entry).from].size;
+    const std::size_t first_source = firsts_[outlined(entry).from];
+    const std::size_t first_target = firsts_[outlined(entry).to];
     std::vector<WeightedLink> links(entry.weights.size());
     for (std::size_t i = 0; i < links.size(); ++i) {
       links[i] = {first_target + (entry.pairs ? (*entry.pairs)[i][1] : i / sources),
@@ -226,6 +227,7 @@ class AnnWriter {
   }
 
   const Network& network_;
+  engine::Outline outline_;
   std::vector<std::size_t> firsts_;
   std::string text_;
 };

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
+#include <set>
 
 #include "fascicle/error.hpp"
 #include "formats/fann_activations.hpp"
@@ -76,7 +76,8 @@ class NetWriter {
  public:
   explicit NetWriter(const Network& network) : network_(network) {
     refuse_what_fann_lacks(network);
-    for (const Neurons& group : network.neurons) add_neurons(group);
+    const std::set<std::string> inputs(network.inputs.begin(), network.inputs.end());
+    for (const Neurons& group : network.neurons) add_neurons(group, inputs.contains(group.name));
     for (const Links& entry : network.links) add_links(entry);
     arrange_layers();
     number_neurons();
@@ -122,9 +123,8 @@ class NetWriter {
     std::size_t size = 0;
   };
 
-  void add_neurons(const Neurons& group) {
+  void add_neurons(const Neurons& group, bool input) {
     groups_[group.name] = {neurons_.size(), group.size};
-    const bool input = std::ranges::find(network_.inputs, group.name) != network_.inputs.end();
     for (std::size_t i = 0; i < group.size; ++i) {
       Neuron& neuron = neurons_.emplace_back();
       if (input) continue;

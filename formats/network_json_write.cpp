@@ -6,6 +6,7 @@
 #include <ranges>
 #include <span>
 
+#include "engine/outline.hpp"
 #include "fascicle/error.hpp"
 #include "formats/fault_json.hpp"
 #include "formats/network_json.hpp"
@@ -84,7 +85,7 @@ std::string columns(const Columns& columns) {
 
 class NetworkWriter {
  public:
-  NetworkWriter(const Network& network, Tensors* tensors) : network_(network), tensors_(tensors) {}
+  NetworkWriter(const Network& network, Tensors* tensors) : network_(network), outline_(network), tensors_(tensors) {}
 
   std::string write() {
     Object root;
@@ -174,7 +175,7 @@ class NetworkWriter {
     object.flag("transposed", entry.transposed).flag("frozen", entry.frozen);
     if (entry.weights.empty() || tensors_ != nullptr) return object.in_line();
     if (entry.pairs) return object.add("weights", list(entry.weights, number)).in_line();
-    const Neurons& from = network_.group(entry.from);
+    const Neurons& from = network_.neurons[outline_.entries[&entry - network_.links.data()].from];
     const std::size_t width =
         entry.window ? from.size / (from.grid[0] * from.grid[1]) * entry.window->size[0] * entry.window->size[1]
                      : from.size;
@@ -200,6 +201,7 @@ class NetworkWriter {
   }
 
   const Network& network_;
+  engine::Outline outline_;
   Tensors* tensors_;
 };
 

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "fascicle/data.hpp"
 #include "formats/prepare/classes.hpp"
@@ -112,10 +113,12 @@ class TableSource final : public formats::Source {
     info.widths = {chosen_.inputs.size() * lags_, output_count(options)};
     info.columns = chosen_.columns;
     if (!info.input_scaling.empty()) follow_columns();
+    std::map<std::size_t, std::size_t> latest_of_column;
+    for (std::size_t input = info.widths.inputs - chosen_.inputs.size(); const std::size_t column : chosen_.inputs) {
+      latest_of_column.emplace(column, input++);
+    }
     for (const std::size_t target : chosen_.targets) {
-      const auto input = std::ranges::find(chosen_.inputs, target);
-      if (input != chosen_.inputs.end())
-        info.latest.push_back(info.widths.inputs - std::size_t(chosen_.inputs.end() - input));
+      if (latest_of_column.contains(target)) info.latest.push_back(latest_of_column.at(target));
     }
     if (info.latest.size() < chosen_.targets.size()) info.latest.clear();
   }

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <limits>
 
+#include "engine/outline.hpp"
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
 
@@ -83,13 +84,14 @@ void fit_scaling(Network& network, const Data& data, Scaling scaling) {
     throw Error("scaling is fitted to rows with a value for each of the network's inputs and outputs");
   }
   network.input_scaling.clear();
+  network.output_scaling.clear();
+  const engine::Outline outline(network);
   for (const Spread& column : input_spreads(data, scaling == Scaling::log)) {
     network.input_scaling.push_back(scaling == Scaling::range ? column.onto(-1, 1) : column.standard());
     network.input_scaling.back().log = scaling == Scaling::log;
   }
 
   // With no targets, the outputs are held against the inputs, unless they name a winner.
-  network.output_scaling.clear();
   if (no_targets && (network.output_count() != data.widths.inputs ||
                      std::ranges::count(network.links, Pool::winner, &Links::pool) > 0)) {
     return;
@@ -97,8 +99,8 @@ void fit_scaling(Network& network, const Data& data, Scaling scaling) {
   const std::vector<Spread> targets =
       no_targets ? input_spreads(data, false) : spreads(data.targets, data.widths.outputs, false);
   std::vector<Scale> scales;
-  for (const std::string& name : network.outputs) {
-    const Neurons& group = network.group(name);
+  for (const int number : outline.outputs) {
+    const Neurons& group = network.neurons[number];
     for (std::size_t i = 0; i < group.size; ++i) {
       const Activation activation = group.activation.empty() ? "linear" : group.activation[i % group.activation.size()];
       scales.push_back(target_scale(targets[scales.size()], activation));
