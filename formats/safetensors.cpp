@@ -19,6 +19,8 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::size_t longest_header = 100'000'000;
+// With no parameters, no bytes of the file vouch for the count.
+constexpr std::size_t most_bare_instances = std::size_t{1} << 24;
 constexpr std::string_view version = "1";
 constexpr std::string_view trainer_prefix = "trainer.";
 constexpr std::string_view note_prefix = "note.";
@@ -147,15 +149,19 @@ class Writer {
 Model read_safetensors(InputFile& file, const ChooseShare& choose) {
   const JsonDocument header(read_header(file), file.name() + " (header)");
   const std::optional<Json> metadata = header.root().find("__metadata__");
-  if (!metadata || !metadata->find("network") || !header.root().find("parameters")) {
-    file.fail(R"(is not a fascicle model, which has the tensor "parameters" and the metadata "network")");
-  }
-  if (const auto found = metadata->find("fascicle"); found && found->text() != version) {
+  if (const auto found = metadata ? metadata->find("fascicle") : std::nullopt; found && found->text() != version) {
     file.fail(
         fmt::format("is version {} of the format, and this build reads version {}", quote(found->text()), version));
   }
+  if (!metadata || !metadata->find("network") || !header.root().find("parameters")) {
+    file.fail(R"(is not a fascicle model, which has the tensor "parameters" and the metadata "network")");
+  }
   const Entry rows = read_entry("parameters", header.root()["parameters"]);
   const std::size_t instances = rows.shape.empty() ? 1 : std::max<std::size_t>(rows.shape[0], 1);
+  if (rows.begin == rows.end && instances > most_bare_instances) {
+    file.fail(fmt::format("declares {} instances with no parameters, but the limit for those is {}", instances,
+                          most_bare_instances));
+  }
   const std::size_t best = metadata->find("best") ? count_in((*metadata)["best"]) : 0;
   Tensors tensors = read_tensors(file, header.root(), instances, choose(instances, std::min(best, instances - 1)));
   const JsonDocument network((*metadata)["network"].text(), file.name() + " (network)");
