@@ -22,7 +22,7 @@ bool is_number_with_comma(std::string_view cell) {
 bool picks_columns(const DataOptions& options) {
   const Columns& saved = options.columns;
   return !options.targets.empty() || !options.ignore.empty() || options.classes || !saved.classes.empty() ||
-         saved.lags > 0 || saved.horizon > 0 || (!saved.inputs.empty() && saved.inputs[0].starts_with("column "));
+         saved.lags > 0 || saved.horizon > 0 || (!saved.inputs.empty() && saved.inputs[0].starts_with(numbered_column));
 }
 
 class Fld final : public Table {

@@ -61,7 +61,6 @@ IdxFile::IdxFile(const std::filesystem::path& path) : Table(path) {
   if (sizes.size() / 4 < magic[3]) file.fail("is cut short in its IDX header");
   for (std::size_t i = 0; i < sizes.size(); i += 4) sizes_.push_back(from_big_endian<std::uint32_t>(&sizes[i]));
 
-  constexpr std::size_t most_neurons = std::size_t{1} << 27;
   width = 1;
   for (const std::size_t size : row_sizes()) width = std::min(width * size, most_neurons + 1);
   if (width == 0 || width > most_neurons) {

@@ -17,24 +17,27 @@ using formats::extension_of;
 using formats::OutputFile;
 
 Model read_file(const std::string& name, const ModelOptions& options, const formats::ChooseShare& choose) {
-  const std::string extension = extension_of(name);
-  if (extension != ".json" && extension != ".safetensors" && extension != ".net" && extension != ".layers" &&
-      extension != ".ann" && extension != ".fis") {
+  using namespace formats;
+  const std::map<std::string, std::function<Model(InputFile&)>> readers{
+      {".json",
+       [](InputFile& file) { return Model{network_from_json(JsonDocument(file.text(), file.name()).root())}; }},
+      {".safetensors", [&](InputFile& file) { return read_safetensors(file, choose); }},
+      {".net", [](InputFile& file) { return Model{read_fann_net(file)}; }},
+      {".ann", read_ann},
+      {".layers", [&](InputFile& file) { return Model{read_layers(file, options.layers)}; }},
+      {".fis", [&](InputFile& file) { return read_fis_model(file, options); }}};
+  const auto reader = readers.find(extension_of(name));
+  if (reader == readers.end()) {
     throw Error(
         fmt::format("{}: a model is a .json, .safetensors, .net, .ann, .layers or .fis file, or a short form such as "
                     "mlp:2,4,1 ({})",
-                    name, formats::short_form_names()));
+                    name, short_form_names()));
   }
-  formats::InputFile file(name);
-  if (extension == ".layers") return {formats::read_layers(file, options.layers)};
-  if (!options.layers.activation.empty() || options.layers.output_activation) {
+  InputFile file(name);
+  if (reader->first != ".layers" && (!options.layers.activation.empty() || options.layers.output_activation)) {
     file.fail("has its own activations; only a short form or a .layers file takes others");
   }
-  if (extension == ".fis") return formats::read_fis_model(file, options);
-  if (extension == ".safetensors") return formats::read_safetensors(file, choose);
-  if (extension == ".ann") return formats::read_ann(file);
-  if (extension == ".net") return {formats::read_fann_net(file)};
-  return {formats::network_from_json(formats::JsonDocument(file.text(), file.name()).root())};
+  return reader->second(file);
 }
 
 // The engine's checks and the writers do not know which file they are working for.

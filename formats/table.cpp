@@ -19,8 +19,12 @@ void Table::fail(std::size_t column, std::string_view problem) const {
   throw Error(fmt::format("{}: {}", place(column), problem));
 }
 
+std::string format_of(const std::filesystem::path& path, const DataOptions& options) {
+  return options.format.empty() ? extension_of(path) : fmt::format(".{}", lower_case(options.format));
+}
+
 std::unique_ptr<Table> open_table(const std::filesystem::path& path, const DataOptions& options) {
-  std::string format = options.format.empty() ? extension_of(path) : fmt::format(".{}", lower_case(options.format));
+  std::string format = format_of(path, options);
   if (format.empty() && path == "-") format = ".csv";
   if (format == ".csv" || format == ".tsv" || format == ".txt") return open_csv(path, options);
   if (format == ".fann" || format == ".train" || format == ".test" || format == ".data") return open_fann_data(path);
@@ -34,7 +38,6 @@ std::unique_ptr<Table> open_table(const std::filesystem::path& path, const DataO
 }
 
 Widths read_widths(Words& words, const InputFile& file) {
-  constexpr std::size_t most_neurons = std::size_t{1} << 27;
   const Widths widths{words.next_count("the number of inputs"), words.next_count("the number of outputs")};
   if (widths.inputs == 0 || std::max(widths.inputs, widths.outputs) > most_neurons) {
     file.fail(words.line(),

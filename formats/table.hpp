@@ -12,6 +12,10 @@
 
 namespace fascicle::formats {
 
+inline constexpr std::size_t most_neurons = std::size_t{1} << 27;
+/// What a model calls the columns that were picked by number from a table with no header: "column 3".
+inline constexpr std::string_view numbered_column = "column ";
+
 class Table {
  public:
   explicit Table(const std::filesystem::path& path) : file(path) {}
@@ -42,6 +46,8 @@ class Table {
   std::size_t line_ = 0;
 };
 
+/// The file's extension, or the format that the options name written like one.
+[[nodiscard]] std::string format_of(const std::filesystem::path& path, const DataOptions& options);
 [[nodiscard]] std::unique_ptr<Table> open_table(const std::filesystem::path& path, const DataOptions& options);
 
 [[nodiscard]] std::unique_ptr<Table> open_csv(const std::filesystem::path& path, const DataOptions& options);

@@ -22,4 +22,9 @@ std::size_t class_of(std::span<const float> row) {
   return std::size_t(std::ranges::max_element(row) - row.begin());
 }
 
+void append_class(std::size_t index, std::size_t outputs, std::vector<float>& targets) {
+  const std::size_t first = outputs == 1 ? 1 : 0;  // one output stands for the second of two classes
+  for (std::size_t k = 0; k < outputs; ++k) targets.push_back(first + k == index ? 1 : 0);
+}
+
 }  // namespace fascicle::formats

@@ -15,9 +15,6 @@ namespace {
 
 using Indices = std::vector<std::size_t>;
 
-// What a model calls the columns that were picked by number from a table with no header.
-constexpr std::string_view numbered = "column ";
-
 Indices without(Indices all, const Indices& some) {
   const std::set<std::size_t> dropped(some.begin(), some.end());
   std::erase_if(all, [&](std::size_t column) { return dropped.contains(column); });
@@ -42,7 +39,7 @@ class Selector {
 
   Selection select() {
     const Columns& saved = options_.columns;
-    const bool by_number = !saved.inputs.empty() && saved.inputs[0].starts_with(numbered);
+    const bool by_number = !saved.inputs.empty() && saved.inputs[0].starts_with(numbered_column);
     const bool by_name =
         !saved.inputs.empty() && (!table_.names.empty() || (by_number && kept_.size() > inputs_per_row()));
     Selection chosen{.targets = find(options_.targets), .columns = saved};
@@ -87,7 +84,8 @@ class Selector {
     if (found.size() > 1)
       table_.file.fail(fmt::format("has {} columns named {}; rename them", found.size(), quote(name)));
     if (found.size() == 1) return found[0];
-    const std::size_t number = to_count(name.substr(name.starts_with(numbered) ? numbered.size() : 0)).value_or(0);
+    const std::size_t number =
+        to_count(name.substr(name.starts_with(numbered_column) ? numbered_column.size() : 0)).value_or(0);
     if (number >= 1 && number <= table_.width) return number - 1;
     table_.file.fail(
         table_.names.empty()
@@ -104,8 +102,8 @@ class Selector {
   [[nodiscard]] std::vector<std::string> names_of(const Indices& columns) const {
     std::vector<std::string> names;
     for (const std::size_t column : columns) {
-      const std::string& name =
-          names.emplace_back(table_.names.empty() ? fmt::format("{}{}", numbered, column + 1) : table_.names[column]);
+      const std::string& name = names.emplace_back(
+          table_.names.empty() ? fmt::format("{}{}", numbered_column, column + 1) : table_.names[column]);
       if (name.empty()) {
         table_.file.fail(
             fmt::format("column {0} has no name; name it or, if it numbers the rows, give --ignore {0}", column + 1));

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "fascicle/data.hpp"
+#include "formats/prepare/class_rows.hpp"
 #include "formats/prepare/classes.hpp"
 #include "formats/prepare/columns.hpp"
 #include "formats/prepare/source.hpp"
@@ -55,8 +56,8 @@ class TableSource final : public formats::Source {
       const float* const inputs = inputs_.data() + row * per_row;
       const float* const targets = targets_.data() + (row + lags_ - 1 + horizon_) * targets_per_row;
       data.inputs.insert(data.inputs.end(), inputs, inputs + info.widths.inputs);
-      if (chosen_.classes && info.widths.outputs > 1) {
-        for (std::size_t k = 0; k < info.widths.outputs; ++k) data.targets.push_back(float(k) == *targets ? 1 : 0);
+      if (chosen_.classes) {
+        formats::append_class(std::size_t(*targets), info.widths.outputs, data.targets);
       } else {
         data.targets.insert(data.targets.end(), targets, targets + targets_per_row);
       }
@@ -152,8 +153,7 @@ class TableSource final : public formats::Source {
 // MNIST's names are train-images-idx3-ubyte, or train-images.idx3-ubyte.
 std::unique_ptr<formats::Source> open_source(const std::filesystem::path& file, const DataOptions& options) {
   const std::string name = formats::lower_case(file.filename().string());
-  std::string format =
-      options.format.empty() ? formats::extension_of(file) : fmt::format(".{}", formats::lower_case(options.format));
+  std::string format = formats::format_of(file, options);
   if (format.empty() && name.find("idx") != std::string::npos) format = ".idx";
   if (format.starts_with(".idx") || format.ends_with("ubyte")) return formats::open_idx(file, options);
   for (const std::string_view image : {".image", ".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pnm"}) {

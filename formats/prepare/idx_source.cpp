@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "formats/idx.hpp"
+#include "formats/prepare/class_rows.hpp"
 #include "formats/prepare/classes.hpp"
 #include "formats/prepare/source.hpp"
 #include "formats/text.hpp"
@@ -44,8 +45,7 @@ class IdxSource final : public Source {
     const std::size_t count = data.inputs.size() / inputs_.width;
     if (!labels_.empty()) {
       for (const float label : std::span(labels_).subspan(next_row_, count)) {
-        const std::size_t first = info.widths.outputs == 1 ? 1 : 0;  // one output stands for the second of two classes
-        for (std::size_t k = 0; k < info.widths.outputs; ++k) data.targets.push_back(float(first + k) == label ? 1 : 0);
+        append_class(std::size_t(label), info.widths.outputs, data.targets);
       }
     } else if (targets_) {
       data.targets = targets_->read(count);
