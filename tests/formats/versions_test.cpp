@@ -75,5 +75,22 @@ TEST_F(Versions, ACheckpointIsRestored) {
   EXPECT_EQ(saved.notes.at("--seed"), "1");
 }
 
+// Each was saved after 10 epochs on XOR. The errors are those of 12 epochs with no break.
+TEST_F(Versions, EachTrainerGoesOnFromItsCheckpoint) {
+  const Data data{{2, 1}, {0, 0, 0, 1, 1, 0, 1, 1}, {0, 1, 1, 0}};
+  const std::map<std::string, std::vector<double>> errors{
+      {"backprop", {0.249338, 0.245796}}, {"quickprop", {0.247660, 0.222106}}, {"cg", {0.119953, 0.005860}},
+      {"adam", {0.294909, 0.251248}},     {"pso", {0.239047, 0.240197}},       {"es", {0.249435, 0.225511}}};
+  for (const auto& [name, expected] : errors) {
+    const Model saved = sample("checkpoint-1-" + name + ".safetensors");
+    TrainOptions options{.trainer = name, .epochs = 12, .particles = 4};
+    if (name == "backprop") options.settings["momentum"] = 0.5;
+    Batch resumed = load(saved, {.device = "cpu"});
+    Trainer trainer(resumed, data.input_view(), data.target_view(), options);
+    trainer.restore(saved.training.value());
+    EXPECT_TRUE(near(trainer.run().mse, expected, 5e-5)) << name;
+  }
+}
+
 }  // namespace
 }  // namespace fascicle::test
