@@ -160,6 +160,7 @@ class Csv final : public Table {
     if (names[0] == "#" && separator_ == ' ') names.erase(names.begin());  // numpy.savetxt comments its header out
     if (names[0].starts_with("# ")) names[0].erase(0, 2);
     width = names.size();
+    if (!parser_.records.empty()) below_header_ = parser_.records.front().line;
   }
 
   // A header over rows that have row names, or numbers that the separator has cut in two, looks like a title.
@@ -190,7 +191,7 @@ class Csv final : public Table {
     const std::string usual = "--ignore to leave its column out, or --target if it holds classes";
     if (line_ == first_line_)
       return "mend it, remove this line if it is a title, or give --header if it is one, " + usual;
-    if (!names.empty() && std::ranges::none_of(cells_, is_number)) {
+    if (line_ == below_header_ && std::ranges::none_of(cells_, is_number)) {
       return fmt::format(
           "line {} is taken for the header, so remove a title or a line of units; or mend it, or give {}", first_line_,
           usual);
@@ -211,6 +212,7 @@ class Csv final : public Table {
   CsvParser parser_;
   NumberStyle style_;
   std::size_t first_line_ = 0;
+  std::size_t below_header_ = 0;
   std::vector<std::string> cells_;
   std::size_t filled_ = 0;
 };

@@ -68,6 +68,7 @@ TEST_F(Csv, ABadCellIsNamedByLineAndColumn) {
               fails_saying("t.csv, line 4, column \"b\"", "\"red\"", "--ignore"));
   EXPECT_THAT(reading("a,\"b\nc\",y\n1,,3\n"), fails_saying("line 3", "empty"));
   EXPECT_THAT(reading("x\n1\n\"\"\n\n3\n", {.columns = {.lags = 1}}), fails_saying("line 3", "empty"));
+  EXPECT_THAT(reading("a,y\n1,2\nNA,NA\n"), fails_saying("line 3", "number; mend it"));
   EXPECT_THAT(reading("1,N/A,3\n4,5,6\n"), fails_saying("line 1, column 2", "\"N/A\""));
   EXPECT_THAT(reading("1,2,3\n4,5\n"), fails_saying("line 2, column 3", "2 of 3 cells"));
   EXPECT_THAT(reading("1,2,3\n4,5,6,7\n"), fails_saying("line 2", "4 cells"));
