@@ -122,7 +122,8 @@ class Selector {
     const std::size_t outputs = options_.widths.outputs;
     if (table_.declared.widths.inputs > 0) return table_.declared.widths.outputs;
     if (options_.inputs_only && (inputs == 0 ? !table_.is_text(kept_.back()) : kept_.size() <= inputs)) return 0;
-    if (outputs > 0 && (kept_.size() == inputs + outputs || !holds_classes(kept_.back()))) return outputs;
+    const bool fits = inputs > 0 && kept_.size() == inputs + outputs;
+    if (outputs > 0 && (fits || !holds_classes(kept_.back()))) return outputs;
     if (options_.inputs_only) return 1;  // a model with no targets passes over a label, and no more
     return inputs > 0 && kept_.size() > inputs && !holds_classes(kept_.back()) ? kept_.size() - inputs : 1;
   }

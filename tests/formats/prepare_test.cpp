@@ -45,6 +45,7 @@ TEST_F(Prepare, TheModelsWidthsTellWhereTheTargetsBegin) {
   EXPECT_THAT(open("1,2,3,4\n", {.widths = {2, 2}}).read().targets, ElementsAre(3, 4));
   EXPECT_THAT(open("1,2,3,4\n", {.widths = {1, 0}}).read().targets, ElementsAre(2, 3, 4));
   EXPECT_THAT(open("1,2,3,4\n", {.widths = {0, 2}}).read().targets, ElementsAre(3, 4));
+  EXPECT_THAT(open("1,2,a\n3,4,b\n5,6,c\n", {.widths = {0, 3}}).read().inputs, ElementsAre(1, 2, 3, 4, 5, 6));
   for (const char* text : {"1,2\n", "1,2,3,4\n", "1,2,cat\n"}) {
     EXPECT_THAT(open(text, {.inputs_only = true, .widths = {2, 2}}).read().inputs, ElementsAre(1, 2));
   }
