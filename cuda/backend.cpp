@@ -94,15 +94,6 @@ class Cuda final : public gpu::Backend {
     }
   }
 
-  gpu::Kernel builtin(const std::string& name) override {
-    select();
-    const void* const function = builtin_kernel(name);
-    cudaFuncAttributes attributes{};
-    check(cudaFuncGetAttributes(&attributes, function), "loading a kernel");
-    // A newer card may be running code that was built for an older one, which does not wait.
-    return {const_cast<void*>(function), 0, attributes.ptxVersion >= first_with_early_start};
-  }
-
   [[nodiscard]] bool multiplies(double work) override {
     if (work < least_for_blas) return false;
     select();
@@ -117,6 +108,15 @@ class Cuda final : public gpu::Backend {
   }
 
  protected:
+  gpu::Kernel find_builtin(const std::string& name) override {
+    select();
+    const void* const function = builtin_kernel(name);
+    cudaFuncAttributes attributes{};
+    check(cudaFuncGetAttributes(&attributes, function), "loading a kernel");
+    // A newer card may be running code that was built for an older one, which does not wait.
+    return {const_cast<void*>(function), 0, attributes.ptxVersion >= first_with_early_start};
+  }
+
   gpu::Kernel compile(const std::string& text, std::size_t local_bytes) override {
     select();
     // The runtime may read the code again for as long as it is loaded, which is for good.

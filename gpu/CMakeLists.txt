@@ -20,6 +20,6 @@ add_custom_command(OUTPUT kernel_text.cpp builtin_kernels.h
   DEPENDS ${inputs} ${script})
 
 fascicle_part(gpu
-  SOURCES backend.cpp fused.cpp generator.cpp groups.cpp kernel_cache.cpp mixed.cpp outer_plan.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernel_text.cpp
+  SOURCES backend.cpp fused.cpp generator.cpp groups.cpp kernel_cache.cpp launches.cpp mixed.cpp outer_plan.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernel_text.cpp
   USES engine
   LINKS ${CMAKE_DL_LIBS})

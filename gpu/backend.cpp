@@ -22,11 +22,19 @@ int Backend::threads_for(std::int64_t wanted, int most) const {
       std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, 32, std::min(most, info().max_threads)))));
 }
 
-Kernel Backend::fused(const std::string& text, std::size_t local_bytes) {
-  const std::scoped_lock lock(compiling_);
-  auto found = compiled_.find(text);
-  if (found == compiled_.end()) found = compiled_.emplace(text, compile(text, local_bytes)).first;
+Kernel Backend::Shelf::get(const std::string& key, const std::function<Kernel()>& make) {
+  const std::scoped_lock lock(mutex_);
+  auto found = kernels_.find(key);
+  if (found == kernels_.end()) found = kernels_.emplace(key, make()).first;
   return found->second;
+}
+
+Kernel Backend::builtin(const std::string& name) {
+  return builtins_.get(name, [&] { return find_builtin(name); });
+}
+
+Kernel Backend::fused(const std::string& text, std::size_t local_bytes) {
+  return compiled_.get(text, [&] { return compile(text, local_bytes); });
 }
 
 void Backend::add_slices(const Kernel& adder, Address scratch, Wide first, Wide count, int slices, Address to) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <span>
@@ -75,8 +76,8 @@ class Backend : public engine::Backend {
   void arrange(const engine::Arrange& how, engine::Address vectors, engine::Address rows,
                engine::Address positions) final;
 
-  /// One of the kernels that need no generated text.
-  virtual Kernel builtin(const std::string& name) = 0;
+  /// One of the kernels that need no generated text, looked for at most once.
+  Kernel builtin(const std::string& name);
   /// The kernel `fused_kernel` of this text, compiled at most once.
   Kernel fused(const std::string& text, std::size_t local_bytes);
   /// Whether the driver has a library that is the faster for products of so many multiply-adds.
@@ -104,14 +105,25 @@ class Backend : public engine::Backend {
   [[nodiscard]] int threads_for(std::int64_t wanted, int most = 256) const;
 
  protected:
+  virtual Kernel find_builtin(const std::string& name) = 0;
   virtual Kernel compile(const std::string& text, std::size_t local_bytes) = 0;
   virtual void enqueue(const Kernel& kernel, const Grid& grid, std::span<const Argument> arguments) = 0;
 
  private:
+  /// Kernels by name or by text. Whoever needs a new one waits while another is made.
+  class Shelf {
+   public:
+    Kernel get(const std::string& key, const std::function<Kernel()>& make);
+
+   private:
+    std::mutex mutex_;
+    std::map<std::string, Kernel> kernels_;
+  };
+
   void add_slices(const Kernel& adder, engine::Address scratch, Wide first, Wide count, int slices, engine::Address to);
 
-  std::mutex compiling_;
-  std::map<std::string, Kernel> compiled_;
+  Shelf builtins_;
+  Shelf compiled_;
 };
 
 /// The kernel files, joined when the library was built: what all kernels share, the built-in ones, and the fused one.

@@ -77,14 +77,12 @@ class OpenCl final : public gpu::Backend {
 
   void wait() override { check(cl().clFinish(queue_), "waiting for the device"); }
 
-  gpu::Kernel builtin(const std::string& name) override {
-    const std::scoped_lock lock(building_);
+ protected:
+  gpu::Kernel find_builtin(const std::string& name) override {
     if (!builtin_program_) builtin_program_ = program_for(std::string(gpu::common_text) + gpu::builtin_text);
-    if (!builtins_.contains(name)) builtins_.emplace(name, kernel_of(builtin_program_, name));
-    return builtins_.at(name);
+    return kernel_of(builtin_program_, name);
   }
 
- protected:
   gpu::Kernel compile(const std::string& text, std::size_t /*local_bytes*/) override {
     return kernel_of(program_for(text), "fused_kernel");
   }
@@ -181,9 +179,7 @@ class OpenCl final : public gpu::Backend {
   std::once_flag started_;
   cl_context context_ = nullptr;
   cl_command_queue queue_ = nullptr;
-  std::mutex building_;
   ProgramHandle builtin_program_;
-  std::map<std::string, gpu::Kernel> builtins_;
   std::mutex launching_;
   std::size_t launches_ = 0;
 };
