@@ -38,10 +38,9 @@ int patience_of(const Sweep& sweep) {
 /// As Rank::places has them.
 void find_places(std::span<const float> losses, float* places) {
   std::vector<float> sorted(losses.begin(), losses.end());
-  const auto ahead = [](float a, float b) { return halves_behind(b, a) == 2; };
-  std::ranges::sort(sorted, ahead);
+  std::ranges::sort(sorted, is_ahead);
   for (const float loss : losses) {
-    const auto equals = std::ranges::equal_range(sorted, loss, ahead);
+    const auto equals = std::ranges::equal_range(sorted, loss, is_ahead);
     *places++ = static_cast<float>(2 * (equals.begin() - sorted.begin()) + std::ssize(equals) - 1) / 2;
   }
 }

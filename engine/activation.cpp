@@ -52,15 +52,19 @@ float default_of(const KnownActivation& kind, const std::string& parameter) {
   return kind.values[found - kind.parameters.begin()];
 }
 
-void check_shape(const KnownActivation& kind, const engine::Function& function) {
+void check_shape(const Activation& activation, const engine::Function& function) {
+  const std::string& kind = activation.kind;
   const auto& [a, b, c, d] = function.p;
-  if ((kind.name == "trapezoid" || kind.name == "pi") && (a > b || c > d)) {
-    fail("a {} has the corners {}, {}, {} and {}; a must not pass b, nor c pass d", kind.name, a, b, c, d);
+  if ((kind == "trapezoid" || kind == "pi") && (a > b || c > d)) {
+    fail("a {} has the corners {}, {}, {} and {}; a must not pass b, nor c pass d", kind, a, b, c, d);
   }
-  if (kind.name == "gaussian2" && (a == 0 || c == 0)) fail("a gaussian2's rise and fall must not be 0");
-  if (kind.name == "bell" && a == 0) fail("a bell's width must not be 0");
-  if (kind.name == "softplus" && a == 0) fail("a softplus's slope must not be 0");
-  if (kind.name == "log" && a <= 0) fail("a log's least is {}; it must be above 0", a);
+  if (kind == "ramp" && activation["from"] >= activation["to"]) {
+    fail("a ramp from {} to {} is empty; \"from\" must be below \"to\"", activation["from"], activation["to"]);
+  }
+  if ((kind == "gaussian" || kind == "bell") && activation["width"] == 0) fail("a {}'s width must not be 0", kind);
+  if (kind == "gaussian2" && (a == 0 || c == 0)) fail("a gaussian2's rise and fall must not be 0");
+  if (kind == "softplus" && a == 0) fail("a softplus's slope must not be 0");
+  if (kind == "log" && a <= 0) fail("a log's least is {}; it must be above 0", a);
 }
 
 }  // namespace
@@ -93,11 +97,7 @@ engine::Function engine::compile(const Activation& activation) {
   if (limit < 0) fail("{}'s limit is {}; it must not be negative", kind.name, limit);
   Function function{static_cast<int>(&kind - kinds().data()), 0, std::isinf(limit) ? none : limit, {}};
   for (std::size_t i = 0; i < kind.parameters.size(); ++i) function.p[i] = activation[kind.parameters[i]];
-  if (function.kind == gaussian_kind && activation["width"] == 0) fail("a gaussian's width must not be 0");
-  if (function.kind == ramp_kind && activation["from"] >= activation["to"]) {
-    fail("a ramp from {} to {} is empty; \"from\" must be below \"to\"", activation["from"], activation["to"]);
-  }
-  check_shape(kind, function);
+  check_shape(activation, function);
   return function;
 }
 

@@ -1,7 +1,5 @@
 #include "engine/apart_blocks.hpp"
 
-#include <numeric>
-
 namespace fascicle::engine {
 
 const Block& ApartBlocks::stored_block(int e) {
@@ -37,7 +35,15 @@ Block ApartBlocks::block(int e, int target, int source) {
     return block;
   }
   const Block& stored = stored_block(entry.owner);
-  if (links.pairs) return picking_block(*links.pairs, target, to.size, source, stored.weight);
+  if (links.pairs) {
+    std::vector<Tables::Link> picks;
+    picks.reserve(links.pairs->size());
+    for (int weight = stored.weight; const auto [i, t] : *links.pairs)
+      picks.push_back({static_cast<int>(t), source + static_cast<int>(i), weight++});
+    Block block = tables_.picking(target, to.size, picks);
+    block.weight = stored.weight;
+    return block;
+  }
   if (links.transposed) return tables_.reversed(stored, target, source);
   Block block = stored;
   if (links.window) {
@@ -48,25 +54,6 @@ Block ApartBlocks::block(int e, int target, int source) {
   }
   block.target = target;
   block.source = source;
-  return block;
-}
-
-Block ApartBlocks::picking_block(const std::vector<std::array<std::uint32_t, 2>>& pairs, int target, int targets,
-                                 int source, int weight) {
-  std::vector<int> starts(targets + 2);
-  for (const auto& pair : pairs) ++starts[pair[1] + 2];
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  std::vector<int> sources(pairs.size());
-  std::vector<int> picks(pairs.size());
-  for (int i = 0; i < std::ssize(pairs); ++i) {
-    const int j = starts[pairs[i][1] + 1]++;
-    sources[j] = source + static_cast<int>(pairs[i][0]);
-    picks[j] = weight + i;
-  }
-  starts.pop_back();
-  Block block = tables_.listed(target, starts, sources);
-  block.weight = weight;
-  block.picks = tables_.add(picks);
   return block;
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -22,9 +20,6 @@ class ApartBlocks {
  private:
   /// The links of an entry that has weights, between no slots yet.
   const Block& stored_block(int e);
-  /// Listed links whose weights lie in the order of their pairs.
-  Block picking_block(const std::vector<std::array<std::uint32_t, 2>>& pairs, int target, int targets, int source,
-                      int weight);
 
   const Network& network_;
   const Outline& outline_;

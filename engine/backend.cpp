@@ -54,10 +54,10 @@ Buffer upload_table(Backend& backend, std::span<const int> words) {
 
 void Launcher::launch(const Task& task, Call call) {
   if (floats_ < task.scratch) {
-    require_memory(backend_, static_cast<double>(task.scratch), "the signals of this job");
+    require_memory(backend, static_cast<double>(task.scratch), "the signals of this job");
     floats_ = 0;
     scratch_.reset();
-    scratch_ = backend_.allocate(task.scratch);
+    scratch_ = backend.allocate(task.scratch);
     floats_ = task.scratch;
   }
   call.scratch = scratch_.get();

@@ -58,14 +58,16 @@ Backend& open_backend(const std::string& name);
 /// A table of ints on the device.
 Buffer upload_table(Backend& backend, std::span<const int> words);
 
-/// The scratch that a batch's tasks share.
+/// A batch's hold on its device: the order of its calls, and the scratch that its tasks share.
 class Launcher {
  public:
-  explicit Launcher(Backend& backend) : backend_(backend) {}
+  explicit Launcher(const std::string& device) : backend(open_backend(device)), turns(backend.turns()) {}
   void launch(const Task& task, Call call);
 
+  Backend& backend;
+  std::unique_ptr<Turns> turns;
+
  private:
-  Backend& backend_;
   Buffer scratch_;
   std::size_t floats_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <tuple>
 #include <utility>
 
 #include "engine/batch_impl.hpp"
@@ -20,29 +21,37 @@ Batch::Impl::Impl(Network given, const BatchOptions& options)
   start_weights(options);
 }
 
-Batch::Impl::Prepared Batch::Impl::prepare(const Sweep& sweep) {
-  return {engine::prepare(backend, {sweep}), describe(sweep.placement, backend.info())};
-}
-
-Sweep Batch::Impl::sweep_for(Purpose purpose, const Samples& samples) const {
-  Job sizes = job(samples, weights.layout());
-  Operands operands{.vectors = {weights.address()}, .history = history.address()};
-  if (purpose == Purpose::loss) return sweep(loss_pass(plan, samples, TALLY_MSE, Loss::mse), sizes, operands);
-  if (purpose == Purpose::run) {
-    sizes.fresh = 0;
-    return sweep(run_pass(plan, samples), sizes, operands);
+Pass Batch::Impl::pass_for(const Request& request) const {
+  const auto& [purpose, samples, loss] = request;
+  switch (purpose) {
+    case Purpose::run: return run_pass(plan, samples);
+    case Purpose::loss: return loss_pass(plan, samples, TALLY_MSE, loss);
+    case Purpose::gradient: return gradient_pass(plan, samples, TALLY_NOTHING, loss, samples.inputs.count);
+    default: return backward_pass(plan, samples, purpose == Purpose::backward_to_inputs);
   }
-  sizes.stored = plan.inputs;
-  operands.vectors[1] = gradient->address();
-  return sweep(backward_pass(plan, samples, purpose == Purpose::backward_to_inputs), sizes, operands);
 }
 
-void Batch::Impl::evaluate(Purpose purpose, const Samples& samples, const Call& call) {
-  auto found = prepared.find({purpose, samples});
+Batch::Impl::Prepared Batch::Impl::prepare(const Request& request) {
+  Pass pass = pass_for(request);
+  Job sizes = job(request.samples, weights.layout());
+  if (request.purpose == Purpose::run) sizes.fresh = 0;
+  if (request.purpose >= Purpose::backward) sizes.stored = plan.inputs;
+  Operands operands{.vectors = {weights.address()}, .history = history.address()};
+  if (request.purpose >= Purpose::gradient) {
+    require_memory(backend, 2.0 * instances() * plan.length, "the weights and their gradient");
+    if (!gradient) gradient = zeros(layout_for());
+    operands.vectors[1] = gradient->address();
+  }
+  const Sweep placed = sweep(std::move(pass), sizes, operands);
+  return {engine::prepare(backend, {placed}), describe(placed.placement, backend.info())};
+}
+
+void Batch::Impl::evaluate(const Request& request, const Call& call) {
+  auto found = prepared.find(request);
   if (found == prepared.end()) {
     constexpr std::size_t most_kept = 16;
     if (prepared.size() == most_kept) prepared.clear();
-    found = prepared.emplace(std::pair(purpose, samples), prepare(sweep_for(purpose, samples))).first;
+    found = prepared.emplace(request, prepare(request)).first;
   }
   path = found->second.path;
   launch(found->second.task, call);
@@ -52,15 +61,10 @@ void Batch::Impl::run(const View& from, const Rows& rows, const MutableView& to)
   if (rows.count == 0) return;
   const std::scoped_lock turn(*turns);
   const bool step = rows.count == 1 && rows.own;
-  evaluate(Purpose::run, {rows, {}},
+  evaluate({Purpose::run, {rows, {}}},
            {.inputs = data.inputs.in(backend, from, step), .outputs = outputs.out(backend, to, step), .clock = clock});
   if (plan.depth > 0) clock = (clock + rows.count) % plan.depth;
   outputs.back(backend, to);
-}
-
-Vectors Batch::Impl::new_gradient() const {
-  require_memory(backend, 2.0 * instances() * plan.length, "the weights and their gradient");
-  return zeros(layout_for());
 }
 
 void Batch::Impl::deliver(const Vectors& vectors, const MutableView& to) {
@@ -70,9 +74,9 @@ void Batch::Impl::deliver(const Vectors& vectors, const MutableView& to) {
                [&](int instance, Lane lane) { gather(plan, lane, to.data + instance * plan.summary.parameters); });
 }
 
-void Batch::Impl::deliver_gradient(const Vectors& vectors, const MutableView& to) {
-  if (!damage.fixes_anything()) return deliver(vectors, to);
-  std::vector<float> rows = vectors.flat(plan, 0, instances());
+void Batch::Impl::deliver_gradient(const MutableView& to) {
+  if (!damage.fixes_anything()) return deliver(*gradient, to);
+  std::vector<float> rows = gradient->flat(plan, 0, instances());
   const std::size_t width = plan.summary.parameters;
   for (int i = 0; i < instances(); ++i) damage.keep_fixed(i, {}, std::span(rows).subspan(i * width, width));
   if (to.memory != Memory::host) return backend.upload(rows, Stand().out(backend, to), 0);
@@ -177,7 +181,7 @@ void Batch::loss(View inputs, View targets, MutableView errors) {
   const std::scoped_lock turn(*self.turns);
   Call call = self.data.in(self.backend, samples, inputs, targets);
   call.outputs = self.outputs.out(self.backend, errors);
-  self.evaluate(Impl::Purpose::loss, samples, call);
+  self.evaluate({Impl::Purpose::loss, samples}, call);
   self.outputs.back(self.backend, errors);
 }
 
@@ -192,19 +196,15 @@ void Batch::gradient(View inputs, View targets, MutableView to, Loss loss) {
   Impl& self = *impl_;
   require_shape(to, {instances(), self.plan.summary.parameters}, "the gradients");
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
-  const Job job = self.job(samples, self.weights.layout());
-  Pass pass = gradient_pass(self.plan, samples, TALLY_NOTHING, loss, job.length);
+  const Impl::Request request{Impl::Purpose::gradient, samples, loss};
   if (self.reference) {
+    std::ignore = self.pass_for(request);  // refuses what has no such gradient
     return self.backend.upload(reference_gradient(*this, inputs, targets, samples, loss, self.seed),
                                Stand().out(self.backend, to), 0);
   }
   const std::scoped_lock turn(*self.turns);
-  const Vectors gradient = self.new_gradient();
-  const Impl::Prepared prepared =
-      self.prepare(self.sweep(std::move(pass), job, {.vectors = {self.weights.address(), gradient.address()}}));
-  self.path = prepared.path;
-  self.launch(prepared.task, self.data.in(self.backend, samples, inputs, targets));
-  self.deliver_gradient(gradient, to);
+  self.evaluate(request, self.data.in(self.backend, samples, inputs, targets));
+  self.deliver_gradient(to);
 }
 
 void Batch::backward(View inputs, View by_outputs, MutableView by_parameters, MutableView by_inputs) {
@@ -221,13 +221,12 @@ void Batch::backward(View inputs, View by_outputs, MutableView by_parameters, Mu
                   "the derivatives by the inputs");
   }
   const std::scoped_lock turn(*self.turns);
-  if (!self.gradient) self.gradient = self.new_gradient();
   const Samples samples{rows, {rows.count, true}};
   Call call = self.data.in(self.backend, samples, inputs, by_outputs);
   if (to_inputs) call.outputs = self.outputs.out(self.backend, by_inputs);
-  self.evaluate(to_inputs ? Impl::Purpose::backward_to_inputs : Impl::Purpose::backward, samples, call);
+  self.evaluate({to_inputs ? Impl::Purpose::backward_to_inputs : Impl::Purpose::backward, samples}, call);
   if (to_inputs) self.outputs.back(self.backend, by_inputs);
-  self.deliver_gradient(*self.gradient, by_parameters);
+  self.deliver_gradient(by_parameters);
 }
 
 std::vector<float> Batch::parameters() const {

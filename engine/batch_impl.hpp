@@ -2,7 +2,6 @@
 
 #include <map>
 #include <optional>
-#include <tuple>
 
 #include "engine/eraser.hpp"
 #include "engine/population.hpp"
@@ -13,7 +12,13 @@ namespace fascicle {
 struct Batch::Impl : engine::Population {
   Impl(Network given, const BatchOptions& options);
 
-  enum class Purpose : std::uint8_t { run, loss, backward, backward_to_inputs };
+  enum class Purpose : std::uint8_t { run, loss, gradient, backward, backward_to_inputs };
+  struct Request {
+    Purpose purpose;
+    engine::Samples samples;
+    Loss loss = Loss::mse;
+    auto operator<=>(const Request&) const = default;
+  };
   struct Prepared {
     engine::Task task;
     Path path;
@@ -21,17 +26,16 @@ struct Batch::Impl : engine::Population {
 
   void start_weights(const BatchOptions& options);
   void resolve_faults(std::span<const std::vector<Fault>> outcomes);
-  [[nodiscard]] engine::Sweep sweep_for(Purpose purpose, const engine::Samples& samples) const;
-  [[nodiscard]] Prepared prepare(const engine::Sweep& sweep);
-  /// Launches the program for these shapes, which is made on first use.
-  void evaluate(Purpose purpose, const engine::Samples& samples, const engine::Call& call);
+  [[nodiscard]] engine::Pass pass_for(const Request& request) const;
+  [[nodiscard]] Prepared prepare(const Request& request);
+  /// Launches the program for this request, which is made on first use.
+  void evaluate(const Request& request, const engine::Call& call);
   void run(const View& from, const engine::Rows& rows, const MutableView& to);
 
   /// As [instances, parameters].
   void deliver(const engine::Vectors& vectors, const MutableView& to);
   /// Likewise, with 0 for what is fixed.
-  void deliver_gradient(const engine::Vectors& vectors, const MutableView& to);
-  [[nodiscard]] engine::Vectors new_gradient() const;
+  void deliver_gradient(const MutableView& to);
   [[nodiscard]] engine::Eraser& eraser();
 
   [[nodiscard]] int checked(std::size_t instance) const { return engine::checked_instance(instance, instances()); }
@@ -44,10 +48,10 @@ struct Batch::Impl : engine::Population {
   BatchOptions made_with;
   engine::Vectors history;
   int clock = 0;
-  std::map<std::pair<Purpose, engine::Samples>, Prepared> prepared;
+  std::map<Request, Prepared> prepared;
   engine::Stands data;
   engine::Stand outputs;
-  std::optional<engine::Vectors> gradient;  ///< of `backward`
+  std::optional<engine::Vectors> gradient;  ///< from the first call that needs one
   std::optional<engine::Eraser> history_eraser;
 };
 

@@ -29,7 +29,7 @@ void Batch::Impl::start_weights(const BatchOptions& options) {
   const int count = shared ? weights.layout().interleave : instances();
   std::vector<std::vector<Fault>> outcomes(damage.has_faults() ? count : 0);
   weights.write(0, count, [&](int instance, Lane lane) {
-    if (starting) starting->fill(Draws(seed, STREAM_WEIGHTS, shared ? 0 : first + instance), lane);
+    if (starting) starting->fill(Draws(seed, STREAM_WEIGHTS, shared ? 0 : in_job(instance)), lane);
     if (!untouched) scatter(plan, given.data() + instance * pitch, lane, first_added, added);
     if (damage.has_faults()) damage.inflict(instance, seed, lane, outcomes[instance]);
   });

@@ -8,7 +8,6 @@
 #include <bit>
 #include <limits>
 #include <map>
-#include <numeric>
 
 #include "engine/fail.hpp"
 #include "engine/lowering.hpp"
@@ -19,17 +18,16 @@ namespace {
 
 /// The slots [first, first + count), and the links by which errors come back to them.
 struct Receiver {
-  struct Link {
-    int slot;
-    int error;
-    int weight;
-  };
+  /// Has an error come back to one of the slots, through a weight or `none`.
+  void receive(int slot, int error, int weight) {
+    (weight == none ? weightless : weighted).push_back({slot - first, error, weight});
+  }
 
   int first = 0;
   int count = 0;
   std::vector<Fold> dense;  // or windowed
-  std::vector<Link> weighted;
-  std::vector<Link> weightless;
+  std::vector<Tables::Link> weighted;
+  std::vector<Tables::Link> weightless;
   std::vector<int> columns;  // of the outputs among them
 };
 
@@ -138,26 +136,14 @@ class Conjugator {
           recall(tap_errors_, -delay.steps, delay.count, from(echoes), from(delay.first - plan_.first_tap)));
       for (int i = 0; i < delay.count; ++i) {
         const int source = plan_.tables.at(delay.sources, i);
-        receiver_of(source)->weightless.push_back({source, echoes + i, none});
+        receiver_of(source)->receive(source, echoes + i, none);
       }
     }
   }
 
-  Fold listed_errors(const Receiver& receiver, const std::vector<Receiver::Link>& links, int fold) {
-    std::vector<int> starts(receiver.count + 2);
-    for (const Receiver::Link& link : links) ++starts[link.slot - receiver.first + 2];
-    std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    std::vector<int> errors(links.size());
-    std::vector<int> weights(links.size());
-    for (const Receiver::Link& link : links) {
-      const int j = starts[link.slot - receiver.first + 1]++;
-      errors[j] = link.error;
-      weights[j] = link.weight;
-    }
-    starts.pop_back();
-    Fold step = open_sum(pass_.tables.listed(receiver.first + to_errors_, starts, errors), true);
+  Fold listed_errors(const Receiver& receiver, std::span<const Tables::Link> links, int fold) {
+    Fold step = open_sum(pass_.tables.picking(receiver.first + to_errors_, receiver.count, links), true);
     step.fold = fold;
-    if (fold == FOLD_SUM) step.block.picks = pass_.tables.add(weights);
     return step;
   }
 
@@ -260,7 +246,7 @@ class Conjugator {
       pass_.outer.push_back(from_constant(by_weight, links, one_, block.weight));
       for (int j = 0; j < links; ++j) {
         const int source = plan_.tables.source_of(block, j);
-        receiver_of(source)->weightless.push_back({source, by_weight + to_signal_shares_ + j, none});
+        receiver_of(source)->receive(source, by_weight + to_signal_shares_ + j, none);
       }
       return;
     }
@@ -272,8 +258,7 @@ class Conjugator {
       for (int j = plan_.tables.first_link(block, t); j < plan_.tables.first_link(block, t + 1); ++j) {
         owners.push_back(t);
         const int source = plan_.tables.source_of(block, j);
-        if (source >= first_error_)
-          receiver_of(source)->weighted.push_back({source, errors + t, plan_.tables.weight_of(block, j)});
+        if (source >= first_error_) receiver_of(source)->receive(source, errors + t, plan_.tables.weight_of(block, j));
       }
     }
     pass_.outer.back().owners = pass_.tables.add(owners);

@@ -30,16 +30,16 @@ EntrySize check_window(const Links& links, const Neurons& from, const Neurons& t
          fmt::join(under.grid, "x"), under.name, over.name, fmt::join(over.grid, "x"));
   }
   const double taps = static_cast<double>(links.window->size[0]) * static_cast<double>(links.window->size[1]);
-  const double each = taps * (links.pool == Pool::none ? static_cast<double>(channels_of(under)) : 1);
-  if (std::max(each * static_cast<double>(over.size), taps * static_cast<double>(channels_of(under))) > 2e9) {
+  const double each = taps * (links.pool == Pool::none ? static_cast<double>(under.channels()) : 1);
+  if (std::max(each * static_cast<double>(over.size), taps * static_cast<double>(under.channels())) > 2e9) {
     fail("the window passes the limit of 2e9 links");
   }
-  entry.sliding = sliding_of(*links.window, under.grid, channels_of(under), channels_of(over));
-  if (links.pool != Pool::none && channels_of(from) != channels_of(to)) {
-    fail("a pooling keeps the {} channels of its source, but its target has {}", channels_of(from), channels_of(to));
+  entry.sliding = sliding_of(*links.window, under.grid, under.channels(), over.channels());
+  if (links.pool != Pool::none && from.channels() != to.channels()) {
+    fail("a pooling keeps the {} channels of its source, but its target has {}", from.channels(), to.channels());
   }
   const auto links_each = static_cast<std::size_t>(each);
-  return {links_each * over.size, links_each * channels_of(over)};
+  return {links_each * over.size, links_each * over.channels()};
 }
 
 void check_pool(const Links& links, const Neurons& to) {
@@ -67,7 +67,7 @@ void check_sharing(const Network& network, const Outline& outline, std::size_t w
   bool alike = links.pairs.has_value() == owned.pairs.has_value() && std::cmp_equal(weights, owner.count) &&
                links.window.has_value() == owned.window.has_value();
   if (alike && links.window) {
-    alike = links.window->size == owned.window->size && channels_of(from) == channels_of(owner_from) &&
+    alike = links.window->size == owned.window->size && from.channels() == owner_from.channels() &&
             (!links.transposed || (links.window == owned.window && from.grid == owner_from.grid));
   } else if (alike && !links.pairs) {
     alike = from.size == owner_from.size;
@@ -142,8 +142,8 @@ EntrySize complete_last_entry(const Network& network, Outline& outline) {
   if (links.weights.empty() || links.weights.size() == size.weights) return size;
   if (links.pairs) fail("got {} weights for {} pairs", links.weights.size(), size.weights);
   if (links.window) {
-    fail("got {} weights, but {} kernels of {}x{} need {}", links.weights.size(), channels_of(to),
-         fmt::join(links.window->size, "x"), channels_of(from), size.weights);
+    fail("got {} weights, but {} kernels of {}x{} need {}", links.weights.size(), to.channels(),
+         fmt::join(links.window->size, "x"), from.channels(), size.weights);
   }
   fail("got {} weights, but {} sources x {} targets need {}", links.weights.size(), from.size, to.size, size.weights);
 }

@@ -1,13 +1,12 @@
 #include "fascicle/mixed_batch.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
 #include <map>
 #include <mutex>
 
 #include "engine/eraser.hpp"
 #include "engine/faults.hpp"
+#include "engine/parallel.hpp"
 #include "engine/population.hpp"
 #include "engine/scope.hpp"
 #include "engine/starting_weights.hpp"
@@ -51,15 +50,13 @@ struct Wiring {
 
 using namespace engine;
 
-class MixedBatch::Impl {
+class MixedBatch::Impl : public Launcher {
  public:
   Impl(std::vector<Network> networks, const BatchOptions& options)
-      : backend(open_backend(options.device)),
-        turns(backend.turns()),
+      : Launcher(options.device),
         seed(options.seed),
         path{backend.info().device.name, "groups", "", backend.info().detail},
-        threads_(wishes_of(options, backend.info()).threads),
-        launcher_(backend) {
+        threads_(wishes_of(options, backend.info()).threads) {
     if (networks.empty()) fail("a batch needs at least one instance");
     if (options.device == "reference") fail("the reference takes one network at a time; give each to a Batch");
     if (options.schedule == "fused" || options.variant != "auto") {
@@ -90,7 +87,7 @@ class MixedBatch::Impl {
     call.outputs = outputs_.out(backend, results);
     call.clock = runs ? clock_ : 0;
     path.lanes = remembers_ || samples.inputs.count < std::max(4, backend.info().lanes) / 2 ? "neurons" : "samples";
-    launcher_.launch(found->second, call);
+    launch(found->second, call);
     if (runs) clock_ += samples.inputs.count;
     outputs_.back(backend, results);
   }
@@ -105,8 +102,6 @@ class MixedBatch::Impl {
     backend.upload(vector, weights_.get(), members_[instance].weights);
   }
 
-  Backend& backend;
-  std::unique_ptr<Turns> turns;
   std::uint64_t seed;
   Path path;
   std::vector<Wiring> wirings;
@@ -114,25 +109,21 @@ class MixedBatch::Impl {
 
  private:
   std::vector<std::vector<float>> wire(std::vector<Network> networks) {
-    constexpr std::ptrdiff_t between_polls = 1024;
-    const std::ptrdiff_t count = std::ssize(networks);
+    constexpr int between_polls = 1024;
+    const auto count = static_cast<int>(networks.size());
     wirings.resize(count);
     std::vector<std::vector<float>> vectors(count);
-    std::vector<std::string> errors(count);
-    for (std::ptrdiff_t first = 0; first < count; first += between_polls) {
+    for (int first = 0; first < count; first += between_polls) {
       poll();
-#pragma omp parallel for num_threads(threads_ > 0 ? threads_ : omp_get_max_threads()) \
-    schedule(dynamic, 8) if (count > 16)
-      for (std::ptrdiff_t i = first; i < std::min(count, first + between_polls); ++i) {
+      for_each_index(first, std::min(count, first + between_polls), count > 16 ? threads_ : 1, [&](int i) {
         try {
-          wirings[i] = Wiring(std::move(networks[i]), seed, static_cast<int>(i), vectors[i]);
-        } catch (const std::exception& error) {
-          errors[i] = error.what();
+          wirings[i] = Wiring(std::move(networks[i]), seed, i, vectors[i]);
+        } catch (const Error& error) {
+          fail("network {}: {}", i, error.what());
         }
-      }
+      });
     }
-    for (std::ptrdiff_t i = 0; i < count; ++i) {
-      if (!errors[i].empty()) fail("network {}: {}", i, errors[i]);
+    for (int i = 0; i < count; ++i) {
       const Plan& plan = wirings[i].plan;
       if (plan.inputs == first_plan().inputs && plan.outputs.size() == first_plan().outputs.size()) continue;
       fail("network {} has {} inputs and {} outputs, but network 0 has {} and {}", i, plan.inputs, plan.outputs.size(),
@@ -182,7 +173,6 @@ class MixedBatch::Impl {
   }
 
   int threads_;
-  Launcher launcher_;
   std::vector<Member> members_;  // with no passes
   std::vector<Member> running_;
   std::vector<Member> measuring_;

@@ -18,6 +18,8 @@ std::size_t width(const Network& network, const std::vector<std::string>& names)
 
 }  // namespace
 
+std::size_t Neurons::channels() const { return std::ranges::min(grid) == 0 ? 0 : size / grid[0] / grid[1]; }
+
 const Neurons& Network::group(const std::string& name) const {
   const auto found = std::ranges::find(neurons, name, &Neurons::name);
   if (found == neurons.end()) engine::fail("there is no neuron group \"{}\"", name);

@@ -95,7 +95,7 @@ void check_group(const Neurons& group, bool input) {
 std::size_t check_fed_group(const Neurons& given, const Outline::Group& group) {
   if (given.settles > 0 && group.entries == 0) fail("a group that settles needs dense links to itself");
   if (group.windowed && given.activation.size() > 1) fail("a group that a window feeds has one activation");
-  const std::size_t count = group.windowed ? channels_of(given) : given.size;
+  const std::size_t count = group.windowed ? given.channels() : given.size;
   if (!given.biases.empty() && given.biases.size() != count) {
     fail("got {} biases, but it has {} {}", given.biases.size(), count, group.windowed ? "channels" : "neurons");
   }

@@ -66,17 +66,14 @@ Job job_of(const Samples& samples, int inputs, int outputs, bool series, std::si
 }
 
 Population::Population(Network given, const BatchOptions& options)
-    : Launcher(open_backend(options.device)),
+    : Launcher(options.device),
       given_parameters(given.faults.empty() ? 0 : given.parameter_count()),
       network(with_added_links(std::move(given))),
       plan(compile(network, options.seed)),
-      backend(open_backend(options.device)),
       wishes(wishes_of(options, backend.info())),
       seed(options.seed),
       reference(options.device == "reference"),
       part(checked_part(options)),
-      first(static_cast<int>(part.first)),
-      turns(backend.turns()),
       path{.device = reference ? options.device : backend.info().device.name, .schedule = reference ? "reference" : ""},
       count_(static_cast<int>(options.instances)) {
   const std::scoped_lock turn(*turns);
@@ -131,7 +128,7 @@ Layout Population::layout_for(std::size_t copies) const {
 Job Population::job(const Samples& samples, const Layout& layout, std::size_t longest_sequence) const {
   Job job = job_of(samples, plan.inputs, static_cast<int>(plan.outputs.size()), plan.depth > 0, longest_sequence);
   job.weights = layout;
-  job.first_instance = layout.instances / count_ * first;
+  job.first_instance = layout.instances / count_ * in_job(0);
   job.seed_low = static_cast<unsigned>(seed);
   job.seed_high = static_cast<unsigned>(seed >> 32U);
   return job;
@@ -158,7 +155,7 @@ Map Population::map(int rule, const Layout& layout, int scalars) const {
   map.scalars = scalars;
   map.stride = scalar_stride(layout.instances);
   map.sums = none;
-  map.first_instance = layout.instances / count_ * first;
+  map.first_instance = layout.instances / count_ * in_job(0);
   map.seed_low = static_cast<unsigned>(seed);
   map.seed_high = static_cast<unsigned>(seed >> 32U);
   return map;

@@ -21,6 +21,8 @@ struct Population : Launcher {
   Population(Network given, const BatchOptions& options);
 
   [[nodiscard]] int instances() const { return count_; }
+  /// The job's number for one of the batch's instances.
+  [[nodiscard]] int in_job(int instance) const { return static_cast<int>(part.first) + instance; }
   /// For vectors like the weights, `copies` for each instance.
   [[nodiscard]] Layout layout_for(std::size_t copies = 1) const;
 
@@ -47,13 +49,10 @@ struct Population : Launcher {
   std::size_t given_parameters;  ///< how many the network had before faults added links to it
   Network network;
   Plan plan;
-  Backend& backend;
   Wishes wishes;
   std::uint64_t seed;
   bool reference;  ///< the CPU only keeps the weights, and the Reference computes
   Part part;       ///< `whole` is never 0
-  int first;       ///< the part's
-  std::unique_ptr<Turns> turns;
   Vectors weights;
   Damage damage;
   Path path;

@@ -34,6 +34,9 @@ constexpr Integer round_up(Integer count, Integer unit) {
   return divide_up(count, unit) * unit;
 }
 
+/// Orders losses: the lower first, and NaN last.
+inline bool is_ahead(float a, float b) { return halves_behind(b, a) == 2; }
+
 inline bool is_listed(const Block& block) { return block.links != none; }
 inline bool is_windowed(const Block& block) { return block.window != none; }
 inline bool is_pool(const Fold& fold) { return fold.fold >= POOL_MAX && fold.fold < FOLD_CLIPS; }

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstring>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -16,6 +17,12 @@ namespace fascicle::engine {
 /// The one array of ints that holds whatever steps cannot say with a start and a count.
 class Tables {
  public:
+  struct Link {
+    int target;  ///< counted from the block's first
+    int source;
+    int weight;
+  };
+
   /// Returns where the values begin.
   int add(std::span<const int> values) {
     if (values.size() > std::numeric_limits<int>::max() - words_.size()) fail("the network has too many listed links");
@@ -75,6 +82,25 @@ class Tables {
     const int targets = static_cast<int>(starts.size()) - 1;
     return {target, targets, even ? each : none, none, none, 0, 0, even ? none : add(starts), add(sources), none,
             none,   none};
+  }
+
+  /// Likewise, from links in any order. Each picks its own weight, unless they all have `none`.
+  Block picking(int target, int targets, std::span<const Link> links) {
+    // A counting sort. The counts lie two places on, so that filling leaves each start in its own place.
+    std::vector<int> starts(targets + 2);
+    for (const Link& link : links) ++starts[link.target + 2];
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    std::vector<int> sources(links.size());
+    std::vector<int> picks(links.size());
+    for (const Link& link : links) {
+      const int j = starts[link.target + 1]++;
+      sources[j] = link.source;
+      picks[j] = link.weight;
+    }
+    starts.pop_back();
+    Block block = listed(target, starts, sources);
+    if (links.empty() || links.front().weight != none) block.picks = add(picks);
+    return block;
   }
 
   [[nodiscard]] int at(Index index, int i) const {

@@ -1,8 +1,8 @@
 #include "engine/vectors.hpp"
 
-#include <omp.h>
-
 #include <algorithm>
+
+#include "engine/parallel.hpp"
 
 namespace fascicle::engine {
 
@@ -26,10 +26,7 @@ void gather(const Plan& plan, Lane lane, float* row) {
 }
 
 Vectors::Vectors(Backend& backend, Layout layout, int threads)
-    : backend_(&backend),
-      layout_(layout),
-      buffer_(backend.allocate(element_count(layout))),
-      threads_(threads > 0 ? threads : omp_get_max_threads()) {}
+    : backend_(&backend), layout_(layout), buffer_(backend.allocate(element_count(layout))), threads_(threads) {}
 
 void Vectors::transfer(int first, int end, const Visitor& visit, Access access) const {
   const int lanes = layout_.interleave;
@@ -49,13 +46,12 @@ void Vectors::transfer(int first, int end, const Visitor& visit, Access access) 
       if (!replaced) backend_->download(address(), offset, staged);
     }
     float* const values = in_place ? static_cast<float*>(address()) + offset : staged.data();
-#pragma omp parallel for num_threads(threads_) if (tiles > 1 && tiles * tile_floats > 1000000)
-    for (int i = 0; i < tiles; ++i) {
+    for_each_index(0, tiles, tiles > 1 && tiles * tile_floats > 1000000 ? threads_ : 1, [&](int i) {
       for (int instance = std::max(first, (tile + i) * lanes); instance < std::min(end, (tile + i + 1) * lanes);
            ++instance) {
         visit(instance, {values + i * tile_floats + instance % lanes, static_cast<std::size_t>(lanes)});
       }
-    }
+    });
     if (access != Access::read && !in_place) backend_->upload(staged, address(), offset);
   }
 }

@@ -72,7 +72,7 @@ void Judge::judge(TrainResult& result) {
     result.ranking = batch_.backend.ranking(scalars_.address(), scores.size());
   }
   result.best = result.ranking.front();
-  batch_.best = result.best + (batch_.part.join ? 0 : batch_.first);
+  batch_.best = result.best + (batch_.part.join ? 0 : batch_.in_job(0));
 }
 
 void Judge::resume() {

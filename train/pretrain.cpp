@@ -67,7 +67,7 @@ class PatchCoder {
       : batch_(batch),
         links_(batch.network().links[entry]),
         source_(batch.network().group(links_.from)),
-        patches_{source_.grid, source_.size / (source_.grid[0] * source_.grid[1]), *links_.window},
+        patches_{source_.grid, source_.channels(), *links_.window},
         learnt_{entry, autoencoder_of(batch.network().group(links_.to)), {}},
         width_(learnt_.autoencoder.parameter_count()) {
     // The encoder starts from the kernels as they are.
@@ -124,7 +124,7 @@ class PatchCoder {
   [[nodiscard]] Network autoencoder_of(const Neurons& target) const {
     const std::size_t patch = patches_.window.size[0] * patches_.window.size[1] * patches_.channels;
     const Neurons code{.name = "hidden",
-                       .size = target.size / (target.grid[0] * target.grid[1]),
+                       .size = target.channels(),
                        .activation = target.activation,
                        .gather = target.gather,
                        .bias = target.bias,

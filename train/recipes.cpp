@@ -78,8 +78,7 @@ Program conjugate_gradients(Workshop& shop) {
   shop.add_vector("origin");
   shop.hold(CG_LIU_STOREY, "liu_storey");
   const auto parameters = static_cast<double>(shop.batch.plan.summary.parameters);
-  shop.hold(CG_RESTART,
-            [&](int i) { return shop.setting("restart", i) > 0 ? shop.setting("restart", i) : parameters; });
+  shop.hold(CG_RESTART, [&](int i) { return shop.setting_or("restart", i, parameters); });
   shop.start(CG_REACH, 1);
   Apply products = shop.apply(cg_products_rule);
   products.map.sums = CG_NORM;

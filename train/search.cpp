@@ -51,28 +51,24 @@ class Search::Impl {
  public:
   Impl(Batch& candidates, Direction direction, const SearchOptions& options)
       : centre(centre_of(candidates, options)),
-        best(centre.parameters()),
         candidates_(candidates),
         home_(*centre.impl_),
         sign_(direction == Direction::maximize ? -1 : 1),
         options_(as_training(options, candidates.instances())),
         recipe_(checked_recipe(options_, home_)),
         shop_(home_, {{1}, {1}}, options_, recipe_),
-        rows_({candidates.instances(), best.size()}, candidates.options().device) {
+        rows_({candidates.instances(), home_.plan.summary.parameters}, candidates.options().device) {
     const std::scoped_lock turn(*home_.turns);
     const Program epoch = recipe_.epoch(shop_);
-    const auto sweep =
-        std::ranges::find_if(epoch, [](const auto& step) { return std::holds_alternative<Sweep>(step); });
+    const auto sweep = first_sweep(epoch);
     positions_ = std::get<Sweep>(*sweep).operands.vectors[0];
     layout_ = std::get<Sweep>(*sweep).job.weights;
     propose_ = prepare(home_.backend, {epoch.begin(), sweep});
     Program rest(sweep + 1, epoch.end());
     rest.insert(rest.end(), shop_.publish.begin(), shop_.publish.end());
     learn_ = prepare(home_.backend, rest);
-    if (const auto& range = options_.init) {
-      draw_uniformly(home_, home_.weights, STREAM_WEIGHTS, (*range)[0], (*range)[1]);
-      best = centre.parameters();
-    }
+    shop_.start_weights();
+    best = centre.parameters();
   }
 
   Batch& ask() {
@@ -112,11 +108,10 @@ class Search::Impl {
 
  private:
   void keep_best(const std::vector<float>& losses) {
-    const auto ahead = [](float a, float b) { return halves_behind(b, a) == 2; };
-    const auto lowest = std::ranges::min_element(losses, ahead);
+    const auto lowest = std::ranges::min_element(losses, is_ahead);
     const std::size_t instance = lowest - losses.begin();
     candidates_.set_best(instance);
-    if (!ahead(*lowest, sign_ * best_fitness)) return;
+    if (!is_ahead(*lowest, sign_ * best_fitness)) return;
     best_fitness = sign_ * *lowest;
     home_.backend.download(MutableView(rows_).data, instance * best.size(), best);
   }

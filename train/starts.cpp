@@ -88,7 +88,7 @@ void start_radial_neurons(Population& batch, const Data& data) {
     std::vector<float> parameters = batch.weights.flat(batch.plan, instance, instance + 1);
     for (const auto& [g, entries] : radial) {
       const std::vector<int> picked =
-          pick_rows(Draws(batch.seed, STREAM_CENTRES, batch.first + instance, g), rows.count, outline.groups[g].size);
+          pick_rows(Draws(batch.seed, STREAM_CENTRES, batch.in_job(instance), g), rows.count, outline.groups[g].size);
       const std::vector<float> own = all.empty() ? scaled_rows(batch, data, instance, picked) : std::vector<float>();
       std::vector<std::vector<float>> centres(picked.size());
       for (const Outline::Entry& entry : entries) {

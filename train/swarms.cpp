@@ -60,8 +60,7 @@ Program particle_swarm(Workshop& shop) {
   shop.hold(SWARM_OMEGA, "omega");
   shop.hold(SWARM_PHI_P, "phi_p");
   shop.hold(SWARM_PHI_G, "phi_g");
-  shop.hold(SWARM_CLAMP,
-            [&, span = high - low](int i) { return shop.setting("clamp", i) > 0 ? shop.setting("clamp", i) : span; });
+  shop.hold(SWARM_CLAMP, [&, span = high - low](int i) { return shop.setting_or("clamp", i, span); });
   shop.start(RECORD, std::numeric_limits<float>::infinity());
 
   Apply move = shop.apply(swarm_move_rule);
@@ -82,20 +81,19 @@ Program evolution_strategy(Workshop& shop) {
   const Population& batch = shop.batch;
   // The more parameters there are, the less a generation tells of each.
   const double root = std::sqrt(batch.plan.summary.parameters);
-  const auto given_or = [&](const char* name, int i, double usual) {
-    return shop.setting(name, i) > 0 ? shop.setting(name, i) : usual;
-  };
   Address positions = shop.add_vector("").address();
   Address offsets = shop.add_vector("").address();
   Vectors& deviations = shop.add_instance_vector("deviation");
   deviations.write(0, batch.instances(), [&](int instance, Lane lane) {
-    std::vector<float> row(batch.plan.summary.parameters,
-                           static_cast<float>(given_or("deviation", instance, std::clamp(2.4 / root, 0.1, 0.3))));
+    std::vector<float> row(
+        batch.plan.summary.parameters,
+        static_cast<float>(shop.setting_or("deviation", instance, std::clamp(2.4 / root, 0.1, 0.3))));
     batch.damage.keep_fixed(instance, {}, row);
     scatter(batch.plan, row.data(), lane);
   });
-  shop.hold(RATE,
-            [&](int i) { return given_or("rate", i, std::clamp(1.5 * std::sqrt(shop.particles) / root, 1.0, 2.0)); });
+  shop.hold(RATE, [&](int i) {
+    return shop.setting_or("rate", i, std::clamp(1.5 * std::sqrt(shop.particles) / root, 1.0, 2.0));
+  });
   shop.hold(ES_ADAPTATION, "adaptation");
   shop.hold(ES_PARTICLES, [&](int) { return shop.particles; });
 

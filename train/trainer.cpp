@@ -34,22 +34,17 @@ class Trainer::Impl {
     const Program program = recipe_.epoch(shop_);
     epoch_ = prepare(batch.backend, program);
     publish_ = prepare(batch.backend, shop_.publish);
-    const auto sweep =
-        std::ranges::find_if(program, [](const auto& step) { return std::holds_alternative<Sweep>(step); });
-    path_ = describe(std::get<Sweep>(*sweep).placement, batch.backend.info());
-    if (const auto& range = options_.init) {
-      draw_uniformly(batch, batch.weights, STREAM_WEIGHTS, (*range)[0], (*range)[1]);
-      batch.damage.impose(batch.weights, 0, batch.instances());
-    }
-    batch.untouched = false;
+    path_ = describe(std::get<Sweep>(*first_sweep(program)).placement, batch.backend.info());
+    shop_.start_weights();
   }
 
   void epoch() {
     poll();
     const std::scoped_lock turn(*batch_.turns);
     judge_->resume();
-    shop_.shuffle(epochs_++);
+    shop_.shuffle(epochs_);
     batch_.launch(epoch_, data_.call);
+    ++epochs_;
     batch_.path = path_;
   }
 

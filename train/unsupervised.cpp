@@ -120,7 +120,7 @@ void start_small(Population& batch) {
   const std::vector<float> before = batch.weights.flat(batch.plan, 0, batch.instances());
   std::vector<float> rows = before;
   for (int instance = 0; instance < batch.instances(); ++instance) {
-    Draws draws(batch.seed, STREAM_WEIGHTS, batch.first + instance);
+    Draws draws(batch.seed, STREAM_WEIGHTS, batch.in_job(instance));
     const std::span<float> row = std::span(rows).subspan(instance * width, width);
     for (int i = 0; i < outline.weights; ++i) row[i] = deviation * draws.normal(i);
     batch.damage.keep_fixed(instance, std::span(before).subspan(instance * width, width), row);
@@ -195,7 +195,7 @@ Program self_organising_map(Workshop& shop) {
   if (!online && shop.rows_in_update() != shop.samples.inputs.count)
     fail("kohonen takes a batch of 1, or all for the batch map");
   const Neurons& group = *std::ranges::find(network.neurons, Gather::distance, &Neurons::gather);
-  const Extent grid = group.grid[0] * group.grid[1] == group.size ? group.grid : Extent{1, group.size};
+  const Extent grid = group.channels() == 1 ? group.grid : Extent{1, group.size};
   Pass pass = pulling_pass(shop, *map, static_cast<int>(grid[1]));
 
   shop.add_gradient();
@@ -203,9 +203,8 @@ Program self_organising_map(Workshop& shop) {
   shop.hold(RATE, [](int) { return 1; });
   shop.hold(FALL, [&](int) { return 1 / std::max(static_cast<double>(shop.options.epochs), 1.0); });
   shop.hold(KOHONEN_RATE, [&](int i) { return online ? shop.setting("rate", i) : 1; });
-  shop.hold(KOHONEN_RADIUS, [&](int i) {
-    return shop.setting("radius", i) > 0 ? shop.setting("radius", i) : static_cast<double>(std::ranges::max(grid)) / 2;
-  });
+  shop.hold(KOHONEN_RADIUS,
+            [&](int i) { return shop.setting_or("radius", i, static_cast<double>(std::ranges::max(grid)) / 2); });
   shop.hold(KOHONEN_EPSILON, "epsilon");
   Program epoch;
   if (online) {

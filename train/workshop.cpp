@@ -70,23 +70,28 @@ int Workshop::shuffled_together() const {
   return job_.batch % places == 0 ? places : 1;
 }
 
+double Workshop::setting_in_job(const std::string& name, std::size_t instance) const {
+  const auto given = options.settings.find(name);
+  if (given == options.settings.end()) return std::ranges::find(recipe_.knobs, name, &Knob::name)->usual;
+  return given->second.at(instance, batch.part.whole);
+}
+
+double Workshop::setting_or(const std::string& name, int instance, double usual) const {
+  const double value = setting(name, instance);
+  return value > 0 ? value : usual;
+}
+
 int Workshop::common(const std::string& name) const {
-  const double value = setting(name, 0);
-  for (int i = -batch.first; std::cmp_less(batch.first + i, batch.part.whole); ++i) {
-    if (setting(name, i) != std::round(value)) fail("{} must be one whole number for all instances", name);
+  const double value = std::round(setting_in_job(name, 0));
+  for (std::size_t i = 0; i < batch.part.whole; ++i) {
+    if (setting_in_job(name, i) != value) fail("{} must be one whole number for all instances", name);
   }
   return static_cast<int>(value);
 }
 
-double Workshop::setting(const std::string& name, int instance) const {
-  const auto given = options.settings.find(name);
-  if (given == options.settings.end()) return std::ranges::find(recipe_.knobs, name, &Knob::name)->usual;
-  return given->second.at(batch.first + instance, batch.part.whole);
-}
-
 bool Workshop::uses(const std::string& name) const {
-  for (int i = -batch.first; std::cmp_less(batch.first + i, batch.part.whole); ++i) {
-    if (setting(name, i) != 0) return true;
+  for (std::size_t i = 0; i < batch.part.whole; ++i) {
+    if (setting_in_job(name, i) != 0) return true;
   }
   return false;
 }
@@ -171,6 +176,14 @@ Apply Workshop::apply(int rule) const {
   return {map, operands_, batch.wishes.threads};
 }
 
+void Workshop::start_weights() {
+  if (const auto& range = options.init) {
+    draw_uniformly(batch, batch.weights, STREAM_WEIGHTS, (*range)[0], (*range)[1]);
+    batch.damage.impose(batch.weights, 0, batch.instances());
+  }
+  batch.untouched = false;
+}
+
 void Workshop::shuffle(std::size_t epoch) {
   if (job_.shuffled == 0) return;
   // All instances take the same order, and a short last sequence stays last.
@@ -236,12 +249,16 @@ void draw_uniformly(const Population& batch, Vectors& vectors, int stream, float
   const bool fixes = batch.damage.fixes_anything();
   const std::vector<float> before = fixes ? batch.weights.flat(batch.plan, 0, batch.instances()) : std::vector<float>();
   vectors.write(0, vectors.layout().instances, [&](int copy, Lane lane) {
-    Draws draws(batch.seed, stream, batch.first * copies + copy);
+    Draws draws(batch.seed, stream, batch.in_job(0) * copies + copy);
     std::vector<float> row(width);
     for (std::size_t i = 0; i < width; ++i) row[i] = draws.between(static_cast<int>(i), low, high);
     if (fixes) batch.damage.keep_fixed(copy / copies, std::span(before).subspan(copy / copies * width, width), row);
     scatter(batch.plan, row.data(), lane);
   });
+}
+
+Program::const_iterator first_sweep(const Program& epoch) {
+  return std::ranges::find_if(epoch, [](const auto& step) { return std::holds_alternative<Sweep>(step); });
 }
 
 const std::vector<float>& array_in(const TrainerState& state, const std::string& name, std::size_t size) {

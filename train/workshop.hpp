@@ -17,7 +17,11 @@ class Workshop {
   Workshop(engine::Population& batch, const engine::Samples& samples, const TrainOptions& options,
            const Recipe& recipe);
 
-  [[nodiscard]] double setting(const std::string& name, int instance) const;
+  [[nodiscard]] double setting(const std::string& name, int instance) const {
+    return setting_in_job(name, batch.in_job(instance));
+  }
+  /// For a setting whose default depends on the job, and is given as 0.
+  [[nodiscard]] double setting_or(const std::string& name, int instance, double usual) const;
   /// Whether the setting of any instance of the job is not 0.
   [[nodiscard]] bool uses(const std::string& name) const;
   /// A setting that shapes the program, and so is whole and the same for all instances.
@@ -49,6 +53,8 @@ class Workshop {
   [[nodiscard]] engine::Sweep loss(int tally);
   [[nodiscard]] engine::Apply apply(int rule) const;
 
+  /// Draws the batch's weights anew if `init` asks for it. It comes last, when nothing can be refused any more.
+  void start_weights();
   /// Draws this epoch's order of the sequences, if they are shuffled.
   void shuffle(std::size_t epoch);
   [[nodiscard]] bool converged() const;
@@ -63,6 +69,7 @@ class Workshop {
   engine::Program publish;  ///< brings the batch's weights up to date, if the epoch does not work on them
 
  private:
+  [[nodiscard]] double setting_in_job(const std::string& name, std::size_t instance) const;
   [[nodiscard]] engine::Sweep placed(engine::Pass pass, engine::Job job, const std::vector<int>& rules);
   [[nodiscard]] int shuffled_together() const;
 
@@ -82,6 +89,9 @@ class Workshop {
 
 /// Gives one or more vectors for each instance values drawn from [low, high), or the batch's where those are fixed.
 void draw_uniformly(const engine::Population& batch, engine::Vectors& vectors, int stream, float low, float high);
+
+/// Every epoch has one.
+engine::Program::const_iterator first_sweep(const engine::Program& epoch);
 
 /// The array of that name in a saved state, which must have `size` values.
 const std::vector<float>& array_in(const TrainerState& state, const std::string& name, std::size_t size);

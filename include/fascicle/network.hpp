@@ -63,6 +63,8 @@ struct Neurons {
   /// potential of 0 changes nothing.
   std::size_t settles = 0;
 
+  /// At each place of the grid.
+  [[nodiscard]] std::size_t channels() const;
   bool operator==(const Neurons&) const = default;
 };
 

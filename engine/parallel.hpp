@@ -1,0 +1,27 @@
+#pragma once
+
+#include <omp.h>
+
+#include <exception>
+
+namespace fascicle::engine {
+
+/// Calls `body(i)` for all of [first, end), on up to so many threads, or with 0 on all. No exception can leave an
+/// OpenMP loop, so that of the lowest i is kept, and thrown afterwards.
+template <typename Body>
+void for_each_index(int first, int end, int threads, const Body& body) {
+  int failed = end;
+  std::exception_ptr cause;
+#pragma omp parallel for num_threads(threads > 0 ? threads : omp_get_max_threads()) schedule(guided)
+  for (int i = first; i < end; ++i) {
+    try {
+      body(i);
+    } catch (...) {
+#pragma omp critical
+      if (i < failed) failed = i, cause = std::current_exception();
+    }
+  }
+  if (cause) std::rethrow_exception(cause);
+}
+
+}  // namespace fascicle::engine
