@@ -7,7 +7,8 @@ option(FASCICLE_PROGRAM "Build the fascicle program" ${PROJECT_IS_TOP_LEVEL})
 option(FASCICLE_TESTS "Build the tests and fascicle-bench" ${PROJECT_IS_TOP_LEVEL})
 option(FASCICLE_INSTALL "Give the rules for cmake --install and cpack" ${PROJECT_IS_TOP_LEVEL})
 option(FASCICLE_PYTHON "Build the Python package, in build/python" OFF)
-option(FASCICLE_FUZZ "Build with sanitizers, and build fascicle-fuzz; needs Clang" OFF)
+option(FASCICLE_FUZZ "Build fascicle-fuzz; needs Clang" OFF)
+option(FASCICLE_SANITIZE "Build with the address and undefined-behaviour sanitizers" ${FASCICLE_FUZZ})
 option(FASCICLE_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -27,10 +28,11 @@ if(FASCICLE_CUDA)
   include(cmake/find_cuda.cmake)
 endif()
 
-if(FASCICLE_FUZZ)
-  add_compile_options(-O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS -Wno-deprecated-declarations
-    -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
-  add_link_options(-fsanitize=address,undefined,fuzzer-no-link)
+if(FASCICLE_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined $<$<BOOL:${FASCICLE_FUZZ}>:-fsanitize=fuzzer-no-link>)
+  set(checks -O1 -g1 -D_GLIBCXX_ASSERTIONS -Wno-deprecated-declarations ${sanitizers} -fno-sanitize-recover=all)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${checks}>")
+  add_link_options(${sanitizers})
 endif()
 
 # The library is the sum of its parts; each folder adds itself with fascicle_part.

@@ -49,7 +49,7 @@ class Cpu final : public Backend {
  public:
   explicit Cpu(const Kernels& kernels)
       : kernels_(kernels),
-        info_{.device = {"cpu", fmt::format("{} threads, {}", omp_get_max_threads(), kernels.name), physical_memory(),
+        info_{.device = {"cpu", fmt::format("{} threads, {}", omp_get_max_threads(), kernels.name), usable_memory(),
                          false},
               .detail = kernels.name,
               .lanes = kernels.lanes,

@@ -17,11 +17,16 @@ thread_local std::chrono::steady_clock::time_point last_poll;
 
 Scope::Scope(ScopeOptions options) : options_(std::move(options)), outer_(std::exchange(innermost, &options_)) {
   if (outer_ == nullptr) last_poll = std::chrono::steady_clock::now();
+  if (outer_ != nullptr && !options_.warn) options_.warn = outer_->warn;
 }
 
 Scope::~Scope() { innermost = outer_; }
 
 void* engine::current_stream() { return innermost != nullptr ? innermost->stream : nullptr; }
+
+void engine::warn(const std::string& message) {
+  if (innermost != nullptr && innermost->warn) innermost->warn(message);
+}
 
 void engine::poll() {
   if (innermost == nullptr || !innermost->poll) return;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 namespace fascicle::engine {
 
 /// The stream of this thread's Scope, or null.
@@ -7,5 +9,8 @@ void* current_stream();
 
 /// Calls the poll of this thread's Scope if that is due, and lets through what it throws.
 void poll();
+
+/// Passes a sentence to the caller's Scope, if that listens.
+void warn(const std::string& message);
 
 }  // namespace fascicle::engine

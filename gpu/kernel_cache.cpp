@@ -1,14 +1,16 @@
 #include "gpu/kernel_cache.hpp"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
+#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <random>
 #include <sstream>
 
 #include "engine/fail.hpp"
+#include "engine/scope.hpp"
 
 namespace fascicle::gpu {
 namespace {
@@ -28,16 +30,19 @@ fs::path cache_folder() {
 
 std::string digest(std::string_view bytes) { return fmt::format("{:016x}", std::hash<std::string_view>()(bytes)); }
 
-/// Another process sees the whole entry or none.
-void write_entry(const fs::path& file, const std::string& entry) {
-  std::error_code ignored;
-  fs::create_directories(file.parent_path(), ignored);
-  const fs::path draft = fmt::format("{}.{}", file.string(), gettid());
+/// Another process sees the whole entry or none, even one with the same number in another container.
+std::error_code write_entry(const fs::path& file, const std::string& entry) {
+  std::error_code error;
+  fs::create_directories(file.parent_path(), error);
+  if (error) return error;
+  const fs::path draft = fmt::format("{}.{:08x}", file.string(), std::random_device()());
   std::ofstream stream(draft, std::ios::binary);
   stream << entry;
   stream.close();
-  if (stream) fs::rename(draft, file, ignored);
+  stream ? fs::rename(draft, file, error) : error.assign(errno, std::generic_category());
+  std::error_code ignored;
   fs::remove(draft, ignored);
+  return error;
 }
 
 }  // namespace
@@ -47,27 +52,35 @@ void write_entry(const fs::path& file, const std::string& entry) {
 std::string cached_binary(const std::string& key, const std::function<std::string()>& compile) {
   const fs::path folder = cache_folder();
   if (folder.empty()) return compile();
-  const fs::path file = folder / (digest(key) + ".kernel");
   const std::string head = "fascicle kernel 1\n" + key + '\n';
+  const fs::path file = folder / (digest(head) + ".kernel");
   const std::size_t start = head.size() + digest("").size();
 
-  std::ostringstream stored;
-  stored << std::ifstream(file, std::ios::binary).rdbuf();
-  const std::string_view entry = stored.view();
-  if (entry.size() > start && entry.starts_with(head + digest(entry.substr(start))))
-    return std::string(entry.substr(start));
+  if (const std::ifstream stream(file, std::ios::binary); stream) {
+    std::ostringstream stored;
+    stored << stream.rdbuf();
+    const std::string_view entry = stored.view();
+    if (entry.size() > start && entry.starts_with(head + digest(entry.substr(start))))
+      return std::string(entry.substr(start));
+    engine::warn(fmt::format("the cached kernel {} is damaged, so it is compiled again", file.string()));
+  }
 
   std::string binary = compile();
-  if (!binary.empty()) write_entry(file, head + digest(binary) + binary);
+  if (binary.empty()) return binary;
+  if (const std::error_code error = write_entry(file, head + digest(binary) + binary)) {
+    engine::warn(
+        fmt::format("the kernel cache {} cannot be written ({}), so each start compiles again; "
+                    "FASCICLE_CACHE may name another folder",
+                    folder.string(), error.message()));
+  }
   return binary;
 }
 
 void fail_build(const std::string& device, const std::string& log, const std::string& text) {
   const fs::path file = cache_folder() / (digest(text) + ".failed");
-  if (file.has_parent_path()) write_entry(file, text);
-  std::error_code ignored;
+  const bool kept = file.has_parent_path() && !write_entry(file, text);
   engine::fail("{} could not build a kernel{}; its compiler says:\n{}", device,
-               fs::exists(file, ignored) ? ", whose text is in " + file.string() : "", log.c_str());
+               kept ? ", whose text is in " + file.string() : "", log.c_str());
 }
 
 }  // namespace fascicle::gpu

@@ -7,8 +7,9 @@ add_executable(fascicle-tests
   support/hand_edits.cpp campaign_test.cpp faults_test.cpp
   conformance_test.cpp edges_test.cpp errors_test.cpp extremes_test.cpp instances_test.cpp learning_test.cpp
   philox_test.cpp plan_test.cpp reference_test.cpp rules_test.cpp state_test.cpp swarm_test.cpp topologies_test.cpp
-  trainer_test.cpp unsupervised_test.cpp backward_test.cpp mixed_test.cpp parts_test.cpp search_test.cpp)
-fascicle_may_use(fascicle-tests engine formats studies tests)
+  trainer_test.cpp unsupervised_test.cpp backward_test.cpp mixed_test.cpp parts_test.cpp search_test.cpp
+  hardship_test.cpp)
+fascicle_may_use(fascicle-tests engine gpu formats studies tests)
 target_link_libraries(fascicle-tests PRIVATE fascicle-studies GTest::gmock GTest::gtest_main)
 gtest_discover_tests(fascicle-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 

@@ -58,5 +58,32 @@ TEST_P(Edges, AProductNeverDivides) {
   EXPECT_EQ(gradient_of(path(), Gather::product, {0, 0, 3}, {1, 5, 2}, 0), (Floats{0, 0, 0}));
 }
 
+TEST_P(Edges, AGradientOwesNothingToEarlierOnes) {
+  const Network network = mlp({2, 3, 1});
+  Batch batch = path().batch(network, {});
+  const Floats inputs{1, -2};
+  for (const Loss loss : {Loss::mse, Loss::cross_entropy, Loss::mse}) {
+    const Doubles expected = Reference(network).gradient(widened(batch.parameters()), inputs, Floats{1}, loss);
+    EXPECT_TRUE(near(batch.gradient(inputs, Floats{1}, loss), expected));
+    batch.set_parameters(Floats(expected.begin(), expected.end()));
+  }
+}
+
+using FullWorkspace = OnPath;
+FASCICLE_TEST_ON(FullWorkspace, every_device());
+
+// The signals of about 80 of these instances fit at once.
+TEST_P(FullWorkspace, TakesTheInstancesInTurns) {
+  const Network network = mlp({1, 3000, 1}, {.activation = {"relu", "linear"}});
+  Floats inputs(1000);
+  for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = static_cast<float>(i % 7) - 3;
+  Batch batch = TestPath{path().device}.batch(network, {.instances = 90});
+  const Floats errors = batch.loss(inputs, inputs);
+  for (const std::size_t i : {0, 89}) {
+    const double expected = Reference(network).mse(widened(batch.parameters(i)), inputs, inputs);
+    EXPECT_NEAR(errors[i], expected, 1e-4 * expected) << "instance " << i;
+  }
+}
+
 }  // namespace
 }  // namespace fascicle::test

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 namespace fascicle {
 
@@ -11,6 +12,8 @@ struct ScopeOptions {
   /// Called on this thread about every 50 ms of a long call, which ends with whatever it throws. The outputs are then
   /// incomplete, and the state and a trainer's weights are those of some point on the way.
   std::function<void()> poll{};
+  /// Told of what went wrong without failing the call, such as a damaged kernel cache. By default the outer scope's.
+  std::function<void(const std::string&)> warn{};
 };
 
 /// Sets how this thread's calls are carried out, for as long as it lasts. Scopes nest.
