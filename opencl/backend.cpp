@@ -1,6 +1,7 @@
 #include "opencl/backend.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 
 #include "gpu/backend.hpp"
@@ -46,19 +47,23 @@ class OpenCl final : public gpu::Backend {
   Buffer allocate(std::size_t floats) override {
     start();
     const std::size_t bytes = std::max<std::size_t>(floats, 1) * sizeof(float);
+    // A driver may grant more than the device has, and then crawls. It also needs a little for itself.
+    const std::size_t room = info_.device.memory - info_.device.memory / 64;
+    if (bytes > room - std::min(room, held_.load())) refuse(bytes);
     cl_int status = CL_SUCCESS;
     cl_mem memory = cl().clCreateBuffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, &status);
-    if (status == CL_SUCCESS) {
-      Buffer buffer(memory, cl().clReleaseMemObject);
-      const float zero = 0;
-      status = cl().clEnqueueFillBuffer(queue_, memory, &zero, sizeof zero, 0, bytes, 0, nullptr, nullptr);
-      if (status == CL_SUCCESS) return buffer;
+    if (status != CL_SUCCESS) refuse(bytes);
+    // Only its first use shows whether the memory is there.
+    const float zero = 0;
+    if (cl().clEnqueueFillBuffer(queue_, memory, &zero, sizeof zero, 0, bytes, 0, nullptr, nullptr) != CL_SUCCESS) {
+      cl().clReleaseMemObject(memory);
+      refuse(bytes);
     }
-    fail(
-        "not enough memory: {} bytes more are needed, and {} has {} bytes in all, at most {} in one piece (OpenCL "
-        "error {})",
-        bytes, info_.device.name, info_.device.memory, property<cl_ulong>(device_, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-        status);
+    held_ += bytes;
+    return {memory, [this, bytes](cl_mem freed) {
+              cl().clReleaseMemObject(freed);
+              held_ -= bytes;
+            }};
   }
 
   void upload(std::span<const float> from, Address to, std::size_t offset) override {
@@ -106,7 +111,18 @@ class OpenCl final : public gpu::Backend {
   using ProgramHandle = std::shared_ptr<std::remove_pointer_t<cl_program>>;
 
   void check(cl_int status, std::string_view action) const {
-    if (status != CL_SUCCESS) fail("{}: {} failed with OpenCL error {}", info_.device.name, action, status);
+    if (status == CL_SUCCESS) return;
+    const bool full = status == CL_MEM_OBJECT_ALLOCATION_FAILURE || status == CL_OUT_OF_HOST_MEMORY;
+    fail("{}: {} failed with OpenCL error {}{}", info_.device.name, action, status, full ? ": out of memory" : "");
+  }
+
+  [[noreturn]] void refuse(std::size_t bytes) const {
+    fail(
+        "not enough memory: {} bytes more are needed, and {} has {} bytes for all programs, of which this one holds "
+        "{}; "
+        "a piece may have {}",
+        bytes, info_.device.name, info_.device.memory, held_.load(),
+        property<cl_ulong>(device_, CL_DEVICE_MAX_MEM_ALLOC_SIZE));
   }
 
   void start() {
@@ -179,6 +195,7 @@ class OpenCl final : public gpu::Backend {
   std::once_flag started_;
   cl_context context_ = nullptr;
   cl_command_queue queue_ = nullptr;
+  std::atomic<std::size_t> held_ = 0;  // bytes
   ProgramHandle builtin_program_;
   std::mutex launching_;
   std::size_t launches_ = 0;

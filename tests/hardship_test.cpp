@@ -70,14 +70,14 @@ TEST_P(FullDevice, RefusesWhatDoesNotFitAndLosesNothing) {
   Trainer trainer(batch, inputs, targets, {.epochs = 10});
   trainer.epoch();
 
-  // Four fifths are taken, which leaves room for other tests.
-  const Shape fifth{device()->memory / 5 / sizeof(float)};
+  // Four of these fit, and leave room for other tests.
+  const Shape piece{device()->memory / 9 * 2 / sizeof(float)};
   std::vector<Array> ballast;
   const auto fill = [&] {
-    while (ballast.size() < 6) ballast.emplace_back(fifth, path().device);
+    while (ballast.size() < 5) ballast.emplace_back(piece, path().device);
   };
   EXPECT_THAT(fill, fails_saying("not enough memory", "bytes"));
-  const TrainOptions vast{.trainer = "es", .particles = fifth.count() / network.parameter_count(), .init = {{-1, 1}}};
+  const TrainOptions vast{.trainer = "es", .particles = piece.count() / network.parameter_count(), .init = {{-1, 1}}};
   EXPECT_THAT([&] { train(batch, inputs, targets, vast); }, fails_saying("not enough memory", "bytes"));
   ballast.clear();
 
