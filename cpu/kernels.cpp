@@ -27,8 +27,15 @@
   HWY_INLINE
 #define UNROLL
 #define UNROLL_SOME
+#if HWY_IS_ASAN  // with the sanitizers' checks inlined and unrolled too, compiling takes over 13 GB
+#undef HWY_INLINE
+#define HWY_INLINE inline
+#define UNROLL_FULLY
+#define INLINE_LAMBDA HWY_ATTR
+#else
 #define UNROLL_FULLY _Pragma("GCC unroll 16")
 #define INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
+#endif
 
 HWY_BEFORE_NAMESPACE();
 namespace fascicle::cpu::HWY_NAMESPACE {
