@@ -11,7 +11,6 @@
 
 namespace fascicle::cli {
 
-using studies::channels_of;
 using studies::finds_winner;
 using studies::has_delays;
 using studies::has_windows;

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <new>
 #include <ranges>
+#include <set>
 #include <system_error>
 
 #include "cli/command_line.hpp"
@@ -88,6 +89,10 @@ Ending run_program(int count, const char* const* words) {
   try {
     guard_streams();
     ranks().start();
+    std::set<std::string> heard;
+    const Scope scope({.warn = [&](const std::string& text) {
+      if (heard.insert(text).second) warn(text);
+    }});
     dispatch(std::vector<std::string>(words + 1, words + count));
     flush_results();
     return {};

@@ -22,7 +22,7 @@ std::string dot_text(std::string_view text) {
   return escaped;
 }
 
-std::string shape_of(const Neurons& map) { return fmt::format("{}x{}", fmt::join(map.grid, "x"), channels_of(map)); }
+std::string shape_of(const Neurons& map) { return fmt::format("{}x{}", fmt::join(map.grid, "x"), map.channels()); }
 
 std::string window_kind(const Links& entry) {
   if (entry.pool != Pool::none) return entry.pool == Pool::max ? "max pooling" : "mean pooling";
@@ -40,7 +40,7 @@ Json windows_json(const Network& network) {
                        {"size", entry.window->size},
                        {"stride", entry.window->stride},
                        {"padding", entry.window->padding},
-                       {"map", {map.grid[0], map.grid[1], channels_of(map)}}});
+                       {"map", {map.grid[0], map.grid[1], map.channels()}}});
   }
   return windows;
 }

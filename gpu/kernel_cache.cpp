@@ -56,14 +56,12 @@ std::string cached_binary(const std::string& key, const std::function<std::strin
   const fs::path file = folder / (digest(head) + ".kernel");
   const std::size_t start = head.size() + digest("").size();
 
-  if (const std::ifstream stream(file, std::ios::binary); stream) {
-    std::ostringstream stored;
-    stored << stream.rdbuf();
-    const std::string_view entry = stored.view();
-    if (entry.size() > start && entry.starts_with(head + digest(entry.substr(start))))
-      return std::string(entry.substr(start));
-    engine::warn(fmt::format("the cached kernel {} is damaged, so it is compiled again", file.string()));
-  }
+  const std::ifstream stream(file, std::ios::binary);
+  std::ostringstream stored;
+  stored << stream.rdbuf();
+  const std::string_view entry = stored.view();
+  if (entry.size() > start && entry.starts_with(head + digest(entry.substr(start))))
+    return std::string(entry.substr(start));
 
   std::string binary = compile();
   if (binary.empty()) return binary;
@@ -72,6 +70,8 @@ std::string cached_binary(const std::string& key, const std::function<std::strin
         fmt::format("the kernel cache {} cannot be written ({}), so each start compiles again; "
                     "FASCICLE_CACHE may name another folder",
                     folder.string(), error.message()));
+  } else if (stream.is_open()) {
+    engine::warn(fmt::format("the cached kernel {} was damaged, and has been compiled again", file.string()));
   }
   return binary;
 }

@@ -18,16 +18,24 @@ void raise_if_exiting() {
   throw nb::python_error();
 }
 
-}  // namespace
-
-void poll_signals() {
+/// Runs Python's code in the middle of a call. `handler` gives 0 unless that has raised.
+template <typename Handler>
+void in_python(Handler handler) {
   const nb::gil_scoped_acquire gil;
   if (!gil) return;
   raise_if_exiting();
   const bool outer = std::exchange(in_handler, true);
-  const int status = PyErr_CheckSignals();
+  const int status = handler();
   in_handler = outer;
   if (status != 0) throw nb::python_error();
+}
+
+}  // namespace
+
+void poll_signals() { in_python(PyErr_CheckSignals); }
+
+void warn_in_python(const std::string& text) {
+  in_python([&] { return PyErr_WarnFormat(PyExc_UserWarning, 1, "%s", text.c_str()); });
 }
 
 void refuse_in_handler() {

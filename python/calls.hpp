@@ -10,6 +10,8 @@ namespace fascicle::python {
 
 /// Runs Python's signal handlers, and throws what they raise.
 void poll_signals();
+/// Issues a UserWarning, and throws it if warnings are errors.
+void warn_in_python(const std::string& text);
 /// Throws inside such a handler, whose thread is in the middle of a call.
 void refuse_in_handler();
 
@@ -27,7 +29,7 @@ void end_other_calls();
 template <typename Work>
 auto released(std::uintptr_t stream, Work work) {
   const nb::gil_scoped_release gil;
-  const Scope scope({.stream = reinterpret_cast<void*>(stream), .poll = poll_signals});
+  const Scope scope({.stream = reinterpret_cast<void*>(stream), .poll = poll_signals, .warn = warn_in_python});
   return work();
 }
 

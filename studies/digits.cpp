@@ -145,7 +145,7 @@ class DigitsRun {
     Network prefix = with_its_weights(body_);
     const Links& convolution = prefix.links[learnt.entry];
     const Neurons& source = prefix.group(convolution.from);
-    const Patches form{source.grid, channels_of(source), *convolution.window};
+    const Patches form{source.grid, source.channels(), *convolution.window};
     prefix.outputs = {source.name};
     const std::vector<float> maps =
         Batch(prefix, options_.placement).run(first_rows(set_.test, images_reconstructed).inputs);

@@ -26,6 +26,4 @@ bool has_delays(const Network& network) {
   return std::ranges::any_of(network.links, [](const Links& entry) { return entry.delay > 0; });
 }
 
-std::size_t channels_of(const Neurons& group) { return group.size / (group.grid[0] * group.grid[1]); }
-
 }  // namespace fascicle::studies

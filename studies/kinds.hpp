@@ -15,6 +15,5 @@ namespace fascicle::studies {
 [[nodiscard]] bool reconstructs(const Network& network);
 [[nodiscard]] bool has_windows(const Network& network);
 [[nodiscard]] bool has_delays(const Network& network);
-[[nodiscard]] std::size_t channels_of(const Neurons& group);
 
 }  // namespace fascicle::studies

@@ -137,7 +137,7 @@ TEST_F(KernelCache, EveryCutAndEveryChangedByteIsFoundAndMended) {
   for (const std::string& bytes : spoilt) {
     std::ofstream(file, std::ios::binary) << bytes;
     EXPECT_EQ(fetch(), "binary");
-    EXPECT_THAT(warnings, ElementsAre(HasSubstr(file.string() + " is damaged")));
+    EXPECT_THAT(warnings, ElementsAre(HasSubstr(file.string() + " was damaged")));
     EXPECT_EQ(bytes_of(file), whole);
   }
 }

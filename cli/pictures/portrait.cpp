@@ -93,7 +93,7 @@ Chart net_chart(const Network& network, Extent grid, const std::vector<float>& w
 void draw_map(const Report& report, const Network& network, const Links& entry, const PictureShape& shape,
               const Data& data) {
   const Neurons& map = network.group(entry.to);
-  const Extent grid = channels_of(map) == 1 ? map.grid : Extent{1, map.size};
+  const Extent grid = map.channels() == 1 ? map.grid : Extent{1, map.size};
   const std::size_t inputs = network.input_count();
   const std::array<float, 2> range = range_of(entry.weights);
   if (inputs == 1 || inputs == 3) {
@@ -114,7 +114,7 @@ PictureShape input_shape(const Network& network, const DataInfo& info) {
   if (patch[0] > 0) return {patch[0], patch[1], inputs / (patch[0] * patch[1])};
   if (info.image) return {(*info.image)[0], (*info.image)[1], inputs / ((*info.image)[0] * (*info.image)[1])};
   const Neurons& first = network.group(network.inputs.at(0));
-  if (first.size == inputs && first.grid != Extent{1, 1}) return {first.grid[0], first.grid[1], channels_of(first)};
+  if (first.size == inputs && first.grid != Extent{1, 1}) return {first.grid[0], first.grid[1], first.channels()};
   auto rows = std::size_t(std::sqrt(double(inputs)));
   while (inputs % rows != 0) --rows;
   return {rows, inputs / rows, 1};
@@ -124,7 +124,7 @@ void draw_kernels(const Report& report, const Network& network) {
   std::size_t number = 0;
   for (const Links& entry : network.links) {
     if (!entry.window || entry.weights.empty()) continue;
-    const std::size_t channels = channels_of(network.group(entry.from));
+    const std::size_t channels = network.group(entry.from).channels();
     const std::size_t across = channels == 1 || channels == 3 ? 0 : channels;
     Sheet{{entry.window->size[0], entry.window->size[1], channels}, entry.weights, {}, across}.write(
         report, fmt::format("kernels{}", ++number));

@@ -87,7 +87,7 @@ PictureShape output_shape(const Arguments& arguments, const Job& job) {
   if (info.columns.patch[0] > 0 && info.image) {
     shape = {(*info.image)[0], (*info.image)[1], outputs};
   } else if (group.size == outputs && group.grid != Extent{1, 1}) {
-    shape = {group.grid[0], group.grid[1], channels_of(group)};
+    shape = {group.grid[0], group.grid[1], group.channels()};
   } else if (outputs == network.input_count()) {
     shape = input_shape(network, info);
   }

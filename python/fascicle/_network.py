@@ -68,6 +68,11 @@ class Neurons(Record):
     grid: Extent = 1
     settles: int = 0
 
+    @property
+    def channels(self) -> int:
+        """At each place of the grid."""
+        return self.size // int(np.broadcast_to(self.grid, 2).prod())
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Neurons) and _core.same_neurons(self, other)
 

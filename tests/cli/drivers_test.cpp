@@ -101,8 +101,30 @@ TEST_F(Drivers, CachedKernelsAreReusedAndDamagedOnesReplaced) {
     EXPECT_EQ(succeed(run).out, expected);
     EXPECT_EQ(std::filesystem::last_write_time(entry), written);
     std::filesystem::resize_file(entry, size - 100);
-    EXPECT_EQ(succeed(run).out, expected);
+    const Outcome mending = succeed(run);
+    EXPECT_EQ(mending.out, expected);
+    EXPECT_THAT(mending.err, HasSubstr("was damaged"));
     EXPECT_EQ(std::filesystem::file_size(entry), size);
+  }
+}
+
+TEST_F(Drivers, ProcessesShareACacheOrDoWithoutOne) {
+  if (!listed_devices().front().gpu) GTEST_SKIP() << "there is no GPU here";
+  for (const Device& device : listed_devices()) {
+    if (!device.gpu) continue;
+    const std::string run = "run mlp:2,3,1 rows.csv --schedule fused --device " + device.name;
+    set("FASCICLE_CACHE", "rows.csv/cache");
+    const Outcome alone = succeed(run);
+    EXPECT_THAT(alone.err, HasSubstr("warning: the kernel cache rows.csv/cache cannot be written"));
+    set("FASCICLE_CACHE", "cache");
+    std::map<std::string, Process> racers;
+    for (const std::string name : {"a", "b", "c", "d"})
+      racers.emplace(name, Process(run + " >" + name + ".out 2>" + name + ".err"));
+    for (const auto& [name, process] : racers) {
+      EXPECT_EQ(process.wait().status, 0);
+      EXPECT_EQ(read_file(name + ".out"), alone.out);
+      EXPECT_THAT(read_file(name + ".err"), testing::Not(HasSubstr("warning")));
+    }
   }
 }
 

@@ -120,3 +120,7 @@ def test_a_misspelt_attribute_is_not_ignored():
     network.ouputs = ["input"]
     with pytest.raises(TypeError, match='Network has no "ouputs"'):
         f.plan(network)
+
+
+def test_a_map_has_channels():
+    assert [f.Neurons("map", 72, grid=grid).channels for grid in (1, 3, (2, 9))] == [72, 8, 4]

@@ -95,3 +95,11 @@ time.sleep(0.2)
 """
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60, check=False)
     assert (ended.returncode, ended.stderr) == (0, "")
+
+
+def test_a_kernel_cache_that_cannot_be_written_is_a_warning(monkeypatch):
+    if not f.devices()[0].gpu:
+        pytest.skip("there is no GPU here")
+    monkeypatch.setenv("FASCICLE_CACHE", f"{__file__}/cache")
+    with pytest.warns(UserWarning, match="kernel cache .* cannot be written"):
+        assert f.Batch(f.mlp([2, 23, 1]), schedule="fused").run([[0, 1]]).shape == (1, 1, 1)

@@ -184,18 +184,18 @@ std::vector<float> uniform(std::size_t count, std::uint64_t seed, float low, flo
 }
 
 std::vector<float> random_parameters(const Network& network, std::size_t instances, std::uint64_t seed) {
-  const auto channels = [](const Neurons& map) { return map.size / (map.grid[0] * map.grid[1]); };
   const auto count = [&](const Links& links) -> std::size_t {
     const Neurons& from = network.group(links.from);
     const Neurons& to = network.group(links.to);
     if (links.shares || links.pool != Pool::none) return 0;
-    if (links.window) return channels(to) * links.window->size[0] * links.window->size[1] * channels(from);
+    if (links.window) return to.channels() * links.window->size[0] * links.window->size[1] * from.channels();
     return links.pairs ? links.pairs->size() : from.size * to.size;
   };
   std::map<std::string, float> fan_in;
   for (const Links& links : network.links) {
     const Neurons& to = network.group(links.to);
-    if (to.gather == Gather::sum) fan_in[to.name] += float(count(links)) / float(links.window ? channels(to) : to.size);
+    if (to.gather == Gather::sum)
+      fan_in[to.name] += float(count(links)) / float(links.window ? to.channels() : to.size);
   }
   std::vector<float> ranges;
   for (const Links& links : network.links)

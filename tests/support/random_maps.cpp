@@ -41,7 +41,6 @@ class MapMaker {
 
  private:
   std::size_t between(std::size_t low, std::size_t high) { return low + random_() % (high - low + 1); }
-  static std::size_t channels_of(const Neurons& map) { return map.size / (map.grid[0] * map.grid[1]); }
 
   Neurons& add_map(const std::string& name, Extent grid, std::size_t channels) {
     return network_.neurons.emplace_back(Neurons{.name = name, .size = grid[0] * grid[1] * channels, .grid = grid});
@@ -69,7 +68,7 @@ class MapMaker {
   Neurons pool(const std::string& name, const Neurons& source, Pool kind) {
     const Window window = window_over(source.grid);
     network_.links.push_back({.from = source.name, .to = name, .window = window, .pool = kind});
-    Neurons& map = add_map(name, window.places(source.grid), channels_of(source));
+    Neurons& map = add_map(name, window.places(source.grid), source.channels());
     map.bias = between(0, 2) == 0;
     if (map.bias) map.activation = {"tanh"};
     return map;
@@ -85,7 +84,7 @@ class MapMaker {
   }
 
   void add_decoder(const Neurons& image) {
-    add_map("decoded", image.grid, channels_of(image)).activation = {"tanh"};
+    add_map("decoded", image.grid, image.channels()).activation = {"tanh"};
     network_.links.push_back(
         {.from = "first", .to = "decoded", .window = network_.links[0].window, .shares = 0, .transposed = true});
     network_.outputs.emplace_back("decoded");
@@ -93,7 +92,7 @@ class MapMaker {
 
   /// The first kernels again, over the decoder's image.
   void add_twin(const Neurons& first) {
-    add_map("twin", first.grid, channels_of(first));
+    add_map("twin", first.grid, first.channels());
     network_.links.push_back({.from = "decoded", .to = "twin", .window = network_.links[0].window, .shares = 0});
     network_.outputs.emplace_back("twin");
   }
