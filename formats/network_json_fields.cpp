@@ -7,11 +7,9 @@ void append_numbers(const std::vector<Json>& items, std::vector<float>& values) 
   for (const Json& item : items) values.push_back(item.number());
 }
 
-std::size_t channels_of(const Neurons& group) { return group.size / group.grid[0] / group.grid[1]; }
-
 // A kernel is a flat row, or nested as [rows, columns, channels].
 void append_kernel(Json kernel, Extent size, const Neurons& source, std::vector<float>& weights) {
-  const std::size_t channels = channels_of(source);
+  const std::size_t channels = source.channels();
   const std::string per_channel = "a weight per channel of " + quote(source.name);
   if (const std::vector<Json> items = kernel.items(); items.empty() || !items[0].is_list()) {
     return append_numbers(kernel.items(size[0] * size[1] * channels, per_channel + " at each place in the window"),
@@ -45,7 +43,7 @@ std::vector<float> weights_in(Json list, const Links& entry, const Neurons& from
   if (entry.pairs) {
     append_numbers(list.items(entry.pairs->size(), "a weight per pair"), weights);
   } else if (entry.window) {
-    for (const Json& kernel : list.items(channels_of(to), "a kernel per channel of " + quote(to.name))) {
+    for (const Json& kernel : list.items(to.channels(), "a kernel per channel of " + quote(to.name))) {
       append_kernel(kernel, entry.window->size, from, weights);
     }
   } else {
@@ -60,7 +58,7 @@ std::vector<float> weights_in(Json list, const Links& entry, const Neurons& from
 void take_biases(Json object, Neurons& group, bool windowed) {
   const auto list = object.find("bias");
   if (!list || list->is_bool()) return;
-  append_numbers(list->items(windowed ? channels_of(group) : group.size,
+  append_numbers(list->items(windowed ? group.channels() : group.size,
                              fmt::format("a bias per {} of {}", windowed ? "channel" : "neuron", quote(group.name))),
                  group.biases);
 }

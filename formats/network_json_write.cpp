@@ -177,8 +177,7 @@ class NetworkWriter {
     if (entry.pairs) return object.add("weights", list(entry.weights, number)).in_line();
     const Neurons& from = network_.neurons[outline_.entries[&entry - network_.links.data()].from];
     const std::size_t width =
-        entry.window ? from.size / (from.grid[0] * from.grid[1]) * entry.window->size[0] * entry.window->size[1]
-                     : from.size;
+        entry.window ? from.channels() * entry.window->size[0] * entry.window->size[1] : from.size;
     const auto row = [&](std::size_t i) { return list(std::span(entry.weights).subspan(i * width, width), number); };
     const auto targets = std::views::iota(std::size_t{0}, entry.weights.size() / width);
     return object.add("weights", list(targets, row, "    ")).in_line();
