@@ -100,10 +100,8 @@ void add_faults(const InputFile& file, const std::vector<Line>& lines, std::size
   for (const Line& line : lines) {
     if (!is_fault(line)) continue;
     on_line(file, line, [&] {
-      const Fault fault = fault_in(line, neurons);
-      if (fault.source == 0 && fault.value) std::ignore = number_in(*line.value);  // only a weight may be at nan or inf
-      faults.push_back({fault, line.number});
-      damaged.faults.push_back(fault);
+      faults.push_back({fault_in(line, neurons), line.number});
+      damaged.faults.push_back(faults.back().fault);
     });
   }
   if (const auto wrong = first_wrong_fault(damaged, faults.size())) file.fail(faults[wrong->index].line, wrong->reason);

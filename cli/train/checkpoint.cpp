@@ -24,6 +24,7 @@ std::size_t Checkpoint::resume(Trainer& trainer, Curves& curves) const {
     throw Error(
         fmt::format("{}: is a model but not a checkpoint; to train it further, give it as MODEL", file_.string()));
 
+  saved.notes.insert(*record_.find("the list of faults"));  // not every checkpoint has noted it
   std::map<std::string, std::array<std::string, 2>> both;
   for (const auto& [key, value] : saved.notes) both[key] = {value, "not given"};
   for (const auto& [key, value] : record_)

@@ -76,6 +76,12 @@ std::string scaling_digest(const Network& network) {
   return digest.text();
 }
 
+std::string faults_digest(const Network& network) {
+  Digest digest;
+  for (const Fault& fault : network.faults) digest.add(to_string(fault));
+  return digest.text();
+}
+
 std::string data_digest(std::initializer_list<const Data*> parts) {
   Digest digest;
   for (const Data* part : parts) digest.add(part->inputs).add(part->targets);
@@ -100,10 +106,8 @@ Record trainer_record(const TrainOptions& options) {
 
 void require_same_files(Record record, std::span<const Network> networks) {
   Digest digest;
-  for (const Network& network : networks) {
-    digest.add(digest_of(network).text()).add(scaling_digest(network));
-    for (const Fault& fault : network.faults) digest.add(to_string(fault));
-  }
+  for (const Network& network : networks)
+    digest.add(digest_of(network).text()).add(scaling_digest(network)).add(faults_digest(network));
   record["the model"] = digest.text();
   ranks().require_same(record, "every machine must see the same files");
 }
@@ -117,6 +121,7 @@ Record record_of(const Model& start, const Parts& parts, const TrainOptions& opt
       {"the model", digest_on_all_ranks(start)},
       {"the data or its split", data_digest({&parts.training, &parts.validation})},
       {"the scaling", scaling_digest(start.network)},
+      {"the list of faults", faults_digest(start.network)},
       {"--instances", fmt::to_string(start.instances)},
       {"--seed", fmt::to_string(seed)},
   });

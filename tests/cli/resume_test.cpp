@@ -64,6 +64,15 @@ TEST_F(Resume, AKilledRunEndsWithTheSameBits) {
   }
 }
 
+TEST_F(Resume, OtherFaultsAreRefused) {
+  write_file("a.faults", "remove n3");
+  write_file("b.faults", "remove n4");
+  succeed(job + kept + " --epochs 10 --faults a.faults");
+  for (const char* other : {"", " --faults b.faults"})
+    EXPECT_THAT(attempt(job + kept + other), ends_with_status(1, "the list of faults has changed"));
+  EXPECT_THAT(succeed(job + kept + " --epochs 20 --faults a.faults").err, HasSubstr("going on from epoch 10"));
+}
+
 TEST_F(Resume, CtrlCSavesWhatWasLearnt) {
   const Outcome outcome = stop_with(SIGINT, job + "--json");
   ASSERT_EQ(outcome.status, 0) << outcome;

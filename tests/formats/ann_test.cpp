@@ -162,6 +162,13 @@ TEST_F(Ann, AFileOfFaultsDamagesAnyModel) {
   EXPECT_EQ(model.network.faults.size(), 5);
 }
 
+TEST_F(Ann, ANeuronStuckAtInfinityComesBack) {
+  Network network = drawn(mlp({2, 3, 1}));
+  network.faults = {{Fault::Kind::stuck, 4, 0, INFINITY}};
+  write_model("out.ann", {network});
+  EXPECT_EQ(read_model("out.ann").network.faults, network.faults);
+}
+
 TEST_F(Ann, WhatIsWrittenGivesTheSameOutputs) {
   Network sparse = mlp({3, 4, 2});
   sparse.links[0].pairs = {{0, 0}, {2, 1}, {1, 3}};
