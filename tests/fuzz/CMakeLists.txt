@@ -2,5 +2,5 @@
 add_executable(fascicle-fuzz fuzz.cpp options.cpp ../../cli/arguments.cpp ../../cli/mpi/launcher.cpp
   ../../cli/option_values.cpp)
 fascicle_may_use(fascicle-fuzz cli engine formats tests)
-target_link_libraries(fascicle-fuzz PRIVATE fascicle_engine fascicle_topologies fascicle_formats)
+target_link_libraries(fascicle-fuzz PRIVATE fascicle_engine fascicle_topologies fascicle_formats fascicle_train)
 target_link_options(fascicle-fuzz PRIVATE -fsanitize=fuzzer)
