@@ -41,17 +41,13 @@ const std::map<std::string, Parser> parsers{
 }  // namespace
 
 void as_options(const std::string& /*file*/, std::string_view bytes) {
-  constexpr std::size_t most_lines = 8;  // each goes to every parser, and most of those throw
-  std::vector<std::string> lines = cli::split(bytes, "\n");
-  lines.resize(std::min(lines.size(), most_lines));
-  std::map<std::string, std::string> variables;
-  for (const std::string& line : lines) {
+  std::map<std::string, std::string> variables;  // and options, each a line of NAME=VALUE
+  for (const std::string& line : cli::split(bytes, "\n"))
     variables[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);
-    for (const auto& [option, gives_sound_value] : parsers) {
-      try {
-        if (!gives_sound_value({{{option, line}}})) std::abort();
-      } catch (const cli::UsageError&) {
-      }
+  for (const auto& [option, gives_sound_value] : parsers) {
+    try {
+      if (variables.contains(option) && !gives_sound_value({variables})) std::abort();
+    } catch (const cli::UsageError&) {
     }
   }
   const auto launch =
