@@ -54,18 +54,19 @@ struct ImageFeed {
   bool ran_out = false;
 };
 
-// stb would unpack whatever a PNG holds, however few pixels it declares.
-bool png_unpacks_within(std::string_view bytes, std::size_t room) {
+// stb would make room for whatever length a chunk declares, and unpack all that a PNG holds, however few its pixels.
+bool png_unpacks_within(const InputFile& file, std::string_view bytes, std::size_t room) {
   constexpr std::size_t signature = 8;
   constexpr std::size_t framing = 12;  // a chunk's length, name and checksum
   std::string packed;
   auto* unpack = stbi_zlib_decode_buffer;
-  for (bytes.remove_prefix(signature); bytes.size() >= framing && bytes.substr(4, 4) != "IEND";) {
+  for (bytes.remove_prefix(signature); bytes.size() < framing || bytes.substr(4, 4) != "IEND";) {
     std::size_t length = 0;
     for (const std::uint8_t byte : bytes.substr(0, 4)) length = length * 256 + byte;
+    if (framing + length > bytes.size()) file.fail("is a PNG image that is cut short");
     if (bytes.substr(4, 4) == "IDAT") packed += bytes.substr(8, length);
     if (bytes.substr(4, 4) == "CgBI") unpack = stbi_zlib_decode_noheader_buffer;  // Apple's kind
-    bytes.remove_prefix(std::min(framing + length, bytes.size()));
+    bytes.remove_prefix(framing + length);
   }
   return unpack(std::make_unique_for_overwrite<char[]>(room).get(), int(room), packed.data(), int(packed.size())) >= 0;
 }
@@ -85,7 +86,7 @@ Picture decode_with_stb(const InputFile& file, std::string_view bytes, const Ima
   check_pixels(file, grid, double(bytes.size()) * kind.most_pixels_in_a_byte);
   // A row has 16 bits a channel at most, and a filter's byte in each of up to 4 passes. Some writers pad the end.
   const std::size_t room = grid[0] * (grid[1] * 2 * channels + 4) + InputFile::block_size;
-  if (kind.name == "PNG" && !png_unpacks_within(bytes, room)) refuse();
+  if (kind.name == "PNG" && !png_unpacks_within(file, bytes, room)) refuse();
 
   ImageFeed feed{bytes};
   const stbi_io_callbacks callbacks{ImageFeed::read, ImageFeed::skip, ImageFeed::ended};

@@ -182,6 +182,9 @@ TEST_F(Images, APngIsNotUnpackedFarBeyondItsPixels) {
   std::string bomb = read_file("a.png");
   bomb.replace(16, 8, "\0\0\0\1\0\0\0\1"s);  // the width and the height
   EXPECT_THAT(reading_all(write_file("bomb.png", bomb)), fails_saying("bomb.png", "damaged"));
+  std::string vast = read_file("a.png");
+  vast.insert(vast.size() - 12, "\x7F\0\0\0IDAT"s);  // ahead of the last chunk, one of 2 GB
+  EXPECT_THAT(reading_all(write_file("vast.png", vast)), fails_saying("vast.png: is a PNG image that is cut short"));
 }
 
 TEST_F(Images, StripsGiveEachPixelsNeighbourhood) {
