@@ -2,18 +2,13 @@
 
 #include <cstddef>
 #include <map>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
 
-namespace fascicle::cli {
+#include "fascicle/error.hpp"
 
-/// A wrong command line, which ends with exit status 2.
-class UsageError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+namespace fascicle::cli {
 
 /// What the user gave, by each option's first name. A value that is not of the kind asked for is a UsageError.
 struct Arguments {

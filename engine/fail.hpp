@@ -15,4 +15,9 @@ template <typename... Arguments>
   throw Error(fmt::format(message, std::forward<Arguments>(arguments)...));
 }
 
+template <typename... Arguments>
+[[noreturn]] void refuse(fmt::format_string<Arguments...> message, Arguments&&... arguments) {
+  throw UsageError(fmt::format(message, std::forward<Arguments>(arguments)...));
+}
+
 }  // namespace fascicle::engine

@@ -28,14 +28,14 @@ Model read_file(const std::string& name, const ModelOptions& options, const form
       {".fis", [&](InputFile& file) { return read_fis_model(file, options); }}};
   const auto reader = readers.find(extension_of(name));
   if (reader == readers.end()) {
-    throw Error(
+    throw UsageError(
         fmt::format("{}: a model is a .json, .safetensors, .net, .ann, .layers or .fis file, or a short form such as "
                     "mlp:2,4,1 ({})",
                     name, short_form_names()));
   }
   InputFile file(name);
   if (reader->first != ".layers" && (!options.layers.activation.empty() || options.layers.output_activation)) {
-    file.fail("has its own activations; only a short form or a .layers file takes others");
+    throw UsageError(name + ": has its own activations; only a short form or a .layers file takes others");
   }
   return reader->second(file);
 }
@@ -99,7 +99,8 @@ void write_format(OutputFile& file, const Model& model, const std::string& exten
   } else if (extension == ".c") {
     formats::c::write_source(file, best_network(model));
   } else {
-    throw Error("the extension picks a model's format: use .safetensors, .json, .net, .ann or .c");
+    throw UsageError(file.path().string() +
+                     ": the extension picks a model's format: use .safetensors, .json, .net, .ann or .c");
   }
 }
 
@@ -124,7 +125,7 @@ Model read_model(const std::string& model, const ModelOptions& options) {
 
 Model formats::read_share(const std::string& model, const ModelOptions& options, const ChooseShare& choose) {
   if ((options.resolution > 0 || options.matlab) && extension_of(model) != ".fis") {
-    throw Error(fmt::format("{}: only a .fis file takes --resolution or --matlab", model));
+    throw UsageError(fmt::format("{}: only a .fis file takes --resolution or --matlab", model));
   }
   if (auto network = formats::read_short_form(model, options)) return {std::move(*network)};
   Model read = read_file(model, options, choose);

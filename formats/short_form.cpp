@@ -83,7 +83,7 @@ class ShortForm {
   }
 
  private:
-  [[noreturn]] void fail(std::string_view problem) const { throw Error(fmt::format("{}: {}", text_, problem)); }
+  [[noreturn]] void fail(std::string_view problem) const { throw UsageError(fmt::format("{}: {}", text_, problem)); }
 
   void require(bool given, std::string_view what) const {
     if (!given) fail(fmt::format("give {}, as in {}", what, example_));
@@ -129,8 +129,9 @@ class ShortForm {
       const auto side = std::size_t(std::lround(std::sqrt(double(inputs) / double(channels))));
       if (side * side * channels == inputs) return {side, side, channels};
     }
-    fail(fmt::format("the data's {} inputs are no square image; write its rows, columns and channels in place of _",
-                     inputs));
+    throw Error(
+        fmt::format("{}: the data's {} inputs are no square image; write its rows, columns and channels in place of _",
+                    text_, inputs));
   }
 
   /// c16k3s2p1, p3s2 or a2: letters in this order, each with a number or with rows x columns.
@@ -195,7 +196,8 @@ std::optional<Network> read_short_form(const std::string& text, const ModelOptio
   const auto* const topology = std::ranges::find(topologies, lower_case(text.substr(0, colon)), &Topology::name);
   const bool known = colon != std::string::npos && topology != topologies.end();
   if (options.tied && (!known || topology->make != &ShortForm::as_autoencoder)) {
-    throw Error(fmt::format("{}: only the short form of an autoencoder can be tied, as in autoencoder:784,64", text));
+    throw UsageError(
+        fmt::format("{}: only the short form of an autoencoder can be tied, as in autoencoder:784,64", text));
   }
   if (!known) return std::nullopt;
   return (ShortForm(text, topology->example, options).*topology->make)();

@@ -29,14 +29,14 @@ Activation activation_of(std::size_t layer, std::size_t last, const Topology& to
 /// The groups of a layered network, not yet linked.
 Network layers(const Topology& topology, const std::vector<std::size_t>& sizes, const LayerOptions& options) {
   if (sizes.size() < topology.fewest_layers)
-    throw Error(fmt::format("{}: got {} layer sizes, but it needs at least {}, from the inputs to the outputs",
-                            topology.name, sizes.size(), topology.fewest_layers));
+    throw UsageError(fmt::format("{}: got {} layer sizes, but it needs at least {}, from the inputs to the outputs",
+                                 topology.name, sizes.size(), topology.fewest_layers));
   if (std::ranges::count(sizes, 0) > 0)
-    throw Error(fmt::format("{}: a layer has size 0, but each needs at least one neuron", topology.name));
+    throw UsageError(fmt::format("{}: a layer has size 0, but each needs at least one neuron", topology.name));
   const std::size_t last = sizes.size() - 1;
   if (options.activation.size() > 1 && options.activation.size() != last)
-    throw Error(fmt::format("{}: got {} activations; give one, or one for each of the {} layers after the inputs",
-                            topology.name, options.activation.size(), last));
+    throw UsageError(fmt::format("{}: got {} activations; give one, or one for each of the {} layers after the inputs",
+                                 topology.name, options.activation.size(), last));
 
   Network network{.neurons = {{.name = "input", .size = sizes[0]}}, .inputs = {"input"}, .outputs = {"output"}};
   for (std::size_t layer = 1; layer <= last; ++layer) {
@@ -54,7 +54,8 @@ void link(Network& network, std::size_t from, std::size_t to, std::size_t delay 
 
 std::size_t map_size(Extent grid, std::size_t channels) {
   const double size = static_cast<double>(grid[0]) * static_cast<double>(grid[1]) * static_cast<double>(channels);
-  if (size < 1 || size > 1e15) throw Error(fmt::format("there can be no map of {}x{}x{}", grid[0], grid[1], channels));
+  if (size < 1 || size > 1e15)
+    throw UsageError(fmt::format("there can be no map of {}x{}x{}", grid[0], grid[1], channels));
   return grid[0] * grid[1] * channels;
 }
 
@@ -81,7 +82,8 @@ Network shortcut(const std::vector<std::size_t>& sizes, const LayerOptions& opti
 
 Network rbf(const std::vector<std::size_t>& sizes, const LayerOptions& options) {
   if (sizes.size() != 3)
-    throw Error(fmt::format("rbf: got {} layer sizes, but it needs 3: inputs, radial neurons, outputs", sizes.size()));
+    throw UsageError(
+        fmt::format("rbf: got {} layer sizes, but it needs 3: inputs, radial neurons, outputs", sizes.size()));
   Network network = chained(layers({"rbf", 3, "gaussian", "linear"}, sizes, options));
   network.neurons[1].gather = Gather::distance;
   network.neurons[1].bias = false;
@@ -98,7 +100,7 @@ Network elman(const std::vector<std::size_t>& sizes, const LayerOptions& options
 }
 
 Network autoencoder(const std::vector<std::size_t>& sizes, const LayerOptions& options, bool tied) {
-  if (sizes.size() < 2) throw Error("autoencoder: it needs at least two sizes, from the inputs to the code");
+  if (sizes.size() < 2) throw UsageError("autoencoder: it needs at least two sizes, from the inputs to the code");
   std::vector<std::size_t> both_ways = sizes;
   both_ways.insert(both_ways.end(), sizes.rbegin() + 1, sizes.rend());
   Network network = chained(layers({"autoencoder", 3, "sigmoid", "sigmoid"}, both_ways, options));
@@ -131,7 +133,7 @@ Network cnn(std::array<std::size_t, 3> image, const std::vector<MapLayer>& maps,
       group.grid = grid = map.window.places(grid);
       group.size = map_size(grid, channels = pools ? channels : map.channels);
     } catch (const Error& error) {
-      throw Error(fmt::format("cnn: {}: {}", group.name, error.what()));
+      throw UsageError(fmt::format("cnn: {}: {}", group.name, error.what()));
     }
     network.links.push_back(
         {.from = network.neurons.back().name, .to = group.name, .window = map.window, .pool = map.pool});

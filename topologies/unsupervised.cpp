@@ -31,7 +31,7 @@ Network hopfield(std::size_t size) {
 
 Network kohonen(std::size_t inputs, Extent grid) {
   if (grid[0] == 0 || grid[1] == 0 || grid[0] > std::numeric_limits<std::size_t>::max() / grid[1]) {
-    throw Error(fmt::format("kohonen: there can be no map of {}x{} neurons", grid[0], grid[1]));
+    throw UsageError(fmt::format("kohonen: there can be no map of {}x{} neurons", grid[0], grid[1]));
   }
   return {
       .neurons = {{"input", inputs},

@@ -10,6 +10,7 @@ namespace training {
 namespace {
 
 using engine::fail;
+using engine::refuse;
 
 template <typename Named>
 std::string names_of(const std::vector<Named>& all) {
@@ -22,18 +23,18 @@ std::string names_of(const std::vector<Named>& all) {
 void check_setting(const Recipe& recipe, const std::string& name, const Setting& setting, std::size_t instances) {
   const auto knob = std::ranges::find(recipe.knobs, name, &Knob::name);
   if (knob == recipe.knobs.end())
-    fail("{} has no setting \"{}\"; it has {}", recipe.name, name, names_of(recipe.knobs));
+    refuse("{} has no setting \"{}\"; it has {}", recipe.name, name, names_of(recipe.knobs));
   const std::vector<double>& values = setting.values;
   if (setting.spread ? values.size() != 2 : values.size() != 1 && values.size() != instances) {
-    fail("{} has {} values; give one, a spread, or one for each of the {} instances", name, values.size(), instances);
+    refuse("{} has {} values; give one, a spread, or one for each of the {} instances", name, values.size(), instances);
   }
   for (const double value : values) {
     if (value >= knob->least && value <= knob->most) continue;
-    fail("{} is {}; it must be {} or more, and {}", name, value, knob->least,
-         knob->most > 1e30 ? "finite" : fmt::format("at most {}", knob->most));
+    refuse("{} is {}; it must be {} or more, and {}", name, value, knob->least,
+           knob->most > 1e30 ? "finite" : fmt::format("at most {}", knob->most));
   }
   if (setting.spread && values[0] * values[1] <= 0) {
-    fail("{} is spread from {} to {}, but a geometric spread cannot reach or cross 0", name, values[0], values[1]);
+    refuse("{} is spread from {} to {}, but a geometric spread cannot reach or cross 0", name, values[0], values[1]);
   }
 }
 
@@ -55,7 +56,7 @@ TrainOptions with_trainer(TrainOptions options, const Network& network) {
 const Recipe& checked_recipe(const TrainOptions& options, const engine::Population& batch) {
   const auto recipe = std::ranges::find(recipes(), options.trainer, &Recipe::name);
   if (recipe == recipes().end())
-    fail("unknown trainer \"{}\"; the trainers are {}", options.trainer, names_of(recipes()));
+    refuse("unknown trainer \"{}\"; the trainers are {}", options.trainer, names_of(recipes()));
   for (const auto& [name, setting] : options.settings) check_setting(*recipe, name, setting, batch.part.whole);
 
   if (batch.reference) fail("the reference does not train; use cpu or a GPU");
@@ -65,18 +66,18 @@ const Recipe& checked_recipe(const TrainOptions& options, const engine::Populati
   if (batch.damage.freezes_all()) fail("all the weights and biases are frozen, so there is nothing to train");
   if (recipe->differentiates) check_differentiable(*recipe, batch.network);
   if (options.check_every == 0 || options.batch == 0 || options.sequence_length == 0 || options.particles == 0) {
-    fail("check_every, batch, sequence_length and particles must each be at least 1");
+    refuse("check_every, batch, sequence_length and particles must each be at least 1");
   }
   if (options.particles < recipe->least_particles) {
-    fail("{} needs at least {} particles", recipe->name, recipe->least_particles);
+    refuse("{} needs at least {} particles", recipe->name, recipe->least_particles);
   }
   if (!recipe->takes_batches && options.batch.value_or(all_samples) != all_samples) {
-    fail("{} looks at all the samples at once, so its batch must be all", recipe->name);
+    refuse("{} looks at all the samples at once, so its batch must be all", recipe->name);
   }
-  if (!(options.time >= 0 && options.goal >= 0)) fail("the time and the goal must not be negative");
+  if (!(options.time >= 0 && options.goal >= 0)) refuse("the time and the goal must not be negative");
   if (const auto& range = options.init;
       range && !((*range)[0] <= (*range)[1] && std::isfinite((*range)[1] - (*range)[0]))) {
-    fail("weights cannot start between {} and {}; give a finite range, its low end first", (*range)[0], (*range)[1]);
+    refuse("weights cannot start between {} and {}; give a finite range, its low end first", (*range)[0], (*range)[1]);
   }
   return *recipe;
 }

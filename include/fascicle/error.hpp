@@ -10,4 +10,10 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// An Error in the options or sizes themselves, which no other file, data or machine would mend.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace fascicle

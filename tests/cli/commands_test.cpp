@@ -33,6 +33,16 @@ TEST_F(Commands, AWrongCommandLineEndsWithTwo) {
   }
 }
 
+TEST_F(Commands, AWrongModelOnTheCommandLineEndsWithTwo) {
+  for (const std::string wrong :
+       {"mlp:2,x,1", "mlp:2", "mpl:2,1", "mlp:_,1", "rbf:2,1", "elman:2,1", "kohonen:3,2x2x2", "cnn:4x4,c2k5,1",
+        "mlp:2,1 --tied", "mlp:2,1 --matlab", "mlp:2,2,1 --activation relu,tanh,relu", "rbm:2,1 --activation tanh",
+        "m.safetensors --activation tanh"}) {
+    EXPECT_THAT(attempt("plan " + wrong), ends_with_status(2, wrong.substr(0, wrong.find_first_of(": "))));
+  }
+  EXPECT_THAT(attempt("convert m.safetensors m.onnx"), ends_with_status(2, "m.onnx", ".safetensors"));
+}
+
 TEST_F(Commands, AnyOtherFailureEndsWithOneAndHarmsNoFile) {
   write_file("out.csv", "earlier");
   write_file("bad.csv", "a,b\n1,2\n3,x\n");

@@ -31,7 +31,7 @@ TEST_F(FuzzyCommands, RunTakesAResolutionAndMatlabsPoints) {
   write_file("rows.csv", "idle,x<1>\n0,1\n");
   EXPECT_EQ(succeed("run s.fis rows.csv --resolution 2").out, "the y\n2.5\n");
   EXPECT_THAT(attempt("run s.fis rows.fld --resolution 0"), ends_with_status(2, "--resolution"));
-  EXPECT_THAT(attempt("run mlp:2,1 rows.fld --matlab"), ends_with_status(1, ".fis"));
+  EXPECT_THAT(attempt("run mlp:2,1 rows.fld --matlab"), ends_with_status(2, ".fis"));
 }
 
 TEST_F(FuzzyCommands, AWrittenFldHoldsTheInputsToo) {

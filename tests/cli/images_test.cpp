@@ -112,7 +112,7 @@ TEST_F(Strokes, ACnnIsPretrainedAndThenTrainedByAdamOnTheCrossEntropy) {
   EXPECT_THAT(json_of("plan m.safetensors")["windows"][1]["map"], ElementsAre(3, 4, 4));
   EXPECT_THAT(attempt(command + "-o x.json --init -1..1"), ends_with_status(2, "--pretrain"));
   EXPECT_THAT(attempt("train mlp:_,_" + training + "-o x.json --pretrain 1"), ends_with_status(1, "no convolution"));
-  EXPECT_THAT(attempt("plan cnn:8x10x1,c4k9,3"), ends_with_status(1, "9x9", "larger than its input"));
+  EXPECT_THAT(attempt("plan cnn:8x10x1,c4k9,3"), ends_with_status(2, "9x9", "larger than its input"));
 }
 
 /// What a group of the network gives, by the reference.

@@ -153,6 +153,11 @@ TEST_F(Train, MistakesAreReportedBeforeTraining) {
     EXPECT_THAT(attempt(fmt::format("train mlp:2,1{}-o m.json {}", endless, wrong)),
                 ends_with_status(2, wrong.substr(0, wrong.find(' '))));
   }
+  for (const auto& [wrong, named] : {std::pair("backprop --rate -1", "rate"), std::pair("adam --beta1 2", "beta1"),
+                                     std::pair("cg --batch 2", "batch"), std::pair("es --particles 1", "particles")}) {
+    EXPECT_THAT(attempt(fmt::format("train mlp:2,1{}-o m.json --trainer {}", endless, wrong)),
+                ends_with_status(2, named));
+  }
   EXPECT_THAT(files_here(), ElementsAre("fruit.csv", "xor.data"));
 }
 

@@ -47,7 +47,7 @@ void as_options(const std::string& /*file*/, std::string_view bytes) {
   for (const auto& [option, gives_sound_value] : parsers) {
     try {
       if (variables.contains(option) && !gives_sound_value({variables})) std::abort();
-    } catch (const cli::UsageError&) {
+    } catch (const UsageError&) {
     }
   }
   const auto launch =
