@@ -110,6 +110,8 @@ Options training_data_options() {
 }
 
 Parts prepare_training_data(const Arguments& arguments, Job& job) {
+  if (const std::size_t classes = job.model.network.columns.classes.size(); classes > 0)
+    note(arguments, fmt::format("the target has {} classes", classes));
   Parts parts = split_data(arguments, job);
   rebalance(arguments, job.model.network, parts);
   scale(arguments, job, parts.training);

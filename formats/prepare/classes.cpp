@@ -89,11 +89,14 @@ void Classes::finish(std::span<float> classes, Table& table) {
                                 rows_by_name.size(), classes.size()));
   }
 
-  // The rarest class is where a typing error shows.
-  const auto rarest = std::ranges::min_element(rows_by_name, {}, [](const auto& entry) { return entry.second; });
-  table.declared.remarks.push_back(fmt::format("{} has {} classes; the rarest is {}, with {}", table.file.name(),
-                                               rows_by_name.size(), quote(rarest->first),
-                                               counted(rarest->second, "row")));
+  // A typing error shows as a class of one row, or of far fewer than the others.
+  const auto [rarest, commonest] =
+      std::ranges::minmax_element(rows_by_name, {}, [](const auto& entry) { return entry.second; });
+  if ((rarest->second == 1 ? 1 : 10 * rarest->second) < commonest->second) {
+    table.declared.remarks.push_back(fmt::format("{} has {} classes; the rarest is {}, with {}", table.file.name(),
+                                                 rows_by_name.size(), quote(rarest->first),
+                                                 counted(rarest->second, "row")));
+  }
   const auto sorted = std::views::keys(rows_by_name);
   *this = Classes({sorted.begin(), sorted.end()}, any_label_);
   std::vector<float> renumbered(spellings.size());

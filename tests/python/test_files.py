@@ -113,6 +113,18 @@ def test_fault_parameter_and_fuzzy_files(tmp_path):
     assert f.load(tmp_path / "s.fis", device="cpu").run([0.5]).item() == pytest.approx(1, abs=1e-4)
 
 
+@pytest.mark.filterwarnings("error")
+def test_only_a_rare_class_is_warned_of(tmp_path):
+    def read(pears, misspelt):
+        (tmp_path / "d.csv").write_text("size,kind\n" + "1,fig\n" * 3 + "2,pear\n" * pears + "2,peer\n" * misspelt)
+        return f.read_data(tmp_path / "d.csv")
+
+    assert len(read(30, 0).inputs) == 33
+    for pears, misspelt in [(3, 1), (21, 2)]:
+        with pytest.warns(UserWarning, match='has 3 classes; the rarest is "peer"'):
+            read(pears, misspelt)
+
+
 def test_a_table_is_read_split_and_scaled(tmp_path):
     file = tmp_path / "größen.csv"
     file.write_text("id,größe,kind\n" + "".join(f"{i},{100 + i},{'tall' if i >= 15 else 'short'}\n" for i in range(20)))
@@ -120,8 +132,7 @@ def test_a_table_is_read_split_and_scaled(tmp_path):
     assert (reader.info.columns.inputs, reader.info.columns.classes) == (["größe"], ["short", "tall"])
     assert [len(reader.read(15).inputs) for _ in range(3)] == [15, 5, 0]
 
-    with pytest.warns(UserWarning, match="has 2 classes"):
-        data = f.read_data(file, ignore=["id"], targets="kind")
+    data = f.read_data(file, ignore=["id"], targets="kind")
     assert_array_equal(data.inputs, 100 + np.arange(20)[:, None])
     assert data.targets.sum(axis=0).tolist() == [15, 5]
     assert [part.targets.sum(axis=0).tolist() for part in f.split(data, (60, 20, 20), seed=1)] == [
