@@ -13,6 +13,20 @@ fascicle_may_use(fascicle-tests engine gpu formats studies tests)
 target_link_libraries(fascicle-tests PRIVATE fascicle-studies GTest::gmock GTest::gtest_main)
 gtest_discover_tests(fascicle-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 
+# The samples are compiled in, so that the program runs wherever it is copied.
+file(GLOB samples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/samples/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${samples})
+foreach(sample ${samples})
+  cmake_path(GET sample FILENAME name)
+  file(READ ${sample} bytes HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" bytes ${bytes})
+  string(APPEND table "{\"${name}\", \"${bytes}\"sv},\n")
+endforeach()
+file(CONFIGURE OUTPUT samples.inc CONTENT "${table}")
+add_library(fascicle-samples OBJECT support/samples.cpp)
+fascicle_may_use(fascicle-samples tests)
+target_include_directories(fascicle-samples PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
 add_subdirectory(formats)
 add_subdirectory(cli)
 

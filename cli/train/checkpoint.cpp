@@ -24,7 +24,8 @@ std::size_t Checkpoint::resume(Trainer& trainer, Curves& curves) const {
     throw Error(
         fmt::format("{}: is a model but not a checkpoint; to train it further, give it as MODEL", file_.string()));
 
-  saved.notes.insert(*record_.find("the list of faults"));  // not every checkpoint has noted it
+  // Not every checkpoint has noted these.
+  for (const char* key : {"the list of faults", "how the neurons work"}) saved.notes.insert(*record_.find(key));
   std::map<std::string, std::array<std::string, 2>> both;
   for (const auto& [key, value] : saved.notes) both[key] = {value, "not given"};
   for (const auto& [key, value] : record_)

@@ -76,6 +76,15 @@ std::string scaling_digest(const Network& network) {
   return digest.text();
 }
 
+// Apart from the model's digest, which must stay as stored checkpoints have it.
+std::string workings_digest(const Network& network) {
+  Digest digest;
+  for (const Neurons& group : network.neurons)
+    digest.add(fmt::format("{} {} {}", group.frozen, int(group.combine), group.settles));
+  for (const Links& entry : network.links) digest.add(std::uint32_t(entry.pool));
+  return digest.text();
+}
+
 std::string faults_digest(const Network& network) {
   Digest digest;
   for (const Fault& fault : network.faults) digest.add(to_string(fault));
@@ -106,8 +115,10 @@ Record trainer_record(const TrainOptions& options) {
 
 void require_same_files(Record record, std::span<const Network> networks) {
   Digest digest;
-  for (const Network& network : networks)
-    digest.add(digest_of(network).text()).add(scaling_digest(network)).add(faults_digest(network));
+  for (const Network& network : networks) {
+    digest.add(digest_of(network).text()).add(workings_digest(network));
+    digest.add(scaling_digest(network)).add(faults_digest(network));
+  }
   record["the model"] = digest.text();
   ranks().require_same(record, "every machine must see the same files");
 }
@@ -121,6 +132,7 @@ Record record_of(const Model& start, const Parts& parts, const TrainOptions& opt
       {"the model", digest_on_all_ranks(start)},
       {"the data or its split", data_digest({&parts.training, &parts.validation})},
       {"the scaling", scaling_digest(start.network)},
+      {"how the neurons work", workings_digest(start.network)},
       {"the list of faults", faults_digest(start.network)},
       {"--instances", fmt::to_string(start.instances)},
       {"--seed", fmt::to_string(seed)},

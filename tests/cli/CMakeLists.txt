@@ -5,6 +5,7 @@ add_executable(fascicle-cli-tests
   images_test.cpp unsupervised_test.cpp ranks_test.cpp help_test.cpp writing_test.cpp)
 fascicle_may_use(fascicle-cli-tests formats tests)
 find_package(nlohmann_json REQUIRED)
-target_link_libraries(fascicle-cli-tests PRIVATE fascicle GTest::gmock GTest::gtest_main nlohmann_json::nlohmann_json)
+target_link_libraries(fascicle-cli-tests PRIVATE fascicle fascicle-samples GTest::gmock GTest::gtest_main
+  nlohmann_json::nlohmann_json)
 add_dependencies(fascicle-cli-tests fascicle-cli)
 gtest_discover_tests(fascicle-cli-tests DISCOVERY_MODE PRE_TEST)

@@ -8,6 +8,8 @@
 
 #include "tests/cli/program.hpp"
 #include "tests/formats/scratch.hpp"
+#include "tests/support/compare.hpp"
+#include "tests/support/samples.hpp"
 #include "tests/support/trainers.hpp"
 
 namespace fascicle::test {
@@ -64,6 +66,36 @@ TEST_F(Resume, AKilledRunEndsWithTheSameBits) {
   }
 }
 
+// The samples are never written again. Each is of epoch 10, but hebb's of its start.
+TEST_F(Resume, EveryStoredCheckpointGoesOn) {
+  const std::string xor_rows = "0,0,0\n0,1,1\n1,0,1\n1,1,0\n";
+  write_file("xor.csv", xor_rows);
+  write_file("twice.csv", xor_rows + xor_rows);
+  write_file("corners.csv", "0,0\n0,1\n1,0\n1,1\n");
+  write_file("patterns.csv", "1,1,-1,-1\n1,-1,1,-1\n");
+  const std::string two = " --instances 2 --scale none --epochs 12 ";
+  const std::string on_xor = "mlp:2,2,1 xor.csv" + two + "--trainer ";
+  const std::vector<std::tuple<std::string, std::string, std::vector<double>>> stored{
+      {"backprop", on_xor + "backprop --momentum 0.5", {0.249338, 0.245796}},
+      {"quickprop", on_xor + "quickprop", {0.247660, 0.222106}},
+      {"cg", on_xor + "cg", {0.119953, 0.005860}},
+      {"adam", on_xor + "adam", {0.294909, 0.251248}},
+      {"pso", on_xor + "pso --particles 4", {0.239047, 0.240197}},
+      {"es", on_xor + "es --particles 4", {0.249435, 0.225511}},
+      {"cd", "rbm:2,2 corners.csv --persistent --batch 2" + two, {0.252129, 0.250183}},
+      {"kohonen", "kohonen:2,3 corners.csv" + two, {0.125593, 0.126034}},
+      {"hebb", "hopfield:4 patterns.csv", {0}},
+      {"validation",
+       "mlp:2,3,1 twice.csv --instances 2 --scale none --epochs 20 --split 50/50 --split-order file",
+       {0.181030, 0.094227}}};
+  for (const auto& [name, words, errors] : stored) {
+    write_file("c.safetensors", stored_sample(fmt::format("checkpoint-1-{}.safetensors", name)));
+    const Outcome outcome = succeed(fmt::format("train {} -o m.safetensors --json{}", words, kept));
+    EXPECT_THAT(outcome.err, HasSubstr(name == "hebb" ? "from epoch 0" : "from epoch 10")) << name;
+    EXPECT_TRUE(near(nlohmann::json::parse(outcome.out)["mse"].get<std::vector<float>>(), errors, 5e-5)) << name;
+  }
+}
+
 TEST_F(Resume, OtherFaultsAreRefused) {
   write_file("a.faults", "remove n3");
   write_file("b.faults", "remove n4");
@@ -71,6 +103,24 @@ TEST_F(Resume, OtherFaultsAreRefused) {
   for (const char* other : {"", " --faults b.faults"})
     EXPECT_THAT(attempt(job + kept + other), ends_with_status(1, "the list of faults has changed"));
   EXPECT_THAT(succeed(job + kept + " --epochs 20 --faults a.faults").err, HasSubstr("going on from epoch 10"));
+}
+
+TEST_F(Resume, AnEditedModelIsRefused) {
+  const Network network{.neurons = {{"x", 2}, {"h", 3}, {.name = "w", .size = 1, .bias = false}, {"y", 1}},
+                        .links = {{"x", "h"}, {.from = "h", .to = "w", .pool = Pool::som}, {"w", "y"}},
+                        .inputs = {"x"},
+                        .outputs = {"y"}};
+  const std::string command = replaced(job, "mlp:2,5,1", "n.json") + "--trainer pso --epochs 10" + kept;
+  write_model("n.json", {network});
+  succeed(command);
+  std::vector edited(3, network);
+  edited[0].neurons[1].frozen = true;
+  edited[1].neurons[1].combine = Combine::min;
+  edited[2].links[1].pool = Pool::lom;
+  for (const Network& other : edited) {
+    write_model("n.json", {other});
+    EXPECT_THAT(attempt(command), ends_with_status(1, "how the neurons work has changed"));
+  }
 }
 
 TEST_F(Resume, CtrlCSavesWhatWasLearnt) {

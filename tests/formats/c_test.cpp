@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include <cstdlib>
-#include <map>
 
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"
@@ -13,11 +12,10 @@
 #include "tests/support/fuzzy_systems.hpp"
 #include "tests/support/random_graphs.hpp"
 #include "tests/support/random_maps.hpp"
+#include "tests/support/samples.hpp"
 
 namespace fascicle::test {
 namespace {
-
-using namespace std::string_view_literals;
 
 class CSource : public InScratchFolder {
  protected:
@@ -179,11 +177,8 @@ TEST_F(CSource, NamesStayText) {
 
 // A caller of the first version's file builds with today's too.
 TEST_F(CSource, TheInterfaceStays) {
-  const std::map<std::string, std::string_view> samples{
-#include "samples.inc"
-  };
-  write_file("model-1.c", samples.at("model-1.c"));
-  write_model("today.c", read_model(write_file("model.json", samples.at("model-1.json"))));
+  write_file("model-1.c", stored_sample("model-1.c"));
+  write_model("today.c", read_model(write_file("model.json", stored_sample("model-1.json"))));
   ASSERT_NO_FATAL_FAILURE(build(R"(
 #define MODEL_1_DECLARATIONS_ONLY
 #include "model-1.c"

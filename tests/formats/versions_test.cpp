@@ -2,23 +2,17 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <map>
 
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"
+#include "tests/support/samples.hpp"
 
 namespace fascicle::test {
 namespace {
 
-using namespace std::string_view_literals;
 using Versions = InScratchFolder;
 
-Model sample(const std::string& name) {
-  static const std::map<std::string, std::string_view> samples{
-#include "samples.inc"
-  };
-  return read_model(write_file(name, samples.at(name)));
-}
+Model sample(const std::string& name) { return read_model(write_file(name, stored_sample(name))); }
 
 TEST_F(Versions, EveryModelGivesItsOutput) {
   const auto sigmoid = [](double u) { return 1 / (1 + std::exp(-u)); };
@@ -73,23 +67,6 @@ TEST_F(Versions, ACheckpointIsRestored) {
   EXPECT_EQ(trainer.state().arrays.at("step"), saved.training->arrays.at("step"));
   EXPECT_EQ(resumed.parameters(), saved.parameters);
   EXPECT_EQ(saved.notes.at("--seed"), "1");
-}
-
-// Each was saved after 10 epochs on XOR. The errors are those of 12 epochs with no break.
-TEST_F(Versions, EachTrainerGoesOnFromItsCheckpoint) {
-  const Data data{{2, 1}, {0, 0, 0, 1, 1, 0, 1, 1}, {0, 1, 1, 0}};
-  const std::map<std::string, std::vector<double>> errors{
-      {"backprop", {0.249338, 0.245796}}, {"quickprop", {0.247660, 0.222106}}, {"cg", {0.119953, 0.005860}},
-      {"adam", {0.294909, 0.251248}},     {"pso", {0.239047, 0.240197}},       {"es", {0.249435, 0.225511}}};
-  for (const auto& [name, expected] : errors) {
-    const Model saved = sample("checkpoint-1-" + name + ".safetensors");
-    TrainOptions options{.trainer = name, .epochs = 12, .particles = 4};
-    if (name == "backprop") options.settings["momentum"] = 0.5;
-    Batch resumed = load(saved, {.device = "cpu"});
-    Trainer trainer(resumed, data.input_view(), data.target_view(), options);
-    trainer.restore(saved.training.value());
-    EXPECT_TRUE(near(trainer.run().mse, expected, 5e-5)) << name;
-  }
 }
 
 }  // namespace
