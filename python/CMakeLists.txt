@@ -47,6 +47,7 @@ if(SKBUILD)
     ship_licence(${licence} /usr/share/common-licenses/${licence})
   endforeach()
   ship_licence(nanobind ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
+  ship_licence(robin-map ${nanobind_ROOT}/../ext/robin_map/include/tsl/robin_map.h)  # only its headers have it
   if(FASCICLE_HAS_CUDA)
     ship_licence(cuda-runtime ${CUDAToolkit_BIN_DIR}/../EULA.txt)
   endif()
