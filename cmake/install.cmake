@@ -8,7 +8,10 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
 get_target_property(objects fascicle SOURCES)
 add_library(fascicle-shared SHARED ${objects})
 target_link_libraries(fascicle-shared PRIVATE fascicle)
-target_link_options(fascicle-shared PRIVATE LINKER:--no-undefined,--exclude-libs,ALL)
+target_link_options(fascicle-shared PRIVATE LINKER:--exclude-libs,ALL)
+if(NOT FASCICLE_SANITIZE)  # Clang leaves the sanitizers' runtime to the program
+  target_link_options(fascicle-shared PRIVATE LINKER:--no-undefined)
+endif()
 target_compile_features(fascicle-shared PUBLIC cxx_std_20)
 # The public structs grow from one minor version to the next.
 set_target_properties(fascicle-shared PROPERTIES OUTPUT_NAME fascicle EXPORT_NAME fascicle
