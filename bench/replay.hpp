@@ -7,8 +7,8 @@
 
 namespace fascicle::bench {
 
-/// An MLP's parameters after one epoch of textbook backprop in float64; the reference's finite differences would take
-/// days on the large ones. If there are fewer rows than the workload has samples, they repeat.
+/// An MLP's parameters after one epoch of textbook backprop in float64. If there are fewer rows than the workload has
+/// samples, they repeat.
 [[nodiscard]] std::vector<double> replay_epoch(const Workload& workload, std::span<const float> parameters,
                                                std::span<const float> inputs, std::span<const float> targets);
 

@@ -209,7 +209,6 @@ void Batch::gradient(View inputs, View targets, MutableView to, Loss loss) {
 
 void Batch::backward(View inputs, View by_outputs, MutableView by_parameters, MutableView by_inputs) {
   Impl& self = *impl_;
-  if (self.reference) fail("the reference has no backward; use cpu or a GPU");
   const Rows rows = rows_of(inputs, self.instances(), self.plan.inputs, "the inputs");
   if (rows.count == 0) fail("there are no samples");
   const auto count = static_cast<std::size_t>(rows.count);
@@ -220,11 +219,16 @@ void Batch::backward(View inputs, View by_outputs, MutableView by_parameters, Mu
     require_shape(by_inputs, {instances(), count, static_cast<std::size_t>(self.plan.inputs)},
                   "the derivatives by the inputs");
   }
-  const std::scoped_lock turn(*self.turns);
   const Samples samples{rows, {rows.count, true}};
+  const Impl::Request request{to_inputs ? Impl::Purpose::backward_to_inputs : Impl::Purpose::backward, samples};
+  if (self.reference) {
+    std::ignore = self.pass_for(request);  // refuses what has no such derivative
+    return reference_backward(*this, inputs, by_outputs, samples, by_parameters, by_inputs, self.seed);
+  }
+  const std::scoped_lock turn(*self.turns);
   Call call = self.data.in(self.backend, samples, inputs, by_outputs);
   if (to_inputs) call.outputs = self.outputs.out(self.backend, by_inputs);
-  self.evaluate({to_inputs ? Impl::Purpose::backward_to_inputs : Impl::Purpose::backward, samples}, call);
+  self.evaluate(request, call);
   if (to_inputs) self.outputs.back(self.backend, by_inputs);
   self.deliver_gradient(by_parameters);
 }

@@ -63,6 +63,8 @@ void reference_loss(const Batch& batch, const View& inputs, const View& targets,
                     const MutableView& errors, std::uint64_t seed);
 std::vector<float> reference_gradient(const Batch& batch, const View& inputs, const View& targets,
                                       const Samples& samples, Loss loss, std::uint64_t seed);
+void reference_backward(const Batch& batch, const View& inputs, const View& by_outputs, const Samples& samples,
+                        const MutableView& by_parameters, const MutableView& by_inputs, std::uint64_t seed);
 
 }  // namespace engine
 }  // namespace fascicle

@@ -2,164 +2,92 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "engine/draws.hpp"
-#include "engine/reference_wiring.hpp"
+#include "engine/reference_walk.hpp"
+#include "fascicle/error.hpp"
 
 namespace fascicle {
 namespace {
 
-double to_network_units(const std::vector<Scale>& scaling, std::size_t column, double value) {
+using reference::Dual;
+
+Dual to_network_units(const std::vector<Scale>& scaling, std::size_t column, Dual value) {
   if (scaling.empty()) return value;
   const Scale& scale = scaling[column];
-  if (scale.log) value = std::copysign(std::log1p(std::abs(value)), value);
+  if (scale.log) value = value < 0 ? -log1p(-value) : log1p(value);
   value = (value - scale.centre) * scale.factor + scale.shift;
-  return scale.clamps ? std::clamp(value, -1.0, 1.0) : value;
+  return scale.clamps ? std::clamp<Dual>(value, -1, 1) : value;
 }
 
-double to_user_units(const std::vector<Scale>& scaling, std::size_t column, double value) {
+Dual to_user_units(const std::vector<Scale>& scaling, std::size_t column, Dual value) {
   if (scaling.empty()) return value;
   const Scale& scale = scaling[column];
   return (value - scale.shift) / scale.factor + scale.centre;
 }
 
-/// One instance on its way through some samples.
-class ReferenceWalk {
- public:
-  ReferenceWalk(const reference::Wiring& wiring, std::uint64_t seed, std::span<const double> parameters,
-                std::span<double> state)
-      : wiring_(wiring),
-        seed_(seed),
-        parameters_(parameters.begin(), parameters.end()),
-        state_(state),
-        signals_(wiring.group_of.size()) {
-    for (const auto& [weight, value] : wiring.stuck_weights) parameters_[weight] = value;
+std::vector<double> scaled_inputs(const std::vector<Scale>& scaling, std::span<const float> row) {
+  std::vector<double> scaled(row.size());
+  for (std::size_t i = 0; i < row.size(); ++i) scaled[i] = to_network_units(scaling, i, row[i]).value;
+  return scaled;
+}
+
+/// Adds the derivative of one output's cross-entropy. It is taken by the potentials, because that by a saturated output
+/// is infinite.
+void differentiate_cross_entropy(const reference::Wiring& wiring, std::size_t neuron, double target,
+                                 const reference::Frame& frame, reference::Frame& by) {
+  if (wiring.stuck_output[neuron]) return;
+  const reference::Group& group = wiring.groups[wiring.group_of[neuron]];
+  if (group.softmax) {  // -t ln y_i = t (ln sum exp u - u_i)
+    const std::vector<double> y = reference::softmax(group.part_of(frame.potentials));
+    for (std::size_t j = 0; j < y.size(); ++j) by.potentials[group.first + j] += target * y[j];
+    by.potentials[neuron] -= target;
+    return;
   }
-
-  /// Gives rows of outputs in the network's units.
-  std::vector<double> through(std::span<const float> rows, const std::vector<Scale>& scaling) {
-    std::vector<double> results;
-    for (; !rows.empty(); rows = rows.subspan(wiring_.inputs.size())) {
-      for (std::size_t i = 0; i < wiring_.inputs.size(); ++i)
-        emit(wiring_.inputs[i], to_network_units(scaling, i, rows[i]));
-      for (const std::size_t node : wiring_.order) {
-        if (node < signals_.size()) {
-          fire(node);
-        } else {
-          complete(wiring_.groups[node - signals_.size()]);
-        }
-      }
-      for (const std::size_t neuron : wiring_.outputs) results.push_back(signals_[neuron]);
-      std::shift_right(state_.begin(), state_.end(), std::ssize(wiring_.remembered));
-      std::ranges::transform(wiring_.remembered, state_.begin(), [&](std::size_t neuron) { return signals_[neuron]; });
-    }
-    return results;
-  }
-
- private:
-  using Fan = reference::Fan;
-  using Group = reference::Group;
-
-  void emit(std::size_t neuron, double output) { signals_[neuron] = wiring_.stuck_output[neuron].value_or(output); }
-
-  [[nodiscard]] double weight(const Fan& fan, std::size_t k) const {
-    return parameters_[fan.first_weight + k * fan.weight_step];
-  }
-
-  [[nodiscard]] double signal(const Fan& fan, std::size_t k) const {
-    if (!fan.first) return 0;
-    const Group& from = wiring_.groups[fan.group];
-    if (fan.delay == 0) return signals_[from.first + *fan.first + k];
-    return state_[(fan.delay - 1) * wiring_.remembered.size() + from.remembered + *fan.first + k];
-  }
-
-  [[nodiscard]] double bias(const Group& group, std::size_t i) const {
-    return group.biases == 0 ? 0 : parameters_[group.first_bias + i % group.biases];
-  }
-
-  void fire(std::size_t neuron) {
-    const Group& group = wiring_.groups[wiring_.group_of[neuron]];
-    if (group.input) return;
-    const std::size_t i = neuron - group.first;
-    terms_.clear();
-    pooled_.clear();
-    for (const Fan& fan : wiring_.fans[neuron]) {
-      for (std::size_t k = 0; k < fan.count; ++k) {
-        if (fan.pools) {
-          pooled_.push_back(signal(fan, k));
-        } else {
-          terms_.push_back(reference::term_of(*group.neurons, weight(fan, k), signal(fan, k)));
-        }
-      }
-    }
-    if (!pooled_.empty()) terms_.push_back(reference::pooled(group.pool, pooled_)[group.pool == Pool::winner ? i : 0]);
-    const double potential = reference::gathered(group.neurons->gather, terms_) + bias(group, i);
-    if (group.softmax) {
-      signals_[neuron] = potential;
-    } else {
-      emit(neuron, group.curves[i % group.curves.size()](potential));
-    }
-  }
-
-  void complete(const Group& group) {
-    if (group.softmax) {
-      reference::softmax(std::span(signals_).subspan(group.first, group.neurons->size));
-      for (std::size_t i = 0; i < group.neurons->size; ++i) emit(group.first + i, signals_[group.first + i]);
-    }
-    for (std::size_t round = 0; round < group.neurons->settles; ++round)
-      if (!changes_in(group, static_cast<int>(round))) break;
-  }
-
-  bool changes_in(const Group& group, int round) {
-    const Activation& step = group.neurons->activation[0];
-    const double middle = std::midpoint<double>(step["low"], step["high"]);
-    bool changed = false;
-    for (const std::size_t i : engine::settling_order(seed_, round, static_cast<int>(group.neurons->size))) {
-      const std::size_t neuron = group.first + i;
-      const Fan& all = wiring_.fans[neuron][0];
-      double potential = 0;
-      for (std::size_t k = 0; k < all.count; ++k)
-        if (k != i) potential += weight(all, k) * (signal(all, k) - middle);
-      potential += bias(group, i);
-      const double before = signals_[neuron];
-      if (potential != 0) emit(neuron, group.curves[0](potential));
-      changed |= signals_[neuron] != before;
-    }
-    return changed;
-  }
-
-  const reference::Wiring& wiring_;
-  std::uint64_t seed_;
-  std::vector<double> parameters_;
-  std::span<double> state_;
-  std::vector<double> signals_;
-  std::vector<double> terms_;
-  std::vector<double> pooled_;
-};
+  const std::vector<Activation>& all = group.neurons->activation;
+  const Activation activation = all.empty() ? Activation() : all[(neuron - group.first) % all.size()];
+  if (activation.kind != "sigmoid" || std::isfinite(activation["limit"]))
+    throw Error("the cross-entropy needs outputs that are softmax, or sigmoid with no limit");
+  by.potentials[neuron] += activation["slope"] * (frame.signals[neuron] - target);
+}
 
 }  // namespace
 
-Reference::Reference(const Network& network, std::uint64_t seed, std::size_t instance)
-    : network_(&network), seed_(seed), wiring_(std::make_unique<reference::Wiring>(network, instance)) {}
+Reference::Reference(const Network& network, std::uint64_t seed, std::size_t instance, Operands operands)
+    : network_(&network),
+      seed_(seed),
+      operands_(operands),
+      wiring_(std::make_unique<reference::Wiring>(network, instance)) {}
 Reference::~Reference() = default;
 
 std::size_t Reference::state_size() const { return wiring_->longest_delay * wiring_->remembered.size(); }
 
+std::vector<double> Reference::unscaled_outputs(std::span<const double> parameters, std::span<const float> inputs,
+                                                std::span<double> state) const {
+  reference::Walk walk(*wiring_, parameters, seed_, operands_);
+  reference::Frame frame(*wiring_);
+  std::copy_n(state.begin(), state_size(), frame.state().begin());
+  std::vector<double> outputs;
+  for (const std::size_t width = wiring_->inputs.size(); !inputs.empty(); inputs = inputs.subspan(width)) {
+    walk.forward(scaled_inputs(network_->input_scaling, inputs.first(width)), frame);
+    for (const std::size_t neuron : wiring_->outputs) outputs.push_back(frame.signals[neuron]);
+    walk.advance(frame);
+  }
+  std::ranges::copy(frame.state(), state.begin());
+  return outputs;
+}
+
 std::vector<double> Reference::run(std::span<const double> parameters, std::span<const float> inputs,
                                    std::span<double> state) const {
-  std::vector<double> outputs =
-      ReferenceWalk(*wiring_, seed_, parameters, state).through(inputs, network_->input_scaling);
+  std::vector<double> outputs = unscaled_outputs(parameters, inputs, state);
   for (std::size_t i = 0; i < outputs.size(); ++i)
-    outputs[i] = to_user_units(network_->output_scaling, i % wiring_->outputs.size(), outputs[i]);
+    outputs[i] = to_user_units(network_->output_scaling, i % wiring_->outputs.size(), outputs[i]).value;
   return outputs;
 }
 
 std::vector<Reference::Miss> Reference::misses(std::span<const double> parameters, std::span<const float> inputs,
                                                std::span<const float> targets) const {
   std::vector<double> state(state_size());
-  const std::vector<double> outputs =
-      ReferenceWalk(*wiring_, seed_, parameters, state).through(inputs, network_->input_scaling);
+  const std::vector<double> outputs = unscaled_outputs(parameters, inputs, state);
   std::vector<Miss> all;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const std::size_t column = i % wiring_->outputs.size();
@@ -181,7 +109,7 @@ double Reference::mse(std::span<const double> parameters, std::span<const float>
   const std::vector<Miss> all = misses(parameters, inputs, targets);
   double total = 0;
   for (const auto& [column, output, target] : all)
-    total += std::pow(to_user_units(network_->output_scaling, column, output) - target, 2);
+    total += std::pow(to_user_units(network_->output_scaling, column, output).value - target, 2);
   return total / static_cast<double>(all.size());
 }
 
@@ -190,7 +118,7 @@ double Reference::objective(std::span<const double> parameters, std::span<const 
   const auto weighted_log = [](double weight, double y) { return weight == 0 ? 0 : weight * std::log(y); };
   double total = 0;
   for (const auto& [column, y, target] : misses(parameters, inputs, targets)) {
-    const double t = to_network_units(network_->output_scaling, column, target);
+    const double t = to_network_units(network_->output_scaling, column, target).value;
     const std::size_t neuron = wiring_->outputs[column];
     if (loss == Loss::mse) {
       total += (y - t) * (y - t) / 2;
@@ -205,22 +133,66 @@ double Reference::objective(std::span<const double> parameters, std::span<const 
   return total * static_cast<double>(wiring_->inputs.size()) / static_cast<double>(inputs.size());
 }
 
-double Reference::slope(std::span<const double> parameters, std::size_t parameter, std::span<const float> inputs,
-                        std::span<const float> targets, Loss loss) const {
-  if (wiring_->frozen[parameter] || wiring_->stuck_weights.contains(parameter)) return 0;
-  constexpr double nudge = 1e-7;  // seldom straddles a kink, and leaves nine digits of a double
-  std::vector<double> moved(parameters.begin(), parameters.end());
-  moved[parameter] = parameters[parameter] + nudge;
-  const double above = objective(moved, inputs, targets, loss);
-  moved[parameter] = parameters[parameter] - nudge;
-  return (above - objective(moved, inputs, targets, loss)) / (2 * nudge);
+Reference::Derivatives Reference::differentiate(std::span<const double> parameters, std::span<const float> inputs,
+                                                const OutputDerivative& add_output) const {
+  const std::size_t width = wiring_->inputs.size();
+  const std::size_t rows = inputs.size() / width;
+  const std::size_t length = state_size() > 0 ? rows : 1;  // with no delays, each sample is a sequence of its own
+  reference::Walk walk(*wiring_, parameters, seed_, operands_);
+  Derivatives result{std::vector<double>(parameters.size()), std::vector<double>(inputs.size())};
+  std::vector<reference::Frame> frames(length, reference::Frame(*wiring_));
+  reference::Frame by(*wiring_);
+  for (std::size_t first = 0; first < rows; first += length) {
+    for (std::size_t time = 0; time < length; ++time) {
+      if (time > 0) walk.advance(frames[time] = frames[time - 1]);
+      walk.forward(scaled_inputs(network_->input_scaling, inputs.subspan((first + time) * width, width)), frames[time]);
+    }
+    for (std::size_t time = length; time-- > 0;) {
+      const std::size_t row = first + time;
+      for (std::size_t column = 0; column < wiring_->outputs.size(); ++column)
+        add_output(row * wiring_->outputs.size() + column, column, frames[time], by);
+      walk.reverse(frames[time], by, result.by_parameters);
+      for (std::size_t i = 0; i < width; ++i) {
+        const Dual scaled = to_network_units(network_->input_scaling, i, Dual::variable(inputs[row * width + i]));
+        result.by_inputs[row * width + i] = by.signals[wiring_->inputs[i]] * scaled.derivative;
+      }
+      walk.retreat(by);
+    }
+  }
+  for (std::size_t k = 0; k < parameters.size(); ++k)
+    if (wiring_->frozen[k] || wiring_->stuck_weights.contains(k)) result.by_parameters[k] = 0;
+  return result;
 }
 
 std::vector<double> Reference::gradient(std::span<const double> parameters, std::span<const float> inputs,
                                         std::span<const float> targets, Loss loss) const {
-  std::vector<double> slopes(parameters.size());
-  for (std::size_t i = 0; i < slopes.size(); ++i) slopes[i] = slope(parameters, i, inputs, targets, loss);
-  return slopes;
+  if (targets.empty()) targets = inputs;
+  if (targets.size() * wiring_->inputs.size() != inputs.size() * wiring_->outputs.size())
+    throw Error("a gradient needs a target for each output");
+  const auto add_output = [&](std::size_t i, std::size_t column, const reference::Frame& frame, reference::Frame& by) {
+    const std::size_t neuron = wiring_->outputs[column];
+    const double target = to_network_units(network_->output_scaling, column, targets[i]).value;
+    if (loss == Loss::mse) {
+      by.signals[neuron] += frame.signals[neuron] - target;
+    } else {
+      differentiate_cross_entropy(*wiring_, neuron, target, frame, by);
+    }
+  };
+  // The mean is taken last, so the deltas that are rounded to bfloat16 are those of one sample's loss.
+  std::vector<double> sum = differentiate(parameters, inputs, add_output).by_parameters;
+  const double rows = static_cast<double>(inputs.size()) / static_cast<double>(wiring_->inputs.size());
+  for (double& value : sum) value /= rows;
+  return sum;
+}
+
+Reference::Derivatives Reference::backward(std::span<const double> parameters, std::span<const float> inputs,
+                                           std::span<const float> by_outputs) const {
+  return differentiate(
+      parameters, inputs, [&](std::size_t i, std::size_t column, const reference::Frame& frame, reference::Frame& by) {
+        const std::size_t neuron = wiring_->outputs[column];
+        const Dual output = to_user_units(network_->output_scaling, column, Dual::variable(frame.signals[neuron]));
+        by.signals[neuron] += by_outputs[i] * output.derivative;
+      });
 }
 
 }  // namespace fascicle

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -11,16 +12,24 @@
 
 namespace fascicle {
 namespace reference {
+struct Frame;
 struct Wiring;
-}
+}  // namespace reference
 
 /// One instance of a valid network in plain float64. It walks the Network, not the plan, and shares no formula with
 /// the back ends, so that it can judge them. Inputs, targets and outputs are rows in the user's units.
 /// Empty targets are as in Batch.
 class Reference {
  public:
+  /// With `bfloat16`, both operands of each product in a dense entry or a convolution are rounded, if the target sums
+  /// products: weights and source outputs going forward, weights and deltas going back, and deltas and source outputs
+  /// in the weight gradient. Such a target's bias gradient sums the rounded deltas. All else stays exact, listed links
+  /// too.
+  enum class Operands : std::uint8_t { exact, bfloat16 };
+
   /// The network must outlive it, and if it has faults be Batch::network. The seed is the batch's.
-  explicit Reference(const Network& network, std::uint64_t seed = 1, std::size_t instance = 0);
+  explicit Reference(const Network& network, std::uint64_t seed = 1, std::size_t instance = 0,
+                     Operands operands = Operands::exact);
   ~Reference();
 
   /// In the layout of Batch::state.
@@ -34,13 +43,29 @@ class Reference {
   /// The mean loss of a sample, from zero state.
   [[nodiscard]] double objective(std::span<const double> parameters, std::span<const float> inputs,
                                  std::span<const float> targets, Loss loss) const;
-  /// Of `objective` along one parameter, by central differences; 0 if that is frozen or stuck.
-  [[nodiscard]] double slope(std::span<const double> parameters, std::size_t parameter, std::span<const float> inputs,
-                             std::span<const float> targets, Loss loss) const;
+  /// Of `objective`, by a reverse pass; 0 for what is frozen or stuck.
   [[nodiscard]] std::vector<double> gradient(std::span<const double> parameters, std::span<const float> inputs,
                                              std::span<const float> targets, Loss loss) const;
 
+  struct Derivatives {
+    std::vector<double> by_parameters;
+    std::vector<double> by_inputs;
+  };
+  /// As Batch::backward.
+  [[nodiscard]] Derivatives backward(std::span<const double> parameters, std::span<const float> inputs,
+                                     std::span<const float> by_outputs) const;
+
  private:
+  /// Adds to `by` a loss's derivative through the i-th of all the outputs, which lies in this column of this frame.
+  using OutputDerivative =
+      std::function<void(std::size_t i, std::size_t column, const reference::Frame& frame, reference::Frame& by)>;
+  /// Backpropagation through time from zero state, summed over the samples.
+  [[nodiscard]] Derivatives differentiate(std::span<const double> parameters, std::span<const float> inputs,
+                                          const OutputDerivative& add_output) const;
+  /// As `run`, but the outputs are in the network's units.
+  [[nodiscard]] std::vector<double> unscaled_outputs(std::span<const double> parameters, std::span<const float> inputs,
+                                                     std::span<double> state) const;
+
   struct Miss {
     std::size_t column;
     double output;  ///< in the network's units
@@ -52,6 +77,7 @@ class Reference {
 
   const Network* network_;
   std::uint64_t seed_;
+  Operands operands_;
   std::unique_ptr<const reference::Wiring> wiring_;
 };
 

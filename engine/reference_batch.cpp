@@ -91,4 +91,19 @@ std::vector<float> reference_gradient(const Batch& batch, const View& inputs, co
   return as<float>(rows);
 }
 
+void reference_backward(const Batch& batch, const View& inputs, const View& by_outputs, const Samples& samples,
+                        const MutableView& by_parameters, const MutableView& by_inputs, std::uint64_t seed) {
+  require_host(by_parameters);
+  require_host(by_inputs);
+  for (std::size_t i = 0; i < batch.instances(); ++i) {
+    const Reference reference(batch.network(), seed, i);
+    const Reference::Derivatives found =
+        reference.backward(as<double>(batch.parameters(i)), part_of(inputs, samples.inputs, batch, i),
+                           part_of(by_outputs, samples.targets, batch, i));
+    std::ranges::copy(as<float>(found.by_parameters), by_parameters.data + i * found.by_parameters.size());
+    if (by_inputs.data != nullptr)
+      std::ranges::copy(as<float>(found.by_inputs), by_inputs.data + i * found.by_inputs.size());
+  }
+}
+
 }  // namespace fascicle::engine

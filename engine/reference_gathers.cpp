@@ -5,11 +5,22 @@
 #include <numeric>
 
 #include "engine/reference_formulas.hpp"
+#include "fascicle/error.hpp"
 
 namespace fascicle::reference {
 namespace {
 
 double total_of(std::span<const double> values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+
+/// For each factor, the product of those before it times the product of those after it.
+std::vector<double> products_of_the_others(const std::vector<double>& factors) {
+  std::vector<double> before(factors.size());
+  std::vector<double> after(factors.size());
+  std::exclusive_scan(factors.begin(), factors.end(), before.begin(), 1.0, std::multiplies{});
+  std::exclusive_scan(factors.rbegin(), factors.rend(), after.rbegin(), 1.0, std::multiplies{});
+  std::ranges::transform(before, after, before.begin(), std::multiplies{});
+  return before;
+}
 
 // The defuzzifiers compare as fuzzylite does. Their range reaches half a place beyond the first and the last sample.
 bool level_with(double a, double b) { return std::abs(a - b) < 1e-6; }
@@ -75,16 +86,19 @@ double last_highest_place(std::span<const double> heights) {
 
 }  // namespace
 
-void softmax(std::span<double> values) {
-  const double top = std::ranges::max(values);
+std::vector<double> softmax(std::span<const double> potentials) {
+  const double top = std::ranges::max(potentials);
+  std::vector<double> values(potentials.begin(), potentials.end());
   for (double& value : values) value = std::exp(value - top);
   const double total = total_of(values);
   for (double& value : values) value /= total;
+  return values;
 }
 
-double term_of(const Neurons& target, double weight, double signal) {
+Dual term_of(const Neurons& target, Dual weight, Dual signal) {
   if (target.gather == Gather::distance) return (signal - weight) * (signal - weight);
-  return target.combine == Combine::min ? std::min(weight, signal) : weight * signal;
+  if (target.combine == Combine::product) return weight * signal;
+  return signal <= weight ? signal : weight;
 }
 
 double gathered(Gather gather, std::span<const double> terms) {
@@ -99,6 +113,32 @@ double gathered(Gather gather, std::span<const double> terms) {
       return 1 - std::accumulate(terms.begin(), terms.end(), 1.0, [](double all, double t) { return all * (1 - t); });
   }
   return total_of(terms);
+}
+
+std::vector<double> gathered_derivatives(Gather gather, std::span<const double> terms) {
+  std::vector<double> derivatives(terms.size());
+  if (terms.empty()) return derivatives;
+  switch (gather) {
+    case Gather::sum: std::ranges::fill(derivatives, 1); break;
+    case Gather::min: derivatives[std::ranges::min_element(terms) - terms.begin()] = 1; break;
+    case Gather::max: derivatives[std::ranges::max_element(terms) - terms.begin()] = 1; break;
+    case Gather::distance:
+      if (const double distance = gathered(gather, terms); distance != 0)
+        std::ranges::fill(derivatives, 0.5 / distance);
+      break;
+    case Gather::product: return products_of_the_others({terms.begin(), terms.end()});
+    case Gather::probor:
+      std::ranges::transform(terms, derivatives.begin(), [](double term) { return 1 - term; });
+      return products_of_the_others(derivatives);
+  }
+  return derivatives;
+}
+
+std::vector<double> pooled_derivatives(Pool pool, std::span<const double> sources) {
+  if (pool == Pool::max) return gathered_derivatives(Gather::max, sources);
+  if (pool != Pool::mean) throw Error("a winner or a defuzzifier has no gradient");
+  std::vector<double> derivatives(sources.size(), 1 / static_cast<double>(sources.size()));
+  return derivatives;
 }
 
 std::vector<double> pooled(Pool pool, std::span<const double> sources) {

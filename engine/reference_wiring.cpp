@@ -34,8 +34,8 @@ struct EntryFans {
 
   void add(std::size_t target, std::optional<std::size_t> first, std::size_t count, std::size_t weight = 0,
            std::size_t weight_step = 1) const {
-    fans[target].push_back(
-        {common.group, first, count, common.delay, common.first_weight + weight, weight_step, common.pools});
+    fans[target].push_back({common.group, first, count, common.delay, common.first_weight + weight, weight_step,
+                            common.pools, common.matrix});
   }
 
   std::size_t dense() const {
@@ -93,12 +93,14 @@ void wire_links(Wiring& wiring, const Network& network, const std::map<std::stri
     const std::size_t from = index.at(links.from);
     Group& to = wiring.groups[index.at(links.to)];
     const bool pools = links.pool != Pool::none;
-    const EntryFans entry{*wiring.groups[from].neurons,
-                          *to.neurons,
-                          std::span(wiring.fans).subspan(to.first),
-                          {.group = from, .delay = links.delay, .first_weight = first_weight, .pools = pools},
-                          transposed};
     const std::optional<Window>& window = links.window ? links.window : owner->window;
+    const bool matrix = !pools && !links.pairs && !owner->pairs;
+    const EntryFans entry{
+        *wiring.groups[from].neurons,
+        *to.neurons,
+        std::span(wiring.fans).subspan(to.first),
+        {.group = from, .delay = links.delay, .first_weight = first_weight, .pools = pools, .matrix = matrix},
+        transposed};
     const std::size_t weights = window && pools ? entry.pooling(*window, links.pool)
                                 : window        ? entry.convolution(*window)
                                 : links.pairs   ? entry.listed(*links.pairs, false)
@@ -107,6 +109,7 @@ void wire_links(Wiring& wiring, const Network& network, const std::map<std::stri
     if (!links.shares) wiring.frozen.resize(first_weight + weights);
     if (links.frozen) std::fill_n(wiring.frozen.begin() + static_cast<std::ptrdiff_t>(first_weight), weights, true);
     if (window) to.windowed = true;
+    if (matrix) to.has_matrix = true;
     if (pools) to.pool = links.pool;
     wiring.longest_delay = std::max(wiring.longest_delay, links.delay);
   }
@@ -151,7 +154,7 @@ void suffer(Wiring& wiring, const Fault& fault) {
   for (const Fan& fan : wiring.fans.at(fault.neuron - 1)) {
     if (fan.pools || !fan.first) continue;
     const std::size_t k = fault.source - 1 - wiring.groups[fan.group].first - *fan.first;
-    if (k < fan.count) wiring.stuck_weights[fan.first_weight + k * fan.weight_step] = value;
+    if (k < fan.count) wiring.stuck_weights[fan.weight(k)] = value;
   }
 }
 

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <map>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "engine/reference_formulas.hpp"
@@ -18,7 +19,10 @@ struct Fan {
   std::size_t delay = 0;
   std::size_t first_weight = 0;
   std::size_t weight_step = 1;
-  bool pools = false;  ///< and so has no weights
+  bool pools = false;   ///< and so has no weights
+  bool matrix = false;  ///< it is part of a dense entry or a convolution
+
+  [[nodiscard]] std::size_t weight(std::size_t k) const { return first_weight + k * weight_step; }
 };
 
 struct Group {
@@ -30,13 +34,31 @@ struct Group {
   bool input = false;
   bool softmax = false;
   bool windowed = false;
+  bool has_matrix = false;  ///< a dense entry or a convolution feeds it
   Pool pool = Pool::none;
   std::vector<Curve> curves;
+
+  [[nodiscard]] const Curve& curve(std::size_t i) const { return curves[i % curves.size()]; }
+  [[nodiscard]] bool sums_products() const {
+    return neurons->gather == Gather::sum && neurons->combine == Combine::product;
+  }
+  /// Its own among the values of all neurons.
+  [[nodiscard]] std::span<const double> part_of(std::span<const double> all) const {
+    return all.subspan(first, neurons->size);
+  }
 };
 
 /// One instance of a network, neuron by neuron.
 struct Wiring {
   Wiring(const Network& network, std::size_t instance);
+
+  /// Where a fan's first source lies among a Frame's signals. The fan must not lie in a window's padding.
+  [[nodiscard]] std::size_t source_of(const Fan& fan) const {
+    const Group& from = groups[fan.group];
+    const std::size_t first = fan.first.value_or(0);
+    if (fan.delay == 0) return from.first + first;
+    return group_of.size() + (fan.delay - 1) * remembered.size() + from.remembered + first;
+  }
 
   std::vector<Group> groups;
   std::vector<std::size_t> group_of;   ///< by neuron
