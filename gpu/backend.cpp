@@ -3,11 +3,20 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/fail.hpp"
+#include "gpu/builtin_list.hpp"
 #include "gpu/schedules.hpp"
 
 namespace fascicle::gpu {
 
 using namespace engine;
+
+std::span<const std::string_view> builtin_names() {
+#define FASCICLE_KERNEL_NAME(kernel) std::string_view(#kernel),
+  static constexpr std::array names{FASCICLE_BUILTIN_KERNELS(FASCICLE_KERNEL_NAME)};
+#undef FASCICLE_KERNEL_NAME
+  return names;
+}
 
 Arrays::Arrays(const Operands& operands, const Call& call, Address tables)
     : addresses{call.inputs,      call.targets,   call.outputs, call.scratch, operands.history,
@@ -30,7 +39,13 @@ Kernel Backend::Shelf::get(const std::string& key, const std::function<Kernel()>
 }
 
 Kernel Backend::builtin(const std::string& name) {
-  return builtins_.get(name, [&] { return find_builtin(name); });
+  return builtins_.get(name, [&] {
+    const auto listed = std::ranges::find(builtin_names(), name);
+    if (listed == builtin_names().end()) fail("the kernel {} is missing from gpu/builtin_list.hpp", name);
+    Kernel kernel = find_builtin(name);
+    kernel.name = *listed;
+    return kernel;
+  });
 }
 
 Kernel Backend::fused(const std::string& text, std::size_t local_bytes) {

@@ -7,8 +7,10 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "engine/backend.hpp"
+#include "gpu/launch_log.hpp"
 
 namespace fascicle::gpu {
 
@@ -46,7 +48,11 @@ struct Kernel {
   void* handle = nullptr;
   std::size_t local_bytes = 0;  ///< given at the launch
   bool starts_early = false;    ///< it may start before the last launch has ended, and waits for that itself
+  std::string_view name{};      ///< of a built-in one
 };
+
+/// The names in gpu/builtin_list.hpp.
+std::span<const std::string_view> builtin_names();
 
 struct Grid {
   std::array<std::int64_t, 3> groups{1, 1, 1};
@@ -98,6 +104,7 @@ class Backend : public engine::Backend {
       }
     };
     (add(values), ...);
+    LaunchLog::note(kernel.name);
     enqueue(kernel, grid, {arguments.data(), count});
   }
 

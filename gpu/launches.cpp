@@ -173,6 +173,7 @@ class Picker {
     picked_.emplace_back([&backend = backend_, block = fold.block, adds = fold.adds, units = static_cast<int>(units_),
                           weights = ground_.sweep.operands.vectors[0],
                           workspace = ground_.workspace](const Moment& now) {
+      LaunchLog::note(LaunchLog::library_product);
       backend.multiply(
           {weights_of(now, block, now.job.weights.shared == 0), slots_from(now.place, block.source),
            slots_from(now.place, block.target), units, block.targets, now.place.columns, block.sources, 1, adds},
@@ -187,6 +188,7 @@ class Picker {
       Matrices sources = slots_from(now.place, block.source);
       std::swap(sources.down, sources.across);
       const float scale = 1.0F / static_cast<float>(rows_between(now.job, now.job.first, now.job.end));
+      LaunchLog::note(LaunchLog::library_weight_gradient);
       backend.multiply({slots_from(now.place, block.target), sources, weights_of(now, block, true), units,
                         block.targets, block.sources, now.place.columns, scale, now.place.adds},
                        now.scratch, now.scratch, gradient, workspace.get());

@@ -1,7 +1,5 @@
-// The chain rule, against central differences of the reference.
+// The chain rule, against the reference's reverse pass.
 #include <gmock/gmock.h>
-
-#include <numeric>
 
 #include "engine/reference.hpp"
 #include "tests/support/compare.hpp"
@@ -24,34 +22,20 @@ void expect_chain_rule(const TestPath& path, const Network& network, std::size_t
   std::vector<float> by_inputs(instances * inputs.size());
   batch.backward(inputs, pulls, by_parameters, by_inputs);
 
-  const std::size_t last = instances - 1;
   const Reference reference(network);
-  const std::vector<double> weights = widened(row(parameters, last, instances));
-  const auto loss = [&](const std::vector<double>& w, const std::vector<float>& x) {
-    std::vector<double> state(reference.state_size());
-    const std::vector<double> outputs = reference.run(w, x, state);
-    return std::inner_product(outputs.begin(), outputs.end(), row(pulls, last, instances).begin(), 0.0);
-  };
-  const auto slopes = [](auto values, const auto& function) {
-    std::vector<double> found;
-    for (auto& value : values) {
-      const auto middle = value;
-      const double high = value = middle + 2e-6F;
-      const double above = function(values);
-      const double low = value = middle - 2e-6F;
-      found.push_back((above - function(values)) / (high - low));
-      value = middle;
-    }
-    return found;
-  };
-  const std::vector<double> expected = slopes(weights, [&](const auto& w) { return loss(w, inputs); });
-  EXPECT_TRUE(near(row(by_parameters.to_vector(), last, instances), expected, 3e-4));
-  EXPECT_TRUE(
-      near(row(by_inputs, last, instances), slopes(inputs, [&](const auto& x) { return loss(weights, x); }), 3e-4));
-  if (path.fused()) return;  // each kernel takes seconds to compile
+  const std::vector<float> by_weights = by_parameters.to_vector();
   std::vector<float> alone(parameters.size());
-  batch.backward(inputs, pulls, alone);
-  EXPECT_TRUE(near(row(alone, last, instances), expected, 3e-4));
+  if (!path.fused()) batch.backward(inputs, pulls, alone);  // each fused kernel takes seconds to compile
+  for (std::size_t i = 0; i < instances; ++i) {
+    SCOPED_TRACE(testing::Message() << "instance " << i);
+    const Reference::Derivatives expected =
+        reference.backward(widened(row(parameters, i, instances)), inputs, row(pulls, i, instances));
+    EXPECT_TRUE(near_gradient(row(by_weights, i, instances), expected.by_parameters));
+    EXPECT_TRUE(near_gradient(row(by_inputs, i, instances), expected.by_inputs));
+    if (!path.fused()) {
+      EXPECT_TRUE(near_gradient(row(alone, i, instances), expected.by_parameters));
+    }
+  }
 }
 
 TEST_P(Backward, ThroughScalingAndSoftmax) {
@@ -85,6 +69,19 @@ TEST_P(Backward, ThroughTheSteepActivations) {
                                    {"square", {{"slope", 2}}},
                                    {"cube", {{"slope", -2}}}};
   expect_chain_rule(path(), network, 2, 7);
+}
+
+TEST(BackwardOnTheReference, GivesEachInstancesDerivatives) {
+  using Floats = std::vector<float>;
+  const Floats parameters{2, 1, 3, 1};
+  Batch batch(mlp({1, 1}, {.activation = {"linear"}}),
+              {.instances = 2, .device = "reference", .parameters = parameters});
+  Floats by_parameters(4), by_inputs(4);
+  batch.backward(Floats{5, 7}, Floats{1, 10, 2, 20}, by_parameters, by_inputs);
+  EXPECT_EQ(by_parameters, (Floats{75, 11, 150, 22}));
+  EXPECT_EQ(by_inputs, (Floats{2, 20, 6, 60}));
+  batch.backward(Floats{5, 7}, Floats{1, 0, 0, 1}, by_parameters);
+  EXPECT_EQ(by_parameters, (Floats{5, 1, 7, 1}));
 }
 
 using FlatRows = OnPath;

@@ -33,6 +33,9 @@ TEST_P(Edges, CrossEntropyOfSaturatedOutputsKeepsItsGradient) {
     const Floats parameters{500, -500, 0, 0};
     Batch batch = path().batch(mlp({1, 2}, {.activation = {kind}}), {.parameters = parameters});
     EXPECT_TRUE(near(batch.gradient(Floats{2}, Floats{0, 1}, Loss::cross_entropy), Doubles{2, -2, 1, -1})) << kind;
+    EXPECT_EQ(Reference(batch.network()).gradient(widened(parameters), Floats{2}, Floats{0, 1}, Loss::cross_entropy),
+              (Doubles{2, -2, 1, -1}))
+        << kind;
   }
 }
 
@@ -41,7 +44,10 @@ Floats gradient_of(const TestPath& path, Gather gather, const Floats& weights, c
   Network network = mlp({3, 1}, {.activation = {"linear"}});
   network.neurons[1].gather = gather;
   network.neurons[1].bias = false;
-  return path.batch(network, {.parameters = weights}).gradient(signals, Floats{output - 1});
+  const Floats target{output - 1};
+  Floats gradient = path.batch(network, {.parameters = weights}).gradient(signals, target);
+  EXPECT_EQ(Reference(network).gradient(widened(weights), signals, target, Loss::mse), widened(gradient));
+  return gradient;
 }
 
 TEST_P(Edges, ATieGoesToTheFirstLink) {
@@ -64,7 +70,7 @@ TEST_P(Edges, AGradientOwesNothingToEarlierOnes) {
   const Floats inputs{1, -2};
   for (const Loss loss : {Loss::mse, Loss::cross_entropy, Loss::mse}) {
     const Doubles expected = Reference(network).gradient(widened(batch.parameters()), inputs, Floats{1}, loss);
-    EXPECT_TRUE(near(batch.gradient(inputs, Floats{1}, loss), expected));
+    EXPECT_TRUE(near_gradient(batch.gradient(inputs, Floats{1}, loss), expected));
     batch.set_parameters(Floats(expected.begin(), expected.end()));
   }
 }

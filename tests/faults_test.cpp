@@ -101,9 +101,9 @@ TEST_P(Faults, PassNoErrorThroughAStuckNeuron) {
   Batch batch = path().batch(network, {.instances = path().instances()});
   const std::vector<float> gradients = batch.gradient(inputs, targets);
   path().expect_gradient_taken_by(batch);
-  EXPECT_TRUE(near(row(gradients, 0, batch.instances()), gradient_by_hand({})));
+  EXPECT_TRUE(near_gradient(row(gradients, 0, batch.instances()), gradient_by_hand({})));
   const std::span<const float> damaged = row(gradients, 1, batch.instances());
-  EXPECT_TRUE(near(damaged, gradient_by_hand(damage)));
+  EXPECT_TRUE(near_gradient(damaged, gradient_by_hand(damage)));
   EXPECT_TRUE(near(damaged.subspan(3, 3), std::vector(3, 0.0), 0)) << "the links into neuron 5";
 }
 

@@ -112,23 +112,14 @@ TEST_P(DelayedWindows, KeepTheirStateAndLearnThroughTime) {
   }
 }
 
-/// The reference can afford only a few of a large gradient's values, so all are also held against the mean of the
-/// samples' own gradients, which take another way through the engine.
 void expect_large_batches(const TestPath& path, const Network& network, const std::vector<std::size_t>& batches,
                           Loss loss) {
   Trial(path, network, {.instances = 2, .samples = 1}).expect_gradient(loss);
-  const std::vector<float> parameters = random_parameters(network, 1, 1);
   for (const std::size_t samples : batches) {
     SCOPED_TRACE(fmt::format("{} samples", samples));
-    Trial(path, network, {.instances = 1, .samples = samples}).expect_run();
-    const std::vector<float> inputs = uniform(samples * network.input_count(), 2);
-    const std::vector<float> targets = uniform(samples * network.output_count(), 3, 0);
-    const std::vector<float> each = path.batch(network, {.instances = samples, .parameters = parameters})
-                                        .gradient({inputs.data(), {samples, 1, network.input_count()}},
-                                                  {targets.data(), {samples, 1, network.output_count()}}, loss);
-    std::vector<double> mean(parameters.size());
-    for (std::size_t i = 0; i < each.size(); ++i) mean[i % mean.size()] += each[i] / static_cast<double>(samples);
-    EXPECT_TRUE(near(path.batch(network, {.parameters = parameters}).gradient(inputs, targets, loss), mean, 2e-5));
+    Trial trial(path, network, {.instances = 1, .samples = samples});
+    trial.expect_run();
+    trial.expect_gradient(loss);
   }
 }
 
@@ -189,7 +180,7 @@ TEST_P(PatchViews, AreThePatchesWrittenOut) {
     EXPECT_TRUE(near(batch.run(seen), widened(judge.run(rows))));
     if (path().fused()) continue;
     EXPECT_TRUE(near(batch.loss(seen, {}), widened(judge.loss(rows, rows))));
-    EXPECT_TRUE(near(batch.gradient(seen, seen), widened(batch.gradient(rows, rows))));
+    EXPECT_TRUE(near_gradient(batch.gradient(seen, seen), widened(judge.gradient(rows, rows))));
   }
 }
 

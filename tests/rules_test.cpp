@@ -75,14 +75,12 @@ TEST_P(OneLargeNetwork, LearnsOnline) {
   also_an_output.outputs.emplace_back("hidden1");
   for (const Network& network : {mlp({8, 8200, 8, 1}), odd, also_an_output}) {
     for (const double momentum : {0.0, 0.5}) {
-      // The reference's gradient would take minutes at this size.
       const TrainOptions options{
           .trainer = "backprop", .settings = {{"rate", 0.05}, {"momentum", momentum}}, .epochs = 2};
       Lesson lesson(path(), 3, network);
-      Lesson on_cpu({"cpu"}, 3, network);
       lesson.train(options);
-      on_cpu.train(options);
-      EXPECT_TRUE(near(lesson.batch.parameters(), widened(on_cpu.batch.parameters()), 2e-5));
+      for (std::size_t i = 0; i < lesson.batch.instances(); ++i)
+        EXPECT_TRUE(near(lesson.batch.parameters(i), lesson.after_online_backprop(i, 2, 0.05, momentum), 2e-5));
       if (path().fused()) {
         EXPECT_EQ(lesson.batch.path().detail, "crews of 8");
       }

@@ -33,6 +33,22 @@ testing::AssertionResult near(std::span<const float> actual, std::span<const dou
   });
 }
 
+double largest_magnitude(std::span<const double> values) {
+  double largest = 0;
+  for (const double value : values) largest = std::max(largest, std::abs(value));
+  return largest;
+}
+
+testing::AssertionResult near_gradient(std::span<const float> actual, std::span<const double> expected,
+                                       double tolerance) {
+  const double scale = largest_magnitude(expected);
+  return all_agree(actual, expected,
+                   [&](float got, double wanted) {
+                     return std::isfinite(scale) && std::abs(got - wanted) <= tolerance * scale;
+                   })
+         << "; the largest is " << scale;
+}
+
 testing::AssertionResult same_bits(std::span<const float> actual, std::span<const float> expected) {
   return all_agree(actual, expected, [](float got, float wanted) {
     return std::bit_cast<std::uint32_t>(got) == std::bit_cast<std::uint32_t>(wanted);

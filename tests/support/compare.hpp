@@ -12,6 +12,12 @@ namespace fascicle::test {
 [[nodiscard]] testing::AssertionResult near(std::span<const float> actual, std::span<const double> expected,
                                             double tolerance = 5e-5);
 
+/// Whether every value is within tolerance * the largest |expected|, however small that is. A derivative is a sum whose
+/// terms may cancel, so its rounding error follows the gradient's scale and not its own size.
+[[nodiscard]] testing::AssertionResult near_gradient(std::span<const float> actual, std::span<const double> expected,
+                                                     double tolerance = 2e-5);
+[[nodiscard]] double largest_magnitude(std::span<const double> values);
+
 [[nodiscard]] testing::AssertionResult same_bits(std::span<const float> actual, std::span<const float> expected);
 
 /// One instance's part of an array of [instances, ...].

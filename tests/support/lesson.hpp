@@ -9,6 +9,7 @@
 #include "tests/support/compare.hpp"
 #include "tests/support/paths.hpp"
 #include "tests/support/random_graphs.hpp"
+#include "tests/support/rules.hpp"
 
 namespace fascicle::test {
 
@@ -31,6 +32,19 @@ struct Lesson {
   [[nodiscard]] std::span<const float> rows(const std::vector<float>& all, std::size_t first, std::size_t count) const {
     const std::size_t columns = all.size() / samples;
     return std::span(all).subspan(first * columns, count * columns);
+  }
+
+  /// What backprop, one sample at a time, makes of an instance's starting weights, by the reference's gradients.
+  [[nodiscard]] std::vector<double> after_online_backprop(std::size_t instance, std::size_t epochs, double rate,
+                                                          double momentum) const {
+    std::vector<double> weights = start_of(instance);
+    std::vector<Rule> rules(weights.size(), backprop_rule(rate, momentum));
+    for (std::size_t step = 0; step < epochs * samples; ++step) {
+      const std::vector<double> gradient =
+          reference.gradient(weights, rows(inputs, step % samples, 1), rows(targets, step % samples, 1), Loss::mse);
+      for (std::size_t k = 0; k < weights.size(); ++k) weights[k] = rules[k](weights[k], gradient[k]);
+    }
+    return weights;
   }
 
   std::size_t samples;

@@ -1,9 +1,6 @@
 #include "tests/support/trial.hpp"
 
 #include <algorithm>
-#include <cmath>
-#include <numeric>
-#include <random>
 
 #include "tests/support/compare.hpp"
 #include "tests/support/random_graphs.hpp"
@@ -15,17 +12,6 @@ Job sized_for(const TestPath& path, const Network& network, Job job) {
   if (job.instances == 0) job.instances = path.instances();
   if (job.samples == 0) job.samples = Reference(network).state_size() > 0 ? 5 : path.samples();
   return job;
-}
-
-/// Finite differences cost two runs a parameter, so a large job has only a random choice of them checked.
-std::vector<std::size_t> parameters_to_check(std::size_t count, std::size_t links, std::uint64_t seed) {
-  constexpr std::size_t affordable_links = 4'000'000;
-  std::vector<std::size_t> chosen(count);
-  std::iota(chosen.begin(), chosen.end(), 0);
-  std::ranges::shuffle(chosen, std::mt19937_64(seed));
-  chosen.resize(std::min(count, std::max<std::size_t>(12, affordable_links / std::max<std::size_t>(links, 1))));
-  std::ranges::sort(chosen);
-  return chosen;
 }
 
 }  // namespace
@@ -131,15 +117,10 @@ void Trial::expect_gradient(Loss loss) {
   path_.expect_gradient_taken_by(batch_);
   ASSERT_EQ(gradient.size(), job_.instances * network_.parameter_count());
 
-  const std::vector<std::size_t> instances = instances_to_check(job_.instances);
-  const std::size_t links =
-      std::max(plan(network_).links, network_.parameter_count()) * job_.samples * instances.size();
-  for (const std::size_t i : instances) {
-    const std::span<const float> actual = row(gradient, i, job_.instances);
-    std::vector<double> expected = widened(actual);
-    for (const std::size_t k : parameters_to_check(actual.size(), links, i))
-      expected[k] = reference_.slope(parameters(i), k, inputs.of(i), targets.of(i), loss);
-    ASSERT_TRUE(near(actual, expected, 2e-5)) << "gradient of instance " << i;
+  for (const std::size_t i : instances_to_check(job_.instances)) {
+    ASSERT_TRUE(near_gradient(row(gradient, i, job_.instances),
+                              reference_.gradient(parameters(i), inputs.of(i), targets.of(i), loss)))
+        << "gradient of instance " << i;
   }
 }
 

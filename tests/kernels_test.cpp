@@ -1,0 +1,194 @@
+// Every built-in GPU kernel, and cuBLAS, must run in a case whose results are checked. Sizes decide which kernel runs,
+// so without these tests a changed threshold could leave one untested.
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <functional>
+#include <set>
+
+#include "gpu/backend.hpp"
+#include "tests/support/lesson.hpp"
+#include "tests/support/random_maps.hpp"
+#include "tests/support/trial.hpp"
+
+namespace fascicle::test {
+namespace {
+
+using KernelCheck = std::function<void(const TestPath&)>;
+
+KernelCheck outputs_match(const Network& network, const Job& job) {
+  return [=](const TestPath& path) { Trial(path, network, job).expect_run(); };
+}
+
+KernelCheck all_calls_match(const Network& network, const Job& job) {
+  return [=](const TestPath& path) {
+    Trial trial(path, network, job);
+    trial.expect_run();
+    trial.expect_loss();
+    trial.expect_gradient();
+  };
+}
+
+KernelCheck online_epoch_matches(double momentum) {
+  return [=](const TestPath& path) {
+    Lesson lesson(path, 3);
+    lesson.train({.trainer = "backprop", .settings = {{"rate", 0.1}, {"momentum", momentum}}, .epochs = 1});
+    for (std::size_t i = 0; i < lesson.batch.instances(); ++i)
+      EXPECT_TRUE(near(lesson.batch.parameters(i), lesson.after_online_backprop(i, 1, 0.1, momentum)));
+  };
+}
+
+void patches_match(const TestPath& path) {
+  const std::vector<float> image = uniform(20, 1);
+  const View patches = patches_of(View(image.data(), {1, 20}), {{4, 5}, 1, {{2, 2}}});
+  const Network network = mlp({4, 2});
+  EXPECT_TRUE(
+      near(path.batch(network, {}).run(patches), widened(Batch(network, {.device = "reference"}).run(patches))));
+}
+
+void parameters_from_the_device_match(const TestPath& path) {
+  const Network network = mlp({3, 5, 2});
+  const std::vector<float> parameters = random_parameters(network, 3, 1);
+  Batch batch = path.batch(network, {.instances = 3});
+  batch.set_parameters(Array(parameters, path.device));
+  EXPECT_TRUE(same_bits(batch.parameters(), parameters));
+}
+
+void mixed_batch_matches(const TestPath& path) {
+  const std::vector<Network> networks{mlp({3, 5, 2}), elman({3, 4, 2})};
+  MixedBatch batch(networks, {.device = path.device});
+  const std::vector<float> inputs = uniform(12, 1);
+  const std::vector<float> outputs = batch.run(inputs);
+  for (std::size_t i = 0; i < networks.size(); ++i) {
+    const Reference reference(networks[i]);
+    std::vector<double> state(reference.state_size());
+    EXPECT_TRUE(near(row(outputs, i, networks.size()), reference.run(widened(batch.parameters(i)), inputs, state)));
+  }
+}
+
+/// The reference has no swarms, so this compares the leader and the ranks of each with those of plain sorting.
+void ranks_match(const TestPath& path) {
+  using namespace engine;
+  constexpr int swarms = 2, particles = 70, all = swarms * particles;
+  const std::vector<float> losses = uniform(all, 1, 0, 1);
+  std::vector<float> scalars(std::size_t{ES_PLACE + 1} * all, 2);
+  const auto scalar = [&](std::size_t name) { return std::span(scalars).subspan(name * all, all); };
+  std::ranges::copy(losses, scalar(LOSS).begin());
+  Backend& backend = open_backend(path.device);
+  const Buffer on_device = backend.allocate(scalars.size());
+  backend.upload(scalars, on_device.get(), 0);
+  backend.prepare(Choose{{swarms, particles, all, ES_PLACE}, {.scalars = on_device.get()}}).launch({});
+  backend.download(on_device.get(), 0, scalars);
+  for (int swarm = 0; swarm < swarms; ++swarm) {
+    const std::span<const float> own = row(losses, swarm, swarms);
+    EXPECT_EQ(scalar(LEADER)[swarm], std::ranges::min_element(own) - own.begin());
+    for (int p = 0; p < particles; ++p) {
+      EXPECT_EQ(scalar(ES_PLACE)[swarm * particles + p],
+                std::ranges::count_if(own, [&](float other) { return other < own[p]; }));
+    }
+  }
+}
+
+Network with_last_gather(Network network, Gather gather, Combine combine) {
+  network.neurons.back().gather = gather;
+  network.neurons.back().combine = combine;
+  return network;
+}
+
+Network with_a_stuck_neuron(Network network) {
+  network.faults = {{Fault::Kind::stuck, 5, 0, 0.5F}};
+  return network;
+}
+
+struct KernelCase {
+  std::vector<std::string_view> kernels;  ///< which the check must launch
+  KernelCheck check;
+};
+
+/// For a device with so many multiprocessors.
+std::vector<KernelCase> kernel_cases(std::size_t units) {
+  const Job one_sample{.instances = 2, .samples = 1};
+  const Job across_instances{.instances = 64 * units + 3, .samples = 3};
+  const Job across_samples{.instances = 2, .samples = 83};
+  const Job full_device{.instances = units, .samples = 83};
+  const Network convolutional =
+      cnn({6, 5, 2}, {{{{3, 2}}, 17}, {{{2, 2}, {2, 2}}, 0, Pool::max}, {{{2, 1}}, 3}}, {2}, {.activation = {"tanh"}});
+  return {
+      {{"move_kernel", "dense_neurons_kernel", "softmax_kernel", "compare_kernel", "tally_kernel", "outer_kernel"},
+       all_calls_match(mlp({3, 13, 2}, {.output_activation = "softmax"}), one_sample)},
+      {{"add_slices_kernel", "clear_kernel"}, all_calls_match(mlp({3, 13, 2}), {.instances = 1, .samples = 5})},
+      {{"change_kernel"}, all_calls_match(with_a_stuck_neuron(mlp({3, 13, 2})), one_sample)},
+      {{"distance_neurons_kernel", "share_kernel"}, all_calls_match(rbf({3, 70, 13}), one_sample)},
+      {{"relax_kernel"}, outputs_match(hopfield(9), one_sample)},
+      {{"any_outer_kernel"}, all_calls_match(random_maps(21, true), {.instances = 2, .samples = 3})},
+      {{"dense_columns_kernel"}, all_calls_match(mlp({5, 13, 2}), across_instances)},
+      {{"listed_kernel", "any_fold_kernel"},
+       outputs_match(random_graph({.steps = false, .small = true}), across_instances)},
+      {{"quad_kernel", "outer_samples_kernel"}, all_calls_match(mlp({3, 5, 2}), across_samples)},
+      {{"narrow_sum_kernel", "sheet_kernel", "sheet_total_kernel"},
+       all_calls_match(mlp({32, 8}), {.instances = 1, .samples = 1000})},
+      {{"wide_sum_kernel"}, all_calls_match(mlp({20, 37}), full_device)},
+      {{"narrow_fold_kernel"}, outputs_match(rbf({20, 37, 2}), across_samples)},
+      {{"wide_max_min_kernel"}, outputs_match(with_last_gather(mlp({20, 37}), Gather::max, Combine::min), full_device)},
+      {{"wide_window_kernel", "narrow_window_kernel", "window_kernel"},
+       all_calls_match(convolutional, {.instances = units, .samples = 5})},
+      {{"patches_kernel"}, patches_match},
+      {{"learning_neurons_kernel"}, online_epoch_matches(0)},
+      {{"map_kernel"}, online_epoch_matches(0.5)},
+      {{"choose_kernel", "places_kernel"}, ranks_match},
+      {{"arrange_kernel"}, parameters_from_the_device_match},
+      {{"mixed_kernel"}, mixed_batch_matches},
+  };
+}
+
+TEST(KernelCases, NameEveryBuiltInKernel) {
+  std::set<std::string_view> named;
+  for (const KernelCase& one : kernel_cases(1)) named.insert(one.kernels.begin(), one.kernels.end());
+  EXPECT_THAT(named, testing::UnorderedElementsAreArray(gpu::builtin_names().begin(), gpu::builtin_names().end()));
+}
+
+using BuiltInKernels = OnPath;
+FASCICLE_TEST_ON(BuiltInKernels, (std::vector<TestPath>{{"cuda"}, {every_device().back().device}}));
+
+// One test for all the cases, because each process loads the whole program of kernels.
+TEST_P(BuiltInKernels, EachRunsAndMatchesTheReference) {
+  for (const auto& [kernels, check] : kernel_cases(engine::open_backend(path().device).info().units)) {
+    SCOPED_TRACE(testing::Message() << "the case of " << kernels.front());
+    gpu::LaunchLog log;  // NOLINT(misc-const-correctness): the back end writes to it
+    check(path());
+    for (const std::string_view kernel : kernels) EXPECT_THAT(log.launches, testing::Contains(testing::Key(kernel)));
+  }
+}
+
+using Cublas = OnPath;
+FASCICLE_TEST_ON(Cublas, std::vector<TestPath>{{"cuda"}});
+
+/// The network needs a layer above the first, with a billion multiply-adds in the whole job.
+void expect_library_products(const TestPath& path, const Network& network, const Job& job) {
+  using gpu::LaunchLog;
+  Trial trial(path, network, job);
+  LaunchLog log;
+  trial.expect_run();
+  const std::size_t forward = log.launches[LaunchLog::library_product];
+  EXPECT_GT(forward, 0) << "cuBLAS did not run forward; is it installed?";
+  log.launches.clear();
+  trial.expect_gradient();
+  EXPECT_GE(log.launches[LaunchLog::library_product], forward + 1) << "cuBLAS did not run backward";
+  EXPECT_GT(log.launches[LaunchLog::library_weight_gradient], 0) << "cuBLAS computed no weight gradient";
+}
+
+TEST_P(Cublas, ProductsOfManyInstances) {
+  expect_library_products(path(), mlp({5, 131, 130, 3}, {.activation = {"tanh"}}), {.instances = 260, .samples = 250});
+}
+
+// The second use of the weights reads them transposed, and adds to the gradient of the first.
+TEST_P(Cublas, ProductsOfTiedWeights) {
+  expect_library_products(path(), autoencoder({131, 130}, {}, true), {.instances = 260, .samples = 250});
+}
+
+TEST_P(Cublas, ProductsOfOneLargeInstance) {
+  expect_library_products(path(), mlp({3, 1030, 1025, 2}, {.activation = {"tanh"}}), {.instances = 1, .samples = 1000});
+}
+
+}  // namespace
+}  // namespace fascicle::test
