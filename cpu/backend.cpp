@@ -9,7 +9,10 @@
 
 #include "cpu/kernels.hpp"
 #include "cpu/memory.hpp"
+#include "cpu/placement.hpp"
 #include "cpu/threads.hpp"
+#include "engine/host_memory.hpp"
+#include "engine/ranking.hpp"
 
 namespace fascicle::cpu {
 namespace {
@@ -37,23 +40,28 @@ int patience_of(const Sweep& sweep) {
 
 /// As Rank::places has them.
 void find_places(std::span<const float> losses, float* places) {
-  std::vector<float> sorted(losses.begin(), losses.end());
-  std::ranges::sort(sorted, is_ahead);
-  for (const float loss : losses) {
-    const auto equals = std::ranges::equal_range(sorted, loss, is_ahead);
-    *places++ = static_cast<float>(2 * (equals.begin() - sorted.begin()) + std::ssize(equals) - 1) / 2;
+  const std::vector<std::size_t> order = rank_on_host(losses);
+  for (std::size_t first = 0, end = 0; first < order.size(); first = end) {
+    while (end < order.size() && !is_ahead(losses[order[first]], losses[order[end]])) ++end;
+    for (std::size_t i = first; i < end; ++i) places[order[i]] = static_cast<float>(first + end - 1) / 2;
   }
+}
+
+Job job_of_member(const Member& member, Job job) {
+  job.weights.length = member.length;
+  job.history = job.fresh != 0 ? member.pass->history : 0;
+  return job;
 }
 
 class Cpu final : public Backend {
  public:
   explicit Cpu(const Kernels& kernels)
       : kernels_(kernels),
-        info_{.device = {"cpu", fmt::format("{} threads, {}", omp_get_max_threads(), kernels.name), usable_memory(),
-                         false},
-              .detail = kernels.name,
-              .lanes = kernels.lanes,
-              .cannot_fuse = "only a GPU back end compiles kernels; use auto or groups"} {}
+        info_{
+            .device = {"cpu", fmt::format("{} threads, {}", omp_get_max_threads(), kernels.name), host_memory(), false},
+            .detail = kernels.name,
+            .lanes = kernels.lanes,
+            .cannot_fuse = "only a GPU back end compiles kernels; use auto or groups"} {}
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   [[nodiscard]] Memory memory() const override { return Memory::host; }
@@ -66,6 +74,34 @@ class Cpu final : public Backend {
 
   void download(Address from, std::size_t offset, std::span<float> to) override {
     std::copy_n(static_cast<const float*>(from) + offset, to.size(), to.begin());
+  }
+
+  // The CPU's sums must not depend on how a job is cut into parts, so each part is placed as the whole job would be.
+
+  [[nodiscard]] int interleave(const Plan& plan, InstanceCounts instances) const override {
+    return choose_interleave(plan, instances.in_job, info_, tuning_);
+  }
+
+  [[nodiscard]] Placement place(const Pass& pass, const Job& job, int instances_in_job,
+                                const Wishes& wishes) const override {
+    Job whole = job;
+    whole.weights.instances = instances_in_job;
+    return choose_placement(pass, whole, wishes, info_, tuning_);
+  }
+
+  [[nodiscard]] MixedPlacement place_mixed(std::span<const Member> members, const Job& job) const override {
+    return {.lanes = place_member(members.front(), job).lanes, .slice = mixed_slice(job, tuning_.wanted_tasks)};
+  }
+
+  [[nodiscard]] Path describe(const Placement& placement) const override {
+    return {info_.device.name, "groups", name_of(placement.lanes), info_.detail};
+  }
+
+  [[nodiscard]] bool runs_updates(const Placement& /*placement*/) const override { return true; }
+
+  [[nodiscard]] bool descends_in_one_turn(const Pass& pass, const Job& job, int instances_in_job,
+                                          const Wishes& wishes) const override {
+    return job.length == 1 && place(pass, job, instances_in_job, wishes).turn() >= job.batch;
   }
 
   Task prepare(const Sweep& sweep) override {
@@ -89,7 +125,7 @@ class Cpu final : public Backend {
       const int slices = sweep.job.slices;
       auto* const scratch = static_cast<float*>(call.scratch);
       float* const parts = scratch + threads * workspace;
-      auto* const gradients = static_cast<float*>(sweep.operands.vectors[1]);
+      auto* const gradients = static_cast<float*>(sweep.operands.vectors[GRADIENT]);
       auto* const losses = static_cast<float*>(sweep.job.scalars > 0 ? sweep.operands.scalars : call.outputs);
       in_parallel(threads, units, [&](std::int64_t task, int thread, Watch& watch) {
         const auto slice = static_cast<int>(task % slices);
@@ -108,12 +144,13 @@ class Cpu final : public Backend {
 
   Task prepare(const Apply& apply) override {
     const Layout& layout = apply.map.layout;
-    const bool whole = apply.map.sums != none || apply.map.rule > ELEMENT_RULES;
+    const bool whole = apply.map.sums != none || is_instance_rule(apply.map.rule);
     const int piece = whole ? std::max(layout.length, 1) : 16384;
     const int pieces = std::max(divide_up(layout.length, piece), 1);
     const std::int64_t tasks = std::int64_t{tile_count(layout)} * pieces;
-    const double work =
-        apply.map.rule > ELEMENT_RULES ? 50 : 8.0 * std::min(piece, layout.length) * layout.interleave / kernels_.lanes;
+    const double work = is_instance_rule(apply.map.rule)
+                            ? 50
+                            : 8.0 * std::min(piece, layout.length) * layout.interleave / kernels_.lanes;
     return {[=, this, threads = threads_for(apply.threads, tasks, work)](const Call&) {
       in_parallel(threads, tasks, [&](std::int64_t task, int, Watch&) {
         const int first = static_cast<int>(task % pieces) * piece;
@@ -152,12 +189,10 @@ class Cpu final : public Backend {
     std::size_t workspace = 0;
     double work = 0;
     for (const Member& member : mixed.members) {
-      Job job = mixed.job;
-      job.weights.length = member.length;
-      job.history = job.fresh != 0 ? member.pass->history : 0;
+      const Job job = job_of_member(member, mixed.job);
       const Sweep sweep{member.pass,
                         job,
-                        place(*member.pass, job, info_, {}),
+                        place_member(member, mixed.job),
                         {.vectors = {static_cast<float*>(mixed.operands.vectors[0]) + member.weights},
                          .history = static_cast<float*>(mixed.operands.history) + member.history}};
       members->push_back({sweep, member.depth, patience_of(sweep)});
@@ -192,7 +227,12 @@ class Cpu final : public Backend {
   }
 
  private:
+  [[nodiscard]] Placement place_member(const Member& member, const Job& job) const {
+    return choose_placement(*member.pass, job_of_member(member, job), {}, info_, tuning_);
+  }
+
   const Kernels& kernels_;
+  Tuning tuning_;
   DeviceInfo info_;
 };
 

@@ -43,6 +43,13 @@ namespace {
 
 using namespace engine;
 
+// Each SIMD target compiles these formulas again, so their include guards are lifted.
+#undef FASCICLE_FORMULAS_ACTIVATIONS_H
+#undef FASCICLE_FORMULAS_LINKS_H
+#undef FASCICLE_FORMULAS_NEURONS_H
+#undef FASCICLE_FORMULAS_POOLS_H
+#undef FASCICLE_FORMULAS_RULES_H
+
 // clang-format off
 #include "cpu/real.inl"
 #include "engine/formulas/activations.h"

@@ -68,7 +68,7 @@ void map_elements(const Map& map, const Operands& operands, int tile, int first,
         static_cast<const float*>(operands.vectors.back()) + element_at(other, group * map.group + member, 0);
   }
   std::optional<Noise> noise;
-  if constexpr (wants >= WANTS_NOISE)
+  if constexpr (WANTS_ANY_NOISE(wants))
     noise.emplace(map, wants, tile, static_cast<int>(hn::GetLane(scalars.k[CLOCK])), first);
 
   Element element;
@@ -87,7 +87,7 @@ void map_elements(const Map& map, const Operands& operands, int tile, int first,
       }
       element.v[VECTORS - 1] = load(picked[0]);
     }
-    if constexpr (wants >= WANTS_NOISE) {
+    if constexpr (WANTS_ANY_NOISE(wants)) {
       noise->draw(i, picked);
       element.noise[0] = load(picked[0]);
       element.noise[1] = load(picked[1]);

@@ -1,15 +1,12 @@
 #include "cpu/memory.hpp"
 
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
-#include <algorithm>
 #include <cstdlib>
-#include <fstream>
 #include <memory>
 
 #include "engine/fail.hpp"
+#include "engine/host_memory.hpp"
 
 namespace fascicle::cpu {
 
@@ -21,20 +18,12 @@ engine::Buffer allocate(std::size_t floats) {
   std::size_t room = bytes + alignment;
   const engine::Buffer whole(std::calloc(room, 1), std::free);
   if (!whole)
-    engine::fail("not enough memory: {} bytes more are needed, and cpu has {} bytes in all", bytes, usable_memory());
+    engine::fail("not enough memory: {} bytes more are needed, and cpu has {} bytes in all", bytes,
+                 engine::host_memory());
   void* aligned = whole.get();
   std::align(alignment, bytes, aligned, room);
   if (alignment == huge_page) madvise(aligned, bytes, MADV_HUGEPAGE);
   return {whole, aligned};
-}
-
-std::size_t usable_memory() {
-  rlimit address_space{RLIM_INFINITY, RLIM_INFINITY};
-  getrlimit(RLIMIT_AS, &address_space);
-  std::size_t bytes = std::min<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), address_space.rlim_cur);
-  // Past a container's limit no allocation fails: the process is killed. With none, the file says "max".
-  if (std::size_t limit = 0; std::ifstream("/sys/fs/cgroup/memory.max") >> limit) bytes = std::min(bytes, limit);
-  return bytes;
 }
 
 }  // namespace fascicle::cpu

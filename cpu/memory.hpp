@@ -9,6 +9,4 @@ namespace fascicle::cpu {
 /// Zeros, aligned for any vector. Pages are taken only as they are touched.
 engine::Buffer allocate(std::size_t floats);
 
-std::size_t usable_memory();
-
 }  // namespace fascicle::cpu

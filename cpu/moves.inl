@@ -235,7 +235,7 @@ class Mover {
   }
 
   HWY_NOINLINE void change(Columns<across> at, const Move& move) const {
-    if (move.kind >= MOVE_DRAW) {
+    if (move.kind == MOVE_DRAW || move.kind == MOVE_FETCH || move.kind == MOVE_KEEP) {
       for (int c = 0; c < columns; ++c) {
         float* const slots = at.slot(move.slots.first) + c;
         move.kind == MOVE_DRAW ? draw(slots, move, c) : exchange(slots, move, c);

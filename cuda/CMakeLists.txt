@@ -7,6 +7,4 @@ fascicle_part(cuda
   SOURCES backend.cpp blas.cpp compiler.cpp replay.cpp builtin_kernels.cu ranking.cu
   USES engine gpu
   LINKS CUDA::cudart_static)
-add_dependencies(fascicle_cuda fascicle_gpu)
-target_include_directories(fascicle_cuda PRIVATE ${PROJECT_BINARY_DIR}/gpu)
 set_source_files_properties(builtin_kernels.cu PROPERTIES COMPILE_OPTIONS "--ftz=true;--prec-div=false;--prec-sqrt=false")

@@ -17,18 +17,17 @@ namespace {
 using namespace engine;
 
 constexpr int first_with_early_start = 90;
-// Multiply-adds. Below this our own kernels are about as fast, and spare the seconds that loading cuBLAS can take.
-constexpr double least_for_blas = 1e9;
+// Below `least_blas_work` our own kernels are about as fast, and spare the seconds that loading cuBLAS can take.
+constexpr gpu::Tuning cuda_tuning{.launch_cost = 16000, .least_blas_work = 1e9};
 
 class Cuda final : public gpu::Backend {
  public:
-  explicit Cuda(int device) : device_(device) {
+  explicit Cuda(int device) : gpu::Backend(cuda_tuning), device_(device) {
     cudaDeviceProp card{};
     check(cudaGetDeviceProperties(&card, device), "asking about a card");
     architecture_ = 10 * card.major + card.minor;
     const Device named{fmt::format("cuda:{}", device), card.name, card.totalGlobalMem, true};
     info_ = {.device = named,
-             .kernels = true,
              .lanes = card.warpSize,
              .units = card.multiProcessorCount,
              .max_threads = card.maxThreadsPerBlock,
@@ -36,7 +35,6 @@ class Cuda final : public gpu::Backend {
                  static_cast<int>(std::min<std::size_t>(card.sharedMemPerBlockOptin, 112U << 10U) / sizeof(float)),
              .lone_floats = static_cast<int>(card.sharedMemPerBlockOptin / sizeof(float)),
              .most_crew = card.clusterLaunch != 0 ? 8 : 1,
-             .launch_cost = 16000,
              .cannot_fuse = compiler_problem(architecture_)};
   }
 
@@ -95,7 +93,7 @@ class Cuda final : public gpu::Backend {
   }
 
   [[nodiscard]] bool multiplies(double work) override {
-    if (work < least_for_blas) return false;
+    if (work < tuning().least_blas_work) return false;
     select();
     std::call_once(blas_opened_, [&] { blas_ = Blas::open(); });
     return blas_ != nullptr;

@@ -1,8 +1,8 @@
 #include <map>
 
-#include "builtin_kernels.h"
 #include "cuda/device_code.hpp"
 #include "gpu/builtin_list.hpp"
+#include "gpu/kernels/builtin.h"
 
 const void* fascicle::cuda::builtin_kernel(const std::string& name) {
 #define ENTRY(kernel) {#kernel, reinterpret_cast<const void*>(&kernel)},

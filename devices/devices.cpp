@@ -1,5 +1,7 @@
 // The one place that knows which back ends were built. Each kind's devices are looked for once, on first use.
 
+#include "devices/devices.hpp"
+
 #include <algorithm>
 #include <charconv>
 
@@ -84,7 +86,7 @@ Backend& numbered(const std::string& name, std::string_view number, const Found&
 
 }  // namespace
 
-Backend& engine::open_backend(const std::string& name) {
+Backend& open_backend(const std::string& name) {
   if (name == "auto") return best();
   if (name == "cpu" || name == "reference") return best_cpu();
   const std::size_t colon = name.find(':');

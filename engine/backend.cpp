@@ -1,12 +1,7 @@
 #include "engine/backend.hpp"
 
-#include <algorithm>
-#include <bit>
-#include <cmath>
-#include <cstdint>
-#include <numeric>
-
-#include "engine/fail.hpp"
+#include "engine/host_memory.hpp"
+#include "engine/ranking.hpp"
 
 namespace fascicle::engine {
 
@@ -24,26 +19,7 @@ void Backend::arrange(const Arrange& how, Address vectors, Address rows, Address
 std::vector<std::size_t> Backend::ranking(Address scores, std::size_t count) {
   std::vector<float> values(count);
   download(scores, 0, values);
-  // A score's bits, turned so that they sort as it does, above its index.
-  std::vector<std::size_t> order(count);
-  for (std::size_t i = 0; i < count; ++i) {
-    const auto bits = std::bit_cast<std::uint32_t>(values[i] + 0.0F);
-    const std::uint32_t key = std::isnan(values[i]) ? UINT32_MAX : values[i] < 0 ? ~bits : bits | 0x80000000U;
-    order[i] = std::size_t{key} << 32U | i;
-  }
-  // By radix: each of MPI's ranks sorts all the job's errors at every check.
-  constexpr unsigned digit_bits = 11;
-  std::vector<std::size_t> sorted(count);
-  for (unsigned shift = 32; shift < 64; shift += digit_bits) {
-    const auto digit = [&](std::size_t entry) { return entry >> shift & ((1U << digit_bits) - 1); };
-    std::array<std::uint32_t, 1U << digit_bits> starts{};
-    for (const std::size_t entry : order) ++starts[digit(entry)];
-    std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
-    for (const std::size_t entry : order) sorted[starts[digit(entry)]++] = entry;
-    order.swap(sorted);
-  }
-  for (std::size_t& entry : order) entry &= UINT32_MAX;
-  return order;
+  return rank_on_host(values);
 }
 
 Buffer upload_table(Backend& backend, std::span<const int> words) {
@@ -66,10 +42,7 @@ void Launcher::launch(const Task& task, Call call) {
 
 void require_memory(const Backend& backend, double floats, const std::string& purpose) {
   const Device& device = backend.info().device;
-  const double bytes = floats * sizeof(float);
-  if (bytes <= static_cast<double>(device.memory)) return;
-  fail("not enough memory for {}: {:.0f} bytes are needed, and {} has {} bytes", purpose, bytes, device.name,
-       device.memory);
+  require_memory(device.name, device.memory, floats, purpose);
 }
 
 }  // namespace fascicle::engine

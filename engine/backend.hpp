@@ -39,7 +39,23 @@ class Backend {
   virtual void wait() = 0;
   virtual std::unique_ptr<Turns> turns() { return std::make_unique<Turns>(); }
 
-  /// A sweep with several slices, or under the groups schedule on a GPU, is given one update at a time, and no maps.
+  // A placement depends on sizes alone, so that the same job always adds up in the same order.
+
+  /// How many instances' weights lie side by side. It holds for all that is done with them.
+  [[nodiscard]] virtual int interleave(const Plan& plan, InstanceCounts instances) const = 0;
+  /// `job` counts the instances on this device, and `instances_in_job` those of all parts.
+  [[nodiscard]] virtual Placement place(const Pass& pass, const Job& job, int instances_in_job,
+                                        const Wishes& wishes) const = 0;
+  [[nodiscard]] virtual MixedPlacement place_mixed(std::span<const Member> members, const Job& job) const = 0;
+  [[nodiscard]] virtual Path describe(const Placement& placement) const = 0;
+  /// Whether a unit that has all of an update's samples also applies the maps, and goes on to the next update.
+  [[nodiscard]] virtual bool runs_updates(const Placement& placement) const = 0;
+  /// Whether a unit would take a mini-batch of several samples at once, so that it can move the weights without
+  /// storing their gradient. The arguments are those of `place`.
+  [[nodiscard]] virtual bool descends_in_one_turn(const Pass& pass, const Job& job, int instances_in_job,
+                                                  const Wishes& wishes) const = 0;
+
+  /// A sweep with several slices, or whose units do not run updates, is given one update at a time, and no maps.
   virtual Task prepare(const Sweep& sweep) = 0;
   virtual Task prepare(const Apply& apply) = 0;
   virtual Task prepare(const Choose& choose) = 0;
@@ -52,16 +68,13 @@ class Backend {
   virtual std::vector<std::size_t> ranking(Address scores, std::size_t count);
 };
 
-/// The one back end for a name that BatchOptions::device allows. Defined in devices/, which knows them all.
-Backend& open_backend(const std::string& name);
-
 /// A table of ints on the device.
 Buffer upload_table(Backend& backend, std::span<const int> words);
 
 /// A batch's hold on its device: the order of its calls, and the scratch that its tasks share.
 class Launcher {
  public:
-  explicit Launcher(const std::string& device) : backend(open_backend(device)), turns(backend.turns()) {}
+  explicit Launcher(Backend& device) : backend(device), turns(backend.turns()) {}
   void launch(const Task& task, Call call);
 
   Backend& backend;

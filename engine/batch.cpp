@@ -7,13 +7,14 @@
 
 #include "engine/batch_impl.hpp"
 #include "engine/fail.hpp"
+#include "engine/host_memory.hpp"
 
 namespace fascicle {
 
 using namespace engine;
 
-Batch::Impl::Impl(Network given, const BatchOptions& options)
-    : Population(std::move(given), options),
+Batch::Impl::Impl(Backend& device, Network given, const BatchOptions& options)
+    : Population(device, std::move(given), options),
       made_with(options),
       history(zeros({instances(), plan.depth * plan.width, weights.layout().interleave, 0})) {
   const std::scoped_lock turn(*turns);
@@ -43,7 +44,7 @@ Batch::Impl::Prepared Batch::Impl::prepare(const Request& request) {
     operands.vectors[1] = gradient->address();
   }
   const Sweep placed = sweep(std::move(pass), sizes, operands);
-  return {engine::prepare(backend, {placed}), describe(placed.placement, backend.info())};
+  return {engine::prepare(backend, {placed}), backend.describe(placed.placement)};
 }
 
 void Batch::Impl::evaluate(const Request& request, const Call& call) {
@@ -128,8 +129,6 @@ void Batch::Impl::set_parameters(int first, int end, const View& rows) {
   untouched = false;
 }
 
-Batch::Batch(Network network, const BatchOptions& options)
-    : impl_(std::make_unique<Impl>(std::move(network), options)) {}
 Batch::Batch(Batch&&) noexcept = default;
 Batch& Batch::operator=(Batch&&) noexcept = default;
 Batch::~Batch() = default;
@@ -186,7 +185,7 @@ void Batch::loss(View inputs, View targets, MutableView errors) {
 }
 
 std::vector<float> Batch::gradient(View inputs, View targets, Loss loss) {
-  require_memory(open_backend("cpu"), 1.0 * impl_->instances() * impl_->plan.length, "the gradient");
+  require_host_memory(1.0 * impl_->instances() * impl_->plan.length, "the gradient");
   std::vector<float> rows(instances() * impl_->plan.summary.parameters);
   gradient(inputs, targets, rows, loss);
   return rows;

@@ -10,7 +10,7 @@
 namespace fascicle {
 
 struct Batch::Impl : engine::Population {
-  Impl(Network given, const BatchOptions& options);
+  Impl(engine::Backend& device, Network given, const BatchOptions& options);
 
   enum class Purpose : std::uint8_t { run, loss, gradient, backward, backward_to_inputs };
   struct Request {

@@ -10,8 +10,6 @@ namespace fascicle::engine {
 
 using Count = std::int64_t;
 
-constexpr Count registers_for_weights = 176;  ///< of a GPU thread's 255
-
 inline int within(Count value, Count low, Count high) { return static_cast<int>(std::max(low, std::min(value, high))); }
 
 inline int power_of_two(Count value, int low, int high) {
@@ -52,10 +50,10 @@ class Chooser {
 
   [[nodiscard]] Count tiles(const Placement& placement) const { return placement.tiles(job_.weights); }
 
-  /// Each slice has a gradient and a history of its own, and all of these must fit in `room`.
-  void slice(Placement& placement, Count wanted, Count room) const {
-    const Count each = Count{tile_count(job_.weights)} * job_.weights.interleave *
-                       (1 + (learns_ ? job_.weights.length : 0) + (device_.kernels ? pass_.history : 0));
+  /// Each slice has a gradient and `history` more floats for each instance, and all of these must fit in `room`.
+  void slice(Placement& placement, Count wanted, Count room, int history) const {
+    const Count each =
+        Count{tile_count(job_.weights)} * job_.weights.interleave * (1 + (learns_ ? job_.weights.length : 0) + history);
     const Count turns = divide_up<Count>(sequences_, placement.turn());
     const Count slices = within(std::min(wanted, room / each), 1, turns);
     placement.slices = static_cast<int>(divide_up(turns, divide_up(turns, slices)));
@@ -78,7 +76,5 @@ class Chooser {
   bool dense_ = true;
   bool sums_ = true;
 };
-
-Placement place_on_gpu(const Pass& pass, const Job& job, const DeviceInfo& device, const Wishes& wishes);
 
 }  // namespace fascicle::engine

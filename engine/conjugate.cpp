@@ -72,8 +72,10 @@ class Conjugator {
       complete(receivers_[s + 2]);
       mute(plan_.stages[s].pins);
       for (const Softmax& softmax : plan_.stages[s].softmaxes) {  // the slopes are its outputs, before any is pinned
-        pass_.backward.emplace_back(
-            Softmax{softmax.first + to_slopes_, softmax.count, none, softmax.first + to_errors_});
+        pass_.backward.emplace_back(Softmax{.first = softmax.first + to_slopes_,
+                                            .count = softmax.count,
+                                            .slopes = none,
+                                            .errors = softmax.first + to_errors_});
       }
       for (const Fold& fold : plan_.stages[s].folds) send_back(fold, next_share);
     }
@@ -215,8 +217,19 @@ class Conjugator {
     const Sliding s = plan_.tables.sliding(fold.block);
     Block block = from_constant(fold.block.target + to_errors_, fold.block.targets, one_, fold.bias);
     // A window that stands still on the constant.
-    if (is_windowed(fold.block))
-      block.window = pass_.tables.add_struct(Sliding{s.rows, s.columns, s.channels, 1, 1, 1, 1, 1, 0, 0, 0, 0, 0, 0});
+    if (is_windowed(fold.block)) {
+      const Sliding still{.rows = s.rows,
+                          .columns = s.columns,
+                          .channels = s.channels,
+                          .source_rows = 1,
+                          .source_columns = 1,
+                          .source_channels = 1,
+                          .height = 1,
+                          .width = 1,
+                          .stride_down = 0,
+                          .stride_across = 0};
+      block.window = pass_.tables.add_struct(still);
+    }
     pass_.outer.push_back(block);
   }
 
@@ -242,7 +255,11 @@ class Conjugator {
     if (links == 0) return;
     if (fold.fold != FOLD_SUM) {
       const int by_weight = std::exchange(next_share, next_share + links);
-      pass_.backward.emplace_back(Share{block, fold.fold, errors, by_weight + to_signal_shares_, by_weight});
+      pass_.backward.emplace_back(Share{.block = block,
+                                        .fold = fold.fold,
+                                        .errors = errors,
+                                        .by_signal = by_weight + to_signal_shares_,
+                                        .by_weight = by_weight});
       pass_.outer.push_back(from_constant(by_weight, links, one_, block.weight));
       for (int j = 0; j < links; ++j) {
         const int source = plan_.tables.source_of(block, j);

@@ -88,20 +88,20 @@ void set_apart(Outline& outline, Outline::Entry& entry) {
 Sliding sliding_of(const Window& window, Extent grid, std::size_t source_channels, std::size_t channels) {
   const Extent places = window.places(grid);
   const auto word = [](std::size_t size) { return static_cast<int>(size); };
-  return {word(places[0]),
-          word(places[1]),
-          word(channels),
-          word(grid[0]),
-          word(grid[1]),
-          word(source_channels),
-          word(window.size[0]),
-          word(window.size[1]),
-          word(window.stride[0]),
-          word(window.stride[1]),
-          word(window.padding[0]),
-          word(window.padding[1]),
-          0,
-          word(source_channels)};
+  return {.rows = word(places[0]),
+          .columns = word(places[1]),
+          .channels = word(channels),
+          .source_rows = word(grid[0]),
+          .source_columns = word(grid[1]),
+          .source_channels = word(source_channels),
+          .height = word(window.size[0]),
+          .width = word(window.size[1]),
+          .stride_down = word(window.stride[0]),
+          .stride_across = word(window.stride[1]),
+          .padding_down = word(window.padding[0]),
+          .padding_across = word(window.padding[1]),
+          .reversed = 0,
+          .tap_stride = word(source_channels)};
 }
 
 EntrySize complete_last_entry(const Network& network, Outline& outline) {

@@ -37,10 +37,11 @@ class Eraser {
       fail("the mask has {} entries, but there are {} instances", count, instances_);
     if (!task_.launch) return;
     if (mask.memory == Memory::host) {
-      flags_.set_row(0, {mask.data, count});
+      flags_.set_row(FORGET_WANTED, {mask.data, count});
     } else {
-      backend_.arrange({{1, instances_, 1, 0}, instances_, 0, 1, 0}, flags_.address(), Stand().in(backend_, mask),
-                       nullptr);
+      const Arrange how{
+          .layout = {.instances = 1, .length = instances_, .interleave = 1}, .width = instances_, .into_vectors = 1};
+      backend_.arrange(how, flags_.address(), Stand().in(backend_, mask), nullptr);
     }
     task_.launch({});
   }

@@ -18,21 +18,39 @@ struct Ring {
 inline Index from(int first) { return {first, none}; }
 
 inline Move move(int kind, int count, Index slots, Index others, int scaling = none) {
-  return {kind, count, slots, others, scaling, none, 0, 0, 1, 0, 0};
+  return {
+      .kind = kind, .count = count, .slots = slots, .others = others, .scaling = scaling, .patches = none, .depth = 1};
 }
 
 inline Move with_value(int kind, int first, int count, float value) {
-  return {kind, count, from(first), from(0), none, none, value, 0, 1, 0, 0};
+  Move step = move(kind, count, from(first), from(0));
+  step.value = value;
+  return step;
 }
 
 inline Move fill(int first, int count, float value) { return with_value(MOVE_FILL, first, count, value); }
 
+/// Gives a slot the scalar in `row`, times the share of the training that is left to the power `exponent`.
+inline Move falling(int slot, int row, int exponent) {
+  Move step = move(MOVE_FALLING, 1, from(slot), from(row));
+  step.exponent = exponent;
+  return step;
+}
+
+inline Move on_ring(Move step, Ring ring, int delay) {
+  step.ring = ring.first;
+  step.depth = ring.depth;
+  step.width = ring.width;
+  step.delay = delay;
+  return step;
+}
+
 inline Move recall(Ring ring, int delay, int count, Index slots, Index columns) {
-  return {MOVE_RECALL, count, slots, columns, none, none, 0, ring.first, ring.depth, ring.width, delay};
+  return on_ring(move(MOVE_RECALL, count, slots, columns), ring, delay);
 }
 
 inline Move remember(Ring ring, Index slots) {
-  return {MOVE_REMEMBER, ring.width, slots, from(0), none, none, 0, ring.first, ring.depth, ring.width, 0};
+  return on_ring(move(MOVE_REMEMBER, ring.width, slots, from(0)), ring, 0);
 }
 
 /// The outer block of weights that act as links from the slot `one`, such as biases.

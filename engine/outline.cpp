@@ -148,7 +148,7 @@ Outline::Outline(const Network& network) : groups(network.neurons.size()) {
     groups[g].first = neurons;
     groups[g].size = static_cast<int>(given.size);
     groups[g].softmax = is_softmax(given);
-    groups[g].fold = static_cast<int>(given.gather) + (given.combine == Combine::min ? FOLD_CLIPS : 0);
+    groups[g].fold = fold_of(given.gather, given.combine);
     neurons += groups[g].size;
   }
 

@@ -144,8 +144,16 @@ std::vector<Compare> compare(const Plan& plan, const Intake& intake, std::span<c
   for (const auto& [kind, alike] : by_loss) {
     std::vector<int> slots;
     for (const int column : alike) slots.push_back(plan.outputs[column].slot);
-    steps.push_back({static_cast<int>(alike.size()), pass.tables.index(slots), pass.tables.index(alike), intake.given,
-                     plan.output_scaling, kind.first, kind.second, pass.tally, pass.tallies, carries, 0, 0, 0});
+    steps.push_back({.count = static_cast<int>(alike.size()),
+                     .slots = pass.tables.index(slots),
+                     .columns = pass.tables.index(alike),
+                     .given = intake.given,
+                     .scaling = plan.output_scaling,
+                     .loss = kind.first,
+                     .gain = kind.second,
+                     .tally = pass.tally,
+                     .tallies = pass.tallies,
+                     .carries = carries});
   }
   return steps;
 }

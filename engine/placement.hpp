@@ -12,14 +12,12 @@ namespace fascicle::engine {
 struct DeviceInfo {
   Device device;
   std::string detail;         ///< for Path::detail
-  bool kernels = false;       ///< it runs the text of gpu/, and not SIMD loops
   int lanes = 1;              ///< of a vector or a warp
   int units = 1;              ///< multiprocessors
   int max_threads = 1;        ///< in a work-group
   int local_floats = 0;       ///< in a work-group's local memory
   int lone_floats = 0;        ///< likewise, if it has a multiprocessor to itself
   int most_crew = 1;          ///< work-groups that can write to each other's local memory
-  int launch_cost = 0;        ///< the weights that one multiprocessor streams between two dependent launches
   std::string cannot_fuse{};  ///< why no kernel can be compiled, if none can
 };
 
@@ -58,34 +56,30 @@ struct Placement {
   }
 };
 
-constexpr std::size_t gpu_workspace = std::size_t{120} << 20U;  ///< floats
-constexpr std::int64_t least_for_crew = 8192;                   ///< links in a block
-/// A fused kernel is unrolled up to this many multiply-adds; compiling takes about a second there, and grows faster.
-constexpr std::int64_t unroll_limit = 1200;
-
-/// How many instances' weights lie side by side. It holds for all that is done with them.
-int interleave(const Plan& plan, std::size_t instances, const DeviceInfo& device);
-
-/// Depends on sizes alone, so that the same job always adds up in the same order.
-Placement place(const Pass& pass, const Job& job, const DeviceInfo& device, const Wishes& wishes);
-
-/// The tiles of the gradient that a fused kernel's threads keep: each is 4 targets by so many sources `across`.
-struct OuterTiles {
-  std::int64_t count;
-  int across;
+/// How a batch of different topologies is laid over a device.
+struct MixedPlacement {
+  Lanes lanes;  ///< of the first network, where they differ
+  int slice;    ///< sequences in each slice
 };
 
-OuterTiles outer_tiles(const Pass& pass);
-
-/// What a fused kernel keeps in local memory, in floats.
-struct LocalMemory {
-  std::int64_t pitch;  ///< between slots
-  std::int64_t signals;
-  std::int64_t floats;  ///< in all
+/// The instances of a batch that may be one part of a larger job, as under MPI.
+struct InstanceCounts {
+  std::size_t here;
+  std::size_t in_job;
 };
 
-LocalMemory local_memory(const Pass& pass, const Job& job, const Placement& placement);
+/// What the back ends look at when they decide whether to interleave a network's instances.
+struct LinkMix {
+  bool mostly_listed;
+  std::size_t most_dense_links;  ///< in any link group
+};
 
-Path describe(const Placement& placement, const DeviceInfo& device);
+LinkMix link_mix(const Plan& plan);
+
+/// The sequences in a slice of a mixed batch, such that there are about `wanted_units` units in all.
+int mixed_slice(const Job& job, int wanted_units);
+
+/// As in Path::lanes.
+std::string name_of(Lanes lanes);
 
 }  // namespace fascicle::engine

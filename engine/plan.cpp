@@ -6,10 +6,10 @@
 #include <set>
 
 #include "engine/apart_blocks.hpp"
-#include "engine/backend.hpp"
 #include "engine/bundles.hpp"
 #include "engine/draws.hpp"
 #include "engine/fail.hpp"
+#include "engine/host_memory.hpp"
 
 namespace fascicle::engine {
 namespace {
@@ -109,10 +109,15 @@ class Compiler {
       std::ranges::copy(settling_order(seed_, round, group.size), std::back_inserter(orders));
     }
     const auto pin = plan_.pins.find(group.first);
-    plan_.relaxations.push_back({slots_[group.first], group.size, positions_.store(entry.weights, entry.count),
-                                 group.biases == none ? none : positions_.store(group.biases, group.size),
-                                 pin == plan_.pins.end() ? none : pin->second.flag, plan_.tables.add(orders), rounds,
-                                 group.functions[0].p[0], group.functions[0].p[1]});
+    plan_.relaxations.push_back({.first = slots_[group.first],
+                                 .count = group.size,
+                                 .weight = positions_.store(entry.weights, entry.count),
+                                 .bias = group.biases == none ? none : positions_.store(group.biases, group.size),
+                                 .pins = pin == plan_.pins.end() ? none : pin->second.flag,
+                                 .orders = plan_.tables.add(orders),
+                                 .rounds = rounds,
+                                 .low = group.functions[0].p[0],
+                                 .high = group.functions[0].p[1]});
     const std::string& name = network_.neurons[g].name;
     const auto links = static_cast<std::size_t>(entry.count - group.size);
     plan_.summary.groups.push_back({links, network_.neurons[g].size, links, {name}, {name}});
@@ -150,7 +155,7 @@ class Compiler {
       const int source = slots_[graph_.source(outline_.groups[entry.from].first, entry.delay)];
       folds.push_back(open_sum(apart_.block(e, first, source), folds.size() > earlier));
       if (const Pool pool = network_.links[e].pool; pool != Pool::none) {
-        folds.back().fold = POOL_MAX + static_cast<int>(pool) - static_cast<int>(Pool::max);
+        folds.back().fold = fold_of(pool);
       }
     }
 
@@ -196,8 +201,7 @@ class Compiler {
       for (const int e : graph_.dense_into(graph_.group_of(neuron)))
         links += outline_.groups[outline_.entries[e].from].size;
     }
-    require_memory(open_backend("cpu"), floats_each * links,
-                   fmt::format("listing {:.0f} links that are not summed", links));
+    require_host_memory(floats_each * links, fmt::format("listing {:.0f} links that are not summed", links));
   }
 
   void add_listed_block(const Bundle& bundle, int first, std::vector<Block>& blocks, bool needs_a_block) {

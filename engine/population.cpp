@@ -65,8 +65,8 @@ Job job_of(const Samples& samples, int inputs, int outputs, bool series, std::si
   return job;
 }
 
-Population::Population(Network given, const BatchOptions& options)
-    : Launcher(options.device),
+Population::Population(Backend& device, Network given, const BatchOptions& options)
+    : Launcher(device),
       given_parameters(given.faults.empty() ? 0 : given.parameter_count()),
       network(with_added_links(std::move(given))),
       plan(compile(network, options.seed)),
@@ -104,7 +104,12 @@ void Population::arrange(Layout layout, Address vectors, Address rows, bool one_
   }
 
   if (layout.shared != 0 && into_vectors) layout.instances = layout.interleave;
-  backend.arrange({layout, width, one_row ? 0 : width, into_vectors ? 1 : 0, 1}, vectors, rows, positions_.get());
+  const Arrange how{.layout = layout,
+                    .width = width,
+                    .pitch = one_row ? 0 : width,
+                    .into_vectors = into_vectors ? 1 : 0,
+                    .has_table = 1};
+  backend.arrange(how, vectors, rows, positions_.get());
 }
 
 std::vector<float> Population::joined(std::span<const float> own) const {
@@ -120,9 +125,8 @@ Layout Population::layout_for(std::size_t copies) const {
     fail("{:.0f} instances are too many; the limit is {}",
          static_cast<double>(part.whole) * static_cast<double>(copies), max_instances);
   }
-  // The CPU's sums must not depend on how a job is cut into parts. A GPU is better filled for the part that it has.
-  const std::size_t counted = backend.info().kernels ? count_ : part.whole;
-  return {count_ * static_cast<int>(copies), plan.length, interleave(plan, counted * copies, backend.info()), 0};
+  const int interleave = backend.interleave(plan, {.here = count_ * copies, .in_job = part.whole * copies});
+  return {.instances = count_ * static_cast<int>(copies), .length = plan.length, .interleave = interleave};
 }
 
 Job Population::job(const Samples& samples, const Layout& layout, std::size_t longest_sequence) const {
@@ -134,15 +138,18 @@ Job Population::job(const Samples& samples, const Layout& layout, std::size_t lo
   return job;
 }
 
-Placement Population::place(const Pass& pass, Job job) const {
-  if (!backend.info().kernels) job.weights.instances = job.weights.instances / count_ * static_cast<int>(part.whole);
-  return engine::place(pass, job, backend.info(), wishes);
+int Population::instances_in_job(const Job& job) const {
+  return job.weights.instances / count_ * static_cast<int>(part.whole);
+}
+
+bool Population::descends_in_one_turn(const Pass& pass, const Job& job) const {
+  return backend.descends_in_one_turn(pass, job, instances_in_job(job), wishes);
 }
 
 Sweep Population::sweep(Pass pass, Job job, const Operands& operands, std::vector<Map> update) const {
   job.history = pass.history + pass.chain * job.batch;
   job.terms = pass.terms;
-  const Placement placement = place(pass, job);
+  const Placement placement = backend.place(pass, job, instances_in_job(job), wishes);
   job.slices = placement.slices;
   job.slice = round_up(divide_up(job.batch, job.slices), placement.turn());
   return {std::make_shared<const Pass>(std::move(pass)), job, placement, operands, std::move(update)};

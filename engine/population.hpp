@@ -18,7 +18,7 @@ Job job_of(const Samples& samples, int inputs, int outputs, bool series, std::si
 
 /// A compiled network's weights on a device, and the means to build and launch programs over them.
 struct Population : Launcher {
-  Population(Network given, const BatchOptions& options);
+  Population(Backend& device, Network given, const BatchOptions& options);
 
   [[nodiscard]] int instances() const { return count_; }
   /// The job's number for one of the batch's instances.
@@ -30,7 +30,8 @@ struct Population : Launcher {
 
   /// One update over all the samples, for vectors laid out so. With delays they are one sequence, unless cut.
   [[nodiscard]] Job job(const Samples& samples, const Layout& layout, std::size_t longest_sequence = SIZE_MAX) const;
-  [[nodiscard]] Placement place(const Pass& pass, Job job) const;
+  /// As in Backend.
+  [[nodiscard]] bool descends_in_one_turn(const Pass& pass, const Job& job) const;
   /// Places a job on the device.
   [[nodiscard]] Sweep sweep(Pass pass, Job job, const Operands& operands, std::vector<Map> update = {}) const;
   [[nodiscard]] Map map(int rule, const Layout& layout, int scalars) const;
@@ -60,6 +61,9 @@ struct Population : Launcher {
   bool untouched = false;  ///< the weights are still those that the batch began with, and none were given
 
  private:
+  /// The job's instances, and those that the other parts have in their place.
+  [[nodiscard]] int instances_in_job(const Job& job) const;
+
   int count_;
   Buffer positions_;  // of each flat parameter
 };

@@ -35,7 +35,7 @@ class Preparer {
   /// A unit that sees a whole update runs the maps itself, and goes on to the next. Otherwise each is a launch.
   Task operator()(const Sweep& sweep) {
     const Job job = sweep.job;
-    const bool whole = job.slices == 1 && (sweep.placement.fused || !backend_.info().kernels);
+    const bool whole = job.slices == 1 && backend_.runs_updates(sweep.placement);
     const Task part = whole ? backend_.prepare(sweep) : one_update(sweep);
     return {[part, job, stride = whole ? job.end - job.first : job.batch](Call call) {
               for (call.first = job.first; call.first < job.end; call.first = call.end) {

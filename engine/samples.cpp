@@ -6,6 +6,7 @@
 
 #include "engine/entries.hpp"
 #include "engine/fail.hpp"
+#include "engine/host_memory.hpp"
 
 namespace fascicle::engine {
 
@@ -47,7 +48,7 @@ std::vector<float> outputs_for(const View& inputs, std::size_t instances, std::s
                                std::size_t output_count) {
   const Rows rows = rows_of(inputs, static_cast<int>(instances), static_cast<int>(input_count), "the inputs");
   const Shape shape{instances, static_cast<std::size_t>(rows.count), output_count};
-  require_memory(open_backend("cpu"), static_cast<double>(shape.count()), "outputs of " + to_string(shape));
+  require_host_memory(static_cast<double>(shape.count()), "outputs of " + to_string(shape));
   return std::vector<float>(shape.count());
 }
 

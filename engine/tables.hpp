@@ -45,7 +45,18 @@ class Tables {
 
   /// A dense block is a window with one place and one tap.
   [[nodiscard]] Sliding sliding(const Block& block) const {
-    if (!is_windowed(block)) return {1, 1, block.targets, 1, 1, block.sources, 1, 1, 1, 1, 0, 0, 0, 0};
+    if (!is_windowed(block)) {
+      return {.rows = 1,
+              .columns = 1,
+              .channels = block.targets,
+              .source_rows = 1,
+              .source_columns = 1,
+              .source_channels = block.sources,
+              .height = 1,
+              .width = 1,
+              .stride_down = 1,
+              .stride_across = 1};
+    }
     Sliding found{};
     std::memcpy(&found, &words_[block.window], sizeof found);
     return found;
@@ -80,8 +91,16 @@ class Tables {
     const int each = starts[1];
     const bool even = std::ranges::adjacent_find(starts, [&](int a, int b) { return b - a != each; }) == starts.end();
     const int targets = static_cast<int>(starts.size()) - 1;
-    return {target, targets, even ? each : none, none, none, 0, 0, even ? none : add(starts), add(sources), none,
-            none,   none};
+    return {.target = target,
+            .targets = targets,
+            .sources = even ? each : none,
+            .weight = none,
+            .source = none,
+            .rows = even ? none : add(starts),
+            .links = add(sources),
+            .picks = none,
+            .owners = none,
+            .window = none};
   }
 
   /// Likewise, from links in any order. Each picks its own weight, unless they all have `none`.

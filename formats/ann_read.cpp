@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
-#include "engine/backend.hpp"
 #include "engine/fail.hpp"
+#include "engine/host_memory.hpp"
 #include "engine/outline.hpp"
 #include "formats/ann.hpp"
 #include "formats/models.hpp"
@@ -56,7 +56,7 @@ Network network_of(AnnType type, const std::vector<std::size_t>& sizes) {
 template <typename Value>
 void lengthen(std::vector<Value>& list, std::size_t size, Value value) {
   if (list.size() == size) return;
-  engine::require_memory(engine::open_backend("cpu"), double(size) * sizeof(Value) / sizeof(float), "this structure");
+  engine::require_host_memory(double(size) * sizeof(Value) / sizeof(float), "this structure");
   list.assign(size, value);
 }
 

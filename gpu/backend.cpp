@@ -1,10 +1,13 @@
 #include "gpu/backend.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 
 #include "engine/fail.hpp"
 #include "gpu/builtin_list.hpp"
+#include "gpu/placement.hpp"
 #include "gpu/schedules.hpp"
 
 namespace fascicle::gpu {
@@ -22,6 +25,28 @@ Arrays::Arrays(const Operands& operands, const Call& call, Address tables)
     : addresses{call.inputs,      call.targets,   call.outputs, call.scratch, operands.history,
                 operands.scalars, operands.order, tables,       operands.mask} {
   std::ranges::copy(operands.vectors, addresses.end() - VECTORS);
+}
+
+// A GPU is filled best if it is placed for the instances that it has, whatever the other parts of the job have.
+
+int Backend::interleave(const Plan& plan, InstanceCounts instances) const {
+  return choose_interleave(plan, instances.here, info(), tuning_);
+}
+
+Placement Backend::place(const Pass& pass, const Job& job, int /*instances_in_job*/, const Wishes& wishes) const {
+  return choose_placement(pass, job, wishes, info(), tuning_);
+}
+
+Path Backend::describe(const Placement& placement) const {
+  Path path{info().device.name, placement.fused ? "fused" : "groups", name_of(placement.lanes), info().detail};
+  if (placement.fused && placement.lanes == Lanes::samples) {
+    if (placement.weights == Home::local || placement.signals == Home::thread) {
+      path.detail = placement.weights == Home::local ? "local" : "private";
+    }
+  }
+  if (placement.crew > 1) path.detail = fmt::format("crews of {}", placement.crew);
+  if (!info().cannot_fuse.empty()) path.detail = info().cannot_fuse;
+  return path;
 }
 
 int Backend::threads_for(std::int64_t wanted, int most) const {
@@ -67,7 +92,7 @@ Task Backend::prepare(const Sweep& sweep) {
   place.gradients = round_up<Wide>(slices * losses, 32);
   place.histories = round_up<Wide>(place.gradients + slices * gradient, 32);
   place.signals = round_up<Wide>(place.histories + (job.fresh != 0 ? slices * padded * job.history : 0), 32);
-  place.lanes = static_cast<int>(sweep.placement.lanes);
+  place.lanes = kernel_lanes(sweep.placement.lanes);
   place.columns = sweep.placement.columns;
   place.slots = round_up(sweep.pass->slots, 4);
 
@@ -78,14 +103,15 @@ Task Backend::prepare(const Sweep& sweep) {
     parts(call);
     add_slices(adder, call.scratch, place.losses, losses, job.slices,
                job.scalars > 0 ? operands.scalars : call.outputs);
-    add_slices(adder, call.scratch, place.gradients, gradient, job.slices, operands.vectors[1]);
+    add_slices(adder, call.scratch, place.gradients, gradient, job.slices, operands.vectors[GRADIENT]);
   };
   return task;
 }
 
 Task Backend::prepare(const Apply& apply) {
   const Map& map = apply.map;
-  const std::int64_t elements = std::int64_t{map.rule > ELEMENT_RULES ? 1 : map.layout.length} * map.layout.interleave;
+  const std::int64_t elements =
+      std::int64_t{is_instance_rule(map.rule) ? 1 : map.layout.length} * map.layout.interleave;
   Grid grid{{tile_count(map.layout), 1, 1}, threads_for(elements)};
   if (map.sums == none)
     grid.groups[1] = std::clamp<std::int64_t>(divide_up<std::int64_t>(elements, grid.threads), 1, 16384);
@@ -104,7 +130,7 @@ Task Backend::prepare(const Choose& choose) {
 }
 
 void Backend::arrange(const Arrange& how, Address vectors, Address rows, Address positions) {
-  const int threads = threads_for(256);
+  const int threads = threads_for(tuning_.block_threads);
   const auto groups = divide_up<std::int64_t>(std::int64_t{how.layout.instances} * how.width, threads);
   launch(builtin("arrange_kernel"), {{groups, 1, 1}, threads}, how, vectors, rows, positions);
 }

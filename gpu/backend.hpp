@@ -11,6 +11,7 @@
 
 #include "engine/backend.hpp"
 #include "gpu/launch_log.hpp"
+#include "gpu/tuning.hpp"
 
 namespace fascicle::gpu {
 
@@ -18,7 +19,9 @@ using Wide = std::uint64_t;
 using engine::Block;
 using engine::Fold;
 using engine::Sliding;
+#define FASCICLE_HOST
 #include "gpu/kernels/arguments.h"
+#undef FASCICLE_HOST
 
 /// Element (row, column) of the i-th matrix is at first + i * matrix + row * down + column * across.
 struct Matrices {
@@ -75,6 +78,24 @@ struct Arrays {
 /// All of a GPU back end that CUDA and OpenCL share. A driver adds memory, compiling and launching.
 class Backend : public engine::Backend {
  public:
+  explicit Backend(const Tuning& tuning) : tuning_(tuning) {}
+
+  [[nodiscard]] const Tuning& tuning() const { return tuning_; }
+  /// For tests and sweeps that force a choice. No other thread may use the back end meanwhile.
+  void set_tuning(const Tuning& tuning) { tuning_ = tuning; }
+
+  [[nodiscard]] int interleave(const engine::Plan& plan, engine::InstanceCounts instances) const final;
+  [[nodiscard]] engine::Placement place(const engine::Pass& pass, const engine::Job& job, int instances_in_job,
+                                        const engine::Wishes& wishes) const final;
+  [[nodiscard]] engine::MixedPlacement place_mixed(std::span<const engine::Member> members,
+                                                   const engine::Job& job) const final;
+  [[nodiscard]] Path describe(const engine::Placement& placement) const final;
+  [[nodiscard]] bool runs_updates(const engine::Placement& placement) const final { return placement.fused; }
+  [[nodiscard]] bool descends_in_one_turn(const engine::Pass& /*pass*/, const engine::Job& /*job*/,
+                                          int /*instances_in_job*/, const engine::Wishes& /*wishes*/) const final {
+    return false;
+  }
+
   engine::Task prepare(const engine::Sweep& sweep) final;
   engine::Task prepare(const engine::Apply& apply) final;
   engine::Task prepare(const engine::Choose& choose) final;
@@ -129,6 +150,7 @@ class Backend : public engine::Backend {
 
   void add_slices(const Kernel& adder, engine::Address scratch, Wide first, Wide count, int slices, engine::Address to);
 
+  Tuning tuning_;
   Shelf builtins_;
   Shelf compiled_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "gpu/placement.hpp"
 #include "gpu/schedules.hpp"
 
 namespace fascicle::gpu {
@@ -13,7 +14,8 @@ using namespace engine;
 /// Appends the tiles of the gradient, as TILE_WORDS describes them.
 class Tiler {
  public:
-  Tiler(const Pass& pass, std::vector<int>& words) : across_(outer_tiles(pass).across), words_(words) {
+  Tiler(const Pass& pass, const Tuning& tuning, std::vector<int>& words)
+      : across_(outer_tiles(pass, tuning).across), words_(words) {
     std::map<std::pair<int, int>, std::vector<Source>> dense;
     for (const Block& block : pass.outer) {
       for (int k = 0; is_dense(block) && k < block.sources; ++k) {
@@ -66,10 +68,11 @@ Task fused_task(Backend& backend, const Sweep& sweep, const Place& place) {
   const Pass& pass = *sweep.pass;
   const Placement& placement = sweep.placement;
   std::vector<int> words = pass.tables.words();
-  if (placement.lanes == Lanes::samples) const Tiler tiler(pass, words);
+  if (placement.lanes == Lanes::samples) const Tiler tiler(pass, backend.tuning(), words);
   const Grid grid{{placement.tiles(sweep.job.weights) * sweep.job.slices * placement.crew, 1, 1},
                   placement.columns * placement.team};
-  const Kernel kernel = backend.fused(generate(sweep), local_memory(pass, sweep.job, placement).floats * sizeof(float));
+  const Kernel kernel =
+      backend.fused(generate(sweep, backend.tuning()), local_memory(pass, sweep.job, placement).floats * sizeof(float));
   return {[=, &backend, job = sweep.job, operands = sweep.operands,
            tables = upload_table(backend, words)](const Call& call) {
             backend.launch(kernel, grid, job_for(job, call), place, Arrays(operands, call, tables.get()));

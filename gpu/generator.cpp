@@ -8,6 +8,7 @@
 
 #include "gpu/literals.hpp"
 #include "gpu/outer_plan.hpp"
+#include "gpu/placement.hpp"
 #include "gpu/schedules.hpp"
 
 namespace fascicle::gpu {
@@ -22,14 +23,15 @@ constexpr std::array rule_names{FASCICLE_ELEMENT_RULES(FASCICLE_ELEMENT_RULE_NAM
 
 class Generator {
  public:
-  explicit Generator(const Sweep& sweep)
+  Generator(const Sweep& sweep, const Tuning& tuning)
       : sweep_(sweep),
+        tuning_(tuning),
         pass_(*sweep.pass),
         job_(sweep.job),
         placement_(sweep.placement),
         neurons_(placement_.lanes == Lanes::neurons),
         holds_(neurons_ && placement_.weights == Home::thread),
-        unrolled_(holds_ || (placement_.signals == Home::thread && pass_.work() <= unroll_limit)),
+        unrolled_(holds_ || (placement_.signals == Home::thread && pass_.work() <= tuning.unroll_limit)),
         outer_(pass_.outer) {}
 
   std::string text() {
@@ -68,13 +70,13 @@ class Generator {
     const int crew = is_shared(step) ? placement_.crew : 1;
     Spread spread = spread_for(block, crew);
     if (crew == placement_.crew) spread.learns = take_over_outer(sweep_, step, outer_);
-    const std::string declared =
-        fmt::format("const Spread spread = {}; ", braced(spread.split, spread.width, spread.held, spread.learns));
+    const std::string declared = fmt::format("const Spread spread = {}; ", literal(spread));
     if (holds_) holding_ += call(step, declared + "hold_weights(w, s, spread, held)");
     if (crew == 1)
       return call(step,
                   fmt::format("{}run_dense_neurons(w, s, spread, held, 0, {}, false, scale)", declared, block.targets));
-    const int share = round_up(divide_up(block.targets, crew), block.targets >= 16 * crew ? 4 : 1);
+    const int share =
+        round_up(divide_up(block.targets, crew), block.targets >= tuning_.cluster_vector_targets * crew ? 4 : 1);
     return call(
         step, fmt::format("{}run_dense_crew(w, s, spread, {}, {}, scale)", declared, share, others_need_slopes(step)));
   }
@@ -86,16 +88,15 @@ class Generator {
 
   /// In pieces: NVIDIA's OpenCL sees through a constant of this size only after it has unrolled its loops.
   static std::string call(const Fold& s, std::string_view statement) {
-    return fmt::format(
-        "  {{ Block b = {}; Function f = {};\n    Fold s = {{b, {}, {}, {}, {}, {}, {}, {}, f}}; {}; }}\n",
-        literal(s.block), literal(s.function), s.fold, s.adds, s.bias, s.ending, s.slopes, s.choices, s.functions,
-        statement);
+    return fmt::format("  {{ Block b = {}; Function f = {};\n    Fold s = {}; {}; }}\n", literal(s.block),
+                       literal(s.function), literal(s, "b", "f"), statement);
   }
 
   /// Unrolled, the weights are read in the order in which they lie, and so 16 bytes at a time.
   int tile_for(const Block& block) {
     if (unrolled_ && block.source_stride == 1) return 1;
-    const int tile = std::min(divide_up(block.targets, placement_.team), unrolled_ ? 16 : 4);
+    const int tile = std::min(divide_up(block.targets, placement_.team),
+                              unrolled_ ? tuning_.unrolled_register_tile : tuning_.register_tile);
     most_targets_ = std::max(most_targets_, tile);
     return tile;
   }
@@ -104,7 +105,7 @@ class Generator {
   [[nodiscard]] bool is_shared(const Step& step) const {
     const auto* const fold = std::get_if<Fold>(&step);
     return placement_.crew > 1 && fold != nullptr && streams(*fold) &&
-           pass_.tables.link_count(fold->block) >= least_for_crew;
+           pass_.tables.link_count(fold->block) >= tuning_.least_cluster_links;
   }
 
   /// They do not if the fold that reads them on the way back is shared out in the same way.
@@ -139,9 +140,9 @@ class Generator {
         std::min(team, team * crew / static_cast<int>(std::bit_ceil(static_cast<unsigned>(block.targets))));
     const int split =
         std::min(std::max(spare, least), static_cast<int>(std::bit_floor(std::max(1U, 1U * block.sources / width))));
-    if (!holds_) return {split, width, none, none};
+    if (!holds_) return {.split = split, .width = width, .held = none, .learns = none};
     const int floats = divide_up(block.targets, team / split) * (divide_up(block.sources, split * width) * width + 1);
-    return {split, width, std::exchange(held_, held_ + floats), none};
+    return {.split = split, .width = width, .held = std::exchange(held_, held_ + floats), .learns = none};
   }
 
   std::string function(std::string_view name, const Steps& steps) {
@@ -173,10 +174,13 @@ class Generator {
     std::string body;
     for (const Map& map : sweep_.update) {
       // A rule that draws numbers, follows a leader or adds up sums is launched alone.
-      const std::string value = braced(map.rule, braced(0, map.layout.length, map.layout.interleave, 0), map.scalars, 0,
-                                       map.sums, map.masked, 0, 0, 0, 0, 0, 0, 0);
+      const Map known{.rule = map.rule,
+                      .layout = {.length = map.layout.length, .interleave = map.layout.interleave},
+                      .scalars = map.scalars,
+                      .sums = map.sums,
+                      .masked = map.masked};
       body +=
-          call("Map", value,
+          call("Map", literal(known),
                fmt::format("Element e = {{{{0}}, {{0}}, {{0}}}}; map_{}(w, all, s, v, &e)", rule_names.at(map.rule)));
       body += "  GROUP_BARRIER();\n";
     }
@@ -217,19 +221,24 @@ class Generator {
 
   /// For each thread. Left alone, the compiler takes all that it can, and too few threads are resident to hide latency.
   [[nodiscard]] int registers(std::int64_t local_floats) const {
-    if (holds_) return round_up(held_ + 24, 8);
+    if (holds_) return round_up(held_ + tuning_.registers_beside_weights, 8);
     if (placement_.signals == Home::thread)
       return (placement_.lanes == Lanes::instances && placement_.weights != Home::global) ||
-                     pass_.slots * placement_.depth > 200
-                 ? 256
-             : pass_.outer.empty() ? 128
-                                   : 168;
-    if (placement_.crew > 1) return job_.weights.instances * job_.slices <= 8 ? 128 : 64;
-    if (neurons_) return placement_.weights == Home::global && pass_.outer.empty() ? 32 : 64;
+                     pass_.slots * placement_.depth > tuning_.many_register_activations
+                 ? tuning_.most_registers
+             : pass_.outer.empty() ? tuning_.registers_private_inference
+                                   : tuning_.registers_private_training;
+    if (placement_.crew > 1)
+      return job_.weights.instances * job_.slices <= tuning_.few_clusters ? tuning_.registers_few_clusters
+                                                                          : tuning_.registers_many_clusters;
+    if (neurons_)
+      return placement_.weights == Home::global && pass_.outer.empty() ? tuning_.registers_streaming_gemv
+                                                                       : tuning_.registers_gemv;
     // As many as local memory leaves room for, on a multiprocessor that has about a float of it for each register.
-    const int least = placement_.lanes == Lanes::instances ? 40 : 80;
+    const int least =
+        placement_.lanes == Lanes::instances ? tuning_.least_registers_instances : tuning_.least_registers_samples;
     return static_cast<int>(
-        std::clamp<std::int64_t>(local_floats / (placement_.columns * placement_.team), least, 256));
+        std::clamp<std::int64_t>(local_floats / (placement_.columns * placement_.team), least, tuning_.most_registers));
   }
 
   [[nodiscard]] std::string sizes() const {
@@ -241,17 +250,18 @@ class Generator {
     const auto space = [](Home home) { return home == Home::thread ? "" : home == Home::local ? "LOCAL" : "GLOBAL"; };
     const LocalMemory memory = local_memory(pass_, job_, placement_);
     const int threads = placement_.columns * placement_.team;
-    const auto [tiles, across] = placement_.lanes == Lanes::samples ? outer_tiles(pass_) : OuterTiles{0, 4};
+    const auto [tiles, across] = placement_.lanes == Lanes::samples ? outer_tiles(pass_, tuning_) : OuterTiles{0, 4};
     const Home weights = holds_ ? Home::global : placement_.weights;
 
-    define("LANES", static_cast<int>(placement_.lanes));
+    define("LANES", kernel_lanes(placement_.lanes));
     flag("LANES_ACROSS_NEURONS", neurons_);
     define("COLUMNS", placement_.columns);
     define("TEAM", placement_.team);
     define("CREW", placement_.crew);
     define("DEPTH", placement_.depth);
     define("TURN", placement_.turn());
-    define("LEAST_GROUPS", std::clamp(65536 / (threads * registers(memory.floats)), 1, 32));
+    define("LEAST_GROUPS",
+           std::clamp(tuning_.registers_per_sm / (threads * registers(memory.floats)), 1, tuning_.most_blocks_per_sm));
     define("GROUP_BARRIER()", placement_.crew > 1                                         ? "CREW_BARRIER()"
                               : placement_.team > 1 || placement_.lanes == Lanes::samples ? "BARRIER()"
                                                                                           : "(void)0");
@@ -288,6 +298,7 @@ class Generator {
   }
 
   const Sweep& sweep_;
+  const Tuning& tuning_;
   const Pass& pass_;
   const Job& job_;
   const Placement& placement_;
@@ -303,6 +314,6 @@ class Generator {
 
 }  // namespace
 
-std::string generate(const Sweep& sweep) { return Generator(sweep).text(); }
+std::string generate(const Sweep& sweep, const Tuning& tuning) { return Generator(sweep, tuning).text(); }
 
 }  // namespace fascicle::gpu

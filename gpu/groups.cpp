@@ -11,7 +11,8 @@ using namespace engine;
 
 Groundwork::Groundwork(Backend& backend, const Sweep& sweep, const Place& given)
     : backend(backend), sweep(sweep), place(given), units(sweep.placement.tiles(sweep.job.weights) * sweep.job.slices) {
-  const auto room = static_cast<std::int64_t>(gpu_workspace - std::min<Wide>(place.signals, gpu_workspace / 2));
+  const std::size_t scratch = backend.tuning().workspace_floats;
+  const auto room = static_cast<std::int64_t>(scratch - std::min<Wide>(place.signals, scratch / 2));
   units_at_once = std::clamp<std::int64_t>(room / (std::int64_t{place.slots} * place.columns), 1, units);
 
   std::vector<Block> outer = sweep.pass->outer;

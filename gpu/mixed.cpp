@@ -31,16 +31,36 @@ Resident housed(const Member& member, std::vector<int>& words) {
     for (const Step& step : steps) {
       words.resize(words.size() + STEP_WORDS);
       int* const own = &words[words.size() - STEP_WORDS];
-      std::visit([&](const auto& known) { own[0] = kind_of(known), std::memcpy(own + 1, &known, sizeof known); }, step);
+      std::visit(
+          [&](const auto& known) {
+            static_assert(sizeof known <= (STEP_WORDS - 1) * sizeof(int), "STEP_WORDS must hold the largest step");
+            own[0] = kind_of(known);
+            std::memcpy(own + 1, &known, sizeof known);
+          },
+          step);
     }
     return begins;
   };
-  return {member.weights, member.history,    first,           member.depth,      pass.history,
-          pass.tallies,   add(pass.prepare), add(pass.start), add(pass.forward), add(pass.finish),
-          add({})};
+  return {.weights = member.weights,
+          .history = member.history,
+          .tables = first,
+          .depth = member.depth,
+          .remembered = pass.history,
+          .tallies = pass.tallies,
+          .prepare = add(pass.prepare),
+          .start = add(pass.start),
+          .forward = add(pass.forward),
+          .finish = add(pass.finish),
+          .end = add({})};
 }
 
 }  // namespace
+
+MixedPlacement Backend::place_mixed(std::span<const Member> /*members*/, const Job& job) const {
+  // With one sequence a thread block has one column, whose neurons its threads share.
+  return {.lanes = job.batch > 1 ? Lanes::samples : Lanes::neurons,
+          .slice = mixed_slice(job, tuning_.mixed_units_per_sm * info().units)};
+}
 
 Task Backend::prepare(const MixedSweep& mixed) {
   const Job job = mixed.job;
@@ -59,18 +79,20 @@ Task Backend::prepare(const MixedSweep& mixed) {
     steps += member.pass->step_count();
   }
 
-  // Samples fill a work-group if there are enough. Otherwise a team shares each step's neurons, at 8 links a thread.
-  const int threads =
-      threads_for(std::max<std::int64_t>(job.batch, job.batch * work / std::int64_t(8 * steps)), MIXED_THREADS);
-  const auto fitting = std::clamp<std::size_t>(gpu_workspace / 2 / place.slots, 1, threads);
+  // Samples fill a work-group if there are enough. Otherwise a team shares each step's neurons.
+  const int threads = threads_for(
+      std::max<std::int64_t>(job.batch, job.batch * work / std::int64_t(tuning_.mixed_links_per_thread * steps)),
+      MIXED_THREADS);
+  const auto fitting = std::clamp<std::size_t>(tuning_.workspace_floats / 2 / place.slots, 1, threads);
   place.columns =
       static_cast<int>(std::min<std::size_t>(std::bit_ceil(static_cast<unsigned>(job.batch)), std::bit_floor(fitting)));
   place.lanes = ACROSS_SAMPLES;
   place.signals = job.slices * count;
   const auto units = static_cast<int>(job.slices * count);
   const Wide each = Wide{1} * place.slots * place.columns + most_history;
-  const auto resident = static_cast<Wide>(std::min(info().units * 1024 / threads, units));
-  const Grid grid{{static_cast<std::int64_t>(std::clamp<Wide>(gpu_workspace / each, 1, resident)), 1, 1}, threads};
+  const auto resident = static_cast<Wide>(std::min(info().units * tuning_.mixed_threads_per_sm / threads, units));
+  const Grid grid{{static_cast<std::int64_t>(std::clamp<Wide>(tuning_.workspace_floats / each, 1, resident)), 1, 1},
+                  threads};
   const bool adds = job.slices > 1 && mixed.members.front().pass->tally != TALLY_NOTHING;
   return {[=, this, kernel = builtin("mixed_kernel"), adder = builtin("add_slices_kernel"), operands = mixed.operands,
            tables = upload_table(*this, words)](const Call& call) {

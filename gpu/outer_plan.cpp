@@ -17,7 +17,7 @@ int sheet_count(const Sheets& one) { return divide_up<int>(one.sliding.channels,
 
 bool is_product(Backend& backend, const Sweep& sweep, const Block& block, std::int64_t units) {
   return sweep.placement.lanes == Lanes::samples && sweep.job.weights.interleave == 1 && is_dense(block) &&
-         std::min(block.targets, block.sources) >= 32 &&
+         std::min(block.targets, block.sources) >= backend.tuning().least_blas_side &&
          backend.multiplies(static_cast<double>(units) * block.targets * block.sources * sweep.placement.columns);
 }
 
@@ -39,20 +39,23 @@ int take_over_outer(const Sweep& sweep, const Fold& fold, std::vector<Block>& ou
 
 OuterPlan::OuterPlan(Backend& backend, const Sweep& sweep, const std::vector<Block>& blocks, std::int64_t units,
                      Tables& tables) {
+  const Tuning& tuning = backend.tuning();
   const auto fills_a_sheet = [&](const Block& block) {
     return sweep.placement.lanes == Lanes::samples && !is_listed(block) &&
-           (is_windowed(block) || (std::min(block.targets, block.sources) >= 8 && tables.link_count(block) >= 256));
+           (is_windowed(block) || (std::min(block.targets, block.sources) >= tuning.least_tiled_side &&
+                                   tables.link_count(block) >= tuning.least_tiled_links));
   };
   // With one launch for large blocks, small dense ones are cheaper in it than in a launch of their own.
   const bool any_sheet = std::ranges::any_of(blocks, fills_a_sheet);
-  const bool few_units = units * sweep.placement.columns <= 2048;
+  const bool few_units = units * sweep.placement.columns <= tuning.most_merged_columns;
   std::vector<Sheets> large;
   std::vector<Block> rest;
   std::int64_t steps = 0;
   for (const Block& block : blocks) {
     if (is_product(backend, sweep, block, units)) {
       products.push_back(block);
-    } else if (fills_a_sheet(block) || (any_sheet && few_units && is_dense(block) && block.targets <= 4096)) {
+    } else if (fills_a_sheet(block) ||
+               (any_sheet && few_units && is_dense(block) && block.targets <= tuning.most_merged_targets)) {
       large.push_back({block, tables.sliding(block), divide_up<int>(block.sources, SHEET)});
       steps += sheet_count(large.back()) * steps_of(large.back().sliding, sweep.placement.columns);
     } else {
@@ -63,7 +66,8 @@ OuterPlan::OuterPlan(Backend& backend, const Sweep& sweep, const std::vector<Blo
     }
   }
 
-  const auto steps_each = divide_up<std::int64_t>(steps * units, std::int64_t{backend.info().units} * 4);
+  const auto steps_each =
+      divide_up<std::int64_t>(steps * units, std::int64_t{backend.info().units} * tuning.gradient_blocks_per_sm);
   sheets = {static_cast<int>(tables.words().size()), static_cast<int>(large.size())};
   for (Sheets& one : large) {
     const std::int64_t all = steps_of(one.sliding, sweep.placement.columns);

@@ -11,8 +11,24 @@ namespace fascicle::gpu {
 engine::Task groups_task(Backend& backend, const engine::Sweep& sweep, const Place& place);
 engine::Task fused_task(Backend& backend, const engine::Sweep& sweep, const Place& place);
 
+/// The lane mapping as the kernels name it.
+inline int kernel_lanes(engine::Lanes lanes) {
+  if (lanes == engine::Lanes::instances) return ACROSS_INSTANCES;
+  return lanes == engine::Lanes::samples ? ACROSS_SAMPLES : ACROSS_NEURONS;
+}
+
+/// Whether a move goes to `run_change` and not to `run_move`.
 inline bool changes(const engine::Move& move) {
-  return move.kind >= engine::MOVE_WEIGH && move.kind <= engine::MOVE_KEEP;
+  switch (move.kind) {
+    case engine::MOVE_WEIGH:
+    case engine::MOVE_PIN:
+    case engine::MOVE_MUTE:
+    case engine::MOVE_FALLING:
+    case engine::MOVE_DRAW:
+    case engine::MOVE_FETCH:
+    case engine::MOVE_KEEP: return true;
+    default: return false;
+  }
 }
 
 /// Whether threads can share a fold's targets when the lanes go across neurons.
@@ -27,6 +43,6 @@ inline int load_width(const engine::Block& block, const engine::Layout& weights)
 }
 
 /// The text of a sweep's fused kernel: sizes and calls, between the kernel files.
-std::string generate(const engine::Sweep& sweep);
+std::string generate(const engine::Sweep& sweep, const Tuning& tuning);
 
 }  // namespace fascicle::gpu

@@ -13,13 +13,15 @@ namespace {
 
 using namespace engine;
 
+constexpr gpu::Tuning opencl_tuning{.launch_cost = 80000};
+
 bool is_gpu(cl_device_id device) {
   // A simulator claims to be every type at once.
   const auto type = property<cl_device_type>(device, CL_DEVICE_TYPE);
   return (type & CL_DEVICE_TYPE_GPU) != 0 && (type & CL_DEVICE_TYPE_CPU) == 0;
 }
 
-DeviceInfo describe(cl_device_id device, std::size_t index) {
+DeviceInfo device_info(cl_device_id device, std::size_t index) {
   const std::string platform =
       text_from(cl().clGetPlatformInfo, property<cl_platform_id>(device, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
   // Drivers keep a little of the local memory for themselves.
@@ -27,19 +29,18 @@ DeviceInfo describe(cl_device_id device, std::size_t index) {
   return {.device = {fmt::format("opencl:{}", index),
                      fmt::format("{} ({})", text_from(cl().clGetDeviceInfo, device, CL_DEVICE_NAME), platform),
                      property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE), is_gpu(device)},
-          .kernels = true,
           .lanes = 32,
           .units = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
           // What a kernel may have is often less than the device's limit, but no GPU gives it less than 256.
           .max_threads = static_cast<int>(
               std::bit_floor(std::min<std::size_t>(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 256))),
-          .local_floats = static_cast<int>(local_bytes / sizeof(float)),
-          .launch_cost = 80000};
+          .local_floats = static_cast<int>(local_bytes / sizeof(float))};
 }
 
 class OpenCl final : public gpu::Backend {
  public:
-  OpenCl(cl_device_id device, std::size_t index) : device_(device), info_(describe(device, index)) {}
+  OpenCl(cl_device_id device, std::size_t index)
+      : gpu::Backend(opencl_tuning), device_(device), info_(device_info(device, index)) {}
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   [[nodiscard]] Memory memory() const override { return Memory::opencl; }

@@ -4,17 +4,17 @@ include(GoogleTest)
 # What more than one test program needs.
 add_library(fascicle-test-support STATIC
   support/compare.cpp support/paths.cpp support/random_graphs.cpp support/random_maps.cpp formats/scratch.cpp)
-fascicle_may_use(fascicle-test-support engine formats tests)
+fascicle_may_use(fascicle-test-support engine devices formats tests)
 target_link_libraries(fascicle-test-support PUBLIC fascicle GTest::gmock)
 
 add_executable(fascicle-tests
   support/rules.cpp support/trial.cpp link_kinds_test.cpp kernels_test.cpp reference_gradient_test.cpp
   support/hand_edits.cpp campaign_test.cpp faults_test.cpp
   conformance_test.cpp edges_test.cpp errors_test.cpp extremes_test.cpp instances_test.cpp learning_test.cpp
-  philox_test.cpp plan_test.cpp reference_test.cpp rules_test.cpp state_test.cpp swarm_test.cpp topologies_test.cpp
+  philox_test.cpp placement_test.cpp plan_test.cpp reference_test.cpp rules_test.cpp state_test.cpp swarm_test.cpp topologies_test.cpp
   trainer_test.cpp unsupervised_test.cpp backward_test.cpp mixed_test.cpp parts_test.cpp search_test.cpp
   hardship_test.cpp)
-fascicle_may_use(fascicle-tests engine gpu formats studies tests)
+fascicle_may_use(fascicle-tests engine cpu gpu devices formats studies tests)
 target_link_libraries(fascicle-tests PRIVATE fascicle-test-support fascicle-studies GTest::gtest_main)
 gtest_discover_tests(fascicle-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 

@@ -6,6 +6,7 @@
 #include <functional>
 #include <set>
 
+#include "devices/devices.hpp"
 #include "gpu/backend.hpp"
 #include "tests/support/lesson.hpp"
 #include "tests/support/random_maps.hpp"
@@ -152,7 +153,7 @@ FASCICLE_TEST_ON(BuiltInKernels, (std::vector<TestPath>{{"cuda"}, {every_device(
 
 // One test for all the cases, because each process loads the whole program of kernels.
 TEST_P(BuiltInKernels, EachRunsAndMatchesTheReference) {
-  for (const auto& [kernels, check] : kernel_cases(engine::open_backend(path().device).info().units)) {
+  for (const auto& [kernels, check] : kernel_cases(open_backend(path().device).info().units)) {
     SCOPED_TRACE(testing::Message() << "the case of " << kernels.front());
     gpu::LaunchLog log;  // NOLINT(misc-const-correctness): the back end writes to it
     check(path());

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/backend.hpp"
+#include "engine/host_memory.hpp"
 #include "fascicle/error.hpp"
 #include "fascicle/topologies.hpp"
 
@@ -72,8 +72,8 @@ Network mlp(const std::vector<std::size_t>& sizes, const LayerOptions& options) 
 
 Network shortcut(const std::vector<std::size_t>& sizes, const LayerOptions& options) {
   const double entries = static_cast<double>(sizes.size()) * static_cast<double>(sizes.size()) / 2;
-  engine::require_memory(engine::open_backend("cpu"), entries * sizeof(Links) / sizeof(float),
-                         fmt::format("linking each of {} layers to all later ones", sizes.size()));
+  engine::require_host_memory(entries * sizeof(Links) / sizeof(float),
+                              fmt::format("linking each of {} layers to all later ones", sizes.size()));
   Network network = layers({"shortcut", 2, "sigmoid", "sigmoid"}, sizes, options);
   for (std::size_t to = 1; to < sizes.size(); ++to)
     for (std::size_t from = 0; from < to; ++from) link(network, from, to);

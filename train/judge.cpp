@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 
+#include "engine/ranking.hpp"
 #include "train/workshop.hpp"
 
 namespace fascicle::training {
@@ -66,7 +67,7 @@ void Judge::judge(TrainResult& result) {
   if (batch_.part.join) {
     result.mse = batch_.joined(result.mse);
     if (validation_) result.validation_mse = batch_.joined(result.validation_mse);
-    result.ranking = open_backend("cpu").ranking(scores.data(), scores.size());
+    result.ranking = rank_on_host(scores);
   } else {
     if (validation_ || diverged) scalars_.set_row(LOSS, scores);
     result.ranking = batch_.backend.ranking(scalars_.address(), scores.size());

@@ -1,5 +1,5 @@
 // The list of trainers, and those that follow the gradient, each as a program over the rules of
-// engine/formulas/rules.h. Vectors are made in the order of those rules' v.
+// engine/formulas/rules.h. Vectors are made in the order in which rule_list.h numbers them.
 
 #include <algorithm>
 

@@ -64,11 +64,11 @@ Program particle_swarm(Workshop& shop) {
   shop.start(RECORD, std::numeric_limits<float>::infinity());
 
   Apply move = shop.apply(swarm_move_rule);
-  move.operands.vectors.back() = move.operands.vectors[2];
+  move.operands.vectors[SWARM_BEST] = move.operands.vectors[BEST_WEIGHT];
   move.map.group = move.map.span = particles;
   move.map.interleave = move.map.layout.interleave;
 
-  Apply take_best = from_particles(shop, copy_last_rule, move.operands.vectors[2]);
+  Apply take_best = from_particles(shop, copy_last_rule, move.operands.vectors[BEST_WEIGHT]);
   take_best.map.leads = move.map.leads = 1;
   shop.publish = {take_best};
 

@@ -34,7 +34,7 @@ class Trainer::Impl {
     const Program program = recipe_.epoch(shop_);
     epoch_ = prepare(batch.backend, program);
     publish_ = prepare(batch.backend, shop_.publish);
-    path_ = describe(std::get<Sweep>(*first_sweep(program)).placement, batch.backend.info());
+    path_ = batch.backend.describe(std::get<Sweep>(*first_sweep(program)).placement);
     shop_.start_weights();
   }
 

@@ -73,7 +73,7 @@ Pass gibbs_pass(const Workshop& shop, int steps, bool persistent) {
   int blocks = 0;
   const auto sample = [&](int first, int count, const Pins& pins) {
     Move step = move(MOVE_DRAW, count, from(first), from(0));
-    step.delay = std::exchange(blocks, blocks + round_up(count, 64) / 4);
+    step.first_counter = std::exchange(blocks, blocks + round_up(count, 64) / 4);
     chain.emplace_back(step);
     pin(pins, chain);
   };
@@ -134,11 +134,9 @@ Pass pulling_pass(const Workshop& shop, const Fold& map, int columns) {
   Pass pass = empty_pass(plan);
   propagate(plan, inputs_alone(shop, pass), pass.backward);
   const int winner = set_aside(plan.stages.back().first, 1, pass);
-  pass.backward.emplace_back(move(MOVE_FALLING, 1, from(pass.take(1)), from(KOHONEN_RATE)));
+  pass.backward.emplace_back(falling(pass.take(1), KOHONEN_RATE, 1));
   // Ordering the map takes a wide radius but little time, and fitting it the rest.
-  Move radius = move(MOVE_FALLING, 1, from(pass.take(1)), from(KOHONEN_RADIUS));
-  radius.depth = 4;
-  pass.backward.emplace_back(radius);
+  pass.backward.emplace_back(falling(pass.take(1), KOHONEN_RADIUS, 4));
   Fold near =
       open_sum(dense_block(pass.take(map.block.targets), map.block.targets, winner, 3, none, columns, 0), false);
   near.fold = shop.common("gaussian") != 0 ? POOL_NEAR_GAUSSIAN : POOL_NEAR;
@@ -216,7 +214,7 @@ Program self_organising_map(Workshop& shop) {
     pass.prepare.emplace_back(fill(ones, map->block.sources, 1));
     pass.outer_slots = pass.slots;
     Sweep total = shop.sweep(pass, {});
-    total.operands.vectors[1] = pulls;
+    total.operands.vectors[GRADIENT] = pulls;
     epoch.insert(epoch.end(), {total, shop.apply(kohonen_mean_rule)});
   }
   epoch.emplace_back(shop.apply(tick_rule));

@@ -161,8 +161,7 @@ Sweep Workshop::descent(const Pass& pass, bool pulls) {
   job.pulls = pulls ? 1 : 0;
   job.descends = 1;
   // The weights may move as soon as the gradient is known only if all of an update's samples go at once.
-  const bool at_once = rows_in_update() == 1 ||
-                       (job.length == 1 && !batch.backend.info().kernels && batch.place(pass, job).turn() >= job.batch);
+  const bool at_once = rows_in_update() == 1 || batch.descends_in_one_turn(pass, job);
   if (at_once && operands_.mask == nullptr) return placed(pass, job, {});
   if (vectors_used_ < 2) add_gradient();
   return sweep(pass, {descend_plainly_rule}, pulls);

@@ -1,5 +1,8 @@
 // X(name, its parameters with their defaults). The formula is name_at in activations.h.
-#ifndef FASCICLE_ACTIVATIONS
+
+#ifndef FASCICLE_FORMULAS_ACTIVATION_LIST_H
+#define FASCICLE_FORMULAS_ACTIVATION_LIST_H
+
 #define FASCICLE_ACTIVATIONS(X)             \
   X(linear, "slope=1")                      \
   X(relu, "slope=1")                        \
@@ -28,4 +31,5 @@
   X(abs, "slope=1")                         \
   X(square, "slope=1")                      \
   X(cube, "slope=1")
+
 #endif

@@ -1,6 +1,11 @@
 // Each activation, once, as branch-free C over `real`: a SIMD vector on the CPU and a float on a GPU.
 // A formula takes the potential u and its parameters in the order of activation_list.h.
 
+#ifndef FASCICLE_FORMULAS_ACTIVATIONS_H
+#define FASCICLE_FORMULAS_ACTIVATIONS_H
+
+#include "engine/formulas/dialect.h"
+
 // An output and its derivative by the potential.
 typedef struct {
   real y;
@@ -213,3 +218,5 @@ FORMULA Response cube_at(real u, const real* p) {
   const real x = p[0] * u;
   return response(x * x * x, lit(3) * p[0] * x * x);
 }
+
+#endif

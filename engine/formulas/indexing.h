@@ -1,5 +1,11 @@
 // Where things lie. Shared by the host and the kernels.
 
+#ifndef FASCICLE_FORMULAS_INDEXING_H
+#define FASCICLE_FORMULAS_INDEXING_H
+
+#include "engine/formulas/dialect.h"
+#include "engine/formulas/steps.h"
+
 INDEXING size_t element_at(Layout layout, int instance, int position) {
   const size_t tile = layout.shared ? 0 : instance / layout.interleave;
   return (tile * layout.length + position) * layout.interleave + instance % layout.interleave;
@@ -22,6 +28,24 @@ INDEXING int lesser(int a, int b) { return a < b ? a : b; }
 INDEXING int greater(int a, int b) { return a < b ? b : a; }
 
 INDEXING bool is_dense(Block block) { return block.links < 0 && block.window < 0; }
+
+// Whether a fold's term is the lesser of weight and signal, as with Combine::min, and not their product.
+INDEXING bool combines_by_min(int fold) { return fold >= FOLD_CLIPS; }
+
+// How a fold reduces its terms.
+INDEXING int gather_of(int fold) { return fold % FOLD_CLIPS; }
+
+// Whether a fold finds a place among all its sources: a winner or a defuzzifier.
+INDEXING bool finds_place(int fold) {
+  return fold == POOL_WINNER || fold == POOL_CENTROID || fold == POOL_BISECTOR || fold == POOL_SOM ||
+         fold == POOL_MOM || fold == POOL_LOM;
+}
+
+// Whether a fold is a self-organising map's neighbourhood function.
+INDEXING bool is_neighbourhood(int fold) { return fold == POOL_NEAR || fold == POOL_NEAR_GAUSSIAN; }
+
+// Whether a move reads or writes a ring buffer of the history.
+INDEXING bool uses_ring(Move move) { return move.kind == MOVE_RECALL || move.kind == MOVE_REMEMBER; }
 
 // Along one axis, the taps that link a target to a source: from `tap` up to `end`.
 typedef struct {
@@ -94,11 +118,11 @@ INDEXING int patch_cell(Patching p, Patch patch, int column) {
          greater(channel, lesser(x, pitch - s.source_channels + channel));
 }
 
-// The share of the training that is left at the update that has this sequence, to the power `depth`.
+// The share of the training that is left at the update that has this sequence, to the move's `exponent`.
 INDEXING float training_left(Job job, Move move, int sequence, float clock, float fall) {
   const float left = 1 - fall * (clock + (float)(sequence - sequence % job.batch) / (float)job.rows);
   float power = left < 0 ? 0 : 1;
-  for (int i = 0; i < move.depth; ++i) power *= left;
+  for (int i = 0; i < move.exponent; ++i) power *= left;
   return power;
 }
 
@@ -124,3 +148,5 @@ INDEXING int halves_behind(float own, float other) {
 INDEXING size_t member_step(Map map, int lane) {
   return lane + 1 < map.interleave ? 1 : (size_t)(map.layout.length - 1) * map.interleave + 1;
 }
+
+#endif

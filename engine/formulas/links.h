@@ -1,6 +1,13 @@
 // Any fold over one target's links, in their order, and its derivatives. The back ends have faster ways for large
 // blocks.
 
+#ifndef FASCICLE_FORMULAS_LINKS_H
+#define FASCICLE_FORMULAS_LINKS_H
+
+#include "engine/formulas/dialect.h"
+#include "engine/formulas/indexing.h"
+#include "engine/formulas/steps.h"
+
 typedef struct {
   int source;
   int weight;
@@ -28,24 +35,24 @@ COLUMN_FORMULA Link link_at(Column at, Block block, int t, int j) {
 }
 
 FORMULA real fold_start(int fold) {
-  const int gather = fold % FOLD_CLIPS;
+  const int gather = gather_of(fold);
   return gather == FOLD_MIN   ? infinity()
          : gather == FOLD_MAX ? negated(infinity())
                               : lit(gather == FOLD_PRODUCT ? 1 : 0);
 }
 
 FORMULA real fold_term(int fold, real weight, real signal) {
-  if (fold >= FOLD_CLIPS) return minimum(weight, signal);
+  if (combines_by_min(fold)) return minimum(weight, signal);
   return fold == FOLD_DISTANCE ? (signal - weight) * (signal - weight) : signal * weight;
 }
 
 // Takes in one more term, or the result so far over other links.
 FORMULA real fold_step(int fold, real result, real term) {
-  const int gather = fold % FOLD_CLIPS;
+  const int gather = gather_of(fold);
   if (gather == FOLD_PRODUCT) return result * term;
   if (gather == FOLD_PROBOR) return result + term - result * term;
   if (gather != FOLD_MIN && gather != FOLD_MAX) return result + term;
-  if (fold >= FOLD_CLIPS) return gather == FOLD_MIN ? minimum(result, term) : maximum(result, term);
+  if (combines_by_min(fold)) return gather == FOLD_MIN ? minimum(result, term) : maximum(result, term);
   // A NaN must not be passed over, or a diverged instance would look healthy.
   const real kept = choose(same(term, term), result, term);
   return choose(gather == FOLD_MIN ? below(term, result) : below(result, term), term, kept);
@@ -75,7 +82,7 @@ FORMULA real factor_of(int gather, real term) { return gather == FOLD_PROBOR ? l
 
 COLUMN_FORMULA void share_links(Column at, Share share, int t) {
   const Block block = share.block;
-  const int gather = share.fold % FOLD_CLIPS;
+  const int gather = gather_of(share.fold);
   const bool multiplies = gather == FOLD_PRODUCT || gather == FOLD_PROBOR;
   const int first = first_link(at, block, t);
   const int end = first_link(at, block, t + 1);
@@ -104,7 +111,7 @@ COLUMN_FORMULA void share_links(Column at, Share share, int t) {
     }
     real by_signal = gather == FOLD_DISTANCE ? signal - weight : weight;
     real by_weight = gather == FOLD_DISTANCE ? weight - signal : signal;
-    if (share.fold >= FOLD_CLIPS) {
+    if (combines_by_min(share.fold)) {
       by_weight = choose(below(weight, signal), lit(1), lit(0));
       by_signal = lit(1) - by_weight;
     }
@@ -175,3 +182,5 @@ COLUMN_FORMULA void settle(Column at, Relax net) {
     if (!anywhere(below(lit(0), changes))) return;
   }
 }
+
+#endif

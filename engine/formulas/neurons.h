@@ -1,6 +1,14 @@
 // What happens to a neuron in one column. A back end supplies `Column` and its accessors: slot_at, set_slot, weight_at,
 // entry_at and float_at (the tables, as ints and as floats).
 
+#ifndef FASCICLE_FORMULAS_NEURONS_H
+#define FASCICLE_FORMULAS_NEURONS_H
+
+#include "engine/formulas/activations.h"
+#include "engine/formulas/dialect.h"
+#include "engine/formulas/indexing.h"
+#include "engine/formulas/steps.h"
+
 // A bit for each kind that may occur. Leaving out the others saves a fused kernel most of its time to compile.
 #ifndef ACTIVATIONS_USED
 #define ACTIVATIONS_USED (~0UL)
@@ -130,3 +138,5 @@ COLUMN_FORMULA void compare_output(Column at, Compare compare, int i, real given
     set_slot(at, slot + compare.to_errors, compare.adds ? slot_at(at, slot + compare.to_errors) + error : error);
   }
 }
+
+#endif

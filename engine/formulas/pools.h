@@ -1,5 +1,14 @@
 // What a whole group gives with no weights: a place in it, or from a place each neuron's pull.
 
+#ifndef FASCICLE_FORMULAS_POOLS_H
+#define FASCICLE_FORMULAS_POOLS_H
+
+#include "engine/formulas/activations.h"
+#include "engine/formulas/dialect.h"
+#include "engine/formulas/indexing.h"
+#include "engine/formulas/links.h"
+#include "engine/formulas/steps.h"
+
 // The first lowest source's place, or its value. A NaN among them is the result.
 COLUMN_FORMULA real winner_of(Column at, Block block, bool value) {
   real lowest = infinity();
@@ -89,9 +98,11 @@ COLUMN_FORMULA real pull_at(Column at, Fold fold, real place) {
 
 // Any fold but a window's, without its bias.
 COLUMN_FORMULA real fold_target(Column at, Fold fold, int t) {
-  if (fold.fold < POOL_WINNER || fold.fold >= FOLD_CLIPS) return fold_links(at, fold.block, fold.fold, t);
+  if (!finds_place(fold.fold) && !is_neighbourhood(fold.fold)) return fold_links(at, fold.block, fold.fold, t);
   if (fold.fold == POOL_WINNER) return winner_of(at, fold.block, t == 1);
   if (fold.fold == POOL_CENTROID) return centroid_of(at, fold.block);
   if (fold.fold == POOL_BISECTOR) return bisector_of(at, fold.block);
-  return fold.fold >= POOL_NEAR ? pull_at(at, fold, lit((float)t)) : peak_of(at, fold.block, fold.fold);
+  return is_neighbourhood(fold.fold) ? pull_at(at, fold, lit((float)t)) : peak_of(at, fold.block, fold.fold);
 }
+
+#endif

@@ -1,5 +1,12 @@
 // Philox4x32-10 (Salmon, Moraes, Dror and Shaw, 2011): random numbers as a pure function of a key and a counter.
 
+#ifndef FASCICLE_FORMULAS_RANDOM_H
+#define FASCICLE_FORMULAS_RANDOM_H
+
+#include "engine/formulas/dialect.h"
+#include "engine/formulas/rule_list.h"
+#include "engine/formulas/steps.h"
+
 typedef struct {
   unsigned word[4];
 } Philox;
@@ -45,8 +52,8 @@ INDEXING float unit_interval(unsigned word) { return (float)(word >> 8U) * (1.0F
 // The counter for a sample's MOVE_DRAW. Its i-th slot has word i / 16 % 4 of block i / 64 * 16 + i % 16, so that a
 // vector of blocks gives vectors of neighbours.
 INDEXING Philox gibbs_counter(Move move, int instance, int epoch, int row, int block) {
-  const Philox counter = {
-      {(unsigned)(move.delay + block), (unsigned)row, (unsigned)instance, STREAM_GIBBS + ((unsigned)epoch << 8)}};
+  const Philox counter = {{(unsigned)(move.first_counter + block), (unsigned)row, (unsigned)instance,
+                           STREAM_GIBBS + ((unsigned)epoch << 8)}};
   return counter;
 }
 
@@ -62,3 +69,5 @@ INDEXING Philox rule_counter(Map map, int wants, int instance, int time, int pos
   const Philox counter = {{(unsigned)position, (unsigned)time, (unsigned)number, STREAM_RULES}};
   return counter;
 }
+
+#endif

@@ -3,6 +3,11 @@
 // A sample's signals, slopes and errors are numbered *slots* of one column. A weight is a *position* in its instance's
 // vector. Whatever is irregular lies in one array of ints, the *tables*. A slot, position or table of -1 is none.
 
+#ifndef FASCICLE_FORMULAS_STEPS_H
+#define FASCICLE_FORMULAS_STEPS_H
+
+#include "engine/formulas/activation_list.h"
+
 // The i-th is tables[table + i], or with no table first + i.
 typedef struct {
   int first;
@@ -160,8 +165,8 @@ enum {
   MOVE_WEIGH,    // times `value`, and 0 in a column that holds no sample
   MOVE_PIN,      // where the weight at `others` is not 0, the weight `count` further on: a stuck neuron's output
   MOVE_MUTE,     // 0 there instead: its error
-  MOVE_FALLING,  // the scalars in the rows `others`, times the share of the training that is left to the power `depth`
-  MOVE_DRAW,     // 1 with the chance that the slot holds, or else 0; `delay` tells a pass's draws apart
+  MOVE_FALLING,  // the scalars in the rows `others`, times the share of the training that is left to the `exponent`
+  MOVE_DRAW,     // 1 with the chance that the slot holds, or else 0
   MOVE_FETCH,    // from what the sample at this place in the last update kept in the history
   MOVE_KEEP,
   MOVE_RECALL,
@@ -182,6 +187,8 @@ typedef struct {
   int depth;
   int width;
   int delay;
+  int exponent;       // of MOVE_FALLING
+  int first_counter;  // MOVE_DRAW's first Philox counter, which tells a pass's draws apart
 } Move;
 
 // Vectors of one length, an instance each: the values of `interleave` neighbouring instances lie side by side.
@@ -259,6 +266,15 @@ typedef struct {
   int has_table;
 } Arrange;
 
-// Rows of the scalars that steps know. A trainer's own begin at OWN_SCALARS.
-// For MOVE_FALLING and MOVE_DRAW the CLOCK counts epochs, and FALL is the share of the training that one is.
-enum { LOSS, RATE, AGAIN, RECORD = AGAIN, LEADER, FALL = LEADER, CLOCK, OWN_SCALARS };
+// The rows of per-instance scalars that steps know. Checkpoints store the rows by number, so no number may change.
+// A trainer's own rows begin at OWN_SCALARS. For MOVE_FALLING and MOVE_DRAW the CLOCK counts epochs.
+enum { LOSS = 0, RATE = 1, CLOCK = 4, OWN_SCALARS = 5 };
+// Rows 2 and 3 belong to whichever of the next three features a program has. No program has two that need the same row.
+// A Job that repeats its updates:
+enum { AGAIN = 2 };
+// A Rank, or the keeping of each instance's best weights:
+enum { RECORD = 2, LEADER = 3 };
+// MOVE_FALLING, for which FALL is the share of the training that one epoch is:
+enum { FALL = 3 };
+
+#endif

@@ -15,11 +15,13 @@ namespace {
 using namespace engine;
 
 std::string fold_name(int fold) {
-  constexpr std::array names{"FOLD_SUM",      "FOLD_PRODUCT",  "FOLD_MIN", "FOLD_MAX",  "FOLD_DISTANCE",
-                             "FOLD_PROBOR",   "FOLD_SIGNALS",  "POOL_MAX", "POOL_MEAN", "POOL_WINNER",
-                             "POOL_CENTROID", "POOL_BISECTOR", "POOL_SOM", "POOL_MOM",  "POOL_LOM"};
-  static_assert(names.size() == POOL_LOM + 1);
-  return fmt::format("{}{}", names.at(fold % FOLD_CLIPS), fold >= FOLD_CLIPS ? " + FOLD_CLIPS" : "");
+#define NAMED(constant) {constant, #constant}
+  static const std::map<int, std::string_view> names{
+      NAMED(FOLD_SUM),      NAMED(FOLD_PRODUCT),  NAMED(FOLD_MIN), NAMED(FOLD_MAX),  NAMED(FOLD_DISTANCE),
+      NAMED(FOLD_PROBOR),   NAMED(FOLD_SIGNALS),  NAMED(POOL_MAX), NAMED(POOL_MEAN), NAMED(POOL_WINNER),
+      NAMED(POOL_CENTROID), NAMED(POOL_BISECTOR), NAMED(POOL_SOM), NAMED(POOL_MOM),  NAMED(POOL_LOM)};
+#undef NAMED
+  return fmt::format("{}{}", names.at(gather_of(fold)), combines_by_min(fold) ? " + FOLD_CLIPS" : "");
 }
 
 class StepWriter {

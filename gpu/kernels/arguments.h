@@ -1,5 +1,14 @@
 // What the host tells a kernel beyond the steps themselves.
 
+#ifndef FASCICLE_KERNELS_ARGUMENTS_H
+#define FASCICLE_KERNELS_ARGUMENTS_H
+
+#include "engine/formulas/steps.h"
+
+#ifndef FASCICLE_HOST  // the host defines Wide itself
+#include "gpu/kernels/dialect.h"
+#endif
+
 enum { ACROSS_INSTANCES, ACROSS_SAMPLES, ACROSS_NEURONS };  // as engine::Lanes
 
 typedef struct {
@@ -67,3 +76,5 @@ enum { STEP_WORDS = 1 + sizeof(Fold) / sizeof(int) };
 
 enum { SHEET = 32, SHEET_STEP = 128, PANEL_THREADS = 256, WIDE_PANEL = 16, NARROW_PANEL = 4, CHOOSE_THREADS = 64 };
 enum { WINDOW_CHANNELS = 4, MIXED_THREADS = 128 };
+
+#endif

@@ -1,5 +1,11 @@
 // The kernels that run between sweeps, under either schedule.
 
+#ifndef FASCICLE_KERNELS_BETWEEN_H
+#define FASCICLE_KERNELS_BETWEEN_H
+
+#include "gpu/kernels/maps.h"
+#include "gpu/kernels/worker.h"
+
 // to[i] = the sum over the slices of from[first + slice * count + i]. A work-group takes 32 sums.
 KERNEL(256, 1) add_slices_kernel(GLOBAL const float* from, Wide first, Wide count, int slices, GLOBAL float* to) {
   LOCAL_ARRAY(spare, 256);
@@ -115,3 +121,5 @@ KERNEL(256, 1) arrange_kernel(Arrange how, GLOBAL float* vectors, GLOBAL float* 
     rows[i] = *element;
   }
 }
+
+#endif

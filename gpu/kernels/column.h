@@ -1,5 +1,10 @@
 // One thread's column. A fused kernel defines where its signals, weights and tables live; otherwise all are global.
 
+#ifndef FASCICLE_KERNELS_COLUMN_H
+#define FASCICLE_KERNELS_COLUMN_H
+
+#include "gpu/kernels/dialect.h"
+
 #ifndef SIGNALS
 #define SIGNALS GLOBAL
 #define WEIGHTS GLOBAL
@@ -62,3 +67,5 @@ DEVICE float4 packed(const float* values) {
   const float4 four = {values[0], values[1], values[2], values[3]};
   return four;
 }
+
+#endif

@@ -1,5 +1,12 @@
 // A crew of work-groups shares a unit. Each has all the signals, but computes only its `share` of a large fold's.
 
+#ifndef FASCICLE_KERNELS_CREW_H
+#define FASCICLE_KERNELS_CREW_H
+
+#include "gpu/kernels/folds.h"
+#include "gpu/kernels/outer.h"
+#include "gpu/kernels/worker.h"
+
 #if CREW > 1
 
 #define FETCH_IN_BATCHES(Value, width)                                                                              \
@@ -30,5 +37,7 @@ DEVICE void run_dense_crew(const Worker* w, Fold fold, Spread spread, int share,
   fetch_from_crew(w, fold.block.target, fold.block.targets, share);
   if (with_slopes) fetch_from_crew(w, fold.slopes, fold.block.targets, share);
 }
+
+#endif
 
 #endif

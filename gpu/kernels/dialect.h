@@ -1,5 +1,8 @@
 // The few words in which CUDA and OpenCL C 1.2 differ.
 
+#ifndef FASCICLE_KERNELS_DIALECT_H
+#define FASCICLE_KERNELS_DIALECT_H
+
 #ifdef __OPENCL_VERSION__
 
 #define DEVICE static inline __attribute__((always_inline))
@@ -147,3 +150,5 @@ DEVICE real negated(real x) { return -x; }
 DEVICE real absolute(real x) { return fabs(x); }
 DEVICE real nearest(real x) { return rint(x); }
 DEVICE real square_root(real x) { return sqrt(x); }
+
+#endif

@@ -1,5 +1,10 @@
 // Folds. One thread ends each target, and the order of its sum depends only on sizes: no atomics, and the same bits.
 
+#ifndef FASCICLE_KERNELS_FOLDS_H
+#define FASCICLE_KERNELS_FOLDS_H
+
+#include "gpu/kernels/worker.h"
+
 DEVICE float dot_of(float4 a, float4 b, float sum) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
 
 DEVICE float4 scaled_onto(float factor, float4 a, float4 b) {
@@ -205,5 +210,7 @@ DEVICE void run_dense_neurons(const Worker* w, Fold fold, Spread spread, const f
     if (seat.first == 0 && t < end) end_target(w->at, fold, t, distance ? sqrt(sum) + bias_of(w->at, fold, t) : sum);
   }
 }
+
+#endif
 
 #endif

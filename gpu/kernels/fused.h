@@ -3,6 +3,15 @@
 //
 // Local memory is [slots][PITCH], then the weights and their gradient, then a spare float for each thread.
 
+#ifndef FASCICLE_KERNELS_FUSED_H
+#define FASCICLE_KERNELS_FUSED_H
+
+#ifndef LANES
+#include "gpu/kernels/generated.h"
+#endif
+
+#include "gpu/kernels/common.h"
+
 // Unrolled only where registers need it: these loops would take longer to compile than the steps.
 #if WEIGHTS_IN_THREAD
 #define EACH_POSITION EACH
@@ -184,3 +193,5 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
   }
   if (staged && CHANGES_WEIGHTS) copy_vector(&w, weights, v0 + first_element, false);
 }
+
+#endif

@@ -1,6 +1,14 @@
 // The groups schedule: a kernel for each kind of step, with sizes as arguments and the signals in the scratch.
 // Along axis 0 lie the units, each as one work-group for every 32 of its columns. Those along axis 1 share the neurons.
 
+#ifndef FASCICLE_KERNELS_GROUPS_H
+#define FASCICLE_KERNELS_GROUPS_H
+
+#include "gpu/kernels/folds.h"
+#include "gpu/kernels/moves.h"
+#include "gpu/kernels/outer.h"
+#include "gpu/kernels/worker.h"
+
 #define MOST_THREADS 1024
 
 DEVICE void enlist(Worker* w, Job job, Place place, LOCAL float* spare, ARRAYS) {
@@ -203,3 +211,5 @@ KERNEL(256, 1) tally_kernel(Job job, Place place, int tallies, ARRAYS) {
   _Pragma("unroll 8") for (size_t i = THREAD; i < (size_t)job.outputs * columns; i += THREADS) part += values[i];
   conclude_loss(&w, part, rows_between(job, job.first, job.end));
 }
+
+#endif

@@ -1,5 +1,10 @@
 // Rules, for one instance. Its first two vectors are wherever the kernel keeps weights.
 
+#ifndef FASCICLE_KERNELS_MAPS_H
+#define FASCICLE_KERNELS_MAPS_H
+
+#include "gpu/kernels/worker.h"
+
 typedef struct {
   WEIGHTS float* first;
   WEIGHTS float* second;
@@ -46,13 +51,13 @@ DEVICE float total_of_group(Map map, int group, GLOBAL const float* member) {
 }
 
 DEVICE void load_element(Element* e, const Worker* w, Map map, Vectors v, int p, int reads, int wants, int time) {
-  if (reads & 1) e->v[0] = v.first[(Offset)p * v.step];
-  if (reads & 2) e->v[1] = is_fixed(map, v, p) ? 0.0F : v.second[(Offset)p * v.step];
-  if (reads & 4) e->v[2] = v.third[(size_t)p * map.layout.interleave];
-  if (reads & 8) e->v[3] = v.fourth[(size_t)p * map.layout.interleave];
-  if (reads & 16) e->v[4] = v.last[(size_t)p * v.last_step];
-  if (wants == WANTS_TOTAL) e->v[4] = total_of_group(map, w->instance, v.last + (size_t)p * v.last_step);
-  if (wants < WANTS_NOISE) return;
+  if (reads & BIT_OF(0)) e->v[0] = v.first[(Offset)p * v.step];
+  if (reads & BIT_OF(1)) e->v[1] = is_fixed(map, v, p) ? 0.0F : v.second[(Offset)p * v.step];
+  if (reads & BIT_OF(2)) e->v[2] = v.third[(size_t)p * map.layout.interleave];
+  if (reads & BIT_OF(3)) e->v[3] = v.fourth[(size_t)p * map.layout.interleave];
+  if (reads & BIT_OF(LAST_VECTOR)) e->v[LAST_VECTOR] = v.last[(size_t)p * v.last_step];
+  if (wants == WANTS_TOTAL) e->v[LAST_VECTOR] = total_of_group(map, w->instance, v.last + (size_t)p * v.last_step);
+  if (!WANTS_ANY_NOISE(wants)) return;
   const Philox words = philox(rule_counter(map, wants, w->instance, time, p), map.seed_low, map.seed_high);
   e->noise[0] = unit_interval(words.word[0]);
   e->noise[1] = unit_interval(words.word[1]);
@@ -60,11 +65,11 @@ DEVICE void load_element(Element* e, const Worker* w, Map map, Vectors v, int p,
 }
 
 DEVICE void store_element(const Element* e, Map map, Vectors v, int p, int writes) {
-  if ((writes & 1) && !is_fixed(map, v, p)) v.first[(Offset)p * v.step] = e->v[0];
-  if (writes & 2) v.second[(Offset)p * v.step] = e->v[1];
-  if (writes & 4) v.third[(size_t)p * map.layout.interleave] = e->v[2];
-  if (writes & 8) v.fourth[(size_t)p * map.layout.interleave] = e->v[3];
-  if (writes & 16) v.last[(size_t)p * v.last_step] = e->v[4];
+  if ((writes & BIT_OF(0)) && !is_fixed(map, v, p)) v.first[(Offset)p * v.step] = e->v[0];
+  if (writes & BIT_OF(1)) v.second[(Offset)p * v.step] = e->v[1];
+  if (writes & BIT_OF(2)) v.third[(size_t)p * map.layout.interleave] = e->v[2];
+  if (writes & BIT_OF(3)) v.fourth[(size_t)p * map.layout.interleave] = e->v[3];
+  if (writes & BIT_OF(LAST_VECTOR)) v.last[(size_t)p * v.last_step] = e->v[LAST_VECTOR];
 }
 
 DEVICE void store_sums(const Element* e, const Worker* w, Team team, Map map) {
@@ -89,3 +94,5 @@ FASCICLE_ELEMENT_RULES(FASCICLE_AS_ELEMENT_MAP)
   }
 
 FASCICLE_INSTANCE_RULES(FASCICLE_AS_INSTANCE_MAP)
+
+#endif

@@ -1,6 +1,14 @@
 // Instances of different topologies. A work-group takes one unit after another, and reads each one's steps as data.
 // Its signals, and after them its history if that is fresh, are its own part of the scratch.
 
+#ifndef FASCICLE_KERNELS_MIXED_H
+#define FASCICLE_KERNELS_MIXED_H
+
+#include "gpu/kernels/folds.h"
+#include "gpu/kernels/groups.h"
+#include "gpu/kernels/moves.h"
+#include "gpu/kernels/worker.h"
+
 #define STEP_AS(Step) (*(GLOBAL const Step*)(step + 1))
 
 DEVICE void interpret(const Worker* w, GLOBAL const int* step) {
@@ -62,3 +70,5 @@ KERNEL(MIXED_THREADS, 6) mixed_kernel(Job job, Place place, int units, Wide cloc
     BARRIER();
   }
 }
+
+#endif

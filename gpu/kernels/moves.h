@@ -1,5 +1,10 @@
 // The steps that take each neuron alone. They are the same however the lanes lie.
 
+#ifndef FASCICLE_KERNELS_MOVES_H
+#define FASCICLE_KERNELS_MOVES_H
+
+#include "gpu/kernels/worker.h"
+
 // A column past the last sample repeats one that exists, and counts for nothing.
 typedef struct {
   size_t row;
@@ -32,7 +37,7 @@ DEVICE void load_patches(const Worker* w, Move move) {
   }
 }
 
-// The moves from MOVE_WEIGH to MOVE_KEEP.
+// The moves for which gpu::changes is true.
 DEVICE float changed(const Worker* w, Move move, Sample sample, int i, float value) {
   if (move.kind == MOVE_WEIGH) return sample.counts ? value * move.value : 0.0F;
   if (move.kind == MOVE_PIN || move.kind == MOVE_MUTE) return pinned(w->at, move, i, value);
@@ -89,7 +94,7 @@ DEVICE bool moved_in_fours(const Worker* w, Move move) {
 
 DEVICE void run_move(const Worker* w, Move move) {
   if (moved_in_fours(w, move)) return;
-  const int ring = move.kind >= MOVE_RECALL ? ring_row(w->job, move, w->time) : 0;
+  const int ring = uses_ring(move) ? ring_row(w->job, move, w->time) : 0;
   EACH_DEPTH(r) {
     const Column at = deeper(w->at, r);
     const Sample sample = sample_of(w, r);
@@ -139,3 +144,5 @@ DEVICE void run_share(const Worker* w, Share share) {
     EACH(w->team, t, share.block.targets) share_links(deeper(w->at, r), share, t);
   }
 }
+
+#endif

@@ -1,5 +1,11 @@
 // A link's gradient is its target slot, an error, times its source slot.
 
+#ifndef FASCICLE_KERNELS_OUTER_H
+#define FASCICLE_KERNELS_OUTER_H
+
+#include "gpu/kernels/folds.h"
+#include "gpu/kernels/worker.h"
+
 typedef struct {
   int target;
   int source;
@@ -62,3 +68,5 @@ DEVICE void run_outer(const Worker* w, Team team, Block block, WEIGHTS float* to
     EACH_IN_BATCH(i, j, count) to[(Offset)link_weight(at, block, j) * at.weight_step] = next[i];
   }
 }
+
+#endif

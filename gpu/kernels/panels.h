@@ -3,6 +3,13 @@
 // [link][channel]. The bands read the same signals, which the cache then holds. `split` threads share each sum, and
 // their parts are added in a fixed order.
 
+#ifndef FASCICLE_KERNELS_PANELS_H
+#define FASCICLE_KERNELS_PANELS_H
+
+#include "gpu/kernels/folds.h"
+#include "gpu/kernels/quads.h"
+#include "gpu/kernels/worker.h"
+
 enum { FOLD_ORDERED = -1 };  // max over min, in ordered bits
 
 // Floats as ints in the same order, and back. Hopper finds the largest of three ints as fast as that of two floats.
@@ -181,3 +188,5 @@ PANEL_KERNEL(wide_sum_kernel, FOLD_SUM, WIDE_PANEL, true)
 PANEL_KERNEL(narrow_sum_kernel, FOLD_SUM, NARROW_PANEL, true)
 PANEL_KERNEL(wide_max_min_kernel, FOLD_ORDERED, WIDE_PANEL, true)
 PANEL_KERNEL(narrow_fold_kernel, fold.fold, NARROW_PANEL, true)
+
+#endif

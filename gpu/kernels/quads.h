@@ -1,5 +1,11 @@
 // Folds over many samples, in which a thread takes four neighbouring columns at once.
 
+#ifndef FASCICLE_KERNELS_QUADS_H
+#define FASCICLE_KERNELS_QUADS_H
+
+#include "gpu/kernels/folds.h"
+#include "gpu/kernels/worker.h"
+
 DEVICE Column quad_column(Job job, Place place, int unit, int quad, GLOBAL float* scratch, GLOBAL const int* tables,
                           GLOBAL float* weights) {
   const Column at = {scratch + place.signals + (size_t)unit * place.slots * place.columns + quad * 4,
@@ -89,3 +95,5 @@ KERNEL(256, 5) quad_kernel(Job job, Place place, Fold fold, int width, ARRAYS) {
     end_quad(at, fold, t, sums, true);
   }
 }
+
+#endif

@@ -3,6 +3,12 @@
 // threads has a quarter of them, and each thread 4 x 4 of the sheet. A second kernel adds up the parts, in a fixed
 // order.
 
+#ifndef FASCICLE_KERNELS_SHEETS_H
+#define FASCICLE_KERNELS_SHEETS_H
+
+#include "gpu/kernels/folds.h"
+#include "gpu/kernels/worker.h"
+
 enum { SHEET_PITCH = SHEET_STEP + 4 };
 
 // The block whose work-groups, counted with or without their parts, include this one.
@@ -126,3 +132,5 @@ KERNEL(256, 1) sheet_total_kernel(Job job, Place place, Blocks blocks, int group
   sum = total_over(&w, sum, THREADS / SHEET, SHEET);
   if (THREAD < SHEET) store_gradient(job, place, sheets, unit, row / SHEET, element, sum, v1);
 }
+
+#endif

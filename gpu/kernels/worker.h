@@ -1,5 +1,11 @@
 // Who a thread is. It shares its column's neurons with the other members of its team, as EACH says.
 
+#ifndef FASCICLE_KERNELS_WORKER_H
+#define FASCICLE_KERNELS_WORKER_H
+
+#include "gpu/kernels/arguments.h"
+#include "gpu/kernels/formulas.h"
+
 #define ARRAYS                                                                                           \
   GLOBAL const float *inputs, GLOBAL const float *targets, GLOBAL float *outputs, GLOBAL float *scratch, \
       GLOBAL float *history, GLOBAL float *scalars, GLOBAL const int *order, GLOBAL const int *tables,   \
@@ -124,3 +130,5 @@ DEVICE void conclude_loss(const Worker* w, float part, int rows) {
   const float total = total_over(w, part, all.members, instance_step(w));
   if (all.member == 0 && w->instance < w->job.weights.instances) *w->loss = total / ((float)rows * (float)w->job.terms);
 }
+
+#endif

@@ -7,7 +7,8 @@
 #include <map>
 #include <new>
 
-#include "engine/backend.hpp"
+#include "devices/devices.hpp"
+#include "engine/host_memory.hpp"
 #include "fascicle/fascicle.hpp"
 #include "formats/swf.hpp"
 #include "tests/fuzz/options.hpp"
@@ -18,25 +19,6 @@ namespace {
 // An input has a few KB, so a reader that asks for more than this at once has trusted a count.
 constexpr std::size_t largest_block = std::size_t{2} << 20;
 thread_local bool reading = false;
-
-/// Readers ask a device only how much memory it has.
-class NoDevice final : public engine::Backend {
- public:
-  NoDevice() { info_.device.memory = largest_block; }
-  [[nodiscard]] const engine::DeviceInfo& info() const override { return info_; }
-  [[nodiscard]] Memory memory() const override { std::abort(); }
-  engine::Buffer allocate(std::size_t) override { std::abort(); }
-  void upload(std::span<const float>, engine::Address, std::size_t) override { std::abort(); }
-  void download(engine::Address, std::size_t, std::span<float>) override { std::abort(); }
-  void wait() override { std::abort(); }
-  engine::Task prepare(const engine::Sweep&) override { std::abort(); }
-  engine::Task prepare(const engine::Apply&) override { std::abort(); }
-  engine::Task prepare(const engine::Choose&) override { std::abort(); }
-  engine::Task prepare(const engine::MixedSweep&) override { std::abort(); }
-
- private:
-  engine::DeviceInfo info_{};
-};
 
 // A few bytes can describe a network that is large and yet within the limits.
 void unless_large(const std::function<void()>& work) {
@@ -110,10 +92,8 @@ const std::map<std::string, void (*)(const std::string& file, std::string_view b
 
 }  // namespace
 
-engine::Backend& engine::open_backend(const std::string& /*name*/) {
-  static NoDevice device;
-  return device;
-}
+// Readers need no device, and the back ends are not linked.
+engine::Backend& open_backend(const std::string& /*name*/) { std::abort(); }
 
 }  // namespace fascicle
 

@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "engine/backend.hpp"
+#include "devices/devices.hpp"
 
 namespace fascicle::test {
 namespace {
@@ -16,7 +16,7 @@ std::string target_of(const std::string& device) { return device.substr(device.f
 
 std::size_t TestPath::instances() const {
   if (lanes != "instances") return device == "cpu:portable" ? 2 : 3;
-  return cpu() ? 37 : 64 * engine::open_backend(device).info().units + 3;
+  return cpu() ? 37 : 64 * open_backend(device).info().units + 3;
 }
 
 std::size_t TestPath::samples() const {

@@ -1,28 +1,18 @@
 #include "fascicle/array.hpp"
 
-#include <algorithm>
-#include <limits>
-
-#include "engine/backend.hpp"
+#include "devices/devices.hpp"
 #include "engine/fail.hpp"
 #include "engine/samples.hpp"
 #include "fascicle/ranking.hpp"
 
 namespace fascicle {
 
-Shape::Shape(std::initializer_list<std::size_t> sizes) : rank_(sizes.size()) {
-  if (rank_ < 1 || rank_ > sizes_.size()) engine::fail("an array has 1 to 3 dimensions, not {}", rank_);
-  std::ranges::copy(sizes, sizes_.begin());
-  const double count = static_cast<double>(sizes_[0]) * static_cast<double>(sizes_[1]) * static_cast<double>(sizes_[2]);
-  if (count > 0x1p60) engine::fail("no memory holds an array of {}", engine::to_string(*this));
-}
-
 struct Array::Storage {
   engine::Backend& backend;
   engine::Buffer buffer;
 };
 
-Array::Array(Shape shape, const std::string& device) : storage_(new Storage{engine::open_backend(device), {}}) {
+Array::Array(Shape shape, const std::string& device) : storage_(new Storage{open_backend(device), {}}) {
   engine::require_memory(storage_->backend, static_cast<double>(shape.count()),
                          "an array of " + engine::to_string(shape));
   storage_->buffer = storage_->backend.allocate(shape.count());
@@ -47,7 +37,7 @@ std::vector<float> Array::to_vector() const {
 
 std::vector<std::size_t> ranking(View scores, const std::string& device) {
   if (scores.shape.count() == 0) return {};
-  engine::Backend& backend = engine::open_backend(device);
+  engine::Backend& backend = open_backend(device);
   engine::Stand stand;
   return backend.ranking(stand.in(backend, scores), scores.shape.count());
 }
