@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "engine/batch_impl.hpp"
 #include "fascicle/batch.hpp"
 #include "fascicle/error.hpp"
 #include "fascicle/files.hpp"
@@ -8,8 +11,12 @@ void Batch::save(const std::filesystem::path& file) const {
   if (options().part.whole > instances())
     throw Error("a part of a job cannot be saved alone; join the parts' parameters in a Model");
   Model model{network(), parameters(), instances(), best()};
+  if (const auto& found = impl_->search_best; found && found->weights_version == impl_->weights_version) {
+    model.best = found->instance;
+    std::ranges::copy(found->parameters, &model.parameters[found->instance * found->parameters.size()]);
+  }
   if (model.parameters.size() == network().parameter_count()) {  // one set, though many instances may share it
-    model.network = network().of_instance(best());
+    model.network = network().of_instance(model.best);
     model.instances = 1;
     model.best = 0;
   }

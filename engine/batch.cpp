@@ -125,6 +125,7 @@ void Batch::Impl::set_parameters(int first, int end, const View& rows) {
     arrange(weights.layout(), weights.address(), Stand().in(backend, rows),
             rows.shape.count() == plan.summary.parameters, true);
     damage.impose(weights, 0, end);
+    ++weights_version;
   }
   untouched = false;
 }
@@ -286,6 +287,13 @@ Path Batch::path() const { return impl_->path; }
 
 std::size_t Batch::best() const { return impl_->best; }
 
-void Batch::set_best(std::size_t instance) { impl_->best = checked_instance(instance, impl_->part.whole); }
+void Batch::set_best(std::size_t instance) {
+  impl_->best = checked_instance(instance, impl_->part.whole);
+  impl_->search_best.reset();
+}
+
+bool Batch::untouched() const { return impl_->untouched; }
+
+void Batch::set_untouched(bool untouched) { impl_->untouched = untouched; }
 
 }  // namespace fascicle

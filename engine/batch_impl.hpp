@@ -24,6 +24,13 @@ struct Batch::Impl : engine::Population {
     Path path;
   };
 
+  /// The best candidate of a Search over this batch. It may be of an earlier generation than the batch's weights.
+  struct SearchBest {
+    std::size_t instance;  ///< that evaluated it, and whose faults it has
+    std::vector<float> parameters;
+    std::size_t weights_version;  ///< once the batch's differs, its weights no longer come from the search
+  };
+
   void start_weights(const BatchOptions& options);
   void resolve_faults(std::span<const std::vector<Fault>> outcomes);
   [[nodiscard]] engine::Pass pass_for(const Request& request) const;
@@ -53,6 +60,7 @@ struct Batch::Impl : engine::Population {
   engine::Stand outputs;
   std::optional<engine::Vectors> gradient;  ///< from the first call that needs one
   std::optional<engine::Eraser> history_eraser;
+  std::optional<SearchBest> search_best;
 };
 
 namespace engine {

@@ -90,6 +90,7 @@ Population::Population(Backend& device, Network given, const BatchOptions& optio
 void Population::set_weights(int first, int end, std::span<const float> rows) {
   weights.set_flat(plan, first, end, rows);
   damage.impose(weights, first, end);
+  ++weights_version;
 }
 
 void Population::arrange(Layout layout, Address vectors, Address rows, bool one_row, bool into_vectors) {

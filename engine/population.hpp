@@ -59,6 +59,8 @@ struct Population : Launcher {
   Path path;
   std::size_t best = 0;
   bool untouched = false;  ///< the weights are still those that the batch began with, and none were given
+  /// Rises whenever the weights may have changed, so that a trainer or a search can tell that someone else set them.
+  std::size_t weights_version = 0;
 
  private:
   /// The job's instances, and those that the other parts have in their place.

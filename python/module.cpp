@@ -111,6 +111,8 @@ void define_batches(nb::module_& module) {
       .def("network", method(+[](Batch& b) { return b.network(); }))
       .def("best", method(+[](Batch& b) { return b.best(); }))
       .def("set_best", method(+[](Batch& b, std::size_t i) { b.set_best(i); }, "best"))
+      .def("untouched", method(+[](Batch& b) { return b.untouched(); }))
+      .def("set_untouched", method(+[](Batch& b, bool untouched) { b.set_untouched(untouched); }, "untouched"))
       // A trainer keeps its batch alive, and the arguments with the data.
       .def("trainer", method(+[](Batch& b, View inputs, View targets, TrainOptions options) {
         return Trainer(b, inputs, targets, std::move(options));
@@ -136,8 +138,9 @@ void define_training(nb::module_& module) {
   nb::class_<Search>(module, "Search")
       .def("ask", method(+[](Search& s) { return &s.ask(); }))
       .def("tell", method(+[](Search& s, View fitness) { s.tell(fitness); }, "fitness"))
+      .def("tell_float64", method(+[](Search& s, std::vector<double> fitness) { s.tell(fitness); }, "fitness"))
       .def("best", method(+[](Search& s) { return s.best(); }))
-      .def("best_fitness", method(+[](Search& s) { return s.best_fitness(); }))
+      .def("best_fitness", method(+[](Search& s) { return s.exact_best_fitness(); }))
       .def("centre", method(+[](Search& s) { return s.centre(); }))
       .def("generations", method(+[](Search& s) { return s.generations(); }));
 }

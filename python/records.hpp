@@ -51,7 +51,8 @@ FASCICLE_RECORD(Patches, grid, channels, window, repeats_edges);
 FASCICLE_RECORD(TrainerInfo, name, settings);
 FASCICLE_RECORD(TrainOptions, trainer, settings, epochs, time, goal, check_every, batch, shuffle, loss, sequence_length,
                 particles, init, validation_inputs, validation_targets);
-FASCICLE_RECORD(TrainResult, epochs, seconds, stopped, best, ranking, mse, validation_mse);
+FASCICLE_RECORD(TrainResult, epochs, seconds, stopped, best, ranking, mse, validation_mse, current_mse,
+                current_validation_mse);
 FASCICLE_RECORD(TrainerState, trainer, epochs, arrays);
 FASCICLE_RECORD(Pretrained, entry, autoencoder, parameters);
 FASCICLE_RECORD(SearchOptions, trainer, settings, init);

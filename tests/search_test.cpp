@@ -98,6 +98,50 @@ TEST_P(Searches, OffsetsAreNormalAndAFlatFitnessMovesNothing) {
               testing::ThrowsMessage<Error>(testing::HasSubstr("ask first")));
 }
 
+// Both searches use only the order of the fitnesses, which an offset does not change in float64.
+TEST_P(Searches, RankAFloat64FitnessWithoutRounding) {
+  const std::vector<float> aim = uniform(4, 1);
+  for (const char* trainer : {"es", "pso"}) {
+    const BatchOptions candidates{.instances = 16, .device = path().device};
+    Search plain(aim.size(), candidates, Direction::maximize, {.trainer = trainer});
+    Search offset(aim.size(), candidates, Direction::maximize, {.trainer = trainer});
+    for (int generation = 0; generation < 30; ++generation) {
+      ASSERT_TRUE(same_bits(offset.ask().parameters(), plain.ask().parameters())) << trainer << generation;
+      std::vector<float> fitness = squared_distances(plain.ask().parameters(), aim, -1);
+      for (float& value : fitness) value = std::round(value * 4096) / 4096;
+      fitness[generation % 16] = NAN;
+      plain.tell(fitness);
+      std::vector<double> shifted = widened(fitness);
+      for (double& value : shifted) value += 1e9;
+      offset.tell(shifted);
+    }
+    EXPECT_TRUE(same_bits(offset.best(), plain.best()));
+    EXPECT_EQ(offset.exact_best_fitness(), plain.best_fitness() + 1e9);
+  }
+}
+
+TEST_P(Searches, EachGenerationStartsFromZeroState) {
+  Batch batch(elman({1, 2, 1}), {.instances = 4, .device = path().device});
+  Search search(batch, Direction::minimize);
+  const std::vector<float> outputs = search.ask().run(std::vector{1.0F});
+  EXPECT_THAT(search.ask().state(), testing::Each(testing::Ne(0))) << "this is still the same generation";
+  search.tell(outputs);
+  EXPECT_THAT(search.ask().state(), testing::Each(0));
+}
+
+TEST(SearchOverABatch, ChoosesItsDefaultsByTheFreeParameters) {
+  Network network = mlp({100, 99, 1});  // which leaves the last layer's 100 parameters free
+  network.links[0].frozen = network.neurons[1].frozen = true;
+  const auto second_generation = [&](const SearchOptions& options) {
+    Batch batch(network, {.instances = 100, .device = "cpu"});
+    Search search(batch, Direction::minimize, options);
+    search.ask();
+    search.tell(uniform(100, 1));
+    return search.ask().parameters(0);
+  };
+  EXPECT_TRUE(same_bits(second_generation({}), second_generation({.settings = {{"deviation", 0.24}, {"rate", 1.5}}})));
+}
+
 TEST(SearchOverABatch, LeavesWhatIsFrozenOrStuck) {
   Network network = mlp({2, 2, 1});
   network.links[1].frozen = true;

@@ -55,6 +55,62 @@ TEST_P(Training, KeepsTheWeightsThatDidBestOnValidation) {
   EXPECT_EQ(result.validation_mse[result.best], std::ranges::min(result.validation_mse));
 }
 
+TEST_P(Training, ReportsTheCurrentErrorsBesideThoseOfTheKeptWeights) {
+  Lesson lesson(path(), 5);
+  const std::vector<float> inputs = uniform(10, 11);
+  const std::vector<float> targets = uniform(10, 12, 0);
+  Trainer trainer(lesson.batch, lesson.inputs, lesson.targets,
+                  {.epochs = 30, .check_every = 3, .validation_inputs = inputs, .validation_targets = targets});
+  const auto errors_of = [&](const std::vector<float>& weights, const auto& x, const auto& t) {
+    std::vector<double> errors;
+    for (std::size_t i = 0; i < path().instances(); ++i)
+      errors.push_back(lesson.reference.mse(widened(row(weights, i, path().instances())), x, t));
+    return errors;
+  };
+  const TrainResult last = trainer.run([&](const TrainResult& now) {
+    const std::vector<float> current = trainer.state().arrays.at("weights");
+    EXPECT_TRUE(near(now.current_mse, errors_of(current, lesson.inputs, lesson.targets)));
+    EXPECT_TRUE(near(now.current_validation_mse, errors_of(current, inputs, targets)));
+    EXPECT_TRUE(near(now.mse, errors_of(lesson.batch.parameters(), lesson.inputs, lesson.targets)));
+    return true;
+  });
+  EXPECT_NE(last.current_validation_mse, last.validation_mse) << "these rows should be overfitted";
+}
+
+TEST_P(Training, GoesOnFromWeightsSetAtACheckAndKeepsItsBest) {
+  const std::vector<float> inputs = uniform(10, 11);
+  const std::vector<float> targets = uniform(10, 12, 0);
+  const std::size_t instances = path().instances();
+  // Without validation the batch always holds the weights that are trained, so that run shows what is right.
+  Lesson plain(path(), 5);
+  const std::vector<float> poor(plain.batch.network().parameter_count(), -2);
+  std::vector<float> lowest(instances, std::numeric_limits<float>::infinity());
+  TrainOptions options{.epochs = 30, .check_every = 3};
+  Trainer(plain.batch, plain.inputs, plain.targets, options).run([&](const TrainResult& now) {
+    std::ranges::transform(lowest, plain.batch.loss(inputs, targets), lowest.begin(), std::ranges::min);
+    if (now.epochs == 27) plain.batch.set_parameters(instances - 1, poor);
+    return true;
+  });
+
+  options.validation_inputs = inputs;
+  options.validation_targets = targets;
+  Lesson lesson(path(), 5);
+  Trainer trainer(lesson.batch, lesson.inputs, lesson.targets, options);
+  const TrainResult result = trainer.run([&](const TrainResult& now) {
+    if (now.epochs == 24) lesson.batch.set_parameters(lesson.batch.parameters());  // which changes nothing
+    if (now.epochs == 27) lesson.batch.set_parameters(instances - 1, poor);
+    return true;
+  });
+  EXPECT_TRUE(same_bits(trainer.state().arrays.at("weights"), plain.batch.parameters()));
+  EXPECT_TRUE(near(result.validation_mse, widened(lowest)));
+  EXPECT_TRUE(near(lesson.batch.loss(inputs, targets), widened(lowest)));
+
+  const std::vector<float> kept = lesson.batch.parameters();
+  lesson.batch.set_parameters(Array(poor, path().device));
+  EXPECT_THAT(trainer.state().arrays.at("weights"), testing::Each(-2));
+  EXPECT_TRUE(same_bits(trainer.state().arrays.at("kept_weights"), kept));
+}
+
 TEST_P(Training, OneInstanceThatDivergesDisturbsNoOther) {
   const Network network = mlp({2, 3, 2}, {.activation = {"linear"}});
   const std::size_t instances = path().instances();

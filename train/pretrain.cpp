@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "engine/batch_impl.hpp"
 #include "engine/fail.hpp"
 #include "fascicle/train.hpp"
+#include "train/data_checks.hpp"
 #include "train/options.hpp"
 
 namespace fascicle {
@@ -60,6 +62,8 @@ Network prefix_up_to(const Network& network, const std::string& last) {
   return prefix;
 }
 
+}  // namespace
+
 /// One convolution's autoencoder, in all instances.
 class PatchCoder {
  public:
@@ -79,6 +83,12 @@ class PatchCoder {
       coder.neurons[1].biases = own.group(links_.to).biases;
       append_parameters(coder, learnt_.parameters);
     }
+  }
+
+  static void check_inputs(const Batch& batch, const View& inputs) {
+    const engine::Population& population = *batch.impl_;
+    engine::rows_of(inputs, population.instances(), population.plan.inputs, "the inputs");
+    training::require_finite(population.backend, inputs, population.plan.inputs, "the inputs");
   }
 
   /// False if `on_epoch` stopped it.
@@ -161,7 +171,7 @@ class PatchCoder {
     options.loss = Loss::mse;
     options.validation_inputs = options.validation_targets = {};
 
-    Trainer trainer(coders, patches_of(maps, patches_), {}, options);
+    Trainer trainer(coders, patches_of(maps, patches_), {}, options, Trainer::DataCheck::off);
     const auto goes_on = [&](std::size_t epochs) {
       coders.wait();
       return !on_epoch || on_epoch(learnt_.entry, epochs);
@@ -182,9 +192,8 @@ class PatchCoder {
   std::size_t width_;  ///< the parameters of one autoencoder
 };
 
-}  // namespace
-
 std::vector<Pretrained> pretrain(Batch& batch, View inputs, const TrainOptions& options, const OnEpoch& on_epoch) {
+  PatchCoder::check_inputs(batch, inputs);
   std::vector<Pretrained> learnt;
   bool going = true;
   for (std::size_t e = 0; going && e < batch.network().links.size(); ++e) {

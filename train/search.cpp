@@ -3,6 +3,7 @@
 #include "fascicle/search.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <mutex>
@@ -45,6 +46,24 @@ Network only_biases(std::size_t count) {
   return {.neurons = {{"input", 1}, {"parameters", count}}, .inputs = {"input"}, .outputs = {"parameters"}};
 }
 
+/// Float32 stand-ins that compare with each other as the float64 values do. The swarms' rules on the device use only
+/// the order of losses, so this lets them rank in float64. A NaN stays one.
+std::vector<float> in_same_order(const std::vector<double>& values) {
+  std::vector<float> rounded(values.begin(), values.end());
+  const auto is_exact = [](double value, float single) { return value == single || std::isnan(value); };
+  if (std::ranges::equal(values, rounded, is_exact)) return rounded;
+  std::vector<double> sorted = values;
+  std::erase_if(sorted, [](double value) { return std::isnan(value); });
+  std::ranges::sort(sorted);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (std::isnan(values[i])) continue;
+    // Rank r becomes the r-th float after 1, which unlike float(r) is distinct beyond 2^24 too.
+    const auto rank = static_cast<std::uint32_t>(std::ranges::lower_bound(sorted, values[i]) - sorted.begin());
+    rounded[i] = std::bit_cast<float>(std::bit_cast<std::uint32_t>(1.0F) + rank);
+  }
+  return rounded;
+}
+
 }  // namespace
 
 class Search::Impl {
@@ -57,7 +76,8 @@ class Search::Impl {
         options_(as_training(options, candidates.instances())),
         recipe_(checked_recipe(options_, home_)),
         shop_(home_, {{1}, {1}}, options_, recipe_),
-        rows_({candidates.instances(), home_.plan.summary.parameters}, candidates.options().device) {
+        rows_({candidates.instances(), home_.plan.summary.parameters}, candidates.options().device),
+        best_instance_(candidates.best()) {
     const std::scoped_lock turn(*home_.turns);
     const Program epoch = recipe_.epoch(shop_);
     const auto sweep = first_sweep(epoch);
@@ -69,6 +89,7 @@ class Search::Impl {
     learn_ = prepare(home_.backend, rest);
     shop_.start_weights();
     best = centre.parameters();
+    if (recipe_.name == "pso") records_.assign(candidates.instances(), std::numeric_limits<double>::infinity());
   }
 
   Batch& ask() {
@@ -76,25 +97,40 @@ class Search::Impl {
     if (!std::exchange(asked_, true)) {
       home_.launch(propose_, {});
       home_.arrange(layout_, positions_, MutableView(rows_).data, false, false);
+      if (home_.plan.depth > 0) candidates_.reset();
     }
     candidates_.set_parameters(rows_);
     if (!candidates_.network().faults.empty()) candidates_.copy_parameters(rows_);
+    offer_best();
     return candidates_;
   }
 
-  void tell(const View& fitness) {
-    if (!asked_) fail("there are no candidates to tell of; ask first");
+  std::vector<double> downloaded(const View& fitness) {
     require_shape(fitness, {candidates_.instances()}, "the fitnesses");
+    if (fitness.memory == Memory::host) return {fitness.data, fitness.data + candidates_.instances()};
     const std::scoped_lock turn(*home_.turns);
-    std::vector<float> losses(candidates_.instances());
-    if (fitness.memory == Memory::host) {
-      std::copy_n(fitness.data, losses.size(), losses.begin());
-    } else {
-      home_.backend.download(Stand().in(home_.backend, fitness), 0, losses);
-    }
-    for (float& loss : losses) loss *= sign_;
-    keep_best(losses);
-    shop_.scalars().set_row(LOSS, losses);
+    std::vector<float> values(candidates_.instances());
+    home_.backend.download(Stand().in(home_.backend, fitness), 0, values);
+    return {values.begin(), values.end()};
+  }
+
+  void tell(std::vector<double> losses) {
+    if (!asked_) fail("there are no candidates to tell of; ask first");
+    const std::size_t count = candidates_.instances();
+    if (losses.size() != count) fail("there are {} fitnesses for {} candidates", losses.size(), count);
+    const std::scoped_lock turn(*home_.turns);
+    for (double& loss : losses) loss *= sign_;
+    // A particle's loss is compared with its record, so the two are ranked together.
+    losses.insert(losses.end(), records_.begin(), records_.end());
+    const std::vector<float> ranked = in_same_order(losses);
+    const std::span<const float> ranked_losses = std::span(ranked).first(count);
+    shop_.scalars().set_row(LOSS, ranked_losses);
+    if (!records_.empty()) shop_.scalars().set_row(RECORD, std::span(ranked).subspan(count));
+    for (std::size_t i = 0; i < records_.size(); ++i) records_[i] = std::fmin(records_[i], losses[i]);
+    const std::size_t leader = std::ranges::min_element(ranked_losses, is_ahead) - ranked_losses.begin();
+    keep_if_best(leader, losses[leader]);
+    candidates_.set_best(leader);
+    offer_best();
     home_.launch(learn_, {});
     asked_ = false;
     ++generations;
@@ -103,26 +139,32 @@ class Search::Impl {
   std::unique_ptr<Batch> own_batch;
   Batch centre;
   std::vector<float> best;
-  float best_fitness = std::numeric_limits<float>::quiet_NaN();
+  double best_fitness = std::numeric_limits<double>::quiet_NaN();
   std::size_t generations = 0;
 
  private:
-  void keep_best(const std::vector<float>& losses) {
-    const auto lowest = std::ranges::min_element(losses, is_ahead);
-    const std::size_t instance = lowest - losses.begin();
-    candidates_.set_best(instance);
-    if (!is_ahead(*lowest, sign_ * best_fitness)) return;
-    best_fitness = sign_ * *lowest;
+  void keep_if_best(std::size_t instance, double loss) {
+    if (std::isnan(loss) || loss >= sign_ * best_fitness) return;
+    best_fitness = sign_ * loss;
+    best_instance_ = instance;
     home_.backend.download(MutableView(rows_).data, instance * best.size(), best);
+  }
+
+  /// Makes `best` what the candidates' batch saves as its best instance.
+  void offer_best() {
+    Batch::Impl& batch = *candidates_.impl_;
+    batch.search_best = Batch::Impl::SearchBest{best_instance_, best, batch.weights_version};
   }
 
   Batch& candidates_;
   Population& home_;
-  float sign_;
+  double sign_;
   TrainOptions options_;
   const Recipe& recipe_;
   Workshop shop_;
-  Array rows_;  // the candidates
+  Array rows_;                   // the candidates
+  std::size_t best_instance_;    // the one that evaluated `best`
+  std::vector<double> records_;  // for pso, each particle's lowest loss so far
   Address positions_ = nullptr;
   Layout layout_{};
   Task propose_;
@@ -148,11 +190,15 @@ Search::~Search() = default;
 
 Batch& Search::ask() { return impl_->ask(); }
 
-void Search::tell(View fitness) { impl_->tell(fitness); }
+void Search::tell(View fitness) { impl_->tell(impl_->downloaded(fitness)); }
+
+void Search::tell(std::span<const double> fitness) { impl_->tell({fitness.begin(), fitness.end()}); }
 
 const std::vector<float>& Search::best() const { return impl_->best; }
 
-float Search::best_fitness() const { return impl_->best_fitness; }
+float Search::best_fitness() const { return static_cast<float>(impl_->best_fitness); }
+
+double Search::exact_best_fitness() const { return impl_->best_fitness; }
 
 std::vector<float> Search::centre() const { return impl_->centre.parameters(); }
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
-#include <numeric>
 
 #include "engine/draws.hpp"
 #include "engine/outline.hpp"
+#include "engine/scope.hpp"
+#include "train/neighbours.hpp"
 
 namespace fascicle::training {
 namespace {
@@ -50,21 +50,6 @@ std::vector<int> pick_rows(Draws draws, int rows, int count) {
   return order;
 }
 
-/// Equal centres are passed over, or repeated rows would shrink the widths.
-double mean_spacing(const std::vector<std::vector<float>>& centres) {
-  double total = 0;
-  for (const std::vector<float>& centre : centres) {
-    double nearest = std::numeric_limits<double>::infinity();
-    for (const std::vector<float>& other : centres) {
-      const double squared = std::transform_reduce(centre.begin(), centre.end(), other.begin(), 0.0, std::plus(),
-                                                   [](double a, double b) { return (a - b) * (a - b); });
-      if (squared > 0) nearest = std::min(nearest, squared);
-    }
-    total += std::sqrt(nearest);
-  }
-  return total / static_cast<double>(centres.size());
-}
-
 }  // namespace
 
 void start_radial_neurons(Population& batch, const Data& data) {
@@ -84,7 +69,10 @@ void start_radial_neurons(Population& batch, const Data& data) {
   const Rows& rows = data.samples.inputs;
   std::vector<float> all;  // if many instances pick from the same rows
   if (!rows.own && !rows.patches && batch.instances() > 1) all = scaled_rows(batch, data, 0, {});
+  // The widths reach the batch together with its new plan, since a poll may end this function early.
+  std::vector<Neurons> neurons = batch.network.neurons;
   for (int instance = 0; instance < batch.instances(); ++instance) {
+    poll();
     std::vector<float> parameters = batch.weights.flat(batch.plan, instance, instance + 1);
     for (const auto& [g, entries] : radial) {
       const std::vector<int> picked =
@@ -102,9 +90,10 @@ void start_radial_neurons(Population& batch, const Data& data) {
         }
       }
       // A width belongs to the network, so the first instance speaks for all, however many there are.
-      std::vector<Activation>& activations = batch.network.neurons[g].activation;
+      std::vector<Activation>& activations = neurons[g].activation;
       const bool has_widths = instance == 0 && std::ranges::count(activations, "gaussian", &Activation::kind) > 0;
-      const float width = has_widths ? batch.joined(std::array{static_cast<float>(mean_spacing(centres))}).front() : 0;
+      const float width =
+          has_widths ? batch.joined(std::array{static_cast<float>(mean_neighbour_distance(centres))}).front() : 0;
       for (Activation& activation : activations) {
         if (activation.kind == "gaussian" && width > 0 && std::isfinite(width))
           activation.parameters.emplace("width", width);
@@ -112,6 +101,7 @@ void start_radial_neurons(Population& batch, const Data& data) {
     }
     batch.set_weights(instance, instance + 1, parameters);
   }
+  batch.network.neurons = std::move(neurons);
   batch.plan = compile(batch.network, batch.seed);
 }
 

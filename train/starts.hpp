@@ -3,7 +3,7 @@
 // What a new network takes from its training data before the first epoch.
 
 #include "engine/population.hpp"
-#include "train/judge.hpp"
+#include "train/data.hpp"
 
 namespace fascicle::training {
 

@@ -37,6 +37,18 @@ Apply from_instances(const Workshop& shop, int rule, const Vectors& vectors) {
   return apply;
 }
 
+/// For each instance, the number of parameters that are neither frozen nor stuck, and at least 1.
+std::vector<double> free_parameter_counts(const Population& batch) {
+  std::vector<double> counts(batch.instances(), static_cast<double>(batch.plan.summary.parameters));
+  if (!batch.damage.fixes_anything()) return counts;
+  for (int instance = 0; instance < batch.instances(); ++instance) {
+    std::vector<float> is_free(batch.plan.summary.parameters, 1);
+    batch.damage.keep_fixed(instance, {}, is_free);
+    counts[instance] = std::max(static_cast<double>(std::ranges::count(is_free, 1.0F)), 1.0);
+  }
+  return counts;
+}
+
 }  // namespace
 
 Program particle_swarm(Workshop& shop) {
@@ -79,20 +91,20 @@ Program particle_swarm(Workshop& shop) {
 // What is frozen or stuck has no deviation, and so needs no mask.
 Program evolution_strategy(Workshop& shop) {
   const Population& batch = shop.batch;
-  // The more parameters there are, the less a generation tells of each.
-  const double root = std::sqrt(batch.plan.summary.parameters);
+  // The more free parameters there are, the less a generation tells of each.
+  const auto root = [counts = free_parameter_counts(batch)](int instance) { return std::sqrt(counts[instance]); };
   Address positions = shop.add_vector("").address();
   Address offsets = shop.add_vector("").address();
   Vectors& deviations = shop.add_instance_vector("deviation");
   deviations.write(0, batch.instances(), [&](int instance, Lane lane) {
     std::vector<float> row(
         batch.plan.summary.parameters,
-        static_cast<float>(shop.setting_or("deviation", instance, std::clamp(2.4 / root, 0.1, 0.3))));
+        static_cast<float>(shop.setting_or("deviation", instance, std::clamp(2.4 / root(instance), 0.1, 0.3))));
     batch.damage.keep_fixed(instance, {}, row);
     scatter(batch.plan, row.data(), lane);
   });
   shop.hold(RATE, [&](int i) {
-    return shop.setting_or("rate", i, std::clamp(1.5 * std::sqrt(shop.particles) / root, 1.0, 2.0));
+    return shop.setting_or("rate", i, std::clamp(1.5 * std::sqrt(shop.particles) / root(i), 1.0, 2.0));
   });
   shop.hold(ES_ADAPTATION, "adaptation");
   shop.hold(ES_PARTICLES, [&](int) { return shop.particles; });

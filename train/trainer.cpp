@@ -7,6 +7,7 @@
 #include "engine/fail.hpp"
 #include "engine/scope.hpp"
 #include "fascicle/train.hpp"
+#include "train/data_checks.hpp"
 #include "train/judge.hpp"
 #include "train/options.hpp"
 #include "train/starts.hpp"
@@ -19,18 +20,21 @@ using namespace training;
 
 class Trainer::Impl {
  public:
-  Impl(Batch::Impl& batch, const View& inputs, const View& targets, TrainOptions options)
+  Impl(Batch::Impl& batch, const View& inputs, const View& targets, TrainOptions options, DataCheck check)
       : batch_(batch),
         options_(with_trainer(std::move(options), batch.network)),
         recipe_(checked_recipe(options_, batch)),
         data_(batch, inputs, targets),
         shop_(batch, data_.samples, options_, recipe_) {
+    if (options_.validation_inputs.shape.count() + options_.validation_targets.shape.count() > 0)
+      validation_.emplace(batch, options_.validation_inputs, options_.validation_targets);
+    if (check == DataCheck::on) check_data(batch, data_.samples, inputs, targets, options_);
     if (batch.untouched && !options_.init) {
       start_radial_neurons(batch, data_);
       start_hopfield_states(batch, data_);
       batch.prepared.clear();
     }
-    judge_.emplace(batch, data_, options_);
+    judge_.emplace(batch, data_, validation_ ? &*validation_ : nullptr, options_.sequence_length);
     const Program program = recipe_.epoch(shop_);
     epoch_ = prepare(batch.backend, program);
     publish_ = prepare(batch.backend, shop_.publish);
@@ -105,6 +109,7 @@ class Trainer::Impl {
   TrainOptions options_;
   const Recipe& recipe_;
   Data data_;
+  std::optional<Data> validation_;
   Workshop shop_;
   std::optional<Judge> judge_;
   Task epoch_;
@@ -113,10 +118,14 @@ class Trainer::Impl {
   std::size_t epochs_ = 0;
 };
 
-Trainer::Trainer(Batch& batch, View inputs, View targets, TrainOptions options) {
+Trainer::Trainer(Batch& batch, View inputs, View targets, TrainOptions options)
+    : Trainer(batch, inputs, targets, std::move(options), DataCheck::on) {}
+
+Trainer::Trainer(Batch& batch, View inputs, View targets, TrainOptions options, DataCheck check) {
   const std::scoped_lock turn(*batch.impl_->turns);
-  impl_ = std::make_unique<Impl>(*batch.impl_, inputs, targets, std::move(options));
+  impl_ = std::make_unique<Impl>(*batch.impl_, inputs, targets, std::move(options), check);
 }
+
 Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
 Trainer::~Trainer() = default;

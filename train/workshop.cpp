@@ -179,6 +179,7 @@ void Workshop::start_weights() {
   if (const auto& range = options.init) {
     draw_uniformly(batch, batch.weights, STREAM_WEIGHTS, (*range)[0], (*range)[1]);
     batch.damage.impose(batch.weights, 0, batch.instances());
+    ++batch.weights_version;
   }
   batch.untouched = false;
 }

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -34,14 +35,19 @@ class Search {
   Search& operator=(Search&&) noexcept;
   ~Search();
 
-  /// Puts this generation's candidates in the batch, and gives that: run it, or read its parameters.
+  /// Puts this generation's candidates in the batch, and gives that: run it, or read its parameters. A new generation
+  /// starts from zero state. Until its weights are set or trained otherwise, the batch saves `best()` as its best.
   Batch& ask();
   /// Takes a fitness for each candidate that `ask` gave. A NaN counts as the worst.
   void tell(View fitness);
+  /// Likewise for float64 values on the host, which are ranked without rounding.
+  void tell(std::span<const double> fitness);
 
   /// The best candidate so far, and its fitness. Before there is one, where the search began, and NaN.
   [[nodiscard]] const std::vector<float>& best() const;
   [[nodiscard]] float best_fitness() const;
+  /// As it was told, where `best_fitness` rounds it to float32.
+  [[nodiscard]] double exact_best_fitness() const;
   /// What es draws its candidates around, which under a noisy fitness is better than `best`. For pso, the swarm's best.
   [[nodiscard]] std::vector<float> centre() const;
   [[nodiscard]] std::size_t generations() const;

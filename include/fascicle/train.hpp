@@ -69,6 +69,10 @@ struct TrainResult {
   std::vector<std::size_t> ranking;  ///< the instances from best to worst, by validation error if there is one
   std::vector<float> mse;
   std::vector<float> validation_mse;  ///< empty without validation data
+  /// The errors of the weights that are being trained. With validation data they can rise, which shows overfitting,
+  /// while the two above are those of the best weights so far. Without it they are `mse` and empty.
+  std::vector<float> current_mse{};
+  std::vector<float> current_validation_mse{};
 };
 
 /// All that a trainer needs to go on exactly, its current weights included: named arrays of [instances, ...].
@@ -79,6 +83,7 @@ struct TrainerState {
 };
 
 /// Trains all instances of a batch at once, on its device. The batch and the data must outlive it.
+/// Data with a NaN or an infinity is refused, and the Scope is warned of targets that the outputs cannot reach.
 class Trainer {
  public:
   Trainer(Batch& batch, View inputs, View targets, TrainOptions options = {});
@@ -91,12 +96,18 @@ class Trainer {
 
   /// Trains until a limit is reached, and leaves each instance's final weights, and the best one's index, in the batch.
   /// `on_check` is called at each check, when the batch holds the weights reported; false interrupts the training.
+  /// An instance whose weights are changed there, or between calls, goes on from the changed ones, except under pso.
   TrainResult run(const std::function<bool(const TrainResult&)>& on_check = {});
 
   [[nodiscard]] TrainerState state() const;
   void restore(const TrainerState& state);
 
  private:
+  friend class PatchCoder;
+  /// Pretraining does not check the feature maps that it trains on, where a NaN means that one instance has diverged.
+  enum class DataCheck : std::uint8_t { on, off };
+  Trainer(Batch& batch, View inputs, View targets, TrainOptions options, DataCheck check);
+
   class Impl;
   std::unique_ptr<Impl> impl_;
 };

@@ -9,7 +9,7 @@ from fascicle import _core
 from fascicle._call import Call, Handle, sample_count
 from fascicle._libraries import library_of
 from fascicle._network import Network
-from fascicle._record import Array, File, Floats, Record
+from fascicle._record import Array, File, FixedAttributes, Floats, Record
 
 
 @dataclass
@@ -35,7 +35,7 @@ class Path(Record):
     detail: str
 
 
-class Population:
+class Population(FixedAttributes):
     """Inputs are [samples, inputs] for all instances, or [instances, samples, inputs]; targets likewise.
 
     A result is a new array of the inputs' library and on their device, unless `out` is given.
@@ -257,8 +257,10 @@ class Batch(Population):
         with self._handle.lock:
             parameters = self.parameters_of(0) if self._options.get("shared_weights") else self.parameters
             made = self._options | {"network": self.network, "parameters": parameters}
-            return {"made": made, "state": self.state, "best": self.best}
+            untouched = self._handle(self._native.untouched)
+            return {"made": made, "state": self.state, "best": self.best, "untouched": untouched}
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         Batch.__init__(self, **saved["made"])
         self.state, self.best = saved["state"], saved["best"]
+        self._handle(self._native.set_untouched, saved.get("untouched", False))  # 0.1.0 did not store it

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from fascicle import _core
 from fascicle._libraries import Library, library_of
 from fascicle._network import Window
-from fascicle._record import Array, Extent, Record
+from fascicle._record import Array, Extent, FixedAttributes, Record
 
 Result = TypeVar("Result")
 
@@ -25,7 +25,7 @@ class Patches(Record):
 
 
 @dataclass(eq=False)
-class PatchView:
+class PatchView(FixedAttributes):
     """What `patches_of` gives."""
 
     images: Array

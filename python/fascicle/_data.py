@@ -12,7 +12,7 @@ import numpy as np
 from fascicle import _core
 from fascicle._call import Patches, PatchView
 from fascicle._network import Columns, Network, Scale, Widths
-from fascicle._record import File, Floats, Record, warn
+from fascicle._record import File, FixedAttributes, Floats, Record, warn
 
 
 @dataclass(eq=False)
@@ -67,7 +67,7 @@ class DataInfo(Record):
     remarks: list[str]
 
 
-class DataReader:
+class DataReader(FixedAttributes):
     """Reads CSV, TSV, FANN data, .samples, .fld, .npy, IDX or an image, plain or gzipped, some rows at a time.
 
     `targets` and `ignore` name columns. `widths` and `columns` are a model's, or give a new one's lags and patch.

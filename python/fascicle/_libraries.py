@@ -12,7 +12,19 @@ from fascicle._record import Array, Floats
 _DLPACK_HOSTS = (1, 3)  # plain and pinned memory
 
 
+def _refuse_masked(values: Array, name: str) -> None:
+    """NumPy drops the mask when it converts a masked array, or a list of masked rows, and uses the hidden values."""
+    if isinstance(values, list | tuple):
+        masked = any(np.ma.is_masked(row) for row in values if isinstance(row, np.ndarray))
+    else:
+        masked = type(values) is not np.ndarray and isinstance(values, np.ndarray) and np.ma.is_masked(values)
+    if masked:
+        index = np.argwhere(np.ma.getmaskarray(np.ma.asarray(values)))[0].tolist()
+        raise ValueError(f"{name} must have no masked values, but {index} is masked; use filled(), or leave it out")
+
+
 def _real_numbers(values: Array, name: str) -> NDArray[Any]:
+    _refuse_masked(values, name)
     try:
         array = np.asarray(values)
     except ValueError as error:
@@ -174,6 +186,13 @@ def host_floats(values: Array, name: str) -> Floats:
     if not library.on_host(values):
         raise ValueError(f"{name} must be on the host")
     return np.asarray(library.floats(values.detach() if isinstance(library, Torch) else values, name))
+
+
+def host_doubles(values: Array, name: str) -> NDArray[np.float64]:
+    """An array that is on the host, as float64."""
+    if isinstance(library_of(values), Torch | Jax):  # NumPy cannot read bfloat16, nor a tensor that has a gradient
+        values = values.tolist()
+    return _real_numbers(values, name).astype(np.float64)
 
 
 def host_pairs(values: Array, name: str) -> NDArray[np.uint32]:

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,33 @@ Extent: TypeAlias = int | tuple[int, int]
 File: TypeAlias = str | os.PathLike[str]
 
 
-class Record:
+class FixedAttributes:
+    """Refuses assignment to an attribute that the class does not have, which would otherwise do nothing.
+
+    Names that start with an underscore are free, as are all names in a user's subclass. A method may be replaced, but
+    only by something callable.
+    """
+
+    if not TYPE_CHECKING:  # or a type checker would accept any name
+
+        def __setattr__(self, name: str, value: object) -> None:
+            kind = type(self)
+            if name not in getattr(kind, "__dataclass_fields__", ()) and not _may_assign(kind, name, value):
+                fields = getattr(kind, "__dataclass_fields__", {})
+                settable = [*fields, *(each for each in dir(kind) if getattr(getattr(kind, each, None), "fset", None))]
+                known = f"those are {', '.join(settable)}" if settable else "it has none"
+                raise AttributeError(f"{name!r} is not an attribute of {kind.__name__} that can be set; {known}")
+            object.__setattr__(self, name, value)
+
+
+def _may_assign(kind: type, name: str, value: object) -> bool:
+    if name.startswith("_") or kind.__module__.partition(".")[0] != "fascicle":
+        return True
+    declared = getattr(kind, name, None)
+    return isinstance(declared, property) or (callable(declared) and callable(value))
+
+
+class Record(FixedAttributes):
     """The module copies a record field by field, and checks the fields then."""
 
     def _fields(self) -> dict[str, Any]:

@@ -4,12 +4,13 @@ from typing import Any, Literal, SupportsIndex
 from fascicle import _core
 from fascicle._batch import Batch, starting_view
 from fascicle._call import Call, Handle
-from fascicle._record import Array, Floats
+from fascicle._libraries import host_doubles, library_of
+from fascicle._record import Array, FixedAttributes, Floats
 
 _CANDIDATE_OPTIONS = ("instances", "seed", "device", "threads", "parameters")
 
 
-class Search:
+class Search(FixedAttributes):
     """Ask and tell: a search for the parameters that are best by any measure.
 
     `Search(batch, direction)` takes a batch's instances as its candidates. `Search(n, direction, instances=...)` takes
@@ -44,7 +45,10 @@ class Search:
             raise TypeError(f"a search takes a Batch or a number of parameters, not a {type(candidates).__name__}")
 
     def ask(self, *, out: Array = None) -> Array:
-        """This generation's [instances, parameters], which the batch then has too. `out` may be on its device."""
+        """This generation's [instances, parameters], which the batch then has too, with zero state.
+
+        `out` may be on the batch's device.
+        """
         with self._lock:
             batch = self._native.ask(0)
             self._handle = self._handle or Handle(batch)
@@ -54,12 +58,19 @@ class Search:
             return out
 
     def tell(self, fitness: Array) -> None:
-        """Takes a fitness for each candidate that `ask` gave. A NaN counts as the worst."""
+        """Takes a fitness for each candidate that `ask` gave. A NaN counts as the worst, and float64 is not rounded."""
         with self._lock:
             if self._handle is None:
                 raise _core.Error("there are no candidates to tell of; call ask first")
             call = Call(self._handle)
-            call(self._native.tell, call.shaped(fitness, "fitness", (self._handle.instances,)))
+            shape = (self._handle.instances,)
+            if str(getattr(fitness, "dtype", "")).endswith("float32") or not library_of(fitness).on_host(fitness):
+                call(self._native.tell, call.shaped(fitness, "fitness", shape))
+                return
+            doubles = host_doubles(fitness, "fitness")
+            if doubles.shape != shape:
+                raise ValueError(f"fitness must have the shape {list(shape)}, not {list(doubles.shape)}")
+            call(self._native.tell_float64, doubles.tolist())
 
     @property
     def best(self) -> Floats:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fascicle import _core
 from fascicle._batch import Batch
 from fascicle._call import Call
 from fascicle._network import Network
-from fascicle._record import Array, File, Floats, Record
+from fascicle._record import Array, File, FixedAttributes, Floats, Record
 
 Setting: TypeAlias = float | tuple[float, float] | Sequence[float] | NDArray[Any]
 """One value, a tuple (first, last) to spread geometrically over the instances, or a list with a value for each."""
@@ -65,9 +66,17 @@ def _with_keywords(options: TrainOptions | None, keywords: dict[str, Any]) -> Tr
     return replace(options, settings=options.settings | {name: keywords[name] for name in keywords.keys() - own})
 
 
+def _no_errors() -> Floats:
+    return np.empty(0, np.float32)
+
+
 @dataclass(eq=False)
 class TrainResult(Record):
-    """Where training stands. The errors are each instance's, and NaN if it diverged."""
+    """Where training stands. The errors are each instance's, and NaN if it diverged.
+
+    With validation data, `mse` and `validation_mse` are those of the best weights so far, and the `current_` errors
+    those of the weights that are being trained.
+    """
 
     epochs: int
     seconds: float
@@ -76,6 +85,12 @@ class TrainResult(Record):
     ranking: list[int] = field(repr=False)
     mse: Floats
     validation_mse: Floats
+    current_mse: Floats = field(default_factory=_no_errors)
+    current_validation_mse: Floats = field(default_factory=_no_errors)
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        # A pickle of 0.1.0 has no current errors.
+        vars(self).update({"current_mse": _no_errors(), "current_validation_mse": _no_errors()} | saved)
 
 
 @dataclass(eq=False)
@@ -94,7 +109,7 @@ def _going_on(callback: Callable[..., object] | None) -> Callable[..., bool] | N
     return lambda *arguments: (answer := callback(*arguments)) is None or bool(answer)
 
 
-class Trainer:
+class Trainer(FixedAttributes):
     """Keeps its batch and its data alive. Data that needed no conversion is read in place, so leave it unchanged."""
 
     def __init__(

@@ -117,9 +117,8 @@ def test_a_wrong_field_is_named(group, links, error, message):
 
 def test_a_misspelt_attribute_is_not_ignored():
     network = f.mlp([2, 1])
-    network.ouputs = ["input"]
-    with pytest.raises(TypeError, match='Network has no "ouputs"'):
-        f.plan(network)
+    with pytest.raises(AttributeError, match="'ouputs' is not an attribute of Network .* inputs, outputs"):
+        network.ouputs = ["input"]
 
 
 def test_a_map_has_channels():

@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -156,3 +159,106 @@ def test_a_search_needs_its_direction():
         f.Search(xor_batch(), direction="up")
     with pytest.raises(f.Error, match="ask"):
         f.Search(3, direction="minimize", instances=4, device="cpu").tell([1, 2, 3, 4])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda batch: pickle.loads(pickle.dumps(batch))])
+@pytest.mark.parametrize(
+    ("network", "trainer"), [(f.rbf([2, 3, 2]), ""), (f.rbm(2, 3), ""), (f.hopfield(2), ""), (f.mlp([2, 2]), "pso")]
+)
+def test_a_copy_trains_to_the_bits_of_its_original(clone, network, trainer):
+    batch = f.Batch(network, 3, device="cpu")
+    for _ in "untrained", "trained":
+        same = clone(batch)
+        for each in batch, same:
+            f.train(each, X[1:], trainer=trainer, epochs=3)
+        assert_array_equal(same.parameters, batch.parameters)
+        assert same.network == batch.network
+
+
+def test_the_pickles_of_0_1_0_open(root):
+    batch, result = pickle.loads((root / "tests/samples/trained-1.pickle").read_bytes())
+    assert_allclose(batch.loss(X, T), result.mse, atol=1e-6)
+    assert result.current_mse.size == result.current_validation_mse.size == 0
+    before = batch.parameters
+    f.Trainer(batch, X, T)  # which must not give this trained RBF new centres
+    assert_array_equal(batch.parameters, before)
+
+
+def test_on_check_sees_overfitting():
+    seen = []
+    f.train(xor_batch(), X, T, epochs=50, validation_inputs=X, validation_targets=1 - np.array(T), on_check=seen.append)
+    current = np.array([now.current_validation_mse for now in seen])
+    assert_array_equal([now.validation_mse for now in seen], np.minimum.accumulate(current))
+    assert (current[-1] > seen[-1].validation_mse).any()
+
+
+def test_masked_values_are_refused_and_an_empty_mask_is_not():
+    batch, masked = xor_batch(), np.ma.masked_equal([[0, 1], [-9999, 1]], -9999)
+    for inputs in masked, list(masked):
+        with pytest.raises(ValueError, match=r"inputs must have no masked values, but \[1, 0\] is masked"):
+            batch.run(inputs)
+    assert_array_equal(batch.run(masked[:1]), batch.run([0, 1]))
+
+
+def test_targets_out_of_reach_warn():
+    with pytest.warns(UserWarning, match="from 100 to 400, but its sigmoid reaches only from 0 to 1"):
+        f.train(xor_batch(), X, [100, 200, 300, 400], epochs=1)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, list])
+def test_a_float64_fitness_is_not_rounded(convert):
+    search = f.Search(4, direction="minimize", instances=32, device="cpu")
+    for _ in range(200):
+        search.tell(convert(((search.ask() - 1.0) ** 2).sum(axis=1, dtype=float) + 1e9 + 0.5))
+    assert_allclose(search.centre, 1, atol=0.01)
+    assert search.best_fitness == pytest.approx(1e9 + 0.5, abs=1e-3)
+
+
+@pytest.mark.parametrize("trainer", ["es", "pso"])
+def test_a_batch_saves_the_best_of_its_search(trainer, tmp_path):
+    batch = xor_batch()
+
+    def saved():
+        batch.save(tmp_path / "all.safetensors")
+        batch.save(tmp_path / "best.json")
+        everyone, best = (f.load(tmp_path / name, device="cpu") for name in ("all.safetensors", "best.json"))
+        assert_array_equal(everyone.parameters[everyone.best], best.parameters[0])
+        return best.parameters[0]
+
+    start = batch.parameters[0]
+    search = f.Search(batch, direction="minimize", trainer=trainer)
+    first = search.ask()
+    assert_array_equal(saved(), start)
+    search.tell([1, 1, 0, 1, 1, 1, 1, 1])
+    second = search.ask()
+    assert_array_equal(saved(), first[2])
+    search.tell([2, 2, 2, 2, 1, 2, 2, 2])
+    assert_array_equal(saved(), first[2])
+    batch.best = 5
+    assert_array_equal(saved(), second[5])
+    search.ask()
+    batch.parameters = search.centre
+    assert_array_equal(saved(), search.centre)
+    search.ask()
+    best = f.train(batch, X, T, epochs=2).best
+    assert_array_equal(saved(), batch.parameters[best])
+
+
+@pytest.mark.parametrize(
+    "kind", [kind for kind in map(vars(f).get, f.__all__) if isinstance(kind, type) and kind is not f.Error]
+)
+def test_no_class_takes_an_unknown_attribute(kind):
+    with pytest.raises(AttributeError, match=f"'deviation' is not an attribute of {kind.__name__}"):
+        kind.__new__(kind).deviation = 1
+
+
+def test_a_method_is_not_a_setting_and_a_subclass_takes_any_attribute():
+    with pytest.raises(AttributeError, match="those are best, parameters, state"):
+        xor_batch().loss = "cross_entropy"
+
+    class Named(f.Batch):
+        pass
+
+    batch = Named(f.mlp([2, 1]), device="cpu")
+    batch.name = "mine"
+    assert batch.name == "mine"
