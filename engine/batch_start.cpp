@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdint>
 
 #include "engine/batch_impl.hpp"
 #include "engine/fail.hpp"
@@ -38,21 +39,26 @@ void Batch::Impl::start_weights(const BatchOptions& options) {
   if (added > 0) damage.impose(weights, 0, count);
 }
 
-/// Parts that can be joined all learn how each other's flips and noise fell out.
+/// The parts of a split job exchange the outcomes of their flips and noise, so that each has the whole list.
 void Batch::Impl::resolve_faults(std::span<const std::vector<Fault>> outcomes) {
+  // Parts exchange only floats, so an outcome travels as five of them, with its integers as bit patterns.
+  constexpr std::size_t words_each = 5;
+  constexpr std::size_t only_weight = UINT32_MAX;
   const auto as_float = [](std::size_t number) { return std::bit_cast<float>(static_cast<std::uint32_t>(number)); };
   const auto as_number = [](float word) { return std::size_t{std::bit_cast<std::uint32_t>(word)}; };
   std::vector<float> words;
   for (const std::vector<Fault>& some : outcomes) {
     for (const Fault& one : some) {
-      words.insert(words.end(), {as_float(one.neuron), as_float(one.source), *one.value, as_float(*one.instance)});
+      words.insert(words.end(), {as_float(one.neuron), as_float(one.source), *one.value, as_float(*one.instance),
+                                 as_float(one.weight.value_or(only_weight))});
     }
   }
   if (std::ranges::any_of(network.faults, is_drawn)) words = joined(words);
   std::vector<Fault> all;
-  for (std::size_t i = 0; i < words.size(); i += 4) {
+  for (std::size_t i = 0; i < words.size(); i += words_each) {
     all.push_back(
         {Fault::Kind::stuck, as_number(words[i]), as_number(words[i + 1]), words[i + 2], as_number(words[i + 3])});
+    if (const std::size_t weight = as_number(words[i + 4]); weight != only_weight) all.back().weight = weight;
   }
   const std::vector<Fault> asked = network.faults;
   Damage::resolve(network, all, part.whole);

@@ -56,9 +56,15 @@ Damage::Damage(const Network& network, const Plan& plan, const Part& part) : fir
       writes_.push_back({instance, order, pin.flag, none, {.value = 1}});
       writes_.push_back({instance, order, pin.value, none, fault});
     } else {
-      for (const int flat : numbering.links_between(fault.source, fault.neuron).weights) {
+      const std::vector<int> weights = numbering.links_between(fault.source, fault.neuron).weights;
+      for (std::size_t k = 0; k < weights.size(); ++k) {
+        if (fault.weight.value_or(k) != k) continue;
+        // A flip or noise has a different outcome in each weight, so each write names the weight that it changes.
+        Fault single = fault;
+        if (weights.size() > 1) single.weight = k;
+        const int flat = weights[k];
         const Segment& segment = *std::prev(std::ranges::upper_bound(segments, flat, {}, &Segment::flat));
-        writes_.push_back({instance, order, segment.position + (flat - segment.flat) * segment.stride, flat, fault});
+        writes_.push_back({instance, order, segment.position + (flat - segment.flat) * segment.stride, flat, single});
       }
     }
     ++order;
@@ -98,7 +104,10 @@ void Damage::inflict(int instance, std::uint64_t seed, Lane lane, std::vector<Fa
   });
   each_write(instance, [&](const Write& write) {
     if (changed.erase(write.position) == 0) return;
-    outcomes.push_back({Kind::stuck, write.fault.neuron, write.fault.source, stuck[write.position], first_ + instance});
+    Fault& outcome = outcomes.emplace_back(write.fault);
+    outcome.kind = Kind::stuck;
+    outcome.value = stuck[write.position];
+    outcome.instance = first_ + instance;
   });
 }
 

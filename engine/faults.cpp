@@ -48,17 +48,21 @@ class FaultChecker {
 
   void check_neuron(const Fault& fault) const {
     std::ignore = outline.numbered(fault.neuron);
+    if (fault.weight) fail("only a fault of a link can select a weight");
     if (fault.kind != Kind::stuck && fault.kind != Kind::remove) fail("a neuron can only be stuck or removed");
   }
 
   void check_link(const Fault& fault) {
     const Numbering::Found found = numbering_.links_between(fault.source, fault.neuron);
     if (fault.kind != Kind::add) {
-      if (!found.weights.empty() || known_.contains({fault.source, fault.neuron})) return;
+      const std::size_t weights = found.weights.size() + known_.count({fault.source, fault.neuron});
+      if (fault.weight.value_or(0) < weights) return;
+      if (weights > 0) fail("the weights between these neurons are numbered from 0 to {}", weights - 1);
       if (found.pooled) fail("that link belongs to a pool, and has no weight");
       fail("there is no link from neuron {} to neuron {}", fault.source, fault.neuron);
     }
     if (!found.weights.empty()) fail("that link is there already");
+    if (fault.weight) fail("a new link has one weight, so there is none to select");
     const Outline::Group& target = outline.groups[outline.numbered(fault.neuron).first];
     if (target.input) fail("no link may lead into an input");
     if (fault.instance && target.fold != FOLD_SUM) fail("a neuron that does not sum must gain a link in all instances");
@@ -102,8 +106,9 @@ Network with_added_links(Network network) {
 
 std::string to_string(const Fault& fault) {
   constexpr std::array words{"stuck", "remove", "add", "flip", "noise"};
-  const std::string name =
+  std::string name =
       fault.source == 0 ? fmt::format("n{}", fault.neuron) : fmt::format("w{},{}", fault.source, fault.neuron);
+  if (fault.weight) name += fmt::format("[{}]", *fault.weight);
   const bool valued = fault.value && fault.kind != Fault::Kind::remove;
   return fmt::format("{} {}{}", words.at(static_cast<std::size_t>(fault.kind)), name,
                      valued ? fmt::format(" = {}", *fault.value) : "");

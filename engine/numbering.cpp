@@ -66,6 +66,9 @@ Numbering::Found Numbering::links_between(std::size_t source, std::size_t target
   for (int e = 0; e < std::ssize(outline_.entries); ++e) {
     if (outline_.entries[e].from == from && outline_.entries[e].to == to) add_links(e, i, j, found);
   }
+  // Entries that share their weights can give the same one twice, and flipping it twice would undo the flip.
+  std::ranges::sort(found.weights);
+  found.weights.erase(std::unique(found.weights.begin(), found.weights.end()), found.weights.end());
   return found;
 }
 

@@ -14,7 +14,8 @@ class Numbering {
  public:
   Numbering(const Network& network, const Outline& outline) : network_(network), outline_(outline) {}
 
-  /// The weights of all links from one neuron to another, and whether there is such a link that has none.
+  /// The distinct weights from one neuron to another in ascending order, and whether there is such a link that has
+  /// none.
   struct Found {
     std::vector<int> weights;
     bool pooled = false;

@@ -1,6 +1,7 @@
 #include "engine/reference_wiring.hpp"
 
 #include <algorithm>
+#include <set>
 #include <string>
 
 #include "fascicle/error.hpp"
@@ -151,10 +152,15 @@ void suffer(Wiring& wiring, const Fault& fault) {
     wiring.stuck_output.at(fault.neuron - 1) = value;
     return;
   }
+  std::set<std::size_t> weights;
   for (const Fan& fan : wiring.fans.at(fault.neuron - 1)) {
     if (fan.pools || !fan.first) continue;
     const std::size_t k = fault.source - 1 - wiring.groups[fan.group].first - *fan.first;
-    if (k < fan.count) wiring.stuck_weights[fan.weight(k)] = value;
+    if (k < fan.count) weights.insert(fan.weight(k));
+  }
+  for (std::size_t number = 0; const std::size_t weight : weights) {
+    if (fault.weight.value_or(number) == number) wiring.stuck_weights[weight] = value;
+    ++number;
   }
 }
 
@@ -202,7 +208,7 @@ Wiring::Wiring(const Network& network, std::size_t instance) {
     if (!groups[group_of[neuron]].input) numbered.push_back(neuron + 1);
   for (const Fault& fault : network.faults)
     if (fault.instance.value_or(instance) == instance)
-      suffer(*this, {fault.kind, numbered.at(fault.neuron), numbered.at(fault.source), fault.value});
+      suffer(*this, {fault.kind, numbered.at(fault.neuron), numbered.at(fault.source), fault.value, {}, fault.weight});
 }
 
 }  // namespace fascicle::reference

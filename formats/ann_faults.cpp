@@ -24,6 +24,13 @@ float stuck_value_in(std::string_view text) {
   return value && !std::isfinite(*value) ? float(*value) : number_in(text);
 }
 
+// The "[1]" of "w1,3[1]".
+std::size_t selected_weight_in(std::string_view text) {
+  const auto number = text.ends_with(']') ? to_count(trimmed(text.substr(1, text.size() - 2))) : std::nullopt;
+  if (!number) fail("expected the number of a weight in brackets, as in w1,3[0], but found {}", quote(text));
+  return *number;
+}
+
 struct FaultLine {
   Fault fault;
   std::size_t line = 0;
@@ -58,7 +65,10 @@ Fault fault_in(const Line& line, std::size_t neurons) {
   Fault fault{.kind = Fault::Kind(keyword - fault_keywords.begin())};
   const bool may_be_neuron = fault.kind == stuck || fault.kind == remove;
   if (line.subject.starts_with('w')) {
-    const auto [source, target] = link_in(line.subject.substr(1), neurons);
+    const std::string_view link = std::string_view(line.subject).substr(1);
+    const std::size_t bracket = link.find('[');
+    const auto [source, target] = link_in(link.substr(0, bracket), neurons);
+    if (bracket != std::string_view::npos) fault.weight = selected_weight_in(link.substr(bracket));
     fault.source = source;
     fault.neuron = target;
   } else if (may_be_neuron && line.subject.starts_with('n')) {

@@ -28,7 +28,7 @@ FASCICLE_RECORD(Activation, kind, parameters);
 FASCICLE_RECORD(Window, size, stride, padding);
 FASCICLE_RECORD(Neurons, name, size, activation, gather, bias, biases, frozen, combine, grid, settles);
 FASCICLE_RECORD(Links, from_, to, delay, pairs, weights, window, pool, shares, transposed, frozen);
-FASCICLE_RECORD(Fault, kind, neuron, source, value, instance);
+FASCICLE_RECORD(Fault, kind, neuron, source, value, instance, weight);
 FASCICLE_RECORD(Scale, centre, factor, shift, log, clamps);
 FASCICLE_RECORD(Columns, inputs, targets, classes, lags, horizon, patch);
 FASCICLE_RECORD(Network, neurons, links, inputs, outputs, input_scaling, output_scaling, columns, faults, trainer,

@@ -198,6 +198,48 @@ TEST_P(FaultsOnDevice, DrawNoiseAndBitsForEachInstance) {
   EXPECT_TRUE(near(row(noisy.run(inputs), 2, 3), widened(Batch(edited, {.device = "reference"}).run(inputs))));
 }
 
+// y(t) = x(t) + 10 x(t - 1), so two weights join neuron 1 to neuron 2.
+Network two_tap_filter() {
+  return {.neurons = {{"x", 1}, {.name = "y", .size = 1, .bias = false}},
+          .links = {{.from = "x", .to = "y", .weights = {1}}, {.from = "x", .to = "y", .delay = 1, .weights = {10}}},
+          .inputs = {"x"},
+          .outputs = {"y"}};
+}
+
+TEST_P(FaultsOnDevice, GiveEachOfSeveralWeightsItsOwnOutcome) {
+  const std::vector<float> impulse{1, 0};
+  const auto expect_response = [&](Network network, const Damage& damage, const std::vector<float>& expected) {
+    network.faults = damage;
+    Batch batch = path().batch(network, {.instances = 1});
+    EXPECT_EQ(batch.run(impulse), expected);
+    batch.reset();
+    batch.set_parameters(std::vector(network.parameter_count(), 0.0F));
+    if (!damage[0].weight) {
+      EXPECT_EQ(batch.run(impulse), expected);
+    }
+    EXPECT_EQ(Batch(network, {.device = "reference"}).run(impulse), expected);
+    MixedBatch mixed({network}, {.device = path().device});
+    EXPECT_EQ(mixed.run(impulse), expected);
+    EXPECT_EQ(Batch(mixed.network(0), {.device = "reference"}).run(impulse), expected);
+  };
+  expect_response(two_tap_filter(), {{flip, 2, 1, 31.0F}}, {-1, -10});
+  expect_response(two_tap_filter(), {{flip, 2, 1, 31.0F, {}, 1}}, {1, -10});
+  expect_response(two_tap_filter(), {{flip, 2, 1, 31.0F}, {stuck, 2, 1, 5.0F, {}, 0}}, {5, -10});
+  Network tied = two_tap_filter();
+  tied.links[1].weights.clear();
+  tied.links[1].shares = 0;
+  expect_response(tied, {{flip, 2, 1, 31.0F}}, {-1, -1});
+
+  Network noisy = two_tap_filter();
+  noisy.faults = {{noise, 2, 1, 0.01F}};
+  const std::vector<float> response = path().batch(noisy, {.instances = 1}).run(impulse);
+  EXPECT_NEAR(response[0], 1, 0.1);
+  EXPECT_NEAR(response[1], 10, 0.1);
+  EXPECT_NE(response[1], 10);
+  EXPECT_THROW(noisy.check({stuck, 2, 1, 0.0F, {}, 2}), Error);
+  EXPECT_THROW(noisy.check({stuck, 2, 0, 0.0F, {}, 0}), Error);
+}
+
 class FaultsInTraining : public OnQuickPath {
  protected:
   /// Trains in two parts, with a resume between them. Only instance 1 has the faults, which are all stuck.

@@ -87,7 +87,7 @@ struct Links {
 };
 
 /// Damage to a neuron or to a link. Neurons are numbered from 1 through the groups in order, inputs first.
-/// A link's fault is one of its weight: it reaches all links that share that, and all delays between the two neurons.
+/// A fault of a link changes its weight, and so affects all links that share that weight.
 struct Fault {
   enum class Kind : std::uint8_t { stuck, remove, add, flip, noise };
 
@@ -98,11 +98,14 @@ struct Fault {
   /// An added weight or a bit that is not given is drawn.
   std::optional<float> value{};
   std::optional<std::size_t> instance{};  ///< by default all
+  /// If several weights join the two neurons, as at different delays, this selects one of them. They count from 0 in
+  /// the order of the parameters. By default the fault affects each of them.
+  std::optional<std::size_t> weight{};
 
   bool operator==(const Fault&) const = default;
 };
 
-/// "remove n5", "stuck w1,3 = 0.2".
+/// "remove n5", "stuck w1,3 = 0.2", or with a `weight` "stuck w1,3[1] = 0.2".
 [[nodiscard]] std::string to_string(const Fault& fault);
 
 /// Takes a value v in the user's units to the network's: (v - centre) * factor + shift.

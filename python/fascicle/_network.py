@@ -128,6 +128,7 @@ class Fault(Record):
     source: int = 0
     value: float | None = None
     instance: int | None = None
+    weight: int | None = None
 
     def __str__(self) -> str:
         return _core.fault_text(self)

@@ -77,6 +77,31 @@ TEST_F(Damaged, ACampaignRanksFaultsThatCanBeRepeated) {
   EXPECT_THAT(attempt("faults xor.ann --random 16"), ends_with_status(1, "15 links"));
 }
 
+// y(t) = x(t) + 10 x(t - 1). The targets are its response to an impulse, negated.
+TEST_F(Damaged, EachOfTwoWeightsBetweenTwoNeuronsFlipsOnItsOwn) {
+  write_file("fir.json", R"({"fascicle": 1, "inputs": ["x"], "outputs": ["y"],
+    "neurons": [{"name": "x", "size": 1}, {"name": "y", "size": 1, "bias": false}],
+    "links": [{"from": "x", "to": "y", "weights": [[1]]}, {"from": "x", "to": "y", "delay": 1, "weights": [[10]]}]})");
+  write_file("d.csv", "1,-1\n0,-10\n");
+  write_file("flip.ann", "flip w1,2 = 31\n");
+  write_file("one.ann", "flip w1,2[1] = 31\n");
+  succeed("convert fir.json fir.safetensors");
+  succeed("convert fir.json flipped.json --faults flip.ann");
+  succeed("convert fir.json flipped.safetensors --faults flip.ann");
+  succeed("convert fir.json many.safetensors --faults flip.ann --instances 200");
+  for (const std::string model : {"fir.json --faults flip.ann", "fir.safetensors --faults flip.ann", "flipped.json",
+                                  "flipped.safetensors", "many.safetensors --pick 199"}) {
+    for (const std::string device : {"cpu", "reference"})
+      EXPECT_EQ(json_of("test " + model + " d.csv --device " + device)["mse"], 0) << model << " on " << device;
+  }
+  EXPECT_EQ(json_of("test fir.json d.csv --faults one.ann")["mse"], 2);
+  EXPECT_EQ(json_of("faults fir.json d.csv --kind flip:31")["faults"][0]["mse"], 0);
+  EXPECT_EQ(json_of("faults flipped.json d.csv --kind flip:31")["faults"][0]["mse"], 202);
+  EXPECT_THAT(attempt("convert flipped.json flipped.ann"), ends_with_status(1, "use .json"));
+  for (const auto& [line, problem] : {std::pair("remove w1,2[2]", "from 0 to 1"), {"remove w1,2[", "in brackets"}})
+    EXPECT_THAT(attempt("test fir.json d.csv --faults " + write_file("bad.ann", line)), ends_with_status(1, problem));
+}
+
 TEST_F(Damaged, ACampaignPicksFromAPopulation) {
   succeed("train in/xor.ann -o many.safetensors --instances 3 --epochs 20");
   for (const std::string model :
