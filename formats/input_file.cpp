@@ -40,18 +40,6 @@ std::size_t InputFile::fill(std::span<std::byte> bytes) {
   return got;
 }
 
-// Only an unpacked file on a disk can be sought in, and only reading a byte tells that it is there.
-bool InputFile::skip(std::size_t bytes) {
-  if (bytes > block_size && gzdirect(stream_.get()) == 1 && gzseek(stream_.get(), z_off_t(bytes - 1), SEEK_CUR) >= 0) {
-    position_ += std::exchange(bytes, 1) - 1;
-  }
-  for (std::size_t some = 0; bytes > 0; bytes -= some) {
-    some = std::min(bytes, block_size);
-    if (read<char>(some).size() < some) return false;
-  }
-  return true;
-}
-
 std::string InputFile::text_block() {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   const bool first = position_ == 0;

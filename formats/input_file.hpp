@@ -34,9 +34,6 @@ class InputFile {
     return values;
   }
 
-  /// False if there are not so many bytes left.
-  [[nodiscard]] bool skip(std::size_t bytes);
-
   /// The next block of a text file, without its byte order mark and with LF for every line end; empty at the end.
   [[nodiscard]] std::string text_block();
   [[nodiscard]] std::string text();

@@ -1,4 +1,5 @@
 // The header's length in 8 bytes, the header as JSON, then the tensors' bytes with no gaps; all little-endian.
+// The last tensor is the CRC-32 of all bytes before it. It comes last so that a file can be written as a stream.
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include <span>
 
 #include "fascicle/error.hpp"
+#include "formats/checksum.hpp"
 #include "formats/models.hpp"
 #include "formats/network_json.hpp"
 #include "formats/text.hpp"
@@ -24,6 +26,7 @@ constexpr std::size_t most_bare_instances = std::size_t{1} << 24;
 constexpr std::string_view version = "1";
 constexpr std::string_view trainer_prefix = "trainer.";
 constexpr std::string_view note_prefix = "note.";
+constexpr std::string_view checksum_tensor = "checksum";
 
 struct Entry {
   std::string name;
@@ -54,7 +57,8 @@ bool is_cut(std::string_view tensor) {
          (tensor.starts_with(trainer_prefix) && !tensor.substr(trainer_prefix.size()).starts_with(uncut_prefix));
 }
 
-Tensors read_tensors(InputFile& file, Json header, std::size_t instances, Share share) {
+Tensors read_tensors(ChecksumReader& reader, Json header, std::size_t instances, Share share) {
+  const InputFile& file = reader.file;
   std::vector<Entry> entries;
   for (const auto& [name, value] : header.members()) {
     if (name != "__metadata__") entries.push_back(read_entry(name, value));
@@ -69,27 +73,33 @@ Tensors read_tensors(InputFile& file, Json header, std::size_t instances, Share 
     const auto [first, kept] =
         is_cut(entry.name) && count % instances == 0 ? Share{share.first * row, share.count * row} : Share{0, count};
     Tensor& tensor = tensors[entry.name] = {entry.shape};
-    const bool reached = file.skip(first * 4);
+    const std::uint32_t crc_before = reader.crc;
+    const bool reached = reader.skip(first * 4);
     if (entry.integers) {
-      tensor.integers = file.read<std::uint32_t>(kept);
+      tensor.integers = reader.read<std::uint32_t>(kept);
     } else {
-      tensor.floats = file.read<float>(kept);
+      tensor.floats = reader.read<float>(kept);
     }
-    if (!reached || tensor.integers.size() + tensor.floats.size() != kept || !file.skip((count - first - kept) * 4)) {
+    if (!reached || tensor.integers.size() + tensor.floats.size() != kept || !reader.skip((count - first - kept) * 4)) {
       file.fail(fmt::format("is cut short in the tensor {}", quote(entry.name)));
+    }
+    if (entry.name == checksum_tensor && tensor.integers != std::vector{crc_before}) {
+      file.fail(R"(is damaged: its checksum does not match its contents. If another program rewrote it on purpose, )"
+                R"(have that program leave out the tensor "checksum")");
     }
     position = entry.end;
   }
-  if (!file.read<char>(1).empty()) file.fail("has bytes after its last tensor");
+  if (!reader.read<char>(1).empty()) file.fail("has bytes after its last tensor");
   return tensors;
 }
 
-std::string read_header(InputFile& file) {
-  const std::vector<std::uint64_t> length = file.read<std::uint64_t>(1);
+std::string read_header(ChecksumReader& reader) {
+  const InputFile& file = reader.file;
+  const std::vector<std::uint64_t> length = reader.read<std::uint64_t>(1);
   if (length.empty() || length[0] > longest_header) {
     file.fail("is not a safetensors file, which begins with the length of a header of at most 100 MB");
   }
-  const std::vector<char> header = file.read<char>(length[0]);
+  const std::vector<char> header = reader.read<char>(length[0]);
   if (header.size() != length[0]) file.fail("is cut short in its header");
   return {header.begin(), header.end()};
 }
@@ -114,22 +124,29 @@ class Writer {
   template <typename Value>
   void add(const std::string& name, const std::vector<std::size_t>& shape, const std::vector<Value>& values) {
     buffers_.push_back({bytes_of(std::span(values)), is_cut(name)});
-    const std::size_t bytes = std::reduce(shape.begin(), shape.end(), sizeof(Value), std::multiplies());
-    entries_ += fmt::format(R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", to_json(name),
-                            std::is_integral_v<Value> ? "I32" : "F32", fmt::join(shape, ","), end_, end_ + bytes);
-    end_ += bytes;
+    declare(name, std::is_integral_v<Value> ? "I32" : "F32", shape);
   }
 
-  void write(OutputFile& file, const std::function<void(std::span<const float>)>& write_all) const {
+  /// Writes all that was added, and then the checksum.
+  void write(OutputFile& output, const GatherShares& gather) && {
+    declare(std::string(checksum_tensor), "I32", {1});
     std::string header = fmt::format(R"({{"__metadata__":{{{}}}{}}})", fmt::join(metadata_, ","), entries_);
     header.resize((header.size() + 7) / 8 * 8, ' ');  // readers that map the file want the tensors aligned
     if (header.size() > longest_header) throw Error("its names need a header over the format's limit of 100 MB");
     const std::uint64_t length = header.size();
+    ChecksumWriter file{output};
     file.write(bytes_of(std::span(&length, 1)));
     file.write(header);
     for (const auto& [bytes, cut] : buffers_) {
-      cut ? write_all({reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)}) : file.write(bytes);
+      if (cut) {
+        gather({reinterpret_cast<const float*>(bytes.data()), bytes.size() / sizeof(float)},
+               [&](std::span<const float> piece) { file.write(bytes_of(piece)); });
+      } else {
+        file.write(bytes);
+      }
     }
+    const std::uint32_t crc = file.crc;
+    output.write(bytes_of(std::span(&crc, 1)));
   }
 
  private:
@@ -137,6 +154,13 @@ class Writer {
     std::string_view bytes;
     bool cut = false;
   };
+
+  void declare(const std::string& name, std::string_view type, const std::vector<std::size_t>& shape) {
+    const std::size_t bytes = std::reduce(shape.begin(), shape.end(), sizeof(float), std::multiplies());
+    entries_ += fmt::format(R"(,{}:{{"dtype":"{}","shape":[{}],"data_offsets":[{},{}]}})", to_json(name), type,
+                            fmt::join(shape, ","), end_, end_ + bytes);
+    end_ += bytes;
+  }
 
   std::vector<std::string> metadata_;
   std::string entries_;
@@ -147,7 +171,8 @@ class Writer {
 }  // namespace
 
 Model read_safetensors(InputFile& file, const ChooseShare& choose) {
-  const JsonDocument header(read_header(file), file.name() + " (header)");
+  ChecksumReader reader{file};
+  const JsonDocument header(read_header(reader), file.name() + " (header)");
   const std::optional<Json> metadata = header.root().find("__metadata__");
   if (const auto found = metadata ? metadata->find("fascicle") : std::nullopt; found && found->text() != version) {
     file.fail(
@@ -163,7 +188,7 @@ Model read_safetensors(InputFile& file, const ChooseShare& choose) {
                           most_bare_instances));
   }
   const std::size_t best = metadata->find("best") ? count_in((*metadata)["best"]) : 0;
-  Tensors tensors = read_tensors(file, header.root(), instances, choose(instances, std::min(best, instances - 1)));
+  Tensors tensors = read_tensors(reader, header.root(), instances, choose(instances, std::min(best, instances - 1)));
   const JsonDocument network((*metadata)["network"].text(), file.name() + " (network)");
   Model model{network_from_json(network.root(), tensors)};
 
@@ -201,11 +226,10 @@ std::vector<std::span<const float>> cut_arrays(const Model& model) {
 }
 
 void write_safetensors(OutputFile& file, const Model& model) {
-  write_shares(file, model, model.instances, [&](std::span<const float> all) { file.write(bytes_of(all)); });
+  write_shares(file, model, model.instances, [](std::span<const float> all, const WritePiece& write) { write(all); });
 }
 
-void write_shares(OutputFile& file, const Model& model, std::size_t held,
-                  const std::function<void(std::span<const float>)>& write_all) {
+void write_shares(OutputFile& file, const Model& model, std::size_t held, const GatherShares& gather) {
   Writer writer;
   Tensors lists;
   writer.describe("fascicle", std::string(version));
@@ -228,7 +252,7 @@ void write_shares(OutputFile& file, const Model& model, std::size_t held,
       writer.add(std::string(trainer_prefix) + name, {size}, values);
     }
   }
-  writer.write(file, write_all);
+  std::move(writer).write(file, gather);
 }
 
 }  // namespace fascicle::formats

@@ -22,6 +22,7 @@ struct Share {
 
 using ChooseShare = std::function<Share(std::size_t instances, std::size_t best)>;
 inline Share all_instances(std::size_t instances, std::size_t /*best*/) { return {0, instances}; }
+inline Share best_instance(std::size_t /*instances*/, std::size_t best) { return {best, 1}; }
 
 /// A trainer's array with such a name has no row for each instance, and is never cut.
 inline constexpr std::string_view uncut_prefix = "report.";
@@ -35,9 +36,11 @@ inline constexpr std::string_view uncut_prefix = "report.";
 /// Those that are cut into shares, in the file's order.
 [[nodiscard]] std::vector<std::span<const float>> cut_arrays(const Model& model);
 
-/// Writes as `.safetensors` a model that has `held` rows. `write_all` gets each of its cut arrays in turn, and must
-/// write that array of all the instances.
-void write_shares(OutputFile& file, const Model& model, std::size_t held,
-                  const std::function<void(std::span<const float>)>& write_all);
+using WritePiece = std::function<void(std::span<const float>)>;
+/// Gets this process's share of an array, and must pass that array of all the instances to `write`, in order.
+using GatherShares = std::function<void(std::span<const float> share, const WritePiece& write)>;
+
+/// Writes as `.safetensors` a model that has `held` rows. It calls `gather` for each of the cut arrays in turn.
+void write_shares(OutputFile& file, const Model& model, std::size_t held, const GatherShares& gather);
 
 }  // namespace fascicle::formats

@@ -23,10 +23,8 @@ std::string try_saving_shares(const std::filesystem::path& path, const Model& mo
   std::string problem = problem_of([&] {
     if (!ranks().leads()) return;
     OutputFile file(path);
-    formats::write_shares(file, model, held, [&](std::span<const float> array) {
-      ranks().relay(array, [&](std::span<const float> piece) {
-        file.write({reinterpret_cast<const char*>(piece.data()), piece.size_bytes()});
-      });
+    formats::write_shares(file, model, held, [&](std::span<const float> array, const formats::WritePiece& write) {
+      ranks().relay(array, write);
       ++written;
     });
     file.commit();

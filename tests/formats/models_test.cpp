@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "formats/output_file.hpp"
+#include "formats/shares.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/errors.hpp"
@@ -129,7 +130,8 @@ TEST_F(Models, LongListsAndWeightsStayOutOfTheHeader) {
 
 TEST_F(Models, ADamagedSafetensorsFileIsRefused) {
   population().save("good.safetensors");
-  const std::string good = read_file("good.safetensors");
+  // Without its checksum, so that the other checks are reached.
+  const std::string good = replaced(read_file("good.safetensors"), "checksum", "anything");
   const auto damaged = [](const std::string& bytes) { return reading_model(write_file("bad.safetensors", bytes)); };
   for (std::size_t size = 0; size < good.size(); size += 13)
     EXPECT_THAT(damaged(good.substr(0, size)), fails_saying("bad.safetensors"));
@@ -148,6 +150,27 @@ TEST_F(Models, ADamagedSafetensorsFileIsRefused) {
       bare(
           R"({"__metadata__":{"network":""},"parameters":{"dtype":"F32","shape":[1000000000,0],"data_offsets":[0,0]}})"),
       fails_saying("1000000000 instances", "16777216"));
+}
+
+TEST_F(Models, AFlippedBitAnywhereIsNoticed) {
+  const Batch batch = population();
+  const TrainerState state{"rprop", 3, {{"step", batch.parameters()}}};
+  write_model("good.safetensors", {batch.network(), batch.parameters(), 5, 2, state, {{"--seed", "1"}}});
+  const std::string good = read_file("good.safetensors");
+  // A flip in the checksum's name leaves a file that has no checksum, and whose model is unharmed.
+  const std::size_t name = good.find("checksum");
+  for (std::size_t i = 0; i < good.size(); ++i) {
+    if (i >= name && i < name + 8) continue;
+    std::string bad = good;
+    bad[i] = char(bad[i] ^ 1 << i % 8);
+    write_file("bad.safetensors", bad);
+    EXPECT_THAT(reading_model("bad.safetensors"), fails_saying("bad.safetensors")) << "byte " << i;
+    EXPECT_THAT([] { std::ignore = formats::read_share("bad.safetensors", {}, formats::best_instance); },
+                fails_saying("bad.safetensors"))
+        << "byte " << i;
+  }
+  EXPECT_THAT(reading_model(write_file("bad.safetensors", replaced(good, R"("best":"2")", R"("best":"3")"))),
+              fails_saying("is damaged", "checksum"));
 }
 
 TEST_F(Models, AFailedWriteLeavesTheEarlierFile) {

@@ -48,6 +48,18 @@ TEST_F(Versions, FaultsComeFromTheirTensor) {
   EXPECT_TRUE(near(run_on_cpu(sample("faults-1.safetensors"), std::vector{2.0F}), expected, 1e-6));
 }
 
+// 129 instances of y(t) = x(t) + 10 x(t - 1), with both weights stuck at their negatives. The file has a checksum.
+TEST_F(Versions, FaultsSelectTheirWeightAndTheChecksumHolds) {
+  Model model = sample("checksum-1.safetensors");
+  model.parameters.assign(model.parameters.size(), 0);
+  std::vector<float> expected;
+  for (int i = 0; i < 129; ++i) expected.insert(expected.end(), {-1, -10});
+  EXPECT_EQ(run_on_cpu(model, std::vector{1.0F, 0.0F}), expected);
+  std::string damaged(stored_sample("checksum-1.safetensors"));
+  damaged.back() ^= 1;
+  EXPECT_THROW(std::ignore = read_model(write_file("damaged.safetensors", damaged)), Error);
+}
+
 TEST_F(Versions, AnAnnFileGivesItsOutput) {
   const double third = 1 / (1 + std::exp(-1.5 * (0.2 * 0.5 - 0.75 * 2 - 1)));
   const double fourth = (0.5 + 0.25 + 2) / 4;

@@ -2,6 +2,7 @@ import ctypes
 import json
 import os
 import subprocess
+import zlib
 
 import numpy as np
 import pytest
@@ -24,6 +25,8 @@ def test_the_safetensors_package_opens_models_and_checkpoints(batch, tmp_path):
         assert_array_equal(file.get_tensor("parameters"), batch.parameters)
         assert file.metadata()["best"] == "3"
         assert [group["size"] for group in json.loads(file.metadata()["network"])["neurons"]] == [3, 4, 2]
+        all_before = (tmp_path / "model.safetensors").read_bytes()[:-4]
+        assert file.get_tensor("checksum").view("u4")[0] == zlib.crc32(all_before)
 
     f.Trainer(batch, [1, 2, 3], [0, 1]).save(tmp_path / "checkpoint.safetensors")
     with safe_open(tmp_path / "checkpoint.safetensors", "np") as file:
