@@ -65,4 +65,11 @@ void Checkpoint::renew(const Batch& batch, const Trainer& trainer, const Curves&
   next_ = start + 10 * (Clock::now() - start);
 }
 
+void keep_target_scaling(const std::filesystem::path& file, Network& network) {
+  if (network.output_scaling.empty() || !std::filesystem::exists(file)) return;
+  const Network saved = formats::read_share(file.string(), {}, formats::best_instance).network;
+  if (saved.input_scaling == network.input_scaling && saved.output_count() == network.output_count())
+    network.output_scaling = saved.output_scaling;
+}
+
 }  // namespace fascicle::cli

@@ -37,4 +37,8 @@ class Checkpoint {
   std::string problem_;
 };
 
+/// Gives the network the scaling of the targets that the checkpoint in `file` was trained with, if that file exists.
+/// Releases differ in which targets they scale, and a resumed run must go on as it began.
+void keep_target_scaling(const std::filesystem::path& file, Network& network);
+
 }  // namespace fascicle::cli

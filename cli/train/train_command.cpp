@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <nlohmann/json.hpp>
 #include <optional>
 
@@ -159,13 +160,26 @@ void add_accuracies(const Arguments& arguments, const Model& best, const Parts& 
   }
 }
 
-void report_divergence(const Arguments& arguments, const TrainResult& result) {
+// Whether the sum of the squared errors passes the greatest float even for outputs of 0.
+bool squares_overflow(const Data& data) {
+  double sum = 0;
+  for (const double target : data.targets.empty() ? data.inputs : data.targets) sum += target * target;
+  return sum > std::numeric_limits<float>::max();
+}
+
+void report_divergence(const Arguments& arguments, const TrainResult& result, const Parts& parts) {
   constexpr std::size_t most_named = 10;
   std::vector<std::size_t> lost;
   for (std::size_t i = 0; i < result.mse.size(); ++i) {
     if (!std::isfinite(result.mse[i])) lost.push_back(i);
   }
   if (lost.size() == result.mse.size()) {
+    if (squares_overflow(parts.training) || squares_overflow(parts.validation)) {
+      throw Error(fmt::format(
+          "the targets are so large that their squared errors overflow a 32-bit float, so {} was not written; divide "
+          "them by a constant",
+          arguments.text("-o")));
+    }
     throw Error(fmt::format(
         "training diverged, so {} was not written; try a lower --rate, --scale standard or another --trainer",
         arguments.text("-o")));
@@ -184,6 +198,7 @@ void train(const Arguments& given) {
   TrainOptions options = read_trainer_options(arguments, job.model);
   const Report report = prepare_destinations(arguments, "-o");
   const Parts parts = prepare_training_data(arguments, job);
+  if (arguments.flag("--resume")) keep_target_scaling(arguments.text("--checkpoint"), job.model.network);
   if (parts.validation.rows() > 0) {
     options.validation_inputs = parts.validation.input_view();
     options.validation_targets = targets_of(parts.validation);
@@ -241,7 +256,7 @@ void train(const Arguments& given) {
   summary.add_errors("test", test_mse);
   add_accuracies(arguments, best, parts, summary);
   summary.print(arguments, path);
-  report_divergence(arguments, result);
+  report_divergence(arguments, result, parts);
   if (checkpoint && !checkpoint->problem().empty()) throw Error(checkpoint->problem() + "; the model was saved");
 }
 

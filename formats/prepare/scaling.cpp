@@ -1,10 +1,16 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
+#include "engine/fail.hpp"
 #include "engine/outline.hpp"
+#include "engine/scope.hpp"
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
+#include "formats/text.hpp"
 
 namespace fascicle {
 namespace {
@@ -13,6 +19,11 @@ namespace {
 constexpr double far = 10;
 // A saturating output never quite gets to its bounds, so targets are mapped to this far within them.
 constexpr double margin = 0.1;
+// Targets that cover less than this share of an output's range are stretched. Starting weights and step sizes suit
+// targets that vary by about 1, and much smaller differences would drown in their noise.
+constexpr double narrow = 0.25;
+constexpr double least_float = std::numeric_limits<float>::min();
+constexpr double greatest_float = std::numeric_limits<float>::max();
 
 struct Spread {
   double low = std::numeric_limits<double>::infinity();
@@ -29,6 +40,7 @@ struct Spread {
     squares += step * (value - mean);
   }
 
+  [[nodiscard]] double range() const { return high - low; }
   [[nodiscard]] Scale standard() const { return {float(mean), low == high ? 0 : float(std::sqrt(count / squares))}; }
   [[nodiscard]] Scale onto(double from, double to) const {
     return {float((low + high) / 2), low == high ? 0 : float((to - from) / (high - low)), float((from + to) / 2)};
@@ -66,13 +78,79 @@ std::array<double, 2> reach_of(const Activation& activation) {
   return {kind == "linear" || kind == "cube" || kind == "log" || kind == "reciprocal" ? -far : 0, far};
 }
 
-Scale target_scale(const Spread& targets, const Activation& activation) {
+// `range` is the range by which the targets count as narrow.
+Scale target_scale(const Spread& targets, double range, const Activation& activation) {
   const auto [low, high] = reach_of(activation);
-  if ((targets.low >= low && targets.high <= high) || low == high) return {};
   const double span = high == far ? 1 : high - low;
+  // A softmax's outputs must keep their sum of 1, and a step has no values between its two.
+  const bool stretches =
+      range > 0 && range < narrow * span && activation.kind != "softmax" && activation.kind != "step";
+  if ((targets.low >= low && targets.high <= high && !stretches) || low == high) return {};
   Scale scale = low == -far ? targets.standard() : targets.onto(low + margin * span, low + (1 - margin) * span);
   if (scale.factor == 0) scale.factor = 1;  // outputs go through the inverse
   return scale;
+}
+
+std::string column_label(std::string_view side, const std::vector<std::string>& names, std::size_t count,
+                         std::size_t i) {
+  return fmt::format("{} {}", side, names.size() == count ? formats::quote(names[i]) : fmt::to_string(i + 1));
+}
+
+// The devices flush subnormal numbers to 0, so both a factor and its inverse must be normal floats.
+void check_scale(const Scale& scale, const Spread& column, const std::string& label) {
+  if (!std::isfinite(column.mean)) engine::fail("{} has a value that is not finite", label);
+  if (column.range() == 0 || (scale.factor >= least_float && scale.factor <= 1 / least_float)) return;
+  const bool tiny = column.range() < 1;
+  engine::fail("{} goes from {:g} to {:g}, which is too {} a range for 32-bit floats; {} that column by a constant",
+               label, column.low, column.high, tiny ? "narrow" : "wide", tiny ? "multiply" : "divide");
+}
+
+// Training works in the scaled units, but it measures and ranks the instances by their mse in the user's.
+void warn_if_mse_is_out_of_range(const std::vector<Spread>& targets) {
+  constexpr double good_fit = 1e-4;  // as a share of the targets' variance
+  const Spread widest = std::ranges::max(targets, {}, &Spread::squares);
+  const bool underflows = widest.squares > 0 && good_fit * widest.squares / widest.count < least_float;
+  if (!underflows && widest.squares <= greatest_float) return;
+  engine::warn(fmt::format(
+      "the targets go from {:g} to {:g}, so their squared errors may {} a 32-bit float; {} them by a constant",
+      widest.low, widest.high, underflows ? "round to 0 in" : "overflow", underflows ? "multiply" : "divide"));
+}
+
+std::vector<Scale> fit_inputs(const Network& network, const Data& data, Scaling scaling) {
+  std::vector<Scale> scales;
+  for (const Spread& column : input_spreads(data, scaling == Scaling::log)) {
+    Scale scale = scaling == Scaling::range ? column.onto(-1, 1) : column.standard();
+    scale.log = scaling == Scaling::log;
+    check_scale(scale, column, column_label("input", network.columns.inputs, data.widths.inputs, scales.size()));
+    scales.push_back(scale);
+  }
+  return scales;
+}
+
+std::vector<Scale> fit_outputs(const Network& network, const Data& data, bool no_targets) {
+  // With no targets, the outputs are held against the inputs, unless they name a winner.
+  if (no_targets && (network.output_count() != data.widths.inputs ||
+                     std::ranges::count(network.links, Pool::winner, &Links::pool) > 0)) {
+    return {};
+  }
+  const std::vector<Spread> targets =
+      no_targets ? input_spreads(data, false) : spreads(data.targets, data.widths.outputs, false);
+  // An autoencoder's columns count as one, or it would magnify the faint pixels at an image's edge.
+  const double widest = std::ranges::max(targets, {}, &Spread::range).range();
+  std::vector<Scale> scales;
+  for (const std::string& name : network.outputs) {
+    const Neurons& group = network.group(name);
+    for (std::size_t i = 0; i < group.size; ++i) {
+      const Activation activation = group.activation.empty() ? "linear" : group.activation[i % group.activation.size()];
+      const Spread& column = targets[scales.size()];
+      const Scale scale = target_scale(column, no_targets ? widest : column.range(), activation);
+      check_scale(scale, column, column_label("target", network.columns.targets, targets.size(), scales.size()));
+      scales.push_back(scale);
+    }
+  }
+  warn_if_mse_is_out_of_range(targets);
+  if (std::ranges::count(scales, Scale{}) == std::ssize(scales)) scales.clear();
+  return scales;
 }
 
 }  // namespace
@@ -85,29 +163,9 @@ void fit_scaling(Network& network, const Data& data, Scaling scaling) {
   }
   network.input_scaling.clear();
   network.output_scaling.clear();
-  const engine::Outline outline(network);
-  for (const Spread& column : input_spreads(data, scaling == Scaling::log)) {
-    network.input_scaling.push_back(scaling == Scaling::range ? column.onto(-1, 1) : column.standard());
-    network.input_scaling.back().log = scaling == Scaling::log;
-  }
-
-  // With no targets, the outputs are held against the inputs, unless they name a winner.
-  if (no_targets && (network.output_count() != data.widths.inputs ||
-                     std::ranges::count(network.links, Pool::winner, &Links::pool) > 0)) {
-    return;
-  }
-  const std::vector<Spread> targets =
-      no_targets ? input_spreads(data, false) : spreads(data.targets, data.widths.outputs, false);
-  std::vector<Scale> scales;
-  for (const int number : outline.outputs) {
-    const Neurons& group = network.neurons[number];
-    for (std::size_t i = 0; i < group.size; ++i) {
-      const Activation activation = group.activation.empty() ? "linear" : group.activation[i % group.activation.size()];
-      scales.push_back(target_scale(targets[scales.size()], activation));
-    }
-  }
-  if (std::ranges::count(scales, Scale{}) == std::ssize(scales)) scales.clear();
-  network.output_scaling = scales;
+  std::ignore = engine::Outline(network);  // checks the network
+  network.input_scaling = fit_inputs(network, data, scaling);
+  network.output_scaling = fit_outputs(network, data, no_targets);
 }
 
 }  // namespace fascicle

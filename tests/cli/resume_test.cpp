@@ -123,6 +123,15 @@ TEST_F(Resume, AnEditedModelIsRefused) {
   }
 }
 
+// Release 0.1.0 wrote this checkpoint after 10 epochs, and did not scale such small targets.
+TEST_F(Resume, ACheckpointKeepsTheScalingOfItsTargets) {
+  write_file("small.csv", "a,y\n1,0.001\n2,0.003\n3,0.002\n");
+  write_file("c.safetensors", stored_sample("checkpoint-1-small-targets.safetensors"));
+  succeed("train mlp:1,1 small.csv --device cpu --epochs 20 -o m.safetensors" + kept);
+  EXPECT_EQ(epochs_kept(), 20);
+  EXPECT_TRUE(read_model("m.safetensors").network.output_scaling.empty());
+}
+
 TEST_F(Resume, CtrlCSavesWhatWasLearnt) {
   const Outcome outcome = stop_with(SIGINT, job + "--json");
   ASSERT_EQ(outcome.status, 0) << outcome;

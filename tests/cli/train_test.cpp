@@ -142,6 +142,32 @@ TEST_F(Train, ADivergedInstanceIsReportedAndNeverPicked) {
   EXPECT_EQ(read_file("m.safetensors"), earlier);
 }
 
+TEST_F(Train, TheRelativeErrorIsSmallInAnyUnit) {
+  for (const double unit : {1e4, 1.0, 1e-2, 1e-4, 1e-12}) {
+    std::string rows = "a,b,y\n";
+    for (int i = 0; i < 100; ++i) rows += fmt::format("{},{},{}\n", i % 10, i / 10, unit * (i % 10 + i / 10) / 10);
+    write_file("d.csv", rows);
+    for (const std::string output : {"linear", "sigmoid", "tanh"}) {
+      succeed("train mlp:_,8,1 d.csv -o m.json --output-activation " + output);
+      const json result = json_of("test m.json d.csv");
+      EXPECT_LT(result["mse"].get<double>() / result["trivial_mse"].get<double>(), 1e-2) << unit << " " << output;
+    }
+  }
+}
+
+TEST_F(Train, DataBeyondTheRangeOfFloatsIsNamedAsTheCause) {
+  const auto train_on = [](const std::string& rows) {
+    return attempt("train mlp:_,2,_ -o m.json " + write_file("d.csv", "a,y\n" + rows));
+  };
+  const Outcome huge = train_on("1e20,1e21\n2e20,3e21\n5e20,4e21\n");
+  EXPECT_THAT(huge, ends_with_status(1, "the targets are so large", "overflow"));
+  EXPECT_THAT(huge.err, Not(HasSubstr("--rate")));
+  EXPECT_THAT(train_on("1e-39,0\n2e-39,1\n"), ends_with_status(1, "input \"a\"", "too narrow"));
+  EXPECT_THAT(train_on("-3e38,0\n3e38,1\n"), ends_with_status(1, "input \"a\"", "too wide"));
+  EXPECT_THAT(train_on("0,1e-39\n1,2e-39\n"), ends_with_status(1, "target \"y\"", "too narrow"));
+  EXPECT_THAT(train_on("0,1e-25\n1,2e-25\n"), ends_with_status(0, "round to 0"));
+}
+
 TEST_F(Train, MistakesAreReportedBeforeTraining) {
   const std::string endless = " xor.data --epochs 2000000000 ";
   EXPECT_THAT(attempt("train mlp:3,1" + endless + "-o m.json"), ends_with_status(1, "2 inputs", "3 inputs"));

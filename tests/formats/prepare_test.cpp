@@ -172,5 +172,20 @@ TEST_F(Prepare, ScalingFitsTheData) {
   EXPECT_THAT(scaled(linear.output_scaling, {500, 700}), Pointwise(FloatNear(1e-5), {-1, 1}));
 }
 
+TEST_F(Prepare, NarrowTargetsAreStretched) {
+  const Data data{{1, 2}, {0, 1}, {1e-4F, 0, 3e-4F, 1}};
+  const auto fitted = [&](const char* output) {
+    Network network = mlp({1, 2}, {.output_activation = output});
+    fit_scaling(network, data, Scaling::standard);
+    return network.output_scaling;
+  };
+  EXPECT_THAT(scaled(fitted("linear"), data.targets), Pointwise(FloatNear(1e-5), {-1, 0, 1, 1}));
+  EXPECT_THAT(scaled(fitted("sigmoid"), data.targets), Pointwise(FloatNear(1e-5), {0.1, 0.0, 0.9, 1.0}));
+  EXPECT_THAT(fitted("softmax"), IsEmpty());
+  Network coder = autoencoder({2, 1});
+  fit_scaling(coder, {{2, 0}, data.targets, {}}, Scaling::range);
+  EXPECT_THAT(coder.output_scaling, IsEmpty());
+}
+
 }  // namespace
 }  // namespace fascicle::test
