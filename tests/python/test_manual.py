@@ -12,6 +12,8 @@ file=NAME      it is saved under that name before anything runs
 from=FILE      it quotes that source file, with "..." for what it leaves out
 needs=NAME     it is skipped without that Python module or program
 skip="REASON"  it is never run
+
+manual-0.1.0.md has the blocks of release 0.1.0 under the names of their pages. They run in the same way.
 """
 
 import importlib.util
@@ -21,7 +23,7 @@ import runpy
 import shlex
 import shutil
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
@@ -31,6 +33,7 @@ import fascicle
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FROZEN = Path(__file__).with_name("manual-0.1.0.md")
 FENCE = re.compile(r"^```(\w*)(.*)\n((?:.*\n)*?)```$", re.MULTILINE)
 ENVIRONMENT = os.environ | {
     "PATH": f"{ROOT / 'build'}:{os.environ['PATH']}",
@@ -54,8 +57,8 @@ built = pytest.mark.skipif(
 
 @dataclass
 class Block:
-    page: Path
-    line: int
+    page: Path = field(compare=False)
+    line: int = field(compare=False)
     language: str
     marks: dict
     text: str
@@ -73,6 +76,21 @@ def blocks_of(page):
         )
         for fence in FENCE.finditer(text)
     ]
+
+
+def frozen_pages():
+    """The blocks of release 0.1.0, by the name of their page."""
+    lines = enumerate(FROZEN.read_text().splitlines(), 1)
+    headings = [(number, line[2:]) for number, line in lines if re.fullmatch(r"# \S+\.md", line)]
+    pages = {}
+    for block in blocks_of(FROZEN):
+        _, name = max(heading for heading in headings if heading[0] < block.line)
+        pages.setdefault(name, []).append(block)
+    return pages
+
+
+def is_example(block):
+    return "file" in block.marks or not (block.language == "text" or block.marks.keys() & {"skip", "from"})
 
 
 def shell(script):
@@ -143,20 +161,40 @@ def readers_folder(tmp_path_factory):
     return folder
 
 
+@pytest.fixture
+def run_page(readers_folder, tmp_path, monkeypatch, subtests):
+    def run_blocks(blocks):
+        monkeypatch.chdir(shutil.copytree(readers_folder, tmp_path / "reader", symlinks=True))
+        names, pieces = {}, []
+        for block in blocks:
+            if "file" in block.marks:
+                Path(block.marks["file"]).write_text(block.text)
+        for block in blocks:
+            with subtests.test(f"{block.page.name}:{block.line}"):
+                run(block, names, pieces)
+        if pieces:
+            run_cpp(pieces)
+
+    return run_blocks
+
+
 @built
 @each_page
-def test_code_runs(page, readers_folder, tmp_path, monkeypatch, subtests):
-    monkeypatch.chdir(shutil.copytree(readers_folder, tmp_path / "reader", symlinks=True))
-    blocks, names, pieces = blocks_of(page), {}, []
+def test_code_runs(page, run_page):
+    blocks = blocks_of(page)
     assert 2 * len(blocks) == page.read_text().count("```")
-    for block in blocks:
-        if "file" in block.marks:
-            Path(block.marks["file"]).write_text(block.text)
-    for block in blocks:
-        with subtests.test(f"{page.name}:{block.line}"):
-            run(block, names, pieces)
-    if pieces:
-        run_cpp(pieces)
+    run_page(blocks)
+
+
+@built
+@pytest.mark.parametrize("name", frozen_pages())
+def test_the_examples_of_the_first_release_still_run(name, run_page):
+    # A block can depend on all that come before it, so only a page that starts with the same blocks covers them.
+    blocks = frozen_pages()[name]
+    current = list(filter(is_example, blocks_of(ROOT / name))) if ROOT / name in PAGES else []
+    if current[: len(blocks)] == blocks:
+        pytest.skip("test_code_runs runs the same blocks")
+    run_page(blocks)
 
 
 @each_page
