@@ -7,6 +7,7 @@
 #include "cli/kinds.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
+#include "formats/shares.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -49,6 +50,18 @@ Network averaging_network(const Model& model, const std::vector<std::size_t>& in
   return whole;
 }
 
+// Opening a model drops its training state, and with another number of --instances all but its best instance. So this
+// looks at the file as it is stored.
+void refuse_lossy_replacement(const Arguments& arguments, const std::string& file, std::size_t instances) {
+  if (argument_naming(arguments, file) != "MODEL" || !is_safetensors(arguments.text("MODEL"))) return;
+  const Model stored = formats::read_share(arguments.text("MODEL"), {}, formats::best_instance);
+  const bool drops_instances = stored.instances > 1 && stored.instances != instances;
+  if (!drops_instances && !stored.training) return;
+  throw UsageError(fmt::format("FILE would overwrite MODEL, {}, and lose {}; give it another name", file,
+                               drops_instances ? fmt::format("all but the best of its {} instances", stored.instances)
+                                               : "the training state of that checkpoint"));
+}
+
 void convert(const Arguments& arguments) {
   const std::string file = arguments.text("FILE");
   Model model = open_model(arguments);
@@ -63,6 +76,7 @@ void convert(const Arguments& arguments) {
                             model.instances));
   }
   prepare_destinations(arguments, all || model.instances == 1 ? "FILE" : "");
+  refuse_lossy_replacement(arguments, file, model.instances);
   if (pick.kind == Pick::Kind::mean) {
     if (!model.network.faults.empty()) throw Error("networks with faults cannot be joined into one; pick one, or all");
     model = {averaging_network(model, pick.instances(model.instances))};

@@ -35,12 +35,12 @@ Model open_model(const Arguments& arguments, std::function<Widths(Widths)> compl
   const std::size_t instances = arguments.has("--instances") ? arguments.count("--instances") : 0;
 
   Model model = formats::read_share(arguments.text("MODEL"), options, [&](std::size_t count, std::size_t best) {
-    return instances == 0 || instances == count ? choose(count, best) : Share{best, 1};
+    return instances == 0 || instances == count ? choose(count, best) : formats::best_instance(count, best);
   });
   if (arguments.has("--faults")) read_faults(arguments.text("--faults"), model);
   for (const std::string& remark : model.remarks) warn(remark);
+  if (model.training) model.notes.clear();  // a checkpoint's notes record the command that wrote it
   model.training.reset();
-  model.notes.clear();
   if (instances == 0 || instances == model.instances) return model;
   if (model.instances > 1) {
     note(arguments, fmt::format("the model has {} instances; those asked for start from its best", model.instances));

@@ -101,7 +101,7 @@ Ending run_program(int count, const char* const* words) {
   } catch (const UsageError& error) {
     return {wrong_command_line, fmt::format("{} (see --help)", error.what())};
   } catch (const std::bad_alloc&) {
-    return {failure, "out of memory"};
+    return {failure, "out of memory; try a smaller network, fewer --instances or less data"};
   } catch (const std::system_error& error) {
     if (std::ferror(stdout) == 0) return {failure, error.what()};
     return {failure, "standard output: cannot be written: " + error.code().message()};

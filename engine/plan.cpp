@@ -16,12 +16,34 @@ namespace {
 
 using Words = std::array<int, FUNCTION_WORDS>;
 
+/// Refuses at once a network whose tables cannot fit in memory, which would otherwise take many seconds to find out.
+/// The estimate is a lower bound, so that no network that fits is refused.
+Outline outline_that_fits(const Network& network) {
+  Outline outline(network);
+  if (outline.neurons < 1'000'000) return outline;
+  // Five tables have a word for each neuron. A dense entry with fewer sources than targets also needs a segment for
+  // each target, and the list of segments exists one and a half times while it grows.
+  constexpr double words_of_a_segment = 1.5 * sizeof(Segment) / sizeof(float);
+  std::vector<int> segments(outline.groups.size());
+  for (std::size_t e = 0; e < outline.entries.size(); ++e) {
+    const Outline::Entry& entry = outline.entries[e];
+    const int targets = outline.groups[entry.to].size;
+    if (!entry.apart && !network.links[e].pairs && outline.groups[entry.from].size < targets)
+      segments[entry.to] = targets;
+  }
+  double words = 0;
+  for (std::size_t g = 0; g < outline.groups.size(); ++g)
+    words += (outline.groups[g].input ? 4.0 : 5.0) * outline.groups[g].size + words_of_a_segment * segments[g];
+  require_memory(open_backend("cpu"), words, fmt::format("compiling a network of {} neurons", outline.neurons));
+  return outline;
+}
+
 class Compiler {
  public:
   Compiler(const Network& network, std::uint64_t seed)
       : network_(network),
         seed_(seed),
-        outline_(network),
+        outline_(outline_that_fits(network)),
         graph_(network, outline_),
         slots_(outline_.neurons + graph_.taps().size(), none),
         bundler_(outline_, graph_, slots_),

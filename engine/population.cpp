@@ -1,5 +1,7 @@
 #include "engine/population.hpp"
 
+#include <omp.h>
+
 #include <algorithm>
 #include <mutex>
 
@@ -10,6 +12,14 @@ namespace fascicle::engine {
 namespace {
 
 constexpr std::size_t max_instances = std::size_t{1} << 30U;
+
+// OpenMP ends the process if it cannot start a thread, and more threads than cores gain nothing. A few more are
+// allowed, so that a small machine can check that results do not depend on their number.
+int capped_threads(std::size_t asked) {
+  const int most = std::max(omp_get_num_procs(), 16);
+  if (asked == 0) return omp_get_max_threads() > most ? most : 0;
+  return static_cast<int>(std::min<std::size_t>(asked, most));
+}
 
 Part checked_part(const BatchOptions& options) {
   Part part = options.part;
@@ -26,7 +36,7 @@ Part checked_part(const BatchOptions& options) {
 }  // namespace
 
 Wishes wishes_of(const BatchOptions& options, const DeviceInfo& device) {
-  Wishes wishes{.threads = static_cast<int>(std::min<std::size_t>(options.threads, 1024))};
+  Wishes wishes{.threads = capped_threads(options.threads)};
   if (options.schedule == "groups") {
     wishes.schedule = Wishes::Schedule::groups;
   } else if (options.schedule == "fused") {

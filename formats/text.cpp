@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
@@ -18,14 +19,22 @@ std::optional<Number> parse_whole_text(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
+// As RFC 3629 defines it, which excludes overlong forms, surrogates and all beyond U+10FFFF.
 bool is_utf8(std::string_view text) {
-  int owed = 0;  // bytes, to the character that has begun
-  for (const unsigned char c : text) {
-    const int ones = std::countl_one(c);
-    if ((ones == 1) != (owed > 0) || ones > 4) return false;
-    owed = std::max(ones > 1 ? ones - 1 : owed - 1, 0);
+  constexpr std::array<char32_t, 5> least_by_length{0, 0, 0x80, 0x800, 0x10000};
+  for (std::size_t i = 0; i < text.size();) {
+    const auto first = static_cast<unsigned char>(text[i++]);
+    const int length = std::countl_one(first);
+    if (length == 0) continue;
+    if (length == 1 || length > 4) return false;
+    char32_t code = first & (0x7FU >> length);
+    for (int k = 1; k < length; ++k, ++i) {
+      if (i == text.size() || (text[i] & 0xC0) != 0x80) return false;
+      code = code << 6 | (text[i] & 0x3F);
+    }
+    if (code < least_by_length[length] || (code >= 0xD800 && code <= 0xDFFF) || code > 0x10FFFF) return false;
   }
-  return owed == 0;
+  return true;
 }
 
 }  // namespace

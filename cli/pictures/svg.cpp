@@ -22,6 +22,8 @@ std::string text_at(double x, double y, std::string_view attributes, std::string
     } else {
       escaped += c < ' ' ? ' ' : char(c);
     }
+    // Of valid UTF-8, XML 1.0 forbids only control characters, U+FFFE and U+FFFF. These two become U+FFFD.
+    if (escaped.ends_with("\xEF\xBF\xBE") || escaped.ends_with("\xEF\xBF\xBF")) escaped.back() = '\xBD';
   }
   return fmt::format("<text x='{:.1f}' y='{:.1f}' {}>{}</text>\n", x, y, attributes, escaped);
 }

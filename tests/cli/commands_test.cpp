@@ -1,6 +1,8 @@
 // devices, plan, run, test and convert.
 #include <fmt/format.h>
 
+#include <thread>
+
 #include "tests/cli/program.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"
@@ -172,6 +174,55 @@ TEST_F(Commands, ConvertPicks) {
   EXPECT_THAT(attempt("convert m.safetensors m.safetensors"), ends_with_status(2, "overwrite"));
   EXPECT_THAT(attempt("convert elman:1,2,1 elman.net"), ends_with_status(1, "delay"));
   EXPECT_EQ(json_of("convert mlp:2,3,1 new.safetensors --instances 9")["instances"], 9);
+}
+
+TEST_F(Commands, ConvertReplacesAModelOnlyIfNothingIsLost) {
+  succeed("train mlp:_,1 d.csv --target y --epochs 1 -o one.safetensors --checkpoint c.safetensors");
+  const std::string model = read_file("m.safetensors");
+  const std::string checkpoint = read_file("c.safetensors");
+  for (const std::string count : {"1", "3", "9"}) {
+    EXPECT_THAT(attempt("convert m.safetensors ./m.safetensors --instances " + count),
+                ends_with_status(2, "overwrite", "its 4 instances"));
+  }
+  for (const std::string pick : {"", "--pick all"})
+    EXPECT_THAT(attempt("convert c.safetensors c.safetensors " + pick), ends_with_status(2, "training state"));
+  succeed("convert m.safetensors m.safetensors --instances 4");
+  EXPECT_EQ(read_file("m.safetensors"), model);
+  EXPECT_EQ(read_file("c.safetensors"), checkpoint);
+
+  Model noted = read_model("one.safetensors");
+  noted.notes["author"] = "me";
+  write_model("one.safetensors", noted);
+  succeed("convert one.safetensors one.safetensors --instances 3");
+  EXPECT_EQ(read_model("one.safetensors").notes, noted.notes);
+}
+
+TEST_F(Commands, SvgTextHasOnlyCharactersThatXmlAllows) {
+  // Bytes that are not UTF-8 are taken for Latin-1: a surrogate, an overlong NUL, and a code beyond U+10FFFF.
+  for (const auto& [name, shown] : {std::pair<std::string, std::string>("\uFFFF\uFFFE\x01", "\uFFFD\uFFFD "),
+                                    {"\xED\xA0\x80", "\u00ED\u00A0\u0080"},
+                                    {"\xC0\x80", "\u00C0\u0080"},
+                                    {"\xF4\x90\x80\x80", "\u00F4\u0090\u0080\u0080"},
+                                    {"\U0010FFFF\uD7FF", "\U0010FFFF\uD7FF"}}) {
+    write_file("u.csv", "a,y" + name + "z\n1,2\n2,3\n");
+    succeed("train mlp:_,1 u.csv --epochs 1 -o u.safetensors");
+    succeed("run u.safetensors u.csv --report r");
+    EXPECT_THAT(read_file("r/outputs.svg"), HasSubstr(">y" + shown + "z<"));
+  }
+}
+
+TEST_F(Commands, WhatCannotFitInMemoryIsCappedOrRefused) {
+  const std::string limit = "prlimit --as=4000000000";
+  if (Process("--version", limit).wait().status != 0)
+    GTEST_SKIP() << "the program cannot start under a limit on its address space, as with a sanitizer";
+  const std::string train = "train mlp:2,64,1 d.csv -o o.json --instances 20000 --epochs 1 --device cpu";
+  if (std::thread::hardware_concurrency() <= 16) {
+    EXPECT_THAT(Process(train + " --threads 5000", limit).wait(), ends_with_status(0));
+    EXPECT_THAT(Process(train, "env OMP_NUM_THREADS=5000 " + limit).wait(), ends_with_status(0));
+  }
+  const Outcome huge = Process("plan mlp:2,100000000,1", limit).wait();
+  EXPECT_THAT(huge, ends_with_status(1, "not enough memory", "100000003 neurons"));
+  EXPECT_LT(huge.peak_memory, 200e6);
 }
 
 TEST_F(Commands, TestsATrainedFannNetworkOnEveryDevice) {
