@@ -198,11 +198,7 @@ TEST_F(Commands, ConvertReplacesAModelOnlyIfNothingIsLost) {
 }
 
 TEST_F(Commands, SvgTextHasOnlyCharactersThatXmlAllows) {
-  // Bytes that are not UTF-8 are taken for Latin-1: a surrogate, an overlong NUL, and a code beyond U+10FFFF.
   for (const auto& [name, shown] : {std::pair<std::string, std::string>("\uFFFF\uFFFE\x01", "\uFFFD\uFFFD "),
-                                    {"\xED\xA0\x80", "\u00ED\u00A0\u0080"},
-                                    {"\xC0\x80", "\u00C0\u0080"},
-                                    {"\xF4\x90\x80\x80", "\u00F4\u0090\u0080\u0080"},
                                     {"\U0010FFFF\uD7FF", "\U0010FFFF\uD7FF"}}) {
     write_file("u.csv", "a,y" + name + "z\n1,2\n2,3\n");
     succeed("train mlp:_,1 u.csv --epochs 1 -o u.safetensors");

@@ -3,6 +3,7 @@
 
 #include "formats/output_file.hpp"
 #include "formats/shares.hpp"
+#include "formats/text.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/errors.hpp"
@@ -171,6 +172,13 @@ TEST_F(Models, AFlippedBitAnywhereIsNoticed) {
   }
   EXPECT_THAT(reading_model(write_file("bad.safetensors", replaced(good, R"("best":"2")", R"("best":"3")"))),
               fails_saying("is damaged", "checksum"));
+}
+
+// A surrogate, an overlong NUL and a code beyond U+10FFFF are not UTF-8, and would make an SVG invalid.
+TEST_F(Models, NamesThatOnlyLookLikeUtf8AreTakenForLatin1) {
+  EXPECT_EQ(formats::as_utf8("\xED\xA0\x80"), "\u00ED\u00A0\u0080");
+  EXPECT_EQ(formats::as_utf8("\xC0\x80"), "\u00C0\u0080");
+  EXPECT_EQ(formats::as_utf8("\xF4\x90\x80\x80"), "\u00F4\u0090\u0080\u0080");
 }
 
 TEST_F(Models, AFailedWriteLeavesTheEarlierFile) {
