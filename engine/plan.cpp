@@ -34,7 +34,7 @@ Outline outline_that_fits(const Network& network) {
   double words = 0;
   for (std::size_t g = 0; g < outline.groups.size(); ++g)
     words += (outline.groups[g].input ? 4.0 : 5.0) * outline.groups[g].size + words_of_a_segment * segments[g];
-  require_memory(open_backend("cpu"), words, fmt::format("compiling a network of {} neurons", outline.neurons));
+  require_host_memory(words, fmt::format("compiling a network of {} neurons", outline.neurons));
   return outline;
 }
 
