@@ -1,5 +1,6 @@
 """NEAT finds a network for XOR. neat-python breeds the genomes, and each generation is one batch."""
 
+import random
 import sys
 from pathlib import Path
 
@@ -19,7 +20,8 @@ def evaluate(genomes: list[tuple[int, neat.DefaultGenome]], config: neat.Config)
 
 kinds = neat.DefaultGenome, neat.DefaultReproduction, neat.DefaultSpeciesSet, neat.DefaultStagnation
 config = neat.Config(*kinds, str(Path(__file__).with_suffix(".cfg")))
-population = neat.Population(config, seed=1)
+random.seed(1)
+population = neat.Population(config)
 winner = population.run(evaluate, 300)
 
 network = fascicle.neat.network(winner, config)

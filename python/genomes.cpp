@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <numeric>
 #include <span>
 #include <unordered_map>
 
@@ -15,15 +16,24 @@ namespace fascicle::python {
 enum class Aggregation : std::uint8_t { sum, product, min, max, mean };
 constexpr std::string_view choices(Aggregation) { return "sum, product, min, max, mean"; }
 
+/// What a version of neat-python does with a node that no input reaches, in a feed-forward network.
+enum class Unreached : std::uint8_t {
+  blocking,  ///< 0.92 evaluates neither it nor any node after it
+  dropped,   ///< 1.0 leaves out its connections, unless it is an output, which blocks
+  evaluated  ///< from 1.1 on it responds to its bias
+};
+constexpr std::string_view choices(Unreached) { return "blocking, dropped, evaluated"; }
+
 /// What a config says of its genomes. It has only those functions that we have too, by the config's names for them.
 struct Dialect {
   std::vector<int> inputs;
   std::vector<int> outputs;
   bool recurrent = false;
+  Unreached unreached = Unreached::evaluated;
   std::map<std::string, Activation> activations;
   std::map<std::string, Aggregation> aggregations;
 };
-FASCICLE_RECORD(Dialect, inputs, outputs, recurrent, activations, aggregations);
+FASCICLE_RECORD(Dialect, inputs, outputs, recurrent, unreached, activations, aggregations);
 
 namespace {
 
@@ -57,6 +67,7 @@ class Translator {
     read_connections();
     const std::size_t first_output = dialect_.inputs.size();
     const std::size_t first_hidden = first_output + dialect_.outputs.size();
+    if (dialect_.unreached == Unreached::dropped) drop_unreached(first_hidden);
     for (std::size_t n = first_output; n < first_hidden; ++n) trace(n);
 
     Network network{.neurons = {{.name = "input", .size = first_output}}, .inputs = {"input"}};
@@ -114,8 +125,39 @@ class Translator {
     }
   }
 
-  /// Visits all that an output depends on. A recurrent network skips the nodes with no connections, and a feed-forward
-  /// one those on a cycle or after one.
+  /// For a recurrent network neat-python 1.0 follows disabled connections too.
+  std::vector<bool> reached_from_inputs() {
+    std::unordered_multimap<std::size_t, std::size_t> targets;
+    for (const auto [key, gene] : nb::dict(genome_.attr("connections"))) {
+      if (!dialect_.recurrent && !nb::bool_(gene.attr(enabled_))) continue;
+      targets.emplace(node_of(nb::cast<long>(key[0])), node_of(nb::cast<long>(key[1])));
+    }
+    std::vector<bool> reached(nodes_.size());
+    std::vector<std::size_t> stack(dialect_.inputs.size());
+    std::iota(stack.begin(), stack.end(), 0);
+    while (!stack.empty()) {
+      const std::size_t n = stack.back();
+      stack.pop_back();
+      if (reached[n]) continue;
+      reached[n] = true;
+      for (auto [next, end] = targets.equal_range(n); next != end; ++next) stack.push_back(next->second);
+    }
+    return reached;
+  }
+
+  /// Removes the connections that neat-python 1.0 ignores: those from a hidden node that no input reaches, and in a
+  /// recurrent network only those between two such nodes.
+  void drop_unreached(std::size_t first_hidden) {
+    const std::vector<bool> reached = reached_from_inputs();
+    const auto dropped = [&](std::size_t n) { return n >= first_hidden && !reached[n]; };
+    for (std::size_t n = 0; n < nodes_.size(); ++n) {
+      if (dialect_.recurrent && !dropped(n)) continue;
+      std::erase_if(nodes_[n].incoming, [&](Connection c) { return dropped(c.source); });
+    }
+  }
+
+  /// Visits all that an output depends on. A feed-forward network skips the nodes on a cycle, and those after a node
+  /// that it skips. Nodes with no connections are skipped by a recurrent network, and before 1.1 by any.
   void trace(std::size_t output) {
     std::vector<std::pair<std::size_t, std::size_t>> stack;  // a node, and how many of its sources are visited
     if (nodes_[output].visit == Node::unseen) stack.emplace_back(output, 0);
@@ -129,7 +171,8 @@ class Translator {
         continue;
       }
       const auto waits = [&](Connection c) { return nodes_[c.source].visit == Node::open || nodes_[c.source].silent; };
-      node.silent = dialect_.recurrent ? node.incoming.empty() : std::ranges::any_of(node.incoming, waits);
+      node.silent = node.incoming.empty() ? dialect_.recurrent || dialect_.unreached != Unreached::evaluated
+                                          : !dialect_.recurrent && std::ranges::any_of(node.incoming, waits);
       node.visit = Node::done;
       stack.pop_back();
     }

@@ -1,5 +1,6 @@
-"""Evaluates neat-python's genomes as its own FeedForwardNetwork and RecurrentNetwork do, but in float32."""
+"""Evaluates neat-python's genomes as the installed version's FeedForwardNetwork and RecurrentNetwork do, in float32."""
 
+import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -39,6 +40,20 @@ def _ours(defined: Any, kind: str, ours: Mapping[str, object]) -> dict[str, obje
     return {name: by_origin[origin] for name, origin in origins.items() if origin in by_origin}
 
 
+@functools.cache
+def _unreached_nodes() -> str:
+    """What the installed neat-python does with a node that no input reaches.
+
+    It is asked, because 0.92 has no `__version__`, and a copy from its repository may lie between two releases.
+    """
+    from neat.graphs import feed_forward_layers  # type: ignore[import-untyped, import-not-found, unused-ignore]
+
+    source, output, unreached = -1, 0, 1
+    found = feed_forward_layers([source], [output], [(source, output), (unreached, output)])
+    evaluated = set().union(*(found[0] if isinstance(found, tuple) else found))
+    return "evaluated" if unreached in evaluated else "dropped" if output in evaluated else "blocking"
+
+
 def _dialect(config: Any, recurrent: bool | None) -> dict[str, object]:
     if not hasattr(config, "genome_config"):
         raise TypeError(f"config must be a neat.Config, not a {type(config).__name__}")
@@ -47,6 +62,7 @@ def _dialect(config: Any, recurrent: bool | None) -> dict[str, object]:
         "inputs": genomes.input_keys,
         "outputs": genomes.output_keys,
         "recurrent": not genomes.feed_forward if recurrent is None else recurrent,
+        "unreached": _unreached_nodes(),
         "activations": _ours(genomes.activation_defs, "activation", _ACTIVATIONS),
         "aggregations": _ours(genomes.aggregation_function_defs, "aggregation", _AGGREGATIONS),
     }

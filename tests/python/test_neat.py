@@ -9,6 +9,7 @@ import fascicle as f
 neat = pytest.importorskip("neat")
 
 AGGREGATIONS = ["sum", "product", "min", "max", "mean"]
+HAS_INNOVATIONS = hasattr(neat, "innovation")  # from neat-python 1.0 on, as are elu, lelu and selu
 DEVICES = ["cpu", *[device.name for device in f.devices() if device.gpu][:1]]
 
 
@@ -21,7 +22,7 @@ def config(root):
     vars(genomes).update(
         input_keys=[-1, -2, -3],
         output_keys=[0, 1, 2],
-        innovation_tracker=neat.innovation.InnovationTracker(),
+        innovation_tracker=neat.innovation.InnovationTracker() if HAS_INNOVATIONS else None,
         activation_default="random",
         activation_options=list(genomes.activation_defs.functions),
         aggregation_default="random",
@@ -58,7 +59,8 @@ def genome_of(nodes, weights):
         gene = genome.nodes[key] = neat.genes.DefaultNodeGene(key)
         gene.activation, gene.aggregation, gene.bias, gene.response = values
     for key, weight in weights.items():
-        gene = genome.connections[key] = neat.genes.DefaultConnectionGene(key, len(genome.connections))
+        innovation = [len(genome.connections)] if HAS_INNOVATIONS else []
+        gene = genome.connections[key] = neat.genes.DefaultConnectionGene(key, *innovation)
         gene.weight, gene.enabled = weight or 1.0, weight is not None
     return genome
 
@@ -109,7 +111,7 @@ def test_a_thousand_mutated_genomes_match_neat_python(config, feed_forward):
 @pytest.mark.parametrize("device", DEVICES)
 def test_every_activation_over_its_whole_range(config, device):
     names = list(config.genome_config.activation_defs.functions)
-    assert len(names) == 18
+    assert len(names) == (18 if HAS_INNOVATIONS else 15)
     sizes = np.array([0, 1e-8, 1e-3, 0.3, 0.99, 1, 2.5, 3.5, 11.9, 13, 59, 70, 1e4], np.float32)
     inputs = np.concatenate([sizes, -sizes])[:, None].repeat(3, axis=1)
     for name in names:
@@ -127,7 +129,11 @@ def test_orphans_dead_ends_disabled_links_and_cycles(config, aggregation, respon
     nodes[4] = ("identity", "median", 0.0, 1.0)  # no output needs it
     links = {(-1, 0): 0.5, (-2, 0): -2.0, (3, 0): 0.7, (1, 0): 0.3, (-3, 0): None, (-1, 1): None, (-1, 4): 1.0}
     cycle = {(-1, 5): 1.0, (5, 6): 0.5, (6, 5): -0.5, (6, 2): 2.0, (-2, 2): 1.0}
-    genomes = [genome_of(nodes, links | cycle), genome_of(nodes, {})]
+    # No input reaches 3, 5, 6 or 1, or with `disabled` only through a disabled link. Versions differ in these.
+    unreached = {(3, 5): 0.6, (1, 6): 0.9, (6, 3): 0.4, (3, 3): 0.2, (5, 0): 0.7, (1, 2): 0.3}
+    unreached |= {(-1, 0): 0.5, (-2, 2): 1.0}
+    disabled = {(-3, 3): None}
+    genomes = [genome_of(nodes, each) for each in (links | cycle, unreached, unreached | disabled, {})]
     inputs = np.random.default_rng(1).uniform(-1, 1, (6, 3))
     expected = [by_neat_python(genome, config, inputs) for genome in genomes]
     assert_allclose(f.neat.batch(genomes, config, device="cpu").run(inputs), expected, atol=1e-5)
