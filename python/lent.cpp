@@ -11,6 +11,8 @@ namespace fascicle::python {
 namespace {
 
 using Tensor = nb::dlpack::dltensor;
+using ReadableArray = nb::ndarray<nb::ro>;
+using WritableArray = nb::ndarray<>;
 
 /// DLPack 1's DLPackExchangeAPI: C functions that spare the microseconds of `__dlpack__`. They give 0, or raise.
 struct Exchange {
@@ -72,11 +74,15 @@ Lent lent(const Tensor& tensor, nb::object owner, const char* name) {
   return {std::move(owner), nb::tuple(axes), view, card};
 }
 
-/// Of a DLPack capsule, or of an array that gives one with no arguments.
+/// Of a buffer, of a DLPack capsule, or of an array that gives a capsule with no arguments.
+template <typename Imported>
 Lent view_of(nb::handle source, const char* name) {
-  using Imported = nb::ndarray<nb::ro>;
   auto array = std::make_unique<Imported>();
-  if (!nb::try_cast(source, *array, false)) Given{source, name}.refuse("an array of float32");
+  if (!nb::try_cast(source, *array, false)) {
+    if (ReadableArray readable; nb::try_cast(source, readable, false))
+      throw Error(fmt::format("{} must be writable, and is read-only", name));
+    Given{source, name}.refuse("an array of float32");
+  }
   const Tensor tensor{const_cast<void*>(array->data()),         {array->device_type(), array->device_id()},
                       static_cast<int>(array->ndim()),          array->dtype(),
                       const_cast<int64_t*>(array->shape_ptr()), const_cast<int64_t*>(array->stride_ptr())};
@@ -123,7 +129,10 @@ void define_views(nb::module_& module) {
       .def_ro("card", &Lent::card)
       .def("patches", with_patches)
       .def("overlaps", overlap);
-  module.def("view", view_of).def("exchanged_view", exchanged_view).def("exchanged_stream", exchanged_stream);
+  module.def("view", view_of<ReadableArray>)
+      .def("writable_view", view_of<WritableArray>)
+      .def("exchanged_view", exchanged_view)
+      .def("exchanged_stream", exchanged_stream);
 }
 
 }  // namespace fascicle::python

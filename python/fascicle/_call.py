@@ -74,8 +74,7 @@ class Call:
         self.on_card: Library | None = None
         self.views: list[_core.View] = []
 
-    def _lend(self, library: Library, array: Array, name: str) -> _core.View:
-        view = library.view(array, name)
+    def _lend(self, library: Library, array: Array, name: str, view: _core.View) -> _core.View:
         if view.card < 0:
             return view
         if view.card != self.handle.card:
@@ -93,7 +92,7 @@ class Call:
         library = library_of(array)
         if library.on_host(array):
             array = library.floats(array, name)
-        view = self._lend(library, array, name)
+        view = self._lend(library, array, name, library.view(array, name))
         if self.first is None:
             self.first = array
         self.views.append(view)
@@ -141,8 +140,7 @@ class Call:
             out = library.empty(self.first, shape)
             return out, library.view(out, "out")
         library = library_of(out)
-        library.check_writable(out, "out")
-        view = self._lend(library, out, "out")
+        view = self._lend(library, out, "out", library.writable_view(out, "out"))
         if view.shape != shape:
             raise ValueError(f"out must have the shape {list(shape)}, not {list(view.shape)}")
         if any(map(view.overlaps, self.views)):

@@ -55,9 +55,11 @@ class Library:
     def view(self, array: Array, name: str) -> _core.View:
         return _core.view(array if self.on_host(array) else array.__dlpack__(), name)
 
-    def check_writable(self, array: Array, name: str) -> None:
-        if isinstance(array, np.ndarray) and not array.flags.writeable:
-            raise ValueError(f"{name} must be writable, and is read-only")
+    def writable_view(self, array: Array, name: str) -> _core.View:
+        """As `view`, but refuses an array that must not be written."""
+        if isinstance(array, np.ndarray) and array.flags.writeable:
+            return _core.view(array, name)  # NumPy exports faster when it is not asked for DLPack's flags
+        return _core.writable_view(array if self.on_host(array) else array.__dlpack__(), name)
 
     def empty(self, like: Array, shape: tuple[int, ...]) -> Array:
         if not self.on_host(like):
@@ -100,10 +102,11 @@ class Torch(Library):
             return _core.view(self.torch.utils.dlpack.to_dlpack(array.detach()), name)
         return _core.exchanged_view(self.exchange, array, name)
 
-    def check_writable(self, array: Array, name: str) -> None:
+    def writable_view(self, array: Array, name: str) -> _core.View:
         if array.requires_grad:
             raise ValueError(f"{name} must not require a gradient; for autograd, use fascicle.torch")
-        self.torch.autograd.graph.increment_version(array)
+        self.torch.autograd.graph.increment_version(array)  # from PyTorch 2.1 on
+        return self.view(array, name)
 
     def empty(self, like: Array, shape: tuple[int, ...]) -> Array:
         return like.new_empty(*shape)  # a microsecond faster than with a tuple
@@ -125,6 +128,9 @@ class CuPy(Library):
 
     def view(self, array: Array, name: str) -> _core.View:
         return _core.view(array.__dlpack__(stream=-1), name)  # no wait, as the work goes to its own stream
+
+    def writable_view(self, array: Array, name: str) -> _core.View:
+        return self.view(array, name)  # CuPy has no read-only arrays
 
     def empty(self, like: Array, shape: tuple[int, ...]) -> Array:
         with like.device:
@@ -155,7 +161,7 @@ class Jax(Library):
     def view(self, array: Array, name: str) -> _core.View:
         return _core.view(array.block_until_ready().__dlpack__(), name)
 
-    def check_writable(self, array: Array, name: str) -> None:
+    def writable_view(self, array: Array, name: str) -> _core.View:
         raise TypeError(f"{name} must be writable, and JAX arrays are not; leave it out")
 
     def empty(self, like: Array, shape: tuple[int, ...]) -> Array:

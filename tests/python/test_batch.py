@@ -1,4 +1,5 @@
 import copy
+import mmap
 import pickle
 
 import numpy as np
@@ -72,6 +73,49 @@ def test_out_is_filled_and_returned(batch, random):
     inputs, out = random.normal(size=(4, 3)), np.empty((5, 4, 2), np.float32)
     assert batch.run(inputs, out=out) is out
     assert_array_equal(out, batch.run(inputs))
+
+
+class OnlyDLPack:
+    """An array of a library that fascicle does not know."""
+
+    def __init__(self, array):
+        self.__array = array
+
+    def __dlpack__(self, **options):
+        return self.__array.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.__array.__dlpack_device__()
+
+
+@pytest.mark.parametrize("lend", [np.asarray, memoryview, OnlyDLPack])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda b, **out: b.run(np.ones((4, 3)), **out),
+        lambda b, **out: b.step(np.ones((5, 3)), **out),
+        lambda b, **out: b.loss(np.ones((4, 3)), np.ones((4, 2)), **out),
+        lambda b, **out: b.gradient(np.ones((4, 3)), np.ones((4, 2)), **out),
+        lambda b, out=None: b.parameters if out is None else b.copy_parameters(out),
+        lambda b, **out: f.Search(3, direction="minimize", instances=4, device="cpu").ask(**out),
+    ],
+    ids=["run", "step", "loss", "gradient", "copy_parameters", "ask"],
+)
+def test_out_is_written_only_if_it_is_writable(batch, call, lend, tmp_path):
+    expected = call(batch)
+    out = np.zeros_like(expected)
+    call(batch, out=lend(out))
+    assert_array_equal(out, expected)
+
+    (tmp_path / "zeros").write_bytes(bytes(expected.nbytes))
+    with open(tmp_path / "zeros", "rb") as file:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    for memory in bytes(expected.nbytes), mapped:
+        out = np.frombuffer(memory, np.float32).reshape(expected.shape)
+        # NumPy before 2.1 cannot pass a read-only array through DLPack at all.
+        with pytest.raises((ValueError, TypeError), match="out must be (writable, and is read-only|an array)"):
+            call(batch, out=lend(out))
+        assert not out.any()
 
 
 @pytest.mark.parametrize(
