@@ -16,16 +16,27 @@
 
 namespace fascicle::cpu {
 
-/// Saturated neurons breed subnormal numbers, which x86 takes a hundred times longer over. GPUs flush them too.
-class FlushSubnormals {
-#ifdef __SSE__
+/// Gives this thread a floating-point mode for as long as it lives. Only x86 has one that we change.
+class FloatMode {
  public:
-  FlushSubnormals() { _mm_setcsr(before_ | 0x8040U); }
-  ~FlushSubnormals() { _mm_setcsr(before_); }
+  explicit FloatMode(unsigned mode) { set(mode); }
+  FloatMode(const FloatMode&) = delete;
+  FloatMode& operator=(const FloatMode&) = delete;
+  ~FloatMode() { set(before_); }
+
+#ifdef __SSE__
+  static unsigned current() { return _mm_getcsr(); }
+  static void set(unsigned mode) { _mm_setcsr(mode); }
+#else
+  static unsigned current() { return 0; }
+  static void set(unsigned /*mode*/) {}
+#endif
+
+  /// Saturated neurons produce subnormal numbers, which x86 takes a hundred times longer over. GPUs flush them too.
+  static unsigned flushing_subnormals() { return current() | 0x8040U; }
 
  private:
-  unsigned before_ = _mm_getcsr();
-#endif
+  unsigned before_ = current();
 };
 
 /// Tells all threads of a launch to stop once the caller's poll has thrown, which no exception could across OpenMP.
@@ -33,7 +44,9 @@ class Watch {
  public:
   bool goes_on() {
     if (stopped_) return false;
+    if (!engine::poll_is_due()) return true;
     try {
+      const FloatMode restored(callers_mode_);  // the poll is the caller's code
       engine::poll();
     } catch (...) {
       cause_ = std::current_exception();
@@ -47,6 +60,7 @@ class Watch {
   }
 
  private:
+  unsigned callers_mode_ = FloatMode::current();
   std::atomic<bool> stopped_ = false;
   std::exception_ptr cause_;
 };
@@ -62,14 +76,14 @@ template <typename Body>
 void in_parallel(int threads, std::int64_t tasks, const Body& body) {
   Watch watch;
   if (threads == 1) {
-    [[maybe_unused]] const FlushSubnormals flushed;
+    const FloatMode flushed(FloatMode::flushing_subnormals());
     for (std::int64_t task = 0; task < tasks && watch.goes_on(); ++task) body(task, 0, watch);
     return watch.finish();
   }
   const std::int64_t chunk = engine::divide_up<std::int64_t>(tasks, std::int64_t{threads} * 32);
 #pragma omp parallel num_threads(threads)
   {
-    [[maybe_unused]] const FlushSubnormals flushed;
+    const FloatMode flushed(FloatMode::flushing_subnormals());
 #pragma omp for schedule(dynamic, chunk) nowait
     for (std::int64_t task = 0; task < tasks; ++task) {
       if (watch.goes_on()) body(task, omp_get_thread_num(), watch);

@@ -4,6 +4,36 @@
 #include "engine/ranking.hpp"
 
 namespace fascicle::engine {
+namespace {
+
+/// Every call on a batch starts by taking its turn, so this is where a forked process is stopped.
+class ForkCheckedTurns final : public Turns {
+ public:
+  explicit ForkCheckedTurns(Backend& backend) : backend_(backend) {
+    backend.refuse_after_fork();
+    turns_ = backend.turns();
+  }
+
+  void lock() override {
+    backend_.refuse_after_fork();
+    turns_->lock();
+  }
+  void unlock() noexcept override { turns_->unlock(); }
+
+ private:
+  const Backend& backend_;
+  std::unique_ptr<Turns> turns_;
+};
+
+}  // namespace
+
+void Backend::refuse_after_fork() const {
+  if (opened_at_ == fork_depth() || !info().kernels) return;
+  fail(
+      "{} was opened before this process was forked, and its driver does not survive a fork; start worker processes "
+      "with spawn, or give them the device cpu",
+      info().device.name);
+}
 
 void Backend::arrange(const Arrange& how, Address vectors, Address rows, Address positions) {
   for (int instance = 0; instance < how.layout.instances; ++instance) {
@@ -27,6 +57,8 @@ Buffer upload_table(Backend& backend, std::span<const int> words) {
   backend.upload({reinterpret_cast<const float*>(words.data()), words.size()}, table.get(), 0);
   return table;
 }
+
+Launcher::Launcher(Backend& device) : backend(device), turns(std::make_unique<ForkCheckedTurns>(backend)) {}
 
 void Launcher::launch(const Task& task, Call call) {
   if (floats_ < task.scratch) {

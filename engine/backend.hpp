@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "engine/fork.hpp"
 #include "engine/program.hpp"
 
 namespace fascicle::engine {
@@ -66,6 +67,12 @@ class Backend {
   virtual void arrange(const Arrange& how, Address vectors, Address rows, Address positions);
   /// The indices of the first `count` floats from the lowest to the highest; equals keep their order, NaNs go last.
   virtual std::vector<std::size_t> ranking(Address scores, std::size_t count);
+
+  /// Throws in a process that was forked after this device's driver was opened. No driver survives that.
+  void refuse_after_fork() const;
+
+ private:
+  int opened_at_ = fork_depth();
 };
 
 /// A table of ints on the device.
@@ -74,7 +81,7 @@ Buffer upload_table(Backend& backend, std::span<const int> words);
 /// A batch's hold on its device: the order of its calls, and the scratch that its tasks share.
 class Launcher {
  public:
-  explicit Launcher(Backend& device) : backend(device), turns(backend.turns()) {}
+  explicit Launcher(Backend& device);
   void launch(const Task& task, Call call);
 
   Backend& backend;

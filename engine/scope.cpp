@@ -28,11 +28,13 @@ void engine::warn(const std::string& message) {
   if (innermost != nullptr && innermost->warn) innermost->warn(message);
 }
 
+bool engine::poll_is_due() {
+  return innermost != nullptr && innermost->poll && std::chrono::steady_clock::now() - last_poll >= between_polls;
+}
+
 void engine::poll() {
-  if (innermost == nullptr || !innermost->poll) return;
-  const auto now = std::chrono::steady_clock::now();
-  if (now - last_poll < between_polls) return;
-  last_poll = now;
+  if (!poll_is_due()) return;
+  last_poll = std::chrono::steady_clock::now();
   innermost->poll();
 }
 

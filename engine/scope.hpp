@@ -7,6 +7,9 @@ namespace fascicle::engine {
 /// The stream of this thread's Scope, or null.
 void* current_stream();
 
+/// Whether `poll` would call anything now.
+[[nodiscard]] bool poll_is_due();
+
 /// Calls the poll of this thread's Scope if that is due, and lets through what it throws.
 void poll();
 

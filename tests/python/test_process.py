@@ -1,4 +1,4 @@
-"""Signals, threads and lifetimes."""
+"""Signals, threads, forks and lifetimes."""
 
 import contextlib
 import gc
@@ -57,6 +57,53 @@ def test_a_signal_handler_cannot_enter_a_call_that_it_interrupts():
     batch = f.Batch(f.mlp([2, 4, 1]), device="cpu")
     with pytest.raises(RuntimeError, match="in the middle of a call"), ctrl_c(lambda *_: batch.run(X)):
         f.train(batch, X, T, **FOREVER)
+
+
+def test_a_signal_handler_keeps_subnormal_numbers():
+    least, seen = sys.float_info.min, []
+
+    def handler(*_):
+        seen.append(least / 2)
+        raise KeyboardInterrupt
+
+    batch, rows = f.Batch(f.mlp([1, 300, 300, 1]), 4, device="cpu", threads=1), np.ones(4_000_000, np.float32)
+    with pytest.raises(KeyboardInterrupt), ctrl_c(handler):
+        batch.loss(rows, rows)
+    assert seen[0] > 0
+
+
+def run_with_a_forked_worker(device, in_worker):
+    """Runs a batch, and then `in_worker` in a fork, in a process of its own so that a hang cannot stop pytest."""
+    program = f"""
+import multiprocessing, numpy as np, fascicle as f
+x = np.ones((1000, 3), np.float32)
+def make(device):
+    return f.Batch(f.mlp([3, 32, 2]), 512, device=device, threads=2)
+def work():
+    try:
+        return np.array_equal({in_worker}, expected)
+    except f.Error as error:
+        return str(error)
+batch = make("{device}")
+expected = batch.run(x)
+with multiprocessing.get_context("fork").Pool(1) as pool:
+    print(pool.apply_async(work).get(60))
+assert np.array_equal(batch.run(x), expected)
+"""
+    return subprocess.check_output([sys.executable, "-c", program], text=True, timeout=300)
+
+
+@pytest.mark.parametrize("in_worker", ["batch.run(x)", "make('cpu').run(x)"])
+def test_a_forked_worker_runs_on_the_cpu(in_worker):
+    assert run_with_a_forked_worker("cpu", in_worker) == "True\n"
+
+
+@pytest.mark.parametrize("in_worker", ["batch.run(x)", "make(batch.device)"])
+def test_a_driver_that_was_opened_before_a_fork_is_refused(in_worker):
+    drivers = [device.name for device in f.devices() if device.name.startswith(("cuda", "opencl"))]
+    if not drivers:
+        pytest.skip("there is no CUDA or OpenCL device here")
+    assert "start worker processes with spawn" in run_with_a_forked_worker(drivers[0], in_worker)
 
 
 def test_threads_take_turns_at_one_batch(random):
