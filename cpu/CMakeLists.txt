@@ -1,5 +1,12 @@
 find_package(hwy CONFIG REQUIRED)
 fascicle_part(cpu SOURCES backend.cpp kernels.cpp memory.cpp placement.cpp USES engine LINKS hwy::hwy OpenMP::OpenMP_CXX)
+# Newer versions of Highway have a NEON target that does not need AES, which we never use and some processors lack.
+include(CheckCXXSymbolExists)
+set(CMAKE_REQUIRED_LIBRARIES hwy::hwy)
+check_cxx_symbol_exists(HWY_NEON_WITHOUT_AES hwy/detect_targets.h FASCICLE_HWY_HAS_PLAIN_NEON)
+if(FASCICLE_HWY_HAS_PLAIN_NEON)
+  target_compile_definitions(fascicle_cpu PRIVATE FASCICLE_HWY_HAS_PLAIN_NEON)
+endif()
 # Highway includes this file in itself.
 set_source_files_properties(kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The formulas write a * b + c, and mean one instruction.

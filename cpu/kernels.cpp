@@ -6,13 +6,24 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <functional>
 #include <numeric>
 #include <optional>
 #include <span>
 #include <type_traits>
 
+#ifdef FASCICLE_HWY_HAS_PLAIN_NEON
+#define FASCICLE_NEON HWY_NEON_WITHOUT_AES
+#define FASCICLE_CHOOSE_NEON HWY_CHOOSE_NEON_WITHOUT_AES
+#else
+#define FASCICLE_NEON HWY_NEON
+#define FASCICLE_CHOOSE_NEON HWY_CHOOSE_NEON
+#endif
+
 // Only AVX-512, AVX2, NEON and the fallback are built: the formulas need operators, which SVE and RVV lack.
-#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | HWY_NEON | HWY_EMU128 | HWY_SCALAR))
+#define HWY_DISABLED_TARGETS (~(HWY_AVX3 | HWY_AVX2 | FASCICLE_NEON | HWY_EMU128 | HWY_SCALAR))
+// Highway would leave out the fallback where every processor has something better, as on aarch64.
+#define HWY_COMPILE_ALL_ATTAINABLE
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "cpu/kernels.cpp"
 // clang-format off
@@ -69,10 +80,10 @@ using namespace engine;
 #include "cpu/sweep.inl"
 // clang-format on
 
-constexpr const char* name = HWY_TARGET == HWY_AVX3   ? "avx512"
-                             : HWY_TARGET == HWY_AVX2 ? "avx2"
-                             : HWY_TARGET == HWY_NEON ? "neon"
-                                                      : "portable";
+constexpr const char* name = HWY_TARGET == HWY_AVX3        ? "avx512"
+                             : HWY_TARGET == HWY_AVX2      ? "avx2"
+                             : HWY_TARGET == FASCICLE_NEON ? "neon"
+                                                           : "portable";
 constexpr Kernels kernels{name, lanes, run_sweep, run_map};
 
 }  // namespace
@@ -85,7 +96,7 @@ namespace fascicle::cpu {
 std::vector<const Kernels*> supported_kernels() {
   const std::array<std::pair<std::int64_t, const Kernels*>, 3> tuned{{{HWY_AVX3, HWY_CHOOSE_AVX3(kernels)},
                                                                       {HWY_AVX2, HWY_CHOOSE_AVX2(kernels)},
-                                                                      {HWY_NEON, HWY_CHOOSE_NEON(kernels)}}};
+                                                                      {FASCICLE_NEON, FASCICLE_CHOOSE_NEON(kernels)}}};
   std::vector<const Kernels*> supported;
   for (const auto& [target, kernels] : tuned) {
     if (kernels != nullptr && (hwy::SupportedTargets() & target) != 0) supported.push_back(kernels);

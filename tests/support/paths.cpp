@@ -11,17 +11,18 @@ namespace {
 
 std::string driver_of(const std::string& device) { return device.substr(0, device.find(':')); }
 std::string target_of(const std::string& device) { return device.substr(device.find(':') + 1); }
+bool has_few_lanes(const std::string& device) { return device == "cpu:portable" || device == "cpu:neon"; }
 
 }  // namespace
 
 std::size_t TestPath::instances() const {
-  if (lanes != "instances") return device == "cpu:portable" ? 2 : 3;
+  if (lanes != "instances") return has_few_lanes(device) ? 2 : 3;
   return cpu() ? 37 : 64 * open_backend(device).info().units + 3;
 }
 
 std::size_t TestPath::samples() const {
   if (lanes == "samples") return 83;
-  if (lanes == "neurons" && device == "cpu:portable") return 1;
+  if (lanes == "neurons" && has_few_lanes(device)) return 1;
   return lanes == "neurons" && device == "cpu:avx2" ? 3 : 5;
 }
 
@@ -61,7 +62,11 @@ std::vector<TestPath> every_device() {
 
 std::vector<TestPath> every_path() {
   const std::string opencl = every_device().back().device;
+#ifdef __aarch64__
+  return {{"cpu:neon"}, {"cpu:portable"}, {"cuda"}, {"cuda", "fused"}, {opencl}, {opencl, "fused"}};
+#else
   return {{"cpu:avx512"}, {"cpu:avx2"}, {"cpu:portable"}, {"cuda"}, {"cuda", "fused"}, {opencl}, {opencl, "fused"}};
+#endif
 }
 
 std::vector<TestPath> every_path_across(const std::vector<std::string>& mappings) {
