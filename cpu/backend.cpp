@@ -65,6 +65,7 @@ class Cpu final : public Backend {
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   [[nodiscard]] Memory memory() const override { return Memory::host; }
+  [[nodiscard]] bool survives_fork() const override { return true; }
   Buffer allocate(std::size_t floats) override { return cpu::allocate(floats); }
   void wait() override {}
 

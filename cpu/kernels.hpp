@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "cpu/threads.hpp"
+#include "engine/long_sums.hpp"
 #include "engine/program.hpp"
 
 namespace fascicle::cpu {
@@ -40,9 +41,15 @@ inline std::size_t column_floats(const engine::Sweep& sweep) {
                                                          : slots;
 }
 
+/// Where a workspace has the totals of long sums: after all its columns.
+inline std::size_t totals_offset(const engine::Sweep& sweep) {
+  return column_floats(sweep) * sweep.placement.columns * sweep.placement.depth + 16;
+}
+
 inline std::size_t workspace_floats(const engine::Sweep& sweep) {
-  return engine::round_up<std::size_t>(column_floats(sweep) * sweep.placement.columns * sweep.placement.depth + 16,
-                                       1024);
+  const engine::Layout& weights = sweep.job.weights;
+  const std::size_t totals = engine::has_long_sums(sweep) ? std::size_t{1} * weights.length * weights.interleave : 0;
+  return engine::round_up<std::size_t>(totals_offset(sweep) + totals, 1024);
 }
 
 }  // namespace fascicle::cpu

@@ -47,8 +47,9 @@ HWY_INLINE real exponential(real x) {
   const real part{_mm512_reduce_ps(power.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
   return real{_mm512_maskz_scalef_ps(0xFFFF, two_to_the(part).raw, power.raw)};
 #else
-  // Adding 1.5 * 2^23 leaves a whole number, with the exponent's bias, in the lowest bits. 2^-127 comes out as 0.
-  const real held = choose(below(power, lit(-127)), lit(-127), choose(below(lit(127), power), lit(127), power));
+  // Adding 1.5 * 2^23 leaves a whole number, with the exponent's bias, in the lowest bits. 2^-127 comes out as 0, and
+  // 2^128 as infinity.
+  const real held = choose(below(power, lit(-127)), lit(-127), choose(below(lit(128), power), lit(128), power));
   const real whole = hn::Floor(held);
   const auto bits = hn::BitCast(hn::RebindToUnsigned<Floats>(), whole + lit(12582912.0F + 127));
   return two_to_the(held - whole) * hn::BitCast(floats, hn::ShiftLeft<23>(bits));

@@ -15,6 +15,7 @@ class Sweeper {
         first_instance_(unit.tile * interleave),
         turn_(sweep.placement.turn()),
         weights_(static_cast<float*>(sweep.operands.vectors[0]) + element_at(job_.weights, first_instance_, 0)),
+        totals_(has_long_sums(sweep) ? unit.workspace + totals_offset(sweep) : nullptr),
         at_{unit.workspace, Moves::columns, weights_, pass_.tables.words().data(),
             static_cast<std::ptrdiff_t>(column_floats(sweep))},
         moves_(sweep, job_, call, first_instance_,
@@ -92,7 +93,20 @@ class Sweeper {
       for (const Block& block : pass_.outer) {
         job_.pulls != 0 ? pull(at_, block, scale, sums) : add_outer<across, depth>(at_, block, scale, sums);
       }
+      if (totals_ != nullptr && ++steps_in_block_ == steps_in_a_block) end_block(sums);
       streams_ = streams_ && outgrows_cache();
+    }
+  }
+
+  [[nodiscard]] std::ptrdiff_t vector_floats() const { return std::ptrdiff_t{job_.weights.length} * interleave; }
+
+  /// Moves the sums into the totals, as engine/long_sums.hpp describes.
+  HWY_NOINLINE void end_block(float* sums) {
+    steps_in_block_ = 0;
+    for (std::ptrdiff_t i = 0, count = vector_floats(); i < count; ++i) {
+      const float total = totals_[i] + sums[i];
+      sums[i] -= total - totals_[i];
+      totals_[i] = total;
     }
   }
 
@@ -103,7 +117,7 @@ class Sweeper {
     return !stopped_;
   }
 
-  [[nodiscard]] bool outgrows_cache() const { return std::ptrdiff_t{job_.weights.length} * interleave > 1 << 20; }
+  [[nodiscard]] bool outgrows_cache() const { return vector_floats() > 1 << 20; }
   [[nodiscard]] bool again() const { return !hn::AllTrue(floats, same(moves_.scalar(AGAIN), lit(0))); }
 
   void update(int first, int end) {
@@ -112,7 +126,9 @@ class Sweeper {
     float* sums = weights_;
     if (job_.descends == 0 && !pass_.outer.empty()) {
       sums = unit_.gradients + element_at({0, job_.weights.length, interleave, 0}, first_instance_, 0);
-      std::fill_n(sums, std::ptrdiff_t{job_.weights.length} * interleave, 0.0F);
+      std::fill_n(sums, vector_floats(), 0.0F);
+      if (totals_ != nullptr) std::fill_n(totals_, vector_floats(), 0.0F);
+      steps_in_block_ = 0;
     }
     const real scale = (job_.descends != 0 ? negated(moves_.scalar(RATE)) : lit(1)) * lit(rows == 1 ? 1 : 1 / rows);
     for (int c = 0; c < apart && (first == job_.first || pass_.tally != TALLY_NOTHING); ++c)
@@ -122,6 +138,7 @@ class Sweeper {
       take_turn(sequence, std::min(turn_, last - sequence), scale, sums);
     }
     if (stopped_) return;
+    if (totals_ != nullptr) std::transform(sums, sums + vector_floats(), totals_, sums, std::plus());
     if (pass_.tally != TALLY_NOTHING) {
       real total = lit(0);
       for (int c = 0; c < apart; ++c) {
@@ -142,9 +159,11 @@ class Sweeper {
   int first_instance_;
   int turn_;
   float* weights_;
+  float* totals_;  // null unless the sums are long
   Columns<across> at_;
   Moves moves_;
   bool streams_ = false;  // the weights are not in the cache
+  int steps_in_block_ = 0;
   int unwatched_ = 0;
   bool stopped_ = false;
 };

@@ -28,7 +28,7 @@ class ForkCheckedTurns final : public Turns {
 }  // namespace
 
 void Backend::refuse_after_fork() const {
-  if (opened_at_ == fork_depth() || !info().kernels) return;
+  if (opened_at_ == fork_depth() || survives_fork()) return;
   fail(
       "{} was opened before this process was forked, and its driver does not survive a fork; start worker processes "
       "with spawn, or give them the device cpu",

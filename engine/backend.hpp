@@ -68,7 +68,9 @@ class Backend {
   /// The indices of the first `count` floats from the lowest to the highest; equals keep their order, NaNs go last.
   virtual std::vector<std::size_t> ranking(Address scores, std::size_t count);
 
-  /// Throws in a process that was forked after this device's driver was opened. No driver survives that.
+  /// No GPU driver can be used in a process that was forked after the driver was opened.
+  [[nodiscard]] virtual bool survives_fork() const { return false; }
+  /// Throws in such a process.
   void refuse_after_fork() const;
 
  private:

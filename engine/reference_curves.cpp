@@ -60,12 +60,18 @@ Curve unlimited_curve(const Activation& a) {
   if (a.kind == "tanh") return sloped([](Dual x) { return tanh(x); });
   if (a.kind == "swish") return sloped([](Dual x) { return x * sigmoid(x); });
   if (a.kind == "stepwise") return spanning(sloped([](Dual x) { return stepwise_sigmoid(x / 2); }));
-  if (a.kind == "elliot") return spanning(sloped([](Dual x) { return x / (2 * (1 + abs(x))) + 0.5; }));
+  if (a.kind == "elliot")
+    return spanning(sloped([](Dual x) -> Dual {
+      if (std::isinf(x.value)) return x.value > 0 ? 1.0 : 0.0;
+      return x / (2 * (1 + abs(x))) + 0.5;
+    }));
   if (a.kind == "sine") return spanning(sloped([](Dual x) { return sin(x) / 2 + 0.5; }));
   if (a.kind == "cosine") return spanning(sloped([](Dual x) { return cos(x) / 2 + 0.5; }));
   if (a.kind == "gaussian") return spanning([width = a["width"]](Dual u) { return exp(-pow(u / width, 2)); });
   if (a.kind == "step")
-    return spanning([radius = a["radius"]](Dual u) { return (radius < 0 ? u < 0 : u > radius) ? 0.0 : 1.0; });
+    return spanning([radius = a["radius"]](Dual u) {
+      return std::isnan(u.value) ? u.value : (radius < 0 ? u < 0 : u > radius) ? 0.0 : 1.0;
+    });
   if (a.kind == "ramp")
     return spanning([from = double{a["from"]}, to = double{a["to"]}](Dual u) {
       return straight_rise((u - from) / (to - from), 0, 1);

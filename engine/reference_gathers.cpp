@@ -11,6 +11,9 @@ namespace fascicle::reference {
 namespace {
 
 double total_of(std::span<const double> values) { return std::accumulate(values.begin(), values.end(), 0.0); }
+bool has_nan(std::span<const double> values) {
+  return std::ranges::any_of(values, [](double v) { return std::isnan(v); });
+}
 
 /// For each factor, the product of those before it times the product of those after it.
 std::vector<double> products_of_the_others(const std::vector<double>& factors) {
@@ -65,7 +68,7 @@ Plateau first_highest_plateau(std::span<const double> heights) {
       open = true;
     } else if (open && level_with(heights[i], top)) {
       plateau.last = static_cast<double>(i);
-    } else if (clearly_above(top, heights[i])) {
+    } else {
       open = false;
     }
   }
@@ -103,6 +106,7 @@ Dual term_of(const Neurons& target, Dual weight, Dual signal) {
 
 double gathered(Gather gather, std::span<const double> terms) {
   if (terms.empty()) return 0;
+  if (has_nan(terms)) return NAN;
   switch (gather) {
     case Gather::sum: break;
     case Gather::product: return std::accumulate(terms.begin(), terms.end(), 1.0, std::multiplies{});
@@ -144,9 +148,10 @@ std::vector<double> pooled_derivatives(Pool pool, std::span<const double> source
 std::vector<double> pooled(Pool pool, std::span<const double> sources) {
   switch (pool) {
     case Pool::none: break;
-    case Pool::max: return {std::ranges::max(sources)};
+    case Pool::max: return {gathered(Gather::max, sources)};
     case Pool::mean: return {total_of(sources) / static_cast<double>(sources.size())};
     case Pool::winner: {
+      if (has_nan(sources)) return {NAN, NAN};
       const auto lowest = std::ranges::min_element(sources);
       return {static_cast<double>(lowest - sources.begin()), *lowest};
     }

@@ -6,6 +6,7 @@
 #include <bit>
 
 #include "engine/fail.hpp"
+#include "engine/long_sums.hpp"
 #include "gpu/builtin_list.hpp"
 #include "gpu/placement.hpp"
 #include "gpu/schedules.hpp"
@@ -90,7 +91,9 @@ Task Backend::prepare(const Sweep& sweep) {
   const Wide gradient = sweep.pass->outer.empty() || slices == 1 ? 0 : padded * job.weights.length;
   Place place{};
   place.gradients = round_up<Wide>(slices * losses, 32);
-  place.histories = round_up<Wide>(place.gradients + slices * gradient, 32);
+  place.totals = round_up<Wide>(place.gradients + slices * gradient, 32);
+  place.histories =
+      round_up<Wide>(place.totals + (has_long_sums(sweep) ? slices * padded * job.weights.length : 0), 32);
   place.signals = round_up<Wide>(place.histories + (job.fresh != 0 ? slices * padded * job.history : 0), 32);
   place.lanes = kernel_lanes(sweep.placement.lanes);
   place.columns = sweep.placement.columns;

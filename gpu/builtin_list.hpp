@@ -7,6 +7,7 @@
   X(any_fold_kernel)                \
   X(any_outer_kernel)               \
   X(arrange_kernel)                 \
+  X(carry_kernel)                   \
   X(change_kernel)                  \
   X(choose_kernel)                  \
   X(clear_kernel)                   \

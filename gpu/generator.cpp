@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "engine/long_sums.hpp"
 #include "gpu/literals.hpp"
 #include "gpu/outer_plan.hpp"
 #include "gpu/placement.hpp"
@@ -288,6 +289,7 @@ class Generator {
     flag("HAS_FORWARD", !pass_.forward.empty());
     flag("LEARNS", !pass_.backward.empty());
     flag("CHANGES_WEIGHTS", job_.descends != 0 || !sweep_.update.empty());
+    define("LONG_SUM_BLOCK", has_long_sums(sweep_) ? steps_in_a_block : 0);
     define("TALLIES", pass_.tallies);
     define("OUTER_SLOTS", pass_.outer_slots);
     define("TILES", tiles);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "engine/long_sums.hpp"
 #include "gpu/launches.hpp"
 #include "gpu/schedules.hpp"
 
@@ -43,7 +44,8 @@ void take(const Launches& launches, const Moment& now) {
   for (const auto& launch : launches) launch(now);
 }
 
-void take_turn(const Phases& phases, Moment& now) {
+/// `steps` counts those that have added to the gradient.
+void take_turn(const Phases& phases, Moment& now, std::int64_t& steps) {
   now.place.time = 0;
   take(phases.start, now);
   for (int time = 0; time < now.job.length; ++time) {
@@ -58,6 +60,7 @@ void take_turn(const Phases& phases, Moment& now) {
       take(round, now);
       now.place.adds = 1;
     }
+    if (++steps % steps_in_a_block == 0) take(phases.end_block, now);
   }
 }
 
@@ -77,7 +80,7 @@ class Update {
 
   void run(const Call& call) const {
     Moment now{job_for(sweep_.job, call), place_, Arrays(sweep_.operands, call, tables_.get()), call.scratch};
-    // The gaps between blocks are added up too, and no step writes them.
+    // The gaps between blocks are added up too, and no step writes them. The totals start at 0 as well.
     if (const Wide count = place_.histories - place_.gradients; count > 0) {
       const auto groups = static_cast<std::int64_t>(divide_up<Wide>(count, 256));
       backend_.launch(clear_, {{groups, 1, 1}, 256}, call.scratch, place_.gradients, count);
@@ -88,7 +91,9 @@ class Update {
       now.place.first_unit = static_cast<int>(first);
       now.place.sequence = now.place.adds = 0;
       if (now.job.first == sweep_.job.first || !phases.tally.empty()) take(phases.prepare, now);
-      for (; now.place.sequence < sequences; now.place.sequence += sweep_.placement.turn()) take_turn(phases, now);
+      for (std::int64_t steps = 0; now.place.sequence < sequences; now.place.sequence += sweep_.placement.turn())
+        take_turn(phases, now, steps);
+      take(phases.end_sum, now);
       take(phases.tally, now);
     }
   }

@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "engine/long_sums.hpp"
 #include "gpu/schedules.hpp"
 
 namespace fascicle::gpu {
@@ -57,6 +58,11 @@ class Picker {
   Launches tally() {
     const int threads = backend_.threads_for(Count{ground_.sweep.job.outputs} * columns_);
     if (pass_.tally != TALLY_NOTHING) add("tally_kernel", {{units_, 1, 1}, threads}, pass_.tallies);
+    return std::exchange(picked_, {});
+  }
+
+  Launches carry(bool last) {
+    if (has_long_sums(ground_.sweep)) add("carry_kernel", grid_for(ground_.sweep.job.weights.length, 8), last ? 1 : 0);
     return std::exchange(picked_, {});
   }
 
@@ -261,6 +267,8 @@ Phases launches_for(const Groundwork& ground, std::int64_t units) {
                 pick.steps(pass.backward)};
   for (const OuterPlan& round : ground.outer_rounds) phases.outer_rounds.push_back(pick.outer(round));
   phases.tally = pick.tally();
+  phases.end_block = pick.carry(false);
+  phases.end_sum = pick.carry(true);
   return phases;
 }
 

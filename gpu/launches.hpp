@@ -29,6 +29,8 @@ struct Phases {
   Launches backward;
   std::vector<Launches> outer_rounds;
   Launches tally;
+  Launches end_block;  ///< of a long sum; this and the next are empty if the sums are short
+  Launches end_sum;
 };
 
 /// How a sweep under the groups schedule shares out its scratch and its gradient.

@@ -39,6 +39,10 @@ KernelCheck online_epoch_matches(double momentum) {
   };
 }
 
+void long_gradient_matches(const TestPath& path) {
+  Trial(path, elman({1, 1, 1}), {.instances = 1, .samples = 8200}).expect_gradient();
+}
+
 void patches_match(const TestPath& path) {
   const std::vector<float> image = uniform(20, 1);
   const View patches = patches_of(View(image.data(), {1, 20}), {{4, 5}, 1, {{2, 2}}});
@@ -133,6 +137,7 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
       {{"wide_max_min_kernel"}, outputs_match(with_last_gather(mlp({20, 37}), Gather::max, Combine::min), full_device)},
       {{"wide_window_kernel", "narrow_window_kernel", "window_kernel"},
        all_calls_match(convolutional, {.instances = units, .samples = 5})},
+      {{"carry_kernel"}, long_gradient_matches},
       {{"patches_kernel"}, patches_match},
       {{"learning_neurons_kernel"}, online_epoch_matches(0)},
       {{"map_kernel"}, online_epoch_matches(0.5)},

@@ -84,7 +84,7 @@ FORMULA Response ramp_at(real u, const real* p) {
 FORMULA Response gaussian_at(real u, const real* p) {
   const real x = u / p[0];
   const real y = exponential(negated(x * x));
-  return stretched(response(y, lit(-2) * x * y / p[0]), p[1], p[2]);
+  return stretched(response(y, lit(-2) * (x * y) / p[0]), p[1], p[2]);
 }
 
 // FANN's sigmoid of straight pieces, which jumps to its limit past the last of them.
@@ -98,10 +98,12 @@ FORMULA Response stepwise_at(real u, const real* p) {
   return stretched(response(y, choose(below(lit(5.2933058F), x), lit(0), p[0] * steep)), p[1], p[2]);
 }
 
+// x / (1 + |x|) is computed as 1 - 1 / (1 + |x|) with the sign of x, which stays right when the reciprocal underflows.
 FORMULA Response elliot_at(real u, const real* p) {
   const real x = p[0] * u;
   const real damping = reciprocal(lit(1) + absolute(x));
-  return stretched(response(lit(0.5F) * x * damping + lit(0.5F), lit(0.5F) * p[0] * damping * damping), p[1], p[2]);
+  const real tail = lit(0.5F) * damping;
+  return stretched(response(choose(below(x, lit(0)), tail, lit(1) - tail), p[0] * tail * damping), p[1], p[2]);
 }
 
 FORMULA Response sine_at(real u, const real* p) { return stretched(wave(p[0] * u, lit(0), p[0]), p[1], p[2]); }
@@ -168,8 +170,8 @@ FORMULA Response bell_at(real u, const real* p) {
 // Passes on what is finite and at least `least`.
 FORMULA Response cutoff_at(real u, const real* p) {
   const real x = p[0] * u;
-  return response(choose(below(x, p[1]), p[2], choose(below(x, lit(3e38F)), x, p[2])),
-                  choose(below(x, p[1]), lit(0), choose(below(x, lit(3e38F)), p[0], lit(0))));
+  return response(choose(below(x, p[1]), p[2], choose(below(x, infinity()), x, p[2])),
+                  choose(below(x, p[1]), lit(0), choose(below(x, infinity()), p[0], lit(0))));
 }
 
 FORMULA Response inverse_at(real u, const real* p) {

@@ -42,7 +42,8 @@ FORMULA real fold_start(int fold) {
 }
 
 FORMULA real fold_term(int fold, real weight, real signal) {
-  if (combines_by_min(fold)) return minimum(weight, signal);
+  // A NaN signal gives the weight. The order matters on x86, whose minimum is its second operand if either is a NaN.
+  if (combines_by_min(fold)) return minimum(signal, weight);
   return fold == FOLD_DISTANCE ? (signal - weight) * (signal - weight) : signal * weight;
 }
 

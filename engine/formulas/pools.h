@@ -60,20 +60,20 @@ COLUMN_FORMULA real bisector_of(Column at, Block block) {
     before = after;
   }
   const real gap = choose(same(last, lit((float)(block.sources - 1))), lit(0.5F), lit(1));
-  return last + gap * left / area;
+  return last + gap * left / area + (area - area);  // NaN if the area is infinite
 }
 
-// The first, the middle or the last of the highest places. Values within 1e-6 count as equal.
+// The first, the middle or the last of the highest places. Values within 1e-6 count as equal, and a NaN is never
+// the highest. If no value is, the result is the start, the middle or the end of the range.
 COLUMN_FORMULA real peak_of(Column at, Block block, int pool) {
   real top = lit(-1);
-  real first = lit(0);
-  real last = lit(0);
+  real last = lit((float)block.sources - 0.5F);
+  real first = pool == POOL_LOM ? last : lit(-0.5F);
   real open = lit(0);
   for (int k = 0; k < block.sources; ++k) {
     const real y = slot_at(at, block.source + k);
     const real rise = y - top;
-    const real stays = pool == POOL_LOM ? choose(below(lit(-1e-6F), rise), lit(0), lit(1))
-                                        : choose(below(rise, lit(1e-6F)), lit(1), lit(0));
+    const real stays = choose(below(lit(pool == POOL_LOM ? -1e-6F : 1e-6F), rise), lit(0), lit(1));
     open = choose(same(stays, lit(0)), lit(1), choose(below(lit(-1e-6F), rise), open, lit(0)));
     top = choose(same(stays, lit(0)), y, top);
     first = choose(same(stays, lit(0)), lit((float)k), first);

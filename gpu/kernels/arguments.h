@@ -15,6 +15,7 @@ typedef struct {
   // Where the scratch holds each slice's part, and under the groups schedule each unit's [slots][columns].
   Wide losses;
   Wide gradients;
+  Wide totals;  // of long sums, laid out like the gradients
   Wide histories;
   Wide signals;
   Wide parts;  // of sheets

@@ -143,6 +143,11 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
       if (LEARNS && !job.descends) {
         EACH_POSITION(all, p, job.weights.length) gradient[p * w.at.weight_step] = 0;
       }
+#if LONG_SUM_BLOCK > 0
+      GLOBAL float* const totals = totals_of(&w, scratch + place.totals);
+      int steps_in_block = 0;
+      EACH_POSITION(all, p, job.weights.length) totals[(size_t)p * job.weights.interleave] = 0;
+#endif
       float sums[TILE_ROUNDS * TILE_SUMS + 1] = {0};
       prepare_steps(&w, held, 0);
       if (CREW == 1 || !job.descends) GROUP_BARRIER();
@@ -170,8 +175,23 @@ FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place give
           outer_steps(&w, all, job.descends ? weights : gradient, scale);
 #endif
           GROUP_BARRIER();
+#if LONG_SUM_BLOCK > 0
+          if (++steps_in_block == LONG_SUM_BLOCK) {
+            steps_in_block = 0;
+            EACH_POSITION(all, p, job.weights.length) {
+              WEIGHTS float* const sum = gradient + p * w.at.weight_step;
+              *sum = carry_into(totals + (size_t)p * job.weights.interleave, *sum);
+            }
+            GROUP_BARRIER();
+          }
+#endif
         }
       }
+#if LONG_SUM_BLOCK > 0
+      EACH_POSITION(all, p, job.weights.length) {
+        gradient[p * w.at.weight_step] += totals[(size_t)p * job.weights.interleave];
+      }
+#endif
 
       TIMES(round, TILE_ROUNDS) {
         const int tile = round * w.threads + thread;

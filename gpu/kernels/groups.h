@@ -167,6 +167,16 @@ DEVICE float gradient_scale(const Worker* w) {
 OUTER_KERNEL(outer_kernel, run_plain_outer)
 OUTER_KERNEL(any_outer_kernel, run_any_outer)
 
+// Ends a block of a long sum, or with `last` the whole sum.
+DEVICE void run_carry(const Worker* w, GLOBAL float* totals, int last) {
+  EACH(w->team, p, w->job.weights.length) {
+    const size_t i = (size_t)p * w->job.weights.interleave;
+    w->gradient[i] = last ? totals[i] + w->gradient[i] : carry_into(totals + i, w->gradient[i]);
+  }
+}
+
+STEP_KERNEL(carry_kernel, int, run_carry(&w, totals_of(&w, scratch + place.totals), step))
+
 // Lanes across samples. A unit is one work-group on axis 0, and `parts` threads share each link's columns.
 KERNEL(256, 1) outer_samples_kernel(Job job, Place place, Blocks blocks, int parts, ARRAYS) {
   LOCAL_ARRAY(spare, 256);

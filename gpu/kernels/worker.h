@@ -81,6 +81,20 @@ DEVICE void locate(Worker* w, Job job, Place place, int unit, int lane, ARRAYS) 
             w->instance;
 }
 
+// The instance's totals for long sums, which engine/long_sums.hpp describes.
+DEVICE GLOBAL float* totals_of(const Worker* w, GLOBAL float* all_totals) {
+  const Layout totals = {w->job.weights.instances, w->job.weights.length, w->job.weights.interleave, 0};
+  return all_totals + w->slice * element_count(totals) + element_at(totals, w->instance, 0);
+}
+
+// Adds a sum to its total, and returns what the addition rounded off.
+DEVICE float carry_into(GLOBAL float* total, float sum) {
+  const float before = *total;
+  const float after = before + sum;
+  *total = after;
+  return sum - (after - before);
+}
+
 DEVICE float scalar_of(const Worker* w, int row) {
   return w->scalars[(size_t)row * scalar_stride(w->job.weights.instances)];
 }

@@ -161,7 +161,7 @@ def test_what_cannot_be_run_is_named(config):
         with pytest.raises(f.Error, match=f'node 0 has the activation "{activation}"'):
             convert(activation, "sum")
     with pytest.raises(f.Error, match="node 0 is needed for an output"):
-        f.neat.batch([genome_of({}, {})], config)
+        f.neat.batch([genome_of({}, {(-1, 0): 1})], config)
     with pytest.raises(TypeError, match="each genome must be one of neat-python's, not 5"):
         f.neat.batch([5], config)
     with pytest.raises(f.Error):
