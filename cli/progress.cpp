@@ -44,9 +44,11 @@ void ProgressBar::show(double done, std::string_view status) {
 
 void ProgressBar::show(const TrainResult& check, const TrainOptions& options) {
   const std::vector<float>& errors = check.validation_mse.empty() ? check.mse : check.validation_mse;
+  const std::string current =
+      check.validation_mse.empty() ? "" : fmt::format(", now {:.4g}", check.current_validation_mse[check.best]);
   show(std::max(double(check.epochs) / double(std::max<std::size_t>(options.epochs, 1)),
                 options.time > 0 ? check.seconds / options.time : 0),
-       fmt::format("epoch {}, {:.0f} s, best mse {:.4g}", check.epochs, check.seconds, errors[check.best]));
+       fmt::format("epoch {}, {:.0f} s, best mse {:.4g}{}", check.epochs, check.seconds, errors[check.best], current));
 }
 
 void catch_stop_requests() {

@@ -11,6 +11,7 @@ namespace fascicle::cli {
 namespace {
 
 const std::string curves_array = std::string(formats::uncut_prefix) + "curves";
+const std::string current_curves_array = std::string(formats::uncut_prefix) + "current_curves";
 
 }  // namespace
 
@@ -43,10 +44,14 @@ std::size_t Checkpoint::resume(Trainer& trainer, Curves& curves) const {
   }
   ranks().require_same({{file_.string(), fmt::to_string(saved.training->epochs)}},
                        "every machine must see the checkpoint that rank 0 wrote");
-  curves.rows = std::move(saved.training->arrays[curves_array]);
-  if (curves.rows.size() % Curves::row_width != 0)
-    throw Error(fmt::format("{}: its array {:?} is damaged", file_.string(), curves_array));
-  saved.training->arrays.erase(curves_array);
+  const auto take_rows = [&](const std::string& name) {
+    std::vector<float> rows = std::move(saved.training->arrays[name]);
+    if (rows.size() % Curves::row_width != 0)
+      throw Error(fmt::format("{}: its array {:?} is damaged", file_.string(), name));
+    saved.training->arrays.erase(name);
+    return rows;
+  };
+  curves = {take_rows(curves_array), take_rows(current_curves_array)};
   trainer.restore(*saved.training);
   return saved.training->epochs;
 }
@@ -55,6 +60,7 @@ void Checkpoint::write(const Batch& batch, const Trainer& trainer, const Curves&
   const std::size_t instances = std::max(batch.instances(), batch.options().part.whole);
   Model model{batch.network(), batch.parameters(), instances, batch.best(), trainer.state(), record_};
   model.training->arrays[curves_array] = curves.rows;
+  if (!curves.current_rows.empty()) model.training->arrays[current_curves_array] = curves.current_rows;
   save_from_ranks(file_, model);
 }
 

@@ -13,27 +13,55 @@ namespace {
 
 constexpr std::array<std::string_view, 5> quartile_names{"lowest", "lower_quartile", "median", "upper_quartile",
                                                          "highest"};
-constexpr std::array<std::string_view, 2> part_names{"training", "validation"};
+constexpr std::array<std::string_view, 4> series_names{"training", "validation", "current_training",
+                                                       "current_validation"};
+constexpr std::array<std::string_view, 4> series_labels{"kept training", "kept validation", "current training",
+                                                        "current validation"};
 constexpr float least_growth = 1.002F;
 
-std::vector<float> column_of(const std::vector<float>& rows, std::size_t column) {
+using CurveRows = std::vector<std::vector<float>>;
+
+/// A row for each check: the epoch, then the Quartiles of the first `series` of series_names.
+CurveRows curve_rows(const Curves& curves, std::size_t series) {
+  CurveRows table;
+  for (std::size_t first = 0; first + Curves::row_width <= curves.rows.size(); first += Curves::row_width) {
+    std::vector<float>& row = table.emplace_back();
+    std::copy_n(&curves.rows[first], Curves::row_width, std::back_inserter(row));
+    if (first + Curves::row_width <= curves.current_rows.size())
+      std::copy_n(&curves.current_rows[first + 1], Curves::row_width - 1, std::back_inserter(row));
+    row.resize(1 + series * quartile_names.size(), NAN);
+  }
+  return table;
+}
+
+std::vector<float> column_of(const CurveRows& rows, std::size_t column) {
   std::vector<float> values;
-  for (std::size_t i = column; i < rows.size(); i += Curves::row_width) values.push_back(rows[i]);
+  values.reserve(rows.size());
+  for (const std::vector<float>& row : rows) values.push_back(row[column]);
   return values;
 }
 
-Chart chart_of(const std::vector<float>& rows, std::size_t parts, const std::string& trainer, std::size_t instances) {
+Chart chart_of(const CurveRows& rows, std::size_t series, const std::string& trainer, std::size_t instances) {
   Chart chart{fmt::format("{} trained by {}", counted(instances, "instance"), trainer), "epoch", "mean squared error",
               true, column_of(rows, 0)};
-  for (std::size_t part = 0; part < parts; ++part) {
-    const auto quartile = [&](std::size_t i) { return column_of(rows, 1 + part * quartile_names.size() + i); };
-    const auto name = [&](std::string_view what) { return fmt::format("{}{}", part_names.at(part), what); };
-    chart.curves.push_back({name(instances == 1 ? "" : ", median"), part, quartile(2)});
-    if (instances == 1) continue;
-    chart.curves.push_back({name(", middle half"), part, quartile(1), quartile(3)});
-    chart.curves.push_back({.name = name(", lowest"), .colour = part, .y = quartile(0), .dashed = true});
+  for (std::size_t s = 0; s < series; ++s) {
+    const auto quartile = [&](std::size_t i) { return column_of(rows, 1 + s * quartile_names.size() + i); };
+    const auto name = [&](std::string_view what) {
+      return fmt::format("{}{}", (series == 1 ? series_names : series_labels).at(s), what);
+    };
+    chart.curves.push_back({name(instances == 1 ? "" : ", median"), s, quartile(2)});
+    // Four bands would hide each other, so the current errors get only their medians.
+    if (instances == 1 || series_names.at(s).starts_with("current")) continue;
+    chart.curves.push_back({name(", middle half"), s, quartile(1), quartile(3)});
+    chart.curves.push_back({.name = name(", lowest"), .colour = s, .y = quartile(0), .dashed = true});
   }
   return chart;
+}
+
+void append_check(std::vector<float>& rows, float epoch, const std::vector<float>& training,
+                  const std::vector<float>& validation) {
+  rows.push_back(epoch);
+  for (const auto* errors : {&training, &validation}) std::ranges::copy(quartiles(*errors), std::back_inserter(rows));
 }
 
 void write_instances(const std::filesystem::path& file, const TrainOptions& options, const TrainResult& result,
@@ -76,23 +104,25 @@ Quartiles quartiles(std::vector<float> errors) {
 void Curves::add(const TrainResult& check, bool always) {
   const auto epoch = float(check.epochs);
   if (!rows.empty() && epoch <= rows[rows.size() - row_width] * (always ? 1 : least_growth)) return;
-  rows.push_back(epoch);
-  for (const auto* errors : {&check.mse, &check.validation_mse})
-    std::ranges::copy(quartiles(*errors), std::back_inserter(rows));
+  if (!check.validation_mse.empty()) {
+    current_rows.resize(rows.size(), NAN);
+    append_check(current_rows, epoch, check.current_mse, check.current_validation_mse);
+  }
+  append_check(rows, epoch, check.mse, check.validation_mse);
 }
 
 void Curves::write(const Report& report, const TrainOptions& options, const TrainResult& result,
                    std::span<const float> test_mse) const {
-  const std::size_t parts = result.validation_mse.empty() ? 1 : 2;
+  const std::size_t series = result.validation_mse.empty() ? 1 : series_names.size();
   std::vector<TableWriter::Column> columns{{"epoch"}};
-  for (const std::string_view part : std::span(part_names).first(parts)) {
-    for (const std::string_view quartile : quartile_names) columns.push_back({fmt::format("{}_{}", part, quartile)});
+  for (const std::string_view name : std::span(series_names).first(series)) {
+    for (const std::string_view quartile : quartile_names) columns.push_back({fmt::format("{}_{}", name, quartile)});
   }
+  const CurveRows checks = curve_rows(*this, series);
   TableWriter table(report / "curves.csv", columns);
-  for (std::size_t i = 0; i + row_width <= rows.size(); i += row_width)
-    table.write(std::span(rows).subspan(i, columns.size()));
+  for (const std::vector<float>& row : checks) table.write(row);
   table.commit();
-  write_text(report / "curves.svg", chart_of(rows, parts, options.trainer, result.mse.size()).svg());
+  write_text(report / "curves.svg", chart_of(checks, series, options.trainer, result.mse.size()).svg());
   write_instances(report / "instances.csv", options, result, test_mse);
 }
 

@@ -24,6 +24,9 @@ struct Curves {
              std::span<const float> test_mse) const;
 
   std::vector<float> rows;  ///< the epoch, then Quartiles of the training error and of the validation error
+  /// With validation data `rows` is of the kept weights, and this has the same rows for the weights being trained.
+  /// It is a separate array because 0.1.0's checkpoints lack it; the checks that it lacks count as NaN.
+  std::vector<float> current_rows;
 };
 
 }  // namespace fascicle::cli

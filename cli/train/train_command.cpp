@@ -118,6 +118,9 @@ class Summary {
               {"ranks", ranks().count()}} {
     table_.push_back({"", many_ ? fmt::format("best (instance {})", best_) : "result"});
     if (many_) table_[0].insert(table_[0].end(), {"median", "highest"});
+    if (result.validation_mse.empty()) return;
+    json_["current_mse"] = result.current_mse;
+    json_["current_validation_mse"] = result.current_validation_mse;
   }
 
   void add_errors(const std::string& part, const std::vector<float>& errors) {

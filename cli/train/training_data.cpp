@@ -31,17 +31,6 @@ Parts split_data(const Arguments& arguments, Job& job) {
   return {std::move(training), std::move(validation), std::move(test)};
 }
 
-void warn_if_out_of_reach(const Network& network, const Data& data) {
-  const std::vector<Activation>& activation = network.group(network.outputs.at(0)).activation;
-  if (!reconstructs(network) || !network.output_scaling.empty() || activation.empty() ||
-      activation[0].kind != "sigmoid")
-    return;
-  const auto [low, high] = std::ranges::minmax(data.inputs);
-  if (low >= 0 && high <= 1) return;
-  warn(fmt::format("the data goes from {:g} to {:g}, but the outputs reach only from 0 to 1; {}", low, high,
-                   network.trainer == "cd" ? "bring it into that range" : "give --scale range"));
-}
-
 void scale(const Arguments& arguments, Job& job, const Data& training) {
   Network& network = job.model.network;
   const DataInfo& info = job.data.info();
@@ -115,7 +104,6 @@ Parts prepare_training_data(const Arguments& arguments, Job& job) {
   Parts parts = split_data(arguments, job);
   rebalance(arguments, job.model.network, parts);
   scale(arguments, job, parts.training);
-  warn_if_out_of_reach(job.model.network, parts.training);
   return parts;
 }
 

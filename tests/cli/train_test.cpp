@@ -202,5 +202,29 @@ TEST_F(Train, TheReportHasTheCurvesAndTheirNumbers) {
   EXPECT_THAT(read_file("r/curves.svg"), testing::AllOf(HasSubstr(">training, median<"), Not(HasSubstr("nan"))));
 }
 
+TEST_F(Train, TheCurvesShowOverfitting) {
+  write_file("d.csv", "0,0\n1,1\n0,1\n1,0\n");  // the validation rows contradict the training rows
+  const json result = json_of("train mlp:1,1 d.csv -o m.json --split 50/50 --split-order file --epochs 30 --report r");
+  EXPECT_THAT(read_file("r/curves.csv"), HasSubstr(",validation_highest,current_training_lowest,"));
+  const std::vector<float> curves = all_numbers("r/curves.csv").inputs;
+  ASSERT_EQ(curves.size(), 3 * 21);
+  const std::span<const float> last = std::span(curves).last(21);
+  EXPECT_EQ(last[8], result["validation_mse"][0].get<float>());
+  EXPECT_EQ(last[13], result["current_mse"][0].get<float>());
+  EXPECT_EQ(last[18], result["current_validation_mse"][0].get<float>());
+  EXPECT_LT(last[13], last[3]);
+  EXPECT_GT(last[18], last[8]);
+  EXPECT_THAT(read_file("r/curves.svg"), HasSubstr(">current validation<"));
+}
+
+TEST_F(Train, WarnsOnceOfTargetsOutOfReachUnlessItScalesThem) {
+  write_file("d.csv", "0,100\n1,300\n");
+  const std::string command = "train mlp:1,1 d.csv -o m.json --epochs 1";
+  const std::string warned = succeed(command + " --scale none").err;
+  EXPECT_THAT(warned, HasSubstr("warning: the targets of output 0 go from 100 to 300"));
+  EXPECT_EQ(warned.find("warning"), warned.rfind("warning"));
+  EXPECT_THAT(succeed(command).err, Not(HasSubstr("warning")));
+}
+
 }  // namespace
 }  // namespace fascicle::test
