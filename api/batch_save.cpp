@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "engine/batch_impl.hpp"
+#include "engine/batch/batch_impl.hpp"
 #include "fascicle/batch.hpp"
 #include "fascicle/error.hpp"
 #include "fascicle/files.hpp"

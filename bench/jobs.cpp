@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "bench/timing.hpp"
-#include "studies/job_course.hpp"
 #include "studies/job_forecast.hpp"
 #include "studies/job_log.hpp"
+#include "studies/job_training.hpp"
 
 namespace fascicle::bench {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "bench/timing.hpp"
 #include "bench/workloads.hpp"
-#include "formats/table_writer.hpp"
+#include "formats/data/table_writer.hpp"
 
 namespace fascicle::bench {
 namespace {

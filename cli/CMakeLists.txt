@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 # A command of several files has a folder.
 add_executable(fascicle-cli
   main.cpp command.cpp command_line.cpp arguments.cpp option_values.cpp
-  job.cpp model_file.cpp pick.cpp score.cpp kinds.cpp
+  setup.cpp model_file.cpp pick.cpp score.cpp network_kinds.cpp
   output.cpp destinations.cpp report.cpp progress.cpp
   devices_command.cpp plan_command.cpp test_command.cpp convert_command.cpp
   run/run_command.cpp run/fuzzy_run.cpp
@@ -14,8 +14,8 @@ add_executable(fascicle-cli
   digits/digits_command.cpp digits/digits_report.cpp
   jobs/jobs_command.cpp jobs/jobs_options.cpp jobs/jobs_report.cpp
   bench/bench_command.cpp bench/bench_timing.cpp
-  pictures/svg.cpp pictures/chart.cpp pictures/surface.cpp pictures/sheet.cpp pictures/portrait.cpp
-  mpi/launcher.cpp mpi/mpi_link.cpp mpi/ranks.cpp mpi/seat.cpp mpi/split_model.cpp)
+  pictures/svg.cpp pictures/chart.cpp pictures/surface.cpp pictures/image_grid.cpp pictures/weight_plots.cpp
+  mpi/launcher.cpp mpi/mpi_link.cpp mpi/ranks.cpp mpi/rank_device.cpp mpi/sharded_model.cpp)
 set_target_properties(fascicle-cli PROPERTIES OUTPUT_NAME fascicle)
 fascicle_may_use(fascicle-cli cli formats studies)
 target_link_libraries(fascicle-cli PRIVATE fascicle-studies CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})

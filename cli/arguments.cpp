@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/text.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::cli {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/text.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::cli {
 namespace {

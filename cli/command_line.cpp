@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "formats/text.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::cli {
 namespace {

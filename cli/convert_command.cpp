@@ -3,11 +3,11 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/destinations.hpp"
-#include "cli/job.hpp"
-#include "cli/kinds.hpp"
+#include "cli/network_kinds.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
-#include "formats/shares.hpp"
+#include "cli/setup.hpp"
+#include "formats/models/shards.hpp"
 
 namespace fascicle::cli {
 namespace {

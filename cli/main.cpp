@@ -12,10 +12,10 @@
 #include <system_error>
 
 #include "cli/command_line.hpp"
-#include "cli/job.hpp"
 #include "cli/mpi/ranks.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
+#include "cli/setup.hpp"
 
 namespace fascicle::cli {
 namespace {

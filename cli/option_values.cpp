@@ -7,7 +7,7 @@
 #include <ranges>
 
 #include "fascicle/error.hpp"
-#include "formats/text.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::cli {
 namespace {

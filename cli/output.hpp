@@ -12,8 +12,8 @@
 
 #include "cli/command.hpp"
 #include "fascicle/fascicle.hpp"
-#include "formats/table_writer.hpp"
-#include "formats/text.hpp"
+#include "formats/data/table_writer.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::cli {
 

@@ -10,7 +10,7 @@
 #include <optional>
 #include <system_error>
 
-#include "cli/kinds.hpp"
+#include "cli/network_kinds.hpp"
 #include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "formats/prepare/class_rows.hpp"

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "cli/job.hpp"
 #include "cli/output.hpp"
+#include "cli/setup.hpp"
 #include "fascicle/fascicle.hpp"
 
 namespace fascicle::cli {

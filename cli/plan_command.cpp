@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/destinations.hpp"
-#include "cli/job.hpp"
-#include "cli/kinds.hpp"
+#include "cli/network_kinds.hpp"
 #include "cli/output.hpp"
+#include "cli/setup.hpp"
 
 namespace fascicle::cli {
 namespace {

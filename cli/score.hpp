@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "studies/verdicts.hpp"
+#include "studies/metrics.hpp"
 
 namespace fascicle::cli {
 

@@ -5,12 +5,12 @@
 #include <optional>
 
 #include "cli/destinations.hpp"
-#include "cli/job.hpp"
-#include "cli/kinds.hpp"
 #include "cli/model_file.hpp"
+#include "cli/network_kinds.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 #include "cli/score.hpp"
+#include "cli/setup.hpp"
 #include "formats/prepare/class_rows.hpp"
 
 namespace fascicle::cli {

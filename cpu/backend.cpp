@@ -11,8 +11,8 @@
 #include "cpu/memory.hpp"
 #include "cpu/placement.hpp"
 #include "cpu/threads.hpp"
-#include "engine/host_memory.hpp"
-#include "engine/ranking.hpp"
+#include "engine/runtime/host_memory.hpp"
+#include "engine/runtime/ranking.hpp"
 
 namespace fascicle::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "engine/backend.hpp"
+#include "engine/runtime/backend.hpp"
 
 namespace fascicle::cpu {
 

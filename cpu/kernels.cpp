@@ -56,28 +56,28 @@ using namespace engine;
 
 // Each SIMD target compiles these formulas again, so their include guards are lifted.
 #undef FASCICLE_FORMULAS_ACTIVATIONS_H
-#undef FASCICLE_FORMULAS_LINKS_H
+#undef FASCICLE_FORMULAS_CONTRACTIONS_H
 #undef FASCICLE_FORMULAS_NEURONS_H
 #undef FASCICLE_FORMULAS_POOLS_H
-#undef FASCICLE_FORMULAS_RULES_H
+#undef FASCICLE_FORMULAS_UPDATE_RULES_H
 
 // clang-format off
-#include "cpu/real.inl"
+#include "cpu/simd.inl"
 #include "engine/formulas/activations.h"
 #include "engine/formulas/neurons.h"
-#include "engine/formulas/links.h"
+#include "engine/formulas/contractions.h"
 #include "engine/formulas/pools.h"
-#include "engine/formulas/rules.h"
-#include "cpu/tiles.inl"
-#include "cpu/folds.inl"
-#include "cpu/outer.inl"
-#include "cpu/wide.inl"
-#include "cpu/windows.inl"
-#include "cpu/steps.inl"
-#include "cpu/draws.inl"
-#include "cpu/maps.inl"
-#include "cpu/moves.inl"
-#include "cpu/sweep.inl"
+#include "engine/formulas/update_rules.h"
+#include "cpu/epilogue.inl"
+#include "cpu/contract.inl"
+#include "cpu/weight_grad.inl"
+#include "cpu/gemm.inl"
+#include "cpu/convolution.inl"
+#include "cpu/dispatch.inl"
+#include "cpu/random.inl"
+#include "cpu/optimizer.inl"
+#include "cpu/elementwise.inl"
+#include "cpu/pass_runner.inl"
 // clang-format on
 
 constexpr const char* name = HWY_TARGET == HWY_AVX3        ? "avx512"

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "cpu/threads.hpp"
-#include "engine/long_sums.hpp"
-#include "engine/program.hpp"
+#include "engine/ir/long_sums.hpp"
+#include "engine/ir/program.hpp"
 
 namespace fascicle::cpu {
 

@@ -5,8 +5,8 @@
 #include <cstdlib>
 #include <memory>
 
-#include "engine/fail.hpp"
-#include "engine/host_memory.hpp"
+#include "engine/runtime/fail.hpp"
+#include "engine/runtime/host_memory.hpp"
 
 namespace fascicle::cpu {
 

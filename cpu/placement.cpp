@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "engine/chooser.hpp"
+#include "engine/ir/placement_chooser.hpp"
 
 namespace fascicle::cpu {
 namespace {

@@ -11,8 +11,8 @@
 #include <xmmintrin.h>
 #endif
 
-#include "engine/scope.hpp"
-#include "engine/steps.hpp"
+#include "engine/ir/steps.hpp"
+#include "engine/runtime/scope.hpp"
 
 namespace fascicle::cpu {
 

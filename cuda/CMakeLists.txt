@@ -4,7 +4,7 @@ endif()
 
 # NVRTC and cuBLAS are opened at run time, so only the static runtime is linked.
 fascicle_part(cuda
-  SOURCES backend.cpp blas.cpp compiler.cpp replay.cpp builtin_kernels.cu ranking.cu
+  SOURCES backend.cpp blas.cpp nvrtc_compiler.cpp graph_replay.cpp builtin_kernels.cu ranking.cu
   USES engine gpu
   LINKS CUDA::cudart_static)
 set_source_files_properties(builtin_kernels.cu PROPERTIES COMPILE_OPTIONS "--ftz=true;--prec-div=false;--prec-sqrt=false")

@@ -5,9 +5,9 @@
 
 #include "cuda/blas.hpp"
 #include "cuda/check.hpp"
-#include "cuda/compiler.hpp"
 #include "cuda/device_code.hpp"
-#include "cuda/replay.hpp"
+#include "cuda/graph_replay.hpp"
+#include "cuda/nvrtc_compiler.hpp"
 #include "cuda/streams.hpp"
 #include "gpu/backend.hpp"
 

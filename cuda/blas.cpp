@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "gpu/library.hpp"
+#include "gpu/dynamic_library.hpp"
 
 namespace fascicle::cuda {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string_view>
 
-#include "engine/fail.hpp"
+#include "engine/runtime/fail.hpp"
 
 namespace fascicle::cuda {
 

@@ -6,8 +6,8 @@
 #include <memory>
 
 #include "cuda/check.hpp"
-#include "engine/backend.hpp"
-#include "engine/scope.hpp"
+#include "engine/runtime/backend.hpp"
+#include "engine/runtime/scope.hpp"
 
 namespace fascicle::cuda {
 

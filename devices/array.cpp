@@ -1,8 +1,8 @@
 #include "fascicle/array.hpp"
 
 #include "devices/devices.hpp"
-#include "engine/fail.hpp"
-#include "engine/samples.hpp"
+#include "engine/runtime/fail.hpp"
+#include "engine/runtime/samples.hpp"
 #include "fascicle/ranking.hpp"
 
 namespace fascicle {

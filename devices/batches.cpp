@@ -1,8 +1,8 @@
 // The public constructors that take a device's name. The engine itself is only ever given a back end.
 
 #include "devices/devices.hpp"
-#include "engine/batch_impl.hpp"
-#include "engine/mixed_batch_impl.hpp"
+#include "engine/batch/batch_impl.hpp"
+#include "engine/batch/mixed_batch_impl.hpp"
 
 namespace fascicle {
 

@@ -6,7 +6,7 @@
 #include <charconv>
 
 #include "cpu/backend.hpp"
-#include "engine/fail.hpp"
+#include "engine/runtime/fail.hpp"
 #ifdef FASCICLE_HAS_CUDA
 #include "cuda/backend.hpp"
 #endif

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "engine/backend.hpp"
+#include "engine/runtime/backend.hpp"
 
 namespace fascicle {
 

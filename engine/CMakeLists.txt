@@ -1,8 +1,14 @@
 fascicle_part(engine
-  SOURCES activation.cpp apart_blocks.cpp backend.cpp batch.cpp batch_start.cpp bundles.cpp conjugate.cpp damage.cpp entries.cpp
-          faults.cpp fork.cpp graph.cpp host_memory.cpp mixed_batch.cpp network.cpp numbering.cpp outline.cpp
-          pass.cpp placement.cpp plan.cpp population.cpp program.cpp ranking.cpp reference.cpp reference_batch.cpp
-          reference_curves.cpp reference_forward.cpp reference_gathers.cpp reference_reverse.cpp reference_wiring.cpp
-          samples.cpp scope.cpp shape.cpp
-          starting_weights.cpp vectors.cpp window.cpp
+  SOURCES
+    network/activation.cpp network/fault_numbering.cpp network/faults.cpp network/network.cpp
+    network/resolved_network.cpp network/validate_links.cpp network/window.cpp
+    compile/conv_and_tied_blocks.cpp compile/dense_blocks.cpp compile/dependency_graph.cpp compile/plan.cpp
+    lower/conjugate_plan.cpp lower/pass.cpp
+    ir/placement.cpp ir/program.cpp
+    runtime/backend.cpp runtime/fork.cpp runtime/host_memory.cpp runtime/instance_array.cpp runtime/ranking.cpp
+    runtime/samples.cpp runtime/scope.cpp runtime/shape.cpp
+    batch/batch.cpp batch/batch_init.cpp batch/device_batch.cpp batch/fixed_parameters.cpp batch/initial_weights.cpp
+    batch/mixed_batch.cpp
+    reference/activations.cpp reference/batch_calls.cpp reference/forward.cpp reference/gathers.cpp
+    reference/reference.cpp reference/reverse.cpp reference/wiring.cpp
   LINKS OpenMP::OpenMP_CXX)

@@ -4,7 +4,7 @@ find_library(LIBCSV csv REQUIRED)
 find_library(LIBSTB stb REQUIRED)
 
 # A network that is written as C takes its formulas from this text.
-set(formulas steps.h indexing.h activations.h neurons.h links.h pools.h)
+set(formulas steps.h indexing.h activations.h neurons.h contractions.h pools.h)
 list(TRANSFORM formulas PREPEND ../engine/formulas/)
 set(formula_text "")
 foreach(file c/dialect.h ${formulas})
@@ -18,16 +18,17 @@ const char* const fascicle::formats::c::formula_text = R"formulas(@formula_text@
 
 fascicle_part(formats
   SOURCES
-    input_file.cpp output_file.cpp text.cpp json.cpp
-    model.cpp short_form.cpp network_json_fields.cpp network_json_read.cpp network_json_write.cpp safetensors.cpp
-    ann_lines.cpp ann_faults.cpp ann_read.cpp ann_write.cpp
-    fault_json.cpp fann_activations.cpp fann_net_read.cpp fann_net_write.cpp
-    idx.cpp image_read.cpp image_write.cpp prepare/idx_source.cpp prepare/image_source.cpp
-    table.cpp table_writer.cpp csv_read.cpp csv_layout.cpp csv_numbers.cpp csv_write.cpp npy.cpp
-    swf.cpp
-    fis.cpp fld.cpp fann_data.cpp samples.cpp train_parameters.cpp
-    prepare/data_reader.cpp prepare/columns.cpp prepare/classes.cpp prepare/split.cpp prepare/scaling.cpp
-    prepare/class_rows.cpp prepare/rebalance.cpp
-    c/formulas.cpp c/literals.cpp c/source.cpp c/steps.cpp ${CMAKE_CURRENT_BINARY_DIR}/formula_text.cpp
+    io/input_file.cpp io/json.cpp io/output_file.cpp io/text.cpp
+    models/ann_faults.cpp models/ann_lines.cpp models/ann_read.cpp models/ann_write.cpp models/fann_activations.cpp
+    models/fann_net_read.cpp models/fann_net_write.cpp models/fault_json.cpp models/fis.cpp models/model.cpp
+    models/network_json_fields.cpp models/network_json_read.cpp models/network_json_write.cpp models/safetensors.cpp
+    models/short_form.cpp models/train_parameters.cpp
+    data/csv_layout.cpp data/csv_numbers.cpp data/csv_read.cpp data/csv_write.cpp data/fann_data.cpp data/fld.cpp
+    data/idx.cpp data/image_read.cpp data/image_write.cpp data/npy.cpp data/samples.cpp data/swf.cpp data/table.cpp
+    data/table_writer.cpp
+    prepare/class_rows.cpp prepare/classes.cpp prepare/columns.cpp prepare/data_reader.cpp prepare/idx_source.cpp
+    prepare/image_source.cpp prepare/rebalance.cpp prepare/scaling.cpp prepare/split.cpp
+    c/formulas.cpp c/literals.cpp c/source.cpp c/steps.cpp
+    ${CMAKE_CURRENT_BINARY_DIR}/formula_text.cpp
   USES engine topologies
   LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json ${LIBCSV} ${LIBSTB})

@@ -7,7 +7,9 @@ add_custom_command(OUTPUT ${kernel_text}
   VERBATIM)
 
 fascicle_part(gpu
-  SOURCES backend.cpp fused.cpp generator.cpp groups.cpp kernel_cache.cpp launches.cpp mixed.cpp outer_plan.cpp placement.cpp
-          ${kernel_text}
+  SOURCES
+    ${kernel_text} backend.cpp kernel_cache.cpp mixed_batch.cpp placement.cpp
+    fused/generator.cpp fused/launch.cpp
+    unfused/kernel_selector.cpp unfused/step_loop.cpp unfused/weight_grad_plan.cpp
   USES engine
   LINKS ${CMAKE_DL_LIBS})

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <bit>
 
-#include "engine/fail.hpp"
-#include "engine/long_sums.hpp"
+#include "engine/ir/long_sums.hpp"
+#include "engine/runtime/fail.hpp"
 #include "gpu/builtin_list.hpp"
 #include "gpu/placement.hpp"
 #include "gpu/schedules.hpp"

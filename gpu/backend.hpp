@@ -9,7 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/backend.hpp"
+#include "engine/runtime/backend.hpp"
 #include "gpu/launch_log.hpp"
 #include "gpu/tuning.hpp"
 

@@ -9,8 +9,8 @@
 #include <random>
 #include <sstream>
 
-#include "engine/fail.hpp"
-#include "engine/scope.hpp"
+#include "engine/runtime/fail.hpp"
+#include "engine/runtime/scope.hpp"
 
 namespace fascicle::gpu {
 namespace {

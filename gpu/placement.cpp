@@ -5,7 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "engine/chooser.hpp"
+#include "engine/ir/placement_chooser.hpp"
 
 namespace fascicle::gpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "engine/placement.hpp"
+#include "engine/ir/placement.hpp"
 #include "gpu/tuning.hpp"
 
 namespace fascicle::gpu {

@@ -6,7 +6,7 @@
 #include <array>
 #include <string>
 
-#include "gpu/library.hpp"
+#include "gpu/dynamic_library.hpp"
 
 namespace fascicle::opencl {
 

@@ -5,7 +5,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)  # for nanobind's own sources, which are not ours to lint
 nanobind_add_module(fascicle-python STABLE_ABI NB_SUPPRESS_WARNINGS
-  module.cpp calls.cpp convert.cpp genomes.cpp lent.cpp)
+  module.cpp calls.cpp convert.cpp genomes.cpp dlpack.cpp)
 set_target_properties(fascicle-python PROPERTIES EXPORT_COMPILE_COMMANDS ON)
 fascicle_may_use(fascicle-python python)
 target_link_libraries(fascicle-python PRIVATE fascicle)

@@ -8,7 +8,7 @@
 #include <memory>
 #include <utility>
 
-#include "python/lent.hpp"
+#include "python/dlpack.hpp"
 
 namespace fascicle::python {
 namespace {

@@ -2,8 +2,8 @@
 #include <nanobind/nanobind.h>
 
 #include "python/calls.hpp"
+#include "python/dlpack.hpp"
 #include "python/genomes.hpp"
-#include "python/lent.hpp"
 
 namespace fascicle::python {
 namespace {

@@ -1,9 +1,9 @@
 # Whole experiments, which reach the engine through the public API alone.
 add_library(fascicle-studies STATIC
-  kinds.cpp
+  network_kinds.cpp
   digit_set.cpp digits.cpp
-  faults.cpp fault_sites.cpp fault_tail.cpp numbering.cpp
-  job_log.cpp job_features.cpp job_course.cpp job_forecast.cpp verdicts.cpp
+  faults.cpp fault_sites.cpp fault_tail.cpp fault_numbering.cpp
+  job_log.cpp job_features.cpp job_training.cpp job_forecast.cpp metrics.cpp
 )
 fascicle_may_use(fascicle-studies formats studies)
 target_link_libraries(fascicle-studies PUBLIC fascicle)

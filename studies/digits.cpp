@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "formats/prepare/class_rows.hpp"
-#include "studies/kinds.hpp"
+#include "studies/network_kinds.hpp"
 
 namespace fascicle::studies {
 namespace {

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <random>
 
-#include "studies/numbering.hpp"
+#include "studies/fault_numbering.hpp"
 
 namespace fascicle::studies {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "studies/kinds.hpp"
+#include "studies/network_kinds.hpp"
 
 namespace fascicle::studies {
 namespace {

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "fascicle/fascicle.hpp"
-#include "studies/crew.hpp"
-#include "studies/numbering.hpp"
+#include "studies/communicator.hpp"
+#include "studies/fault_numbering.hpp"
 
 namespace fascicle::studies {
 

@@ -7,7 +7,7 @@
 
 #include "fascicle/ranking.hpp"
 #include "studies/fault_tail.hpp"
-#include "studies/kinds.hpp"
+#include "studies/network_kinds.hpp"
 
 namespace fascicle::studies {
 namespace {

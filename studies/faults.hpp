@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "fascicle/fascicle.hpp"
-#include "studies/crew.hpp"
+#include "studies/communicator.hpp"
 #include "studies/fault_sites.hpp"
 
 namespace fascicle::studies {

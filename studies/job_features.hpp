@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "fascicle/data.hpp"
-#include "formats/swf.hpp"
+#include "formats/data/swf.hpp"
 
 namespace fascicle::studies {
 

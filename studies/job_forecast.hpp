@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "fascicle/data.hpp"
-#include "studies/verdicts.hpp"
+#include "studies/metrics.hpp"
 
 namespace fascicle::studies {
 

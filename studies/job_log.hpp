@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "formats/swf.hpp"
+#include "formats/data/swf.hpp"
 
 namespace fascicle::studies {
 

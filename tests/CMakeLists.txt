@@ -11,10 +11,11 @@ add_executable(fascicle-tests
   support/rules.cpp support/trial.cpp link_kinds_test.cpp kernels_test.cpp reference_gradient_test.cpp
   support/hand_edits.cpp campaign_test.cpp faults_test.cpp
   conformance_test.cpp edges_test.cpp errors_test.cpp extremes_test.cpp instances_test.cpp learning_test.cpp
-  philox_test.cpp placement_test.cpp plan_test.cpp reference_test.cpp rules_test.cpp state_test.cpp swarm_test.cpp topologies_test.cpp
+  philox_test.cpp placement_test.cpp plan_test.cpp reference_test.cpp rules_test.cpp state_test.cpp swarm_test.cpp
+  topologies_test.cpp
   training_data_test.cpp
   trainer_test.cpp unsupervised_test.cpp backward_test.cpp mixed_test.cpp parts_test.cpp search_test.cpp
-  hardship_test.cpp float_limits_test.cpp)
+  concurrency_test.cpp float_limits_test.cpp)
 fascicle_may_use(fascicle-tests engine cpu gpu devices formats studies tests)
 target_link_libraries(fascicle-tests PRIVATE fascicle-test-support fascicle-studies GTest::gtest_main)
 gtest_discover_tests(fascicle-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)

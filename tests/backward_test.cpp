@@ -1,7 +1,7 @@
 // The chain rule, against the reference's reverse pass.
 #include <gmock/gmock.h>
 
-#include "engine/reference.hpp"
+#include "engine/reference/reference.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/paths.hpp"
 #include "tests/support/random_graphs.hpp"

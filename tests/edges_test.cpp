@@ -1,7 +1,7 @@
 // What random data never meets: saturation, ties and exact zeros.
 #include <gtest/gtest.h>
 
-#include "engine/reference.hpp"
+#include "engine/reference/reference.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/paths.hpp"
 

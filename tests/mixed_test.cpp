@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "engine/reference.hpp"
+#include "engine/reference/reference.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/paths.hpp"
 #include "tests/support/random_graphs.hpp"

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "engine/steps.hpp"
+#include "engine/ir/steps.hpp"
 
 namespace fascicle::test {
 namespace {

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/ranking.hpp"
-#include "engine/samples.hpp"
+#include "engine/runtime/ranking.hpp"
+#include "engine/runtime/samples.hpp"
 #include "gpu/placement.hpp"
 
 namespace fascicle {

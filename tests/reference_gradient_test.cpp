@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "engine/reference.hpp"
+#include "engine/reference/reference.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/random_graphs.hpp"

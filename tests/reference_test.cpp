@@ -1,5 +1,5 @@
 // The judge of all other paths, against values small enough to work out on paper.
-#include "engine/reference.hpp"
+#include "engine/reference/reference.hpp"
 
 #include <gmock/gmock.h>
 

@@ -6,7 +6,7 @@
 #include <numeric>
 #include <random>
 
-#include "engine/draws.hpp"
+#include "engine/runtime/rng.hpp"
 #include "tests/support/lesson.hpp"
 
 namespace fascicle::test {

@@ -12,7 +12,7 @@
 #include <set>
 #include <tuple>
 
-#include "engine/fail.hpp"
+#include "engine/runtime/fail.hpp"
 #include "topologies/fuzzy_checks.hpp"
 #include "topologies/fuzzy_sets.hpp"
 

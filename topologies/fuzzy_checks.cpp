@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/fail.hpp"
+#include "engine/runtime/fail.hpp"
 
 namespace fascicle::topologies {
 namespace {

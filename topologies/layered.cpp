@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "engine/host_memory.hpp"
+#include "engine/runtime/host_memory.hpp"
 #include "fascicle/error.hpp"
 #include "fascicle/topologies.hpp"
 

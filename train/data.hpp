@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/population.hpp"
+#include "engine/batch/device_batch.hpp"
 
 namespace fascicle::training {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <string>
 
-#include "engine/fail.hpp"
-#include "engine/scope.hpp"
+#include "engine/runtime/fail.hpp"
+#include "engine/runtime/scope.hpp"
 
 namespace fascicle::training {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "engine/population.hpp"
+#include "engine/batch/device_batch.hpp"
 #include "fascicle/train.hpp"
 
 namespace fascicle::training {

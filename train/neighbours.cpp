@@ -10,7 +10,7 @@
 #include <limits>
 #include <span>
 
-#include "engine/scope.hpp"
+#include "engine/runtime/scope.hpp"
 
 namespace fascicle::training {
 namespace {

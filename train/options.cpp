@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "engine/fail.hpp"
+#include "engine/runtime/fail.hpp"
 
 namespace fascicle {
 namespace training {

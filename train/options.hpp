@@ -1,7 +1,7 @@
 #pragma once
 
-#include "engine/population.hpp"
-#include "train/recipe.hpp"
+#include "engine/batch/device_batch.hpp"
+#include "train/trainer_spec.hpp"
 
 namespace fascicle::training {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
-#include "engine/batch_impl.hpp"
-#include "engine/fail.hpp"
+#include "engine/batch/batch_impl.hpp"
+#include "engine/runtime/fail.hpp"
 #include "fascicle/train.hpp"
 #include "train/data_checks.hpp"
 #include "train/options.hpp"

@@ -8,9 +8,9 @@
 #include <limits>
 #include <mutex>
 
-#include "engine/batch_impl.hpp"
+#include "engine/batch/batch_impl.hpp"
 #include "train/options.hpp"
-#include "train/workshop.hpp"
+#include "train/program_builder.hpp"
 
 namespace fascicle {
 

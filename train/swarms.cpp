@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "train/recipe.hpp"
-#include "train/workshop.hpp"
+#include "train/program_builder.hpp"
+#include "train/trainer_spec.hpp"
 
 namespace fascicle::training {
 

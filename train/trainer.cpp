@@ -3,15 +3,15 @@
 #include <cmath>
 #include <mutex>
 
-#include "engine/batch_impl.hpp"
-#include "engine/fail.hpp"
-#include "engine/scope.hpp"
+#include "engine/batch/batch_impl.hpp"
+#include "engine/runtime/fail.hpp"
+#include "engine/runtime/scope.hpp"
 #include "fascicle/train.hpp"
 #include "train/data_checks.hpp"
-#include "train/judge.hpp"
+#include "train/data_dependent_init.hpp"
+#include "train/evaluator.hpp"
 #include "train/options.hpp"
-#include "train/starts.hpp"
-#include "train/workshop.hpp"
+#include "train/program_builder.hpp"
 
 namespace fascicle {
 

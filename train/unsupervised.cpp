@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <limits>
 
-#include "engine/draws.hpp"
-#include "engine/fail.hpp"
-#include "engine/lowering.hpp"
-#include "engine/outline.hpp"
-#include "train/recipe.hpp"
-#include "train/workshop.hpp"
+#include "engine/lower/lowering.hpp"
+#include "engine/network/resolved_network.hpp"
+#include "engine/runtime/fail.hpp"
+#include "engine/runtime/rng.hpp"
+#include "train/program_builder.hpp"
+#include "train/trainer_spec.hpp"
 
 namespace fascicle::training {
 namespace {

@@ -7,10 +7,10 @@
 
 #include "cli/bench/bench_timing.hpp"
 #include "cli/destinations.hpp"
-#include "cli/job.hpp"
-#include "cli/kinds.hpp"
+#include "cli/network_kinds.hpp"
 #include "cli/output.hpp"
 #include "cli/pictures/chart.hpp"
+#include "cli/setup.hpp"
 #include "cli/train/train_options.hpp"
 
 namespace fascicle::cli {

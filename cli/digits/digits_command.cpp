@@ -7,10 +7,10 @@
 
 #include "cli/destinations.hpp"
 #include "cli/digits/digits_report.hpp"
-#include "cli/job.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
-#include "formats/models.hpp"
+#include "cli/setup.hpp"
+#include "formats/models/models.hpp"
 #include "studies/digits.hpp"
 
 namespace fascicle::cli {

@@ -7,8 +7,8 @@
 
 #include "cli/output.hpp"
 #include "cli/pictures/chart.hpp"
-#include "cli/pictures/portrait.hpp"
 #include "cli/pictures/svg.hpp"
+#include "cli/pictures/weight_plots.hpp"
 
 namespace fascicle::cli {
 namespace {

@@ -9,15 +9,15 @@
 
 #include "cli/destinations.hpp"
 #include "cli/faults/faults_report.hpp"
-#include "cli/job.hpp"
-#include "cli/kinds.hpp"
 #include "cli/model_file.hpp"
+#include "cli/mpi/rank_device.hpp"
 #include "cli/mpi/ranks.hpp"
-#include "cli/mpi/seat.hpp"
+#include "cli/network_kinds.hpp"
 #include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 #include "cli/progress.hpp"
+#include "cli/setup.hpp"
 #include "cli/train/record.hpp"
 #include "studies/faults.hpp"
 

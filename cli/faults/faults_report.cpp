@@ -10,7 +10,7 @@
 #include "cli/output.hpp"
 #include "cli/pictures/chart.hpp"
 #include "cli/pictures/svg.hpp"
-#include "studies/numbering.hpp"
+#include "studies/fault_numbering.hpp"
 
 namespace fascicle::cli {
 namespace {

@@ -5,13 +5,13 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/destinations.hpp"
-#include "cli/job.hpp"
 #include "cli/jobs/jobs_options.hpp"
 #include "cli/jobs/jobs_report.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 #include "cli/progress.hpp"
-#include "formats/models.hpp"
+#include "cli/setup.hpp"
+#include "formats/models/models.hpp"
 #include "studies/job_log.hpp"
 
 namespace fascicle::cli {

@@ -7,7 +7,7 @@
 
 #include "cli/command.hpp"
 #include "fascicle/files.hpp"
-#include "studies/job_course.hpp"
+#include "studies/job_training.hpp"
 
 namespace fascicle::cli {
 

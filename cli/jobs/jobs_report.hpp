@@ -6,7 +6,7 @@
 
 #include "cli/output.hpp"
 #include "cli/report.hpp"
-#include "formats/swf.hpp"
+#include "formats/data/swf.hpp"
 #include "studies/job_forecast.hpp"
 
 namespace fascicle::cli {

@@ -3,7 +3,7 @@
 #include <array>
 #include <string_view>
 
-#include "formats/text.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::cli {
 namespace {

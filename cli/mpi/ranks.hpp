@@ -16,7 +16,7 @@
 #include <vector>
 
 #include "cli/mpi/mpi_link.hpp"
-#include "formats/shares.hpp"
+#include "formats/models/shards.hpp"
 
 namespace fascicle::cli {
 

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "formats/text.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::cli {
 

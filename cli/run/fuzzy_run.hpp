@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "cli/job.hpp"
 #include "cli/output.hpp"
 #include "cli/report.hpp"
+#include "cli/setup.hpp"
 #include "fascicle/fuzzy.hpp"
 
 namespace fascicle::cli {

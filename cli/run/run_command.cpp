@@ -5,14 +5,14 @@
 #include <optional>
 
 #include "cli/destinations.hpp"
-#include "cli/job.hpp"
-#include "cli/kinds.hpp"
 #include "cli/model_file.hpp"
+#include "cli/network_kinds.hpp"
 #include "cli/output.hpp"
 #include "cli/pick.hpp"
 #include "cli/pictures/chart.hpp"
-#include "cli/pictures/portrait.hpp"
+#include "cli/pictures/weight_plots.hpp"
 #include "cli/run/fuzzy_run.hpp"
+#include "cli/setup.hpp"
 
 namespace fascicle::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "cli/job.hpp"
 #include "cli/mpi/ranks.hpp"
-#include "cli/mpi/split_model.hpp"
+#include "cli/mpi/sharded_model.hpp"
 #include "cli/output.hpp"
+#include "cli/setup.hpp"
 
 namespace fascicle::cli {
 namespace {

@@ -7,21 +7,21 @@
 #include <optional>
 
 #include "cli/destinations.hpp"
-#include "cli/job.hpp"
-#include "cli/kinds.hpp"
 #include "cli/model_file.hpp"
+#include "cli/mpi/rank_device.hpp"
 #include "cli/mpi/ranks.hpp"
-#include "cli/mpi/seat.hpp"
-#include "cli/mpi/split_model.hpp"
+#include "cli/mpi/sharded_model.hpp"
+#include "cli/network_kinds.hpp"
 #include "cli/output.hpp"
-#include "cli/pictures/portrait.hpp"
+#include "cli/pictures/weight_plots.hpp"
 #include "cli/progress.hpp"
 #include "cli/score.hpp"
+#include "cli/setup.hpp"
 #include "cli/train/checkpoint.hpp"
 #include "cli/train/curves.hpp"
 #include "cli/train/train_options.hpp"
 #include "cli/train/training_data.hpp"
-#include "formats/models.hpp"
+#include "formats/models/models.hpp"
 #include "formats/prepare/class_rows.hpp"
 
 namespace fascicle::cli {

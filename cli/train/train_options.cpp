@@ -7,7 +7,7 @@
 #include <ranges>
 #include <set>
 
-#include "cli/kinds.hpp"
+#include "cli/network_kinds.hpp"
 #include "cli/option_values.hpp"
 #include "cli/output.hpp"
 

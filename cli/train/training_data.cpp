@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "cli/kinds.hpp"
+#include "cli/network_kinds.hpp"
 #include "cli/option_values.hpp"
 #include "cli/output.hpp"
 

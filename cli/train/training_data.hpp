@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.hpp"
-#include "cli/job.hpp"
+#include "cli/setup.hpp"
 
 namespace fascicle::cli {
 

@@ -1,4 +1,4 @@
-// What a back end must define before it includes the formulas: cpu/real.inl, gpu/kernels/dialect.h and column.h, and
+// What a back end must define before it includes the formulas: cpu/simd.inl, gpu/kernels/dialect.h and column.h, and
 // formats/c/dialect.h each do. These declarations stand in for them when an editor reads a formula file on its own.
 
 #if !defined(INDEXING) && !defined(FORMULA)

@@ -4,9 +4,9 @@
 #define FASCICLE_FORMULAS_POOLS_H
 
 #include "engine/formulas/activations.h"
+#include "engine/formulas/contractions.h"
 #include "engine/formulas/dialect.h"
 #include "engine/formulas/indexing.h"
-#include "engine/formulas/links.h"
 #include "engine/formulas/steps.h"
 
 // The first lowest source's place, or its value. A NaN among them is the result.

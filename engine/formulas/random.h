@@ -4,8 +4,8 @@
 #define FASCICLE_FORMULAS_RANDOM_H
 
 #include "engine/formulas/dialect.h"
-#include "engine/formulas/rule_list.h"
 #include "engine/formulas/steps.h"
+#include "engine/formulas/update_rule_list.h"
 
 typedef struct {
   unsigned word[4];

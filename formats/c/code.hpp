@@ -5,8 +5,8 @@
 #include <string>
 #include <string_view>
 
-#include "engine/plan.hpp"
-#include "formats/output_file.hpp"
+#include "engine/compile/plan.hpp"
+#include "formats/io/output_file.hpp"
 
 namespace fascicle::formats::c {
 

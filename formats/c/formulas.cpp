@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "formats/c/code.hpp"
-#include "formats/text.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::formats::c {
 namespace {

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <cctype>
 
-#include "engine/damage.hpp"
+#include "engine/batch/fixed_parameters.hpp"
 #include "formats/c/code.hpp"
 #include "formats/c/literals.hpp"
-#include "formats/text.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::formats::c {
 namespace {

@@ -7,8 +7,8 @@
 #include <ranges>
 
 #include "fascicle/error.hpp"
-#include "formats/csv.hpp"
-#include "formats/text.hpp"
+#include "formats/data/csv.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::formats {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/table.hpp"
+#include "formats/data/table.hpp"
 
 namespace fascicle::formats {
 

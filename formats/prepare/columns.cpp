@@ -8,7 +8,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "formats/text.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::formats {
 namespace {

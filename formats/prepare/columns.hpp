@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "fascicle/data.hpp"
-#include "formats/table.hpp"
+#include "formats/data/table.hpp"
 
 namespace fascicle::formats {
 

@@ -5,12 +5,12 @@
 #include <map>
 
 #include "fascicle/data.hpp"
+#include "formats/data/table.hpp"
+#include "formats/io/text.hpp"
 #include "formats/prepare/class_rows.hpp"
 #include "formats/prepare/classes.hpp"
 #include "formats/prepare/columns.hpp"
 #include "formats/prepare/source.hpp"
-#include "formats/table.hpp"
-#include "formats/text.hpp"
 
 namespace fascicle {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <algorithm>
 
-#include "formats/idx.hpp"
+#include "formats/data/idx.hpp"
+#include "formats/io/text.hpp"
 #include "formats/prepare/class_rows.hpp"
 #include "formats/prepare/classes.hpp"
 #include "formats/prepare/source.hpp"
-#include "formats/text.hpp"
 
 namespace fascicle::formats {
 namespace {

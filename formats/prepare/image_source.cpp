@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "formats/image.hpp"
+#include "formats/data/image.hpp"
+#include "formats/io/text.hpp"
 #include "formats/prepare/source.hpp"
-#include "formats/text.hpp"
 
 namespace fascicle::formats {
 namespace {

@@ -5,12 +5,12 @@
 #include <limits>
 #include <tuple>
 
-#include "engine/fail.hpp"
-#include "engine/outline.hpp"
-#include "engine/scope.hpp"
+#include "engine/network/resolved_network.hpp"
+#include "engine/runtime/fail.hpp"
+#include "engine/runtime/scope.hpp"
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
-#include "formats/text.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle {
 namespace {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "fascicle/data.hpp"
-#include "formats/input_file.hpp"
+#include "formats/io/input_file.hpp"
 
 namespace fascicle::formats {
 

@@ -3,11 +3,11 @@
 #ifndef FASCICLE_KERNELS_BUILTIN_H
 #define FASCICLE_KERNELS_BUILTIN_H
 
-#include "gpu/kernels/between.h"
-#include "gpu/kernels/groups.h"
-#include "gpu/kernels/mixed.h"
-#include "gpu/kernels/panels.h"
-#include "gpu/kernels/quads.h"
-#include "gpu/kernels/sheets.h"
+#include "gpu/kernels/contract_vec4.h"
+#include "gpu/kernels/gemm_tiled.h"
+#include "gpu/kernels/mixed_batch_kernel.h"
+#include "gpu/kernels/step_kernels.h"
+#include "gpu/kernels/utility_kernels.h"
+#include "gpu/kernels/weight_grad_tiled.h"
 
 #endif

@@ -3,11 +3,12 @@
 #ifndef FASCICLE_KERNELS_COMMON_H
 #define FASCICLE_KERNELS_COMMON_H
 
-#include "gpu/kernels/crew.h"
-#include "gpu/kernels/folds.h"
-#include "gpu/kernels/maps.h"
-#include "gpu/kernels/moves.h"
-#include "gpu/kernels/outer.h"
-#include "gpu/kernels/worker.h"
+#include "gpu/kernels/cluster.h"
+#include "gpu/kernels/contract.h"
+#include "gpu/kernels/elementwise.h"
+#include "gpu/kernels/gemv.h"
+#include "gpu/kernels/optimizer.h"
+#include "gpu/kernels/thread_context.h"
+#include "gpu/kernels/weight_grad.h"
 
 #endif

@@ -6,12 +6,12 @@
 #include "gpu/kernels/column.h"
 
 #include "engine/formulas/activations.h"
+#include "engine/formulas/contractions.h"
 #include "engine/formulas/indexing.h"
-#include "engine/formulas/links.h"
 #include "engine/formulas/neurons.h"
 #include "engine/formulas/pools.h"
 #include "engine/formulas/random.h"
-#include "engine/formulas/rules.h"
 #include "engine/formulas/steps.h"
+#include "engine/formulas/update_rules.h"
 
 #endif

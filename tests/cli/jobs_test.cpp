@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "formats/output_file.hpp"
+#include "formats/io/output_file.hpp"
 #include "tests/cli/program.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"

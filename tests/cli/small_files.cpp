@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "formats/output_file.hpp"
+#include "formats/io/output_file.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/job_logs.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "formats/table_writer.hpp"
+#include "formats/data/table_writer.hpp"
 #include "tests/formats/tables.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/errors.hpp"

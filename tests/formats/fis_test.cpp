@@ -5,7 +5,7 @@
 #include <random>
 
 #include "fascicle/fuzzy.hpp"
-#include "formats/table_writer.hpp"
+#include "formats/data/table_writer.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/errors.hpp"
 

@@ -7,7 +7,7 @@
 #include <cstdint>
 #include <random>
 
-#include "formats/output_file.hpp"
+#include "formats/io/output_file.hpp"
 #include "formats/prepare/class_rows.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/errors.hpp"

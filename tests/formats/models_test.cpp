@@ -1,9 +1,9 @@
 // Short forms, safetensors, and the way that files are written.
 #include <gmock/gmock.h>
 
-#include "formats/output_file.hpp"
-#include "formats/shares.hpp"
-#include "formats/text.hpp"
+#include "formats/io/output_file.hpp"
+#include "formats/io/text.hpp"
+#include "formats/models/shards.hpp"
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/errors.hpp"

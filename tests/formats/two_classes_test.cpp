@@ -7,7 +7,7 @@
 
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
-#include "studies/verdicts.hpp"
+#include "studies/metrics.hpp"
 
 namespace fascicle::test {
 namespace {

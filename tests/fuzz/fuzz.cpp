@@ -8,9 +8,9 @@
 #include <new>
 
 #include "devices/devices.hpp"
-#include "engine/host_memory.hpp"
+#include "engine/runtime/host_memory.hpp"
 #include "fascicle/fascicle.hpp"
-#include "formats/swf.hpp"
+#include "formats/data/swf.hpp"
 #include "tests/fuzz/options.hpp"
 
 namespace fascicle {

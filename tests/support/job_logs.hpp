@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "formats/swf.hpp"
+#include "formats/data/swf.hpp"
 
 namespace fascicle::test {
 

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/reference.hpp"
+#include "engine/reference/reference.hpp"
 #include "fascicle/fascicle.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/paths.hpp"

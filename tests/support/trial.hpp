@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "engine/reference.hpp"
+#include "engine/reference/reference.hpp"
 #include "fascicle/fascicle.hpp"
 #include "tests/support/paths.hpp"
 

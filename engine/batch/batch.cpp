@@ -1,0 +1,299 @@
+#include "fascicle/batch.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <tuple>
+#include <utility>
+
+#include "engine/batch/batch_impl.hpp"
+#include "engine/runtime/fail.hpp"
+#include "engine/runtime/host_memory.hpp"
+
+namespace fascicle {
+
+using namespace engine;
+
+Batch::Impl::Impl(Backend& device, Network given, const BatchOptions& options)
+    : Population(device, std::move(given), options),
+      made_with(options),
+      history(zeros({instances(), plan.depth * plan.width, weights.layout().interleave, 0})) {
+  const std::scoped_lock turn(*turns);
+  made_with.parameters = {};
+  start_weights(options);
+}
+
+Pass Batch::Impl::pass_for(const Request& request) const {
+  const auto& [purpose, samples, loss] = request;
+  switch (purpose) {
+    case Purpose::run: return run_pass(plan, samples);
+    case Purpose::loss: return loss_pass(plan, samples, TALLY_MSE, loss);
+    case Purpose::gradient: return gradient_pass(plan, samples, TALLY_NOTHING, loss, samples.inputs.count);
+    default: return backward_pass(plan, samples, purpose == Purpose::backward_to_inputs);
+  }
+}
+
+Batch::Impl::Prepared Batch::Impl::prepare(const Request& request) {
+  Pass pass = pass_for(request);
+  Job sizes = job(request.samples, weights.layout());
+  if (request.purpose == Purpose::run) sizes.fresh = 0;
+  if (request.purpose >= Purpose::backward) sizes.stored = plan.inputs;
+  Operands operands{.vectors = {weights.address()}, .history = history.address()};
+  if (request.purpose >= Purpose::gradient) {
+    require_memory(backend, 2.0 * instances() * plan.length, "the weights and their gradient");
+    if (!gradient) gradient = zeros(layout_for());
+    operands.vectors[1] = gradient->address();
+  }
+  const Sweep placed = sweep(std::move(pass), sizes, operands);
+  return {engine::prepare(backend, {placed}), backend.describe(placed.placement)};
+}
+
+void Batch::Impl::evaluate(const Request& request, const Call& call) {
+  auto found = prepared.find(request);
+  if (found == prepared.end()) {
+    constexpr std::size_t most_kept = 16;
+    if (prepared.size() == most_kept) prepared.clear();
+    found = prepared.emplace(request, prepare(request)).first;
+  }
+  path = found->second.path;
+  launch(found->second.task, call);
+}
+
+void Batch::Impl::run(const View& from, const Rows& rows, const MutableView& to) {
+  if (rows.count == 0) return;
+  const std::scoped_lock turn(*turns);
+  const bool step = rows.count == 1 && rows.own;
+  evaluate({Purpose::run, {rows, {}}},
+           {.inputs = data.inputs.in(backend, from, step), .outputs = outputs.out(backend, to, step), .clock = clock});
+  if (plan.depth > 0) clock = (clock + rows.count) % plan.depth;
+  outputs.back(backend, to);
+}
+
+void Batch::Impl::deliver(const Vectors& vectors, const MutableView& to) {
+  if (to.memory != Memory::host)
+    return arrange(vectors.layout(), vectors.address(), Stand().out(backend, to), false, false);
+  vectors.read(0, instances(),
+               [&](int instance, Lane lane) { gather(plan, lane, to.data + instance * plan.summary.parameters); });
+}
+
+void Batch::Impl::deliver_gradient(const MutableView& to) {
+  if (!damage.fixes_anything()) return deliver(*gradient, to);
+  std::vector<float> rows = gradient->flat(plan, 0, instances());
+  const std::size_t width = plan.summary.parameters;
+  for (int i = 0; i < instances(); ++i) damage.keep_fixed(i, {}, std::span(rows).subspan(i * width, width));
+  if (to.memory != Memory::host) return backend.upload(rows, Stand().out(backend, to), 0);
+  std::ranges::copy(rows, to.data);
+}
+
+Eraser& Batch::Impl::eraser() {
+  return history_eraser ? *history_eraser : history_eraser.emplace(backend, history, wishes.threads);
+}
+
+std::size_t Batch::Impl::ring_position(std::size_t i) const {
+  return (clock + plan.depth - 1 - i / plan.width) % plan.depth * plan.width + i % plan.width;
+}
+
+std::vector<float> Batch::Impl::state(int first, int end) const {
+  const std::scoped_lock turn(*turns);
+  const std::size_t width = history.layout().length;
+  std::vector<float> rows((end - first) * width);
+  history.read(first, end, [&](int instance, Lane lane) {
+    for (std::size_t i = 0; i < width; ++i) rows[(instance - first) * width + i] = lane[ring_position(i)];
+  });
+  return rows;
+}
+
+void Batch::Impl::set_state(int first, int end, const View& rows) {
+  const std::scoped_lock turn(*turns);
+  const std::size_t width = history.layout().length;
+  const std::span<const float> values = host_rows(rows, end - first, width, "the state");
+  const std::size_t pitch = values.size() == width ? 0 : width;
+  history.write(first, end, [&](int instance, Lane lane) {
+    for (std::size_t i = 0; i < width; ++i) lane[ring_position(i)] = values[(instance - first) * pitch + i];
+  });
+}
+
+void Batch::Impl::set_parameters(int first, int end, const View& rows) {
+  const bool shared = weights.layout().shared != 0;
+  if (shared && end - first != instances()) fail("the instances share their parameters; set them for all at once");
+  const std::scoped_lock turn(*turns);
+  const std::size_t count = shared ? 1 : end - first;
+  if (shared) end = weights.layout().interleave;
+  if (rows.memory == Memory::host || (!shared && end - first != instances())) {
+    set_weights(first, end, host_rows(rows, count, plan.summary.parameters, "the parameters"));
+  } else {
+    require_rows(rows, count, plan.summary.parameters, "the parameters");
+    arrange(weights.layout(), weights.address(), Stand().in(backend, rows),
+            rows.shape.count() == plan.summary.parameters, true);
+    damage.impose(weights, 0, end);
+    ++weights_version;
+  }
+  untouched = false;
+}
+
+Batch::Batch(Batch&&) noexcept = default;
+Batch& Batch::operator=(Batch&&) noexcept = default;
+Batch::~Batch() = default;
+
+std::vector<float> Batch::run(View inputs) {
+  std::vector<float> outputs = outputs_for(inputs, instances(), impl_->plan.inputs, impl_->plan.outputs.size());
+  run(inputs, outputs);
+  return outputs;
+}
+
+void Batch::run(View inputs, MutableView outputs) {
+  const Rows rows = rows_of(inputs, impl_->instances(), impl_->plan.inputs, "the inputs");
+  require_shape(outputs, {instances(), static_cast<std::size_t>(rows.count), impl_->plan.outputs.size()},
+                "the outputs");
+  if (impl_->reference) return run_reference(*this, inputs, rows, outputs, impl_->seed);
+  impl_->run(inputs, rows, outputs);
+}
+
+void Batch::step(View inputs, MutableView outputs) {
+  const auto [from, to] = as_run(inputs, outputs, instances(), impl_->plan.inputs, impl_->plan.outputs.size());
+  run(from, to);
+}
+
+void Batch::reset() { reset(std::vector<std::uint8_t>(instances(), 1)); }
+
+void Batch::reset(const std::vector<bool>& mask) { reset(std::vector<std::uint8_t>(mask.begin(), mask.end())); }
+
+void Batch::reset(std::span<const std::uint8_t> mask) {
+  const std::scoped_lock turn(*impl_->turns);
+  impl_->eraser().erase(mask);
+}
+
+void Batch::reset(View mask) {
+  const std::scoped_lock turn(*impl_->turns);
+  impl_->eraser().erase(mask);
+}
+
+std::vector<float> Batch::loss(View inputs, View targets) {
+  std::vector<float> errors(instances());
+  loss(inputs, targets, errors);
+  return errors;
+}
+
+void Batch::loss(View inputs, View targets, MutableView errors) {
+  Impl& self = *impl_;
+  const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
+  require_shape(errors, {instances()}, "the errors");
+  if (self.reference) return reference_loss(*this, inputs, targets, samples, errors, self.seed);
+  const std::scoped_lock turn(*self.turns);
+  Call call = self.data.in(self.backend, samples, inputs, targets);
+  call.outputs = self.outputs.out(self.backend, errors);
+  self.evaluate({Impl::Purpose::loss, samples}, call);
+  self.outputs.back(self.backend, errors);
+}
+
+std::vector<float> Batch::gradient(View inputs, View targets, Loss loss) {
+  require_host_memory(1.0 * impl_->instances() * impl_->plan.length, "the gradient");
+  std::vector<float> rows(instances() * impl_->plan.summary.parameters);
+  gradient(inputs, targets, rows, loss);
+  return rows;
+}
+
+void Batch::gradient(View inputs, View targets, MutableView to, Loss loss) {
+  Impl& self = *impl_;
+  require_shape(to, {instances(), self.plan.summary.parameters}, "the gradients");
+  const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
+  const Impl::Request request{Impl::Purpose::gradient, samples, loss};
+  if (self.reference) {
+    std::ignore = self.pass_for(request);  // refuses what has no such gradient
+    return self.backend.upload(reference_gradient(*this, inputs, targets, samples, loss, self.seed),
+                               Stand().out(self.backend, to), 0);
+  }
+  const std::scoped_lock turn(*self.turns);
+  self.evaluate(request, self.data.in(self.backend, samples, inputs, targets));
+  self.deliver_gradient(to);
+}
+
+void Batch::backward(View inputs, View by_outputs, MutableView by_parameters, MutableView by_inputs) {
+  Impl& self = *impl_;
+  const Rows rows = rows_of(inputs, self.instances(), self.plan.inputs, "the inputs");
+  if (rows.count == 0) fail("there are no samples");
+  const auto count = static_cast<std::size_t>(rows.count);
+  const bool to_inputs = by_inputs.data != nullptr;
+  require_shape(by_outputs, {instances(), count, self.plan.outputs.size()}, "the derivatives by the outputs");
+  require_shape(by_parameters, {instances(), self.plan.summary.parameters}, "the derivatives by the parameters");
+  if (to_inputs) {
+    require_shape(by_inputs, {instances(), count, static_cast<std::size_t>(self.plan.inputs)},
+                  "the derivatives by the inputs");
+  }
+  const Samples samples{rows, {rows.count, true}};
+  const Impl::Request request{to_inputs ? Impl::Purpose::backward_to_inputs : Impl::Purpose::backward, samples};
+  if (self.reference) {
+    std::ignore = self.pass_for(request);  // refuses what has no such derivative
+    return reference_backward(*this, inputs, by_outputs, samples, by_parameters, by_inputs, self.seed);
+  }
+  const std::scoped_lock turn(*self.turns);
+  Call call = self.data.in(self.backend, samples, inputs, by_outputs);
+  if (to_inputs) call.outputs = self.outputs.out(self.backend, by_inputs);
+  self.evaluate(request, call);
+  if (to_inputs) self.outputs.back(self.backend, by_inputs);
+  self.deliver_gradient(by_parameters);
+}
+
+std::vector<float> Batch::parameters() const {
+  const std::scoped_lock turn(*impl_->turns);
+  return impl_->weights.flat(impl_->plan, 0, impl_->instances());
+}
+
+std::vector<float> Batch::parameters(std::size_t instance) const {
+  const int i = impl_->checked(instance);
+  const std::scoped_lock turn(*impl_->turns);
+  return impl_->weights.flat(impl_->plan, i, i + 1);
+}
+
+void Batch::copy_parameters(MutableView to) const {
+  Impl& self = *impl_;
+  require_shape(to, {instances(), self.plan.summary.parameters}, "the parameters");
+  const std::scoped_lock turn(*self.turns);
+  self.deliver(self.weights, to);
+}
+
+void Batch::set_parameters(View parameters) { impl_->set_parameters(0, impl_->instances(), parameters); }
+
+void Batch::set_parameters(std::size_t instance, View parameters) {
+  const int i = impl_->checked(instance);
+  impl_->set_parameters(i, i + 1, parameters);
+}
+
+std::vector<float> Batch::state() const { return impl_->state(0, impl_->instances()); }
+
+std::vector<float> Batch::state(std::size_t instance) const {
+  const int i = impl_->checked(instance);
+  return impl_->state(i, i + 1);
+}
+
+void Batch::set_state(View state) { impl_->set_state(0, impl_->instances(), state); }
+
+void Batch::set_state(std::size_t instance, View state) {
+  const int i = impl_->checked(instance);
+  impl_->set_state(i, i + 1, state);
+}
+
+void Batch::wait() {
+  const std::scoped_lock turn(*impl_->turns);
+  impl_->backend.wait();
+}
+
+const Network& Batch::network() const { return impl_->network; }
+
+std::size_t Batch::instances() const { return impl_->instances(); }
+
+const BatchOptions& Batch::options() const { return impl_->made_with; }
+
+Path Batch::path() const { return impl_->path; }
+
+std::size_t Batch::best() const { return impl_->best; }
+
+void Batch::set_best(std::size_t instance) {
+  impl_->best = checked_instance(instance, impl_->part.whole);
+  impl_->search_best.reset();
+}
+
+bool Batch::untouched() const { return impl_->untouched; }
+
+void Batch::set_untouched(bool untouched) { impl_->untouched = untouched; }
+
+}  // namespace fascicle

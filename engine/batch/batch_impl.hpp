@@ -1,0 +1,78 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "engine/batch/device_batch.hpp"
+#include "engine/runtime/masked_zero.hpp"
+#include "fascicle/batch.hpp"
+
+namespace fascicle {
+
+struct Batch::Impl : engine::Population {
+  Impl(engine::Backend& device, Network given, const BatchOptions& options);
+
+  enum class Purpose : std::uint8_t { run, loss, gradient, backward, backward_to_inputs };
+  struct Request {
+    Purpose purpose;
+    engine::Samples samples;
+    Loss loss = Loss::mse;
+    auto operator<=>(const Request&) const = default;
+  };
+  struct Prepared {
+    engine::Task task;
+    Path path;
+  };
+
+  /// The best candidate of a Search over this batch. It may be of an earlier generation than the batch's weights.
+  struct SearchBest {
+    std::size_t instance;  ///< that evaluated it, and whose faults it has
+    std::vector<float> parameters;
+    std::size_t weights_version;  ///< once the batch's differs, its weights no longer come from the search
+  };
+
+  void start_weights(const BatchOptions& options);
+  void resolve_faults(std::span<const std::vector<Fault>> outcomes);
+  [[nodiscard]] engine::Pass pass_for(const Request& request) const;
+  [[nodiscard]] Prepared prepare(const Request& request);
+  /// Launches the program for this request, which is made on first use.
+  void evaluate(const Request& request, const engine::Call& call);
+  void run(const View& from, const engine::Rows& rows, const MutableView& to);
+
+  /// As [instances, parameters].
+  void deliver(const engine::Vectors& vectors, const MutableView& to);
+  /// Likewise, with 0 for what is fixed.
+  void deliver_gradient(const MutableView& to);
+  [[nodiscard]] engine::Eraser& eraser();
+
+  [[nodiscard]] int checked(std::size_t instance) const { return engine::checked_instance(instance, instances()); }
+  /// Where an instance's i-th value of Batch::state lies in the rings.
+  [[nodiscard]] std::size_t ring_position(std::size_t i) const;
+  [[nodiscard]] std::vector<float> state(int first, int end) const;
+  void set_state(int first, int end, const View& rows);
+  void set_parameters(int first, int end, const View& rows);
+
+  BatchOptions made_with;
+  engine::Vectors history;
+  int clock = 0;
+  std::map<Request, Prepared> prepared;
+  engine::Stands data;
+  engine::Stand outputs;
+  std::optional<engine::Vectors> gradient;  ///< from the first call that needs one
+  std::optional<engine::Eraser> history_eraser;
+  std::optional<SearchBest> search_best;
+};
+
+namespace engine {
+
+// What a batch does on the device "reference": the same calls, one instance after another, in float64.
+void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableView& outputs, std::uint64_t seed);
+void reference_loss(const Batch& batch, const View& inputs, const View& targets, const Samples& samples,
+                    const MutableView& errors, std::uint64_t seed);
+std::vector<float> reference_gradient(const Batch& batch, const View& inputs, const View& targets,
+                                      const Samples& samples, Loss loss, std::uint64_t seed);
+void reference_backward(const Batch& batch, const View& inputs, const View& by_outputs, const Samples& samples,
+                        const MutableView& by_parameters, const MutableView& by_inputs, std::uint64_t seed);
+
+}  // namespace engine
+}  // namespace fascicle

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/network/resolved_network.hpp"
+#include "engine/runtime/instance_array.hpp"
+#include "engine/runtime/rng.hpp"
+
+namespace fascicle::engine {
+
+/// Gives an instance the network's weights and biases, and draws the weights that it lacks.
+class StartingWeights {
+ public:
+  StartingWeights(const Network& network, const Plan& plan);
+
+  void fill(Draws draws, Lane lane) const;
+
+ private:
+  /// Flat parameters that come from one links entry, or are one group's biases.
+  struct Part {
+    int first;
+    int count;
+    const std::vector<float>* given;
+    int entry;
+  };
+
+  [[nodiscard]] float bound(int source, int target, bool rectified) const;
+  void draw_weights(const Part& part, int first, int count, Draws& draws, Lane to) const;
+
+  const Network& network_;
+  const Plan& plan_;
+  Outline outline_;
+  std::vector<Part> parts_;
+  std::vector<float> links_in_;  // of each neuron
+  std::vector<float> links_out_;
+};
+
+}  // namespace fascicle::engine

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "engine/runtime/backend.hpp"
+#include "engine/runtime/masked_zero.hpp"
+#include "engine/runtime/samples.hpp"
+#include "fascicle/mixed_batch.hpp"
+
+namespace fascicle {
+namespace engine {
+
+/// What a mixed batch keeps of an instance on the host.
+struct MixedInstance {
+  MixedInstance() = default;
+  /// Compiles the network, and leaves its first weights in `vector`.
+  MixedInstance(Network given, std::uint64_t seed, int instance, std::vector<float>& vector);
+
+  Network network;
+  Plan plan;
+};
+
+}  // namespace engine
+
+class MixedBatch::Impl : public engine::Launcher {
+ public:
+  Impl(engine::Backend& device, std::vector<Network> networks, const BatchOptions& options);
+
+  [[nodiscard]] int instances() const { return static_cast<int>(compiled.size()); }
+  [[nodiscard]] const engine::Plan& first_plan() const { return compiled.front().plan; }
+
+  /// Gives the outputs, or with targets the loss.
+  void evaluate(const engine::Samples& samples, const View& inputs, const View& targets, const MutableView& results);
+  [[nodiscard]] std::vector<float> vector_of(int instance) const;
+  void set_vector(int instance, std::span<const float> vector);
+
+  std::uint64_t seed;
+  Path path;
+  std::vector<engine::MixedInstance> compiled;
+  std::optional<engine::Eraser> eraser;
+
+ private:
+  struct Prepared {
+    engine::Task task;
+    engine::Lanes lanes;
+  };
+
+  std::vector<std::vector<float>> wire(std::vector<Network> networks);
+  void place_weights(const std::vector<std::vector<float>>& vectors);
+  Prepared prepare(const engine::Samples& samples);
+
+  int threads_;
+  std::vector<engine::Member> members_;  // with no passes
+  std::vector<engine::Member> running_;
+  std::vector<engine::Member> measuring_;
+  engine::Buffer weights_;
+  engine::Buffer history_;
+  engine::Vectors awake_;  // 0 for an instance that is to forget its history
+  bool remembers_ = false;
+  std::int64_t clock_ = 0;
+  std::map<engine::Samples, Prepared> prepared_;
+  engine::Stands data_;
+  engine::Stand outputs_;
+};
+
+}  // namespace fascicle

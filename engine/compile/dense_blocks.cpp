@@ -1,0 +1,118 @@
+#include "engine/compile/dense_blocks.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <tuple>
+
+namespace fascicle::engine {
+namespace {
+
+// A dense block is a step of its own, so it must be of some size to beat a place in the level's list.
+constexpr std::int64_t least_span = 4;
+constexpr std::int64_t least_block = 64;
+
+void extend(std::vector<Run>& runs, int slot, int weight) {
+  if (!runs.empty() && runs.back().slot + runs.back().count == slot &&
+      runs.back().weight + runs.back().count == weight) {
+    ++runs.back().count;
+  } else {
+    runs.push_back({slot, weight, 1});
+  }
+}
+
+std::int64_t total(const std::vector<Span>& spans) {
+  std::int64_t sum = 0;
+  for (const Span& span : spans) sum += span.count;
+  return sum;
+}
+
+void join(const std::vector<Run>& runs, std::vector<Span>& spans) {
+  for (const Run& run : runs) {
+    if (!spans.empty() && spans.back().first + spans.back().count == run.slot) {
+      spans.back().count += run.count;
+    } else {
+      spans.push_back({run.slot, run.count});
+    }
+  }
+  if (spans.size() > 2 && total(spans) < least_span * std::ssize(spans)) spans.clear();
+}
+
+}  // namespace
+
+void Bundler::add_dense_entries(int neuron) {
+  const int g = graph_.group_of(neuron);
+  for (const int e : graph_.dense_into(g)) {
+    const Outline::Entry& entry = outline_.entries[e];
+    const Outline::Group& from = outline_.groups[entry.from];
+    if (entry_runs_[e].empty()) {
+      const int first = graph_.source(from.first, entry.delay);
+      for (int i = 0; i < from.size; ++i) extend(entry_runs_[e], slots_[first + i], entry.weights + i);
+    }
+    const int row = (neuron - outline_.groups[g].first) * from.size;
+    for (const Run& run : entry_runs_[e]) runs_.push_back({run.slot, run.weight + row, run.count});
+  }
+}
+
+void Bundler::add_listed(int neuron) {
+  for (const Graph::Link& link : graph_.listed_into(neuron)) extend(runs_, slots_[link.source], link.weight);
+}
+
+const std::vector<Run>& Bundler::dense_links(int neuron) {
+  runs_.clear();
+  add_dense_entries(neuron);
+  if (runs_.empty() && !outline_.groups[graph_.group_of(neuron)].whole) add_listed(neuron);
+  std::ranges::sort(runs_, {}, [](const Run& run) { return std::pair(run.slot, run.weight); });
+  return runs_;
+}
+
+const std::vector<Run>& Bundler::listed_links(int neuron, bool has_spans) {
+  runs_.clear();
+  const bool has_dense_entries = !graph_.dense_into(graph_.group_of(neuron)).empty();
+  if (!has_spans || has_dense_entries) add_listed(neuron);
+  if (!has_spans && has_dense_entries) {
+    add_dense_entries(neuron);
+    std::ranges::sort(runs_, {}, &Run::weight);
+  }
+  return runs_;
+}
+
+std::vector<Bundle> Bundler::bundle(const std::vector<int>& level) {
+  std::map<Bundle::Kind, std::vector<int>> alike;
+  Bundle::Kind kind;
+  for (const int neuron : level) {
+    const int g = graph_.group_of(neuron);
+    const Outline::Group& group = outline_.groups[g];
+    const bool has_dense = !graph_.dense_into(g).empty();
+    kind.softmax = group.softmax ? g : none;
+    kind.whole = group.whole ? g : none;
+    kind.fold = has_dense || group.whole || !graph_.listed_into(neuron).empty() ? group.fold : FOLD_SUM;
+    kind.biased = group.biases != none;
+    kind.spans.clear();
+    // Other folds take one step, and their links in the network's order.
+    if (kind.fold == FOLD_SUM || (has_dense && group.entries == 1 && dense_links(neuron).size() == 1)) {
+      join(dense_links(neuron), kind.spans);
+    }
+    alike[kind].push_back(neuron);
+  }
+
+  // Listed kinds sort ahead of their dense ones, so what is handed down lands behind the loop.
+  for (auto& [found, neurons] : alike) {
+    const std::int64_t blocks = std::ssize(found.spans);
+    const bool whole_level = neurons.size() == level.size() && blocks <= 2;
+    if (whole_level || std::ssize(neurons) * total(found.spans) >= least_block * blocks) continue;
+    std::vector<int>& listed = alike[{found.softmax, found.whole, found.fold, found.biased, {}}];
+    listed.insert(listed.end(), neurons.begin(), neurons.end());
+    neurons.clear();
+  }
+
+  std::vector<Bundle> bundles;
+  for (auto& [found, neurons] : alike) {
+    std::ranges::sort(neurons);
+    if (!neurons.empty()) bundles.push_back({found, std::move(neurons)});
+  }
+  std::ranges::sort(bundles, {}, [](const Bundle& one) { return std::pair(one.kind.softmax, one.neurons.front()); });
+  return bundles;
+}
+
+}  // namespace fascicle::engine

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <limits>
+
+#include "engine/compile/plan.hpp"
+#include "engine/runtime/fail.hpp"
+
+namespace fascicle::engine {
+
+/// Hands out the positions of an instance's vector, and notes in the plan which flat parameters lie there.
+class Positions {
+ public:
+  explicit Positions(Plan& plan) : plan_(plan) {}
+
+  int reserve(int count) { return reserve(count, count >= 256 ? 16 : count >= 16 ? 4 : 1); }
+
+  int reserve(int count, int alignment) {
+    if (count > std::numeric_limits<int>::max() - plan_.length - alignment) fail("the network has too many links");
+    alignment_ = std::max(alignment_, alignment);
+    plan_.length = round_up(plan_.length, alignment) + count;
+    return plan_.length - count;
+  }
+
+  void map(const Segment& next) {
+    if (!plan_.segments.empty()) {
+      Segment& last = plan_.segments.back();
+      if (last.flat + last.count == next.flat && last.stride == next.stride &&
+          last.position + std::int64_t{last.count} * last.stride == next.position) {
+        last.count += next.count;
+        return;
+      }
+    }
+    plan_.segments.push_back(next);
+  }
+
+  /// Gives flat parameters positions in the same order.
+  int store(int flat, int count) {
+    const int position = reserve(count);
+    if (count > 0) map({flat, position, count, 1});
+    return position;
+  }
+
+  /// Pads the vector, so that the next instance's is aligned alike.
+  void finish() { reserve(0, alignment_); }
+
+ private:
+  Plan& plan_;
+  int alignment_ = 1;
+};
+
+}  // namespace fascicle::engine

@@ -1,0 +1,23 @@
+// Backpropagation through time adds one term to the gradient at each step. In float32 the error of such a sum grows
+// with its length, to 1% at two million steps. So a long sum is split in two: after each block of steps the gradient is
+// added to a second vector, the totals, and keeps only what that addition rounded off. At the end the two are joined.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "engine/ir/program.hpp"
+
+namespace fascicle::engine {
+
+constexpr int steps_in_a_block = 1024;
+
+/// Whether a unit of this sweep adds so many steps to its gradient that it needs the totals.
+inline bool has_long_sums(const Sweep& sweep) {
+  const Job& job = sweep.job;
+  if (sweep.pass->outer.empty() || job.descends != 0 || job.length == 1) return false;
+  const int sequences = std::min(job.slice, job.end - job.first);
+  return divide_up<std::int64_t>(sequences, sweep.placement.turn()) * job.length > std::int64_t{8} * steps_in_a_block;
+}
+
+}  // namespace fascicle::engine

@@ -1,0 +1,28 @@
+#include "engine/ir/placement.hpp"
+
+#include <algorithm>
+
+namespace fascicle::engine {
+
+LinkMix link_mix(const Plan& plan) {
+  std::size_t dense = 0;
+  std::size_t widest = 0;
+  for (const LinkGroup& group : plan.summary.groups) {
+    dense += group.dense_links;
+    widest = std::max(widest, group.dense_links);
+  }
+  return {.mostly_listed = 2 * dense < plan.summary.links, .most_dense_links = widest};
+}
+
+int mixed_slice(const Job& job, int wanted_units) {
+  constexpr int whole_turns = 256;      // a multiple of the samples that any device takes at once
+  constexpr int longest_sum = 1 << 16;  // samples; a longer sum in float32 loses accuracy
+  const int slices = std::max(divide_up(wanted_units, job.weights.instances), job.batch / longest_sum);
+  return round_up(divide_up(job.batch, slices), whole_turns);
+}
+
+std::string name_of(Lanes lanes) {
+  return lanes == Lanes::instances ? "instances" : lanes == Lanes::samples ? "samples" : "neurons";
+}
+
+}  // namespace fascicle::engine

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engine/ir/steps.hpp"
+#include "fascicle/network.hpp"
+
+namespace fascicle::engine {
+
+/// Checks an activation and gives its compiled form. Softmax compiles to the identity, ahead of its own step.
+Function compile(const Activation& activation);
+
+inline bool is_softmax(const Neurons& group) {
+  return !group.activation.empty() && group.activation.front().kind == "softmax";
+}
+
+}  // namespace fascicle::engine

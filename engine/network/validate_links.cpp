@@ -1,0 +1,151 @@
+// What each form of `Links` asks of its groups, and how many links and weights it has.
+
+#include "engine/network/validate_links.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "engine/runtime/fail.hpp"
+
+namespace fascicle::engine {
+namespace {
+
+constexpr std::size_t max_delay = 65535;
+
+std::size_t check_pairs(const Links& links, const Neurons& from, const Neurons& to) {
+  if (links.window || links.pool != Pool::none) fail("pairs take no window and no pool");
+  for (const auto [source, target] : *links.pairs) {
+    if (source < from.size && target < to.size) continue;
+    fail("the pair [{}, {}] is out of range: sources go from 0 to {} and targets from 0 to {}", source, target,
+         from.size - 1, to.size - 1);
+  }
+  return links.pairs->size();
+}
+
+EntrySize check_window(const Links& links, const Neurons& from, const Neurons& to, Outline::Entry& entry) {
+  const Neurons& under = links.transposed ? to : from;
+  const Neurons& over = links.transposed ? from : to;
+  if (const Extent places = links.window->places(under.grid); places != over.grid) {
+    fail("the window has {} places on the {} grid of \"{}\", but the grid of \"{}\" is {}", fmt::join(places, "x"),
+         fmt::join(under.grid, "x"), under.name, over.name, fmt::join(over.grid, "x"));
+  }
+  const double taps = static_cast<double>(links.window->size[0]) * static_cast<double>(links.window->size[1]);
+  const double each = taps * (links.pool == Pool::none ? static_cast<double>(under.channels()) : 1);
+  if (std::max(each * static_cast<double>(over.size), taps * static_cast<double>(under.channels())) > 2e9) {
+    fail("the window passes the limit of 2e9 links");
+  }
+  entry.sliding = sliding_of(*links.window, under.grid, under.channels(), over.channels());
+  if (links.pool != Pool::none && from.channels() != to.channels()) {
+    fail("a pooling keeps the {} channels of its source, but its target has {}", from.channels(), to.channels());
+  }
+  const auto links_each = static_cast<std::size_t>(each);
+  return {links_each * over.size, links_each * over.channels()};
+}
+
+void check_pool(const Links& links, const Neurons& to) {
+  if (!links.weights.empty() || links.shares) fail("a pool has no weights");
+  const bool local = links.pool == Pool::max || links.pool == Pool::mean;
+  if (local != links.window.has_value()) fail("the pools max and mean take a window, and the others none");
+  const std::size_t size = links.pool == Pool::winner ? 2 : 1;
+  if (!local && to.size != size) fail("this pool gives {} values, but its target has {} neurons", size, to.size);
+}
+
+void check_sharing(const Network& network, const Outline& outline, std::size_t weights) {
+  const Outline::Entry& entry = outline.entries.back();
+  const Links& links = network.links[outline.entries.size() - 1];
+  if (*links.shares + 1 >= outline.entries.size() || *links.shares >= outline.entries.size()) {
+    fail("they share the weights of entry {}, which must be an earlier one, counted from 0", *links.shares);
+  }
+  const Outline::Entry& owner = outline.entries[*links.shares];
+  const Links& owned = network.links[*links.shares];
+  if (owned.shares || owned.pool != Pool::none) fail("entry {} has no weights of its own to share", *links.shares);
+  if (outline.groups[owner.to].input) fail("the weights of a group that settles cannot be shared");
+  if (!links.weights.empty()) fail("links that share weights cannot give their own");
+  if (links.pairs && links.transposed) fail("pairs cannot be transposed; list them the other way round");
+  const Neurons& from = network.neurons[links.transposed ? entry.to : entry.from];
+  const Neurons& owner_from = network.neurons[owner.from];
+  bool alike = links.pairs.has_value() == owned.pairs.has_value() && std::cmp_equal(weights, owner.count) &&
+               links.window.has_value() == owned.window.has_value();
+  if (alike && links.window) {
+    alike = links.window->size == owned.window->size && from.channels() == owner_from.channels() &&
+            (!links.transposed || (links.window == owned.window && from.grid == owner_from.grid));
+  } else if (alike && !links.pairs) {
+    alike = from.size == owner_from.size;
+  }
+  if (!alike) {
+    fail("their {} weights do not have the form of the {} of \"{}->{}\"{}", weights, owner.count, owned.from, owned.to,
+         links.transposed ? ", transposed" : "");
+  }
+}
+
+void set_apart(Outline& outline, Outline::Entry& entry) {
+  if (outline.groups[entry.to].fold != FOLD_SUM) fail("windows, pools and shared weights need targets that sum");
+  entry.apart = outline.groups[entry.from].whole = outline.groups[entry.to].whole = true;
+}
+
+}  // namespace
+
+Sliding sliding_of(const Window& window, Extent grid, std::size_t source_channels, std::size_t channels) {
+  const Extent places = window.places(grid);
+  const auto word = [](std::size_t size) { return static_cast<int>(size); };
+  return {.rows = word(places[0]),
+          .columns = word(places[1]),
+          .channels = word(channels),
+          .source_rows = word(grid[0]),
+          .source_columns = word(grid[1]),
+          .source_channels = word(source_channels),
+          .height = word(window.size[0]),
+          .width = word(window.size[1]),
+          .stride_down = word(window.stride[0]),
+          .stride_across = word(window.stride[1]),
+          .padding_down = word(window.padding[0]),
+          .padding_across = word(window.padding[1]),
+          .reversed = 0,
+          .tap_stride = word(source_channels)};
+}
+
+EntrySize complete_last_entry(const Network& network, Outline& outline) {
+  Outline::Entry& entry = outline.entries.back();
+  entry.owner = static_cast<int>(outline.entries.size()) - 1;
+  const Links& links = network.links[entry.owner];
+  const Neurons& from = network.neurons[entry.from];
+  const Neurons& to = network.neurons[entry.to];
+  Outline::Group& target = outline.groups[entry.to];
+  const bool special = links.window || links.pool != Pool::none || links.shares;
+  if (to.settles > 0 && (entry.from != entry.to || links.delay > 0 || links.pairs || special || target.entries > 0)) {
+    fail("a group that settles takes only one entry: dense links from itself, with no delay");
+  }
+  if (target.input && to.settles == 0) fail("no link may lead into an input");
+  if (links.delay > max_delay) fail("the delay is {}; the limit is {}", links.delay, max_delay);
+  if (links.transposed && !links.shares) fail("only shared weights can be transposed");
+  if (links.pool != Pool::none) check_pool(links, to);
+  for (int e = 0; e < entry.owner && links.pool != Pool::none; ++e) {
+    if (outline.entries[e].to == entry.to && network.links[e].pool != Pool::none)
+      fail("\"{}\" takes one pool, and has one", to.name);
+  }
+  entry.delay = static_cast<int>(links.delay);
+  ++target.entries;
+  target.windowed = target.windowed || links.window;
+
+  EntrySize size{from.size * to.size, from.size * to.size};
+  if (links.pairs) size.links = size.weights = check_pairs(links, from, to);
+  if (links.window) size = check_window(links, from, to, entry);
+  if (to.settles > 0) size.links -= to.size;
+  if (special || to.settles > 0) set_apart(outline, entry);
+  if (links.shares) {
+    check_sharing(network, outline, size.weights);
+    entry.owner = static_cast<int>(*links.shares);
+    set_apart(outline, outline.entries[entry.owner]);
+  }
+  if (links.shares || links.pool != Pool::none) size.weights = 0;
+
+  if (links.weights.empty() || links.weights.size() == size.weights) return size;
+  if (links.pairs) fail("got {} weights for {} pairs", links.weights.size(), size.weights);
+  if (links.window) {
+    fail("got {} weights, but {} kernels of {}x{} need {}", links.weights.size(), to.channels(),
+         fmt::join(links.window->size, "x"), from.channels(), size.weights);
+  }
+  fail("got {} weights, but {} sources x {} targets need {}", links.weights.size(), from.size, to.size, size.weights);
+}
+
+}  // namespace fascicle::engine

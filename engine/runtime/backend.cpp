@@ -1,0 +1,80 @@
+#include "engine/runtime/backend.hpp"
+
+#include "engine/runtime/host_memory.hpp"
+#include "engine/runtime/ranking.hpp"
+
+namespace fascicle::engine {
+namespace {
+
+/// Every call on a batch starts by taking its turn, so this is where a forked process is stopped.
+class ForkCheckedTurns final : public Turns {
+ public:
+  explicit ForkCheckedTurns(Backend& backend) : backend_(backend) {
+    backend.refuse_after_fork();
+    turns_ = backend.turns();
+  }
+
+  void lock() override {
+    backend_.refuse_after_fork();
+    turns_->lock();
+  }
+  void unlock() noexcept override { turns_->unlock(); }
+
+ private:
+  const Backend& backend_;
+  std::unique_ptr<Turns> turns_;
+};
+
+}  // namespace
+
+void Backend::refuse_after_fork() const {
+  if (opened_at_ == fork_depth() || survives_fork()) return;
+  fail(
+      "{} was opened before this process was forked, and its driver does not survive a fork; start worker processes "
+      "with spawn, or give them the device cpu",
+      info().device.name);
+}
+
+void Backend::arrange(const Arrange& how, Address vectors, Address rows, Address positions) {
+  for (int instance = 0; instance < how.layout.instances; ++instance) {
+    float* const row = static_cast<float*>(rows) + std::ptrdiff_t{instance} * how.pitch;
+    float* const vector = static_cast<float*>(vectors) + element_at(how.layout, instance, 0);
+    for (std::ptrdiff_t i = 0; i < how.width; ++i) {
+      float& element = vector[(how.has_table != 0 ? static_cast<int*>(positions)[i] : i) * how.layout.interleave];
+      how.into_vectors != 0 ? element = row[i] : row[i] = element;
+    }
+  }
+}
+
+std::vector<std::size_t> Backend::ranking(Address scores, std::size_t count) {
+  std::vector<float> values(count);
+  download(scores, 0, values);
+  return rank_on_host(values);
+}
+
+Buffer upload_table(Backend& backend, std::span<const int> words) {
+  Buffer table = backend.allocate(words.size());
+  backend.upload({reinterpret_cast<const float*>(words.data()), words.size()}, table.get(), 0);
+  return table;
+}
+
+Launcher::Launcher(Backend& device) : backend(device), turns(std::make_unique<ForkCheckedTurns>(backend)) {}
+
+void Launcher::launch(const Task& task, Call call) {
+  if (floats_ < task.scratch) {
+    require_memory(backend, static_cast<double>(task.scratch), "the signals of this job");
+    floats_ = 0;
+    scratch_.reset();
+    scratch_ = backend.allocate(task.scratch);
+    floats_ = task.scratch;
+  }
+  call.scratch = scratch_.get();
+  task.launch(call);
+}
+
+void require_memory(const Backend& backend, double floats, const std::string& purpose) {
+  const Device& device = backend.info().device;
+  require_memory(device.name, device.memory, floats, purpose);
+}
+
+}  // namespace fascicle::engine

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "engine/ir/program.hpp"
+#include "engine/runtime/fork.hpp"
+
+namespace fascicle::engine {
+
+using Buffer = std::shared_ptr<void>;
+
+/// Keeps a batch's calls in their order, though each may be on another stream. A call holds it as it would a mutex.
+class Turns {
+ public:
+  virtual ~Turns() = default;
+  virtual void lock() {}
+  virtual void unlock() noexcept {}
+};
+
+/// One device. Its work is done in the order in which it was given to a stream, and any thread may give it.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  [[nodiscard]] virtual const DeviceInfo& info() const = 0;
+  [[nodiscard]] virtual Memory memory() const = 0;
+
+  /// Zeros.
+  virtual Buffer allocate(std::size_t floats) = 0;
+  /// On the host, where the device can reach it too; null if there is no such memory.
+  virtual Buffer allocate_mapped(std::size_t /*floats*/) { return nullptr; }
+  /// Both return once the host's floats are no longer needed, or are there.
+  virtual void upload(std::span<const float> from, Address to, std::size_t offset) = 0;
+  virtual void download(Address from, std::size_t offset, std::span<float> to) = 0;
+  virtual void wait() = 0;
+  virtual std::unique_ptr<Turns> turns() { return std::make_unique<Turns>(); }
+
+  // A placement depends on sizes alone, so that the same job always adds up in the same order.
+
+  /// How many instances' weights lie side by side. It holds for all that is done with them.
+  [[nodiscard]] virtual int interleave(const Plan& plan, InstanceCounts instances) const = 0;
+  /// `job` counts the instances on this device, and `instances_in_job` those of all parts.
+  [[nodiscard]] virtual Placement place(const Pass& pass, const Job& job, int instances_in_job,
+                                        const Wishes& wishes) const = 0;
+  [[nodiscard]] virtual MixedPlacement place_mixed(std::span<const Member> members, const Job& job) const = 0;
+  [[nodiscard]] virtual Path describe(const Placement& placement) const = 0;
+  /// Whether a unit that has all of an update's samples also applies the maps, and goes on to the next update.
+  [[nodiscard]] virtual bool runs_updates(const Placement& placement) const = 0;
+  /// Whether a unit would take a mini-batch of several samples at once, so that it can move the weights without
+  /// storing their gradient. The arguments are those of `place`.
+  [[nodiscard]] virtual bool descends_in_one_turn(const Pass& pass, const Job& job, int instances_in_job,
+                                                  const Wishes& wishes) const = 0;
+
+  /// A sweep with several slices, or whose units do not run updates, is given one update at a time, and no maps.
+  virtual Task prepare(const Sweep& sweep) = 0;
+  virtual Task prepare(const Apply& apply) = 0;
+  virtual Task prepare(const Choose& choose) = 0;
+  virtual Task prepare(const MixedSweep& sweep) = 0;
+  /// The same task, where that is faster with its launches recorded and replayed.
+  virtual Task replayable(Task task) { return task; }
+
+  virtual void arrange(const Arrange& how, Address vectors, Address rows, Address positions);
+  /// The indices of the first `count` floats from the lowest to the highest; equals keep their order, NaNs go last.
+  virtual std::vector<std::size_t> ranking(Address scores, std::size_t count);
+
+  /// No GPU driver can be used in a process that was forked after the driver was opened.
+  [[nodiscard]] virtual bool survives_fork() const { return false; }
+  /// Throws in such a process.
+  void refuse_after_fork() const;
+
+ private:
+  int opened_at_ = fork_depth();
+};
+
+/// A table of ints on the device.
+Buffer upload_table(Backend& backend, std::span<const int> words);
+
+/// A batch's hold on its device: the order of its calls, and the scratch that its tasks share.
+class Launcher {
+ public:
+  explicit Launcher(Backend& device);
+  void launch(const Task& task, Call call);
+
+  Backend& backend;
+  std::unique_ptr<Turns> turns;
+
+ private:
+  Buffer scratch_;
+  std::size_t floats_ = 0;
+};
+
+/// Refuses what could not fit even on an empty device.
+void require_memory(const Backend& backend, double floats, const std::string& purpose);
+
+}  // namespace fascicle::engine

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <numbers>
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "engine/ir/steps.hpp"
+
+namespace fascicle::engine {
+
+/// One instance's random numbers for one purpose. The i-th depends on nothing else but the seed.
+class Draws {
+ public:
+  Draws(std::uint64_t seed, int stream, int instance, int time = 0)
+      : seed_(seed), stream_(stream), instance_(instance), time_(time) {}
+
+  unsigned word(int i) {
+    if (i / 4 != block_) {
+      block_ = i / 4;
+      words_ =
+          draw(static_cast<unsigned>(seed_), static_cast<unsigned>(seed_ >> 32U), stream_, instance_, time_, block_);
+    }
+    return words_.word[i % 4];
+  }
+  float between(int i, float low, float high) { return low + (high - low) * unit_interval(word(i)); }
+  int below(int i, int count) { return static_cast<int>(high_product(word(i), count)); }
+
+  /// With mean 0 and deviation 1, by Box and Muller's method. Neighbours are the two sides of one angle.
+  float normal(int i) {
+    const float radius = std::sqrt(-2 * std::log(1 - unit_interval(word(i / 2 * 2))));
+    const float angle = 2 * std::numbers::pi_v<float> * unit_interval(word(i / 2 * 2 + 1));
+    return radius * (i % 2 == 0 ? std::cos(angle) : std::sin(angle));
+  }
+
+  /// 0 to count - 1, shuffled.
+  std::vector<int> order(int count) {
+    std::vector<int> numbers(count);
+    std::iota(numbers.begin(), numbers.end(), 0);
+    for (int i = 1; i < count; ++i) std::swap(numbers[i], numbers[below(i, i + 1)]);
+    return numbers;
+  }
+
+ private:
+  std::uint64_t seed_;
+  int stream_;
+  int instance_;
+  int time_;
+  int block_ = none;
+  Philox words_{};
+};
+
+/// The order in which a group that settles updates its neurons in a round. All instances and samples take the same.
+inline std::vector<int> settling_order(std::uint64_t seed, int round, int size) {
+  return Draws(seed, STREAM_ORDER, 1, round).order(size);
+}
+
+}  // namespace fascicle::engine

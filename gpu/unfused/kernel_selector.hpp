@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "gpu/unfused/weight_grad_plan.hpp"
+
+namespace fascicle::gpu {
+
+/// What differs between two launches of the same step.
+struct Moment {
+  engine::Job job;
+  Place place;
+  Arrays arrays;
+  engine::Address scratch;
+};
+
+/// Each has its kernel, its grid and its step, and needs only the moment.
+using Launches = std::vector<std::function<void(const Moment&)>>;
+
+/// A pass's steps, as in Pass.
+struct Phases {
+  Launches prepare;
+  Launches start;
+  Launches forward;
+  Launches finish;
+  Launches backward;
+  std::vector<Launches> outer_rounds;
+  Launches tally;
+  Launches end_block;  ///< of a long sum; this and the next are empty if the sums are short
+  Launches end_sum;
+};
+
+/// How a sweep under the groups schedule shares out its scratch and its gradient.
+struct Groundwork {
+  Groundwork(Backend& backend, const engine::Sweep& sweep, const Place& given);
+
+  Backend& backend;
+  const engine::Sweep& sweep;
+  Place place;
+  std::int64_t units;
+  std::int64_t units_at_once;  ///< that the scratch holds
+  std::vector<OuterPlan> outer_rounds;
+  std::map<const Fold*, int> learns;  ///< as in Spread
+  engine::Buffer tables;
+  engine::Buffer workspace;  ///< the library's; the sweep's own, as others may be on other streams
+};
+
+/// Picks the kernel and the grid of each step, for when the scratch holds so many units.
+Phases launches_for(const Groundwork& ground, std::int64_t units);
+
+}  // namespace fascicle::gpu
