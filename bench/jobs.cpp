@@ -21,26 +21,26 @@ void time_reading_jobs(benchmark::State& state, const std::filesystem::path& fil
 // The time is that of the iterations and their checks, from the particles' start.
 void time_job_swarm(benchmark::State& state, const std::filesystem::path& file, const std::string& device) {
   const Data features = job_features(read_job_log(file).jobs, History::paper);
-  const JobCourse course(features, usual_course(FeatureSet::paper));
+  const JobTraining study(features, default_job_training(FeatureSet::paper));
   const Data tested =
-      select_features(features, course.network.columns.inputs, first_test_job(features.rows()), features.rows());
-  TrainOptions options = course.train_options("pso");
+      select_features(features, study.network.columns.inputs, first_test_job(features.rows()), features.rows());
+  TrainOptions options = study.train_options("pso");
   if (device == "cpu") options.epochs /= 20;  // to keep a run short
-  Batch batch(course.network, {.device = device});
+  Batch batch(study.network, {.device = device});
 
   TrainOptions first = options;
   first.epochs = 1;
-  train(batch, course.training.input_view(), course.training.target_view(), first);  // compiles the kernels
+  train(batch, study.training.input_view(), study.training.target_view(), first);  // compiles the kernels
   while (state.KeepRunning()) {
     state.PauseTiming();
-    Trainer trainer(batch, course.training.input_view(), course.training.target_view(), options);
+    Trainer trainer(batch, study.training.input_view(), study.training.target_view(), options);
     batch.wait();
     state.ResumeTiming();
     state.counters["seconds"] = trainer.run().seconds;
   }
   state.counters["auc"] = JobForecast(batch.run(tested.input_view()), tested.targets, 0.5).metrics.auc;
   state.SetLabel(fmt::format("{} iterations of {} particles on {} jobs", options.epochs, options.particles,
-                             course.training.rows()));
+                             study.training.rows()));
 }
 
 }  // namespace

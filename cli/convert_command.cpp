@@ -54,7 +54,7 @@ Network averaging_network(const Model& model, const std::vector<std::size_t>& in
 // looks at the file as it is stored.
 void refuse_lossy_replacement(const Arguments& arguments, const std::string& file, std::size_t instances) {
   if (argument_naming(arguments, file) != "MODEL" || !is_safetensors(arguments.text("MODEL"))) return;
-  const Model stored = formats::read_share(arguments.text("MODEL"), {}, formats::best_instance);
+  const Model stored = formats::read_shard(arguments.text("MODEL"), {}, formats::best_instance);
   const bool drops_instances = stored.instances > 1 && stored.instances != instances;
   if (!drops_instances && !stored.training) return;
   throw UsageError(fmt::format("FILE would overwrite MODEL, {}, and lose {}; give it another name", file,

@@ -86,9 +86,9 @@ Option pick_option() {
           "the instance that training found best, the mean of all, each, or one (from 0)", "best"};
 }
 
-formats::Share rows_to_pick(const Arguments& arguments, std::size_t instances, std::size_t best) {
+formats::Shard rows_to_pick(const Arguments& arguments, std::size_t instances, std::size_t best) {
   const std::optional<std::size_t> index = read_pick(arguments, instances, best);
-  return index ? formats::Share{*index, 1} : formats::Share{0, instances};
+  return index ? formats::Shard{*index, 1} : formats::Shard{0, instances};
 }
 
 Pick::Pick(const Arguments& arguments, const Model& model) {
@@ -137,29 +137,29 @@ void make_concrete(const Arguments& arguments, Model& model) {
   model.parameters = batch.parameters();
 }
 
-Path predict(const Arguments& arguments, Job job, Pick pick, const std::function<void(const Outputs&)>& on_outputs,
+Path predict(const Arguments& arguments, Setup setup, Pick pick, const std::function<void(const Outputs&)>& on_outputs,
              const std::function<void(const Data&)>& on_data) {
-  if (pick.kind == Pick::Kind::one && !job.model.parameters.empty()) {
-    if (!job.model.network.faults.empty()) make_concrete(arguments, job.model);
-    job.model = only_instance(job.model, std::exchange(pick.index, 0));
+  if (pick.kind == Pick::Kind::one && !setup.model.parameters.empty()) {
+    if (!setup.model.network.faults.empty()) make_concrete(arguments, setup.model);
+    setup.model = only_instance(setup.model, std::exchange(pick.index, 0));
   }
-  const auto [inputs, targets] = job.data.info().widths;
-  const std::size_t outputs = job.model.network.output_count();
-  const std::size_t instances = job.model.instances;
+  const auto [inputs, targets] = setup.data.info().widths;
+  const std::size_t outputs = setup.model.network.output_count();
+  const std::size_t instances = setup.model.instances;
   const std::size_t rows_to_run = std::max<std::size_t>(chunk_floats / outputs / instances, 1);
   std::size_t rows_to_read = std::max<std::size_t>(chunk_floats / (inputs + targets), 1);
   // Only the reader can cut an image into strips.
-  if (job.data.info().columns.patch[0] > 0) rows_to_read = std::min(rows_to_read, rows_to_run);
-  const bool own_targets = reconstructs(job.model.network);
+  if (setup.data.info().columns.patch[0] > 0) rows_to_read = std::min(rows_to_read, rows_to_run);
+  const bool own_targets = reconstructs(setup.model.network);
 
-  Data data = job.data.read(rows_to_read);
+  Data data = setup.data.read(rows_to_read);
   const double expected_rows = double(data.rows()) * (data.rows() >= rows_to_read ? chunks_in_a_long_file : 1);
-  const BatchOptions options = batch_options(arguments, links_for(job.model, expected_rows));
-  Batch batch = load(std::move(job.model), options);
+  const BatchOptions options = batch_options(arguments, links_for(setup.model, expected_rows));
+  Batch batch = load(std::move(setup.model), options);
   std::optional<Spool> spool;
   if (pick.kind == Pick::Kind::all) spool.emplace(instances);
 
-  for (; data.rows() > 0; data = job.data.read(rows_to_read)) {
+  for (; data.rows() > 0; data = setup.data.read(rows_to_read)) {
     for (std::size_t first = 0, rows = 0; first < data.rows(); first += rows) {
       rows = data.patches ? data.rows() : std::min(rows_to_run, data.rows() - first);
       const std::vector<float> values =

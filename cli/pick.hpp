@@ -33,7 +33,7 @@ struct Pick {
 
 [[nodiscard]] Option pick_option();
 /// The one instance that is picked, or else all.
-[[nodiscard]] formats::Share rows_to_pick(const Arguments& arguments, std::size_t instances, std::size_t best);
+[[nodiscard]] formats::Shard rows_to_pick(const Arguments& arguments, std::size_t instances, std::size_t best);
 
 /// The model must have its `parameters`.
 [[nodiscard]] std::vector<float> parameters_of(const Model& model, std::size_t instance);
@@ -52,7 +52,7 @@ struct Outputs {
 /// Runs all of a job's data in bounded memory, and returns what ran. `on_outputs` gets all rows of one answer, in
 /// order, before those of the next; `on_data` sees each row once. The targets of a network that reconstructs are its
 /// inputs.
-Path predict(const Arguments& arguments, Job job, Pick pick, const std::function<void(const Outputs&)>& on_outputs,
+Path predict(const Arguments& arguments, Setup setup, Pick pick, const std::function<void(const Outputs&)>& on_outputs,
              const std::function<void(const Data&)>& on_data = {});
 
 /// The columns of a table of outputs: with classes, `class` and a score for each; else one for each output.

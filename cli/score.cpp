@@ -31,19 +31,19 @@ void Score::judge(std::span<const float> outputs, std::span<const float> targets
       !(seen_zero_ && seen_minus_one_) && formats::are_classes({truths.data(), {truths.size() / width_, width_}});
   for (std::size_t i = 0; classes_ && i < truths.size(); i += width_) {
     const std::span<const float> row = outputs.subspan(i, width_);
-    verdicts_.push_back({std::uint32_t(formats::class_of(std::span(truths).subspan(i, width_))),
-                         std::uint32_t(formats::class_of(row)), width_ == 1 ? row[0] : row[1] - row[0]});
+    predictions_.push_back({std::uint32_t(formats::class_of(std::span(truths).subspan(i, width_))),
+                            std::uint32_t(formats::class_of(row)), width_ == 1 ? row[0] : row[1] - row[0]});
   }
 }
 
 std::optional<ClassMetrics> Score::metrics() const {
   if (!classes_) return std::nullopt;
-  if (!std::isfinite(mse())) return ClassMetrics{NAN, class_metrics(verdicts_).majority, NAN, NAN, NAN};
-  std::vector<Verdict> verdicts = verdicts_;
+  if (!std::isfinite(mse())) return ClassMetrics{NAN, class_metrics(predictions_).majority, NAN, NAN, NAN};
+  std::vector<Prediction> predictions = predictions_;
   if (width_ == 1 && seen_minus_one_) {
-    for (Verdict& verdict : verdicts) verdict.predicted = verdict.score > 0 ? 1 : 0;
+    for (Prediction& prediction : predictions) prediction.predicted = prediction.score > 0 ? 1 : 0;
   }
-  return class_metrics(std::move(verdicts));
+  return class_metrics(std::move(predictions));
 }
 
 }  // namespace fascicle::cli

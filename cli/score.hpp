@@ -10,7 +10,7 @@
 namespace fascicle::cli {
 
 using studies::ClassMetrics;
-using studies::Verdict;
+using studies::Prediction;
 
 /// How near outputs come to their targets, over rows that arrive a few at a time.
 class Score {
@@ -32,7 +32,7 @@ class Score {
   bool classes_ = true;
   bool seen_zero_ = false;
   bool seen_minus_one_ = false;
-  std::vector<Verdict> verdicts_;
+  std::vector<Prediction> predictions_;
 };
 
 [[nodiscard]] double sum_of_squared_differences(std::span<const float> a, std::span<const float> b);

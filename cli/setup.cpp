@@ -30,11 +30,11 @@ ModelOptions read_model_options(const Arguments& arguments, std::function<Widths
 }
 
 Model open_model(const Arguments& arguments, std::function<Widths(Widths)> complete,
-                 const formats::ChooseShare& choose) {
+                 const formats::ChooseShard& choose) {
   const ModelOptions options = read_model_options(arguments, std::move(complete));
   const std::size_t instances = arguments.has("--instances") ? arguments.count("--instances") : 0;
 
-  Model model = formats::read_share(arguments.text("MODEL"), options, [&](std::size_t count, std::size_t best) {
+  Model model = formats::read_shard(arguments.text("MODEL"), options, [&](std::size_t count, std::size_t best) {
     return instances == 0 || instances == count ? choose(count, best) : formats::best_instance(count, best);
   });
   if (arguments.has("--faults")) read_faults(arguments.text("--faults"), model);
@@ -154,9 +154,9 @@ Options data_options(const std::string& name) {
 
 Model open_model(const Arguments& arguments) { return open_model(arguments, {}, formats::all_instances); }
 
-Share own_instances(std::size_t instances, std::size_t /*best*/) { return ranks().share_of(instances); }
+Shard own_instances(std::size_t instances, std::size_t /*best*/) { return ranks().shard_of(instances); }
 
-Job open_job(const Arguments& arguments, const formats::ChooseShare& choose) {
+Setup open_setup(const Arguments& arguments, const formats::ChooseShard& choose) {
   std::optional<DataReader> data;
   const auto complete = [&](Widths known) {
     return data.emplace(open_data(arguments, known, {}, short_form_is_unsupervised(arguments))).info().widths;

@@ -20,16 +20,16 @@ namespace fascicle::cli {
 [[nodiscard]] Model open_model(const Arguments& arguments);
 
 /// A model and data that fit each other. The model has learnt the data's columns.
-struct Job {
+struct Setup {
   Model model;
   DataReader data;
 };
 
 /// With INPUTS in place of DATA, or for an unsupervised network, the targets are not read. The model has the
 /// parameters of the chosen instances only.
-[[nodiscard]] Job open_job(const Arguments& arguments, const formats::ChooseShare& choose = formats::all_instances);
+[[nodiscard]] Setup open_setup(const Arguments& arguments, const formats::ChooseShard& choose = formats::all_instances);
 /// Chooses this rank's.
-[[nodiscard]] formats::Share own_instances(std::size_t instances, std::size_t best);
+[[nodiscard]] formats::Shard own_instances(std::size_t instances, std::size_t best);
 
 /// How many links it takes to send `rows` through every instance.
 [[nodiscard]] double links_for(const Model& model, double rows);

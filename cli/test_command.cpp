@@ -186,10 +186,10 @@ class Figures {
 
 void test(const Arguments& given) {
   const Arguments arguments = with_model_defaults(given);
-  Job job = open_job(arguments);
-  const Pick pick(arguments, job.model);
+  Setup setup = open_setup(arguments);
+  const Pick pick(arguments, setup.model);
   const bool numbered = pick.kind == Pick::Kind::all;
-  const Network& network = job.model.network;
+  const Network& network = setup.model.network;
   if (network.unsupervised && !reconstructs(network) && !finds_winner(network)) {
     throw Error(
         fmt::format("{}: has no targets, so it needs an output for each input, or a winner", arguments.text("MODEL")));
@@ -200,7 +200,7 @@ void test(const Arguments& given) {
   std::optional<RowFile> rows;
   if (arguments.has("-o")) rows.emplace(arguments.text("-o"), network, numbered);
 
-  Trivial trivial(network, job.data.info());
+  Trivial trivial(network, setup.data.info());
   Figures figures(network);
   std::size_t answer = 0;
   const auto on_outputs = [&](const Outputs& some) {
@@ -209,7 +209,7 @@ void test(const Arguments& given) {
     if (rows) rows->write(some);
   };
   std::optional<States> states = states_of(network);
-  const Path path = predict(arguments, std::move(job), pick, on_outputs, [&](const Data& data) {
+  const Path path = predict(arguments, std::move(setup), pick, on_outputs, [&](const Data& data) {
     if (states && warn_of_other_states(*states, data)) states.reset();
     trivial.add(data);
   });

@@ -20,10 +20,10 @@ namespace {
 using namespace engine;
 
 /// Adds `slices` arrays that lie `pitch` apart, always in the same order.
-void add_slices(const float* parts, std::size_t pitch, int slices, float* sums, std::size_t count, int threads) {
+void reduce_slices(const float* parts, std::size_t pitch, int slices, float* sums, std::size_t count, int threads) {
   constexpr std::size_t piece = 4096;
   const auto pieces = static_cast<std::int64_t>(divide_up(count, piece));
-  in_parallel(threads_for(threads, pieces, slices * piece / 4.0), pieces, [&](std::int64_t task, int, Watch&) {
+  in_parallel(threads_for(threads, pieces, slices * piece / 4.0), pieces, [&](std::int64_t task, int, Cancellation&) {
     const std::size_t first = task * piece;
     const std::size_t end = std::min(count, first + piece);
     std::copy(parts + first, parts + end, sums + first);
@@ -34,23 +34,23 @@ void add_slices(const float* parts, std::size_t pitch, int slices, float* sums, 
 }
 
 /// Turns that take some milliseconds in all.
-int patience_of(const Sweep& sweep) {
-  return 1 + static_cast<int>(4000000 / ((sweep.pass->work() + 1) * sweep.placement.depth));
+int poll_interval_of(const PassOp& pass_op) {
+  return 1 + static_cast<int>(4000000 / ((pass_op.pass->work() + 1) * pass_op.placement.samples_per_lane));
 }
 
-/// As Rank::places has them.
-void find_places(std::span<const float> losses, float* places) {
+/// As SelectArgs::fitness_ranks has them.
+void find_fitness_ranks(std::span<const float> losses, float* fitness_ranks) {
   const std::vector<std::size_t> order = rank_on_host(losses);
   for (std::size_t first = 0, end = 0; first < order.size(); first = end) {
     while (end < order.size() && !is_ahead(losses[order[first]], losses[order[end]])) ++end;
-    for (std::size_t i = first; i < end; ++i) places[order[i]] = static_cast<float>(first + end - 1) / 2;
+    for (std::size_t i = first; i < end; ++i) fitness_ranks[order[i]] = static_cast<float>(first + end - 1) / 2;
   }
 }
 
-Job job_of_member(const Member& member, Job job) {
-  job.weights.length = member.length;
-  job.history = job.fresh != 0 ? member.pass->history : 0;
-  return job;
+PassArgs args_of_member(const MixedPass& member, PassArgs args) {
+  args.weights.length = member.length;
+  args.history = args.zero_history != 0 ? member.pass->history : 0;
+  return args;
 }
 
 class Cpu final : public Backend {
@@ -80,18 +80,19 @@ class Cpu final : public Backend {
   // The CPU's sums must not depend on how a job is cut into parts, so each part is placed as the whole job would be.
 
   [[nodiscard]] int interleave(const Plan& plan, InstanceCounts instances) const override {
-    return choose_interleave(plan, instances.in_job, info_, tuning_);
+    return choose_interleave(plan, instances.global, info_, tuning_);
   }
 
-  [[nodiscard]] Placement place(const Pass& pass, const Job& job, int instances_in_job,
-                                const Wishes& wishes) const override {
-    Job whole = job;
-    whole.weights.instances = instances_in_job;
-    return choose_placement(pass, whole, wishes, info_, tuning_);
+  [[nodiscard]] Placement place(const Pass& pass, const PassArgs& args, int global_instances,
+                                const ScheduleRequest& requested) const override {
+    PassArgs whole = args;
+    whole.weights.instances = global_instances;
+    return choose_placement(pass, whole, requested, info_, tuning_);
   }
 
-  [[nodiscard]] MixedPlacement place_mixed(std::span<const Member> members, const Job& job) const override {
-    return {.lanes = place_member(members.front(), job).lanes, .slice = mixed_slice(job, tuning_.wanted_tasks)};
+  [[nodiscard]] MixedPlacement place_mixed(std::span<const MixedPass> members, const PassArgs& args) const override {
+    return {.lanes = place_member(members.front(), args).lanes,
+            .slice_size = mixed_slice_size(args, tuning_.wanted_tasks)};
   }
 
   [[nodiscard]] Path describe(const Placement& placement) const override {
@@ -100,136 +101,140 @@ class Cpu final : public Backend {
 
   [[nodiscard]] bool runs_updates(const Placement& /*placement*/) const override { return true; }
 
-  [[nodiscard]] bool descends_in_one_turn(const Pass& pass, const Job& job, int instances_in_job,
-                                          const Wishes& wishes) const override {
-    return job.length == 1 && place(pass, job, instances_in_job, wishes).turn() >= job.batch;
+  [[nodiscard]] bool updates_in_one_microbatch(const Pass& pass, const PassArgs& args, int global_instances,
+                                               const ScheduleRequest& requested) const override {
+    return args.sequence_length == 1 && place(pass, args, global_instances, requested).microbatch() >= args.minibatch;
   }
 
-  Task prepare(const Sweep& sweep) override {
-    const Job& job = sweep.job;
-    const std::int64_t units = std::int64_t{tile_count(job.weights)} * job.slices;
-    const int updates = job.slices > 1 ? 1 : divide_up(job.end - job.first, job.batch);
-    const double vectors = static_cast<double>(sweep.pass->work()) * job.length * job.slice * updates /
-                           (sweep.placement.lanes == Lanes::instances ? 1 : kernels_.lanes);
-    const int threads = threads_for(sweep.placement.threads, units, vectors);
+  Task prepare(const PassOp& pass_op) override {
+    const PassArgs& args = pass_op.args;
+    const std::int64_t units = std::int64_t{packet_count(args.weights)} * args.slices;
+    const int updates = args.slices > 1 ? 1 : divide_up(args.end - args.first, args.minibatch);
+    const double vectors = static_cast<double>(pass_op.pass->work()) * args.sequence_length * args.slice_size *
+                           updates / (pass_op.placement.lanes == Lanes::instances ? 1 : kernels_.lanes);
+    const int threads = threads_for(pass_op.placement.threads, units, vectors);
     // The scratch holds each thread's workspace, and then each slice's gradient and losses.
-    const std::size_t workspace = workspace_floats(sweep);
+    const std::size_t workspace = workspace_floats(pass_op);
     const std::size_t gradient =
-        sweep.pass->outer.empty()
+        pass_op.pass->weight_grads.empty()
             ? 0
-            : element_count({job.weights.instances, job.weights.length, job.weights.interleave, 0});
-    const std::size_t part = job.slices == 1 ? 0 : round_up<std::size_t>(gradient + job.weights.instances, 16);
+            : element_count({args.weights.instances, args.weights.length, args.weights.interleave, 0});
+    const std::size_t part = args.slices == 1 ? 0 : round_up<std::size_t>(gradient + args.weights.instances, 16);
 
-    const int patience = patience_of(sweep);
+    const int poll_interval = poll_interval_of(pass_op);
 
     const auto launch = [=, this](const Call& call) {
-      const int slices = sweep.job.slices;
+      const int slices = pass_op.args.slices;
       auto* const scratch = static_cast<float*>(call.scratch);
       float* const parts = scratch + threads * workspace;
-      auto* const gradients = static_cast<float*>(sweep.operands.vectors[GRADIENT]);
-      auto* const losses = static_cast<float*>(sweep.job.scalars > 0 ? sweep.operands.scalars : call.outputs);
-      in_parallel(threads, units, [&](std::int64_t task, int thread, Watch& watch) {
+      auto* const gradients = static_cast<float*>(pass_op.operands.vectors[GRADIENT]);
+      auto* const losses = static_cast<float*>(pass_op.args.scalars > 0 ? pass_op.operands.scalars : call.outputs);
+      in_parallel(threads, units, [&](std::int64_t task, int thread, Cancellation& cancellation) {
         const auto slice = static_cast<int>(task % slices);
         float* const own = parts + slice * part;
-        kernels_.sweep(sweep, call,
-                       {static_cast<int>(task / slices), slice, scratch + thread * workspace,
-                        slices > 1 ? own : gradients, slices > 1 ? own + gradient : losses, watch, patience});
+        kernels_.run_pass(
+            pass_op, call,
+            {static_cast<int>(task / slices), slice, scratch + thread * workspace, slices > 1 ? own : gradients,
+             slices > 1 ? own + gradient : losses, cancellation, poll_interval});
       });
       if (slices == 1) return;
-      add_slices(parts, part, slices, gradients, gradient, threads);
-      if (sweep.pass->tally != TALLY_NOTHING)
-        add_slices(parts + gradient, part, slices, losses, sweep.job.weights.instances, threads);
+      reduce_slices(parts, part, slices, gradients, gradient, threads);
+      if (pass_op.pass->metric != METRIC_NONE)
+        reduce_slices(parts + gradient, part, slices, losses, pass_op.args.weights.instances, threads);
     };
-    return {launch, threads * workspace + job.slices * part};
+    return {launch, threads * workspace + args.slices * part};
   }
 
-  Task prepare(const Apply& apply) override {
-    const Layout& layout = apply.map.layout;
-    const bool whole = apply.map.sums != none || is_instance_rule(apply.map.rule);
+  Task prepare(const RuleOp& rule_op) override {
+    const Layout& layout = rule_op.rule_args.layout;
+    const bool whole = rule_op.rule_args.sums != none || is_instance_rule(rule_op.rule_args.rule);
     const int piece = whole ? std::max(layout.length, 1) : 16384;
     const int pieces = std::max(divide_up(layout.length, piece), 1);
-    const std::int64_t tasks = std::int64_t{tile_count(layout)} * pieces;
-    const double work = is_instance_rule(apply.map.rule)
+    const std::int64_t tasks = std::int64_t{packet_count(layout)} * pieces;
+    const double work = is_instance_rule(rule_op.rule_args.rule)
                             ? 50
                             : 8.0 * std::min(piece, layout.length) * layout.interleave / kernels_.lanes;
-    return {[=, this, threads = threads_for(apply.threads, tasks, work)](const Call&) {
-      in_parallel(threads, tasks, [&](std::int64_t task, int, Watch&) {
+    return {[=, this, threads = threads_for(rule_op.threads, tasks, work)](const Call&) {
+      in_parallel(threads, tasks, [&](std::int64_t task, int, Cancellation&) {
         const int first = static_cast<int>(task % pieces) * piece;
-        kernels_.map(apply.map, apply.operands, static_cast<int>(task / pieces), first,
-                     first + std::min(piece, apply.map.layout.length - first));
+        kernels_.apply_rule(rule_op.rule_args, rule_op.operands, static_cast<int>(task / pieces), first,
+                            first + std::min(piece, rule_op.rule_args.layout.length - first));
       });
     }};
   }
 
-  Task prepare(const Choose& choose) override {
-    return {[rank = choose.rank, scalars = static_cast<float*>(choose.operands.scalars)](const Call&) {
-      const auto row = [&](int number, int group) {
-        return scalars + std::ptrdiff_t{number} * rank.stride + std::ptrdiff_t{group} * rank.group;
+  Task prepare(const SelectOp& select_op) override {
+    return {[select_args = select_op.select_args,
+             scalars = static_cast<float*>(select_op.operands.scalars)](const Call&) {
+      const auto row = [&](int number, int swarm) {
+        return scalars + std::ptrdiff_t{number} * select_args.stride + std::ptrdiff_t{swarm} * select_args.swarm_size;
       };
-      for (int group = 0; group < rank.groups; ++group) {
-        float* const records = row(RECORD, group);
-        for (int i = 0; i < rank.group; ++i) {
-          records[i] = std::min(records[i], row(LOSS, group)[i]);
-          row(CLOCK, group)[i] += 1;
+      for (int swarm = 0; swarm < select_args.swarms; ++swarm) {
+        float* const records = row(RECORD, swarm);
+        for (int i = 0; i < select_args.swarm_size; ++i) {
+          records[i] = std::min(records[i], row(LOSS, swarm)[i]);
+          row(CLOCK, swarm)[i] += 1;
         }
-        row(LEADER, 0)[group] = static_cast<float>(std::min_element(records, records + rank.group) - records);
-        if (rank.places > 0)
-          find_places({row(LOSS, group), static_cast<std::size_t>(rank.group)}, row(rank.places, group));
+        row(LEADER, 0)[swarm] =
+            static_cast<float>(std::min_element(records, records + select_args.swarm_size) - records);
+        if (select_args.fitness_ranks > 0)
+          find_fitness_ranks({row(LOSS, swarm), static_cast<std::size_t>(select_args.swarm_size)},
+                             row(select_args.fitness_ranks, swarm));
       }
     }};
   }
 
   /// Each member is an ordinary sweep, in which the other instances take no room.
-  Task prepare(const MixedSweep& mixed) override {
+  Task prepare(const MixedPassOp& mixed) override {
     struct Own {
-      Sweep sweep;
-      int depth;
-      int patience;
+      PassOp pass_op;
+      int max_delay;
+      int poll_interval;
     };
     auto members = std::make_shared<std::vector<Own>>();
     std::size_t workspace = 0;
     double work = 0;
-    for (const Member& member : mixed.members) {
-      const Job job = job_of_member(member, mixed.job);
-      const Sweep sweep{member.pass,
-                        job,
-                        place_member(member, mixed.job),
-                        {.vectors = {static_cast<float*>(mixed.operands.vectors[0]) + member.weights},
-                         .history = static_cast<float*>(mixed.operands.history) + member.history}};
-      members->push_back({sweep, member.depth, patience_of(sweep)});
-      workspace = std::max(workspace, workspace_floats(sweep));
-      work += static_cast<double>(member.pass->work()) * divide_up(job.rows, sweep.placement.columns);
+    for (const MixedPass& member : mixed.members) {
+      const PassArgs args = args_of_member(member, mixed.args);
+      const PassOp pass_op{member.pass,
+                           args,
+                           place_member(member, mixed.args),
+                           {.vectors = {static_cast<float*>(mixed.operands.vectors[0]) + member.weights},
+                            .history = static_cast<float*>(mixed.operands.history) + member.history}};
+      members->push_back({pass_op, member.max_delay, poll_interval_of(pass_op)});
+      workspace = std::max(workspace, workspace_floats(pass_op));
+      work += static_cast<double>(member.pass->work()) * divide_up(args.rows, pass_op.placement.columns);
     }
-    const int slices = mixed.job.slices;
+    const int slices = mixed.args.slices;
     const std::int64_t count = std::ssize(*members);
     const int threads = threads_for(mixed.threads, count * slices, work / static_cast<double>(count * slices));
     const auto launch = [=, this, awake = static_cast<float*>(mixed.operands.vectors[1])](const Call& call) {
       auto* const scratch = static_cast<float*>(call.scratch);
       auto* const losses = static_cast<float*>(call.outputs);
       float* const parts = scratch + threads * workspace;
-      in_parallel(threads, count * slices, [&](std::int64_t task, int thread, Watch& watch) {
+      in_parallel(threads, count * slices, [&](std::int64_t task, int thread, Cancellation& cancellation) {
         const auto instance = static_cast<int>(task / slices);
         const auto slice = static_cast<int>(task % slices);
-        const auto& [sweep, depth, patience] = (*members)[instance];
-        if (sweep.job.fresh == 0 && depth > 0 && std::exchange(awake[instance], 1) == 0) {
-          std::fill_n(static_cast<float*>(sweep.operands.history), sweep.pass->history, 0.0F);
+        const auto& [pass_op, max_delay, poll_interval] = (*members)[instance];
+        if (pass_op.args.zero_history == 0 && max_delay > 0 && std::exchange(awake[instance], 1) == 0) {
+          std::fill_n(static_cast<float*>(pass_op.operands.history), pass_op.pass->history, 0.0F);
         }
         Call own = call;
-        own.end = sweep.job.end;
-        own.clock %= std::max(depth, 1);
-        kernels_.sweep(sweep, own,
-                       {instance, slice, scratch + thread * workspace, nullptr,
-                        slices > 1 ? parts + slice * count : losses, watch, patience});
+        own.end = pass_op.args.end;
+        own.clock %= std::max(max_delay, 1);
+        kernels_.run_pass(pass_op, own,
+                          {instance, slice, scratch + thread * workspace, nullptr,
+                           slices > 1 ? parts + slice * count : losses, cancellation, poll_interval});
       });
-      const bool tallies = members->front().sweep.pass->tally != TALLY_NOTHING;
-      if (slices > 1 && tallies) add_slices(parts, count, slices, losses, count, threads);
+      const bool has_metric = members->front().pass_op.pass->metric != METRIC_NONE;
+      if (slices > 1 && has_metric) reduce_slices(parts, count, slices, losses, count, threads);
     };
     return {launch, threads * workspace + slices * count};
   }
 
  private:
-  [[nodiscard]] Placement place_member(const Member& member, const Job& job) const {
-    return choose_placement(*member.pass, job_of_member(member, job), {}, info_, tuning_);
+  [[nodiscard]] Placement place_member(const MixedPass& member, const PassArgs& args) const {
+    return choose_placement(*member.pass, args_of_member(member, args), {}, info_, tuning_);
   }
 
   const Kernels& kernels_;

@@ -2,9 +2,9 @@
 // tiling.
 
 /// Asks for weights that will be read only once, well ahead and in the order in which they lie.
-class Stream {
+class Prefetcher {
  public:
-  Stream(const float* first, bool on) : next_(on ? first + ahead : nullptr) {}
+  Prefetcher(const float* first, bool on) : next_(on ? first + ahead : nullptr) {}
 
   HWY_INLINE void advance(int vectors) {
     if (next_ == nullptr) return;
@@ -18,162 +18,169 @@ class Stream {
 };
 
 template <Lanes across>
-HWY_INLINE real starting_sum(Columns<across> at, const Fold& fold, int t) {
-  const real bias = fold.bias == none ? lit(0) : weight_at(at, fold.bias + t);
-  return fold.adds != 0 ? bias + slot_at(at, fold.block.target + t) : bias;
+HWY_INLINE real starting_sum(Columns<across> col, const Contraction& contraction, int t) {
+  const real bias = contraction.bias == none ? lit(0) : weight_at(col, contraction.bias + t);
+  return contraction.accumulate != 0 ? bias + slot_at(col, contraction.links.target + t) : bias;
 }
 
 // The loops over dense blocks are compiled for the `known` folds that need the speed, and once for all others.
-constexpr int any_fold = none;
+constexpr int any_op = none;
 
 template <int known>
-HWY_INLINE real take_link(const Fold& fold, real result, real weight, real signal) {
-  if constexpr (known == FOLD_SUM) return hn::MulAdd(weight, signal, result);
-  const int kind = known == any_fold ? fold.fold : known;
-  return fold_step(kind, result, fold_term(kind, weight, signal));
+HWY_INLINE real take_link(const Contraction& contraction, real result, real weight, real activation) {
+  if constexpr (known == CONTRACT_SUM) return hn::MulAdd(weight, activation, result);
+  const int kind = known == any_op ? contraction.op : known;
+  return contract_combine(kind, result, contract_term(kind, weight, activation));
 }
 
-template <int depth>
-constexpr int most_targets = depth == 1       ? 8
-                             : many_registers ? 4
-                                              : 2;
+template <int samples_per_lane>
+constexpr int max_targets = samples_per_lane == 1 ? 8
+                            : many_registers      ? 4
+                                                  : 2;
 
-// Lanes across columns: a tile of targets by `depth` vectors stays in registers while a run of sources goes by.
-template <int known, Lanes across, int size, int depth>
-HWY_INLINE void fold_run(Columns<across> at, const Fold& fold, int first_source, int count, std::ptrdiff_t position,
-                         Stream& stream, real (&sums)[size][depth]) {
-  constexpr std::ptrdiff_t pitch = across == Lanes::neurons ? 1 : depth * lanes;
-  const std::ptrdiff_t target_stride = fold.block.target_stride;
-  const std::ptrdiff_t source_stride = fold.block.source_stride;
-  const float* source = at.slot(first_source);
+// Lanes across columns: a tile of targets by `samples_per_lane` vectors stays in registers while a run of sources goes
+// by.
+template <int known, Lanes across, int size, int samples_per_lane>
+HWY_INLINE void contract_sources(Columns<across> col, const Contraction& contraction, int first_source, int count,
+                                 std::ptrdiff_t position, Prefetcher& prefetcher,
+                                 real (&sums)[size][samples_per_lane]) {
+  constexpr std::ptrdiff_t pitch = across == Lanes::neurons ? 1 : samples_per_lane * lanes;
+  const std::ptrdiff_t target_stride = contraction.links.target_stride;
+  const std::ptrdiff_t source_stride = contraction.links.source_stride;
+  const float* source = col.slot(first_source);
   for (int k = 0; k < count; ++k, position += source_stride, source += pitch) {
-    if constexpr (across == Lanes::instances) stream.advance(size);
-    real signals[depth];
-    UNROLL_FULLY for (int v = 0; v < depth; ++v) signals[v] = load_column<across>(source + std::ptrdiff_t{v} * lanes);
+    if constexpr (across == Lanes::instances) prefetcher.advance(size);
+    real activations[samples_per_lane];
+    UNROLL_FULLY for (int v = 0; v < samples_per_lane; ++v) activations[v] =
+        load_column<across>(source + std::ptrdiff_t{v} * lanes);
     UNROLL_FULLY for (int t = 0; t < size; ++t) {
-      const real weight = weight_at(at, position + t * target_stride);
-      UNROLL_FULLY for (int v = 0; v < depth; ++v) sums[t][v] = take_link<known>(fold, sums[t][v], weight, signals[v]);
+      const real weight = weight_at(col, position + t * target_stride);
+      UNROLL_FULLY for (int v = 0; v < samples_per_lane; ++v) sums[t][v] =
+          take_link<known>(contraction, sums[t][v], weight, activations[v]);
     }
   }
 }
 
-template <int known, Lanes across, int depth>
-void fold_columns(Columns<across> at, const Fold& given, bool streams) {
-  const Fold fold = given;                   // a copy, which no store can change
-  at.pitch = std::ptrdiff_t{depth} * lanes;  // as it was, but now known
-  const Block& block = fold.block;
-  const bool ends = ends_in_tile(fold, depth);
-  Stream stream(at.weights + std::ptrdiff_t{block.weight} * lanes, streams);
-  by_tiles<known == any_fold ? 1 : most_targets<depth>>(
-      0, block.targets, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
-        real sums[size][depth];
-        if constexpr (known == FOLD_SUM) {
-          start_tile(at, fold, first, sums);
+template <int known, Lanes across, int samples_per_lane>
+void contract_columns(Columns<across> col, const Contraction& given, bool prefetches) {
+  const Contraction contraction = given;                 // a copy, which no store can change
+  col.pitch = std::ptrdiff_t{samples_per_lane} * lanes;  // as it was, but now known
+  const LinkBlock& links = contraction.links;
+  const bool fused_epilogue = fuses_epilogue(contraction, samples_per_lane);
+  Prefetcher prefetcher(col.weights + std::ptrdiff_t{links.weight} * lanes, prefetches);
+  by_tiles<known == any_op ? 1 : max_targets<samples_per_lane>>(
+      0, links.targets, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
+        real sums[size][samples_per_lane];
+        if constexpr (known == CONTRACT_SUM) {
+          start_tile(col, contraction, first, sums);
         } else {
-          EACH_SUM(sum = fold_start(fold.fold));
+          EACH_SUM(sum = contract_identity(contraction.op));
         }
-        fold_run<known>(at, fold, block.source, block.sources, block.weight + first * block.target_stride, stream,
-                        sums);
-        if constexpr (known != FOLD_SUM) {
-          real starts[size][depth];
-          start_tile(at, fold, first, starts);
-          EACH_SUM(sum = fold_end(known, sum) + starts[t][i / lanes % depth]);
-        } else if (ends) {
-          end_tile(at, fold, first, sums);
+        contract_sources<known>(col, contraction, links.source, links.sources,
+                                links.weight + first * links.target_stride, prefetcher, sums);
+        if constexpr (known != CONTRACT_SUM) {
+          real starts[size][samples_per_lane];
+          start_tile(col, contraction, first, starts);
+          EACH_SUM(sum = contract_finish(known, sum) + starts[t][i / lanes % samples_per_lane]);
+        } else if (fused_epilogue) {
+          tile_epilogue(col, contraction, first, sums);
         }
-        EACH_SUM(store(sum, at.slot(block.target + first) + i));
+        EACH_SUM(store(sum, col.slot(links.target + first) + i));
       });
 }
 
-HWY_INLINE bool runs_along_targets(const Block& block) {
-  return block.target_stride == 1 && (block.source_stride != 1 || block.targets > 1);
+HWY_INLINE bool runs_along_targets(const LinkBlock& links) {
+  return links.target_stride == 1 && (links.source_stride != 1 || links.targets > 1);
 }
 
-HWY_INLINE real starting_sums(Columns<Lanes::neurons> at, const Fold& fold, int first, int count) {
-  const real bias = fold.bias == none ? lit(0) : load(at.weights + fold.bias + first, count);
-  return fold.adds != 0 ? bias + load(at.slot(fold.block.target + first), count) : bias;
+HWY_INLINE real starting_sums(Columns<Lanes::neurons> col, const Contraction& contraction, int first, int count) {
+  const real bias = contraction.bias == none ? lit(0) : load(col.weights + contraction.bias + first, count);
+  return contraction.accumulate != 0 ? bias + load(col.slot(contraction.links.target + first), count) : bias;
 }
 
 // Lanes across a target's sources, a few targets at a time.
 template <int known>
-void fold_along_sources(Columns<Lanes::neurons> at, const Fold& fold, bool streams) {
-  const Block block = fold.block;
-  Stream stream(at.weights + block.weight, streams);
-  by_tiles<std::min(lanes, 8)>(0, block.targets, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
+void gemv_along_sources(Columns<Lanes::neurons> col, const Contraction& contraction, bool prefetches) {
+  const LinkBlock links = contraction.links;
+  Prefetcher prefetcher(col.weights + links.weight, prefetches);
+  by_tiles<std::min(lanes, 8)>(0, links.targets, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
     real sums[size];
     UNROLL_FULLY for (int t = 0; t < size; ++t) sums[t] = lit(0);
-    const float* const rows = at.weights + block.weight + std::ptrdiff_t{first} * block.target_stride;
-    by_vectors(block.sources, [&](std::ptrdiff_t k, int count) INLINE_LAMBDA {
-      if (count == lanes) stream.advance(size);
-      const real signal = load(at.slots + block.source + k, count);
+    const float* const rows = col.weights + links.weight + std::ptrdiff_t{first} * links.target_stride;
+    by_vectors(links.sources, [&](std::ptrdiff_t k, int count) INLINE_LAMBDA {
+      if (count == lanes) prefetcher.advance(size);
+      const real activation = load(col.slots + links.source + k, count);
       UNROLL_FULLY for (int t = 0; t < size; ++t) {
-        sums[t] =
-            take_link<known>(fold, sums[t], load(rows + std::ptrdiff_t{t} * block.target_stride + k, count), signal);
+        sums[t] = take_link<known>(contraction, sums[t],
+                                   load(rows + std::ptrdiff_t{t} * links.target_stride + k, count), activation);
       }
     });
-    store(fold_end(known, sum_each<size>(sums)) + starting_sums(at, fold, first, size), at.slots + block.target + first,
-          size);
+    store(contract_finish(known, sum_each<size>(sums)) + starting_sums(col, contraction, first, size),
+          col.slots + links.target + first, size);
   });
 }
 
 // Lanes across the targets, a few sources at a time.
 template <int known>
-void fold_along_targets(Columns<Lanes::neurons> at, const Fold& fold, bool streams) {
-  const Block block = fold.block;
-  float* const sums = at.slots + block.target;
-  by_vectors(block.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
-    store(known == FOLD_SUM ? starting_sums(at, fold, static_cast<int>(t), count) : fold_start(fold.fold), sums + t,
-          count);
+void gemv_along_targets(Columns<Lanes::neurons> col, const Contraction& contraction, bool prefetches) {
+  const LinkBlock links = contraction.links;
+  float* const sums = col.slots + links.target;
+  by_vectors(links.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
+    store(known == CONTRACT_SUM ? starting_sums(col, contraction, static_cast<int>(t), count)
+                                : contract_identity(contraction.op),
+          sums + t, count);
   });
-  Stream stream(at.weights + block.weight, streams);
-  by_tiles<known == FOLD_SUM   ? 8
-           : known == any_fold ? 1
-                               : 2>(0, block.sources, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
-    real signals[size];
-    UNROLL_FULLY for (int k = 0; k < size; ++k) signals[k] = slot_at(at, block.source + first + k);
-    const float* const rows = at.weights + block.weight + std::ptrdiff_t{first} * block.source_stride;
-    by_vectors(block.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
-      if (count == lanes) stream.advance(size);
+  Prefetcher prefetcher(col.weights + links.weight, prefetches);
+  by_tiles<known == CONTRACT_SUM ? 8
+           : known == any_op     ? 1
+                                 : 2>(0, links.sources, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
+    real activations[size];
+    UNROLL_FULLY for (int k = 0; k < size; ++k) activations[k] = slot_at(col, links.source + first + k);
+    const float* const rows = col.weights + links.weight + std::ptrdiff_t{first} * links.source_stride;
+    by_vectors(links.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
+      if (count == lanes) prefetcher.advance(size);
       real sum = load(sums + t, count);
       UNROLL_FULLY for (int k = 0; k < size; ++k) {
-        sum = take_link<known>(fold, sum, load(rows + std::ptrdiff_t{k} * block.source_stride + t, count), signals[k]);
+        sum = take_link<known>(contraction, sum, load(rows + std::ptrdiff_t{k} * links.source_stride + t, count),
+                               activations[k]);
       }
       store(sum, sums + t, count);
     });
   });
-  if constexpr (known == FOLD_SUM) return;
-  by_vectors(block.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
-    store(fold_end(known, load(sums + t, count)) + starting_sums(at, fold, static_cast<int>(t), count), sums + t,
-          count);
+  if constexpr (known == CONTRACT_SUM) return;
+  by_vectors(links.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
+    store(contract_finish(known, load(sums + t, count)) + starting_sums(col, contraction, static_cast<int>(t), count),
+          sums + t, count);
   });
 }
 
-template <Lanes across, int depth>
-void listed_sum(Columns<across> at, const Fold& fold, bool streams) {
-  const Block block = fold.block;
-  Stream stream(at.weights + std::ptrdiff_t{block.weight} * lanes, streams && block.picks == none);
-  for (int t = 0, j = 0; t < block.targets; ++t) {
-    real sums[depth];
-    UNROLL_FULLY for (int v = 0; v < depth; ++v) sums[v] = starting_sum(at.vector(v), fold, t);
-    for (const int end = first_link(at, block, t + 1); j < end; ++j) {
-      if constexpr (across == Lanes::instances) stream.advance(1);
-      const real weight = weight_at(at, link_weight(at, block, j));
-      const int source = entry_at(at, block.links + j);
-      UNROLL_FULLY for (int v = 0; v < depth; ++v) sums[v] = hn::MulAdd(weight, slot_at(at.vector(v), source), sums[v]);
+template <Lanes across, int samples_per_lane>
+void sparse_sum(Columns<across> col, const Contraction& contraction, bool prefetches) {
+  const LinkBlock links = contraction.links;
+  Prefetcher prefetcher(col.weights + std::ptrdiff_t{links.weight} * lanes, prefetches && links.weight_index == none);
+  for (int t = 0, j = 0; t < links.targets; ++t) {
+    real sums[samples_per_lane];
+    UNROLL_FULLY for (int v = 0; v < samples_per_lane; ++v) sums[v] = starting_sum(col.vector(v), contraction, t);
+    for (const int end = first_link(col, links, t + 1); j < end; ++j) {
+      if constexpr (across == Lanes::instances) prefetcher.advance(1);
+      const real weight = weight_at(col, link_weight(col, links, j));
+      const int source = table_int(col, links.source_index + j);
+      UNROLL_FULLY for (int v = 0; v < samples_per_lane; ++v) sums[v] =
+          hn::MulAdd(weight, slot_at(col.vector(v), source), sums[v]);
     }
-    UNROLL_FULLY for (int v = 0; v < depth; ++v) set_slot(at.vector(v), block.target + t, sums[v]);
+    UNROLL_FULLY for (int v = 0; v < samples_per_lane; ++v) set_slot(col.vector(v), links.target + t, sums[v]);
   }
 }
 
 // Neighbouring slots are neighbouring floats however the lanes lie, so one loop for each activation serves them all.
 template <int kind>
-HWY_NOINLINE void activate(Function function, float* values, float* slopes, std::ptrdiff_t count) {
+HWY_NOINLINE void activate(ActivationFn function, float* values, float* derivatives, std::ptrdiff_t count) {
   function.kind = kind;
-  const auto loop = [&](Function known) INLINE_LAMBDA {
+  const auto loop = [&](ActivationFn known) INLINE_LAMBDA {
     by_vectors(count, [&](std::ptrdiff_t i, int used) INLINE_LAMBDA {
-      const Response result = respond(known, load(values + i, used));
+      const Dual result = apply_activation(known, load(values + i, used));
       store(result.y, values + i, used);
-      if (slopes != nullptr) store(result.slope, slopes + i, used);
+      if (derivatives != nullptr) store(result.derivative, derivatives + i, used);
     });
   };
   if (function.limit >= 0) return loop(function);
@@ -185,22 +192,23 @@ HWY_NOINLINE void activate(Function function, float* values, float* slopes, std:
 constexpr std::array activation_loops{FASCICLE_ACTIVATIONS(FASCICLE_AS_LOOP)};
 
 template <Lanes across>
-HWY_INLINE void end_fold(Columns<across> at, const Fold& fold) {
-  const Block& block = fold.block;
-  if (fold.ending == END_TIMES_SLOPE) {
-    float* const errors = at.slot(block.target);
-    const float* const slopes = at.slot(fold.slopes);
-    by_vectors(block.targets * at.pitch, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
-      store(load(errors + i, count) * load(slopes + i, count), errors + i, count);
+HWY_INLINE void apply_epilogue(Columns<across> col, const Contraction& contraction) {
+  const LinkBlock& links = contraction.links;
+  if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE) {
+    float* const deltas = col.slot(links.target);
+    const float* const derivatives = col.slot(contraction.derivatives);
+    by_vectors(links.targets * col.pitch, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
+      store(load(deltas + i, count) * load(derivatives + i, count), deltas + i, count);
     });
   }
-  for (int t = 0; fold.ending == END_ACTIVATE && t < block.targets;) {
-    const Function function = function_at(at, fold, t);
-    const bool idle = function.kind == linear_kind && function.p[0] == 1 && function.limit < 0 && fold.slopes == none;
+  for (int t = 0; contraction.epilogue == EPILOGUE_ACTIVATE && t < links.targets;) {
+    const ActivationFn function = function_at(col, contraction, t);
+    const bool idle =
+        function.kind == linear_kind && function.p[0] == 1 && function.limit < 0 && contraction.derivatives == none;
     if (!idle)
-      activation_loops[function.kind](function, at.slot(block.target + t),
-                                      fold.slopes == none ? nullptr : at.slot(fold.slopes + t),
-                                      function.run * at.pitch);
+      activation_loops[function.kind](function, col.slot(links.target + t),
+                                      contraction.derivatives == none ? nullptr : col.slot(contraction.derivatives + t),
+                                      function.run * col.pitch);
     t += function.run;
   }
 }

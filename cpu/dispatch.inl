@@ -2,68 +2,73 @@
 
 /// Any fold, a target at a time.
 template <Lanes across>
-HWY_NOINLINE void plain_fold(Columns<across> at, const Fold& fold, int depth) {
-  if (across == Lanes::neurons && (fold.fold == POOL_NEAR || fold.fold == POOL_NEAR_GAUSSIAN)) {
-    return by_vectors(fold.block.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
-      store(pull_at(at, fold, hn::Iota(floats, static_cast<float>(t))), at.slots + fold.block.target + t, count);
+HWY_NOINLINE void contract_generic(Columns<across> col, const Contraction& contraction, int samples_per_lane) {
+  if (across == Lanes::neurons &&
+      (contraction.op == POOL_NEIGHBOURHOOD || contraction.op == POOL_NEIGHBOURHOOD_GAUSSIAN)) {
+    return by_vectors(contraction.links.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
+      store(neighbourhood_at(col, contraction, hn::Iota(floats, static_cast<float>(t))),
+            col.slots + contraction.links.target + t, count);
     });
   }
-  for (int t = 0; t < fold.block.targets; ++t) {
-    for (int v = 0; v < depth; ++v) {
-      const Columns<across> one = at.vector(v);
-      set_slot(one, fold.block.target + t, starting_sum(one, fold, t) + fold_target(one, fold, t));
+  for (int t = 0; t < contraction.links.targets; ++t) {
+    for (int v = 0; v < samples_per_lane; ++v) {
+      const Columns<across> one = col.vector(v);
+      set_slot(one, contraction.links.target + t,
+               starting_sum(one, contraction, t) + contract_target(one, contraction, t));
     }
   }
 }
 
-template <int known, Lanes across, int depth>
-HWY_INLINE void dense_fold(Columns<across> at, const Fold& fold, bool streams) {
+template <int known, Lanes across, int samples_per_lane>
+HWY_INLINE void contract_dense(Columns<across> col, const Contraction& contraction, bool prefetches) {
   if constexpr (across != Lanes::neurons) {
-    fold_columns<known, across, depth>(at, fold, streams);
-  } else if (runs_along_targets(fold.block)) {
-    fold_along_targets<known>(at, fold, streams);
-  } else if constexpr (known == FOLD_SUM || known == FOLD_DISTANCE) {
-    fold_along_sources<known>(at, fold, streams);
+    contract_columns<known, across, samples_per_lane>(col, contraction, prefetches);
+  } else if (runs_along_targets(contraction.links)) {
+    gemv_along_targets<known>(col, contraction, prefetches);
+  } else if constexpr (known == CONTRACT_SUM || known == CONTRACT_DISTANCE) {
+    gemv_along_sources<known>(col, contraction, prefetches);
   } else {
-    plain_fold(at, fold, 1);
+    contract_generic(col, contraction, 1);
   }
 }
 
-template <Lanes across, int depth>
-void run_fold(Columns<across> at, const Fold& fold, bool streams) {
-  constexpr int max_over_min = FOLD_MAX + FOLD_CLIPS;
-  if (is_dense(fold.block) && fold.fold == FOLD_SUM) {
-    dense_fold<FOLD_SUM, across, depth>(at, fold, streams);
-    if (ends_in_tile(fold, depth)) return;
-  } else if (is_listed(fold.block)) {
-    fold.fold == FOLD_SUM ? listed_sum<across, depth>(at, fold, streams) : plain_fold(at, fold, depth);
-  } else if (is_windowed(fold.block)) {
-    run_window<across, depth>(at, fold);
-  } else if (is_pool(fold)) {
-    plain_fold(at, fold, depth);
-  } else if (fold.fold == FOLD_DISTANCE) {
-    dense_fold<FOLD_DISTANCE, across, depth>(at, fold, streams);
-  } else if (fold.fold == max_over_min) {
-    dense_fold<max_over_min, across, depth>(at, fold, streams);
+template <Lanes across, int samples_per_lane>
+void run_contraction(Columns<across> col, const Contraction& contraction, bool prefetches) {
+  constexpr int max_over_min = CONTRACT_MAX + COMBINE_MIN;
+  if (is_dense(contraction.links) && contraction.op == CONTRACT_SUM) {
+    contract_dense<CONTRACT_SUM, across, samples_per_lane>(col, contraction, prefetches);
+    if (fuses_epilogue(contraction, samples_per_lane)) return;
+  } else if (is_sparse(contraction.links)) {
+    contraction.op == CONTRACT_SUM ? sparse_sum<across, samples_per_lane>(col, contraction, prefetches)
+                                   : contract_generic(col, contraction, samples_per_lane);
+  } else if (is_windowed(contraction.links)) {
+    run_window<across, samples_per_lane>(col, contraction);
+  } else if (is_pool(contraction)) {
+    contract_generic(col, contraction, samples_per_lane);
+  } else if (contraction.op == CONTRACT_DISTANCE) {
+    contract_dense<CONTRACT_DISTANCE, across, samples_per_lane>(col, contraction, prefetches);
+  } else if (contraction.op == max_over_min) {
+    contract_dense<max_over_min, across, samples_per_lane>(col, contraction, prefetches);
   } else {
-    dense_fold<any_fold, across, depth>(at, fold, streams);
+    contract_dense<any_op, across, samples_per_lane>(col, contraction, prefetches);
   }
-  end_fold(at, fold);
+  apply_epilogue(col, contraction);
 }
 
-template <Lanes across, int depth>
-void add_outer(Columns<across> at, const Block& block, real scale, float* vector) {
+template <Lanes across, int samples_per_lane>
+void add_weight_grad(Columns<across> col, const LinkBlock& links, real scale, float* vector) {
   constexpr std::ptrdiff_t step = across == Lanes::instances ? lanes : 1;
-  if (is_dense(block)) return dense_outer<depth>(at, Rows(block), scale, vector + block.weight * step);
-  if (is_windowed(block)) return window_outer(at, depth, block, scale, vector);
-  for (int t = 0, j = 0; t < block.targets; ++t) {
-    for (const int end = first_link(at, block, t + 1); j < end; ++j) {
-      const int source = entry_at(at, block.links + j);
+  if (is_dense(links))
+    return dense_weight_grad<samples_per_lane>(col, Rows(links), scale, vector + links.weight * step);
+  if (is_windowed(links)) return window_weight_grad(col, samples_per_lane, links, scale, vector);
+  for (int t = 0, j = 0; t < links.targets; ++t) {
+    for (const int end = first_link(col, links, t + 1); j < end; ++j) {
+      const int source = table_int(col, links.source_index + j);
       real sum = lit(0);
-      UNROLL_FULLY for (int v = 0; v < depth; ++v) {
-        sum = hn::MulAdd(slot_at(at.vector(v), block.target + t), slot_at(at.vector(v), source), sum);
+      UNROLL_FULLY for (int v = 0; v < samples_per_lane; ++v) {
+        sum = hn::MulAdd(slot_at(col.vector(v), links.target + t), slot_at(col.vector(v), source), sum);
       }
-      add_to_weight<across>(sum, scale, vector, link_weight(at, block, j));
+      add_to_weight<across>(sum, scale, vector, link_weight(col, links, j));
     }
   }
 }

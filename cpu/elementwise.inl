@@ -1,27 +1,28 @@
 // The steps that know which samples a unit's columns hold.
 
 /// The samples of a turn, and the caller's arrays. With lanes across neurons it shows one sample at a time.
-template <Lanes across, int depth>
-class Mover {
+template <Lanes across, int samples_per_lane>
+class SampleSteps {
  public:
   static constexpr int width = across == Lanes::neurons ? 1 : lanes;
-  static constexpr int columns = width * depth;
+  static constexpr int columns = width * samples_per_lane;
   static constexpr int interleave = across == Lanes::instances ? lanes : 1;
   static constexpr int samples = columns / interleave;
 
-  Mover(const Sweep& sweep, const Job& job, const Call& call, int first_instance, float* history)
-      : job_(job),
+  SampleSteps(const PassOp& pass_op, const PassArgs& args, const Call& call, int first_instance, float* history)
+      : args_(args),
         call_(call),
-        order_(static_cast<const int*>(sweep.operands.order)),
-        scalars_(static_cast<const float*>(sweep.operands.scalars)),
+        order_(static_cast<const int*>(pass_op.operands.order)),
+        scalars_(static_cast<const float*>(pass_op.operands.scalars)),
         history_(history),
         first_instance_(first_instance),
-        instances_(std::min(interleave, job.weights.instances - first_instance)) {}
+        instances_(std::min(interleave, args.weights.instances - first_instance)) {}
 
   [[nodiscard]] int instances() const { return instances_; }
 
   [[nodiscard]] real scalar(int row) const {
-    const float* const first = scalars_ + std::ptrdiff_t{row} * scalar_stride(job_.weights.instances) + first_instance_;
+    const float* const first =
+        scalars_ + std::ptrdiff_t{row} * scalar_stride(args_.weights.instances) + first_instance_;
     return interleave > 1 ? load(first, instances_) : lit(*first);
   }
 
@@ -30,54 +31,54 @@ class Mover {
     first_ = first;
     sequences_ = sequences;
     time_ = time;
-    if (job_.length == 1 && job_.shuffled == 0 && sequences == samples) {
+    if (args_.sequence_length == 1 && args_.shuffled == 0 && sequences == samples) {
       std::iota(rows_.begin(), rows_.end(), std::ptrdiff_t{first});
-      std::fill_n(counts_.begin(), samples, 1.0F);
+      std::fill_n(valid_.begin(), samples, 1.0F);
       return;
     }
     for (int c = 0; c < samples; ++c) {
-      const int row = shuffled(first + std::min(c, sequences - 1)) * job_.length + time;
-      rows_[c] = std::min(row, job_.rows - 1);
-      counts_[c] = c < sequences && row < job_.rows ? 1 : 0;
+      const int row = shuffled(first + std::min(c, sequences - 1)) * args_.sequence_length + time;
+      rows_[c] = std::min(row, args_.rows - 1);
+      valid_[c] = c < sequences && row < args_.rows ? 1 : 0;
     }
   }
 
-  void run(Columns<across> at, const Compare compare) const {
-    const Table targets = table(call_.targets, job_.outputs, job_.own_targets != 0);
+  void run(Columns<across> col, const LossStep loss_step) const {
+    const Table targets = table(call_.targets, args_.outputs, args_.own_targets != 0);
     if constexpr (across == Lanes::neurons) {
-      if (compare.count >= lanes / 2 && compare.slots.table == none && compare.columns.table == none &&
-          compare.scaling == none) {
-        const float* const given = compare.given == none ? &cell(targets, 0, 0, 0) : at.slot(compare.given);
-        return by_vectors(compare.count, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
-          compare_output(Neighbours{at, count}, compare, static_cast<int>(i),
-                         load(given + compare.columns.first + i, count), counts(0));
+      if (loss_step.count >= lanes / 2 && loss_step.slots.table == none && loss_step.columns.table == none &&
+          loss_step.scaling == none) {
+        const float* const given = loss_step.given == none ? &cell(targets, 0, 0, 0) : col.slot(loss_step.given);
+        return by_vectors(loss_step.count, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
+          output_loss(Neighbours{col, count}, loss_step, static_cast<int>(i),
+                      load(given + loss_step.columns.first + i, count), valid(0));
         });
       }
     }
-    for (int i = 0; i < compare.count; ++i) {
-      const int column = index_at(at, compare.columns, i);
-      UNROLL_FULLY for (int v = 0; v < depth; ++v) {
+    for (int i = 0; i < loss_step.count; ++i) {
+      const int column = index_at(col, loss_step.columns, i);
+      UNROLL_FULLY for (int v = 0; v < samples_per_lane; ++v) {
         const real given =
-            compare.given == none ? read(targets, v, column) : slot_at(at.vector(v), compare.given + column);
-        compare_output(at.vector(v), compare, i, given, counts(v));
+            loss_step.given == none ? read(targets, v, column) : slot_at(col.vector(v), loss_step.given + column);
+        output_loss(col.vector(v), loss_step, i, given, valid(v));
       }
     }
   }
 
-  void run(Columns<across> at, const Move& move) const {
+  void run(Columns<across> col, const Move& move) const {
     switch (move.kind) {
       case MOVE_LOAD:
-      case MOVE_LOAD_TARGETS: return load_rows(at, move);
-      case MOVE_STORE: return store_outputs(at, move);
-      case MOVE_FILL: std::fill_n(at.slot(move.slots.first), std::ptrdiff_t{move.count} * columns, move.value); return;
-      case MOVE_COPY: return copy(at, move, at.slots, true);
-      case MOVE_RECALL:
-      case MOVE_REMEMBER: break;
-      default: return change(at, move);
+      case MOVE_LOAD_TARGETS: return load_rows(col, move);
+      case MOVE_STORE: return store_outputs(col, move);
+      case MOVE_FILL: std::fill_n(col.slot(move.slots.first), std::ptrdiff_t{move.count} * columns, move.value); return;
+      case MOVE_COPY: return copy(col, move, col.slots, true);
+      case MOVE_LOAD_HISTORY:
+      case MOVE_STORE_HISTORY: break;
+      default: return in_place(col, move);
     }
-    const int row = ring_row(job_, move, time_);
-    if (row != none) return copy(at, move, history_ + std::ptrdiff_t{row} * columns, move.kind == MOVE_RECALL);
-    std::fill_n(at.slot(move.slots.first), std::ptrdiff_t{move.count} * columns, 0.0F);
+    const int row = ring_row(args_, move, time_);
+    if (row != none) return copy(col, move, history_ + std::ptrdiff_t{row} * columns, move.kind == MOVE_LOAD_HISTORY);
+    std::fill_n(col.slot(move.slots.first), std::ptrdiff_t{move.count} * columns, 0.0F);
   }
 
  private:
@@ -89,17 +90,17 @@ class Mover {
   };
 
   [[nodiscard]] HWY_INLINE int shuffled(int sequence) const {
-    if (job_.shuffled <= 1) return job_.shuffled == 0 ? sequence : order_[sequence];
-    return order_[sequence / job_.shuffled] * job_.shuffled + sequence % job_.shuffled;
+    if (args_.shuffled <= 1) return args_.shuffled == 0 ? sequence : order_[sequence];
+    return order_[sequence / args_.shuffled] * args_.shuffled + sequence % args_.shuffled;
   }
 
   [[nodiscard]] Table table(Address array, int row_pitch, bool own) const {
-    const std::ptrdiff_t pitch = own ? std::ptrdiff_t{job_.rows} * row_pitch : 0;
+    const std::ptrdiff_t pitch = own ? std::ptrdiff_t{args_.rows} * row_pitch : 0;
     return {static_cast<float*>(array) + first_instance_ * pitch, pitch, row_pitch};
   }
 
-  [[nodiscard]] HWY_INLINE real counts(int v) const {
-    return across == Lanes::samples ? load(&counts_[v * width]) : lit(counts_[v]);
+  [[nodiscard]] HWY_INLINE real valid(int v) const {
+    return across == Lanes::samples ? load(&valid_[v * width]) : lit(valid_[v]);
   }
   /// A column's sample in the turn, and its instance in the unit.
   [[nodiscard]] HWY_INLINE int sample_of(int column) const { return column / interleave; }
@@ -119,8 +120,8 @@ class Mover {
   }
 
   void load_inputs(float* slots, std::ptrdiff_t count) const {
-    const Table inputs = table(call_.inputs, job_.inputs, job_.own_inputs != 0);
-    for (std::ptrdiff_t v = 0; v < depth; ++v) {
+    const Table inputs = table(call_.inputs, args_.inputs, args_.own_inputs != 0);
+    for (std::ptrdiff_t v = 0; v < samples_per_lane; ++v) {
       if (across == Lanes::instances && inputs.instance_pitch == 0) {
         const float* const row = &cell(inputs, v, 0, 0);
         for (std::ptrdiff_t i = 0; i < count; ++i) store(lit(row[i]), slots + i * columns + v * width);
@@ -133,8 +134,8 @@ class Mover {
     }
   }
 
-  HWY_NOINLINE void load_patches(float* slots, const Patching patching, const float* images) const {
-    const Sliding& s = patching.window;
+  HWY_NOINLINE void load_patches(float* slots, const PatchGeometry patch_geometry, const float* images) const {
+    const ConvGeometry& s = patch_geometry.window;
     const std::ptrdiff_t run = std::ptrdiff_t{s.width} * s.source_channels;
     const std::ptrdiff_t pitch = std::ptrdiff_t{s.source_columns} * s.source_channels;
     Patch patch{};
@@ -145,13 +146,13 @@ class Mover {
         patch.left += s.stride_across * s.source_channels;
         --left_in_row;
       } else {
-        patch = patch_at(patching, first_instance_ + instance_of(c), row);
+        patch = patch_at(patch_geometry, first_instance_ + instance_of(c), row);
         left_in_row = s.columns - 1 - row % s.columns;
       }
       const float* const image = images + patch.image;
       if (patch.top < 0 || patch.left < 0 || patch.top + s.height > s.source_rows || patch.left + run > pitch) {
         for (int i = 0; i < run * s.height; ++i) {
-          const int found = patch_cell(patching, patch, i);
+          const int found = patch_cell(patch_geometry, patch, i);
           slots[std::ptrdiff_t{i} * columns + c] = found == none ? 0 : image[found];
         }
         continue;
@@ -163,56 +164,56 @@ class Mover {
     }
   }
 
-  void load_rows(Columns<across> at, const Move& move) const {
+  void load_rows(Columns<across> col, const Move& move) const {
     if (move.patches == none) {
-      load_inputs(at.slot(move.slots.first), move.count);
+      load_inputs(col.slot(move.slots.first), move.count);
     } else {
       const auto* const images = static_cast<const float*>(move.kind == MOVE_LOAD ? call_.inputs : call_.targets);
-      load_patches(at.slot(move.slots.first), patching_at(at, move.patches), images);
+      load_patches(col.slot(move.slots.first), patch_geometry_at(col, move.patches), images);
     }
     for (int i = 0; move.scaling != none && i < move.count; ++i) {
-      for (int v = 0; v < depth; ++v) {
+      for (int v = 0; v < samples_per_lane; ++v) {
         const int slot = move.slots.first + i;
-        set_slot(at.vector(v), slot, scaled(at, move.scaling, i, slot_at(at.vector(v), slot)));
+        set_slot(col.vector(v), slot, scaled(col, move.scaling, i, slot_at(col.vector(v), slot)));
       }
     }
   }
 
-  void store_outputs(Columns<across> at, const Move& move) const {
-    const Table outputs = table(call_.outputs, job_.stored, true);
-    for (int v = 0; v < depth; ++v) {
+  void store_outputs(Columns<across> col, const Move& move) const {
+    const Table outputs = table(call_.outputs, args_.stored_columns, true);
+    for (int v = 0; v < samples_per_lane; ++v) {
       const int used = across == Lanes::samples ? std::min(width, sequences_ - v * width)
                        : v < sequences_         ? instances_
                                                 : 0;
       for (int i = 0; i < move.count; ++i) {
         float values[lanes];
-        store(unscaled(at, move.scaling, i, slot_at(at.vector(v), index_at(at, move.slots, i))), values);
+        store(unscaled(col, move.scaling, i, slot_at(col.vector(v), index_at(col, move.slots, i))), values);
         for (int lane = 0; lane < used; ++lane) cell(outputs, v, lane, i) = values[lane];
       }
     }
   }
 
-  void copy(Columns<across> at, const Move& move, float* others, bool into_slots) const {
+  void copy(Columns<across> col, const Move& move, float* others, bool into_slots) const {
     const bool whole = move.slots.table == none && move.others.table == none;
     const std::ptrdiff_t run = whole ? move.count : 1;
     for (int i = 0; i < move.count; i += static_cast<int>(run)) {
-      float* const slot = at.slot(index_at(at, move.slots, i));
-      float* const other = others + std::ptrdiff_t{index_at(at, move.others, i)} * columns;
+      float* const slot = col.slot(index_at(col, move.slots, i));
+      float* const other = others + std::ptrdiff_t{index_at(col, move.others, i)} * columns;
       std::copy_n(into_slots ? other : slot, run * columns, into_slots ? slot : other);
     }
   }
 
   void draw(float* chances, const Move& move, int c) const {
     const auto epoch = static_cast<int>(hn::GetLane(scalar(CLOCK)));
-    const int instance = job_.first_instance + first_instance_ + instance_of(c);
+    const int instance = args_.first_instance + first_instance_ + instance_of(c);
     const auto row = static_cast<int>(rows_[sample_of(c)]);
     for (int first = 0; first < move.count; first += 64) {
       float uniform[64];
-      draw_uniform(gibbs_counter(move, instance, epoch, row, first / 4), job_.seed_low, job_.seed_high, uniform);
+      draw_uniform(gibbs_counter(move, instance, epoch, row, first / 4), args_.seed_low, args_.seed_high, uniform);
       if constexpr (across == Lanes::neurons) {
         by_vectors(std::min(64, move.count - first), [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
-          store(choose(below(load(uniform + i), load(chances + first + i, count)), lit(1), lit(0)), chances + first + i,
-                count);
+          store(where(is_less(load(uniform + i), load(chances + first + i, count)), lit(1), lit(0)),
+                chances + first + i, count);
         });
         continue;
       }
@@ -224,47 +225,47 @@ class Mover {
   }
 
   void exchange(float* slots, const Move& move, int c) const {
-    const std::ptrdiff_t place = (first_ + std::min(sample_of(c), sequences_ - 1)) % job_.batch;
-    float* const kept = history_ + place * move.count * interleave + c % interleave;
+    const std::ptrdiff_t index_in_batch = (first_ + std::min(sample_of(c), sequences_ - 1)) % args_.minibatch;
+    float* const kept = history_ + index_in_batch * move.count * interleave + c % interleave;
     const std::ptrdiff_t count = move.count;
-    if (move.kind == MOVE_FETCH) {
+    if (move.kind == MOVE_LOAD_CHAIN) {
       for (std::ptrdiff_t i = 0; i < count; ++i) slots[i * columns] = kept[i * interleave];
     } else if (sample_of(c) < sequences_) {
       for (std::ptrdiff_t i = 0; i < count; ++i) kept[i * interleave] = slots[i * columns];
     }
   }
 
-  HWY_NOINLINE void change(Columns<across> at, const Move& move) const {
-    if (move.kind == MOVE_DRAW || move.kind == MOVE_FETCH || move.kind == MOVE_KEEP) {
+  HWY_NOINLINE void in_place(Columns<across> col, const Move& move) const {
+    if (move.kind == MOVE_BERNOULLI || move.kind == MOVE_LOAD_CHAIN || move.kind == MOVE_STORE_CHAIN) {
       for (int c = 0; c < columns; ++c) {
-        float* const slots = at.slot(move.slots.first) + c;
-        move.kind == MOVE_DRAW ? draw(slots, move, c) : exchange(slots, move, c);
+        float* const slots = col.slot(move.slots.first) + c;
+        move.kind == MOVE_BERNOULLI ? draw(slots, move, c) : exchange(slots, move, c);
       }
       return;
     }
-    if (across == Lanes::neurons && move.kind == MOVE_WEIGH) {
-      for (float& value : std::span(at.slot(move.slots.first), move.count)) value *= move.value;
+    if (across == Lanes::neurons && move.kind == MOVE_SCALE) {
+      for (float& value : std::span(col.slot(move.slots.first), move.count)) value *= move.value;
       return;
     }
     for (int i = 0; i < move.count; ++i) {
-      const int slot = index_at(at, move.slots, i);
-      for (int v = 0; v < depth; ++v) {
-        real value = slot_at(at.vector(v), slot);
-        if (move.kind == MOVE_WEIGH) {
-          value = choose(same(counts(v), lit(0)), lit(0), value * lit(move.value));
-        } else if (move.kind == MOVE_FALLING) {
-          const float left = training_left(job_, move, first_ + v * width / interleave, hn::GetLane(scalar(CLOCK)),
+      const int slot = index_at(col, move.slots, i);
+      for (int v = 0; v < samples_per_lane; ++v) {
+        real value = slot_at(col.vector(v), slot);
+        if (move.kind == MOVE_SCALE) {
+          value = where(is_equal(valid(v), lit(0)), lit(0), value * lit(move.value));
+        } else if (move.kind == MOVE_DECAYED_SCALAR) {
+          const float left = training_left(args_, move, first_ + v * width / interleave, hn::GetLane(scalar(CLOCK)),
                                            hn::GetLane(scalar(FALL)));
           value = scalar(move.others.first + i) * lit(left);
         } else {
-          value = pinned(at, move, i, value);
+          value = apply_stuck(col, move, i, value);
         }
-        set_slot(at.vector(v), slot, value);
+        set_slot(col.vector(v), slot, value);
       }
     }
   }
 
-  const Job& job_;
+  const PassArgs& args_;
   const Call& call_;
   const int* order_;
   const float* scalars_;
@@ -275,5 +276,5 @@ class Mover {
   int sequences_ = 0;
   int time_ = 0;
   std::array<std::ptrdiff_t, samples> rows_{};
-  std::array<float, columns> counts_{};
+  std::array<float, columns> valid_{};
 };

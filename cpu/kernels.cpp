@@ -84,7 +84,7 @@ constexpr const char* name = HWY_TARGET == HWY_AVX3        ? "avx512"
                              : HWY_TARGET == HWY_AVX2      ? "avx2"
                              : HWY_TARGET == FASCICLE_NEON ? "neon"
                                                            : "portable";
-constexpr Kernels kernels{name, lanes, run_sweep, run_map};
+constexpr Kernels kernels{name, lanes, run_pass, apply_rule};
 
 }  // namespace
 }  // namespace fascicle::cpu::HWY_NAMESPACE

@@ -1,108 +1,112 @@
 // One unit of a sweep. A *turn* takes as many sequences as the columns hold through the whole pass, so that its signals
 // stay in the cache. The workspace is [slot][depth][lanes], or with lanes across neurons [depth][slot].
 
-template <Lanes across, int depth>
-class Sweeper {
-  using Moves = Mover<across, depth>;
+template <Lanes across, int samples_per_lane>
+class PassRunner {
+  using Moves = SampleSteps<across, samples_per_lane>;
   static constexpr int interleave = Moves::interleave;
 
  public:
-  Sweeper(const Sweep& sweep, const Call& call, const Unit& unit)
-      : sweep_(sweep),
-        pass_(*sweep.pass),
-        job_(job_for(sweep.job, call)),
+  PassRunner(const PassOp& pass_op, const Call& call, const Unit& unit)
+      : pass_op_(pass_op),
+        pass_(*pass_op.pass),
+        args_(args_for_call(pass_op.args, call)),
         unit_(unit),
-        first_instance_(unit.tile * interleave),
-        turn_(sweep.placement.turn()),
-        weights_(static_cast<float*>(sweep.operands.vectors[0]) + element_at(job_.weights, first_instance_, 0)),
-        totals_(has_long_sums(sweep) ? unit.workspace + totals_offset(sweep) : nullptr),
-        at_{unit.workspace, Moves::columns, weights_, pass_.tables.words().data(),
-            static_cast<std::ptrdiff_t>(column_floats(sweep))},
-        moves_(sweep, job_, call, first_instance_,
-               job_.fresh != 0
-                   ? at_.slot(pass_.slots)
-                   : static_cast<float*>(sweep.operands.history) + std::size_t{1} * first_instance_ * job_.history) {}
+        first_instance_(unit.packet * interleave),
+        microbatch_(pass_op.placement.microbatch()),
+        weights_(static_cast<float*>(pass_op.operands.vectors[0]) + element_at(args_.weights, first_instance_, 0)),
+        totals_(has_long_sums(pass_op) ? unit.workspace + totals_offset(pass_op) : nullptr),
+        col_{unit.workspace, Moves::columns, weights_, pass_.tables.words().data(),
+             static_cast<std::ptrdiff_t>(column_floats(pass_op))},
+        moves_(pass_op, args_, call, first_instance_,
+               args_.zero_history != 0
+                   ? col_.slot(pass_.slots)
+                   : static_cast<float*>(pass_op.operands.history) + std::size_t{1} * first_instance_ * args_.history) {
+  }
 
   void run() {
-    streams_ = job_.weights.shared == 0;
-    for (int first = job_.first, end = 0; first < job_.end && !stopped_; first = end) {
-      end = first + std::min(job_.batch, job_.end - first);
-      for (int repeat = 0; repeat < job_.repeats && (repeat == 0 || again()); ++repeat) update(first, end);
+    prefetches_ = args_.weights.broadcast == 0;
+    for (int first = args_.first, end = 0; first < args_.end && !stopped_; first = end) {
+      end = first + std::min(args_.minibatch, args_.end - first);
+      for (int repeat = 0; repeat < args_.repeats && (repeat == 0 || again()); ++repeat) update(first, end);
     }
   }
 
  private:
-  void run(Columns<across> at, const Fold& fold) { run_fold<across, depth>(at, fold, streams_); }
-  void run(Columns<across> at, const Move& move) { moves_.run(at, move); }
-  void run(Columns<across> at, const Compare& compare) { moves_.run(at, compare); }
+  void run(Columns<across> col, const Contraction& contraction) {
+    run_contraction<across, samples_per_lane>(col, contraction, prefetches_);
+  }
+  void run(Columns<across> col, const Move& move) { moves_.run(col, move); }
+  void run(Columns<across> col, const LossStep& loss_step) { moves_.run(col, loss_step); }
 
-  void run(Columns<across> at, const Softmax& softmax) {
-    for (int v = 0; v < depth; ++v) normalise(at.vector(v), softmax);
+  void run(Columns<across> col, const Softmax& softmax) {
+    for (int v = 0; v < samples_per_lane; ++v) apply_softmax(col.vector(v), softmax);
   }
 
-  HWY_NOINLINE void run(Columns<across> at, const Relax& relax) {
-    for (int v = 0; v < depth; ++v) settle(at.vector(v), relax);
+  HWY_NOINLINE void run(Columns<across> col, const HopfieldStep& hopfield) {
+    for (int v = 0; v < samples_per_lane; ++v) settle(col.vector(v), hopfield);
   }
 
-  HWY_NOINLINE void run(Columns<across> at, const Share& share) {
-    for (int t = 0; t < share.block.targets; ++t) {
-      for (int v = 0; v < depth; ++v) share_links(at.vector(v), share, t);
+  HWY_NOINLINE void run(Columns<across> col, const NonSumBackward& non_sum) {
+    for (int t = 0; t < non_sum.links.targets; ++t) {
+      for (int v = 0; v < samples_per_lane; ++v) non_sum_backward(col.vector(v), non_sum, t);
     }
   }
 
-  void take(const Steps& steps, Columns<across> at) {
-    for (const Step& step : steps) take(step, at);
+  void run_steps(const Steps& steps, Columns<across> col) {
+    for (const Step& step : steps) run_steps(step, col);
   }
 
-  void take(const Step& step, Columns<across> at) {
-    std::visit([&](const auto& known) HWY_ATTR { run(at, known); }, step);
+  void run_steps(const Step& step, Columns<across> col) {
+    std::visit([&](const auto& known) HWY_ATTR { run(col, known); }, step);
   }
 
   /// Several samples with lanes across neurons, which have no delays and only dense sums. Those take them together.
-  void take_wide_turn(int first, int samples, real scale, float* sums)
+  void run_gemm_microbatch(int first, int samples, real scale, float* sums)
     requires(across == Lanes::neurons)
   {
     for (const Step& step : pass_.backward.empty() ? pass_.forward : pass_.backward) {
-      const auto* const fold = std::get_if<Fold>(&step);
-      if (fold != nullptr) wide_sum(at_, *fold, samples);
+      const auto* const contraction = std::get_if<Contraction>(&step);
+      if (contraction != nullptr) gemm_sum(col_, *contraction, samples);
       for (int s = 0; s < samples; ++s) {
         moves_.go_to(first + s, 1, 0);
-        fold != nullptr ? end_fold(at_.vector(s), *fold) : take(step, at_.vector(s));
+        contraction != nullptr ? apply_epilogue(col_.vector(s), *contraction) : run_steps(step, col_.vector(s));
       }
     }
-    for (auto block = pass_.outer.begin(), end = block; block != pass_.outer.end(); block = end) {
-      while (end != pass_.outer.end() && end->weight == block->weight) ++end;
-      wide_outer(at_, {block, end}, samples, scale, sums + block->weight);
+    for (auto links = pass_.weight_grads.begin(), end = links; links != pass_.weight_grads.end(); links = end) {
+      while (end != pass_.weight_grads.end() && end->weight == links->weight) ++end;
+      gemm_weight_grad(col_, {links, end}, samples, scale, sums + links->weight);
     }
   }
 
-  void take_turn(int first, int sequences, real scale, float* sums) {
+  void run_microbatch(int first, int sequences, real scale, float* sums) {
     if constexpr (across == Lanes::neurons) {
-      if (sequences > 1) return take_wide_turn(first, sequences, scale, sums);
+      if (sequences > 1) return run_gemm_microbatch(first, sequences, scale, sums);
     }
-    for (int time = 0; time < job_.length && !pass_.forward.empty() && goes_on(); ++time) {
+    for (int time = 0; time < args_.sequence_length && !pass_.forward.empty() && keep_going(); ++time) {
       moves_.go_to(first, sequences, time);
-      if (time == 0) take(pass_.start, at_);
-      take(pass_.forward, at_);
-      streams_ = streams_ && outgrows_cache();
+      if (time == 0) run_steps(pass_.start, col_);
+      run_steps(pass_.forward, col_);
+      prefetches_ = prefetches_ && outgrows_cache();
     }
-    take(pass_.finish, at_);
-    for (int time = job_.length; time-- > 0 && !pass_.backward.empty() && goes_on();) {
+    run_steps(pass_.finish, col_);
+    for (int time = args_.sequence_length; time-- > 0 && !pass_.backward.empty() && keep_going();) {
       moves_.go_to(first, sequences, time);
-      take(pass_.backward, at_);
-      for (const Block& block : pass_.outer) {
-        job_.pulls != 0 ? pull(at_, block, scale, sums) : add_outer<across, depth>(at_, block, scale, sums);
+      run_steps(pass_.backward, col_);
+      for (const LinkBlock& links : pass_.weight_grads) {
+        args_.kohonen_pull != 0 ? kohonen_pull(col_, links, scale, sums)
+                                : add_weight_grad<across, samples_per_lane>(col_, links, scale, sums);
       }
-      if (totals_ != nullptr && ++steps_in_block_ == steps_in_a_block) end_block(sums);
-      streams_ = streams_ && outgrows_cache();
+      if (totals_ != nullptr && ++steps_in_chunk_ == steps_per_chunk) end_chunk(sums);
+      prefetches_ = prefetches_ && outgrows_cache();
     }
   }
 
-  [[nodiscard]] std::ptrdiff_t vector_floats() const { return std::ptrdiff_t{job_.weights.length} * interleave; }
+  [[nodiscard]] std::ptrdiff_t vector_floats() const { return std::ptrdiff_t{args_.weights.length} * interleave; }
 
   /// Moves the sums into the totals, as engine/ir/long_sums.hpp describes.
-  HWY_NOINLINE void end_block(float* sums) {
-    steps_in_block_ = 0;
+  HWY_NOINLINE void end_chunk(float* sums) {
+    steps_in_chunk_ = 0;
     for (std::ptrdiff_t i = 0, count = vector_floats(); i < count; ++i) {
       const float total = totals_[i] + sums[i];
       sums[i] -= total - totals_[i];
@@ -110,73 +114,77 @@ class Sweeper {
     }
   }
 
-  [[nodiscard]] bool goes_on() {
-    if (++unwatched_ < unit_.patience) return !stopped_;
-    unwatched_ = 0;
-    stopped_ = !unit_.watch.goes_on();
+  [[nodiscard]] bool keep_going() {
+    if (++since_poll_ < unit_.poll_interval) return !stopped_;
+    since_poll_ = 0;
+    stopped_ = !unit_.cancellation.keep_going();
     return !stopped_;
   }
 
   [[nodiscard]] bool outgrows_cache() const { return vector_floats() > 1 << 20; }
-  [[nodiscard]] bool again() const { return !hn::AllTrue(floats, same(moves_.scalar(AGAIN), lit(0))); }
+  [[nodiscard]] bool again() const { return !hn::AllTrue(floats, is_equal(moves_.scalar(AGAIN), lit(0))); }
 
   void update(int first, int end) {
-    const auto rows = static_cast<float>(rows_between(job_, first, end));
-    const int apart = across == Lanes::neurons ? turn_ : 1;  // columns that lie one after another
+    const auto rows = static_cast<float>(rows_between(args_, first, end));
+    const int apart = across == Lanes::neurons ? microbatch_ : 1;  // columns that lie one after another
     float* sums = weights_;
-    if (job_.descends == 0 && !pass_.outer.empty()) {
-      sums = unit_.gradients + element_at({0, job_.weights.length, interleave, 0}, first_instance_, 0);
+    if (args_.sgd_in_place == 0 && !pass_.weight_grads.empty()) {
+      sums = unit_.gradients + element_at({0, args_.weights.length, interleave, 0}, first_instance_, 0);
       std::fill_n(sums, vector_floats(), 0.0F);
       if (totals_ != nullptr) std::fill_n(totals_, vector_floats(), 0.0F);
-      steps_in_block_ = 0;
+      steps_in_chunk_ = 0;
     }
-    const real scale = (job_.descends != 0 ? negated(moves_.scalar(RATE)) : lit(1)) * lit(rows == 1 ? 1 : 1 / rows);
-    for (int c = 0; c < apart && (first == job_.first || pass_.tally != TALLY_NOTHING); ++c)
-      take(pass_.prepare, at_.vector(c));
-    const int own = first + unit_.slice * job_.slice;
-    for (int sequence = own, last = std::min(end, own + job_.slice); sequence < last && goes_on(); sequence += turn_) {
-      take_turn(sequence, std::min(turn_, last - sequence), scale, sums);
+    const real scale =
+        (args_.sgd_in_place != 0 ? negated(moves_.scalar(RATE)) : lit(1)) * lit(rows == 1 ? 1 : 1 / rows);
+    for (int c = 0; c < apart && (first == args_.first || pass_.metric != METRIC_NONE); ++c)
+      run_steps(pass_.prepare, col_.vector(c));
+    const int own = first + unit_.slice * args_.slice_size;
+    for (int sequence = own, last = std::min(end, own + args_.slice_size); sequence < last && keep_going();
+         sequence += microbatch_) {
+      run_microbatch(sequence, std::min(microbatch_, last - sequence), scale, sums);
     }
     if (stopped_) return;
     if (totals_ != nullptr) std::transform(sums, sums + vector_floats(), totals_, sums, std::plus());
-    if (pass_.tally != TALLY_NOTHING) {
+    if (pass_.metric != METRIC_NONE) {
       real total = lit(0);
       for (int c = 0; c < apart; ++c) {
-        by_vectors(std::ptrdiff_t{job_.outputs} * Moves::columns, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
-          total = total + load(at_.vector(c).slot(pass_.tallies) + i, count);
+        by_vectors(std::ptrdiff_t{args_.outputs} * Moves::columns, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
+          total = total + load(col_.vector(c).slot(pass_.loss_sums) + i, count);
         });
       }
       if (across != Lanes::instances) total = hn::SumOfLanes(floats, total);
-      store(total / lit(rows * static_cast<float>(job_.terms)), unit_.losses + first_instance_, moves_.instances());
+      store(total / lit(rows * static_cast<float>(args_.loss_terms)), unit_.losses + first_instance_,
+            moves_.instances());
     }
-    for (const Map& map : sweep_.update) run_map(map, sweep_.operands, unit_.tile, 0, job_.weights.length);
+    for (const RuleArgs& rule_args : pass_op_.update)
+      apply_rule(rule_args, pass_op_.operands, unit_.packet, 0, args_.weights.length);
   }
 
-  const Sweep& sweep_;
+  const PassOp& pass_op_;
   const Pass& pass_;
-  Job job_;
+  PassArgs args_;
   const Unit& unit_;
   int first_instance_;
-  int turn_;
+  int microbatch_;
   float* weights_;
   float* totals_;  // null unless the sums are long
-  Columns<across> at_;
+  Columns<across> col_;
   Moves moves_;
-  bool streams_ = false;  // the weights are not in the cache
-  int steps_in_block_ = 0;
-  int unwatched_ = 0;
+  bool prefetches_ = false;  // the weights are not in the cache
+  int steps_in_chunk_ = 0;
+  int since_poll_ = 0;
   bool stopped_ = false;
 };
 
-void run_sweep(const Sweep& sweep, const Call& call, const Unit& unit) {
-  const bool deep = sweep.placement.depth == 4;
-  switch (sweep.placement.lanes) {
+void run_pass(const PassOp& pass_op, const Call& call, const Unit& unit) {
+  const bool deep = pass_op.placement.samples_per_lane == 4;
+  switch (pass_op.placement.lanes) {
     case Lanes::instances:
-      return deep ? Sweeper<Lanes::instances, 4>(sweep, call, unit).run()
-                  : Sweeper<Lanes::instances, 1>(sweep, call, unit).run();
+      return deep ? PassRunner<Lanes::instances, 4>(pass_op, call, unit).run()
+                  : PassRunner<Lanes::instances, 1>(pass_op, call, unit).run();
     case Lanes::samples:
-      return deep ? Sweeper<Lanes::samples, 4>(sweep, call, unit).run()
-                  : Sweeper<Lanes::samples, 1>(sweep, call, unit).run();
-    case Lanes::neurons: return Sweeper<Lanes::neurons, 1>(sweep, call, unit).run();
+      return deep ? PassRunner<Lanes::samples, 4>(pass_op, call, unit).run()
+                  : PassRunner<Lanes::samples, 1>(pass_op, call, unit).run();
+    case Lanes::neurons: return PassRunner<Lanes::neurons, 1>(pass_op, call, unit).run();
   }
 }

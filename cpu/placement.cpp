@@ -9,39 +9,41 @@ namespace {
 
 using namespace engine;
 
-class CpuChooser : Chooser {
+class CpuChooser : PlacementChooser {
  public:
-  CpuChooser(const Pass& pass, const Job& job, const Wishes& wishes, const DeviceInfo& device, const Tuning& tuning)
-      : Chooser(pass, job, device, wishes), tuning_(tuning) {}
+  CpuChooser(const Pass& pass, const PassArgs& args, const ScheduleRequest& requested, const DeviceInfo& device,
+             const Tuning& tuning)
+      : PlacementChooser(pass, args, device, requested), tuning_(tuning) {}
 
   [[nodiscard]] Placement choose() const {
-    Placement placement{.lanes = by_layout(), .columns = job_.weights.interleave, .threads = wishes_.threads};
+    Placement placement{.lanes = by_layout(), .columns = args_.weights.interleave, .threads = requested_.threads};
     const Count vector_floats = (Count{pass_.slots} + pass_.history) * device_.lanes;
-    const bool fills_lanes = sequences_ * 2 >= (windows_ ? tuning_.least_sample_lanes
-                                                         : std::max(tuning_.least_sample_lanes, device_.lanes)) &&
-                             vector_floats < tuning_.workspace_floats;
+    const bool fills_lanes =
+        sequences_ * 2 >= (windows_ ? tuning_.min_sample_lanes : std::max(tuning_.min_sample_lanes, device_.lanes)) &&
+        vector_floats < tuning_.workspace_floats;
     // Wide blocks fill the lanes themselves, and their gradient then needs no sums across lanes.
-    const bool wide = dense_ && sums_ && pass_.history == 0 && most_links_ >= tuning_.least_wide_links &&
-                      work_ >= Count{tuning_.least_wide_work_per_slot} * pass_.slots;
+    const bool wide = dense_ && sums_ && pass_.history == 0 && max_links_ >= tuning_.min_wide_links &&
+                      work_ >= Count{tuning_.min_wide_work_per_slot} * pass_.slots;
     if (placement.lanes == Lanes::neurons && wide && (learns_ || !fills_lanes)) {
       // An update in one turn needs no stored gradient.
-      const Count most = within(tuning_.workspace_floats / 2 / pass_.slots, 1,
-                                (job_.descends != 0 ? 2 : 1) * Count{tuning_.most_wide_samples});
-      placement.depth = static_cast<int>(divide_up(sequences_, divide_up(sequences_, most)));
+      const Count most = clamp_to_int(tuning_.workspace_floats / 2 / pass_.slots, 1,
+                                      (args_.sgd_in_place != 0 ? 2 : 1) * Count{tuning_.max_wide_samples});
+      placement.samples_per_lane = static_cast<int>(divide_up(sequences_, divide_up(sequences_, most)));
     } else if (placement.lanes == Lanes::neurons && fills_lanes) {
       placement.lanes = Lanes::samples;
       placement.columns = device_.lanes;
     }
     const Count room = windows_ ? tuning_.cache_floats : tuning_.workspace_floats;
-    if (placement.lanes != Lanes::neurons && sequences_ > 2 * placement.turn() && 4 * vector_floats < room)
-      placement.depth = 4;
+    if (placement.lanes != Lanes::neurons && sequences_ > 2 * placement.microbatch() && 4 * vector_floats < room)
+      placement.samples_per_lane = 4;
     // Enough tasks for many threads, each of a few hundred microseconds. Long sums are cut too, for their accuracy.
-    const Count turns = divide_up<Count>(sequences_, placement.turn());
+    const Count microbatches = divide_up<Count>(sequences_, placement.microbatch());
     const Count lanes_used = placement.lanes == Lanes::neurons && dense_ ? device_.lanes / 2 + 1 : 1;
-    const Count worthwhile = turns * job_.length * work_ * placement.depth / lanes_used / tuning_.least_task_work;
+    const Count worthwhile =
+        microbatches * args_.sequence_length * work_ * placement.samples_per_lane / lanes_used / tuning_.min_task_work;
     slice(placement,
-          std::max(std::min(divide_up<Count>(tuning_.wanted_tasks, tiles(placement)), worthwhile),
-                   turns / tuning_.most_turns_per_split),
+          std::max(std::min(divide_up<Count>(tuning_.wanted_tasks, units_per_slice(placement)), worthwhile),
+                   microbatches / tuning_.max_microbatches_per_slice),
           tuning_.workspace_floats, 0);
     return placement;
   }
@@ -53,20 +55,20 @@ class CpuChooser : Chooser {
 }  // namespace
 
 int choose_interleave(const Plan& plan, std::size_t instances, const DeviceInfo& device, const Tuning& tuning) {
-  const auto [mostly_listed, widest] = link_mix(plan);
+  const auto [mostly_sparse, widest] = link_mix(plan);
   const auto lanes = static_cast<std::size_t>(device.lanes);
   // A tile of a small network stays in the cache; a large one fills the lanes by itself.
-  const bool full = 10 * instances >= tuning.least_lane_tenths * round_up(instances, lanes) ||
-                    (instances > lanes && plan.length <= tuning.most_weights_idle_lanes);
-  const bool fits = (4 * Count{plan.slots} + 2 * plan.unsummed_links) * device.lanes < tuning.workspace_floats;
-  const int most_weights = widest <= tuning.most_narrow_links ? tuning.most_interleaved_weights_narrow
-                                                              : tuning.most_interleaved_weights_wide;
-  return full && fits && (mostly_listed || plan.length <= most_weights) ? device.lanes : 1;
+  const bool full = 10 * instances >= tuning.min_lane_tenths * round_up(instances, lanes) ||
+                    (instances > lanes && plan.length <= tuning.max_weights_idle_lanes);
+  const bool fits = (4 * Count{plan.slots} + 2 * plan.non_sum_links) * device.lanes < tuning.workspace_floats;
+  const int max_weights =
+      widest <= tuning.max_narrow_links ? tuning.max_interleaved_weights_narrow : tuning.max_interleaved_weights_wide;
+  return full && fits && (mostly_sparse || plan.length <= max_weights) ? device.lanes : 1;
 }
 
-Placement choose_placement(const Pass& pass, const Job& job, const Wishes& wishes, const DeviceInfo& device,
-                           const Tuning& tuning) {
-  return CpuChooser(pass, job, wishes, device, tuning).choose();
+Placement choose_placement(const Pass& pass, const PassArgs& args, const ScheduleRequest& requested,
+                           const DeviceInfo& device, const Tuning& tuning) {
+  return CpuChooser(pass, args, requested, device, tuning).choose();
 }
 
 }  // namespace fascicle::cpu

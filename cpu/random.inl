@@ -27,9 +27,9 @@ HWY_INLINE void draw_uniform(Philox counter, unsigned key_low, unsigned key_high
     }
   }
 #else
-  for (int block = 0; block < 16; ++block, ++counter.word[0]) {
+  for (int counter_index = 0; counter_index < 16; ++counter_index, ++counter.word[0]) {
     const Philox words = philox(counter, key_low, key_high);
-    for (int word = 0; word < 4; ++word) uniform[16 * word + block] = unit_interval(words.word[word]);
+    for (int word = 0; word < 4; ++word) uniform[16 * word + counter_index] = unit_interval(words.word[word]);
   }
 #endif
 }
@@ -37,36 +37,36 @@ HWY_INLINE void draw_uniform(Philox counter, unsigned key_low, unsigned key_high
 /// The noise of a rule over one tile, whose vectors it takes in their order.
 class Noise {
  public:
-  Noise(const Map& map, int wants, int tile, int time, int first)
-      : map_(map), time_(time), first_(first), wants_(wants) {
-    for (int lane = 0; lane < map.layout.interleave; ++lane) {
-      instances_[lane] = std::min(tile * map.layout.interleave + lane, map.layout.instances - 1);
+  Noise(const RuleArgs& rule_args, int wants, int packet, int time, int first)
+      : rule_args_(rule_args), time_(time), first_(first), wants_(wants) {
+    for (int lane = 0; lane < rule_args.layout.interleave; ++lane) {
+      instances_[lane] = std::min(packet * rule_args.layout.interleave + lane, rule_args.layout.instances - 1);
     }
     for (int lane = 0; lane < lanes; ++lane)
-      mirrored_[lane] = mirrors(map, wants, instances_[lane % map.layout.interleave]) != 0;
+      mirrored_[lane] = mirrors(rule_args, wants, instances_[lane % rule_args.layout.interleave]) != 0;
   }
 
   /// For the vector that begins so many floats into the tile's part.
   HWY_NOINLINE void draw(std::ptrdiff_t offset, float (&to)[2][lanes]) {
-    const int interleave = map_.layout.interleave;
+    const int interleave = rule_args_.layout.interleave;
     const auto step = static_cast<int>(interleave > 1 ? offset / lanes : offset);
     for (int lane = 0; step % 16 == 0 && lane < interleave; ++lane) {
-      draw_uniform(rule_counter(map_, wants_, instances_[lane], time_, first_ + step), map_.seed_low, map_.seed_high,
-                   blocks_[lane]);
+      draw_uniform(rule_counter(rule_args_, wants_, instances_[lane], time_, first_ + step), rule_args_.seed_low,
+                   rule_args_.seed_high, uniform_[lane]);
     }
     for (int lane = 0; lane < lanes; ++lane) {
-      const float* const words = (interleave > 1 ? blocks_[lane] : blocks_[0] + lane) + step % 16;
+      const float* const words = (interleave > 1 ? uniform_[lane] : uniform_[0] + lane) + step % 16;
       to[0][lane] = words[0];
       to[1][lane] = mirrored_[lane] ? half_turned(words[16]) : words[16];
     }
   }
 
  private:
-  const Map& map_;
+  const RuleArgs& rule_args_;
   int time_;
   int first_;
   int wants_;
   int instances_[lanes]{};
   bool mirrored_[lanes]{};
-  float blocks_[lanes][64]{};
+  float uniform_[lanes][64]{};
 };

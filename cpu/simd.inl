@@ -11,24 +11,24 @@ constexpr bool many_registers = HWY_TARGET != HWY_AVX2 && lanes > 1;
 
 HWY_INLINE real lit(float value) { return hn::Set(floats, value); }
 HWY_INLINE real infinity() { return lit(INFINITY); }
-HWY_INLINE bool anywhere(Mask mask) { return !hn::AllFalse(floats, mask); }
-HWY_INLINE Mask below(real a, real b) { return hn::Lt(a, b); }
-HWY_INLINE Mask same(real a, real b) { return hn::Eq(a, b); }
-HWY_INLINE real choose(Mask mask, real yes, real no) { return hn::IfThenElse(mask, yes, no); }
+HWY_INLINE bool any_lane(Mask mask) { return !hn::AllFalse(floats, mask); }
+HWY_INLINE Mask is_less(real a, real b) { return hn::Lt(a, b); }
+HWY_INLINE Mask is_equal(real a, real b) { return hn::Eq(a, b); }
+HWY_INLINE real where(Mask mask, real yes, real no) { return hn::IfThenElse(mask, yes, no); }
 HWY_INLINE real minimum(real a, real b) { return hn::Min(a, b); }
 HWY_INLINE real maximum(real a, real b) { return hn::Max(a, b); }
 HWY_INLINE real negated(real x) { return x * lit(-1); }  // which the compiler joins with a constant factor
 HWY_INLINE real absolute(real x) { return hn::Abs(x); }
-HWY_INLINE real nearest(real x) { return hn::Round(x); }
+HWY_INLINE real round_nearest(real x) { return hn::Round(x); }
 
 HWY_INLINE real square_root(real x) { return hn::Sqrt(x); }
-HWY_INLINE real logarithm(real x) { return choose(below(x, lit(INFINITY)), hn::Log(floats, x), x); }
+HWY_INLINE real logarithm(real x) { return where(is_less(x, lit(INFINITY)), hn::Log(floats, x), x); }
 
 HWY_INLINE real reciprocal(real x) {
 #if HWY_TARGET == HWY_AVX3  // whose estimate needs one step of Newton's, in half the time of a division
   const real near{_mm512_maskz_rcp14_ps(0xFFFF, x.raw)};
   const real miss = hn::NegMulAdd(x, near, lit(1));
-  return real{_mm512_mask_fmadd_ps(near.raw, same(miss, miss).raw, miss.raw, near.raw)};  // not at 0 and infinity
+  return real{_mm512_mask_fmadd_ps(near.raw, is_equal(miss, miss).raw, miss.raw, near.raw)};  // not at 0 and infinity
 #else
   return lit(1) / x;
 #endif
@@ -49,7 +49,7 @@ HWY_INLINE real exponential(real x) {
 #else
   // Adding 1.5 * 2^23 leaves a whole number, with the exponent's bias, in the lowest bits. 2^-127 comes out as 0, and
   // 2^128 as infinity.
-  const real held = choose(below(power, lit(-127)), lit(-127), choose(below(lit(128), power), lit(128), power));
+  const real held = where(is_less(power, lit(-127)), lit(-127), where(is_less(lit(128), power), lit(128), power));
   const real whole = hn::Floor(held);
   const auto bits = hn::BitCast(hn::RebindToUnsigned<Floats>(), whole + lit(12582912.0F + 127));
   return two_to_the(held - whole) * hn::BitCast(floats, hn::ShiftLeft<23>(bits));
@@ -139,32 +139,32 @@ HWY_INLINE real load_column(const float* from) {
 }
 
 template <Lanes across>
-HWY_INLINE real slot_at(Columns<across> at, int slot) {
-  return load_column<across>(at.slot(slot));
+HWY_INLINE real slot_at(Columns<across> col, int slot) {
+  return load_column<across>(col.slot(slot));
 }
 
 template <Lanes across>
-HWY_INLINE void set_slot(Columns<across> at, int slot, real value) {
+HWY_INLINE void set_slot(Columns<across> col, int slot, real value) {
   if constexpr (across == Lanes::neurons) {
-    *at.slot(slot) = hn::GetLane(value);
+    *col.slot(slot) = hn::GetLane(value);
   } else {
-    store(value, at.slot(slot));
+    store(value, col.slot(slot));
   }
 }
 
 template <Lanes across>
-HWY_INLINE real weight_at(Columns<across> at, std::ptrdiff_t position) {
-  return across == Lanes::instances ? load(at.weights + position * lanes) : lit(at.weights[position]);
+HWY_INLINE real weight_at(Columns<across> col, std::ptrdiff_t position) {
+  return across == Lanes::instances ? load(col.weights + position * lanes) : lit(col.weights[position]);
 }
 
 template <Lanes across>
-HWY_INLINE int entry_at(Columns<across> at, int i) {
-  return at.tables[i];
+HWY_INLINE int table_int(Columns<across> col, int i) {
+  return col.tables[i];
 }
 
 template <Lanes across>
-HWY_INLINE float float_at(Columns<across> at, int i) {
-  return std::bit_cast<float>(at.tables[i]);
+HWY_INLINE float table_float(Columns<across> col, int i) {
+  return std::bit_cast<float>(col.tables[i]);
 }
 
 /// One column whose lanes are `count` neighbouring slots, for formulas that treat those alike.
@@ -172,5 +172,5 @@ struct Neighbours : Columns<Lanes::neurons> {
   int count;
 };
 
-HWY_INLINE real slot_at(Neighbours at, int slot) { return load(at.slot(slot), at.count); }
-HWY_INLINE void set_slot(Neighbours at, int slot, real value) { store(value, at.slot(slot), at.count); }
+HWY_INLINE real slot_at(Neighbours col, int slot) { return load(col.slot(slot), col.count); }
+HWY_INLINE void set_slot(Neighbours col, int slot, real value) { store(value, col.slot(slot), col.count); }

@@ -40,9 +40,9 @@ class FloatMode {
 };
 
 /// Tells all threads of a launch to stop once the caller's poll has thrown, which no exception could across OpenMP.
-class Watch {
+class Cancellation {
  public:
-  bool goes_on() {
+  bool keep_going() {
     if (stopped_) return false;
     if (!engine::poll_is_due()) return true;
     try {
@@ -71,14 +71,14 @@ inline int threads_for(int allowed, std::int64_t tasks, double work) {
   return static_cast<int>(std::clamp<double>(repaid, 1, allowed > 0 ? allowed : omp_get_max_threads()));
 }
 
-/// Calls `body(task, thread, watch)`. No task's result depends on which thread takes it.
+/// Calls `body(task, thread, cancellation)`. No task's result depends on which thread takes it.
 template <typename Body>
 void in_parallel(int threads, std::int64_t tasks, const Body& body) {
-  Watch watch;
+  Cancellation cancellation;
   if (threads == 1) {
     const FloatMode flushed(FloatMode::flushing_subnormals());
-    for (std::int64_t task = 0; task < tasks && watch.goes_on(); ++task) body(task, 0, watch);
-    return watch.finish();
+    for (std::int64_t task = 0; task < tasks && cancellation.keep_going(); ++task) body(task, 0, cancellation);
+    return cancellation.finish();
   }
   const std::int64_t chunk = engine::divide_up<std::int64_t>(tasks, std::int64_t{threads} * 32);
 #pragma omp parallel num_threads(threads)
@@ -86,10 +86,10 @@ void in_parallel(int threads, std::int64_t tasks, const Body& body) {
     const FloatMode flushed(FloatMode::flushing_subnormals());
 #pragma omp for schedule(dynamic, chunk) nowait
     for (std::int64_t task = 0; task < tasks; ++task) {
-      if (watch.goes_on()) body(task, omp_get_thread_num(), watch);
+      if (cancellation.keep_going()) body(task, omp_get_thread_num(), cancellation);
     }
   }
-  watch.finish();
+  cancellation.finish();
 }
 
 }  // namespace fascicle::cpu

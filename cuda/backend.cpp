@@ -16,9 +16,9 @@ namespace {
 
 using namespace engine;
 
-constexpr int first_with_early_start = 90;
-// Below `least_blas_work` our own kernels are about as fast, and spare the seconds that loading cuBLAS can take.
-constexpr gpu::Tuning cuda_tuning{.launch_cost = 16000, .least_blas_work = 1e9};
+constexpr int first_with_dependent_launch = 90;
+// Below `min_blas_work` our own kernels are about as fast, and spare the seconds that loading cuBLAS can take.
+constexpr gpu::Tuning cuda_tuning{.launch_cost = 16000, .min_blas_work = 1e9};
 
 class Cuda final : public gpu::Backend {
  public:
@@ -29,12 +29,12 @@ class Cuda final : public gpu::Backend {
     const Device named{fmt::format("cuda:{}", device), card.name, card.totalGlobalMem, true};
     info_ = {.device = named,
              .lanes = card.warpSize,
-             .units = card.multiProcessorCount,
+             .multiprocessors = card.multiProcessorCount,
              .max_threads = card.maxThreadsPerBlock,
-             .local_floats =
+             .shared_floats =
                  static_cast<int>(std::min<std::size_t>(card.sharedMemPerBlockOptin, 112U << 10U) / sizeof(float)),
-             .lone_floats = static_cast<int>(card.sharedMemPerBlockOptin / sizeof(float)),
-             .most_crew = card.clusterLaunch != 0 ? 8 : 1,
+             .max_shared_floats = static_cast<int>(card.sharedMemPerBlockOptin / sizeof(float)),
+             .max_cluster_size = card.clusterLaunch != 0 ? 8 : 1,
              .cannot_fuse = compiler_problem(architecture_)};
   }
 
@@ -79,7 +79,7 @@ class Cuda final : public gpu::Backend {
     check(cudaStreamSynchronize(stream_of_scope()), "waiting for the card");
   }
 
-  std::unique_ptr<Turns> turns() override { return std::make_unique<StreamTurns>(device_); }
+  std::unique_ptr<StreamOrder> stream_order() override { return std::make_unique<CudaStreamOrder>(device_); }
 
   Task replayable(Task task) override { return replayed(std::move(task), device_); }
 
@@ -92,16 +92,16 @@ class Cuda final : public gpu::Backend {
     }
   }
 
-  [[nodiscard]] bool multiplies(double work) override {
-    if (work < tuning().least_blas_work) return false;
+  [[nodiscard]] bool prefers_blas(double work) override {
+    if (work < tuning().min_blas_work) return false;
     select();
     std::call_once(blas_opened_, [&] { blas_ = Blas::open(); });
     return blas_ != nullptr;
   }
 
-  void multiply(const gpu::Product& product, Address a, Address b, Address c, Address workspace) override {
+  void multiply(const gpu::Gemm& gemm, Address a, Address b, Address c, Address workspace) override {
     select();
-    blas_->multiply(product, static_cast<float*>(a), static_cast<float*>(b), static_cast<float*>(c), workspace,
+    blas_->multiply(gemm, static_cast<float*>(a), static_cast<float*>(b), static_cast<float*>(c), workspace,
                     stream_for_launch());
   }
 
@@ -112,10 +112,10 @@ class Cuda final : public gpu::Backend {
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, function), "loading a kernel");
     // A newer card may be running code that was built for an older one, which does not wait.
-    return {const_cast<void*>(function), 0, attributes.ptxVersion >= first_with_early_start};
+    return {const_cast<void*>(function), 0, attributes.ptxVersion >= first_with_dependent_launch};
   }
 
-  gpu::Kernel compile(const std::string& text, std::size_t local_bytes) override {
+  gpu::Kernel compile(const std::string& text, std::size_t shared_bytes) override {
     select();
     // The runtime may read the code again for as long as it is loaded, which is for good.
     const std::string& cubin = loaded_.emplace_back(compile_cubin(text, architecture_));
@@ -124,25 +124,25 @@ class Cuda final : public gpu::Backend {
     cudaKernel_t kernel = nullptr;
     check(cudaLibraryGetKernel(&kernel, library, "fused_kernel"), "finding a kernel");
     check(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                                          static_cast<int>(local_bytes), device_),
+                                          static_cast<int>(shared_bytes), device_),
           "asking for shared memory");
-    return {kernel, local_bytes, architecture_ >= first_with_early_start};
+    return {kernel, shared_bytes, architecture_ >= first_with_dependent_launch};
   }
 
   void enqueue(const gpu::Kernel& kernel, const gpu::Grid& grid, std::span<const gpu::Argument> arguments) override {
     select();
-    std::array<void*, gpu::most_arguments> values{};
+    std::array<void*, gpu::max_arguments> values{};
     std::ranges::transform(arguments, values.begin(),
                            [](const gpu::Argument& given) { return const_cast<void*>(given.value); });
     cudaLaunchAttribute early{};
     early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
     early.val.programmaticStreamSerializationAllowed = 1;
-    const cudaLaunchConfig_t configuration{dim3(grid.groups[0], grid.groups[1], grid.groups[2]),
+    const cudaLaunchConfig_t configuration{dim3(grid.blocks[0], grid.blocks[1], grid.blocks[2]),
                                            dim3(grid.threads),
-                                           kernel.local_bytes,
+                                           kernel.shared_bytes,
                                            stream_for_launch(),
                                            &early,
-                                           kernel.starts_early ? 1U : 0U};
+                                           kernel.dependent_launch ? 1U : 0U};
     check(cudaLaunchKernelExC(&configuration, kernel.handle, values.data()), "launching a kernel");
   }
 

@@ -10,7 +10,7 @@ namespace fascicle::cuda {
 namespace {
 
 struct Cublas {
-  gpu::Library library{fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR)};
+  gpu::DynamicLibrary library{fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR)};
   FASCICLE_IMPORT(cublasCreate_v2);
   FASCICLE_IMPORT(cublasDestroy_v2);
   FASCICLE_IMPORT(cublasGetStatusString);
@@ -44,25 +44,24 @@ std::unique_ptr<Blas> Blas::open() {
   return blas;
 }
 
-void Blas::multiply(gpu::Product product, const float* a, const float* b, float* c, void* workspace,
-                    cudaStream_t stream) {
-  if (product.c.down != 1) {  // cuBLAS writes by columns, so it is asked for the transpose: b' a'
+void Blas::multiply(gpu::Gemm gemm, const float* a, const float* b, float* c, void* workspace, cudaStream_t stream) {
+  if (gemm.c.down != 1) {  // cuBLAS writes by columns, so it is asked for the transpose: b' a'
     std::swap(a, b);
-    std::swap(product.a, product.b);
-    std::swap(product.rows, product.columns);
-    for (gpu::Matrices* matrices : {&product.a, &product.b, &product.c}) std::swap(matrices->down, matrices->across);
+    std::swap(gemm.a, gemm.b);
+    std::swap(gemm.rows, gemm.columns);
+    for (gpu::Matrices* matrices : {&gemm.a, &gemm.b, &gemm.c}) std::swap(matrices->down, matrices->across);
   }
   const auto form = [](const gpu::Matrices& m) { return m.down == 1 ? CUBLAS_OP_N : CUBLAS_OP_T; };
   const auto lead = [](const gpu::Matrices& m) { return m.down == 1 ? m.across : m.down; };
   const auto next = [](const gpu::Matrices& m) { return static_cast<long long>(m.matrix); };
-  const float kept = product.adds != 0 ? 1 : 0;
+  const float kept = gemm.accumulate != 0 ? 1 : 0;
   const std::scoped_lock lock(mutex_);
   check_blas(cublas().cublasSetStream_v2(handle_.get(), stream));
-  check_blas(cublas().cublasSetWorkspace_v2(handle_.get(), workspace, gpu::library_workspace * sizeof(float)));
-  check_blas(cublas().cublasSgemmStridedBatched(
-      handle_.get(), form(product.a), form(product.b), product.rows, product.columns, product.depth, &product.scale,
-      a + product.a.first, lead(product.a), next(product.a), b + product.b.first, lead(product.b), next(product.b),
-      &kept, c + product.c.first, lead(product.c), next(product.c), product.count));
+  check_blas(cublas().cublasSetWorkspace_v2(handle_.get(), workspace, gpu::blas_workspace_floats * sizeof(float)));
+  check_blas(cublas().cublasSgemmStridedBatched(handle_.get(), form(gemm.a), form(gemm.b), gemm.rows, gemm.columns,
+                                                gemm.inner, &gemm.scale, a + gemm.a.first, lead(gemm.a), next(gemm.a),
+                                                b + gemm.b.first, lead(gemm.b), next(gemm.b), &kept, c + gemm.c.first,
+                                                lead(gemm.c), next(gemm.c), gemm.count));
 }
 
 }  // namespace fascicle::cuda

@@ -17,7 +17,7 @@ class Blas {
   /// Null if the library is not installed.
   static std::unique_ptr<Blas> open();
 
-  void multiply(gpu::Product product, const float* a, const float* b, float* c, void* workspace, cudaStream_t stream);
+  void multiply(gpu::Gemm gemm, const float* a, const float* b, float* c, void* workspace, cudaStream_t stream);
 
  private:
   std::mutex mutex_;

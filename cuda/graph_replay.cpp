@@ -11,9 +11,9 @@ namespace fascicle::cuda {
 namespace {
 
 // One launch gains nothing by a graph, and one of very many takes longer to build (15 us a launch) than it saves.
-constexpr std::size_t least_launches = 2;
-constexpr std::size_t most_launches = 4096;
-constexpr std::size_t most_calls = 8;
+constexpr std::size_t min_launches = 2;
+constexpr std::size_t max_launches = 4096;
+constexpr std::size_t max_calls = 8;
 
 thread_local cudaStream_t recording = nullptr;
 thread_local std::size_t launches = 0;
@@ -61,9 +61,9 @@ engine::Task replayed(engine::Task task, int device) {
             if (seen == calls->end()) {
               launches = 0;
               task.launch(call);
-              if (calls->size() == most_calls) calls->pop_front();
+              if (calls->size() == max_calls) calls->pop_front();
               calls->push_back({call, launches, nullptr});
-            } else if (seen->launches < least_launches || seen->launches > most_launches) {
+            } else if (seen->launches < min_launches || seen->launches > max_launches) {
               task.launch(call);
             } else {
               if (!seen->graph) seen->graph = record(task, call);

@@ -15,7 +15,7 @@ namespace fascicle::cuda {
 namespace {
 
 struct Nvrtc {
-  gpu::Library library{fmt::format("libnvrtc.so.{}", CUDART_VERSION / 1000)};
+  gpu::DynamicLibrary library{fmt::format("libnvrtc.so.{}", CUDART_VERSION / 1000)};
   FASCICLE_IMPORT(nvrtcCompileProgram);
   FASCICLE_IMPORT(nvrtcCreateProgram);
   FASCICLE_IMPORT(nvrtcDestroyProgram);

@@ -27,9 +27,9 @@ Function* driver_function(const char* name) {
 
 /// A caller's stream may be gone by the next call, so each call on one ends with an event. The default stream costs
 /// nothing until it is left. The caller also gets back the card that it had chosen, if any.
-class StreamTurns final : public engine::Turns {
+class CudaStreamOrder final : public engine::StreamOrder {
  public:
-  explicit StreamTurns(int device) : device_(device) {}
+  explicit CudaStreamOrder(int device) : device_(device) {}
 
   void lock() override {
     get_context_(&callers_);

@@ -38,8 +38,8 @@ std::vector<float> Array::to_vector() const {
 std::vector<std::size_t> ranking(View scores, const std::string& device) {
   if (scores.shape.count() == 0) return {};
   engine::Backend& backend = open_backend(device);
-  engine::Stand stand;
-  return backend.ranking(stand.in(backend, scores), scores.shape.count());
+  engine::StagingBuffer staging;
+  return backend.ranking(staging.in(backend, scores), scores.shape.count());
 }
 
 }  // namespace fascicle

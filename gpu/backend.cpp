@@ -34,18 +34,19 @@ int Backend::interleave(const Plan& plan, InstanceCounts instances) const {
   return choose_interleave(plan, instances.here, info(), tuning_);
 }
 
-Placement Backend::place(const Pass& pass, const Job& job, int /*instances_in_job*/, const Wishes& wishes) const {
-  return choose_placement(pass, job, wishes, info(), tuning_);
+Placement Backend::place(const Pass& pass, const PassArgs& args, int /*global_instances*/,
+                         const ScheduleRequest& requested) const {
+  return choose_placement(pass, args, requested, info(), tuning_);
 }
 
 Path Backend::describe(const Placement& placement) const {
   Path path{info().device.name, placement.fused ? "fused" : "groups", name_of(placement.lanes), info().detail};
   if (placement.fused && placement.lanes == Lanes::samples) {
-    if (placement.weights == Home::local || placement.signals == Home::thread) {
-      path.detail = placement.weights == Home::local ? "local" : "private";
+    if (placement.weight_space == MemorySpace::shared || placement.slot_space == MemorySpace::registers) {
+      path.detail = placement.weight_space == MemorySpace::shared ? "local" : "private";
     }
   }
-  if (placement.crew > 1) path.detail = fmt::format("crews of {}", placement.crew);
+  if (placement.cluster_size > 1) path.detail = fmt::format("crews of {}", placement.cluster_size);
   if (!info().cannot_fuse.empty()) path.detail = info().cannot_fuse;
   return path;
 }
@@ -57,7 +58,7 @@ int Backend::threads_for(std::int64_t wanted, int most) const {
       std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, 32, std::min(most, info().max_threads)))));
 }
 
-Kernel Backend::Shelf::get(const std::string& key, const std::function<Kernel()>& make) {
+Kernel Backend::KernelCache::get(const std::string& key, const std::function<Kernel()>& make) {
   const std::scoped_lock lock(mutex_);
   auto found = kernels_.find(key);
   if (found == kernels_.end()) found = kernels_.emplace(key, make()).first;
@@ -74,68 +75,72 @@ Kernel Backend::builtin(const std::string& name) {
   });
 }
 
-Kernel Backend::fused(const std::string& text, std::size_t local_bytes) {
-  return compiled_.get(text, [&] { return compile(text, local_bytes); });
+Kernel Backend::fused(const std::string& text, std::size_t shared_bytes) {
+  return compiled_.get(text, [&] { return compile(text, shared_bytes); });
 }
 
-void Backend::add_slices(const Kernel& adder, Address scratch, Wide first, Wide count, int slices, Address to) {
-  const Grid grid{{static_cast<std::int64_t>(divide_up<Wide>(count, 32)), 1, 1}, threads_for(std::int64_t{8} * slices)};
+void Backend::reduce_slices(const Kernel& adder, Address scratch, Uint64 first, Uint64 count, int slices, Address to) {
+  const Grid grid{{static_cast<std::int64_t>(divide_up<Uint64>(count, 32)), 1, 1},
+                  threads_for(std::int64_t{8} * slices)};
   if (count > 0) launch(adder, grid, scratch, first, count, slices, to);
 }
 
-Task Backend::prepare(const Sweep& sweep) {
-  const Job& job = sweep.job;
-  const Wide slices = job.slices;
-  const Wide losses = sweep.pass->tally == TALLY_NOTHING || slices == 1 ? 0 : job.weights.instances;
-  const Wide padded = Wide{1} * tile_count(job.weights) * job.weights.interleave;
-  const Wide gradient = sweep.pass->outer.empty() || slices == 1 ? 0 : padded * job.weights.length;
-  Place place{};
-  place.gradients = round_up<Wide>(slices * losses, 32);
-  place.totals = round_up<Wide>(place.gradients + slices * gradient, 32);
-  place.histories =
-      round_up<Wide>(place.totals + (has_long_sums(sweep) ? slices * padded * job.weights.length : 0), 32);
-  place.signals = round_up<Wide>(place.histories + (job.fresh != 0 ? slices * padded * job.history : 0), 32);
-  place.lanes = kernel_lanes(sweep.placement.lanes);
-  place.columns = sweep.placement.columns;
-  place.slots = round_up(sweep.pass->slots, 4);
+Task Backend::prepare(const PassOp& pass_op) {
+  const PassArgs& args = pass_op.args;
+  const Uint64 slices = args.slices;
+  const Uint64 losses = pass_op.pass->metric == METRIC_NONE || slices == 1 ? 0 : args.weights.instances;
+  const Uint64 padded = Uint64{1} * packet_count(args.weights) * args.weights.interleave;
+  const Uint64 gradient = pass_op.pass->weight_grads.empty() || slices == 1 ? 0 : padded * args.weights.length;
+  LaunchInfo launch_info{};
+  launch_info.gradients = round_up<Uint64>(slices * losses, 32);
+  launch_info.totals = round_up<Uint64>(launch_info.gradients + slices * gradient, 32);
+  launch_info.histories =
+      round_up<Uint64>(launch_info.totals + (has_long_sums(pass_op) ? slices * padded * args.weights.length : 0), 32);
+  launch_info.slots =
+      round_up<Uint64>(launch_info.histories + (args.zero_history != 0 ? slices * padded * args.history : 0), 32);
+  launch_info.lanes = kernel_lanes(pass_op.placement.lanes);
+  launch_info.columns = pass_op.placement.columns;
+  launch_info.slot_count = round_up(pass_op.pass->slots, 4);
 
-  Task task = sweep.placement.fused ? fused_task(*this, sweep, place) : groups_task(*this, sweep, place);
+  Task task =
+      pass_op.placement.fused ? fused_task(*this, pass_op, launch_info) : unfused_task(*this, pass_op, launch_info);
   if (slices == 1) return task;
-  task.launch = [=, this, parts = task.launch, adder = builtin("add_slices_kernel"),
-                 operands = sweep.operands](const Call& call) {
+  task.launch = [=, this, parts = task.launch, adder = builtin("reduce_slices_kernel"),
+                 operands = pass_op.operands](const Call& call) {
     parts(call);
-    add_slices(adder, call.scratch, place.losses, losses, job.slices,
-               job.scalars > 0 ? operands.scalars : call.outputs);
-    add_slices(adder, call.scratch, place.gradients, gradient, job.slices, operands.vectors[GRADIENT]);
+    reduce_slices(adder, call.scratch, launch_info.losses, losses, args.slices,
+                  args.scalars > 0 ? operands.scalars : call.outputs);
+    reduce_slices(adder, call.scratch, launch_info.gradients, gradient, args.slices, operands.vectors[GRADIENT]);
   };
   return task;
 }
 
-Task Backend::prepare(const Apply& apply) {
-  const Map& map = apply.map;
+Task Backend::prepare(const RuleOp& rule_op) {
+  const RuleArgs& rule_args = rule_op.rule_args;
   const std::int64_t elements =
-      std::int64_t{is_instance_rule(map.rule) ? 1 : map.layout.length} * map.layout.interleave;
-  Grid grid{{tile_count(map.layout), 1, 1}, threads_for(elements)};
-  if (map.sums == none)
-    grid.groups[1] = std::clamp<std::int64_t>(divide_up<std::int64_t>(elements, grid.threads), 1, 16384);
-  return {[=, this, kernel = builtin("map_kernel")](const Call& call) {
-    launch(kernel, grid, map, Arrays(apply.operands, call, nullptr));
+      std::int64_t{is_instance_rule(rule_args.rule) ? 1 : rule_args.layout.length} * rule_args.layout.interleave;
+  Grid grid{{packet_count(rule_args.layout), 1, 1}, threads_for(elements)};
+  if (rule_args.sums == none)
+    grid.blocks[1] = std::clamp<std::int64_t>(divide_up<std::int64_t>(elements, grid.threads), 1, 16384);
+  return {[=, this, kernel = builtin("rule_kernel")](const Call& call) {
+    launch(kernel, grid, rule_args, Arrays(rule_op.operands, call, nullptr));
   }};
 }
 
-Task Backend::prepare(const Choose& choose) {
-  const Rank rank = choose.rank;
-  return {[=, this, kernel = builtin("choose_kernel"), places = builtin("places_kernel")](const Call&) {
-    launch(kernel, {{rank.groups, 1, 1}, CHOOSE_THREADS}, rank, choose.operands.scalars);
-    if (rank.places > 0)
-      launch(places, {{divide_up(rank.groups * rank.group, 64), 1, 1}, 64}, rank, choose.operands.scalars);
+Task Backend::prepare(const SelectOp& select_op) {
+  const SelectArgs select_args = select_op.select_args;
+  return {[=, this, kernel = builtin("select_kernel"), fitness_ranks = builtin("fitness_rank_kernel")](const Call&) {
+    launch(kernel, {{select_args.swarms, 1, 1}, SELECT_THREADS}, select_args, select_op.operands.scalars);
+    if (select_args.fitness_ranks > 0)
+      launch(fitness_ranks, {{divide_up(select_args.swarms * select_args.swarm_size, 64), 1, 1}, 64}, select_args,
+             select_op.operands.scalars);
   }};
 }
 
-void Backend::arrange(const Arrange& how, Address vectors, Address rows, Address positions) {
+void Backend::pack(const PackArgs& how, Address vectors, Address rows, Address positions) {
   const int threads = threads_for(tuning_.block_threads);
-  const auto groups = divide_up<std::int64_t>(std::int64_t{how.layout.instances} * how.width, threads);
-  launch(builtin("arrange_kernel"), {{groups, 1, 1}, threads}, how, vectors, rows, positions);
+  const auto blocks = divide_up<std::int64_t>(std::int64_t{how.layout.instances} * how.width, threads);
+  launch(builtin("pack_kernel"), {{blocks, 1, 1}, threads}, how, vectors, rows, positions);
 }
 
 }  // namespace fascicle::gpu

@@ -15,61 +15,61 @@
 
 namespace fascicle::gpu {
 
-using Wide = std::uint64_t;
-using engine::Block;
-using engine::Fold;
-using engine::Sliding;
+using Uint64 = std::uint64_t;
+using engine::Contraction;
+using engine::ConvGeometry;
+using engine::LinkBlock;
 #define FASCICLE_HOST
 #include "gpu/kernels/arguments.h"
 #undef FASCICLE_HOST
 
 /// Element (row, column) of the i-th matrix is at first + i * matrix + row * down + column * across.
 struct Matrices {
-  Wide first;
-  Wide matrix;
+  Uint64 first;
+  Uint64 matrix;
   int down;
   int across;
 };
 
-/// c = scale * a b, plus c if it `adds`, for a of rows x depth and b of depth x columns.
-struct Product {
+/// c = scale * a b, plus c if it has `accumulate`, for a of rows x depth and b of depth x columns.
+struct Gemm {
   Matrices a;
   Matrices b;
   Matrices c;
   int count;
   int rows;
   int columns;
-  int depth;
+  int inner;
   float scale;
-  int adds;
+  int accumulate;
 };
 
-constexpr std::size_t library_workspace = std::size_t{8} << 20U;  ///< what cuBLAS's manual advises for Hopper
+constexpr std::size_t blas_workspace_floats = std::size_t{8} << 20U;  ///< what cuBLAS's manual advises for Hopper
 
 /// Lasts as long as its back end.
 struct Kernel {
   void* handle = nullptr;
-  std::size_t local_bytes = 0;  ///< given at the launch
-  bool starts_early = false;    ///< it may start before the last launch has ended, and waits for that itself
-  std::string_view name{};      ///< of a built-in one
+  std::size_t shared_bytes = 0;   ///< given at the launch
+  bool dependent_launch = false;  ///< it may start before the last launch has ended, and waits for that itself
+  std::string_view name{};        ///< of a built-in one
 };
 
 /// The names in gpu/builtin_list.hpp.
 std::span<const std::string_view> builtin_names();
 
 struct Grid {
-  std::array<std::int64_t, 3> groups{1, 1, 1};
+  std::array<std::int64_t, 3> blocks{1, 1, 1};
   int threads = 1;
 };
 
-constexpr std::size_t most_arguments = 20;
+constexpr std::size_t max_arguments = 20;
 
 struct Argument {
   const void* value;
   std::size_t size;
 };
 
-/// The arrays of a sweep or a map, in the order of the kernels' ARRAYS.
+/// The arrays of a sweep or a map, in the order of the kernels' ARRAY_PARAMS.
 struct Arrays {
   Arrays(const engine::Operands& operands, const engine::Call& call, engine::Address tables);
   std::array<engine::Address, 9 + engine::VECTORS> addresses;
@@ -85,37 +85,38 @@ class Backend : public engine::Backend {
   void set_tuning(const Tuning& tuning) { tuning_ = tuning; }
 
   [[nodiscard]] int interleave(const engine::Plan& plan, engine::InstanceCounts instances) const final;
-  [[nodiscard]] engine::Placement place(const engine::Pass& pass, const engine::Job& job, int instances_in_job,
-                                        const engine::Wishes& wishes) const final;
-  [[nodiscard]] engine::MixedPlacement place_mixed(std::span<const engine::Member> members,
-                                                   const engine::Job& job) const final;
+  [[nodiscard]] engine::Placement place(const engine::Pass& pass, const engine::PassArgs& args, int global_instances,
+                                        const engine::ScheduleRequest& requested) const final;
+  [[nodiscard]] engine::MixedPlacement place_mixed(std::span<const engine::MixedPass> members,
+                                                   const engine::PassArgs& args) const final;
   [[nodiscard]] Path describe(const engine::Placement& placement) const final;
   [[nodiscard]] bool runs_updates(const engine::Placement& placement) const final { return placement.fused; }
-  [[nodiscard]] bool descends_in_one_turn(const engine::Pass& /*pass*/, const engine::Job& /*job*/,
-                                          int /*instances_in_job*/, const engine::Wishes& /*wishes*/) const final {
+  [[nodiscard]] bool updates_in_one_microbatch(const engine::Pass& /*pass*/, const engine::PassArgs& /*args*/,
+                                               int /*global_instances*/,
+                                               const engine::ScheduleRequest& /*requested*/) const final {
     return false;
   }
 
-  engine::Task prepare(const engine::Sweep& sweep) final;
-  engine::Task prepare(const engine::Apply& apply) final;
-  engine::Task prepare(const engine::Choose& choose) final;
-  engine::Task prepare(const engine::MixedSweep& mixed) final;
-  void arrange(const engine::Arrange& how, engine::Address vectors, engine::Address rows,
-               engine::Address positions) final;
+  engine::Task prepare(const engine::PassOp& pass_op) final;
+  engine::Task prepare(const engine::RuleOp& rule_op) final;
+  engine::Task prepare(const engine::SelectOp& select_op) final;
+  engine::Task prepare(const engine::MixedPassOp& mixed) final;
+  void pack(const engine::PackArgs& how, engine::Address vectors, engine::Address rows,
+            engine::Address positions) final;
 
   /// One of the kernels that need no generated text, looked for at most once.
   Kernel builtin(const std::string& name);
   /// The kernel `fused_kernel` of this text, compiled at most once.
-  Kernel fused(const std::string& text, std::size_t local_bytes);
+  Kernel fused(const std::string& text, std::size_t shared_bytes);
   /// Whether the driver has a library that is the faster for products of so many multiply-adds.
-  [[nodiscard]] virtual bool multiplies(double /*work*/) { return false; }
-  /// The workspace has `library_workspace` floats.
-  virtual void multiply(const Product& /*product*/, engine::Address /*a*/, engine::Address /*b*/, engine::Address /*c*/,
+  [[nodiscard]] virtual bool prefers_blas(double /*work*/) { return false; }
+  /// The workspace has `blas_workspace_floats` floats.
+  virtual void multiply(const Gemm& /*gemm*/, engine::Address /*a*/, engine::Address /*b*/, engine::Address /*c*/,
                         engine::Address /*workspace*/) {}
 
   template <typename... Values>
   void launch(const Kernel& kernel, const Grid& grid, const Values&... values) {
-    std::array<Argument, most_arguments> arguments{};
+    std::array<Argument, max_arguments> arguments{};
     std::size_t count = 0;
     const auto add = [&]<typename Value>(const Value& value) {
       if constexpr (std::is_same_v<Value, Arrays>) {
@@ -134,12 +135,12 @@ class Backend : public engine::Backend {
 
  protected:
   virtual Kernel find_builtin(const std::string& name) = 0;
-  virtual Kernel compile(const std::string& text, std::size_t local_bytes) = 0;
+  virtual Kernel compile(const std::string& text, std::size_t shared_bytes) = 0;
   virtual void enqueue(const Kernel& kernel, const Grid& grid, std::span<const Argument> arguments) = 0;
 
  private:
   /// Kernels by name or by text. Whoever needs a new one waits while another is made.
-  class Shelf {
+  class KernelCache {
    public:
     Kernel get(const std::string& key, const std::function<Kernel()>& make);
 
@@ -148,11 +149,12 @@ class Backend : public engine::Backend {
     std::map<std::string, Kernel> kernels_;
   };
 
-  void add_slices(const Kernel& adder, engine::Address scratch, Wide first, Wide count, int slices, engine::Address to);
+  void reduce_slices(const Kernel& adder, engine::Address scratch, Uint64 first, Uint64 count, int slices,
+                     engine::Address to);
 
   Tuning tuning_;
-  Shelf builtins_;
-  Shelf compiled_;
+  KernelCache builtins_;
+  KernelCache compiled_;
 };
 
 /// The kernel files, joined when the library was built: what all kernels share, the built-in ones, and the fused one.

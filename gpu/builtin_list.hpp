@@ -3,38 +3,38 @@
 // X(name) for each kernel of gpu/kernels/ that needs no generated text. A back end can launch only those listed here,
 // and tests/kernels_test.cpp needs a case for each.
 #define FASCICLE_BUILTIN_KERNELS(X) \
-  X(add_slices_kernel)              \
-  X(any_fold_kernel)                \
-  X(any_outer_kernel)               \
-  X(arrange_kernel)                 \
+  X(any_weight_grad_kernel)         \
   X(carry_kernel)                   \
-  X(change_kernel)                  \
-  X(choose_kernel)                  \
   X(clear_kernel)                   \
-  X(compare_kernel)                 \
+  X(contract_vec4_kernel)           \
+  X(conv_narrow_kernel)             \
+  X(conv_wide_kernel)               \
   X(dense_columns_kernel)           \
-  X(dense_neurons_kernel)           \
-  X(distance_neurons_kernel)        \
-  X(learning_neurons_kernel)        \
-  X(listed_kernel)                  \
-  X(map_kernel)                     \
+  X(fitness_rank_kernel)            \
+  X(gemm_any_op_kernel)             \
+  X(gemm_max_min_kernel)            \
+  X(gemm_narrow_kernel)             \
+  X(gemm_wide_kernel)               \
+  X(gemv_distance_kernel)           \
+  X(gemv_kernel)                    \
+  X(gemv_sgd_kernel)                \
+  X(generic_contraction_kernel)     \
+  X(hopfield_kernel)                \
+  X(in_place_kernel)                \
+  X(loss_kernel)                    \
   X(mixed_kernel)                   \
   X(move_kernel)                    \
-  X(narrow_fold_kernel)             \
-  X(narrow_sum_kernel)              \
-  X(narrow_window_kernel)           \
-  X(outer_kernel)                   \
-  X(outer_samples_kernel)           \
+  X(non_sum_backward_kernel)        \
+  X(pack_kernel)                    \
   X(patches_kernel)                 \
-  X(places_kernel)                  \
-  X(quad_kernel)                    \
-  X(relax_kernel)                   \
-  X(share_kernel)                   \
-  X(sheet_kernel)                   \
-  X(sheet_total_kernel)             \
+  X(reduce_loss_kernel)             \
+  X(reduce_slices_kernel)           \
+  X(rule_kernel)                    \
+  X(select_kernel)                  \
   X(softmax_kernel)                 \
-  X(tally_kernel)                   \
-  X(wide_max_min_kernel)            \
-  X(wide_sum_kernel)                \
-  X(wide_window_kernel)             \
+  X(sparse_sum_kernel)              \
+  X(weight_grad_kernel)             \
+  X(weight_grad_reduce_kernel)      \
+  X(weight_grad_samples_kernel)     \
+  X(weight_grad_tiled_kernel)       \
   X(window_kernel)

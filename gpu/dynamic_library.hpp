@@ -9,9 +9,10 @@
 namespace fascicle::gpu {
 
 /// A shared library that is opened on first use, so that the program starts fast and runs without it. It stays open.
-class Library {
+class DynamicLibrary {
  public:
-  explicit Library(const std::string& name) : name_(name), handle_(dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
+  explicit DynamicLibrary(const std::string& name)
+      : name_(name), handle_(dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
     if (handle_ == nullptr) engine::fail("{}", dlerror());
   }
 

@@ -15,10 +15,10 @@ class LaunchLog {
   static constexpr std::string_view library_product = "library product";  ///< forward or backward
   static constexpr std::string_view library_weight_gradient = "library weight gradient";
 
-  LaunchLog() : outer_(std::exchange(current, this)) {}
+  LaunchLog() : weight_grads_(std::exchange(current, this)) {}
   LaunchLog(const LaunchLog&) = delete;
   LaunchLog& operator=(const LaunchLog&) = delete;
-  ~LaunchLog() { current = outer_; }
+  ~LaunchLog() { current = weight_grads_; }
 
   /// The name's text must last as long as the program.
   static void note(std::string_view name) {
@@ -29,7 +29,7 @@ class LaunchLog {
 
  private:
   static inline thread_local LaunchLog* current = nullptr;
-  LaunchLog* outer_;
+  LaunchLog* weight_grads_;
 };
 
 }  // namespace fascicle::gpu

@@ -11,18 +11,18 @@ namespace {
 
 using namespace engine;
 
-int kind_of(const Move& move) { return changes(move) ? STEP_CHANGE : STEP_MOVE; }
+int kind_of(const Move& move) { return is_in_place(move) ? STEP_IN_PLACE : STEP_MOVE; }
 int kind_of(const Softmax&) { return STEP_SOFTMAX; }
-int kind_of(const Compare&) { return STEP_COMPARE; }
-int kind_of(const Relax&) { return STEP_RELAX; }
-int kind_of(const Share&) { return none; }  // only a gradient has these
-int kind_of(const Fold& fold) {
-  if (is_windowed(fold.block)) return STEP_WINDOW;
-  return is_listed(fold.block) && fold.fold == FOLD_SUM ? STEP_LISTED : STEP_FOLD;
+int kind_of(const LossStep&) { return STEP_LOSS; }
+int kind_of(const HopfieldStep&) { return STEP_HOPFIELD; }
+int kind_of(const NonSumBackward&) { return none; }  // only a gradient has these
+int kind_of(const Contraction& contraction) {
+  if (is_windowed(contraction.links)) return STEP_WINDOW;
+  return is_sparse(contraction.links) && contraction.op == CONTRACT_SUM ? STEP_SPARSE : STEP_CONTRACTION;
 }
 
 /// Appends the member's tables and steps to the words.
-Resident housed(const Member& member, std::vector<int>& words) {
+MixedInstanceInfo append_instance(const MixedPass& member, std::vector<int>& words) {
   const Pass& pass = *member.pass;
   const std::size_t first = words.size();
   words.insert(words.end(), pass.tables.words().begin(), pass.tables.words().end());
@@ -44,9 +44,9 @@ Resident housed(const Member& member, std::vector<int>& words) {
   return {.weights = member.weights,
           .history = member.history,
           .tables = first,
-          .depth = member.depth,
+          .max_delay = member.max_delay,
           .remembered = pass.history,
-          .tallies = pass.tallies,
+          .loss_sums = pass.loss_sums,
           .prepare = add(pass.prepare),
           .start = add(pass.start),
           .forward = add(pass.forward),
@@ -56,51 +56,53 @@ Resident housed(const Member& member, std::vector<int>& words) {
 
 }  // namespace
 
-MixedPlacement Backend::place_mixed(std::span<const Member> /*members*/, const Job& job) const {
+MixedPlacement Backend::place_mixed(std::span<const MixedPass> /*members*/, const PassArgs& args) const {
   // With one sequence a thread block has one column, whose neurons its threads share.
-  return {.lanes = job.batch > 1 ? Lanes::samples : Lanes::neurons,
-          .slice = mixed_slice(job, tuning_.mixed_units_per_sm * info().units)};
+  return {.lanes = args.minibatch > 1 ? Lanes::samples : Lanes::neurons,
+          .slice_size = mixed_slice_size(args, tuning_.mixed_units_per_sm * info().multiprocessors)};
 }
 
-Task Backend::prepare(const MixedSweep& mixed) {
-  const Job job = mixed.job;
+Task Backend::prepare(const MixedPassOp& mixed) {
+  const PassArgs args = mixed.args;
   const std::size_t count = mixed.members.size();
-  std::vector<int> words(count * sizeof(Resident) / sizeof(int));
-  Place place{};
-  int most_history = 0;
+  std::vector<int> words(count * sizeof(MixedInstanceInfo) / sizeof(int));
+  LaunchInfo launch_info{};
+  int max_history = 0;
   std::int64_t work = 0;
   std::size_t steps = 0;
-  for (std::size_t i = 0; const Member& member : mixed.members) {
-    const Resident resident = housed(member, words);
+  for (std::size_t i = 0; const MixedPass& member : mixed.members) {
+    const MixedInstanceInfo resident = append_instance(member, words);
     std::memcpy(&words[i++ * sizeof resident / sizeof(int)], &resident, sizeof resident);
-    place.slots = std::max(place.slots, member.pass->slots);
-    if (job.fresh != 0) most_history = std::max(most_history, member.pass->history);
+    launch_info.slot_count = std::max(launch_info.slot_count, member.pass->slots);
+    if (args.zero_history != 0) max_history = std::max(max_history, member.pass->history);
     work += member.pass->work();
     steps += member.pass->step_count();
   }
 
   // Samples fill a work-group if there are enough. Otherwise a team shares each step's neurons.
-  const int threads = threads_for(
-      std::max<std::int64_t>(job.batch, job.batch * work / std::int64_t(tuning_.mixed_links_per_thread * steps)),
-      MIXED_THREADS);
-  const auto fitting = std::clamp<std::size_t>(tuning_.workspace_floats / 2 / place.slots, 1, threads);
-  place.columns =
-      static_cast<int>(std::min<std::size_t>(std::bit_ceil(static_cast<unsigned>(job.batch)), std::bit_floor(fitting)));
-  place.lanes = ACROSS_SAMPLES;
-  place.signals = job.slices * count;
-  const auto units = static_cast<int>(job.slices * count);
-  const Wide each = Wide{1} * place.slots * place.columns + most_history;
-  const auto resident = static_cast<Wide>(std::min(info().units * tuning_.mixed_threads_per_sm / threads, units));
-  const Grid grid{{static_cast<std::int64_t>(std::clamp<Wide>(tuning_.workspace_floats / each, 1, resident)), 1, 1},
+  const int threads =
+      threads_for(std::max<std::int64_t>(args.minibatch,
+                                         args.minibatch * work / std::int64_t(tuning_.mixed_links_per_thread * steps)),
+                  MIXED_THREADS);
+  const auto fitting = std::clamp<std::size_t>(tuning_.workspace_floats / 2 / launch_info.slot_count, 1, threads);
+  launch_info.columns = static_cast<int>(
+      std::min<std::size_t>(std::bit_ceil(static_cast<unsigned>(args.minibatch)), std::bit_floor(fitting)));
+  launch_info.lanes = ACROSS_SAMPLES;
+  launch_info.slots = args.slices * count;
+  const auto units = static_cast<int>(args.slices * count);
+  const Uint64 each = Uint64{1} * launch_info.slot_count * launch_info.columns + max_history;
+  const auto resident =
+      static_cast<Uint64>(std::min(info().multiprocessors * tuning_.mixed_threads_per_sm / threads, units));
+  const Grid grid{{static_cast<std::int64_t>(std::clamp<Uint64>(tuning_.workspace_floats / each, 1, resident)), 1, 1},
                   threads};
-  const bool adds = job.slices > 1 && mixed.members.front().pass->tally != TALLY_NOTHING;
-  return {[=, this, kernel = builtin("mixed_kernel"), adder = builtin("add_slices_kernel"), operands = mixed.operands,
-           tables = upload_table(*this, words)](const Call& call) {
-            launch(kernel, grid, job, place, units, static_cast<Wide>(call.clock), most_history,
+  const bool accumulate = args.slices > 1 && mixed.members.front().pass->metric != METRIC_NONE;
+  return {[=, this, kernel = builtin("mixed_kernel"), adder = builtin("reduce_slices_kernel"),
+           operands = mixed.operands, tables = upload_table(*this, words)](const Call& call) {
+            launch(kernel, grid, args, launch_info, units, static_cast<Uint64>(call.clock), max_history,
                    Arrays(operands, call, tables.get()));
-            if (adds) add_slices(adder, call.scratch, place.losses, count, job.slices, call.outputs);
+            if (accumulate) reduce_slices(adder, call.scratch, launch_info.losses, count, args.slices, call.outputs);
           },
-          place.signals + grid.groups[0] * each};
+          launch_info.slots + grid.blocks[0] * each};
 }
 
 }  // namespace fascicle::gpu

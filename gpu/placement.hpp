@@ -13,24 +13,25 @@ int choose_interleave(const engine::Plan& plan, std::size_t instances, const eng
                       const Tuning& tuning);
 
 /// As Backend::place. It needs no device, only a description of one.
-engine::Placement choose_placement(const engine::Pass& pass, const engine::Job& job, const engine::Wishes& wishes,
-                                   const engine::DeviceInfo& device, const Tuning& tuning);
+engine::Placement choose_placement(const engine::Pass& pass, const engine::PassArgs& args,
+                                   const engine::ScheduleRequest& requested, const engine::DeviceInfo& device,
+                                   const Tuning& tuning);
 
 /// The tiles of the gradient that a fused kernel's threads keep: each is 4 targets by so many sources `across`.
-struct OuterTiles {
+struct WeightGradTiles {
   std::int64_t count;
   int across;
 };
 
-OuterTiles outer_tiles(const engine::Pass& pass, const Tuning& tuning);
+WeightGradTiles weight_grad_tiles(const engine::Pass& pass, const Tuning& tuning);
 
 /// What a fused kernel keeps in local memory, in floats.
-struct LocalMemory {
+struct SharedMemory {
   std::int64_t pitch;  ///< between slots
-  std::int64_t signals;
+  std::int64_t slot_floats;
   std::int64_t floats;  ///< in all
 };
 
-LocalMemory local_memory(const engine::Pass& pass, const engine::Job& job, const engine::Placement& placement);
+SharedMemory shared_memory(const engine::Pass& pass, const engine::PassArgs& args, const engine::Placement& placement);
 
 }  // namespace fascicle::gpu

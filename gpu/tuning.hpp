@@ -15,81 +15,82 @@ struct Tuning {
   // What each driver fills in.
   int launch_cost = 0;  ///< the weights that one SM streams in the time between two dependent launches
   /// Multiply-adds from which the driver's BLAS takes a dense product.
-  double least_blas_work = std::numeric_limits<double>::infinity();
+  double min_blas_work = std::numeric_limits<double>::infinity();
 
   // Scratch memory.
   std::size_t workspace_floats = std::size_t{120} << 20U;  ///< the most that one launch's activations may take
-  int split_workspace_divisor = 4;                         ///< the splits' gradients may take this fraction of it
+  int slice_workspace_divisor = 4;                         ///< the splits' gradients may take this fraction of it
 
   // Whether instances are interleaved, so that a thread takes an instance.
-  int most_register_weights = 176;            ///< weights and gradient that a thread may keep in its 255 registers
-  int least_interleaved_warps = 2;            ///< warps of instances, even if all weights fit in registers
-  int least_sparse_instances_per_sm = 15;     ///< if they do not, for a network of mostly listed links
-  int least_dense_instances_per_sm = 62;      ///< the same for a network of mostly dense links
-  int most_interleaved_links = 512;           ///< dense links in the largest link group
-  int least_streaming_instances_per_sm = 31;  ///< below this, training reads interleaved weights into shared memory
-  int least_rows_to_deinterleave = 32;        ///< rows of an epoch that repay doing so
+  int max_register_weights = 176;           ///< weights and gradient that a thread may keep in its 255 registers
+  int min_interleaved_warps = 2;            ///< warps of instances, even if all weights fit in registers
+  int min_sparse_instances_per_sm = 15;     ///< if they do not, for a network of mostly listed links
+  int min_dense_instances_per_sm = 62;      ///< the same for a network of mostly dense links
+  int max_interleaved_links = 512;          ///< dense links in the largest link group
+  int min_streaming_instances_per_sm = 31;  ///< below this, training reads interleaved weights into shared memory
+  int min_rows_to_deinterleave = 32;        ///< rows of an epoch that repay doing so
 
   // Whether lanes go across samples.
   int gemv_launches_per_sm = 32;      ///< inference stays GEMV while an SM's share costs at most so many launches
   int gemv_launches_per_sample = 32;  ///< and one sample costs fewer than so many
   int large_training_work = 500000;   ///< from this work on, a network in training counts as large
   int large_inference_work = 100000;  ///< the same in inference
-  int least_samples_large = 4;        ///< in an update, for a large network with fewer instances than SMs
-  int least_samples_training = 12;    ///< in an update, for other networks in training
-  int least_samples_inference = 8;    ///< in an update, for other networks in inference
+  int min_samples_large = 4;          ///< in an update, for a large network with fewer instances than SMs
+  int min_samples_training = 12;      ///< in an update, for other networks in training
+  int min_samples_inference = 8;      ///< in an update, for other networks in inference
 
   // Whether a pass is fused.
-  int most_fused_steps = 128;              ///< a longer kernel takes too long to compile
-  int update_steps = 2;                    ///< the weight gradient and the update count as so many steps
-  int most_fused_links_training = 8192;    ///< in a dense block over many samples; beyond it the tiled GEMM wins
-  int most_fused_links_inference = 24576;  ///< the same in inference, if the largest dense block is a sum
-  int least_block_halves_per_sm = 3;       ///< half thread blocks for each SM, if each reads its weights only once
+  int max_fused_steps = 128;              ///< a longer kernel takes too long to compile
+  int update_steps = 2;                   ///< the weight gradient and the update count as so many steps
+  int max_fused_links_training = 8192;    ///< in a dense block over many samples; beyond it the tiled GEMM wins
+  int max_fused_links_inference = 24576;  ///< the same in inference, if the largest dense block is a sum
+  int min_block_halves_per_sm = 3;        ///< half thread blocks for each SM, if each reads its weights only once
   /// A fused kernel is unrolled up to this work. Compiling takes about a second there, and grows faster than the work.
   std::int64_t unroll_limit = 1200;
 
   // How an update's samples are split among thread blocks.
   int threads_per_sm_training = 512;    ///< threads that fill an SM in training
   int threads_per_sm_inference = 2048;  ///< threads that fill an SM in inference
-  int turns_per_split = 7;              ///< in inference, more splits than fill the device have so many turns each
-  int most_waves = 4;                   ///< and fill it at most so many times
-  int unsplit_turns_few_samples = 16;   ///< a fused update this short stays whole, with many units and few samples
-  int unsplit_turns_training = 8;       ///< otherwise this short, in training
-  int unsplit_turns_inference = 2;      ///< or this short, in inference with many units
-  int unsplit_launches = 8;             ///< in inference it must also cost less than so many launches
-  int most_splits = 512;                ///< for filling the device
-  int most_turns_per_split = 16384;     ///< a longer sum is split anyway, for its accuracy
+  int microbatches_per_slice = 7;       ///< in inference, more splits than fill the device have so many turns each
+  int max_waves = 4;                    ///< and fill it at most so many times
+  int unsliced_microbatches_few_samples =
+      16;                                   ///< a fused update this short stays whole, with many units and few samples
+  int unsliced_microbatches_training = 8;   ///< otherwise this short, in training
+  int unsliced_microbatches_inference = 2;  ///< or this short, in inference with many units
+  int unsliced_launches = 8;                ///< in inference it must also cost less than so many launches
+  int max_slices = 512;                     ///< for filling the device
+  int max_microbatches_per_slice = 16384;   ///< a longer sum is split anyway, for its accuracy
 
   // How the groups schedule cuts many samples into chunks.
-  int chunk_instances = 64;        ///< instances whose chunks must fit in the workspace together
-  int most_chunk_samples = 65536;  ///< in a chunk
-  int blas_tile_targets = 256;     ///< the rows of cuBLAS's tile, for counting waves
-  int blas_tile_samples = 128;     ///< the columns of that tile
+  int chunk_instances = 64;       ///< instances whose chunks must fit in the workspace together
+  int max_chunk_samples = 65536;  ///< in a chunk
+  int blas_tile_targets = 256;    ///< the rows of cuBLAS's tile, for counting waves
+  int blas_tile_samples = 128;    ///< the columns of that tile
 
   // Fused kernels whose lanes go across instances or samples.
-  int most_training_columns = 256;   ///< threads in a block, if each takes a whole sample in training
-  int most_inference_columns = 128;  ///< the same in inference
-  int samples_per_depth = 64;        ///< a thread takes one more sample at once for so many in the update
-  int most_samples_per_thread = 4;   ///< at once
-  int most_warps_per_column = 8;     ///< that share a column's neurons
-  int few_blocks_per_sm = 2;         ///< up to so many blocks for each SM, they are made larger to hide latency
-  int most_warps_few_blocks = 16;    ///< in such a block
-  int most_warps_lone_block = 32;    ///< in a block that has an SM to itself
-  int most_tiles_per_thread = 4;     ///< tiles of the weight gradient that a thread keeps in registers
-  int load_cost = 3;                 ///< of a shared-memory load in multiply-adds, for choosing those tiles' shape
-  int most_spilled_slots = 8192;     ///< activations that a thread may spill, if the user insists on fusing
-  int most_slots_wide_block = 2048;  ///< with more of them, a block is one warp
+  int max_training_columns = 256;     ///< threads in a block, if each takes a whole sample in training
+  int max_inference_columns = 128;    ///< the same in inference
+  int samples_per_lane_divisor = 64;  ///< a thread takes one more sample at once for so many in the update
+  int max_samples_per_thread = 4;     ///< at once
+  int max_warps_per_column = 8;       ///< that share a column's neurons
+  int few_blocks_per_sm = 2;          ///< up to so many blocks for each SM, they are made larger to hide latency
+  int max_warps_few_blocks = 16;      ///< in such a block
+  int max_warps_lone_block = 32;      ///< in a block that has an SM to itself
+  int max_tiles_per_thread = 4;       ///< tiles of the weight gradient that a thread keeps in registers
+  int load_cost = 3;                  ///< of a shared-memory load in multiply-adds, for choosing those tiles' shape
+  int max_spilled_slots = 8192;       ///< activations that a thread may spill, if the user insists on fusing
+  int max_slots_wide_block = 2048;    ///< with more of them, a block is one warp
 
   // Fused kernels whose lanes go across neurons.
-  int streamed_weights_per_thread = 16;     ///< keeps enough loads in flight
-  int held_weights_per_thread = 56;         ///< if the weights stay in registers
-  int most_busy_threads = 512;              ///< in a block that keeps its weights, since every warp pays for every step
-  int targets_per_thread = 8;               ///< with weights in shared memory, before the next two factors
-  int threads_factor_few_blocks = 4;        ///< multiplies those threads if the blocks are few
-  int threads_factor_many_blocks = 2;       ///< multiplies them otherwise
-  std::int64_t least_cluster_links = 8192;  ///< a cluster shares the link blocks of at least this size
-  int cluster_links_factor = 4;             ///< and is formed only if one is so many times as large
-  int least_cluster_threads = 256;          ///< in each of its thread blocks
+  int streamed_weights_per_thread = 16;   ///< keeps enough loads in flight
+  int register_weights_per_thread = 56;   ///< if the weights stay in registers
+  int max_busy_threads = 512;             ///< in a block that keeps its weights, since every warp pays for every step
+  int targets_per_thread = 8;             ///< with weights in shared memory, before the next two factors
+  int threads_factor_few_blocks = 4;      ///< multiplies those threads if the blocks are few
+  int threads_factor_many_blocks = 2;     ///< multiplies them otherwise
+  std::int64_t min_cluster_links = 8192;  ///< a cluster shares the link blocks of at least this size
+  int cluster_links_factor = 4;           ///< and is formed only if one is so many times as large
+  int min_cluster_threads = 256;          ///< in each of its thread blocks
 
   // The generated kernel's shape.
   int cluster_vector_targets = 16;  ///< from so many targets for each block of a cluster, they go in fours
@@ -98,8 +99,8 @@ struct Tuning {
 
   // The generated kernel's registers for each thread, from which its launch bounds follow.
   int registers_per_sm = 65536;
-  int most_blocks_per_sm = 32;
-  int most_registers = 256;
+  int max_blocks_per_sm = 32;
+  int max_registers = 256;
   int registers_beside_weights = 24;      ///< on top of the weights that a thread holds
   int many_register_activations = 200;    ///< a thread that keeps more activations gets the most
   int registers_private_inference = 128;  ///< with activations in registers, in inference
@@ -109,32 +110,32 @@ struct Tuning {
   int registers_many_clusters = 64;       ///< in one of many clusters
   int registers_streaming_gemv = 32;      ///< with lanes across neurons, in inference from global memory
   int registers_gemv = 64;                ///< with lanes across neurons otherwise
-  int least_registers_instances = 40;     ///< with activations in shared memory and lanes across instances
-  int least_registers_samples = 80;       ///< the same with lanes across samples
+  int min_registers_instances = 40;       ///< with activations in shared memory and lanes across instances
+  int min_registers_samples = 80;         ///< the same with lanes across samples
 
   // The groups schedule's element-wise and per-thread kernels.
-  int block_threads = 256;       ///< where the step's size does not decide
-  int full_blocks_per_sm = 16;   ///< beyond so many blocks for each SM, a thread takes several items
-  int most_light_items = 8;      ///< for a thread, if an item is a move, a float4 or a fold that is no sum
-  int most_heavy_items = 4;      ///< for a thread, if it is a loss term or a register tile
-  int most_vector_columns = 64;  ///< threads along the samples in the float4 kernel
+  int block_threads = 256;      ///< where the step's size does not decide
+  int full_blocks_per_sm = 16;  ///< beyond so many blocks for each SM, a thread takes several items
+  int max_light_items = 8;      ///< for a thread, if an item is a move, a float4 or a fold that is no sum
+  int max_heavy_items = 4;      ///< for a thread, if it is a loss term or a register tile
+  int max_vector_columns = 64;  ///< threads along the samples in the float4 kernel
 
   // Its tiled GEMM and tiled weight gradient.
-  int least_tiled_side = 8;               ///< sources of a dense block that is tiled; for the gradient, targets too
-  int least_tiled_links = 256;            ///< links of such a block
-  int least_blas_side = 32;               ///< sources and targets of a block that goes to BLAS
-  int sources_per_split = 8;              ///< the least that split-K leaves to a part
+  int min_tiled_side = 8;                 ///< sources of a dense block that is tiled; for the gradient, targets too
+  int min_tiled_links = 256;              ///< links of such a block
+  int min_blas_side = 32;                 ///< sources and targets of a block that goes to BLAS
+  int sources_per_split_k = 8;            ///< the least that split-K leaves to a part
   int split_k_quarter_blocks_per_sm = 7;  ///< K is split until each SM has so many quarters of a block
-  int most_bands = 4;                     ///< tiles of targets that share a thread block
-  int most_bands_times_splits = 8;        ///< the warps that bands and splits share out
+  int max_bands = 4;                      ///< tiles of targets that share a thread block
+  int max_bands_times_split_k = 8;        ///< the warps that bands and splits share out
   int gradient_blocks_per_sm = 4;         ///< the gradient's sum over samples is split to give so many
-  int most_merged_columns = 2048;         ///< up to so many in all, small gradients join the tiled kernel's launch
-  int most_merged_targets = 4096;         ///< of a block that does so
+  int max_merged_columns = 2048;          ///< up to so many in all, small gradients join the tiled kernel's launch
+  int max_merged_targets = 4096;          ///< of a block that does so
 
   // Its kernels for small weight gradients.
   int small_gradient_blocks_per_sm = 8;  ///< the most; the blocks loop over the rest
   int samples_per_gradient_thread = 16;  ///< that a thread adds up for one weight
-  int least_threads_per_weight = 8;      ///< that share the sum over samples
+  int min_threads_per_weight = 8;        ///< that share the sum over samples
   int weights_per_gradient_thread = 8;   ///< with one sample at a time
 
   // Its GEMV.
@@ -142,7 +143,7 @@ struct Tuning {
   int vector_loads_per_thread = 4;   ///< of float4s along a target's row, on a device that is not
   int row_loads_per_thread = 8;      ///< along a target's row otherwise
   int column_loads_per_thread = 16;  ///< if the weights lie by source
-  int least_column_loads = 8;        ///< that filling the device leaves to such a thread
+  int min_column_loads = 8;          ///< that filling the device leaves to such a thread
   int gemv_threads_per_sm = 512;     ///< sums are split further until there are so many
 
   // Batches of different topologies.

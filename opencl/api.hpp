@@ -11,7 +11,7 @@
 namespace fascicle::opencl {
 
 struct Api {
-  gpu::Library library{"libOpenCL.so.1"};
+  gpu::DynamicLibrary library{"libOpenCL.so.1"};
   FASCICLE_IMPORT(clBuildProgram);
   FASCICLE_IMPORT(clCreateBuffer);
   FASCICLE_IMPORT(clCreateCommandQueue);

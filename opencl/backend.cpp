@@ -25,16 +25,16 @@ DeviceInfo device_info(cl_device_id device, std::size_t index) {
   const std::string platform =
       text_from(cl().clGetPlatformInfo, property<cl_platform_id>(device, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
   // Drivers keep a little of the local memory for themselves.
-  const auto local_bytes = std::min<cl_ulong>(property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE), 1U << 17U) - 256;
+  const auto shared_bytes = std::min<cl_ulong>(property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE), 1U << 17U) - 256;
   return {.device = {fmt::format("opencl:{}", index),
                      fmt::format("{} ({})", text_from(cl().clGetDeviceInfo, device, CL_DEVICE_NAME), platform),
                      property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE), is_gpu(device)},
           .lanes = 32,
-          .units = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
+          .multiprocessors = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
           // What a kernel may have is often less than the device's limit, but no GPU gives it less than 256.
           .max_threads = static_cast<int>(
               std::bit_floor(std::min<std::size_t>(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 256))),
-          .local_floats = static_cast<int>(local_bytes / sizeof(float))};
+          .shared_floats = static_cast<int>(shared_bytes / sizeof(float))};
 }
 
 class OpenCl final : public gpu::Backend {
@@ -89,7 +89,7 @@ class OpenCl final : public gpu::Backend {
     return kernel_of(builtin_program_, name);
   }
 
-  gpu::Kernel compile(const std::string& text, std::size_t /*local_bytes*/) override {
+  gpu::Kernel compile(const std::string& text, std::size_t /*shared_bytes*/) override {
     return kernel_of(program_for(text), "fused_kernel");
   }
 
@@ -100,8 +100,8 @@ class OpenCl final : public gpu::Backend {
       check(cl().clSetKernelArg(handle, i, arguments[i].size, arguments[i].value), "passing an argument");
     }
     const std::array<std::size_t, 3> local{static_cast<std::size_t>(grid.threads), 1, 1};
-    const std::array<std::size_t, 3> global{grid.groups[0] * local[0], grid.groups[1] * local[1],
-                                            grid.groups[2] * local[2]};
+    const std::array<std::size_t, 3> global{grid.blocks[0] * local[0], grid.blocks[1] * local[1],
+                                            grid.blocks[2] * local[2]};
     check(cl().clEnqueueNDRangeKernel(queue_, handle, 3, nullptr, global.data(), local.data(), 0, nullptr, nullptr),
           "launching a kernel");
     // A queue grows without bound if the host runs far enough ahead.
@@ -128,7 +128,7 @@ class OpenCl final : public gpu::Backend {
 
   void start() {
     std::call_once(started_, [&] {
-      if (info_.max_threads < gpu::PANEL_THREADS ||
+      if (info_.max_threads < gpu::GEMM_THREADS ||
           property<cl_bool>(device_, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE) {
         fail("{} cannot be used: it needs a compiler, and work-groups of 256", info_.device.name);
       }

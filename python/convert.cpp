@@ -143,7 +143,7 @@ void read(Given given, Setting& to) {
 }
 
 void read(Given given, MutableView& to) {
-  if (!given.value.is_none()) to = nb::cast<const Lent&>(given.value).view;
+  if (!given.value.is_none()) to = nb::cast<const DlpackView&>(given.value).view;
 }
 
 void read(Given given, View& to) {

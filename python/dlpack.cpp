@@ -46,7 +46,7 @@ int card_of(nb::dlpack::device device, const char* name) {
   throw Error(fmt::format("{} must be on the host or on a CUDA device, not on DLPack's device type {}", name, type));
 }
 
-Lent lent(const Tensor& tensor, nb::object owner, const char* name) {
+DlpackView dlpack_view(const Tensor& tensor, nb::object owner, const char* name) {
   const int card = card_of(tensor.device, name);
   if (tensor.dtype != nb::dtype<float>()) {
     throw nb::type_error(
@@ -76,7 +76,7 @@ Lent lent(const Tensor& tensor, nb::object owner, const char* name) {
 
 /// Of a buffer, of a DLPack capsule, or of an array that gives a capsule with no arguments.
 template <typename Imported>
-Lent view_of(nb::handle source, const char* name) {
+DlpackView view_of(nb::handle source, const char* name) {
   auto array = std::make_unique<Imported>();
   if (!nb::try_cast(source, *array, false)) {
     if (ReadableArray readable; nb::try_cast(source, readable, false))
@@ -86,14 +86,14 @@ Lent view_of(nb::handle source, const char* name) {
   const Tensor tensor{const_cast<void*>(array->data()),         {array->device_type(), array->device_id()},
                       static_cast<int>(array->ndim()),          array->dtype(),
                       const_cast<int64_t*>(array->shape_ptr()), const_cast<int64_t*>(array->stride_ptr())};
-  return lent(tensor, nb::capsule(array.release(), [](void* kept) noexcept { delete static_cast<Imported*>(kept); }),
-              name);
+  return dlpack_view(
+      tensor, nb::capsule(array.release(), [](void* kept) noexcept { delete static_cast<Imported*>(kept); }), name);
 }
 
-Lent exchanged_view(nb::handle exchange, nb::handle array, const char* name) {
+DlpackView exchanged_view(nb::handle exchange, nb::handle array, const char* name) {
   Tensor tensor;
   if (exchange_in(exchange).describe(array.ptr(), &tensor) != 0) throw nb::python_error();
-  return lent(tensor, nb::borrow(array), name);
+  return dlpack_view(tensor, nb::borrow(array), name);
 }
 
 std::uintptr_t exchanged_stream(nb::handle exchange, int card) {
@@ -102,11 +102,11 @@ std::uintptr_t exchanged_stream(nb::handle exchange, int card) {
   return reinterpret_cast<std::uintptr_t>(stream);
 }
 
-Lent with_patches(const Lent& images, nb::handle given) {
+DlpackView with_patches(const DlpackView& images, nb::handle given) {
   Patches patches;
   read({given, "patches"}, patches);
   const View view = patches_of(images.view, patches);
-  Lent seen = images;
+  DlpackView seen = images;
   seen.view.shape = view.shape;
   seen.view.patches = view.patches;
   nb::list axes;
@@ -115,18 +115,18 @@ Lent with_patches(const Lent& images, nb::handle given) {
   return seen;
 }
 
-bool overlap(const Lent& a, const Lent& b) {
-  const auto first = [](const Lent& array) { return reinterpret_cast<std::uintptr_t>(array.view.data); };
-  const auto end = [&](const Lent& array) { return first(array) + array.view.shape.count() * sizeof(float); };
+bool overlap(const DlpackView& a, const DlpackView& b) {
+  const auto first = [](const DlpackView& array) { return reinterpret_cast<std::uintptr_t>(array.view.data); };
+  const auto end = [&](const DlpackView& array) { return first(array) + array.view.shape.count() * sizeof(float); };
   return a.card == b.card && std::max(first(a), first(b)) < std::min(end(a), end(b));
 }
 
 }  // namespace
 
 void define_views(nb::module_& module) {
-  nb::class_<Lent>(module, "View")
-      .def_ro("shape", &Lent::shape)
-      .def_ro("card", &Lent::card)
+  nb::class_<DlpackView>(module, "View")
+      .def_ro("shape", &DlpackView::shape)
+      .def_ro("card", &DlpackView::card)
       .def("patches", with_patches)
       .def("overlaps", overlap);
   module.def("view", view_of<ReadableArray>)

@@ -7,7 +7,7 @@
 namespace fascicle::python {
 
 /// Another library's contiguous floats, seen through DLPack and kept alive. In Python it is `_core.View`.
-struct Lent {
+struct DlpackView {
   nanobind::object owner;
   nanobind::tuple shape;
   MutableView view;  ///< flat if the shape has no axis or more than three

@@ -22,7 +22,7 @@ struct TrialRange {
 };
 
 /// By default, one process alone.
-struct Crew {
+struct Communicator {
   /// This process's part of so many trials.
   std::function<TrialRange(std::size_t)> share = [](std::size_t trials) { return TrialRange{0, trials}; };
   /// The errors of all parts, in order. The processes call it together.

@@ -10,7 +10,7 @@ std::size_t number_of(const Network& network, const std::string& group) {
   return &network.group(group) - network.neurons.data();
 }
 
-Numbering::Numbering(const Network& network) : firsts_(network.neurons.size()) {
+FaultNumbering::FaultNumbering(const Network& network) : firsts_(network.neurons.size()) {
   const auto count = [&](std::size_t g) {
     if (firsts_[g] != 0) return;
     order_.push_back(g);
@@ -21,7 +21,7 @@ Numbering::Numbering(const Network& network) : firsts_(network.neurons.size()) {
   for (std::size_t g = 0; g < firsts_.size(); ++g) count(g);
 }
 
-std::size_t Numbering::group_of(std::size_t neuron) const {
+std::size_t FaultNumbering::group_of(std::size_t neuron) const {
   return *std::prev(std::ranges::upper_bound(order_, neuron, {}, [&](std::size_t g) { return firsts_[g]; }));
 }
 

@@ -14,9 +14,9 @@ namespace fascicle::studies {
 
 [[nodiscard]] std::size_t number_of(const Network& network, const std::string& group);
 
-class Numbering {
+class FaultNumbering {
  public:
-  explicit Numbering(const Network& network);
+  explicit FaultNumbering(const Network& network);
 
   [[nodiscard]] std::size_t first(std::size_t group) const { return firsts_[group]; }
   [[nodiscard]] std::size_t group_of(std::size_t neuron) const;

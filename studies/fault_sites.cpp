@@ -38,7 +38,7 @@ Network specimen(const Model& model, std::size_t instance, std::uint64_t seed) {
 }
 
 std::vector<Fault> every_neuron(const Network& network) {
-  std::vector<Fault> faults(Numbering(network).neurons(), {.kind = Fault::Kind::remove});
+  std::vector<Fault> faults(FaultNumbering(network).neurons(), {.kind = Fault::Kind::remove});
   for (std::size_t i = 0; i < faults.size(); ++i) faults[i].neuron = i + 1;
   return faults;
 }

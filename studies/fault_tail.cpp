@@ -108,7 +108,7 @@ void Tail::build_network(const Network& specimen, const std::vector<bool>& later
 
   for (std::size_t g = 0; g < later.size(); ++g) {
     if (!later[g]) continue;
-    const std::size_t first = Numbering(network_).neurons() + 1;
+    const std::size_t first = FaultNumbering(network_).neurons() + 1;
     // The faults of links are in the specimen's weights already.
     for (Fault fault : specimen.faults) {
       if (fault.source != 0 || numbering_.group_of(fault.neuron) != g) continue;

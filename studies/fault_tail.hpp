@@ -52,7 +52,7 @@ class Tail {
   void build_network(const Network& specimen, const std::vector<bool>& later, const std::vector<std::size_t>& given);
   [[nodiscard]] std::size_t column_of(std::size_t neuron) const;
 
-  Numbering numbering_;
+  FaultNumbering numbering_;
   std::size_t group_;
   std::size_t targets_;
   std::size_t sources_at_once_;

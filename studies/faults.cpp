@@ -15,7 +15,7 @@ namespace {
 /// Those of the trials that only set one weight, by the group that its link leads into.
 std::map<std::size_t, std::vector<WeightChange>> weight_changes(const Network& specimen,
                                                                 std::span<const Fault> faults) {
-  const Numbering numbering(specimen);
+  const FaultNumbering numbering(specimen);
   std::optional<WeightIndex> index;
   std::map<std::size_t, std::vector<WeightChange>> changes;
   for (std::size_t trial = 0; trial < faults.size(); ++trial) {
@@ -40,7 +40,7 @@ std::vector<std::size_t> most_critical_first(std::vector<float> errors, const st
 
 double links_in_campaign(const Network& specimen, std::span<const Fault> faults) {
   const auto whole = double(plan(specimen).links);
-  const Numbering numbering(specimen);
+  const FaultNumbering numbering(specimen);
   std::map<std::size_t, double> counts;
   double links = 0;
   for (const Fault& fault : faults) fault.source == 0 ? links += whole : ++counts[numbering.group_of(fault.neuron)];
@@ -83,7 +83,7 @@ std::vector<float> Campaign::errors(std::span<const Fault> faults, std::size_t e
 
   // The chunks are those of one process alone, since a trial's place in its chunk decides its random numbers.
   const std::size_t most = trials_in_chunk(each);
-  const TrialRange share = options_.crew.share(left.size());
+  const TrialRange share = options_.communicator.share(left.size());
   std::vector<float> measured;
   for (std::size_t first = 0; first < left.size(); first += most) {
     const TrialRange chunk{first, std::min(first + most, left.size())};
@@ -97,7 +97,7 @@ std::vector<float> Campaign::errors(std::span<const Fault> faults, std::size_t e
                       std::back_inserter(measured));
     advance(double(own.size() * left.size()) / double(share.size()), errors.size());
   }
-  measured = options_.crew.join(measured);
+  measured = options_.communicator.join(measured);
   for (std::size_t i = 0; i < left.size(); ++i) errors[left[i]] = measured.at(i);
   return errors;
 }
@@ -121,7 +121,7 @@ void Campaign::run_tails(std::span<const Fault> faults, std::vector<std::optiona
     }
     if (felt.empty()) continue;
     std::ranges::stable_sort(felt, {}, &WeightChange::source);
-    const TrialRange share = options_.crew.share(felt.size());
+    const TrialRange share = options_.communicator.share(felt.size());
     std::vector<float> measured;
     const auto take = [&](std::span<const float> some) {
       measured.insert(measured.end(), some.begin(), some.end());
@@ -129,7 +129,7 @@ void Campaign::run_tails(std::span<const Fault> faults, std::vector<std::optiona
     };
     if (share.size() > 0)
       path_ = tail->run(felt, share, targets_ ? target_view() : input_view(), options_.batch, options_.floats, take);
-    measured = options_.crew.join(measured);
+    measured = options_.communicator.join(measured);
     for (std::size_t i = 0; i < felt.size(); ++i) errors[felt[i].trial] = measured.at(i);
   }
 }
@@ -140,7 +140,7 @@ std::size_t Campaign::trials_in_chunk(std::size_t each) const {
   std::size_t steps = 1;
   for (const Links& entry : specimen.links) steps = std::max(steps, 1 + entry.delay);
   const std::size_t outputs = specimens_.size() > 1 ? data_.rows() * specimen.output_count() : 0;
-  const std::size_t floats = specimen.parameter_count() + (steps + 2) * Numbering(specimen).neurons() + outputs +
+  const std::size_t floats = specimen.parameter_count() + (steps + 2) * FaultNumbering(specimen).neurons() + outputs +
                              (each + specimen.faults.size()) * sizeof(Fault) / sizeof(float);
   return std::clamp<std::size_t>(options_.floats / floats, 1, most_instances);
 }

@@ -21,7 +21,7 @@ struct CampaignOptions {
   bool whole_network = false;                  ///< runs all of it for each fault, even where a part would do
   std::size_t floats = std::size_t{1} << 24U;  ///< what a chunk of instances may take
   std::function<void(double)> on_progress{};   ///< gets the share of a call's trials that is done
-  Crew crew{};                                 ///< on the CPU it changes no error
+  Communicator communicator{};                 ///< on the CPU it changes no error
 };
 
 /// About how many links a campaign of single faults computes for each row of the data.

@@ -9,10 +9,10 @@ namespace fascicle::studies {
 
 JobForecast::JobForecast(std::span<const float> scores, std::span<const float> failed, float threshold) {
   for (std::size_t job = 0; job < scores.size(); ++job)
-    verdicts.push_back({std::uint32_t(failed[job]), scores[job] > threshold ? 1U : 0U, scores[job]});
-  counts = confusion(verdicts);
-  metrics = class_metrics(verdicts);
-  curve = cuts(verdicts);
+    predictions.push_back({std::uint32_t(failed[job]), scores[job] > threshold ? 1U : 0U, scores[job]});
+  counts = confusion(predictions);
+  metrics = class_metrics(predictions);
+  curve = cuts(predictions);
 }
 
 double JobForecast::lift_at(double share) const {

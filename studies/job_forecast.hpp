@@ -17,7 +17,7 @@ struct JobForecast {
   /// The share of all failures that is among this share of the jobs, taken by falling score.
   [[nodiscard]] double lift_at(double share) const;
 
-  std::vector<Verdict> verdicts;
+  std::vector<Prediction> predictions;
   Confusion counts;
   ClassMetrics metrics;
   std::vector<Cut> curve;

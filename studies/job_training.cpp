@@ -12,7 +12,7 @@
 namespace fascicle::studies {
 namespace {
 
-Data jobs_to_learn_from(const Data& features, const JobCourseOptions& options) {
+Data jobs_to_learn_from(const Data& features, const JobTrainingOptions& options) {
   const std::size_t jobs = first_test_job(features.rows());
   Data data = select_features(features, feature_names(options.features), 0, jobs);
   const auto failed = std::size_t(std::ranges::count(data.targets, 1));
@@ -41,13 +41,13 @@ void fit_job_scaling(Network& network, Data training, bool log_scaling) {
 
 }  // namespace
 
-JobCourseOptions usual_course(FeatureSet features) {
-  JobCourseOptions options{.features = features, .log_scaling = features == FeatureSet::extended};
+JobTrainingOptions default_job_training(FeatureSet features) {
+  JobTrainingOptions options{.features = features, .log_scaling = features == FeatureSet::extended};
   if (features == FeatureSet::last) options.hidden.clear();
   return options;
 }
 
-JobCourse::JobCourse(const Data& features, const JobCourseOptions& options) {
+JobTraining::JobTraining(const Data& features, const JobTrainingOptions& options) {
   const Data jobs = jobs_to_learn_from(features, options);
   const std::size_t training_jobs = 4 * jobs.rows() / 7;
   auto parts = split(jobs, {double(training_jobs), double(jobs.rows() - training_jobs), 0}, std::nullopt);
@@ -63,7 +63,7 @@ JobCourse::JobCourse(const Data& features, const JobCourseOptions& options) {
   fit_job_scaling(network, training, options.log_scaling);
 }
 
-TrainOptions JobCourse::train_options(const std::string& trainer) const {
+TrainOptions JobTraining::train_options(const std::string& trainer) const {
   TrainOptions options = trainer == "pso" ? TrainOptions{.epochs = 2000, .check_every = 50}
                                           : TrainOptions{.settings = {{"rate", 0.01}}, .epochs = 100, .check_every = 4};
   options.trainer = trainer;

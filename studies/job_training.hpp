@@ -14,7 +14,7 @@ namespace fascicle::studies {
 /// The last three tenths of a log are for the test.
 [[nodiscard]] constexpr std::size_t first_test_job(std::size_t jobs) { return 7 * jobs / 10; }
 
-struct JobCourseOptions {
+struct JobTrainingOptions {
   FeatureSet features = FeatureSet::extended;
   std::vector<std::size_t> hidden{10, 5};
   bool log_scaling = true;  ///< of the sizes and times
@@ -23,11 +23,11 @@ struct JobCourseOptions {
 };
 
 /// The published study scales linearly, and its network of one input has no hidden layer.
-[[nodiscard]] JobCourseOptions usual_course(FeatureSet features);
+[[nodiscard]] JobTrainingOptions default_job_training(FeatureSet features);
 
-struct JobCourse {
+struct JobTraining {
   /// From the rows of `job_features` that come before the test part.
-  JobCourse(const Data& features, const JobCourseOptions& options);
+  JobTraining(const Data& features, const JobTrainingOptions& options);
 
   /// For "adam" or "pso". They point into this course's validation part.
   [[nodiscard]] TrainOptions train_options(const std::string& trainer) const;

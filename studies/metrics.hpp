@@ -18,13 +18,13 @@ struct ClassMetrics {
 };
 
 /// A row's true class, the one predicted, and a score that grows with the belief in class 1.
-struct Verdict {
+struct Prediction {
   std::uint32_t truth = 0;
   std::uint32_t predicted = 0;
   float score = 0;
 };
 
-[[nodiscard]] ClassMetrics class_metrics(std::vector<Verdict> verdicts);
+[[nodiscard]] ClassMetrics class_metrics(std::vector<Prediction> predictions);
 
 /// True and false positives, and false and true negatives. Class 1 is the positive one.
 struct Confusion {
@@ -36,7 +36,7 @@ struct Confusion {
   bool operator==(const Confusion&) const = default;
 };
 
-[[nodiscard]] Confusion confusion(std::span<const Verdict> verdicts);
+[[nodiscard]] Confusion confusion(std::span<const Prediction> predictions);
 
 /// What comes of calling positive the rows that score above a threshold.
 struct Cut {
@@ -46,6 +46,6 @@ struct Cut {
 
 /// Every cut between unequal scores, from the one that takes no row to the one that takes all: the corners of the ROC
 /// and lift curves. Throws if a score is NaN.
-[[nodiscard]] std::vector<Cut> cuts(std::vector<Verdict> verdicts);
+[[nodiscard]] std::vector<Cut> cuts(std::vector<Prediction> predictions);
 
 }  // namespace fascicle::studies

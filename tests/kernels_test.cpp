@@ -76,19 +76,19 @@ void ranks_match(const TestPath& path) {
   using namespace engine;
   constexpr int swarms = 2, particles = 70, all = swarms * particles;
   const std::vector<float> losses = uniform(all, 1, 0, 1);
-  std::vector<float> scalars(std::size_t{ES_PLACE + 1} * all, 2);
+  std::vector<float> scalars(std::size_t{ES_FITNESS_RANK + 1} * all, 2);
   const auto scalar = [&](std::size_t name) { return std::span(scalars).subspan(name * all, all); };
   std::ranges::copy(losses, scalar(LOSS).begin());
   Backend& backend = open_backend(path.device);
   const Buffer on_device = backend.allocate(scalars.size());
   backend.upload(scalars, on_device.get(), 0);
-  backend.prepare(Choose{{swarms, particles, all, ES_PLACE}, {.scalars = on_device.get()}}).launch({});
+  backend.prepare(SelectOp{{swarms, particles, all, ES_FITNESS_RANK}, {.scalars = on_device.get()}}).launch({});
   backend.download(on_device.get(), 0, scalars);
   for (int swarm = 0; swarm < swarms; ++swarm) {
     const std::span<const float> own = row(losses, swarm, swarms);
     EXPECT_EQ(scalar(LEADER)[swarm], std::ranges::min_element(own) - own.begin());
     for (int p = 0; p < particles; ++p) {
-      EXPECT_EQ(scalar(ES_PLACE)[swarm * particles + p],
+      EXPECT_EQ(scalar(ES_FITNESS_RANK)[swarm * particles + p],
                 std::ranges::count_if(own, [&](float other) { return other < own[p]; }));
     }
   }
@@ -119,30 +119,30 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
   const Network convolutional =
       cnn({6, 5, 2}, {{{{3, 2}}, 17}, {{{2, 2}, {2, 2}}, 0, Pool::max}, {{{2, 1}}, 3}}, {2}, {.activation = {"tanh"}});
   return {
-      {{"move_kernel", "dense_neurons_kernel", "softmax_kernel", "compare_kernel", "tally_kernel", "outer_kernel"},
+      {{"move_kernel", "gemv_kernel", "softmax_kernel", "loss_kernel", "reduce_loss_kernel", "weight_grad_kernel"},
        all_calls_match(mlp({3, 13, 2}, {.output_activation = "softmax"}), one_sample)},
-      {{"add_slices_kernel", "clear_kernel"}, all_calls_match(mlp({3, 13, 2}), {.instances = 1, .samples = 5})},
-      {{"change_kernel"}, all_calls_match(with_a_stuck_neuron(mlp({3, 13, 2})), one_sample)},
-      {{"distance_neurons_kernel", "share_kernel"}, all_calls_match(rbf({3, 70, 13}), one_sample)},
-      {{"relax_kernel"}, outputs_match(hopfield(9), one_sample)},
-      {{"any_outer_kernel"}, all_calls_match(random_maps(21, true), {.instances = 2, .samples = 3})},
+      {{"reduce_slices_kernel", "clear_kernel"}, all_calls_match(mlp({3, 13, 2}), {.instances = 1, .samples = 5})},
+      {{"in_place_kernel"}, all_calls_match(with_a_stuck_neuron(mlp({3, 13, 2})), one_sample)},
+      {{"gemv_distance_kernel", "non_sum_backward_kernel"}, all_calls_match(rbf({3, 70, 13}), one_sample)},
+      {{"hopfield_kernel"}, outputs_match(hopfield(9), one_sample)},
+      {{"any_weight_grad_kernel"}, all_calls_match(random_maps(21, true), {.instances = 2, .samples = 3})},
       {{"dense_columns_kernel"}, all_calls_match(mlp({5, 13, 2}), across_instances)},
-      {{"listed_kernel", "any_fold_kernel"},
+      {{"sparse_sum_kernel", "generic_contraction_kernel"},
        outputs_match(random_graph({.steps = false, .small = true}), across_instances)},
-      {{"quad_kernel", "outer_samples_kernel"}, all_calls_match(mlp({3, 5, 2}), across_samples)},
-      {{"narrow_sum_kernel", "sheet_kernel", "sheet_total_kernel"},
+      {{"contract_vec4_kernel", "weight_grad_samples_kernel"}, all_calls_match(mlp({3, 5, 2}), across_samples)},
+      {{"gemm_narrow_kernel", "weight_grad_tiled_kernel", "weight_grad_reduce_kernel"},
        all_calls_match(mlp({32, 8}), {.instances = 1, .samples = 1000})},
-      {{"wide_sum_kernel"}, all_calls_match(mlp({20, 37}), full_device)},
-      {{"narrow_fold_kernel"}, outputs_match(rbf({20, 37, 2}), across_samples)},
-      {{"wide_max_min_kernel"}, outputs_match(with_last_gather(mlp({20, 37}), Gather::max, Combine::min), full_device)},
-      {{"wide_window_kernel", "narrow_window_kernel", "window_kernel"},
+      {{"gemm_wide_kernel"}, all_calls_match(mlp({20, 37}), full_device)},
+      {{"gemm_any_op_kernel"}, outputs_match(rbf({20, 37, 2}), across_samples)},
+      {{"gemm_max_min_kernel"}, outputs_match(with_last_gather(mlp({20, 37}), Gather::max, Combine::min), full_device)},
+      {{"conv_wide_kernel", "conv_narrow_kernel", "window_kernel"},
        all_calls_match(convolutional, {.instances = units, .samples = 5})},
       {{"carry_kernel"}, long_gradient_matches},
       {{"patches_kernel"}, patches_match},
-      {{"learning_neurons_kernel"}, online_epoch_matches(0)},
-      {{"map_kernel"}, online_epoch_matches(0.5)},
-      {{"choose_kernel", "places_kernel"}, ranks_match},
-      {{"arrange_kernel"}, parameters_from_the_device_match},
+      {{"gemv_sgd_kernel"}, online_epoch_matches(0)},
+      {{"rule_kernel"}, online_epoch_matches(0.5)},
+      {{"select_kernel", "fitness_rank_kernel"}, ranks_match},
+      {{"pack_kernel"}, parameters_from_the_device_match},
       {{"mixed_kernel"}, mixed_batch_matches},
   };
 }
@@ -158,7 +158,7 @@ FASCICLE_TEST_ON(BuiltInKernels, (std::vector<TestPath>{{"cuda"}, {every_device(
 
 // One test for all the cases, because each process loads the whole program of kernels.
 TEST_P(BuiltInKernels, EachRunsAndMatchesTheReference) {
-  for (const auto& [kernels, check] : kernel_cases(open_backend(path().device).info().units)) {
+  for (const auto& [kernels, check] : kernel_cases(open_backend(path().device).info().multiprocessors)) {
     SCOPED_TRACE(testing::Message() << "the case of " << kernels.front());
     gpu::LaunchLog log;  // NOLINT(misc-const-correctness): the back end writes to it
     check(path());

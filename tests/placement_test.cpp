@@ -22,47 +22,52 @@ engine::Plan two_layer_plan(std::size_t width) {
   return engine::compile(network, 0);
 }
 
-engine::Job inference_job(const engine::Plan& plan, int instances, int samples) {
+engine::PassArgs inference_args(const engine::Plan& plan, int instances, int samples) {
   return {.weights = {.instances = instances, .length = plan.length, .interleave = 1},
           .rows = samples,
-          .length = 1,
+          .sequence_length = 1,
           .end = samples,
-          .batch = samples};
+          .minibatch = samples};
 }
 
 engine::DeviceInfo described_h100() {
-  return {.lanes = 32, .units = 132, .max_threads = 1024, .local_floats = 28672, .lone_floats = 58112, .most_crew = 8};
+  return {.lanes = 32,
+          .multiprocessors = 132,
+          .max_threads = 1024,
+          .shared_floats = 28672,
+          .max_shared_floats = 58112,
+          .max_cluster_size = 8};
 }
 
 TEST(GpuPlacement, FusesOnlyWithinTheTuningAndTheDevicesLimits) {
   const engine::Plan plan = two_layer_plan(64);
-  const engine::Pass pass = engine::run_pass(plan, {});
-  const engine::Job job = inference_job(plan, 1000, 256);
+  const engine::Pass pass = engine::inference_pass(plan, {});
+  const engine::PassArgs args = inference_args(plan, 1000, 256);
   const gpu::Tuning usual{.launch_cost = 16000};
-  EXPECT_TRUE(gpu::choose_placement(pass, job, {}, described_h100(), usual).fused);
+  EXPECT_TRUE(gpu::choose_placement(pass, args, {}, described_h100(), usual).fused);
 
   gpu::Tuning short_kernels = usual;
-  short_kernels.most_fused_steps = 1;
-  EXPECT_FALSE(gpu::choose_placement(pass, job, {}, described_h100(), short_kernels).fused);
+  short_kernels.max_fused_steps = 1;
+  EXPECT_FALSE(gpu::choose_placement(pass, args, {}, described_h100(), short_kernels).fused);
 
   engine::DeviceInfo small = described_h100();
-  small.local_floats = small.lone_floats = 256;
-  EXPECT_FALSE(gpu::choose_placement(pass, job, {}, small, usual).fused);
+  small.shared_floats = small.max_shared_floats = 256;
+  EXPECT_FALSE(gpu::choose_placement(pass, args, {}, small, usual).fused);
 }
 
 TEST(GpuPlacement, InterleavesFewInstancesOnlyIfTheirWeightsFitInRegisters) {
   const engine::Plan plan = two_layer_plan(4);
   EXPECT_EQ(gpu::choose_interleave(plan, 64, described_h100(), {}), 32);
   EXPECT_EQ(gpu::choose_interleave(plan, 63, described_h100(), {}), 1);
-  EXPECT_EQ(gpu::choose_interleave(plan, 64, described_h100(), {.most_register_weights = 8}), 1);
+  EXPECT_EQ(gpu::choose_interleave(plan, 64, described_h100(), {.max_register_weights = 8}), 1);
 }
 
 TEST(CpuPlacement, TakesLanesAcrossSamplesOnlyIfTheyFitInTheWorkspace) {
   const engine::Plan plan = two_layer_plan(8);
-  const engine::Pass pass = engine::run_pass(plan, {});
-  const engine::Job job = inference_job(plan, 1, 256);
-  EXPECT_EQ(cpu::choose_placement(pass, job, {}, {.lanes = 16}, {}).lanes, engine::Lanes::samples);
-  EXPECT_EQ(cpu::choose_placement(pass, job, {}, {.lanes = 16}, {.workspace_floats = 64}).lanes,
+  const engine::Pass pass = engine::inference_pass(plan, {});
+  const engine::PassArgs args = inference_args(plan, 1, 256);
+  EXPECT_EQ(cpu::choose_placement(pass, args, {}, {.lanes = 16}, {}).lanes, engine::Lanes::samples);
+  EXPECT_EQ(cpu::choose_placement(pass, args, {}, {.lanes = 16}, {.workspace_floats = 64}).lanes,
             engine::Lanes::neurons);
 }
 

@@ -38,9 +38,9 @@ struct Boltzmann {
   }
 
   Numbers sampled(Numbers chances, int epoch, int row, int& blocks) const {
-    engine::Draws draws(1, engine::STREAM_GIBBS + (epoch << 8), instance, row);
+    engine::Rng rng(1, engine::STREAM_GIBBS + (epoch << 8), instance, row);
     for (int i = 0; i < std::ssize(chances); ++i) {
-      chances[i] = draws.between(4 * (blocks + i / 64 * 16 + i % 16) + i / 16 % 4, 0, 1) < chances[i] ? 1 : 0;
+      chances[i] = rng.between(4 * (blocks + i / 64 * 16 + i % 16) + i / 16 % 4, 0, 1) < chances[i] ? 1 : 0;
     }
     blocks += int(chances.size() + 63) / 64 * 16;
     return chances;

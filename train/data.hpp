@@ -7,16 +7,16 @@ namespace fascicle::training {
 /// Inputs and targets, on the device for as long as this lasts.
 class Data {
  public:
-  Data(engine::Population& batch, const View& inputs, const View& targets)
+  Data(engine::DeviceBatch& batch, const View& inputs, const View& targets)
       : samples(engine::samples_of(batch.plan, batch.instances(), inputs, targets)) {
-    call = stands_.in(batch.backend, samples, inputs, targets);
+    call = staging_.in(batch.backend, samples, inputs, targets);
   }
 
   engine::Samples samples;
   engine::Call call;
 
  private:
-  engine::Stands stands_;
+  engine::SampleStaging staging_;
 };
 
 }  // namespace fascicle::training

@@ -28,7 +28,7 @@ std::string position_in(const View& array, std::size_t columns, std::size_t inde
 /// An interval that holds all of an activation's values. It is unbounded for any kind that is not listed.
 Interval range_of(const Activation& activation) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  constexpr double least_swish = -0.278465;
+  constexpr double min_swish = -0.278465;
   const auto is_one_of = [&](std::initializer_list<std::string_view> kinds) {
     return std::ranges::count(kinds, std::string_view(activation.kind)) > 0;
   };
@@ -37,7 +37,7 @@ Interval range_of(const Activation& activation) {
     return {std::min(activation["low"], activation["high"]), std::max(activation["low"], activation["high"])};
   if (is_one_of({"relu", "exp", "abs", "square"})) return {0, infinity};
   if (activation.kind == "tanh") return {-1, 1};
-  if (activation.kind == "swish") return {least_swish, infinity};
+  if (activation.kind == "swish") return {min_swish, infinity};
   if (activation.kind == "softplus") return activation["slope"] > 0 ? Interval{0, infinity} : Interval{-infinity, 0};
   if (activation.kind == "elu" && activation["alpha"] >= 0 && activation["scale"] > 0)
     return {0 - activation["alpha"] * activation["scale"], infinity};
@@ -83,7 +83,7 @@ std::vector<Interval> require_finite(Backend& backend, const View& array, std::s
   constexpr std::size_t piece_size = std::size_t{1} << 20U;
   const std::size_t count = stored_floats(array);
   const bool on_host = array.memory == Memory::host;
-  Address on_device = on_host ? nullptr : Stand().in(backend, array);
+  Address on_device = on_host ? nullptr : StagingBuffer().in(backend, array);
   const std::size_t width = array.patches ? array.patches->channels : columns;
   std::vector<Interval> ranges(width);
   std::vector<float> downloaded;
@@ -108,7 +108,7 @@ std::vector<Interval> require_finite(Backend& backend, const View& array, std::s
   return ranges;
 }
 
-void check_data(const Population& batch, const Samples& samples, const View& inputs, const View& targets,
+void check_data(const DeviceBatch& batch, const Samples& samples, const View& inputs, const View& targets,
                 const TrainOptions& options) {
   const std::size_t input_count = batch.plan.inputs;
   const std::size_t output_count = batch.plan.outputs.size();

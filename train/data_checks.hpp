@@ -23,7 +23,7 @@ std::vector<Interval> require_finite(engine::Backend& backend, const View& array
 
 /// Requires the training and validation data to be finite, and warns through the Scope if the training targets lie
 /// outside the range of the output activations. The shapes must have been checked.
-void check_data(const engine::Population& batch, const engine::Samples& samples, const View& inputs,
+void check_data(const engine::DeviceBatch& batch, const engine::Samples& samples, const View& inputs,
                 const View& targets, const TrainOptions& options);
 
 }  // namespace fascicle::training

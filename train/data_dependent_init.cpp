@@ -15,7 +15,7 @@ using namespace engine;
 
 /// The picked rows of an instance, or else all of the first one's, in the network's units, by a network that has
 /// nothing but the inputs.
-std::vector<float> scaled_rows(const Population& batch, const Data& data, int instance,
+std::vector<float> scaled_rows(const DeviceBatch& batch, const Data& data, int instance,
                                const std::vector<int>& picked) {
   const Rows& rows = data.samples.inputs;
   const std::size_t columns = batch.plan.inputs;
@@ -28,10 +28,10 @@ std::vector<float> scaled_rows(const Population& batch, const Data& data, int in
                              (std::size_t{1} * (rows.own ? instance : 0) * rows.count + picked[i]) * columns, row);
       continue;
     }
-    const Patching patching = patching_of(rows);
-    const Patch patch = patch_at(patching, instance, picked[i]);
+    const PatchGeometry patch_geometry = patch_geometry_of(rows);
+    const Patch patch = patch_at(patch_geometry, instance, picked[i]);
     for (std::size_t column = 0; column < columns; ++column) {
-      const int cell = patch_cell(patching, patch, static_cast<int>(column));
+      const int cell = patch_cell(patch_geometry, patch, static_cast<int>(column));
       if (cell != none) batch.backend.download(data.call.inputs, patch.image + cell, row.subspan(column, 1));
     }
   }
@@ -42,26 +42,26 @@ std::vector<float> scaled_rows(const Population& batch, const Data& data, int in
 }
 
 /// Distinct rows for as long as there are any.
-std::vector<int> pick_rows(Draws draws, int rows, int count) {
+std::vector<int> pick_rows(Rng rng, int rows, int count) {
   std::vector<int> order(std::max(rows, count));
   for (int i = 0; i < std::ssize(order); ++i) order[i] = i % rows;
-  for (int i = 0; i < std::min(rows, count); ++i) std::swap(order[i], order[i + draws.below(i, rows - i)]);
+  for (int i = 0; i < std::min(rows, count); ++i) std::swap(order[i], order[i + rng.integer_below(i, rows - i)]);
   order.resize(count);
   return order;
 }
 
 }  // namespace
 
-void start_radial_neurons(Population& batch, const Data& data) {
-  const Outline outline(batch.network);
-  std::vector<int> first_column(outline.groups.size());
-  for (int column = 0; const int g : outline.inputs)
-    first_column[g] = std::exchange(column, column + outline.groups[g].size);
-  std::map<int, std::vector<Outline::Entry>> radial;
-  for (std::size_t e = 0; e < outline.entries.size(); ++e) {
-    const Outline::Entry& entry = outline.entries[e];
+void start_radial_neurons(DeviceBatch& batch, const Data& data) {
+  const ResolvedNetwork resolved(batch.network);
+  std::vector<int> first_column(resolved.groups.size());
+  for (int column = 0; const int g : resolved.inputs)
+    first_column[g] = std::exchange(column, column + resolved.groups[g].size);
+  std::map<int, std::vector<ResolvedNetwork::Entry>> radial;
+  for (std::size_t e = 0; e < resolved.entries.size(); ++e) {
+    const ResolvedNetwork::Entry& entry = resolved.entries[e];
     const Links& links = batch.network.links[e];
-    const bool drawn = !links.pairs && links.weights.empty() && !links.frozen && outline.groups[entry.from].input;
+    const bool drawn = !links.pairs && links.weights.empty() && !links.frozen && resolved.groups[entry.from].input;
     if (drawn && batch.network.neurons[entry.to].gather == Gather::distance) radial[entry.to].push_back(entry);
   }
   if (radial.empty()) return;
@@ -75,12 +75,12 @@ void start_radial_neurons(Population& batch, const Data& data) {
     poll();
     std::vector<float> parameters = batch.weights.flat(batch.plan, instance, instance + 1);
     for (const auto& [g, entries] : radial) {
-      const std::vector<int> picked =
-          pick_rows(Draws(batch.seed, STREAM_CENTRES, batch.in_job(instance), g), rows.count, outline.groups[g].size);
+      const std::vector<int> picked = pick_rows(Rng(batch.seed, STREAM_CENTRES, batch.global_index(instance), g),
+                                                rows.count, resolved.groups[g].size);
       const std::vector<float> own = all.empty() ? scaled_rows(batch, data, instance, picked) : std::vector<float>();
       std::vector<std::vector<float>> centres(picked.size());
-      for (const Outline::Entry& entry : entries) {
-        const std::size_t size = outline.groups[entry.from].size;
+      for (const ResolvedNetwork::Entry& entry : entries) {
+        const std::size_t size = resolved.groups[entry.from].size;
         for (std::size_t t = 0; t < picked.size(); ++t) {
           const float* const row =
               (all.empty() ? &own[t * batch.plan.inputs] : &all[std::size_t{1} * picked[t] * batch.plan.inputs]) +
@@ -105,9 +105,9 @@ void start_radial_neurons(Population& batch, const Data& data) {
   batch.plan = compile(batch.network, batch.seed);
 }
 
-void start_hopfield_states(Population& batch, const Data& data) {
+void start_hopfield_states(DeviceBatch& batch, const Data& data) {
   const Rows& rows = data.samples.inputs;
-  const std::vector<Relax>& nets = batch.plan.relaxations;
+  const std::vector<HopfieldStep>& nets = batch.plan.hopfield_steps;
   if (nets.size() != 1 || nets[0].count != batch.plan.inputs || nets[0].low != -1 || nets[0].high != 1) return;
   if (rows.patches || !batch.network.input_scaling.empty()) return;
   std::vector<float> patterns(std::size_t{1} * (rows.own ? batch.instances() : 1) * rows.count * batch.plan.inputs);

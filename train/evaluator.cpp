@@ -23,7 +23,7 @@ std::vector<float> with_nan_if_diverged(std::vector<float> errors) {
 
 }  // namespace
 
-Judge::Judge(Population& batch, const Data& training, const Data* validation, std::size_t sequence_length)
+Evaluator::Evaluator(DeviceBatch& batch, const Data& training, const Data* validation, std::size_t sequence_length)
     : batch_(batch),
       training_(training),
       validation_(validation),
@@ -40,46 +40,47 @@ Judge::Judge(Population& batch, const Data& training, const Data* validation, st
   operands_.vectors[BEST_WEIGHT] = kept_.address();
   scalars_.fill_row(RECORD, std::numeric_limits<float>::infinity());
 
-  const Apply keep_better{batch.map(keep_better_rule, layout, OWN_SCALARS), operands_, batch.wishes.threads};
-  const Choose lower_records{{batch.instances(), 1, scalar_stride(batch.instances())}, operands_};
+  const RuleOp keep_better{batch.rule_args(keep_better_rule, layout, OWN_SCALARS), operands_, batch.requested.threads};
+  const SelectOp lower_records{{batch.instances(), 1, scalar_stride(batch.instances())}, operands_};
   validate_ = prepare(batch.backend, {loss_on(*validation_), keep_better, lower_records});
 
-  Apply exchange{batch.map(exchange_rule, layout, OWN_SCALARS), operands_, batch.wishes.threads};
+  RuleOp exchange{batch.rule_args(exchange_rule, layout, OWN_SCALARS), operands_, batch.requested.threads};
   exchange.operands.vectors[BEST_WEIGHT] = aside_.address();
-  Apply copy_kept{batch.map(copy_last_rule, layout, 0), {.scalars = scalars_.address()}, batch.wishes.threads};
+  RuleOp copy_kept{
+      batch.rule_args(copy_last_rule, layout, 0), {.scalars = scalars_.address()}, batch.requested.threads};
   copy_kept.operands.vectors[WEIGHT] = aside_.address();
   copy_kept.operands.vectors[LAST_VECTOR] = kept_.address();
-  copy_kept.map.group = copy_kept.map.span = 1;
-  copy_kept.map.interleave = layout.interleave;
+  copy_kept.rule_args.swarm_size = copy_kept.rule_args.span = 1;
+  copy_kept.rule_args.interleave = layout.interleave;
   show_kept_ = prepare(batch.backend, {copy_kept, exchange});
   show_current_ = prepare(batch.backend, {exchange});
 }
 
-Sweep Judge::loss_on(const Data& data) const {
-  Job job = batch_.job(data.samples, batch_.weights.layout(), sequence_length_);
-  job.scalars = OWN_SCALARS;
-  return batch_.sweep(loss_pass(batch_.plan, data.samples, TALLY_MSE, Loss::mse), job, operands_);
+PassOp Evaluator::loss_on(const Data& data) const {
+  PassArgs args = batch_.pass_args(data.samples, batch_.weights.layout(), sequence_length_);
+  args.scalars = OWN_SCALARS;
+  return batch_.pass_op(loss_pass(batch_.plan, data.samples, METRIC_MSE, Loss::mse), args, operands_);
 }
 
-void Judge::keep(std::span<const float> rows) {
+void Evaluator::keep(std::span<const float> rows) {
   kept_.set_flat(batch_.plan, 0, batch_.instances(), rows);
-  batch_.damage.impose(kept_, 0, batch_.instances());
+  batch_.fixed_parameters.impose(kept_, 0, batch_.instances());
   kept_mse_.clear();
 }
 
-std::vector<float> Judge::measure() {
+std::vector<float> Evaluator::measure() {
   if (!measure_.launch) measure_ = prepare(batch_.backend, {loss_on(training_)});
   batch_.launch(measure_, training_.call);
   return with_nan_if_diverged(scalars_.row(LOSS));
 }
 
-void Judge::judge(TrainResult& result) {
+void Evaluator::evaluate(TrainResult& result) {
   result.mse = result.current_mse = measure();
   if (validation_ != nullptr) validate(result);
   rank(result);
 }
 
-void Judge::validate(TrainResult& result) {
+void Evaluator::validate(TrainResult& result) {
   batch_.launch(validate_, validation_->call);
   result.current_validation_mse = with_nan_if_diverged(scalars_.row(LOSS));
   result.validation_mse = scalars_.row(RECORD);
@@ -104,7 +105,7 @@ void Judge::validate(TrainResult& result) {
   }
 }
 
-void Judge::rank(TrainResult& result) {
+void Evaluator::rank(TrainResult& result) {
   const bool validates = validation_ != nullptr;
   const std::vector<float>& scores = validates ? result.validation_mse : result.mse;
   if (batch_.part.join) {
@@ -121,11 +122,11 @@ void Judge::rank(TrainResult& result) {
     result.ranking = batch_.backend.ranking(scalars_.address(), scores.size());
   }
   result.best = result.ranking.front();
-  batch_.best = result.best + (batch_.part.join ? 0 : batch_.in_job(0));
+  batch_.best = result.best + (batch_.part.join ? 0 : batch_.global_index(0));
 }
 
-std::vector<float> Judge::current_weights() const {
-  const auto rows_in = [&](const Vectors& vectors) { return vectors.flat(batch_.plan, 0, batch_.instances()); };
+std::vector<float> Evaluator::current_weights() const {
+  const auto rows_in = [&](const InstanceArray& vectors) { return vectors.flat(batch_.plan, 0, batch_.instances()); };
   if (!shown_version_) return rows_in(batch_.weights);
   std::vector<float> current = rows_in(aside_);
   if (*shown_version_ == batch_.weights_version) return current;
@@ -140,7 +141,7 @@ std::vector<float> Judge::current_weights() const {
   return current;
 }
 
-void Judge::resume() {
+void Evaluator::resume() {
   if (shown_version_ == batch_.weights_version) {
     batch_.launch(show_current_, {});
   } else if (shown_version_) {
@@ -150,14 +151,14 @@ void Judge::resume() {
   ++batch_.weights_version;
 }
 
-void Judge::save(TrainerState& state) const {
+void Evaluator::save(TrainerState& state) const {
   state.arrays["weights"] = current_weights();
   if (validation_ == nullptr) return;
   state.arrays["kept_weights"] = kept_.flat(batch_.plan, 0, batch_.instances());
   state.arrays["kept_error"] = scalars_.row(RECORD);
 }
 
-void Judge::restore(const TrainerState& state) {
+void Evaluator::restore(const TrainerState& state) {
   const std::size_t size = batch_.instances() * batch_.plan.summary.parameters;
   const std::vector<float>& weights = array_in(state, "weights", size);
   if (validation_ != nullptr) {

@@ -13,13 +13,13 @@ namespace fascicle::training {
 ///
 /// From a check until training resumes, the batch holds a copy of the kept weights and the current weights wait aside.
 /// An instance whose weights the caller changes in that time resumes from the changed weights.
-class Judge {
+class Evaluator {
  public:
   /// `validation` may be null. The batch and the data must outlive the judge.
-  Judge(engine::Population& batch, const Data& training, const Data* validation, std::size_t sequence_length);
+  Evaluator(engine::DeviceBatch& batch, const Data& training, const Data* validation, std::size_t sequence_length);
 
   /// Fills in the errors and the ranking, and leaves the weights that they are of in the batch.
-  void judge(TrainResult& result);
+  void evaluate(TrainResult& result);
   /// Puts back the weights that training goes on from.
   void resume();
 
@@ -27,7 +27,7 @@ class Judge {
   void restore(const TrainerState& state);
 
  private:
-  [[nodiscard]] engine::Sweep loss_on(const Data& data) const;
+  [[nodiscard]] engine::PassOp loss_on(const Data& data) const;
   /// The training error of the weights that are in the batch.
   [[nodiscard]] std::vector<float> measure();
   void validate(TrainResult& result);
@@ -36,13 +36,13 @@ class Judge {
   /// The weights that training goes on from, as [instances, parameters].
   [[nodiscard]] std::vector<float> current_weights() const;
 
-  engine::Population& batch_;
+  engine::DeviceBatch& batch_;
   const Data& training_;
   const Data* validation_;
   std::size_t sequence_length_;
-  engine::Scalars scalars_;
-  engine::Vectors kept_;
-  engine::Vectors aside_;
+  engine::InstanceScalars scalars_;
+  engine::InstanceArray kept_;
+  engine::InstanceArray aside_;
   engine::Operands operands_;
   std::optional<std::size_t> shown_version_;  // of the batch's weights, while the current ones are in `aside_`
   std::vector<float> kept_mse_;               // the kept weights' errors at the last check; empty before the first

@@ -20,29 +20,29 @@ std::string names_of(const std::vector<Named>& all) {
   return fmt::to_string(fmt::join(names, ", "));
 }
 
-void check_setting(const Recipe& recipe, const std::string& name, const Setting& setting, std::size_t instances) {
-  const auto knob = std::ranges::find(recipe.knobs, name, &Knob::name);
-  if (knob == recipe.knobs.end())
-    refuse("{} has no setting \"{}\"; it has {}", recipe.name, name, names_of(recipe.knobs));
+void check_setting(const TrainerSpec& spec, const std::string& name, const Setting& setting, std::size_t instances) {
+  const auto hyperparameter = std::ranges::find(spec.hyperparameters, name, &Hyperparameter::name);
+  if (hyperparameter == spec.hyperparameters.end())
+    refuse("{} has no setting \"{}\"; it has {}", spec.name, name, names_of(spec.hyperparameters));
   const std::vector<double>& values = setting.values;
   if (setting.spread ? values.size() != 2 : values.size() != 1 && values.size() != instances) {
     refuse("{} has {} values; give one, a spread, or one for each of the {} instances", name, values.size(), instances);
   }
   for (const double value : values) {
-    if (value >= knob->least && value <= knob->most) continue;
-    refuse("{} is {}; it must be {} or more, and {}", name, value, knob->least,
-           knob->most > 1e30 ? "finite" : fmt::format("at most {}", knob->most));
+    if (value >= hyperparameter->least && value <= hyperparameter->most) continue;
+    refuse("{} is {}; it must be {} or more, and {}", name, value, hyperparameter->least,
+           hyperparameter->most > 1e30 ? "finite" : fmt::format("at most {}", hyperparameter->most));
   }
   if (setting.spread && values[0] * values[1] <= 0) {
     refuse("{} is spread from {} to {}, but a geometric spread cannot reach or cross 0", name, values[0], values[1]);
   }
 }
 
-void check_differentiable(const Recipe& recipe, const Network& network) {
+void check_differentiable(const TrainerSpec& spec, const Network& network) {
   for (const Neurons& group : network.neurons) {
     if (std::ranges::count(group.activation, "step", &Activation::kind) == 0) continue;
     fail("{} needs a gradient, but the step neurons of \"{}\" have none; train with pso or es, or use ramp or sigmoid",
-         recipe.name, group.name);
+         spec.name, group.name);
   }
 }
 
@@ -53,33 +53,33 @@ TrainOptions with_trainer(TrainOptions options, const Network& network) {
   return options;
 }
 
-const Recipe& checked_recipe(const TrainOptions& options, const engine::Population& batch) {
-  const auto recipe = std::ranges::find(recipes(), options.trainer, &Recipe::name);
-  if (recipe == recipes().end())
-    refuse("unknown trainer \"{}\"; the trainers are {}", options.trainer, names_of(recipes()));
-  for (const auto& [name, setting] : options.settings) check_setting(*recipe, name, setting, batch.part.whole);
+const TrainerSpec& checked_spec(const TrainOptions& options, const engine::DeviceBatch& batch) {
+  const auto spec = std::ranges::find(trainer_specs(), options.trainer, &TrainerSpec::name);
+  if (spec == trainer_specs().end())
+    refuse("unknown trainer \"{}\"; the trainers are {}", options.trainer, names_of(trainer_specs()));
+  for (const auto& [name, setting] : options.settings) check_setting(*spec, name, setting, batch.part.whole);
 
   if (batch.reference) fail("the reference does not train; use cpu or a GPU");
-  if (batch.weights.layout().shared != 0)
+  if (batch.weights.layout().broadcast != 0)
     fail("instances that share their weights cannot be trained apart; train a batch of one");
   if (batch.plan.summary.parameters == 0) fail("the network has no weights and no biases to train");
-  if (batch.damage.freezes_all()) fail("all the weights and biases are frozen, so there is nothing to train");
-  if (recipe->differentiates) check_differentiable(*recipe, batch.network);
+  if (batch.fixed_parameters.freezes_all()) fail("all the weights and biases are frozen, so there is nothing to train");
+  if (spec->differentiates) check_differentiable(*spec, batch.network);
   if (options.check_every == 0 || options.batch == 0 || options.sequence_length == 0 || options.particles == 0) {
     refuse("check_every, batch, sequence_length and particles must each be at least 1");
   }
-  if (options.particles < recipe->least_particles) {
-    refuse("{} needs at least {} particles", recipe->name, recipe->least_particles);
+  if (options.particles < spec->min_particles) {
+    refuse("{} needs at least {} particles", spec->name, spec->min_particles);
   }
-  if (!recipe->takes_batches && options.batch.value_or(all_samples) != all_samples) {
-    refuse("{} looks at all the samples at once, so its batch must be all", recipe->name);
+  if (!spec->takes_batches && options.batch.value_or(all_samples) != all_samples) {
+    refuse("{} looks at all the samples at once, so its batch must be all", spec->name);
   }
   if (!(options.time >= 0 && options.goal >= 0)) refuse("the time and the goal must not be negative");
   if (const auto& range = options.init;
       range && !((*range)[0] <= (*range)[1] && std::isfinite((*range)[1] - (*range)[0]))) {
     refuse("weights cannot start between {} and {}; give a finite range, its low end first", (*range)[0], (*range)[1]);
   }
-  return *recipe;
+  return *spec;
 }
 
 }  // namespace training
@@ -92,9 +92,10 @@ double Setting::at(std::size_t instance, std::size_t instances) const {
 
 std::vector<TrainerInfo> trainers() {
   std::vector<TrainerInfo> all;
-  for (const training::Recipe& recipe : training::recipes()) {
-    TrainerInfo& info = all.emplace_back(TrainerInfo{recipe.name, {}});
-    for (const training::Knob& knob : recipe.knobs) info.settings[knob.name] = knob.usual;
+  for (const training::TrainerSpec& spec : training::trainer_specs()) {
+    TrainerInfo& info = all.emplace_back(TrainerInfo{spec.name, {}});
+    for (const training::Hyperparameter& hyperparameter : spec.hyperparameters)
+      info.settings[hyperparameter.name] = hyperparameter.default_value;
   }
   return all;
 }

@@ -9,6 +9,6 @@ namespace fascicle::training {
 TrainOptions with_trainer(TrainOptions options, const Network& network);
 
 /// The trainer that the options name. Throws whatever in them does not suit it or the batch.
-const Recipe& checked_recipe(const TrainOptions& options, const engine::Population& batch);
+const TrainerSpec& checked_spec(const TrainOptions& options, const engine::DeviceBatch& batch);
 
 }  // namespace fascicle::training

@@ -15,9 +15,9 @@ namespace {
 using OnEpoch = std::function<bool(std::size_t, std::size_t)>;
 
 // The maps of so many floats are kept at a time, or those of one instance if they have more.
-constexpr std::size_t most_map_floats = std::size_t{1} << 28U;
+constexpr std::size_t max_map_floats = std::size_t{1} << 28U;
 
-std::size_t instances_in_job(const Batch& batch) { return std::max(batch.instances(), batch.options().part.whole); }
+std::size_t global_instances(const Batch& batch) { return std::max(batch.instances(), batch.options().part.whole); }
 
 /// For the instances from `first` to `end`, as a part of the batch's job. Parts take turns in their own time, and so
 /// are never joined.
@@ -25,7 +25,7 @@ BatchOptions placed_like(const Batch& batch, std::size_t first, std::size_t end,
   BatchOptions options = batch.options();
   options.instances = end - first;
   options.parameters = parameters;
-  options.part = {options.part.first + first, instances_in_job(batch)};
+  options.part = {options.part.first + first, global_instances(batch)};
   return options;
 }
 
@@ -86,7 +86,7 @@ class PatchCoder {
   }
 
   static void check_inputs(const Batch& batch, const View& inputs) {
-    const engine::Population& population = *batch.impl_;
+    const engine::DeviceBatch& population = *batch.impl_;
     engine::rows_of(inputs, population.instances(), population.plan.inputs, "the inputs");
     training::require_finite(population.backend, inputs, population.plan.inputs, "the inputs");
   }
@@ -100,14 +100,14 @@ class PatchCoder {
     }
     const Shape& shape = inputs.shape;
     const std::size_t images = shape.rank() == 1 ? shape[0] / network.input_count() : shape[shape.rank() - 2];
-    const std::size_t fitting = most_map_floats / std::max<std::size_t>(images * source_.size, 1);
+    const std::size_t fitting = max_map_floats / std::max<std::size_t>(images * source_.size, 1);
     // An array on a device cannot be cut, so instances that have inputs of their own stay together.
     const std::size_t at_once = shape.rank() == 3 ? instances : std::max<std::size_t>(fitting, 1);
     for (std::size_t first = 0; first < instances; first += at_once) {
       const std::size_t end = std::min(first + at_once, instances);
       const Array maps = input_maps(first, end, inputs, images);
       View view = maps;
-      if (std::min(fitting, instances_in_job(batch_)) <= 1 && end - first == 1) view.shape = {images, source_.size};
+      if (std::min(fitting, global_instances(batch_)) <= 1 && end - first == 1) view.shape = {images, source_.size};
       if (!train_instances(first, end, view, options, on_epoch)) return false;
     }
     return true;
@@ -163,11 +163,11 @@ class PatchCoder {
     const std::span<float> parameters = std::span(learnt_.parameters).subspan(first * width_, (end - first) * width_);
     Batch coders(learnt_.autoencoder, placed_like(batch_, first, end, parameters));
     TrainOptions options = training::with_trainer(given, learnt_.autoencoder);
-    const auto recipe = std::ranges::find(training::recipes(), options.trainer, &training::Recipe::name);
-    if (recipe != training::recipes().end() && !options.batch) options.batch = recipe->batch;
+    const auto spec = std::ranges::find(training::trainer_specs(), options.trainer, &training::TrainerSpec::name);
+    if (spec != training::trainer_specs().end() && !options.batch) options.batch = spec->batch;
     const Extent grid = patches_.window.places(patches_.grid);
-    const std::size_t places = grid[0] * grid[1];
-    if (options.batch) options.batch = *options.batch > all_samples / places ? all_samples : *options.batch * places;
+    const std::size_t pixels = grid[0] * grid[1];
+    if (options.batch) options.batch = *options.batch > all_samples / pixels ? all_samples : *options.batch * pixels;
     options.loss = Loss::mse;
     options.validation_inputs = options.validation_targets = {};
 
@@ -179,7 +179,7 @@ class PatchCoder {
     bool going = goes_on(0);
     for (std::size_t done = 0; going && done < options.epochs; going = goes_on(++done)) trainer.epoch();
     // Only a check brings a swarm's best position to the batch.
-    if (going && recipe->swarms) trainer.run();
+    if (going && spec->swarms) trainer.run();
     std::ranges::copy(coders.parameters(), parameters.begin());
     return going;
   }

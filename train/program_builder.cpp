@@ -13,11 +13,11 @@ using namespace engine;
 
 namespace {
 
-int particles_of(const TrainOptions& options, const Recipe& recipe) {
+int particles_of(const TrainOptions& options, const TrainerSpec& spec) {
   constexpr std::size_t most = std::size_t{1} << 24U;  // a leader's number is kept in a float
-  if (recipe.swarms && options.particles > most)
+  if (spec.swarms && options.particles > most)
     fail("{} particles are too many; the limit is {}", options.particles, most);
-  return recipe.swarms ? static_cast<int>(options.particles) : 1;
+  return spec.swarms ? static_cast<int>(options.particles) : 1;
 }
 
 /// Each swarm's particle with the first lowest record, as the row LEADER has them.
@@ -32,192 +32,197 @@ std::vector<float> leaders_of(std::span<const float> records, std::size_t partic
 
 }  // namespace
 
-Workshop::Workshop(Population& batch, const Samples& samples, const TrainOptions& options, const Recipe& recipe)
+ProgramBuilder::ProgramBuilder(DeviceBatch& batch, const Samples& samples, const TrainOptions& options,
+                               const TrainerSpec& spec)
     : batch(batch),
       samples(samples),
       options(options),
-      particles(particles_of(options, recipe)),
-      recipe_(recipe),
+      particles(particles_of(options, spec)),
+      spec_(spec),
       layout_(batch.layout_for(particles)),
-      job_(batch.job(samples, layout_, options.sequence_length)),
+      args_(batch.pass_args(samples, layout_, options.sequence_length)),
       scalars_(batch.backend, SCALARS, layout_.instances) {
   if (particles > 1 && (samples.inputs.own || samples.targets.own)) {
-    fail("{} takes samples that all instances share, as [samples, columns]", recipe.name);
+    fail("{} takes samples that all instances share, as [samples, columns]", spec.name);
   }
-  if (job_.length < job_.rows && job_.length <= batch.plan.depth) {
+  if (args_.sequence_length < args_.rows && args_.sequence_length <= batch.plan.max_delay) {
     fail("a link has a delay of {}, which sequences of {} rows never reach; make sequence_length longer",
-         batch.plan.depth, job_.length);
+         batch.plan.max_delay, args_.sequence_length);
   }
-  const double most_each = static_cast<double>(layout_.length) * (recipe.swarms ? 3 : 1) + static_cast<double>(SCALARS);
-  require_memory(batch.backend, most_each * layout_.instances,
+  const double max_each = static_cast<double>(layout_.length) * (spec.swarms ? 3 : 1) + static_cast<double>(SCALARS);
+  require_memory(batch.backend, max_each * layout_.instances,
                  fmt::format("training {} vectors of weights", layout_.instances));
-  job_.batch = static_cast<int>(std::min<std::size_t>(options.batch.value_or(recipe.batch), job_.end));
-  job_.shuffled = options.shuffle.value_or(recipe.shuffles) && job_.batch < job_.end ? shuffled_together() : 0;
-  job_.scalars = SCALARS;
-  if (job_.shuffled != 0) order_ = batch.backend.allocate(job_.end / job_.shuffled);
-  if (batch.damage.fixes_anything()) {
+  args_.minibatch = static_cast<int>(std::min<std::size_t>(options.batch.value_or(spec.batch), args_.end));
+  args_.shuffled = options.shuffle.value_or(spec.shuffles) && args_.minibatch < args_.end ? shuffled_together() : 0;
+  args_.scalars = SCALARS;
+  if (args_.shuffled != 0) order_ = batch.backend.allocate(args_.end / args_.shuffled);
+  if (batch.fixed_parameters.fixes_anything()) {
     mask_ = batch.zeros(layout_);
-    batch.damage.mark(mask_, batch.plan, particles);
+    batch.fixed_parameters.mark(mask_, batch.plan, particles);
   }
   operands_ = {.scalars = scalars_.address(), .order = order_.get(), .mask = mask_.address()};
-  if (!recipe.swarms) operands_.vectors.at(vectors_used_++) = batch.weights.address();
+  if (!spec.swarms) operands_.vectors.at(vectors_used_++) = batch.weights.address();
 }
 
-int Workshop::shuffled_together() const {
-  if (!samples.inputs.patches || job_.length > 1) return 1;
-  const Sliding window = patching_of(samples.inputs).window;
-  const int places = window.rows * window.columns;
-  return job_.batch % places == 0 ? places : 1;
+int ProgramBuilder::shuffled_together() const {
+  if (!samples.inputs.patches || args_.sequence_length > 1) return 1;
+  const ConvGeometry window = patch_geometry_of(samples.inputs).window;
+  const int pixels = window.rows * window.columns;
+  return args_.minibatch % pixels == 0 ? pixels : 1;
 }
 
-double Workshop::setting_in_job(const std::string& name, std::size_t instance) const {
+double ProgramBuilder::global_setting(const std::string& name, std::size_t instance) const {
   const auto given = options.settings.find(name);
-  if (given == options.settings.end()) return std::ranges::find(recipe_.knobs, name, &Knob::name)->usual;
+  if (given == options.settings.end())
+    return std::ranges::find(spec_.hyperparameters, name, &Hyperparameter::name)->default_value;
   return given->second.at(instance, batch.part.whole);
 }
 
-double Workshop::setting_or(const std::string& name, int instance, double usual) const {
+double ProgramBuilder::setting_or(const std::string& name, int instance, double default_value) const {
   const double value = setting(name, instance);
-  return value > 0 ? value : usual;
+  return value > 0 ? value : default_value;
 }
 
-int Workshop::common(const std::string& name) const {
-  const double value = std::round(setting_in_job(name, 0));
+int ProgramBuilder::common(const std::string& name) const {
+  const double value = std::round(global_setting(name, 0));
   for (std::size_t i = 0; i < batch.part.whole; ++i) {
-    if (setting_in_job(name, i) != value) fail("{} must be one whole number for all instances", name);
+    if (global_setting(name, i) != value) fail("{} must be one whole number for all instances", name);
   }
   return static_cast<int>(value);
 }
 
-bool Workshop::uses(const std::string& name) const {
+bool ProgramBuilder::uses(const std::string& name) const {
   for (std::size_t i = 0; i < batch.part.whole; ++i) {
-    if (setting_in_job(name, i) != 0) return true;
+    if (global_setting(name, i) != 0) return true;
   }
   return false;
 }
 
-double Workshop::updates_in_all() const {
-  return static_cast<double>(options.epochs) * divide_up(job_.end, job_.batch);
+double ProgramBuilder::updates_in_all() const {
+  return static_cast<double>(options.epochs) * divide_up(args_.end, args_.minibatch);
 }
 
-Vectors& Workshop::add_vector(const std::string& name) {
+InstanceArray& ProgramBuilder::add_vector(const std::string& name) {
   require_memory(batch.backend, static_cast<double>(element_count(layout_)) * (vectors_used_ + 1),
-                 fmt::format("the weights and {}'s state", recipe_.name));
-  Vectors& added = vectors_.emplace(name, batch.zeros(layout_))->second;
+                 fmt::format("the weights and {}'s state", spec_.name));
+  InstanceArray& added = vectors_.emplace(name, batch.zeros(layout_))->second;
   operands_.vectors.at(vectors_used_++) = added.address();
   return added;
 }
 
-Vectors& Workshop::add_instance_vector(const std::string& name) {
+InstanceArray& ProgramBuilder::add_instance_vector(const std::string& name) {
   return vectors_.emplace(name, batch.zeros(batch.weights.layout()))->second;
 }
 
-void Workshop::hold(int row, const std::function<double(int)>& value) {
+void ProgramBuilder::set_constant(int row, const std::function<double(int)>& value) {
   std::vector<float> values(layout_.instances);
   for (int i = 0; i < layout_.instances; ++i) values[i] = static_cast<float>(value(i / particles));
   scalars_.set_row(row, values);
-  held_rows_.push_back(row);
+  constant_rows_.push_back(row);
 }
 
-void Workshop::hold(int row, const std::string& name) {
-  hold(row, [&](int instance) { return setting(name, instance); });
+void ProgramBuilder::set_constant(int row, const std::string& name) {
+  set_constant(row, [&](int instance) { return setting(name, instance); });
 }
 
-void Workshop::start(int row, float value) { scalars_.fill_row(row, value); }
+void ProgramBuilder::start(int row, float value) { scalars_.fill_row(row, value); }
 
-Sweep Workshop::placed(Pass pass, Job job, const std::vector<int>& rules) {
+PassOp ProgramBuilder::placed(Pass pass, PassArgs args, const std::vector<int>& rules) {
   if (pass.chain > 0) {
-    const double floats = 1.0 * pass.chain * job.batch;
-    if (floats > std::numeric_limits<int>::max()) fail("a batch of {} is too large for persistent chains", job.batch);
+    const double floats = 1.0 * pass.chain * args.minibatch;
+    if (floats > std::numeric_limits<int>::max())
+      fail("a batch of {} is too large for persistent chains", args.minibatch);
     require_memory(batch.backend, floats * layout_.instances, "the persistent chains");
-    chain_ = batch.zeros({layout_.instances, pass.chain * job.batch, layout_.interleave, 0});
+    chain_ = batch.zeros({layout_.instances, pass.chain * args.minibatch, layout_.interleave, 0});
     operands_.history = chain_.address();
-    job.fresh = 0;
+    args.zero_history = 0;
   }
-  std::vector<Map> update;
+  std::vector<RuleArgs> update;
   update.reserve(rules.size());
-  for (const int rule : rules) update.push_back(apply(rule).map);
-  return batch.sweep(std::move(pass), job, operands_, std::move(update));
+  for (const int rule : rules) update.push_back(apply(rule).rule_args);
+  return batch.pass_op(std::move(pass), args, operands_, std::move(update));
 }
 
-Pass Workshop::gradient_pass(int tally) const {
-  return engine::gradient_pass(batch.plan, samples, tally, options.loss, job_.length);
+Pass ProgramBuilder::gradient_pass(int metric) const {
+  return engine::gradient_pass(batch.plan, samples, metric, options.loss, args_.sequence_length);
 }
 
-Sweep Workshop::gradient(const std::vector<int>& rules, int tally, int repeats) {
-  Job job = job_;
-  job.repeats = repeats;
-  return placed(gradient_pass(tally), job, rules);
+PassOp ProgramBuilder::gradient(const std::vector<int>& rules, int metric, int repeats) {
+  PassArgs args = args_;
+  args.repeats = repeats;
+  return placed(gradient_pass(metric), args, rules);
 }
 
-Sweep Workshop::sweep(Pass pass, const std::vector<int>& rules, bool pulls) {
-  Job job = job_;
-  job.pulls = pulls ? 1 : 0;
-  return placed(std::move(pass), job, rules);
+PassOp ProgramBuilder::pass_op(Pass pass, const std::vector<int>& rules, bool kohonen_pull) {
+  PassArgs args = args_;
+  args.kohonen_pull = kohonen_pull ? 1 : 0;
+  return placed(std::move(pass), args, rules);
 }
 
-Sweep Workshop::descent(const Pass& pass, bool pulls) {
-  Job job = job_;
-  job.pulls = pulls ? 1 : 0;
-  job.descends = 1;
+PassOp ProgramBuilder::descent(const Pass& pass, bool kohonen_pull) {
+  PassArgs args = args_;
+  args.kohonen_pull = kohonen_pull ? 1 : 0;
+  args.sgd_in_place = 1;
   // The weights may move as soon as the gradient is known only if all of an update's samples go at once.
-  const bool at_once = rows_in_update() == 1 || batch.descends_in_one_turn(pass, job);
-  if (at_once && operands_.mask == nullptr) return placed(pass, job, {});
+  const bool at_once = rows_in_update() == 1 || batch.updates_in_one_microbatch(pass, args);
+  if (at_once && operands_.mask == nullptr) return placed(pass, args, {});
   if (vectors_used_ < 2) add_gradient();
-  return sweep(pass, {descend_plainly_rule}, pulls);
+  return pass_op(pass, {descend_plainly_rule}, kohonen_pull);
 }
 
-Sweep Workshop::loss(int tally) { return placed(loss_pass(batch.plan, samples, tally, options.loss), job_, {}); }
-
-Apply Workshop::apply(int rule) const {
-  Map map = batch.map(rule, layout_, SCALARS);
-  map.masked = operands_.mask != nullptr ? 1 : 0;
-  return {map, operands_, batch.wishes.threads};
+PassOp ProgramBuilder::loss(int metric) {
+  return placed(loss_pass(batch.plan, samples, metric, options.loss), args_, {});
 }
 
-void Workshop::start_weights() {
+RuleOp ProgramBuilder::apply(int rule) const {
+  RuleArgs rule_args = batch.rule_args(rule, layout_, SCALARS);
+  rule_args.masked = operands_.mask != nullptr ? 1 : 0;
+  return {rule_args, operands_, batch.requested.threads};
+}
+
+void ProgramBuilder::start_weights() {
   if (const auto& range = options.init) {
     draw_uniformly(batch, batch.weights, STREAM_WEIGHTS, (*range)[0], (*range)[1]);
-    batch.damage.impose(batch.weights, 0, batch.instances());
+    batch.fixed_parameters.impose(batch.weights, 0, batch.instances());
     ++batch.weights_version;
   }
   batch.untouched = false;
 }
 
-void Workshop::shuffle(std::size_t epoch) {
-  if (job_.shuffled == 0) return;
+void ProgramBuilder::shuffle(std::size_t epoch) {
+  if (args_.shuffled == 0) return;
   // All instances take the same order, and a short last sequence stays last.
-  const int whole = job_.rows / job_.length / job_.shuffled;
-  std::vector<int> order = Draws(batch.seed, STREAM_ORDER, 0, static_cast<int>(epoch)).order(whole);
-  order.resize(job_.end / job_.shuffled, whole);
+  const int whole = args_.rows / args_.sequence_length / args_.shuffled;
+  std::vector<int> order = Rng(batch.seed, STREAM_ORDER, 0, static_cast<int>(epoch)).order(whole);
+  order.resize(args_.end / args_.shuffled, whole);
   batch.backend.upload({reinterpret_cast<const float*>(order.data()), order.size()}, order_.get(), 0);
 }
 
-bool Workshop::converged() const {
+bool ProgramBuilder::converged() const {
   return unfinished_row_ != none &&
          !batch.anywhere(std::ranges::count(scalars_.row(unfinished_row_), 0.0F) < layout_.instances);
 }
 
-void Workshop::save(TrainerState& state) const {
+void ProgramBuilder::save(TrainerState& state) const {
   for (const auto& [name, vectors] : vectors_) {
     if (!name.empty()) state.arrays[name] = vectors.flat(batch.plan, 0, vectors.layout().instances);
   }
   if (const std::size_t length = chain_.layout().length; length > 0) {
     std::vector<float>& chains = state.arrays["chains"] = std::vector<float>(length * layout_.instances);
-    chain_.read(0, layout_.instances, [&](int instance, Lane lane) {
-      for (std::size_t i = 0; i < length; ++i) chains[instance * length + i] = lane[i];
+    chain_.read(0, layout_.instances, [&](int instance, StridedSpan elements) {
+      for (std::size_t i = 0; i < length; ++i) chains[instance * length + i] = elements[i];
     });
   }
   std::vector<float>& scalars = state.arrays["scalars"];
   scalars.resize(std::size_t{SCALARS} * layout_.instances);
   for (int number = 0; number < SCALARS; ++number) {
-    if (recipe_.swarms && number == LEADER) continue;  // it has a value for each swarm, and follows from the records
+    if (spec_.swarms && number == LEADER) continue;  // it has a value for each swarm, and follows from the records
     const std::vector<float> values = scalars_.row(number);
     for (std::size_t i = 0; i < values.size(); ++i) scalars[i * SCALARS + number] = values[i];
   }
 }
 
-void Workshop::restore(const TrainerState& state) {
+void ProgramBuilder::restore(const TrainerState& state) {
   const std::size_t count = layout_.instances;
   const std::vector<float>& scalars = array_in(state, "scalars", count * SCALARS);
   for (const auto& [name, vectors] : vectors_) {
@@ -225,40 +230,41 @@ void Workshop::restore(const TrainerState& state) {
   }
   if (const std::size_t length = chain_.layout().length; length > 0) {
     const std::vector<float>& chains = array_in(state, "chains", length * count);
-    chain_.write(0, layout_.instances, [&](int instance, Lane lane) {
-      for (std::size_t i = 0; i < length; ++i) lane[i] = chains[instance * length + i];
+    chain_.write(0, layout_.instances, [&](int instance, StridedSpan elements) {
+      for (std::size_t i = 0; i < length; ++i) elements[i] = chains[instance * length + i];
     });
   }
   for (auto& [name, vectors] : vectors_) {
     if (name.empty()) continue;
     vectors.set_flat(batch.plan, 0, vectors.layout().instances, state.arrays.at(name));
-    if (recipe_.swarms && std::ranges::count(operands_.vectors, vectors.address()) > 0)
-      batch.damage.impose(vectors, 0, batch.instances(), particles);
+    if (spec_.swarms && std::ranges::count(operands_.vectors, vectors.address()) > 0)
+      batch.fixed_parameters.impose(vectors, 0, batch.instances(), particles);
   }
   std::vector<float> values(count);
   for (int number = 0; number < SCALARS; ++number) {
     for (std::size_t i = 0; i < count; ++i) values[i] = scalars[i * SCALARS + number];
-    if (std::ranges::count(held_rows_, number) == 0) scalars_.set_row(number, values);
+    if (std::ranges::count(constant_rows_, number) == 0) scalars_.set_row(number, values);
   }
-  if (recipe_.swarms) scalars_.set_row(LEADER, leaders_of(scalars_.row(RECORD), particles));
+  if (spec_.swarms) scalars_.set_row(LEADER, leaders_of(scalars_.row(RECORD), particles));
 }
 
-void draw_uniformly(const Population& batch, Vectors& vectors, int stream, float low, float high) {
+void draw_uniformly(const DeviceBatch& batch, InstanceArray& vectors, int stream, float low, float high) {
   const std::size_t width = batch.plan.summary.parameters;
   const int copies = vectors.layout().instances / batch.instances();
-  const bool fixes = batch.damage.fixes_anything();
+  const bool fixes = batch.fixed_parameters.fixes_anything();
   const std::vector<float> before = fixes ? batch.weights.flat(batch.plan, 0, batch.instances()) : std::vector<float>();
-  vectors.write(0, vectors.layout().instances, [&](int copy, Lane lane) {
-    Draws draws(batch.seed, stream, batch.in_job(0) * copies + copy);
+  vectors.write(0, vectors.layout().instances, [&](int copy, StridedSpan elements) {
+    Rng rng(batch.seed, stream, batch.global_index(0) * copies + copy);
     std::vector<float> row(width);
-    for (std::size_t i = 0; i < width; ++i) row[i] = draws.between(static_cast<int>(i), low, high);
-    if (fixes) batch.damage.keep_fixed(copy / copies, std::span(before).subspan(copy / copies * width, width), row);
-    scatter(batch.plan, row.data(), lane);
+    for (std::size_t i = 0; i < width; ++i) row[i] = rng.between(static_cast<int>(i), low, high);
+    if (fixes)
+      batch.fixed_parameters.keep_fixed(copy / copies, std::span(before).subspan(copy / copies * width, width), row);
+    scatter(batch.plan, row.data(), elements);
   });
 }
 
-Program::const_iterator first_sweep(const Program& epoch) {
-  return std::ranges::find_if(epoch, [](const auto& step) { return std::holds_alternative<Sweep>(step); });
+Program::const_iterator first_pass_op(const Program& epoch) {
+  return std::ranges::find_if(epoch, [](const auto& step) { return std::holds_alternative<PassOp>(step); });
 }
 
 const std::vector<float>& array_in(const TrainerState& state, const std::string& name, std::size_t size) {

@@ -74,30 +74,30 @@ class Search::Impl {
         home_(*centre.impl_),
         sign_(direction == Direction::maximize ? -1 : 1),
         options_(as_training(options, candidates.instances())),
-        recipe_(checked_recipe(options_, home_)),
-        shop_(home_, {{1}, {1}}, options_, recipe_),
+        spec_(checked_spec(options_, home_)),
+        builder_(home_, {{1}, {1}}, options_, spec_),
         rows_({candidates.instances(), home_.plan.summary.parameters}, candidates.options().device),
         best_instance_(candidates.best()) {
-    const std::scoped_lock turn(*home_.turns);
-    const Program epoch = recipe_.epoch(shop_);
-    const auto sweep = first_sweep(epoch);
-    positions_ = std::get<Sweep>(*sweep).operands.vectors[0];
-    layout_ = std::get<Sweep>(*sweep).job.weights;
-    propose_ = prepare(home_.backend, {epoch.begin(), sweep});
-    Program rest(sweep + 1, epoch.end());
-    rest.insert(rest.end(), shop_.publish.begin(), shop_.publish.end());
+    const std::scoped_lock lock(*home_.stream_order);
+    const Program epoch = spec_.epoch(builder_);
+    const auto pass_op = first_pass_op(epoch);
+    positions_ = std::get<PassOp>(*pass_op).operands.vectors[0];
+    layout_ = std::get<PassOp>(*pass_op).args.weights;
+    propose_ = prepare(home_.backend, {epoch.begin(), pass_op});
+    Program rest(pass_op + 1, epoch.end());
+    rest.insert(rest.end(), builder_.publish.begin(), builder_.publish.end());
     learn_ = prepare(home_.backend, rest);
-    shop_.start_weights();
+    builder_.start_weights();
     best = centre.parameters();
-    if (recipe_.name == "pso") records_.assign(candidates.instances(), std::numeric_limits<double>::infinity());
+    if (spec_.name == "pso") records_.assign(candidates.instances(), std::numeric_limits<double>::infinity());
   }
 
   Batch& ask() {
-    const std::scoped_lock turn(*home_.turns);
+    const std::scoped_lock lock(*home_.stream_order);
     if (!std::exchange(asked_, true)) {
       home_.launch(propose_, {});
-      home_.arrange(layout_, positions_, MutableView(rows_).data, false, false);
-      if (home_.plan.depth > 0) candidates_.reset();
+      home_.pack(layout_, positions_, MutableView(rows_).data, false, false);
+      if (home_.plan.max_delay > 0) candidates_.reset();
     }
     candidates_.set_parameters(rows_);
     if (!candidates_.network().faults.empty()) candidates_.copy_parameters(rows_);
@@ -108,9 +108,9 @@ class Search::Impl {
   std::vector<double> downloaded(const View& fitness) {
     require_shape(fitness, {candidates_.instances()}, "the fitnesses");
     if (fitness.memory == Memory::host) return {fitness.data, fitness.data + candidates_.instances()};
-    const std::scoped_lock turn(*home_.turns);
+    const std::scoped_lock lock(*home_.stream_order);
     std::vector<float> values(candidates_.instances());
-    home_.backend.download(Stand().in(home_.backend, fitness), 0, values);
+    home_.backend.download(StagingBuffer().in(home_.backend, fitness), 0, values);
     return {values.begin(), values.end()};
   }
 
@@ -118,14 +118,14 @@ class Search::Impl {
     if (!asked_) fail("there are no candidates to tell of; ask first");
     const std::size_t count = candidates_.instances();
     if (losses.size() != count) fail("there are {} fitnesses for {} candidates", losses.size(), count);
-    const std::scoped_lock turn(*home_.turns);
+    const std::scoped_lock lock(*home_.stream_order);
     for (double& loss : losses) loss *= sign_;
     // A particle's loss is compared with its record, so the two are ranked together.
     losses.insert(losses.end(), records_.begin(), records_.end());
     const std::vector<float> ranked = in_same_order(losses);
     const std::span<const float> ranked_losses = std::span(ranked).first(count);
-    shop_.scalars().set_row(LOSS, ranked_losses);
-    if (!records_.empty()) shop_.scalars().set_row(RECORD, std::span(ranked).subspan(count));
+    builder_.scalars().set_row(LOSS, ranked_losses);
+    if (!records_.empty()) builder_.scalars().set_row(RECORD, std::span(ranked).subspan(count));
     for (std::size_t i = 0; i < records_.size(); ++i) records_[i] = std::fmin(records_[i], losses[i]);
     const std::size_t leader = std::ranges::min_element(ranked_losses, is_ahead) - ranked_losses.begin();
     keep_if_best(leader, losses[leader]);
@@ -157,11 +157,11 @@ class Search::Impl {
   }
 
   Batch& candidates_;
-  Population& home_;
+  DeviceBatch& home_;
   double sign_;
   TrainOptions options_;
-  const Recipe& recipe_;
-  Workshop shop_;
+  const TrainerSpec& spec_;
+  ProgramBuilder builder_;
   Array rows_;                   // the candidates
   std::size_t best_instance_;    // the one that evaluated `best`
   std::vector<double> records_;  // for pso, each particle's lowest loss so far

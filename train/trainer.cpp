@@ -23,9 +23,9 @@ class Trainer::Impl {
   Impl(Batch::Impl& batch, const View& inputs, const View& targets, TrainOptions options, DataCheck check)
       : batch_(batch),
         options_(with_trainer(std::move(options), batch.network)),
-        recipe_(checked_recipe(options_, batch)),
+        spec_(checked_spec(options_, batch)),
         data_(batch, inputs, targets),
-        shop_(batch, data_.samples, options_, recipe_) {
+        builder_(batch, data_.samples, options_, spec_) {
     if (options_.validation_inputs.shape.count() + options_.validation_targets.shape.count() > 0)
       validation_.emplace(batch, options_.validation_inputs, options_.validation_targets);
     if (check == DataCheck::on) check_data(batch, data_.samples, inputs, targets, options_);
@@ -34,19 +34,19 @@ class Trainer::Impl {
       start_hopfield_states(batch, data_);
       batch.prepared.clear();
     }
-    judge_.emplace(batch, data_, validation_ ? &*validation_ : nullptr, options_.sequence_length);
-    const Program program = recipe_.epoch(shop_);
+    evaluator_.emplace(batch, data_, validation_ ? &*validation_ : nullptr, options_.sequence_length);
+    const Program program = spec_.epoch(builder_);
     epoch_ = prepare(batch.backend, program);
-    publish_ = prepare(batch.backend, shop_.publish);
-    path_ = batch.backend.describe(std::get<Sweep>(*first_sweep(program)).placement);
-    shop_.start_weights();
+    publish_ = prepare(batch.backend, builder_.publish);
+    path_ = batch.backend.describe(std::get<PassOp>(*first_pass_op(program)).placement);
+    builder_.start_weights();
   }
 
   void epoch() {
     poll();
-    const std::scoped_lock turn(*batch_.turns);
-    judge_->resume();
-    shop_.shuffle(epochs_);
+    const std::scoped_lock lock(*batch_.stream_order);
+    evaluator_->resume();
+    builder_.shuffle(epochs_);
     batch_.launch(epoch_, data_.call);
     ++epochs_;
     batch_.path = path_;
@@ -56,10 +56,10 @@ class Trainer::Impl {
     const auto start = std::chrono::steady_clock::now();
     TrainResult result;
     const auto check = [&] {
-      const std::scoped_lock turn(*batch_.turns);
-      judge_->resume();
+      const std::scoped_lock lock(*batch_.stream_order);
+      evaluator_->resume();
       if (epochs_ > 0) batch_.launch(publish_, {});
-      judge_->judge(result);
+      evaluator_->evaluate(result);
       batch_.path = path_;
       result.epochs = epochs_;
       result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -69,7 +69,7 @@ class Trainer::Impl {
     if (epochs_ > 0 && epochs_ % options_.check_every == 0) check();
     if (!result.stopped.empty() && on_check) on_check(result);
     while (result.stopped.empty()) {
-      const std::size_t last = std::min(options_.epochs, recipe_.most_epochs);
+      const std::size_t last = std::min(options_.epochs, spec_.max_epochs);
       const std::size_t left = last - std::min(epochs_, last);
       for (std::size_t due = std::min(options_.check_every - epochs_ % options_.check_every, left); due > 0; --due)
         epoch();
@@ -80,18 +80,18 @@ class Trainer::Impl {
   }
 
   [[nodiscard]] TrainerState state() const {
-    const std::scoped_lock turn(*batch_.turns);
-    TrainerState state{recipe_.name, epochs_, {}};
-    judge_->save(state);
-    shop_.save(state);
+    const std::scoped_lock lock(*batch_.stream_order);
+    TrainerState state{spec_.name, epochs_, {}};
+    evaluator_->save(state);
+    builder_.save(state);
     return state;
   }
 
   void restore(const TrainerState& state) {
-    if (state.trainer != recipe_.name) fail("the saved state is that of {}, not of {}", state.trainer, recipe_.name);
-    const std::scoped_lock turn(*batch_.turns);
-    shop_.restore(state);
-    judge_->restore(state);
+    if (state.trainer != spec_.name) fail("the saved state is that of {}, not of {}", state.trainer, spec_.name);
+    const std::scoped_lock lock(*batch_.stream_order);
+    builder_.restore(state);
+    evaluator_->restore(state);
     epochs_ = state.epochs;
   }
 
@@ -100,18 +100,18 @@ class Trainer::Impl {
     const float lowest = (result.validation_mse.empty() ? result.mse : result.validation_mse)[result.best];
     if (std::isnan(lowest)) return "diverged";
     if (options_.goal > 0 && lowest <= options_.goal) return "goal";
-    if (epochs_ >= recipe_.most_epochs || (epochs_ > 0 && shop_.converged())) return "converged";
+    if (epochs_ >= spec_.max_epochs || (epochs_ > 0 && builder_.converged())) return "converged";
     if (epochs_ >= options_.epochs) return "epochs";
     return options_.time > 0 && batch_.anywhere(result.seconds >= options_.time) ? "time" : "";
   }
 
   Batch::Impl& batch_;
   TrainOptions options_;
-  const Recipe& recipe_;
+  const TrainerSpec& spec_;
   Data data_;
   std::optional<Data> validation_;
-  Workshop shop_;
-  std::optional<Judge> judge_;
+  ProgramBuilder builder_;
+  std::optional<Evaluator> evaluator_;
   Task epoch_;
   Task publish_;
   Path path_;
@@ -122,7 +122,7 @@ Trainer::Trainer(Batch& batch, View inputs, View targets, TrainOptions options)
     : Trainer(batch, inputs, targets, std::move(options), DataCheck::on) {}
 
 Trainer::Trainer(Batch& batch, View inputs, View targets, TrainOptions options, DataCheck check) {
-  const std::scoped_lock turn(*batch.impl_->turns);
+  const std::scoped_lock lock(*batch.impl_->stream_order);
   impl_ = std::make_unique<Impl>(*batch.impl_, inputs, targets, std::move(options), check);
 }
 

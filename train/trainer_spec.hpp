@@ -10,39 +10,39 @@
 
 namespace fascicle::training {
 
-class Workshop;
+class ProgramBuilder;
 
 /// A setting, its default, and the values that it may take.
-struct Knob {
+struct Hyperparameter {
   std::string name;
-  double usual;
+  double default_value;
   double least = 0;
   double most = std::numeric_limits<float>::max();
 };
 
 /// A trainer: its settings, and a function that returns the program of one epoch.
-struct Recipe {
+struct TrainerSpec {
   std::string name;
-  std::vector<Knob> knobs;
-  engine::Program (*epoch)(Workshop& shop);
+  std::vector<Hyperparameter> hyperparameters;
+  engine::Program (*epoch)(ProgramBuilder& builder);
   std::size_t batch = all_samples;
   bool shuffles = false;
   bool takes_batches = true;  ///< or else every update needs all the samples
   bool swarms = false;        ///< each instance is `particles` vectors
-  std::size_t least_particles = 1;
+  std::size_t min_particles = 1;
   bool differentiates = true;
-  std::size_t most_epochs = SIZE_MAX;  ///< after which it has nothing more to learn
+  std::size_t max_epochs = SIZE_MAX;  ///< after which it has nothing more to learn
 };
 
-const std::vector<Recipe>& recipes();
+const std::vector<TrainerSpec>& trainer_specs();
 
 // Those that need no gradient. Each has one sweep, in whose place a Search takes the caller's fitness.
-engine::Program particle_swarm(Workshop& shop);
-engine::Program evolution_strategy(Workshop& shop);
+engine::Program particle_swarm(ProgramBuilder& builder);
+engine::Program evolution_strategy(ProgramBuilder& builder);
 
 // Those that need no targets.
-engine::Program contrastive_divergence(Workshop& shop);
-engine::Program hebbian(Workshop& shop);
-engine::Program self_organising_map(Workshop& shop);
+engine::Program contrastive_divergence(ProgramBuilder& builder);
+engine::Program hebbian(ProgramBuilder& builder);
+engine::Program self_organising_map(ProgramBuilder& builder);
 
 }  // namespace fascicle::training

@@ -72,9 +72,9 @@ std::vector<Row> model_rows(const Arguments& arguments, const Stopwatch& stopwat
   Network network;
   Data data;
   if (arguments.has("DATA")) {
-    Job job = open_job(arguments);
-    network = std::move(job.model.network);
-    data = job.data.read(arguments.has("--samples") ? arguments.count("--samples") : all_samples);
+    Setup setup = open_setup(arguments);
+    network = std::move(setup.model.network);
+    data = setup.data.read(arguments.has("--samples") ? arguments.count("--samples") : all_samples);
     if (data.patches) data = some_rows(data, 0, data.rows());
   } else {
     network = open_model(arguments).network;

@@ -190,9 +190,9 @@ void print_findings(const Findings& found, std::size_t top, bool with_curve) {
   print_table(table);
 }
 
-studies::Crew crew_of_ranks() {
+studies::Communicator crew_of_ranks() {
   return {[](std::size_t trials) {
-            const Share own = ranks().share_of(trials);
+            const Shard own = ranks().shard_of(trials);
             return studies::TrialRange{own.first, own.first + own.count};
           },
           [](std::span<const float> own) { return ranks().join(own); }};
@@ -202,18 +202,18 @@ void faults(const Arguments& given) {
   const Wanted wanted(given);
   const std::size_t top = given.count("--top", 0);
   const Arguments arguments = with_model_defaults(given);
-  Job job = open_job(arguments, std::bind_front(rows_to_pick, arguments));
-  const Pick pick(arguments, job.model);
+  Setup setup = open_setup(arguments, std::bind_front(rows_to_pick, arguments));
+  const Pick pick(arguments, setup.model);
   const bool numbered = pick.kind == Pick::Kind::all;
-  const std::vector<std::size_t> instances = pick.instances(job.model.instances);
+  const std::vector<std::size_t> instances = pick.instances(setup.model.instances);
   const std::vector<Network> specimens = pick.kind == Pick::Kind::one
-                                             ? std::vector{studies::specimen(job.model, pick.index, wanted.seed)}
-                                             : studies::specimens(job.model, instances, wanted.seed);
+                                             ? std::vector{studies::specimen(setup.model, pick.index, wanted.seed)}
+                                             : studies::specimens(setup.model, instances, wanted.seed);
   const Report report = prepare_destinations(arguments);
   warn_of_extension(arguments, "-o");
-  const Data data = job.data.read();
+  const Data data = setup.data.read();
   require_same_campaign(specimens, data);
-  if (finds_winner(job.model.network) && !wanted.links && wanted.kind.kind == Fault::Kind::remove) {
+  if (finds_winner(setup.model.network) && !wanted.links && wanted.kind.kind == Fault::Kind::remove) {
     warn("a removed neuron of a map has the distance 0, and always wins; --kind stuck:1e9 makes one that never does");
   }
 
@@ -227,13 +227,14 @@ void faults(const Arguments& given) {
     ProgressBar bar(arguments);
     const double links = inquiry.links_in_a_row() * double(data.rows() * answers);
     const auto show = [&](double done) { bar.show((double(answer) + done) / double(answers), "trying faults"); };
-    const BatchOptions placement = seated(arguments, batch_options(arguments, links));
-    if (answer == 0) note_seat(arguments, placement);
-    findings.push_back(inquiry.run(data, {.batch = placement, .on_progress = show, .crew = crew_of_ranks()}, path));
+    const BatchOptions placement = with_rank_device(arguments, batch_options(arguments, links));
+    if (answer == 0) note_rank_device(arguments, placement);
+    findings.push_back(
+        inquiry.run(data, {.batch = placement, .on_progress = show, .communicator = crew_of_ranks()}, path));
     findings.back().instance = instances[answer];
     if (!report) continue;
     inquiry.write_report(numbered ? Report(arguments, fmt::format("instance-{}", instances[answer])) : report,
-                         findings.back(), job.data.info());
+                         findings.back(), setup.data.info());
   }
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (!ranks().leads()) return;

@@ -91,7 +91,7 @@ std::string heat_legend(float largest) {
 
 std::string sensitivity_map(const Network& network, const Trials& singles, float baseline) {
   constexpr std::size_t neurons_in_a_row = 40;
-  const studies::Numbering numbering(network);
+  const studies::FaultNumbering numbering(network);
   const auto named = [&](std::size_t g) {
     return fmt::format("{} (n{} to n{})", network.neurons[g].name, numbering.first(g),
                        numbering.first(g) + network.neurons[g].size - 1);

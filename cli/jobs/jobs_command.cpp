@@ -17,8 +17,8 @@
 namespace fascicle::cli {
 namespace {
 
-using studies::JobCourse;
 using studies::JobLog;
+using studies::JobTraining;
 
 // What has been done, as lines for people and as JSON.
 struct JobsAccount {
@@ -70,14 +70,14 @@ TrainResult run_job_trainer(const Arguments& arguments, Batch& batch, const Data
 
 Model train_on_jobs(const Arguments& arguments, const JobsRequest& request, const Data& features,
                     JobsAccount& account) {
-  const JobCourse course(features, request.course);
-  if (arguments.has("-o")) formats::check_writable(arguments.text("-o"), {course.network});
-  const TrainOptions options = request.train_options(course);
-  Model model{.network = course.network, .instances = request.starts};
+  const JobTraining study(features, request.study);
+  if (arguments.has("-o")) formats::check_writable(arguments.text("-o"), {study.network});
+  const TrainOptions options = request.train_options(study);
+  Model model{.network = study.network, .instances = request.starts};
   // Adam's small updates follow one another, so only a swarm or very many starts can fill a GPU.
   const double passes = double(options.epochs) * (options.trainer == "pso" ? double(options.particles) : 1);
-  Batch batch = load(model, batch_options(arguments, links_for(model, passes * double(course.training.rows()))));
-  const TrainResult result = run_job_trainer(arguments, batch, course.training, options);
+  Batch batch = load(model, batch_options(arguments, links_for(model, passes * double(study.training.rows()))));
+  const TrainResult result = run_job_trainer(arguments, batch, study.training, options);
   if (!std::isfinite(result.mse[result.best])) throw Error("training diverged; try a lower --rate");
   model.parameters = batch.parameters();
   model.best = result.best;
@@ -88,9 +88,9 @@ Model train_on_jobs(const Arguments& arguments, const JobsRequest& request, cons
                               counted(request.starts, "start"), fmt::join(sizes, "-"), options.trainer,
                               counted(result.epochs, "epoch"), result.seconds,
                               result.stopped == "epochs" ? "" : fmt::format(" (stopped: {})", result.stopped),
-                              counted(course.training.rows(), "job"), course.validation.rows());
-  account.json.update({{"training_jobs", course.training.rows()},
-                       {"validation_jobs", course.validation.rows()},
+                              counted(study.training.rows(), "job"), study.validation.rows());
+  account.json.update({{"training_jobs", study.training.rows()},
+                       {"validation_jobs", study.validation.rows()},
                        {"instances", request.starts},
                        {"trainer", options.trainer},
                        {"epochs", result.epochs},
@@ -131,7 +131,7 @@ void predict_failing_jobs(const Arguments& arguments) {
   const Data features =
       studies::job_features(log.jobs, request.history == "paper" ? studies::History::paper : studies::History::causal);
   const std::vector<std::string> names =
-      request.saved ? request.saved->network.columns.inputs : studies::feature_names(request.course.features);
+      request.saved ? request.saved->network.columns.inputs : studies::feature_names(request.study.features);
   if (arguments.has("--write-features"))
     write_job_features(arguments.text("--write-features"), log.jobs, features, names);
 

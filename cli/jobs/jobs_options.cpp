@@ -30,16 +30,16 @@ Options job_training_options() {
   };
 }
 
-studies::JobCourseOptions read_job_course(const Arguments& arguments) {
+studies::JobTrainingOptions read_job_training(const Arguments& arguments) {
   const std::string features = arguments.text("--features");
-  studies::JobCourseOptions course = studies::usual_course(features == "extended" ? FeatureSet::extended
-                                                           : features == "paper"  ? FeatureSet::paper
-                                                                                  : FeatureSet::last);
-  course.seed = arguments.count("--seed", 0);
-  course.rebalance = read_rebalance(arguments);
-  if (arguments.text("--scale") != "auto") course.log_scaling = arguments.text("--scale") == "log";
-  if (arguments.has("--hidden")) course.hidden = read_hidden(arguments);
-  return course;
+  studies::JobTrainingOptions study = studies::default_job_training(features == "extended" ? FeatureSet::extended
+                                                                    : features == "paper"  ? FeatureSet::paper
+                                                                                           : FeatureSet::last);
+  study.seed = arguments.count("--seed", 0);
+  study.rebalance = read_rebalance(arguments);
+  if (arguments.text("--scale") != "auto") study.log_scaling = arguments.text("--scale") == "log";
+  if (arguments.has("--hidden")) study.hidden = read_hidden(arguments);
+  return study;
 }
 
 Model read_job_model(const Arguments& arguments) {
@@ -77,7 +77,7 @@ Options jobs_options() {
 }
 
 JobsRequest::JobsRequest(const Arguments& arguments)
-    : course(read_job_course(arguments)),
+    : study(read_job_training(arguments)),
       trainer(arguments.text("--trainer")),
       starts(arguments.has("--instances") ? arguments.count("--instances")
              : trainer == "pso"           ? 3
@@ -105,7 +105,7 @@ JobsRequest::JobsRequest(const Arguments& arguments)
   }
 }
 
-TrainOptions JobsRequest::train_options(const studies::JobCourse& prepared) const {
+TrainOptions JobsRequest::train_options(const studies::JobTraining& prepared) const {
   TrainOptions options = prepared.train_options(trainer);
   options.epochs = epochs.value_or(options.epochs);
   options.time = time;

@@ -17,7 +17,7 @@ namespace fascicle::cli {
 struct JobsRequest {
   explicit JobsRequest(const Arguments& arguments);
 
-  [[nodiscard]] TrainOptions train_options(const studies::JobCourse& prepared) const;
+  [[nodiscard]] TrainOptions train_options(const studies::JobTraining& prepared) const;
   /// Notes the history and the threshold, which become the defaults where the model is applied.
   void remember_in(Model& trained) const;
 
@@ -25,7 +25,7 @@ struct JobsRequest {
   std::string history;
   float threshold = 0;
 
-  studies::JobCourseOptions course;
+  studies::JobTrainingOptions study;
   std::string trainer;
   std::size_t starts = 0;
   std::optional<std::size_t> epochs;

@@ -145,8 +145,8 @@ void JobForecasts::write_report(const Report& report) const {
 void JobForecasts::write_predictions(const std::filesystem::path& file, std::span<const JobRecord> jobs) const {
   write_job_rows(file, jobs, std::array<std::string, 3>{"score", "predicted", "rule"},
                  [&](std::size_t job, std::vector<float>& row) {
-                   const auto [truth, predicted, score] = network.verdicts[job];
-                   row.insert(row.end(), {score, float(predicted), rule.verdicts[job].score, float(truth)});
+                   const auto [truth, predicted, score] = network.predictions[job];
+                   row.insert(row.end(), {score, float(predicted), rule.predictions[job].score, float(truth)});
                  });
 }
 

@@ -38,7 +38,7 @@ std::string device_in_turn(const std::string& kind, std::size_t local_rank) {
 
 }  // namespace
 
-BatchOptions seated(const Arguments& arguments, BatchOptions options) {
+BatchOptions with_rank_device(const Arguments& arguments, BatchOptions options) {
   if (ranks().count() == 1) return options;
   // What "auto" means depends on the machine, so rank 0 decides for all.
   std::string best = options.device == "auto" && ranks().leads() ? devices().front().name : options.device;
@@ -58,7 +58,7 @@ BatchOptions seated(const Arguments& arguments, BatchOptions options) {
   return options;
 }
 
-void note_seat(const Arguments& arguments, const BatchOptions& options) {
+void note_rank_device(const Arguments& arguments, const BatchOptions& options) {
   if (ranks().count() == 1) return;
   note(arguments, fmt::format("rank 0 of {} takes {}{}", ranks().count(), options.device,
                               options.threads == 0 ? "" : " and " + counted(options.threads, "thread")));

@@ -7,9 +7,9 @@
 namespace fascicle::cli {
 
 /// The options of a whole job, with the device and the threads of this rank. All ranks that work call it together.
-[[nodiscard]] BatchOptions seated(const Arguments& arguments, BatchOptions options);
+[[nodiscard]] BatchOptions with_rank_device(const Arguments& arguments, BatchOptions options);
 
 /// Says what rank 0 took, if there are others.
-void note_seat(const Arguments& arguments, const BatchOptions& options);
+void note_rank_device(const Arguments& arguments, const BatchOptions& options);
 
 }  // namespace fascicle::cli

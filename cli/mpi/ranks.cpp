@@ -77,7 +77,7 @@ int Ranks::finish(int status, const std::string& problem) {
   return failed ? int(words_[*failed].number) : 0;
 }
 
-Share Ranks::share_of(std::size_t whole) const {
+Shard Ranks::shard_of(std::size_t whole) const {
   const std::size_t each = whole / count_;
   const std::size_t left = whole % count_;
   return {rank_ * each + std::min(rank_, left), each + (rank_ < left ? 1 : 0)};

@@ -20,7 +20,7 @@
 
 namespace fascicle::cli {
 
-using formats::Share;
+using formats::Shard;
 
 /// Thrown by an exchange when another rank has failed. That one gives the message.
 struct Abandoned {};
@@ -40,7 +40,7 @@ class Ranks {
   [[nodiscard]] int machine() const { return link_ == nullptr ? 0 : link_->machine; }
   [[nodiscard]] std::size_t rank() const { return rank_; }
   /// This rank's part of so many things. The lower ranks take what does not divide.
-  [[nodiscard]] Share share_of(std::size_t whole) const;
+  [[nodiscard]] Shard shard_of(std::size_t whole) const;
 
   /// Every rank's values one after another, on every rank.
   template <typename Value>

@@ -23,7 +23,7 @@ std::string try_saving_shares(const std::filesystem::path& path, const Model& mo
   std::string problem = problem_of([&] {
     if (!ranks().leads()) return;
     OutputFile file(path);
-    formats::write_shares(file, model, held, [&](std::span<const float> array, const formats::WritePiece& write) {
+    formats::write_shards(file, model, held, [&](std::span<const float> array, const formats::WritePiece& write) {
       ranks().relay(array, write);
       ++written;
     });
@@ -37,11 +37,11 @@ std::string try_saving_shares(const std::filesystem::path& path, const Model& mo
 
 }  // namespace
 
-Batch load_own_share(Model model, BatchOptions options) {
-  const Share share = ranks().share_of(model.instances);
-  if (share.count == model.instances) return load(std::move(model), options);
-  options.instances = share.count;
-  options.part = {share.first, model.instances, [](std::span<const float> own) { return ranks().join(own); }};
+Batch load_own_shard(Model model, BatchOptions options) {
+  const Shard shard = ranks().shard_of(model.instances);
+  if (shard.count == model.instances) return load(std::move(model), options);
+  options.instances = shard.count;
+  options.part = {shard.first, model.instances, [](std::span<const float> own) { return ranks().join(own); }};
   if (!model.parameters.empty()) options.parameters = model.parameters;
   Batch batch(std::move(model.network), options);
   batch.set_best(model.best);
@@ -49,11 +49,11 @@ Batch load_own_share(Model model, BatchOptions options) {
 }
 
 Model best_of_ranks(const Model& model) {
-  const Share share = ranks().share_of(model.instances);
-  const std::size_t width = model.parameters.size() / share.count;
+  const Shard shard = ranks().shard_of(model.instances);
+  const std::size_t width = model.parameters.size() / shard.count;
   std::span<const float> row;
-  if (model.best >= share.first && model.best < share.first + share.count)
-    row = std::span(model.parameters).subspan((model.best - share.first) * width, width);
+  if (model.best >= shard.first && model.best < shard.first + shard.count)
+    row = std::span(model.parameters).subspan((model.best - shard.first) * width, width);
   Model best{.network = model.network.of_instance(model.best),
              .options = model.options,
              .train_file = model.train_file,
@@ -64,7 +64,7 @@ Model best_of_ranks(const Model& model) {
 }
 
 void save_from_ranks(const std::filesystem::path& path, const Model& model) {
-  const std::size_t held = ranks().share_of(model.instances).count;
+  const std::size_t held = ranks().shard_of(model.instances).count;
   if (held == model.instances) return save(path, model);
   const std::string problem =
       ranks().from_leader(is_safetensors(path) ? try_saving_shares(path, model, held) : try_saving_best(path, model));

@@ -9,7 +9,7 @@
 namespace fascicle::cli {
 
 /// A batch of this rank's instances, as a part of the job.
-[[nodiscard]] Batch load_own_share(Model model, BatchOptions options);
+[[nodiscard]] Batch load_own_shard(Model model, BatchOptions options);
 
 /// On rank 0, the best instance alone.
 [[nodiscard]] Model best_of_ranks(const Model& model);

@@ -48,9 +48,9 @@ void write_sheet_numbers(const std::filesystem::path& file, const PictureShape& 
 
 }  // namespace
 
-void Sheet::write(const Report& report, const std::string& name) const {
+void ImageGrid::write(const Report& report, const std::string& name) const {
   if (needs_parting(shape)) {
-    return Sheet{{shape[0], shape[1], 1}, channel_by_channel(values, shape), range, across}.write(report, name);
+    return ImageGrid{{shape[0], shape[1], 1}, channel_by_channel(values, shape), range, across}.write(report, name);
   }
   const auto [rows, columns, channels] = shape;
   const std::size_t size = rows * columns * channels;
@@ -85,8 +85,8 @@ std::array<float, 2> range_of(std::span<const float> values) {
   return {low, high};
 }
 
-Sheet compared(PictureShape shape, std::initializer_list<std::span<const float>> lines) {
-  Sheet sheet{{shape[0], shape[1], needs_parting(shape) ? 1 : shape[2]}, {}};
+ImageGrid compared(PictureShape shape, std::initializer_list<std::span<const float>> lines) {
+  ImageGrid sheet{{shape[0], shape[1], needs_parting(shape) ? 1 : shape[2]}, {}};
   const std::size_t size = shape[0] * shape[1] * sheet.shape[2];
   sheet.across = std::min(lines.begin()->size() / size, most_compared);
   for (const std::span<const float> line : lines) {

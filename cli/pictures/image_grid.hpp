@@ -16,7 +16,7 @@ namespace fascicle::cli {
 using PictureShape = std::array<std::size_t, 3>;
 
 /// Small pictures of one shape, side by side. Unless they have three channels, each channel is a grey picture.
-struct Sheet {
+struct ImageGrid {
   PictureShape shape;
   std::vector<float> values;
   /// The values of black and of white. Without, 0 is grey, and each picture has all the contrast that it can.
@@ -31,6 +31,6 @@ struct Sheet {
 [[nodiscard]] std::array<float, 2> range_of(std::span<const float> values);
 
 /// A line for each of `lines`, with its first few pictures, in the range of the first line.
-[[nodiscard]] Sheet compared(PictureShape shape, std::initializer_list<std::span<const float>> lines);
+[[nodiscard]] ImageGrid compared(PictureShape shape, std::initializer_list<std::span<const float>> lines);
 
 }  // namespace fascicle::cli

@@ -97,13 +97,13 @@ void draw_map(const Report& report, const Network& network, const Links& entry, 
   const std::size_t inputs = network.input_count();
   const std::array<float, 2> range = range_of(entry.weights);
   if (inputs == 1 || inputs == 3) {
-    Sheet{{grid[0], grid[1], inputs}, entry.weights, range}.write(report, "map");
+    ImageGrid{{grid[0], grid[1], inputs}, entry.weights, range}.write(report, "map");
   } else {
-    Sheet{shape, entry.weights, range, grid[0] == 1 ? 0 : grid[1]}.write(report, "map");
+    ImageGrid{shape, entry.weights, range, grid[0] == 1 ? 0 : grid[1]}.write(report, "map");
   }
   if (inputs == 2) write_text(report / "net.svg", net_chart(network, grid, entry.weights, data).svg());
   const std::vector<float> distances = u_matrix(grid, entry.weights);
-  Sheet{{grid[0], grid[1], 1}, distances, range_of(distances)}.write(report, "u-matrix");
+  ImageGrid{{grid[0], grid[1], 1}, distances, range_of(distances)}.write(report, "u-matrix");
 }
 
 }  // namespace
@@ -126,19 +126,20 @@ void draw_kernels(const Report& report, const Network& network) {
     if (!entry.window || entry.weights.empty()) continue;
     const std::size_t channels = network.group(entry.from).channels();
     const std::size_t across = channels == 1 || channels == 3 ? 0 : channels;
-    Sheet{{entry.window->size[0], entry.window->size[1], channels}, entry.weights, {}, across}.write(
+    ImageGrid{{entry.window->size[0], entry.window->size[1], channels}, entry.weights, {}, across}.write(
         report, fmt::format("kernels{}", ++number));
   }
 }
 
-void draw_portrait(const Report& report, const Network& network, const DataInfo& info, const Data& data,
-                   const BatchOptions& options) {
+void draw_weight_plots(const Report& report, const Network& network, const DataInfo& info, const Data& data,
+                       const BatchOptions& options) {
   constexpr std::size_t samples_shown = 16;
   draw_kernels(report, network);
   const PictureShape shape = input_shape(network, info);
   const Links* const layer = first_layer(network);
   if (layer != nullptr && finds_winner(network)) return draw_map(report, network, *layer, shape, data);
-  if (layer != nullptr && (network.unsupervised || info.image)) Sheet{shape, layer->weights}.write(report, "filters");
+  if (layer != nullptr && (network.unsupervised || info.image))
+    ImageGrid{shape, layer->weights}.write(report, "filters");
   if (!reconstructs(network)) return;
   Batch batch(network, options);
   const std::vector<float> samples = inputs_throughout(data, samples_shown);

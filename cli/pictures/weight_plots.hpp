@@ -14,7 +14,7 @@ namespace fascicle::cli {
 void draw_kernels(const Report& report, const Network& network);
 
 /// Whichever suit it: kernels, filters, reconstructions, recalled patterns or its map.
-void draw_portrait(const Report& report, const Network& network, const DataInfo& info, const Data& data,
-                   const BatchOptions& options);
+void draw_weight_plots(const Report& report, const Network& network, const DataInfo& info, const Data& data,
+                       const BatchOptions& options);
 
 }  // namespace fascicle::cli

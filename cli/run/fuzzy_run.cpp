@@ -125,9 +125,9 @@ FuzzyOptions fuzzy_options(const Arguments& arguments) {
   return {arguments.has("--resolution") ? arguments.count("--resolution") : 0, arguments.flag("--matlab")};
 }
 
-LeadingInputs::LeadingInputs(const Arguments& arguments, const Job& job) {
+LeadingInputs::LeadingInputs(const Arguments& arguments, const Setup& setup) {
   if (!has_extension(arguments.text("-o"), ".fld")) return;
-  const DataInfo& info = job.data.info();
+  const DataInfo& info = setup.data.info();
   if (arguments.text("--pick") == "all" || info.columns.patch[0] > 0) {
     throw UsageError("a .fld file has no place for --pick all or for patches; write CSV or .npy");
   }

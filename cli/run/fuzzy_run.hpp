@@ -22,7 +22,7 @@ void write_fuzzy_report(const Arguments& arguments, const Report& report);
 /// The inputs, with which each row of a `.fld` file begins. For any other `-o` there are none.
 class LeadingInputs {
  public:
-  LeadingInputs(const Arguments& arguments, const Job& job);
+  LeadingInputs(const Arguments& arguments, const Setup& setup);
 
   [[nodiscard]] const std::vector<TableWriter::Column>& columns() const { return columns_; }
   /// The rows to come, which must outlast them.

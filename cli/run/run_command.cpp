@@ -56,9 +56,9 @@ class Trace {
 // The first rows that a network reconstructs, above what it makes of them.
 class Gallery {
  public:
-  explicit Gallery(const Job& job)
-      : shape_(input_shape(job.model.network, job.data.info())),
-        name_(settles(job.model.network) ? "recall" : "reconstructions") {}
+  explicit Gallery(const Setup& setup)
+      : shape_(input_shape(setup.model.network, setup.data.info())),
+        name_(settles(setup.model.network) ? "recall" : "reconstructions") {}
 
   void add(const Outputs& some) {
     constexpr std::size_t most_rows = 16;
@@ -78,9 +78,9 @@ class Gallery {
 };
 
 // The picture that the outputs make for each image or row that is read.
-PictureShape output_shape(const Arguments& arguments, const Job& job) {
-  const Network& network = job.model.network;
-  const DataInfo& info = job.data.info();
+PictureShape output_shape(const Arguments& arguments, const Setup& setup) {
+  const Network& network = setup.model.network;
+  const DataInfo& info = setup.data.info();
   const std::size_t outputs = network.output_count();
   const Neurons& group = network.group(network.outputs[0]);
   PictureShape shape{};
@@ -99,12 +99,12 @@ PictureShape output_shape(const Arguments& arguments, const Job& job) {
 }
 
 // Several pictures go one below another.
-void run_to_picture(const Arguments& arguments, Job job, const Pick& pick) {
-  const auto [height, width, channels] = output_shape(arguments, job);
+void run_to_picture(const Arguments& arguments, Setup setup, const Pick& pick) {
+  const auto [height, width, channels] = output_shape(arguments, setup);
   std::vector<float> pixels;
   pixels.reserve(height * width * channels);
-  const std::size_t outputs = job.model.network.output_count();
-  const Path path = predict(arguments, std::move(job), pick, [&](const Outputs& some) {
+  const std::size_t outputs = setup.model.network.output_count();
+  const Path path = predict(arguments, std::move(setup), pick, [&](const Outputs& some) {
     pixels.insert(pixels.end(), some.values.begin(), some.values.end());
   });
   const Shape shape{pixels.size() / (width * channels), width, channels};
@@ -149,27 +149,27 @@ void run(const Arguments& given) {
   const bool to_picture = has_extension(arguments.text("-o"), ".png");
   if (to_picture && arguments.has("--report"))
     throw UsageError("--report draws a table of outputs; leave it out when -o is a picture");
-  Job job = open_job(arguments);
-  const Pick pick(arguments, job.model);
+  Setup setup = open_setup(arguments);
+  const Pick pick(arguments, setup.model);
   const bool numbered = pick.kind == Pick::Kind::all;
-  if (const std::size_t lags = job.model.network.columns.lags; lags > 1) {
+  if (const std::size_t lags = setup.model.network.columns.lags; lags > 1) {
     note(arguments, fmt::format("each output needs {0} rows, so the first is that of row {0}", lags));
   }
-  if (arguments.has("--output")) read_group_instead(arguments, job.model.network);
+  if (arguments.has("--output")) read_group_instead(arguments, setup.model.network);
   const Report report = prepare_destinations(arguments);
-  if (to_picture) return run_to_picture(arguments, std::move(job), pick);
+  if (to_picture) return run_to_picture(arguments, std::move(setup), pick);
   warn_of_extension(arguments, "-o");
 
-  const OutputColumns layout(job.model.network);
+  const OutputColumns layout(setup.model.network);
   std::vector<TableWriter::Column> columns = layout.columns();
   if (numbered) columns.insert(columns.begin(), {"instance"});
-  LeadingInputs inputs(arguments, job);
+  LeadingInputs inputs(arguments, setup);
   columns.insert(columns.begin(), inputs.columns().begin(), inputs.columns().end());
   std::optional<TableWriter> table;
   if (arguments.text("-o") != "-" || !arguments.flag("--json")) table.emplace(arguments.text("-o"), columns);
   Trace trace(layout);
   std::optional<Gallery> gallery;
-  if (report && reconstructs(job.model.network)) gallery.emplace(job);
+  if (report && reconstructs(setup.model.network)) gallery.emplace(setup);
   Json outputs = Json::array();
   std::size_t rows = 0;
   std::vector<float> row;
@@ -185,7 +185,8 @@ void run(const Arguments& given) {
     if (some.answer == 0 && report) trace.add(some.values);
     if (some.answer == 0 && gallery) gallery->add(some);
   };
-  const Path path = predict(arguments, std::move(job), pick, on_outputs, [&](const Data& data) { inputs.hold(data); });
+  const Path path =
+      predict(arguments, std::move(setup), pick, on_outputs, [&](const Data& data) { inputs.hold(data); });
   if (table) table->commit();
   if (report && has_extension(arguments.text("MODEL"), ".fis")) write_fuzzy_report(arguments, report);
   if (report) trace.write(report);

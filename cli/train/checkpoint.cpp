@@ -20,7 +20,7 @@ bool Checkpoint::exists() const { return ranks().any(ranks().leads() && std::fil
 bool Checkpoint::due(bool urgent) const { return ranks().any(urgent || (ranks().leads() && Clock::now() >= next_)); }
 
 std::size_t Checkpoint::resume(Trainer& trainer, Curves& curves) const {
-  Model saved = formats::read_share(file_.string(), {}, own_instances);
+  Model saved = formats::read_shard(file_.string(), {}, own_instances);
   if (!saved.training)
     throw Error(
         fmt::format("{}: is a model but not a checkpoint; to train it further, give it as MODEL", file_.string()));
@@ -73,7 +73,7 @@ void Checkpoint::renew(const Batch& batch, const Trainer& trainer, const Curves&
 
 void keep_target_scaling(const std::filesystem::path& file, Network& network) {
   if (network.output_scaling.empty() || !std::filesystem::exists(file)) return;
-  const Network saved = formats::read_share(file.string(), {}, formats::best_instance).network;
+  const Network saved = formats::read_shard(file.string(), {}, formats::best_instance).network;
   if (saved.input_scaling == network.input_scaling && saved.output_count() == network.output_count())
     network.output_scaling = saved.output_scaling;
 }

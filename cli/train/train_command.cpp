@@ -196,37 +196,37 @@ void report_divergence(const Arguments& arguments, const TrainResult& result, co
 void train(const Arguments& given) {
   const Arguments arguments = with_model_defaults(given);
   check_file_options(arguments);
-  Job job = open_job(arguments, own_instances);
-  if (ranks().share_of(job.model.instances).count == 0) return catch_stop_requests();
-  TrainOptions options = read_trainer_options(arguments, job.model);
+  Setup setup = open_setup(arguments, own_instances);
+  if (ranks().shard_of(setup.model.instances).count == 0) return catch_stop_requests();
+  TrainOptions options = read_trainer_options(arguments, setup.model);
   const Report report = prepare_destinations(arguments, "-o");
-  const Parts parts = prepare_training_data(arguments, job);
-  if (arguments.flag("--resume")) keep_target_scaling(arguments.text("--checkpoint"), job.model.network);
+  const Parts parts = prepare_training_data(arguments, setup);
+  if (arguments.flag("--resume")) keep_target_scaling(arguments.text("--checkpoint"), setup.model.network);
   if (parts.validation.rows() > 0) {
     options.validation_inputs = parts.validation.input_view();
     options.validation_targets = targets_of(parts.validation);
   }
-  if (ranks().leads()) formats::check_writable(arguments.text("-o"), {job.model.network});
-  require_same_training(job.model, parts, options);
+  if (ranks().leads()) formats::check_writable(arguments.text("-o"), {setup.model.network});
+  require_same_training(setup.model, parts, options);
 
   const BatchOptions placement =
-      seated(arguments, batch_options(arguments, links_to_train(job.model, parts.training, options)));
-  note_seat(arguments, placement);
+      with_rank_device(arguments, batch_options(arguments, links_to_train(setup.model, parts.training, options)));
+  note_rank_device(arguments, placement);
   std::optional<Checkpoint> checkpoint;
   if (arguments.has("--checkpoint")) {
     checkpoint.emplace(arguments.text("--checkpoint"),
-                       record_of(job.model, parts, options, placement.seed, arguments.count("--pretrain", 0)));
+                       record_of(setup.model, parts, options, placement.seed, arguments.count("--pretrain", 0)));
   }
-  Model trained{.instances = job.model.instances,
-                .options = job.model.options,
-                .train_file = job.model.train_file,
-                .test_file = job.model.test_file};
-  const std::optional<States> states = states_of(job.model.network);
+  Model trained{.instances = setup.model.instances,
+                .options = setup.model.options,
+                .train_file = setup.model.train_file,
+                .test_file = setup.model.test_file};
+  const std::optional<States> states = states_of(setup.model.network);
   if (states && options.trainer == "hebb" &&
-      (!job.model.parameters.empty() || !job.model.network.links.at(0).weights.empty())) {
+      (!setup.model.parameters.empty() || !setup.model.network.links.at(0).weights.empty())) {
     warn("hebb replaces the net's weights, so it keeps only the patterns of this data");
   }
-  Batch batch = load_own_share(std::move(job.model), placement);
+  Batch batch = load_own_shard(std::move(setup.model), placement);
   if (ranks().leads()) check_room_for(arguments, batch.network(), trained.instances);
   Curves curves;
   const TrainResult result = run_trainer(arguments, batch, parts.training, options, checkpoint, curves);
@@ -249,8 +249,8 @@ void train(const Arguments& given) {
 
   if (report) curves.write(report, options, result, test_mse);
   if (report && std::isfinite(result.mse[result.best])) {
-    draw_portrait(report, best.network.with_parameters(best.parameters), job.data.info(), parts.training,
-                  batch_options(arguments, 0));
+    draw_weight_plots(report, best.network.with_parameters(best.parameters), setup.data.info(), parts.training,
+                      batch_options(arguments, 0));
   }
 
   Summary summary(options, result);

@@ -11,34 +11,34 @@
 namespace fascicle::cli {
 namespace {
 
-Parts split_data(const Arguments& arguments, Job& job) {
-  const DataInfo& info = job.data.info();
+Parts split_data(const Arguments& arguments, Setup& setup) {
+  const DataInfo& info = setup.data.info();
   const auto shares = arguments.has("--split") ? read_split(arguments) : info.shares;
   if (!shares && arguments.has("--split-order")) warn("--split-order does nothing without --split");
-  if (!shares) return {job.data.read()};
-  const bool delays = has_delays(job.model.network);
+  if (!shares) return {setup.data.read()};
+  const bool delays = has_delays(setup.model.network);
   if (delays && arguments.text("--split-order") == "random") {
     arguments.reject("--split-order", "only file for a network with delays, whose rows are time steps");
   }
   const bool in_order = arguments.has("--split-order")
                             ? arguments.text("--split-order") == "file"
                             : delays || info.columns.lags > 0 || info.columns.horizon > 0 || info.shares;
-  auto [training, validation, test] =
-      fascicle::split(job.data.read(), *shares, in_order ? std::nullopt : std::optional(arguments.count("--seed", 0)));
+  auto [training, validation, test] = fascicle::split(
+      setup.data.read(), *shares, in_order ? std::nullopt : std::optional(arguments.count("--seed", 0)));
   note(arguments, fmt::format("split {} into {} for training, {} for validation and {} for the test",
                               in_order ? "in file order" : "at random", counted(training.rows(), "row"),
                               validation.rows(), test.rows()));
   return {std::move(training), std::move(validation), std::move(test)};
 }
 
-void scale(const Arguments& arguments, Job& job, const Data& training) {
-  Network& network = job.model.network;
-  const DataInfo& info = job.data.info();
+void scale(const Arguments& arguments, Setup& setup, const Data& training) {
+  Network& network = setup.model.network;
+  const DataInfo& info = setup.data.info();
   const std::string choice = arguments.text("--scale");
   const bool scaled = !network.input_scaling.empty() || !network.output_scaling.empty();
-  const bool has_weights = !job.model.parameters.empty() || std::ranges::any_of(network.links, [](const Links& links) {
-    return !links.weights.empty();
-  });
+  const bool has_weights =
+      !setup.model.parameters.empty() ||
+      std::ranges::any_of(network.links, [](const Links& links) { return !links.weights.empty(); });
   if (choice == "auto" && !scaled && !info.input_scaling.empty()) {
     network.input_scaling = info.input_scaling;
     network.output_scaling = info.output_scaling;
@@ -98,12 +98,12 @@ Options training_data_options() {
                });
 }
 
-Parts prepare_training_data(const Arguments& arguments, Job& job) {
-  if (const std::size_t classes = job.model.network.columns.classes.size(); classes > 0)
+Parts prepare_training_data(const Arguments& arguments, Setup& setup) {
+  if (const std::size_t classes = setup.model.network.columns.classes.size(); classes > 0)
     note(arguments, fmt::format("the target has {} classes", classes));
-  Parts parts = split_data(arguments, job);
-  rebalance(arguments, job.model.network, parts);
-  scale(arguments, job, parts.training);
+  Parts parts = split_data(arguments, setup);
+  rebalance(arguments, setup.model.network, parts);
+  scale(arguments, setup, parts.training);
   return parts;
 }
 

@@ -14,6 +14,6 @@ struct Parts {
 
 [[nodiscard]] Options training_data_options();
 /// Reads and splits all of the job's data, and gives its model the scaling that suits the training part.
-[[nodiscard]] Parts prepare_training_data(const Arguments& arguments, Job& job);
+[[nodiscard]] Parts prepare_training_data(const Arguments& arguments, Setup& setup);
 
 }  // namespace fascicle::cli

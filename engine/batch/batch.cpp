@@ -14,10 +14,10 @@ namespace fascicle {
 using namespace engine;
 
 Batch::Impl::Impl(Backend& device, Network given, const BatchOptions& options)
-    : Population(device, std::move(given), options),
+    : DeviceBatch(device, std::move(given), options),
       made_with(options),
-      history(zeros({instances(), plan.depth * plan.width, weights.layout().interleave, 0})) {
-  const std::scoped_lock turn(*turns);
+      history(zeros({instances(), plan.max_delay * plan.history_width, weights.layout().interleave, 0})) {
+  const std::scoped_lock lock(*stream_order);
   made_with.parameters = {};
   start_weights(options);
 }
@@ -25,33 +25,33 @@ Batch::Impl::Impl(Backend& device, Network given, const BatchOptions& options)
 Pass Batch::Impl::pass_for(const Request& request) const {
   const auto& [purpose, samples, loss] = request;
   switch (purpose) {
-    case Purpose::run: return run_pass(plan, samples);
-    case Purpose::loss: return loss_pass(plan, samples, TALLY_MSE, loss);
-    case Purpose::gradient: return gradient_pass(plan, samples, TALLY_NOTHING, loss, samples.inputs.count);
+    case Purpose::run: return inference_pass(plan, samples);
+    case Purpose::loss: return loss_pass(plan, samples, METRIC_MSE, loss);
+    case Purpose::gradient: return gradient_pass(plan, samples, METRIC_NONE, loss, samples.inputs.count);
     default: return backward_pass(plan, samples, purpose == Purpose::backward_to_inputs);
   }
 }
 
 Batch::Impl::Prepared Batch::Impl::prepare(const Request& request) {
   Pass pass = pass_for(request);
-  Job sizes = job(request.samples, weights.layout());
-  if (request.purpose == Purpose::run) sizes.fresh = 0;
-  if (request.purpose >= Purpose::backward) sizes.stored = plan.inputs;
+  PassArgs sizes = pass_args(request.samples, weights.layout());
+  if (request.purpose == Purpose::run) sizes.zero_history = 0;
+  if (request.purpose >= Purpose::backward) sizes.stored_columns = plan.inputs;
   Operands operands{.vectors = {weights.address()}, .history = history.address()};
   if (request.purpose >= Purpose::gradient) {
     require_memory(backend, 2.0 * instances() * plan.length, "the weights and their gradient");
     if (!gradient) gradient = zeros(layout_for());
     operands.vectors[1] = gradient->address();
   }
-  const Sweep placed = sweep(std::move(pass), sizes, operands);
+  const PassOp placed = pass_op(std::move(pass), sizes, operands);
   return {engine::prepare(backend, {placed}), backend.describe(placed.placement)};
 }
 
 void Batch::Impl::evaluate(const Request& request, const Call& call) {
   auto found = prepared.find(request);
   if (found == prepared.end()) {
-    constexpr std::size_t most_kept = 16;
-    if (prepared.size() == most_kept) prepared.clear();
+    constexpr std::size_t max_kept = 16;
+    if (prepared.size() == max_kept) prepared.clear();
     found = prepared.emplace(request, prepare(request)).first;
   }
   path = found->second.path;
@@ -60,71 +60,73 @@ void Batch::Impl::evaluate(const Request& request, const Call& call) {
 
 void Batch::Impl::run(const View& from, const Rows& rows, const MutableView& to) {
   if (rows.count == 0) return;
-  const std::scoped_lock turn(*turns);
+  const std::scoped_lock lock(*stream_order);
   const bool step = rows.count == 1 && rows.own;
   evaluate({Purpose::run, {rows, {}}},
            {.inputs = data.inputs.in(backend, from, step), .outputs = outputs.out(backend, to, step), .clock = clock});
-  if (plan.depth > 0) clock = (clock + rows.count) % plan.depth;
+  if (plan.max_delay > 0) clock = (clock + rows.count) % plan.max_delay;
   outputs.back(backend, to);
 }
 
-void Batch::Impl::deliver(const Vectors& vectors, const MutableView& to) {
+void Batch::Impl::deliver(const InstanceArray& vectors, const MutableView& to) {
   if (to.memory != Memory::host)
-    return arrange(vectors.layout(), vectors.address(), Stand().out(backend, to), false, false);
-  vectors.read(0, instances(),
-               [&](int instance, Lane lane) { gather(plan, lane, to.data + instance * plan.summary.parameters); });
+    return pack(vectors.layout(), vectors.address(), StagingBuffer().out(backend, to), false, false);
+  vectors.read(0, instances(), [&](int instance, StridedSpan elements) {
+    gather(plan, elements, to.data + instance * plan.summary.parameters);
+  });
 }
 
 void Batch::Impl::deliver_gradient(const MutableView& to) {
-  if (!damage.fixes_anything()) return deliver(*gradient, to);
+  if (!fixed_parameters.fixes_anything()) return deliver(*gradient, to);
   std::vector<float> rows = gradient->flat(plan, 0, instances());
   const std::size_t width = plan.summary.parameters;
-  for (int i = 0; i < instances(); ++i) damage.keep_fixed(i, {}, std::span(rows).subspan(i * width, width));
-  if (to.memory != Memory::host) return backend.upload(rows, Stand().out(backend, to), 0);
+  for (int i = 0; i < instances(); ++i) fixed_parameters.keep_fixed(i, {}, std::span(rows).subspan(i * width, width));
+  if (to.memory != Memory::host) return backend.upload(rows, StagingBuffer().out(backend, to), 0);
   std::ranges::copy(rows, to.data);
 }
 
-Eraser& Batch::Impl::eraser() {
-  return history_eraser ? *history_eraser : history_eraser.emplace(backend, history, wishes.threads);
+MaskedZero& Batch::Impl::masked_zero() {
+  return masked_history_zero ? *masked_history_zero : masked_history_zero.emplace(backend, history, requested.threads);
 }
 
 std::size_t Batch::Impl::ring_position(std::size_t i) const {
-  return (clock + plan.depth - 1 - i / plan.width) % plan.depth * plan.width + i % plan.width;
+  return (clock + plan.max_delay - 1 - i / plan.history_width) % plan.max_delay * plan.history_width +
+         i % plan.history_width;
 }
 
 std::vector<float> Batch::Impl::state(int first, int end) const {
-  const std::scoped_lock turn(*turns);
+  const std::scoped_lock lock(*stream_order);
   const std::size_t width = history.layout().length;
   std::vector<float> rows((end - first) * width);
-  history.read(first, end, [&](int instance, Lane lane) {
-    for (std::size_t i = 0; i < width; ++i) rows[(instance - first) * width + i] = lane[ring_position(i)];
+  history.read(first, end, [&](int instance, StridedSpan elements) {
+    for (std::size_t i = 0; i < width; ++i) rows[(instance - first) * width + i] = elements[ring_position(i)];
   });
   return rows;
 }
 
 void Batch::Impl::set_state(int first, int end, const View& rows) {
-  const std::scoped_lock turn(*turns);
+  const std::scoped_lock lock(*stream_order);
   const std::size_t width = history.layout().length;
   const std::span<const float> values = host_rows(rows, end - first, width, "the state");
   const std::size_t pitch = values.size() == width ? 0 : width;
-  history.write(first, end, [&](int instance, Lane lane) {
-    for (std::size_t i = 0; i < width; ++i) lane[ring_position(i)] = values[(instance - first) * pitch + i];
+  history.write(first, end, [&](int instance, StridedSpan elements) {
+    for (std::size_t i = 0; i < width; ++i) elements[ring_position(i)] = values[(instance - first) * pitch + i];
   });
 }
 
 void Batch::Impl::set_parameters(int first, int end, const View& rows) {
-  const bool shared = weights.layout().shared != 0;
+  const bool shared = weights.layout().broadcast != 0;
   if (shared && end - first != instances()) fail("the instances share their parameters; set them for all at once");
-  const std::scoped_lock turn(*turns);
+  const std::scoped_lock lock(*stream_order);
   const std::size_t count = shared ? 1 : end - first;
   if (shared) end = weights.layout().interleave;
   if (rows.memory == Memory::host || (!shared && end - first != instances())) {
     set_weights(first, end, host_rows(rows, count, plan.summary.parameters, "the parameters"));
   } else {
     require_rows(rows, count, plan.summary.parameters, "the parameters");
-    arrange(weights.layout(), weights.address(), Stand().in(backend, rows),
-            rows.shape.count() == plan.summary.parameters, true);
-    damage.impose(weights, 0, end);
+    pack(weights.layout(), weights.address(), StagingBuffer().in(backend, rows),
+         rows.shape.count() == plan.summary.parameters, true);
+    fixed_parameters.impose(weights, 0, end);
     ++weights_version;
   }
   untouched = false;
@@ -158,31 +160,31 @@ void Batch::reset() { reset(std::vector<std::uint8_t>(instances(), 1)); }
 void Batch::reset(const std::vector<bool>& mask) { reset(std::vector<std::uint8_t>(mask.begin(), mask.end())); }
 
 void Batch::reset(std::span<const std::uint8_t> mask) {
-  const std::scoped_lock turn(*impl_->turns);
-  impl_->eraser().erase(mask);
+  const std::scoped_lock lock(*impl_->stream_order);
+  impl_->masked_zero().erase(mask);
 }
 
 void Batch::reset(View mask) {
-  const std::scoped_lock turn(*impl_->turns);
-  impl_->eraser().erase(mask);
+  const std::scoped_lock lock(*impl_->stream_order);
+  impl_->masked_zero().erase(mask);
 }
 
 std::vector<float> Batch::loss(View inputs, View targets) {
-  std::vector<float> errors(instances());
-  loss(inputs, targets, errors);
-  return errors;
+  std::vector<float> mse(instances());
+  loss(inputs, targets, mse);
+  return mse;
 }
 
-void Batch::loss(View inputs, View targets, MutableView errors) {
+void Batch::loss(View inputs, View targets, MutableView mse) {
   Impl& self = *impl_;
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
-  require_shape(errors, {instances()}, "the errors");
-  if (self.reference) return reference_loss(*this, inputs, targets, samples, errors, self.seed);
-  const std::scoped_lock turn(*self.turns);
+  require_shape(mse, {instances()}, "the errors");
+  if (self.reference) return reference_loss(*this, inputs, targets, samples, mse, self.seed);
+  const std::scoped_lock lock(*self.stream_order);
   Call call = self.data.in(self.backend, samples, inputs, targets);
-  call.outputs = self.outputs.out(self.backend, errors);
+  call.outputs = self.outputs.out(self.backend, mse);
   self.evaluate({Impl::Purpose::loss, samples}, call);
-  self.outputs.back(self.backend, errors);
+  self.outputs.back(self.backend, mse);
 }
 
 std::vector<float> Batch::gradient(View inputs, View targets, Loss loss) {
@@ -200,9 +202,9 @@ void Batch::gradient(View inputs, View targets, MutableView to, Loss loss) {
   if (self.reference) {
     std::ignore = self.pass_for(request);  // refuses what has no such gradient
     return self.backend.upload(reference_gradient(*this, inputs, targets, samples, loss, self.seed),
-                               Stand().out(self.backend, to), 0);
+                               StagingBuffer().out(self.backend, to), 0);
   }
-  const std::scoped_lock turn(*self.turns);
+  const std::scoped_lock lock(*self.stream_order);
   self.evaluate(request, self.data.in(self.backend, samples, inputs, targets));
   self.deliver_gradient(to);
 }
@@ -225,7 +227,7 @@ void Batch::backward(View inputs, View by_outputs, MutableView by_parameters, Mu
     std::ignore = self.pass_for(request);  // refuses what has no such derivative
     return reference_backward(*this, inputs, by_outputs, samples, by_parameters, by_inputs, self.seed);
   }
-  const std::scoped_lock turn(*self.turns);
+  const std::scoped_lock lock(*self.stream_order);
   Call call = self.data.in(self.backend, samples, inputs, by_outputs);
   if (to_inputs) call.outputs = self.outputs.out(self.backend, by_inputs);
   self.evaluate(request, call);
@@ -234,20 +236,20 @@ void Batch::backward(View inputs, View by_outputs, MutableView by_parameters, Mu
 }
 
 std::vector<float> Batch::parameters() const {
-  const std::scoped_lock turn(*impl_->turns);
+  const std::scoped_lock lock(*impl_->stream_order);
   return impl_->weights.flat(impl_->plan, 0, impl_->instances());
 }
 
 std::vector<float> Batch::parameters(std::size_t instance) const {
   const int i = impl_->checked(instance);
-  const std::scoped_lock turn(*impl_->turns);
+  const std::scoped_lock lock(*impl_->stream_order);
   return impl_->weights.flat(impl_->plan, i, i + 1);
 }
 
 void Batch::copy_parameters(MutableView to) const {
   Impl& self = *impl_;
   require_shape(to, {instances(), self.plan.summary.parameters}, "the parameters");
-  const std::scoped_lock turn(*self.turns);
+  const std::scoped_lock lock(*self.stream_order);
   self.deliver(self.weights, to);
 }
 
@@ -273,7 +275,7 @@ void Batch::set_state(std::size_t instance, View state) {
 }
 
 void Batch::wait() {
-  const std::scoped_lock turn(*impl_->turns);
+  const std::scoped_lock lock(*impl_->stream_order);
   impl_->backend.wait();
 }
 

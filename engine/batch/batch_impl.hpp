@@ -9,7 +9,7 @@
 
 namespace fascicle {
 
-struct Batch::Impl : engine::Population {
+struct Batch::Impl : engine::DeviceBatch {
   Impl(engine::Backend& device, Network given, const BatchOptions& options);
 
   enum class Purpose : std::uint8_t { run, loss, gradient, backward, backward_to_inputs };
@@ -40,10 +40,10 @@ struct Batch::Impl : engine::Population {
   void run(const View& from, const engine::Rows& rows, const MutableView& to);
 
   /// As [instances, parameters].
-  void deliver(const engine::Vectors& vectors, const MutableView& to);
+  void deliver(const engine::InstanceArray& vectors, const MutableView& to);
   /// Likewise, with 0 for what is fixed.
   void deliver_gradient(const MutableView& to);
-  [[nodiscard]] engine::Eraser& eraser();
+  [[nodiscard]] engine::MaskedZero& masked_zero();
 
   [[nodiscard]] int checked(std::size_t instance) const { return engine::checked_instance(instance, instances()); }
   /// Where an instance's i-th value of Batch::state lies in the rings.
@@ -53,13 +53,13 @@ struct Batch::Impl : engine::Population {
   void set_parameters(int first, int end, const View& rows);
 
   BatchOptions made_with;
-  engine::Vectors history;
+  engine::InstanceArray history;
   int clock = 0;
   std::map<Request, Prepared> prepared;
-  engine::Stands data;
-  engine::Stand outputs;
-  std::optional<engine::Vectors> gradient;  ///< from the first call that needs one
-  std::optional<engine::Eraser> history_eraser;
+  engine::SampleStaging data;
+  engine::StagingBuffer outputs;
+  std::optional<engine::InstanceArray> gradient;  ///< from the first call that needs one
+  std::optional<engine::MaskedZero> masked_history_zero;
   std::optional<SearchBest> search_best;
 };
 
@@ -68,7 +68,7 @@ namespace engine {
 // What a batch does on the device "reference": the same calls, one instance after another, in float64.
 void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableView& outputs, std::uint64_t seed);
 void reference_loss(const Batch& batch, const View& inputs, const View& targets, const Samples& samples,
-                    const MutableView& errors, std::uint64_t seed);
+                    const MutableView& mse, std::uint64_t seed);
 std::vector<float> reference_gradient(const Batch& batch, const View& inputs, const View& targets,
                                       const Samples& samples, Loss loss, std::uint64_t seed);
 void reference_backward(const Batch& batch, const View& inputs, const View& by_outputs, const Samples& samples,

@@ -23,20 +23,20 @@ void Batch::Impl::start_weights(const BatchOptions& options) {
   if (!untouched) given = host_rows(options.parameters, shared ? 1 : instances(), given_parameters, "the parameters");
   const std::size_t pitch = given.size() == given_parameters ? 0 : given_parameters;
   const std::size_t added = plan.summary.parameters - given_parameters;
-  std::optional<StartingWeights> starting;
+  std::optional<InitialWeights> starting;
   if (untouched || added > 0) starting.emplace(network, plan);
-  const std::size_t first_added = added > 0 ? Outline(network).weights - added : 0;
+  const std::size_t first_added = added > 0 ? ResolvedNetwork(network).weights - added : 0;
 
   const int count = shared ? weights.layout().interleave : instances();
-  std::vector<std::vector<Fault>> outcomes(damage.has_faults() ? count : 0);
-  weights.write(0, count, [&](int instance, Lane lane) {
-    if (starting) starting->fill(Draws(seed, STREAM_WEIGHTS, shared ? 0 : in_job(instance)), lane);
-    if (!untouched) scatter(plan, given.data() + instance * pitch, lane, first_added, added);
-    if (damage.has_faults()) damage.inflict(instance, seed, lane, outcomes[instance]);
+  std::vector<std::vector<Fault>> outcomes(fixed_parameters.has_faults() ? count : 0);
+  weights.write(0, count, [&](int instance, StridedSpan elements) {
+    if (starting) starting->fill(Rng(seed, STREAM_WEIGHTS, shared ? 0 : global_index(instance)), elements);
+    if (!untouched) scatter(plan, given.data() + instance * pitch, elements, first_added, added);
+    if (fixed_parameters.has_faults()) fixed_parameters.apply_faults(instance, seed, elements, outcomes[instance]);
   });
-  if (!damage.has_faults()) return;
+  if (!fixed_parameters.has_faults()) return;
   resolve_faults(outcomes);
-  if (added > 0) damage.impose(weights, 0, count);
+  if (added > 0) fixed_parameters.impose(weights, 0, count);
 }
 
 /// The parts of a split job exchange the outcomes of their flips and noise, so that each has the whole list.
@@ -61,8 +61,8 @@ void Batch::Impl::resolve_faults(std::span<const std::vector<Fault>> outcomes) {
     if (const std::size_t weight = as_number(words[i + 4]); weight != only_weight) all.back().weight = weight;
   }
   const std::vector<Fault> asked = network.faults;
-  Damage::resolve(network, all, part.whole);
-  if (network.faults != asked) damage = Damage(network, plan, part);
+  FixedParameters::resolve(network, all, part.whole);
+  if (network.faults != asked) fixed_parameters = FixedParameters(network, plan, part);
 }
 
 }  // namespace fascicle

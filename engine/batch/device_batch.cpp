@@ -35,75 +35,76 @@ Part checked_part(const BatchOptions& options) {
 
 }  // namespace
 
-Wishes wishes_of(const BatchOptions& options, const DeviceInfo& device) {
-  Wishes wishes{.threads = capped_threads(options.threads)};
+ScheduleRequest schedule_request_of(const BatchOptions& options, const DeviceInfo& device) {
+  ScheduleRequest requested{.threads = capped_threads(options.threads)};
   if (options.schedule == "groups") {
-    wishes.schedule = Wishes::Schedule::groups;
+    requested.schedule = ScheduleRequest::Schedule::unfused;
   } else if (options.schedule == "fused") {
-    wishes.schedule = Wishes::Schedule::fused;
+    requested.schedule = ScheduleRequest::Schedule::fused;
   } else if (options.schedule != "auto") {
     fail("unknown schedule \"{}\"; the schedules are auto, groups and fused", options.schedule);
   }
   if (options.variant == "local") {
-    wishes.variant = Wishes::Variant::local_weights;
+    requested.variant = ScheduleRequest::Variant::weights_in_shared;
   } else if (options.variant == "private") {
-    wishes.variant = Wishes::Variant::private_signals;
+    requested.variant = ScheduleRequest::Variant::slots_in_registers;
   } else if (options.variant != "auto") {
     fail("unknown variant \"{}\"; the variants are auto, local and private", options.variant);
   }
-  const bool variant = wishes.variant != Wishes::Variant::any;
-  if (variant && wishes.schedule == Wishes::Schedule::groups) {
+  const bool variant = requested.variant != ScheduleRequest::Variant::any;
+  if (variant && requested.schedule == ScheduleRequest::Schedule::unfused) {
     fail("the variant \"{}\" is one of the fused schedule, not of groups", options.variant);
   }
-  if ((variant || wishes.schedule == Wishes::Schedule::fused) && !device.cannot_fuse.empty()) {
+  if ((variant || requested.schedule == ScheduleRequest::Schedule::fused) && !device.cannot_fuse.empty()) {
     fail("the fused schedule cannot run on {}: {}", options.device == "reference" ? options.device : device.device.name,
          device.cannot_fuse);
   }
-  return wishes;
+  return requested;
 }
 
-Job job_of(const Samples& samples, int inputs, int outputs, bool series, std::size_t longest_sequence) {
-  Job job{};
-  job.rows = samples.inputs.count;
-  job.length = series ? static_cast<int>(std::min<std::size_t>(longest_sequence, job.rows)) : 1;
-  job.inputs = inputs;
-  job.outputs = job.stored = outputs;
-  job.own_inputs = samples.inputs.own && !samples.inputs.patches ? 1 : 0;
-  job.own_targets = samples.targets.own && !samples.targets.patches ? 1 : 0;
-  job.batch = job.end = divide_up(job.rows, job.length);
-  job.fresh = job.repeats = 1;
-  return job;
+PassArgs make_pass_args(const Samples& samples, int inputs, int outputs, bool series, std::size_t longest_sequence) {
+  PassArgs args{};
+  args.rows = samples.inputs.count;
+  args.sequence_length = series ? static_cast<int>(std::min<std::size_t>(longest_sequence, args.rows)) : 1;
+  args.inputs = inputs;
+  args.outputs = args.stored_columns = outputs;
+  args.own_inputs = samples.inputs.own && !samples.inputs.patches ? 1 : 0;
+  args.own_targets = samples.targets.own && !samples.targets.patches ? 1 : 0;
+  args.minibatch = args.end = divide_up(args.rows, args.sequence_length);
+  args.zero_history = args.repeats = 1;
+  return args;
 }
 
-Population::Population(Backend& device, Network given, const BatchOptions& options)
+DeviceBatch::DeviceBatch(Backend& device, Network given, const BatchOptions& options)
     : Launcher(device),
       given_parameters(given.faults.empty() ? 0 : given.parameter_count()),
       network(with_added_links(std::move(given))),
       plan(compile(network, options.seed)),
-      wishes(wishes_of(options, backend.info())),
+      requested(schedule_request_of(options, backend.info())),
       seed(options.seed),
       reference(options.device == "reference"),
       part(checked_part(options)),
       path{.device = reference ? options.device : backend.info().device.name, .schedule = reference ? "reference" : ""},
       count_(static_cast<int>(options.instances)) {
-  const std::scoped_lock turn(*turns);
+  const std::scoped_lock lock(*stream_order);
   const auto count = static_cast<double>(options.instances);
-  require_memory(backend, (options.shared_weights ? 1 : count) * plan.length + count * plan.depth * plan.width,
+  require_memory(backend,
+                 (options.shared_weights ? 1 : count) * plan.length + count * plan.max_delay * plan.history_width,
                  fmt::format("{} instances of {} parameters", options.instances, plan.summary.parameters));
   Layout layout = layout_for();
-  layout.shared = options.shared_weights ? 1 : 0;
+  layout.broadcast = options.shared_weights ? 1 : 0;
   weights = zeros(layout);
   if (network.faults.empty()) given_parameters = plan.summary.parameters;
-  damage = Damage(network, plan, part);
+  fixed_parameters = FixedParameters(network, plan, part);
 }
 
-void Population::set_weights(int first, int end, std::span<const float> rows) {
+void DeviceBatch::set_weights(int first, int end, std::span<const float> rows) {
   weights.set_flat(plan, first, end, rows);
-  damage.impose(weights, first, end);
+  fixed_parameters.impose(weights, first, end);
   ++weights_version;
 }
 
-void Population::arrange(Layout layout, Address vectors, Address rows, bool one_row, bool into_vectors) {
+void DeviceBatch::pack(Layout layout, Address vectors, Address rows, bool one_row, bool into_vectors) {
   const auto width = static_cast<int>(plan.summary.parameters);
   if (width == 0) return;
   if (!positions_) {
@@ -114,69 +115,70 @@ void Population::arrange(Layout layout, Address vectors, Address rows, bool one_
     positions_ = upload_table(backend, positions);
   }
 
-  if (layout.shared != 0 && into_vectors) layout.instances = layout.interleave;
-  const Arrange how{.layout = layout,
-                    .width = width,
-                    .pitch = one_row ? 0 : width,
-                    .into_vectors = into_vectors ? 1 : 0,
-                    .has_table = 1};
-  backend.arrange(how, vectors, rows, positions_.get());
+  if (layout.broadcast != 0 && into_vectors) layout.instances = layout.interleave;
+  const PackArgs how{.layout = layout,
+                     .width = width,
+                     .pitch = one_row ? 0 : width,
+                     .into_vectors = into_vectors ? 1 : 0,
+                     .has_table = 1};
+  backend.pack(how, vectors, rows, positions_.get());
 }
 
-std::vector<float> Population::joined(std::span<const float> own) const {
+std::vector<float> DeviceBatch::joined(std::span<const float> own) const {
   return part.join ? part.join(own) : std::vector(own.begin(), own.end());
 }
 
-bool Population::anywhere(bool here) const {
+bool DeviceBatch::anywhere(bool here) const {
   return std::ranges::count(joined(std::array{here ? 1.0F : 0.0F}), 1.0F) > 0;
 }
 
-Layout Population::layout_for(std::size_t copies) const {
+Layout DeviceBatch::layout_for(std::size_t copies) const {
   if (copies > max_instances / part.whole) {
     fail("{:.0f} instances are too many; the limit is {}",
          static_cast<double>(part.whole) * static_cast<double>(copies), max_instances);
   }
-  const int interleave = backend.interleave(plan, {.here = count_ * copies, .in_job = part.whole * copies});
+  const int interleave = backend.interleave(plan, {.here = count_ * copies, .global = part.whole * copies});
   return {.instances = count_ * static_cast<int>(copies), .length = plan.length, .interleave = interleave};
 }
 
-Job Population::job(const Samples& samples, const Layout& layout, std::size_t longest_sequence) const {
-  Job job = job_of(samples, plan.inputs, static_cast<int>(plan.outputs.size()), plan.depth > 0, longest_sequence);
-  job.weights = layout;
-  job.first_instance = layout.instances / count_ * in_job(0);
-  job.seed_low = static_cast<unsigned>(seed);
-  job.seed_high = static_cast<unsigned>(seed >> 32U);
-  return job;
+PassArgs DeviceBatch::pass_args(const Samples& samples, const Layout& layout, std::size_t longest_sequence) const {
+  PassArgs args =
+      make_pass_args(samples, plan.inputs, static_cast<int>(plan.outputs.size()), plan.max_delay > 0, longest_sequence);
+  args.weights = layout;
+  args.first_instance = layout.instances / count_ * global_index(0);
+  args.seed_low = static_cast<unsigned>(seed);
+  args.seed_high = static_cast<unsigned>(seed >> 32U);
+  return args;
 }
 
-int Population::instances_in_job(const Job& job) const {
-  return job.weights.instances / count_ * static_cast<int>(part.whole);
+int DeviceBatch::global_instances(const PassArgs& args) const {
+  return args.weights.instances / count_ * static_cast<int>(part.whole);
 }
 
-bool Population::descends_in_one_turn(const Pass& pass, const Job& job) const {
-  return backend.descends_in_one_turn(pass, job, instances_in_job(job), wishes);
+bool DeviceBatch::updates_in_one_microbatch(const Pass& pass, const PassArgs& args) const {
+  return backend.updates_in_one_microbatch(pass, args, global_instances(args), requested);
 }
 
-Sweep Population::sweep(Pass pass, Job job, const Operands& operands, std::vector<Map> update) const {
-  job.history = pass.history + pass.chain * job.batch;
-  job.terms = pass.terms;
-  const Placement placement = backend.place(pass, job, instances_in_job(job), wishes);
-  job.slices = placement.slices;
-  job.slice = round_up(divide_up(job.batch, job.slices), placement.turn());
-  return {std::make_shared<const Pass>(std::move(pass)), job, placement, operands, std::move(update)};
+PassOp DeviceBatch::pass_op(Pass pass, PassArgs args, const Operands& operands, std::vector<RuleArgs> update) const {
+  args.history = pass.history + pass.chain * args.minibatch;
+  args.loss_terms = pass.loss_terms;
+  const Placement placement = backend.place(pass, args, global_instances(args), requested);
+  args.slices = placement.slices;
+  args.slice_size = round_up(divide_up(args.minibatch, args.slices), placement.microbatch());
+  return {std::make_shared<const Pass>(std::move(pass)), args, placement, operands, std::move(update)};
 }
 
-Map Population::map(int rule, const Layout& layout, int scalars) const {
-  Map map{};
-  map.rule = rule;
-  map.layout = layout;
-  map.scalars = scalars;
-  map.stride = scalar_stride(layout.instances);
-  map.sums = none;
-  map.first_instance = layout.instances / count_ * in_job(0);
-  map.seed_low = static_cast<unsigned>(seed);
-  map.seed_high = static_cast<unsigned>(seed >> 32U);
-  return map;
+RuleArgs DeviceBatch::rule_args(int rule, const Layout& layout, int scalars) const {
+  RuleArgs rule_args{};
+  rule_args.rule = rule;
+  rule_args.layout = layout;
+  rule_args.scalars = scalars;
+  rule_args.stride = scalar_stride(layout.instances);
+  rule_args.sums = none;
+  rule_args.first_instance = layout.instances / count_ * global_index(0);
+  rule_args.seed_low = static_cast<unsigned>(seed);
+  rule_args.seed_high = static_cast<unsigned>(seed >> 32U);
+  return rule_args;
 }
 
 }  // namespace fascicle::engine

@@ -14,20 +14,20 @@ namespace {
 
 using Kind = Fault::Kind;
 
-std::vector<bool> frozen_parameters(const Network& network, const Outline& outline) {
+std::vector<bool> frozen_parameters(const Network& network, const ResolvedNetwork& resolved) {
   std::vector<bool> frozen;
   const auto freeze = [&](int first, int count, int stride = 1) {
-    frozen.resize(outline.parameters);
+    frozen.resize(resolved.parameters);
     for (int i = 0; i < count; ++i) frozen[first + i * stride] = true;
   };
-  for (std::size_t e = 0; e < outline.entries.size(); ++e) {
-    const Outline::Entry& entry = outline.entries[outline.entries[e].owner];
-    const Outline::Group& to = outline.groups[entry.to];
+  for (std::size_t e = 0; e < resolved.entries.size(); ++e) {
+    const ResolvedNetwork::Entry& entry = resolved.entries[resolved.entries[e].owner];
+    const ResolvedNetwork::Group& to = resolved.groups[entry.to];
     if (network.links[e].frozen && entry.count > 0) freeze(entry.weights, entry.count);
     if (to.input) freeze(entry.weights, to.size, to.size + 1);  // a Hopfield net's diagonal
   }
-  for (std::size_t g = 0; g < outline.groups.size(); ++g) {
-    const Outline::Group& group = outline.groups[g];
+  for (std::size_t g = 0; g < resolved.groups.size(); ++g) {
+    const ResolvedNetwork::Group& group = resolved.groups[g];
     if (network.neurons[g].frozen && group.bias_count > 0) freeze(group.biases, group.bias_count);
   }
   return frozen;
@@ -37,13 +37,14 @@ float stuck_value(const Fault& fault) { return fault.kind == Kind::remove ? 0 : 
 
 }  // namespace
 
-Damage::Damage(const Network& network, const Plan& plan, const Part& part) : first_(static_cast<int>(part.first)) {
-  const Outline outline(network);
-  frozen_ = frozen_parameters(network, outline);
+FixedParameters::FixedParameters(const Network& network, const Plan& plan, const Part& part)
+    : first_(static_cast<int>(part.first)) {
+  const ResolvedNetwork resolved(network);
+  frozen_ = frozen_parameters(network, resolved);
   if (network.faults.empty()) return;
   std::vector<Segment> segments = plan.segments;
   std::ranges::sort(segments, {}, &Segment::flat);
-  Numbering numbering(network, outline);
+  FaultNumbering numbering(network, resolved);
   for (int order = 0; const Fault& fault : network.faults) {
     if (fault.instance && *fault.instance >= part.whole) {
       fail("the fault \"{}\" is of instance {}, but they go from 0 to {}", to_string(fault), *fault.instance,
@@ -51,10 +52,10 @@ Damage::Damage(const Network& network, const Plan& plan, const Part& part) : fir
     }
     const int instance = fault.instance ? static_cast<int>(*fault.instance) : none;
     if (fault.source == 0) {
-      const auto [g, i] = outline.numbered(fault.neuron);
-      const Pin pin = plan.pins.at(outline.groups[g].first + i);
-      writes_.push_back({instance, order, pin.flag, none, {.value = 1}});
-      writes_.push_back({instance, order, pin.value, none, fault});
+      const auto [g, i] = resolved.numbered(fault.neuron);
+      const StuckPositions stuck_at = plan.stuck.at(resolved.groups[g].first + i);
+      writes_.push_back({instance, order, stuck_at.flag, none, {.value = 1}});
+      writes_.push_back({instance, order, stuck_at.value, none, fault});
     } else {
       const std::vector<int> weights = numbering.links_between(fault.source, fault.neuron).weights;
       for (std::size_t k = 0; k < weights.size(); ++k) {
@@ -73,7 +74,7 @@ Damage::Damage(const Network& network, const Plan& plan, const Part& part) : fir
 }
 
 template <typename Visitor>
-void Damage::each_write(int instance, const Visitor& visit) const {
+void FixedParameters::each_write(int instance, const Visitor& visit) const {
   auto common = std::ranges::equal_range(writes_, none, {}, &Write::instance);
   for (const Write& own : std::ranges::equal_range(writes_, first_ + instance, {}, &Write::instance)) {
     for (; !common.empty() && common.front().order < own.order; common.advance(1)) visit(common.front());
@@ -82,22 +83,23 @@ void Damage::each_write(int instance, const Visitor& visit) const {
   for (const Write& write : common) visit(write);
 }
 
-void Damage::inflict(int instance, std::uint64_t seed, Lane lane, std::vector<Fault>& outcomes) const {
+void FixedParameters::apply_faults(int instance, std::uint64_t seed, StridedSpan elements,
+                                   std::vector<Fault>& outcomes) const {
   std::map<int, float> stuck;
   std::set<int> changed;
   each_write(instance, [&](const Write& write) {
     const Fault& fault = write.fault;
-    float& weight = lane[write.position];
-    Draws draws(seed, STREAM_FAULTS, first_ + instance, write.flat);
+    float& weight = elements[write.position];
+    Rng rng(seed, STREAM_FAULTS, first_ + instance, write.flat);
     if (fault.kind == Kind::add) {
       if (fault.value && !stuck.contains(write.position)) weight = *fault.value;
       return;
     }
     if (fault.kind == Kind::flip) {
-      const int bit = fault.value ? static_cast<int>(*fault.value) : draws.below(0, 32);
+      const int bit = fault.value ? static_cast<int>(*fault.value) : rng.integer_below(0, 32);
       weight = std::bit_cast<float>(std::bit_cast<unsigned>(weight) ^ 1U << static_cast<unsigned>(bit));
     } else {
-      weight = fault.kind == Kind::noise ? weight + *fault.value * draws.normal(2) : stuck_value(fault);
+      weight = fault.kind == Kind::noise ? weight + *fault.value * rng.normal(2) : stuck_value(fault);
     }
     stuck[write.position] = weight;
     if (is_drawn(fault)) changed.insert(write.position);
@@ -111,7 +113,7 @@ void Damage::inflict(int instance, std::uint64_t seed, Lane lane, std::vector<Fa
   });
 }
 
-void Damage::resolve(Network& network, std::span<const Fault> outcomes, std::size_t instances) {
+void FixedParameters::resolve(Network& network, std::span<const Fault> outcomes, std::size_t instances) {
   std::map<std::array<std::size_t, 2>, std::vector<bool>> has_link;
   for (const Fault& fault : network.faults) {
     if (fault.kind != Kind::add) continue;
@@ -133,27 +135,27 @@ void Damage::resolve(Network& network, std::span<const Fault> outcomes, std::siz
   }
 }
 
-void Damage::impose(Vectors& vectors, int first, int end, int copies) const {
+void FixedParameters::impose(InstanceArray& vectors, int first, int end, int copies) const {
   if (!has_faults()) return;
-  vectors.amend(first * copies, end * copies, [&](int copy, Lane lane) { impose(copy / copies, lane); });
+  vectors.amend(first * copies, end * copies, [&](int copy, StridedSpan elements) { impose(copy / copies, elements); });
 }
 
-void Damage::impose(int instance, Lane lane) const {
-  each_write(instance, [&](const Write& write) { lane[write.position] = stuck_value(write.fault); });
+void FixedParameters::impose(int instance, StridedSpan elements) const {
+  each_write(instance, [&](const Write& write) { elements[write.position] = stuck_value(write.fault); });
 }
 
-void Damage::mark(Vectors& mask, const Plan& plan, int copies) const {
-  mask.write(0, mask.layout().instances, [&](int copy, Lane lane) {
+void FixedParameters::mark(InstanceArray& mask, const Plan& plan, int copies) const {
+  mask.write(0, mask.layout().instances, [&](int copy, StridedSpan elements) {
     for (const Segment& segment : plan.segments) {
       for (int i = 0; i < segment.count && !frozen_.empty(); ++i) {
-        lane[segment.position + i * segment.stride] = frozen_[segment.flat + i] ? 1 : 0;
+        elements[segment.position + i * segment.stride] = frozen_[segment.flat + i] ? 1 : 0;
       }
     }
-    each_write(copy / copies, [&](const Write& write) { lane[write.position] = 1; });
+    each_write(copy / copies, [&](const Write& write) { elements[write.position] = 1; });
   });
 }
 
-void Damage::keep_fixed(int instance, std::span<const float> from, std::span<float> to) const {
+void FixedParameters::keep_fixed(int instance, std::span<const float> from, std::span<float> to) const {
   const auto keep = [&](std::size_t flat) { to[flat] = from.empty() ? 0 : from[flat]; };
   for (std::size_t flat = 0; flat < frozen_.size(); ++flat) {
     if (frozen_[flat]) keep(flat);

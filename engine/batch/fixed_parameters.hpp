@@ -14,11 +14,11 @@ inline bool is_drawn(const Fault& fault) { return fault.kind == Fault::Kind::fli
 
 /// The parts of the instances' vectors that nothing may change: frozen parameters, stuck weights, and the pins of stuck
 /// neurons.
-class Damage {
+class FixedParameters {
  public:
-  Damage() = default;
+  FixedParameters() = default;
   /// For a network that has its added links. Its faults count instances as the job does, and all below as the part.
-  Damage(const Network& network, const Plan& plan, const Part& part);
+  FixedParameters(const Network& network, const Plan& plan, const Part& part);
 
   [[nodiscard]] bool has_faults() const { return !writes_.empty(); }
   [[nodiscard]] bool fixes_anything() const { return has_faults() || !frozen_.empty(); }
@@ -26,15 +26,15 @@ class Damage {
   [[nodiscard]] bool freezes_all() const { return !frozen_.empty() && std::ranges::count(frozen_, false) == 0; }
 
   /// Makes an instance's faults in its starting weights. Instances may go side by side, and each goes once.
-  void inflict(int instance, std::uint64_t seed, Lane lane, std::vector<Fault>& outcomes) const;
-  /// Leaves in the network only stuck and removed things. `outcomes` are from `inflict`, in the instances' order.
+  void apply_faults(int instance, std::uint64_t seed, StridedSpan elements, std::vector<Fault>& outcomes) const;
+  /// Leaves in the network only stuck and removed things. `outcomes` are from `apply_faults`, in the instances' order.
   static void resolve(Network& network, std::span<const Fault> outcomes, std::size_t instances);
 
   /// Writes the stuck values again, to the instances [first, end) of vectors that have `copies` for each.
-  void impose(Vectors& vectors, int first, int end, int copies = 1) const;
-  void impose(int instance, Lane lane) const;
+  void impose(InstanceArray& vectors, int first, int end, int copies = 1) const;
+  void impose(int instance, StridedSpan elements) const;
   /// Sets what is fixed to 1.
-  void mark(Vectors& mask, const Plan& plan, int copies) const;
+  void mark(InstanceArray& mask, const Plan& plan, int copies) const;
   /// Copies what is fixed from one row of flat parameters to another, or with no row to copy from sets it to 0.
   void keep_fixed(int instance, std::span<const float> from, std::span<float> to) const;
 

@@ -10,11 +10,11 @@
 namespace fascicle::engine {
 
 /// Gives an instance the network's weights and biases, and draws the weights that it lacks.
-class StartingWeights {
+class InitialWeights {
  public:
-  StartingWeights(const Network& network, const Plan& plan);
+  InitialWeights(const Network& network, const Plan& plan);
 
-  void fill(Draws draws, Lane lane) const;
+  void fill(Rng rng, StridedSpan elements) const;
 
  private:
   /// Flat parameters that come from one links entry, or are one group's biases.
@@ -26,11 +26,11 @@ class StartingWeights {
   };
 
   [[nodiscard]] float bound(int source, int target, bool rectified) const;
-  void draw_weights(const Part& part, int first, int count, Draws& draws, Lane to) const;
+  void draw_weights(const Part& part, int first, int count, Rng& rng, StridedSpan to) const;
 
   const Network& network_;
   const Plan& plan_;
-  Outline outline_;
+  ResolvedNetwork resolved_;
   std::vector<Part> parts_;
   std::vector<float> links_in_;  // of each neuron
   std::vector<float> links_out_;

@@ -17,17 +17,17 @@ using namespace engine;
 MixedInstance::MixedInstance(Network given, std::uint64_t seed, int instance, std::vector<float>& vector)
     : network(with_added_links(std::move(given))), plan(compile(network, seed)) {
   vector.resize(round_up(plan.length, 4));
-  const Lane lane{vector.data(), 1};
-  StartingWeights(network, plan).fill(Draws(seed, STREAM_WEIGHTS, instance), lane);
+  const StridedSpan elements{vector.data(), 1};
+  InitialWeights(network, plan).fill(Rng(seed, STREAM_WEIGHTS, instance), elements);
   if (!network.faults.empty()) {
     const auto of_another = [](const Fault& fault) { return fault.instance.value_or(0) != 0; };
     if (std::ranges::any_of(network.faults, of_another)) fail("it is one instance, but has a fault of another");
     network = network.of_instance(0);
     const auto number = static_cast<std::size_t>(instance);
     std::vector<Fault> outcomes;
-    Damage(network, plan, {number, number + 1}).inflict(0, seed, lane, outcomes);
+    FixedParameters(network, plan, {number, number + 1}).apply_faults(0, seed, elements, outcomes);
     for (Fault& outcome : outcomes) outcome.instance.reset();
-    Damage::resolve(network, outcomes, 1);
+    FixedParameters::resolve(network, outcomes, 1);
   }
   // The weights stay on the device alone, and the few calls that need the segments compile them again.
   for (Links& links : network.links) links.weights = std::vector<float>();
@@ -39,28 +39,28 @@ MixedBatch::Impl::Impl(Backend& device, std::vector<Network> networks, const Bat
     : Launcher(device),
       seed(options.seed),
       path{backend.info().device.name, "groups", "", backend.info().detail},
-      threads_(wishes_of(options, backend.info()).threads) {
+      threads_(schedule_request_of(options, backend.info()).threads) {
   if (networks.empty()) fail("a batch needs at least one instance");
   if (options.device == "reference") fail("the reference takes one network at a time; give each to a Batch");
   if (options.schedule == "fused" || options.variant != "auto") {
     fail("networks of different topologies are never fused, as that would compile a kernel for each");
   }
-  const std::vector<std::vector<float>> vectors = wire(std::move(networks));
-  const std::scoped_lock turn(*turns);
+  const std::vector<std::vector<float>> vectors = compile_all(std::move(networks));
+  const std::scoped_lock lock(*stream_order);
   place_weights(vectors);
-  awake_ = Vectors(backend, {instances(), 1, 1, 0}, threads_);
-  eraser.emplace(backend, awake_, threads_);
+  awake_ = InstanceArray(backend, {instances(), 1, 1, 0}, threads_);
+  masked_zero.emplace(backend, awake_, threads_);
 }
 
 void MixedBatch::Impl::evaluate(const Samples& samples, const View& inputs, const View& targets,
                                 const MutableView& results) {
   if (samples.inputs.patches || samples.targets.patches) fail("networks of different topologies take no patches");
-  const std::scoped_lock turn(*turns);
+  const std::scoped_lock lock(*stream_order);
   const bool runs = samples.targets.count == 0;
   auto found = prepared_.find(samples);
   if (found == prepared_.end()) {
-    constexpr std::size_t most_kept = 3;  // on a GPU each has its own copy of the tables
-    if (prepared_.size() == most_kept) prepared_.clear();
+    constexpr std::size_t max_kept = 3;  // on a GPU each has its own copy of the tables
+    if (prepared_.size() == max_kept) prepared_.clear();
     found = prepared_.emplace(samples, prepare(samples)).first;
   }
   Call call = data_.in(backend, samples, inputs, targets);
@@ -82,7 +82,7 @@ void MixedBatch::Impl::set_vector(int instance, std::span<const float> vector) {
   backend.upload(vector, weights_.get(), members_[instance].weights);
 }
 
-std::vector<std::vector<float>> MixedBatch::Impl::wire(std::vector<Network> networks) {
+std::vector<std::vector<float>> MixedBatch::Impl::compile_all(std::vector<Network> networks) {
   constexpr int between_polls = 1024;
   const auto count = static_cast<int>(networks.size());
   compiled.resize(count);
@@ -111,9 +111,9 @@ void MixedBatch::Impl::place_weights(const std::vector<std::vector<float>>& vect
   std::size_t history = 0;
   for (int i = 0; i < instances(); ++i) {
     const Plan& plan = compiled[i].plan;
-    members_.push_back({.length = plan.length, .depth = plan.depth, .weights = all.size(), .history = history});
+    members_.push_back({.length = plan.length, .max_delay = plan.max_delay, .weights = all.size(), .history = history});
     all.insert(all.end(), vectors[i].begin(), vectors[i].end());
-    history += std::size_t{1} * plan.depth * plan.width;
+    history += std::size_t{1} * plan.max_delay * plan.history_width;
   }
   remembers_ = history > 0;
   require_memory(backend, static_cast<double>(all.size() + history), fmt::format("{} networks", instances()));
@@ -124,25 +124,26 @@ void MixedBatch::Impl::place_weights(const std::vector<std::vector<float>>& vect
 
 MixedBatch::Impl::Prepared MixedBatch::Impl::prepare(const Samples& samples) {
   const bool runs = samples.targets.count == 0;
-  std::vector<Member>& members = runs ? running_ : measuring_;
+  std::vector<MixedPass>& members = runs ? running_ : measuring_;
   if (members.empty()) {
-    std::vector<Member> made = members_;
+    std::vector<MixedPass> made = members_;
     for (int i = 0; i < instances(); ++i) {
       const Plan& plan = compiled[i].plan;
-      made[i].pass =
-          std::make_shared<const Pass>(runs ? run_pass(plan, {}) : loss_pass(plan, {{1}, {1}}, TALLY_MSE, Loss::mse));
+      made[i].pass = std::make_shared<const Pass>(runs ? inference_pass(plan, {})
+                                                       : loss_pass(plan, {{1}, {1}}, METRIC_MSE, Loss::mse));
     }
     members = std::move(made);
   }
-  Job job = job_of(samples, first_plan().inputs, static_cast<int>(first_plan().outputs.size()), remembers_);
-  job.weights = {instances(), 0, 1, 1};
-  job.fresh = runs ? 0 : 1;
-  job.terms = job.outputs;
-  const MixedPlacement placement = backend.place_mixed(members, job);
-  job.slice = placement.slice;
-  job.slices = divide_up(job.batch, job.slice);
+  PassArgs args =
+      make_pass_args(samples, first_plan().inputs, static_cast<int>(first_plan().outputs.size()), remembers_);
+  args.weights = {instances(), 0, 1, 1};
+  args.zero_history = runs ? 0 : 1;
+  args.loss_terms = args.outputs;
+  const MixedPlacement placement = backend.place_mixed(members, args);
+  args.slice_size = placement.slice_size;
+  args.slices = divide_up(args.minibatch, args.slice_size);
   const Operands operands{.vectors = {weights_.get(), awake_.address()}, .history = history_.get()};
-  return {backend.prepare(MixedSweep{members, job, operands, threads_}), placement.lanes};
+  return {backend.prepare(MixedPassOp{members, args, operands, threads_}), placement.lanes};
 }
 
 MixedBatch::MixedBatch(MixedBatch&&) noexcept = default;
@@ -169,33 +170,33 @@ void MixedBatch::step(View inputs, MutableView outputs) {
 void MixedBatch::reset() { reset(std::vector<std::uint8_t>(instances(), 1)); }
 
 void MixedBatch::reset(std::span<const std::uint8_t> mask) {
-  const std::scoped_lock turn(*impl_->turns);
-  impl_->eraser->erase(mask);
+  const std::scoped_lock lock(*impl_->stream_order);
+  impl_->masked_zero->erase(mask);
 }
 
 void MixedBatch::reset(View mask) {
-  const std::scoped_lock turn(*impl_->turns);
-  impl_->eraser->erase(mask);
+  const std::scoped_lock lock(*impl_->stream_order);
+  impl_->masked_zero->erase(mask);
 }
 
 std::vector<float> MixedBatch::loss(View inputs, View targets) {
-  std::vector<float> errors(instances());
-  loss(inputs, targets, errors);
-  return errors;
+  std::vector<float> mse(instances());
+  loss(inputs, targets, mse);
+  return mse;
 }
 
-void MixedBatch::loss(View inputs, View targets, MutableView errors) {
+void MixedBatch::loss(View inputs, View targets, MutableView mse) {
   const Samples samples = samples_of(impl_->first_plan(), impl_->instances(), inputs, targets);
   if (samples.targets.count == 0) fail("the loss of networks of different topologies needs targets");
-  require_shape(errors, {instances()}, "the errors");
-  impl_->evaluate(samples, inputs, targets, errors);
+  require_shape(mse, {instances()}, "the errors");
+  impl_->evaluate(samples, inputs, targets, mse);
 }
 
 std::vector<float> MixedBatch::parameters(std::size_t instance) const {
   const int i = checked_instance(instance, instances());
   const Plan plan = compile(impl_->compiled[i].network, impl_->seed);
   std::vector<float> row(plan.summary.parameters);
-  const std::scoped_lock turn(*impl_->turns);
+  const std::scoped_lock lock(*impl_->stream_order);
   gather(plan, {impl_->vector_of(i).data(), 1}, row.data());
   return row;
 }
@@ -206,13 +207,13 @@ void MixedBatch::set_parameters(std::size_t instance, View parameters) {
   const Plan plan = compile(network, impl_->seed);
   std::vector<float> vector(plan.length);
   scatter(plan, host_rows(parameters, 1, plan.summary.parameters, "the parameters").data(), {vector.data(), 1});
-  Damage(network, plan, {.whole = 1}).impose(0, {vector.data(), 1});
-  const std::scoped_lock turn(*impl_->turns);
+  FixedParameters(network, plan, {.whole = 1}).impose(0, {vector.data(), 1});
+  const std::scoped_lock lock(*impl_->stream_order);
   impl_->set_vector(i, vector);
 }
 
 void MixedBatch::wait() {
-  const std::scoped_lock turn(*impl_->turns);
+  const std::scoped_lock lock(*impl_->stream_order);
   impl_->backend.wait();
 }
 

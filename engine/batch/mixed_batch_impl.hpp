@@ -40,7 +40,7 @@ class MixedBatch::Impl : public engine::Launcher {
   std::uint64_t seed;
   Path path;
   std::vector<engine::MixedInstance> compiled;
-  std::optional<engine::Eraser> eraser;
+  std::optional<engine::MaskedZero> masked_zero;
 
  private:
   struct Prepared {
@@ -48,22 +48,22 @@ class MixedBatch::Impl : public engine::Launcher {
     engine::Lanes lanes;
   };
 
-  std::vector<std::vector<float>> wire(std::vector<Network> networks);
+  std::vector<std::vector<float>> compile_all(std::vector<Network> networks);
   void place_weights(const std::vector<std::vector<float>>& vectors);
   Prepared prepare(const engine::Samples& samples);
 
   int threads_;
-  std::vector<engine::Member> members_;  // with no passes
-  std::vector<engine::Member> running_;
-  std::vector<engine::Member> measuring_;
+  std::vector<engine::MixedPass> members_;  // with no passes
+  std::vector<engine::MixedPass> running_;
+  std::vector<engine::MixedPass> measuring_;
   engine::Buffer weights_;
   engine::Buffer history_;
-  engine::Vectors awake_;  // 0 for an instance that is to forget its history
+  engine::InstanceArray awake_;  // 0 for an instance that is to forget its history
   bool remembers_ = false;
   std::int64_t clock_ = 0;
   std::map<engine::Samples, Prepared> prepared_;
-  engine::Stands data_;
-  engine::Stand outputs_;
+  engine::SampleStaging data_;
+  engine::StagingBuffer outputs_;
 };
 
 }  // namespace fascicle

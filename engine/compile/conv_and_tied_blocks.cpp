@@ -2,59 +2,60 @@
 
 namespace fascicle::engine {
 
-const Block& ApartBlocks::stored_block(int e) {
+const LinkBlock& ConvAndTiedBlocks::stored_links(int e) {
   if (stored_[e]) return *stored_[e];
-  const Outline::Entry& entry = outline_.entries[e];
-  const Links& links = network_.links[e];
-  const int targets = outline_.groups[entry.to].size;
-  const int sources = outline_.groups[entry.from].size;
-  Block block = dense_block(none, targets, none, sources, none, sources, 1);
-  if (links.window) {
-    block = tables_.windowed(none, none, entry.sliding);
-    block.target_stride = block.sources;
-    block.source_stride = 1;
+  const ResolvedNetwork::Entry& entry = resolved_.entries[e];
+  const Links& given = network_.links[e];
+  const int targets = resolved_.groups[entry.to].size;
+  const int sources = resolved_.groups[entry.from].size;
+  LinkBlock links = dense_block(none, targets, none, sources, none, sources, 1);
+  if (given.window) {
+    links = tables_.windowed(none, none, entry.geometry);
+    links.target_stride = links.sources;
+    links.source_stride = 1;
   }
-  if (links.window || links.pairs || sources >= targets) {
-    block.weight = positions_.store(entry.weights, entry.count);
+  if (given.window || given.pairs || sources >= targets) {
+    links.weight = weight_layout_.store(entry.weights, entry.count);
   } else {
-    block = dense_block(none, targets, none, sources, positions_.reserve(entry.count), 1, targets);
-    for (int t = 0; t < targets; ++t) positions_.map({entry.weights + t * sources, block.weight + t, sources, targets});
+    links = dense_block(none, targets, none, sources, weight_layout_.reserve(entry.count), 1, targets);
+    for (int t = 0; t < targets; ++t)
+      weight_layout_.assign({entry.weights + t * sources, links.weight + t, sources, targets});
   }
-  return stored_[e].emplace(block);
+  return stored_[e].emplace(links);
 }
 
-Block ApartBlocks::block(int e, int target, int source) {
-  const Outline::Entry& entry = outline_.entries[e];
-  const Links& links = network_.links[e];
-  const Outline::Group& from = outline_.groups[entry.from];
-  const Outline::Group& to = outline_.groups[entry.to];
-  if (links.pool != Pool::none) {
-    if (!links.window) return dense_block(target, to.size, source, from.size, none, 0, 0);
-    Block block = tables_.windowed(target, source, entry.sliding);
-    block.sources = entry.sliding.height * entry.sliding.width;
-    return block;
+LinkBlock ConvAndTiedBlocks::link_block(int e, int target, int source) {
+  const ResolvedNetwork::Entry& entry = resolved_.entries[e];
+  const Links& given = network_.links[e];
+  const ResolvedNetwork::Group& from = resolved_.groups[entry.from];
+  const ResolvedNetwork::Group& to = resolved_.groups[entry.to];
+  if (given.pool != Pool::none) {
+    if (!given.window) return dense_block(target, to.size, source, from.size, none, 0, 0);
+    LinkBlock links = tables_.windowed(target, source, entry.geometry);
+    links.sources = entry.geometry.height * entry.geometry.width;
+    return links;
   }
-  const Block& stored = stored_block(entry.owner);
-  if (links.pairs) {
-    std::vector<Tables::Link> picks;
-    picks.reserve(links.pairs->size());
-    for (int weight = stored.weight; const auto [i, t] : *links.pairs)
-      picks.push_back({static_cast<int>(t), source + static_cast<int>(i), weight++});
-    Block block = tables_.picking(target, to.size, picks);
-    block.weight = stored.weight;
-    return block;
+  const LinkBlock& stored = stored_links(entry.owner);
+  if (given.pairs) {
+    std::vector<Tables::Link> edges;
+    edges.reserve(given.pairs->size());
+    for (int weight = stored.weight; const auto [i, t] : *given.pairs)
+      edges.push_back({static_cast<int>(t), source + static_cast<int>(i), weight++});
+    LinkBlock links = tables_.sparse_indexed(target, to.size, edges);
+    links.weight = stored.weight;
+    return links;
   }
-  if (links.transposed) return tables_.reversed(stored, target, source);
-  Block block = stored;
-  if (links.window) {
-    block = tables_.windowed(target, source, entry.sliding);
-    block.weight = stored.weight;
-    block.target_stride = stored.target_stride;
-    block.source_stride = stored.source_stride;
+  if (given.transposed) return tables_.reversed(stored, target, source);
+  LinkBlock links = stored;
+  if (given.window) {
+    links = tables_.windowed(target, source, entry.geometry);
+    links.weight = stored.weight;
+    links.target_stride = stored.target_stride;
+    links.source_stride = stored.source_stride;
   }
-  block.target = target;
-  block.source = source;
-  return block;
+  links.target = target;
+  links.source = source;
+  return links;
 }
 
 }  // namespace fascicle::engine

@@ -9,23 +9,28 @@
 namespace fascicle::engine {
 
 /// Makes the blocks of windows, pools and shared weights. Weights get their positions when they are first needed.
-class ApartBlocks {
+class ConvAndTiedBlocks {
  public:
-  ApartBlocks(const Network& network, const Outline& outline, Positions& positions, Tables& tables)
-      : network_(network), outline_(outline), positions_(positions), tables_(tables), stored_(outline.entries.size()) {}
+  ConvAndTiedBlocks(const Network& network, const ResolvedNetwork& resolved, WeightLayout& weight_layout,
+                    Tables& tables)
+      : network_(network),
+        resolved_(resolved),
+        weight_layout_(weight_layout),
+        tables_(tables),
+        stored_(resolved.entries.size()) {}
 
   /// For an entry whose groups begin at these slots.
-  Block block(int e, int target, int source);
+  LinkBlock link_block(int e, int target, int source);
 
  private:
   /// The links of an entry that has weights, between no slots yet.
-  const Block& stored_block(int e);
+  const LinkBlock& stored_links(int e);
 
   const Network& network_;
-  const Outline& outline_;
-  Positions& positions_;
+  const ResolvedNetwork& resolved_;
+  WeightLayout& weight_layout_;
   Tables& tables_;
-  std::vector<std::optional<Block>> stored_;  // by entry
+  std::vector<std::optional<LinkBlock>> stored_;  // by entry
 };
 
 }  // namespace fascicle::engine

@@ -9,8 +9,8 @@ namespace fascicle::engine {
 namespace {
 
 // A dense block is a step of its own, so it must be of some size to beat a place in the level's list.
-constexpr std::int64_t least_span = 4;
-constexpr std::int64_t least_block = 64;
+constexpr std::int64_t min_span = 4;
+constexpr std::int64_t min_block = 64;
 
 void extend(std::vector<Run>& runs, int slot, int weight) {
   if (!runs.empty() && runs.back().slot + runs.back().count == slot &&
@@ -35,41 +35,41 @@ void join(const std::vector<Run>& runs, std::vector<Span>& spans) {
       spans.push_back({run.slot, run.count});
     }
   }
-  if (spans.size() > 2 && total(spans) < least_span * std::ssize(spans)) spans.clear();
+  if (spans.size() > 2 && total(spans) < min_span * std::ssize(spans)) spans.clear();
 }
 
 }  // namespace
 
-void Bundler::add_dense_entries(int neuron) {
+void DenseBlockFinder::add_dense_entries(int neuron) {
   const int g = graph_.group_of(neuron);
   for (const int e : graph_.dense_into(g)) {
-    const Outline::Entry& entry = outline_.entries[e];
-    const Outline::Group& from = outline_.groups[entry.from];
+    const ResolvedNetwork::Entry& entry = resolved_.entries[e];
+    const ResolvedNetwork::Group& from = resolved_.groups[entry.from];
     if (entry_runs_[e].empty()) {
       const int first = graph_.source(from.first, entry.delay);
       for (int i = 0; i < from.size; ++i) extend(entry_runs_[e], slots_[first + i], entry.weights + i);
     }
-    const int row = (neuron - outline_.groups[g].first) * from.size;
+    const int row = (neuron - resolved_.groups[g].first) * from.size;
     for (const Run& run : entry_runs_[e]) runs_.push_back({run.slot, run.weight + row, run.count});
   }
 }
 
-void Bundler::add_listed(int neuron) {
-  for (const Graph::Link& link : graph_.listed_into(neuron)) extend(runs_, slots_[link.source], link.weight);
+void DenseBlockFinder::add_sparse(int neuron) {
+  for (const DependencyGraph::Link& link : graph_.sparse_into(neuron)) extend(runs_, slots_[link.source], link.weight);
 }
 
-const std::vector<Run>& Bundler::dense_links(int neuron) {
+const std::vector<Run>& DenseBlockFinder::dense_links(int neuron) {
   runs_.clear();
   add_dense_entries(neuron);
-  if (runs_.empty() && !outline_.groups[graph_.group_of(neuron)].whole) add_listed(neuron);
+  if (runs_.empty() && !resolved_.groups[graph_.group_of(neuron)].whole) add_sparse(neuron);
   std::ranges::sort(runs_, {}, [](const Run& run) { return std::pair(run.slot, run.weight); });
   return runs_;
 }
 
-const std::vector<Run>& Bundler::listed_links(int neuron, bool has_spans) {
+const std::vector<Run>& DenseBlockFinder::sparse_links(int neuron, bool has_spans) {
   runs_.clear();
   const bool has_dense_entries = !graph_.dense_into(graph_.group_of(neuron)).empty();
-  if (!has_spans || has_dense_entries) add_listed(neuron);
+  if (!has_spans || has_dense_entries) add_sparse(neuron);
   if (!has_spans && has_dense_entries) {
     add_dense_entries(neuron);
     std::ranges::sort(runs_, {}, &Run::weight);
@@ -77,20 +77,20 @@ const std::vector<Run>& Bundler::listed_links(int neuron, bool has_spans) {
   return runs_;
 }
 
-std::vector<Bundle> Bundler::bundle(const std::vector<int>& level) {
+std::vector<Bundle> DenseBlockFinder::bundle(const std::vector<int>& level) {
   std::map<Bundle::Kind, std::vector<int>> alike;
   Bundle::Kind kind;
   for (const int neuron : level) {
     const int g = graph_.group_of(neuron);
-    const Outline::Group& group = outline_.groups[g];
+    const ResolvedNetwork::Group& group = resolved_.groups[g];
     const bool has_dense = !graph_.dense_into(g).empty();
     kind.softmax = group.softmax ? g : none;
     kind.whole = group.whole ? g : none;
-    kind.fold = has_dense || group.whole || !graph_.listed_into(neuron).empty() ? group.fold : FOLD_SUM;
+    kind.op = has_dense || group.whole || !graph_.sparse_into(neuron).empty() ? group.op : CONTRACT_SUM;
     kind.biased = group.biases != none;
     kind.spans.clear();
     // Other folds take one step, and their links in the network's order.
-    if (kind.fold == FOLD_SUM || (has_dense && group.entries == 1 && dense_links(neuron).size() == 1)) {
+    if (kind.op == CONTRACT_SUM || (has_dense && group.entries == 1 && dense_links(neuron).size() == 1)) {
       join(dense_links(neuron), kind.spans);
     }
     alike[kind].push_back(neuron);
@@ -98,11 +98,11 @@ std::vector<Bundle> Bundler::bundle(const std::vector<int>& level) {
 
   // Listed kinds sort ahead of their dense ones, so what is handed down lands behind the loop.
   for (auto& [found, neurons] : alike) {
-    const std::int64_t blocks = std::ssize(found.spans);
-    const bool whole_level = neurons.size() == level.size() && blocks <= 2;
-    if (whole_level || std::ssize(neurons) * total(found.spans) >= least_block * blocks) continue;
-    std::vector<int>& listed = alike[{found.softmax, found.whole, found.fold, found.biased, {}}];
-    listed.insert(listed.end(), neurons.begin(), neurons.end());
+    const std::int64_t link_blocks = std::ssize(found.spans);
+    const bool whole_level = neurons.size() == level.size() && link_blocks <= 2;
+    if (whole_level || std::ssize(neurons) * total(found.spans) >= min_block * link_blocks) continue;
+    std::vector<int>& sparse = alike[{found.softmax, found.whole, found.op, found.biased, {}}];
+    sparse.insert(sparse.end(), neurons.begin(), neurons.end());
     neurons.clear();
   }
 

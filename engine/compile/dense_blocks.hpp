@@ -24,7 +24,7 @@ struct Bundle {
   struct Kind {
     int softmax;  ///< the group, or none
     int whole;    ///< likewise
-    int fold;
+    int op;
     bool biased;
     std::vector<Span> spans;  ///< slots that feed all of them: a dense block each
     auto operator<=>(const Kind&) const = default;
@@ -36,25 +36,25 @@ struct Bundle {
 
 /// Sorts a level's neurons into bundles, and so finds the dense blocks, whether they were given as such or link by
 /// link.
-class Bundler {
+class DenseBlockFinder {
  public:
   /// `slots` has each source's slot, and must be filled in up to the level that is asked about.
-  Bundler(const Outline& outline, const Graph& graph, const std::vector<int>& slots)
-      : outline_(outline), graph_(graph), slots_(slots), entry_runs_(outline.entries.size()) {}
+  DenseBlockFinder(const ResolvedNetwork& resolved, const DependencyGraph& graph, const std::vector<int>& slots)
+      : resolved_(resolved), graph_(graph), slots_(slots), entry_runs_(resolved.entries.size()) {}
 
   std::vector<Bundle> bundle(const std::vector<int>& level);
 
   /// The links of a neuron that its bundle's spans stand for, in their order. Valid until the next call.
   const std::vector<Run>& dense_links(int neuron);
   /// Its other links, in the network's order. Valid until the next call.
-  const std::vector<Run>& listed_links(int neuron, bool has_spans);
+  const std::vector<Run>& sparse_links(int neuron, bool has_spans);
 
  private:
   void add_dense_entries(int neuron);
-  void add_listed(int neuron);
+  void add_sparse(int neuron);
 
-  const Outline& outline_;
-  const Graph& graph_;
+  const ResolvedNetwork& resolved_;
+  const DependencyGraph& graph_;
   const std::vector<int>& slots_;
   std::vector<std::vector<Run>> entry_runs_;  // of each dense entry's first target
   std::vector<Run> runs_;

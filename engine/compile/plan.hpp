@@ -11,14 +11,14 @@
 namespace fascicle::engine {
 
 /// Neurons that are stuck in some instance. Its vector has a flag for each from `position` on, and then their values.
-struct Pins {
+struct StuckNeurons {
   int count = 0;
   Index slots{};
   int position = none;
 };
 
 /// Where one neuron's flag and value are.
-struct Pin {
+struct StuckPositions {
   int flag;
   int value;
 };
@@ -27,9 +27,9 @@ struct Pin {
 struct Stage {
   int first = 0;
   int count = 0;
-  std::vector<Fold> folds;
+  std::vector<Contraction> contractions;
   std::vector<Softmax> softmaxes;
-  Pins pins;
+  StuckNeurons stuck;
 };
 
 /// The taps that have one delay: the slots [first, first + count).
@@ -51,7 +51,7 @@ struct Segment {
 
 struct Output {
   int slot;
-  Function function;
+  ActivationFn function;
   bool softmax;
   bool distance;  ///< a winner's value
 };
@@ -63,22 +63,22 @@ struct Plan {
   int first_tap = 0;
   int taps = 0;
   int slots = 0;
-  Pins input_pins;
-  std::vector<Relax> relaxations;  ///< of inputs
+  StuckNeurons stuck_inputs;
+  std::vector<HopfieldStep> hopfield_steps;  ///< of inputs
   std::vector<Stage> stages;
-  std::int64_t unsummed_links = 0;  ///< into neurons that gather in another way; the gradient has two slots for each
+  std::int64_t non_sum_links = 0;  ///< into neurons that gather in another way; the gradient has two slots for each
   std::vector<Output> outputs;
   int input_scaling = none;
   int output_scaling = none;
 
   std::vector<Delay> delays;
-  Index remembered{};  ///< slots
-  int width = 0;       ///< how many of them
-  int depth = 0;       ///< the longest delay
+  Index remembered{};     ///< slots
+  int history_width = 0;  ///< how many of them
+  int max_delay = 0;      ///< the longest delay
 
   int length = 0;  ///< of an instance's vector, the gaps that align blocks included
   std::vector<Segment> segments;
-  std::map<int, Pin> pins;  ///< by neuron
+  std::map<int, StuckPositions> stuck;  ///< by neuron
   Tables tables;
   PlanSummary summary;
 };

@@ -10,9 +10,9 @@
 namespace fascicle::engine {
 
 /// Hands out the positions of an instance's vector, and notes in the plan which flat parameters lie there.
-class Positions {
+class WeightLayout {
  public:
-  explicit Positions(Plan& plan) : plan_(plan) {}
+  explicit WeightLayout(Plan& plan) : plan_(plan) {}
 
   int reserve(int count) { return reserve(count, count >= 256 ? 16 : count >= 16 ? 4 : 1); }
 
@@ -23,7 +23,7 @@ class Positions {
     return plan_.length - count;
   }
 
-  void map(const Segment& next) {
+  void assign(const Segment& next) {
     if (!plan_.segments.empty()) {
       Segment& last = plan_.segments.back();
       if (last.flat + last.count == next.flat && last.stride == next.stride &&
@@ -38,7 +38,7 @@ class Positions {
   /// Gives flat parameters positions in the same order.
   int store(int flat, int count) {
     const int position = reserve(count);
-    if (count > 0) map({flat, position, count, 1});
+    if (count > 0) assign({flat, position, count, 1});
     return position;
   }
 

@@ -13,174 +13,177 @@ typedef struct {
   int weight;
 } Link;
 
-COLUMN_FORMULA int first_link(Column at, Block block, int t) {
-  return block.sources >= 0 ? t * block.sources : entry_at(at, block.rows + t);
+COLUMN_FORMULA int first_link(Column col, LinkBlock links, int t) {
+  return links.sources >= 0 ? t * links.sources : table_int(col, links.row_offsets + t);
 }
 
-COLUMN_FORMULA int link_weight(Column at, Block block, int j) {
-  return block.picks < 0 ? block.weight + j : entry_at(at, block.picks + j);
+COLUMN_FORMULA int link_weight(Column col, LinkBlock links, int j) {
+  return links.weight_index < 0 ? links.weight + j : table_int(col, links.weight_index + j);
 }
 
 // The j-th of a dense or listed block, which goes into t.
-COLUMN_FORMULA Link link_at(Column at, Block block, int t, int j) {
+COLUMN_FORMULA Link link_at(Column col, LinkBlock links, int t, int j) {
   Link link;
-  if (block.links >= 0) {
-    link.source = entry_at(at, block.links + j);
-    link.weight = link_weight(at, block, j);
+  if (links.source_index >= 0) {
+    link.source = table_int(col, links.source_index + j);
+    link.weight = link_weight(col, links, j);
   } else {
-    link.source = block.source + j - t * block.sources;
-    link.weight = block.weight + t * block.target_stride + (j - t * block.sources) * block.source_stride;
+    link.source = links.source + j - t * links.sources;
+    link.weight = links.weight + t * links.target_stride + (j - t * links.sources) * links.source_stride;
   }
   return link;
 }
 
-FORMULA real fold_start(int fold) {
-  const int gather = gather_of(fold);
-  return gather == FOLD_MIN   ? infinity()
-         : gather == FOLD_MAX ? negated(infinity())
-                              : lit(gather == FOLD_PRODUCT ? 1 : 0);
+FORMULA real contract_identity(int op) {
+  const int reduction = reduction_of(op);
+  return reduction == CONTRACT_MIN   ? infinity()
+         : reduction == CONTRACT_MAX ? negated(infinity())
+                                     : lit(reduction == CONTRACT_PRODUCT ? 1 : 0);
 }
 
-FORMULA real fold_term(int fold, real weight, real signal) {
+FORMULA real contract_term(int op, real weight, real activation) {
   // A NaN signal gives the weight. The order matters on x86, whose minimum is its second operand if either is a NaN.
-  if (combines_by_min(fold)) return minimum(signal, weight);
-  return fold == FOLD_DISTANCE ? (signal - weight) * (signal - weight) : signal * weight;
+  if (combines_by_min(op)) return minimum(activation, weight);
+  return op == CONTRACT_DISTANCE ? (activation - weight) * (activation - weight) : activation * weight;
 }
 
 // Takes in one more term, or the result so far over other links.
-FORMULA real fold_step(int fold, real result, real term) {
-  const int gather = gather_of(fold);
-  if (gather == FOLD_PRODUCT) return result * term;
-  if (gather == FOLD_PROBOR) return result + term - result * term;
-  if (gather != FOLD_MIN && gather != FOLD_MAX) return result + term;
-  if (combines_by_min(fold)) return gather == FOLD_MIN ? minimum(result, term) : maximum(result, term);
+FORMULA real contract_combine(int op, real result, real term) {
+  const int reduction = reduction_of(op);
+  if (reduction == CONTRACT_PRODUCT) return result * term;
+  if (reduction == CONTRACT_PROBOR) return result + term - result * term;
+  if (reduction != CONTRACT_MIN && reduction != CONTRACT_MAX) return result + term;
+  if (combines_by_min(op)) return reduction == CONTRACT_MIN ? minimum(result, term) : maximum(result, term);
   // A NaN must not be passed over, or a diverged instance would look healthy.
-  const real kept = choose(same(term, term), result, term);
-  return choose(gather == FOLD_MIN ? below(term, result) : below(result, term), term, kept);
+  const real kept = where(is_equal(term, term), result, term);
+  return where(reduction == CONTRACT_MIN ? is_less(term, result) : is_less(result, term), term, kept);
 }
 
-FORMULA real fold_end(int fold, real result) { return fold == FOLD_DISTANCE ? square_root(result) : result; }
+FORMULA real contract_finish(int op, real result) { return op == CONTRACT_DISTANCE ? square_root(result) : result; }
 
-COLUMN_FORMULA real link_term(Column at, Block block, int fold, int t, int j) {
-  const Link link = link_at(at, block, t, j);
-  const real signal = slot_at(at, link.source);
-  return fold == FOLD_SIGNALS ? signal : fold_term(fold, weight_at(at, link.weight), signal);
+COLUMN_FORMULA real link_term(Column col, LinkBlock links, int op, int t, int j) {
+  const Link link = link_at(col, links, t, j);
+  const real activation = slot_at(col, link.source);
+  return op == CONTRACT_UNWEIGHTED ? activation : contract_term(op, weight_at(col, link.weight), activation);
 }
 
-COLUMN_FORMULA real fold_links(Column at, Block block, int fold, int t) {
-  const int first = first_link(at, block, t);
-  const int end = first_link(at, block, t + 1);
+COLUMN_FORMULA real contract_links(Column col, LinkBlock links, int op, int t) {
+  const int first = first_link(col, links, t);
+  const int end = first_link(col, links, t + 1);
   real result = lit(0);
   UNROLL for (int j = first; j < end; ++j) {
-    const real term = link_term(at, block, fold, t, j);
-    result = j == first ? term : fold_step(fold, result, term);
+    const real term = link_term(col, links, op, t, j);
+    result = j == first ? term : contract_combine(op, result, term);
   }
-  return fold_end(fold, result);
+  return contract_finish(op, result);
 }
 
 // A probor is 1 less a product.
-FORMULA real factor_of(int gather, real term) { return gather == FOLD_PROBOR ? lit(1) - term : term; }
+FORMULA real factor_of(int reduction, real term) { return reduction == CONTRACT_PROBOR ? lit(1) - term : term; }
 
-COLUMN_FORMULA void share_links(Column at, Share share, int t) {
-  const Block block = share.block;
-  const int gather = gather_of(share.fold);
-  const bool multiplies = gather == FOLD_PRODUCT || gather == FOLD_PROBOR;
-  const int first = first_link(at, block, t);
-  const int end = first_link(at, block, t + 1);
-  const real whole = fold_links(at, block, share.fold, t);
-  real left = slot_at(at, share.errors + t);
-  if (gather == FOLD_DISTANCE) left = choose(below(lit(0), whole), left / whole, lit(0));
+COLUMN_FORMULA void non_sum_backward(Column col, NonSumBackward non_sum, int t) {
+  const LinkBlock links = non_sum.links;
+  const int reduction = reduction_of(non_sum.op);
+  const bool multiplies = reduction == CONTRACT_PRODUCT || reduction == CONTRACT_PROBOR;
+  const int first = first_link(col, links, t);
+  const int end = first_link(col, links, t + 1);
+  const real whole = contract_links(col, links, non_sum.op, t);
+  real left = slot_at(col, non_sum.deltas + t);
+  if (reduction == CONTRACT_DISTANCE) left = where(is_less(lit(0), whole), left / whole, lit(0));
   if (multiplies) {  // the product of the later factors, so that nothing is divided
     real later = lit(1);
     UNROLL for (int j = end - 1; j >= first; --j) {
-      set_slot(at, share.by_signal + j, later);
-      later = later * factor_of(gather, link_term(at, block, share.fold, t, j));
+      set_slot(col, non_sum.by_source + j, later);
+      later = later * factor_of(reduction, link_term(col, links, non_sum.op, t, j));
     }
   }
   UNROLL for (int j = first; j < end; ++j) {
-    const Link link = link_at(at, block, t, j);
-    const real signal = slot_at(at, link.source);
-    const real weight = weight_at(at, link.weight);
-    const real term = fold_term(share.fold, weight, signal);
+    const Link link = link_at(col, links, t, j);
+    const real activation = slot_at(col, link.source);
+    const real weight = weight_at(col, link.weight);
+    const real term = contract_term(non_sum.op, weight, activation);
     real by_term = left;
     if (multiplies) {
-      by_term = left * slot_at(at, share.by_signal + j);
-      left = left * factor_of(gather, term);
-    } else if (gather == FOLD_MIN || gather == FOLD_MAX) {  // in a tie the first link takes all
-      by_term = choose(same(term, whole), left, lit(0));
+      by_term = left * slot_at(col, non_sum.by_source + j);
+      left = left * factor_of(reduction, term);
+    } else if (reduction == CONTRACT_MIN || reduction == CONTRACT_MAX) {  // in a tie the first link takes all
+      by_term = where(is_equal(term, whole), left, lit(0));
       left = left - by_term;
     }
-    real by_signal = gather == FOLD_DISTANCE ? signal - weight : weight;
-    real by_weight = gather == FOLD_DISTANCE ? weight - signal : signal;
-    if (combines_by_min(share.fold)) {
-      by_weight = choose(below(weight, signal), lit(1), lit(0));
-      by_signal = lit(1) - by_weight;
+    real by_source = reduction == CONTRACT_DISTANCE ? activation - weight : weight;
+    real by_weight = reduction == CONTRACT_DISTANCE ? weight - activation : activation;
+    if (combines_by_min(non_sum.op)) {
+      by_weight = where(is_less(weight, activation), lit(1), lit(0));
+      by_source = lit(1) - by_weight;
     }
-    set_slot(at, share.by_signal + j, by_term * by_signal);
-    set_slot(at, share.by_weight + link.weight - block.weight, by_term * by_weight);
+    set_slot(col, non_sum.by_source + j, by_term * by_source);
+    set_slot(col, non_sum.by_weight + link.weight - links.weight, by_term * by_weight);
   }
 }
 
-COLUMN_FORMULA Sliding sliding_at(Column at, int table) {
-  const Sliding s = {entry_at(at, table),      entry_at(at, table + 1),  entry_at(at, table + 2),
-                     entry_at(at, table + 3),  entry_at(at, table + 4),  entry_at(at, table + 5),
-                     entry_at(at, table + 6),  entry_at(at, table + 7),  entry_at(at, table + 8),
-                     entry_at(at, table + 9),  entry_at(at, table + 10), entry_at(at, table + 11),
-                     entry_at(at, table + 12), entry_at(at, table + 13)};
+COLUMN_FORMULA ConvGeometry geometry_at(Column col, int table) {
+  const ConvGeometry s = {table_int(col, table),      table_int(col, table + 1),  table_int(col, table + 2),
+                          table_int(col, table + 3),  table_int(col, table + 4),  table_int(col, table + 5),
+                          table_int(col, table + 6),  table_int(col, table + 7),  table_int(col, table + 8),
+                          table_int(col, table + 9),  table_int(col, table + 10), table_int(col, table + 11),
+                          table_int(col, table + 12), table_int(col, table + 13)};
   return s;
 }
 
-COLUMN_FORMULA Patching patching_at(Column at, int table) {
-  const Patching p = {sliding_at(at, table), entry_at(at, table + 14), entry_at(at, table + 15)};
+COLUMN_FORMULA PatchGeometry patch_geometry_at(Column col, int table) {
+  const PatchGeometry p = {geometry_at(col, table), table_int(col, table + 14), table_int(col, table + 15)};
   return p;
 }
 
 // A convolution or a pooling, for a target that has this channel and these reaches, with its bias.
-COLUMN_FORMULA real fold_window(Column at, Fold fold, Sliding s, Reach down, Reach across, int t, int channel) {
-  const Block block = fold.block;
-  real result = fold.fold == POOL_MAX ? fold_start(FOLD_MAX) : lit(0);
-  real choice = lit((float)(down.tap * s.width + across.tap));
-  for (int dy = down.tap, y = down.source; dy < down.end; dy += down.tap_step, y += down.source_step) {
-    for (int dx = across.tap, x = across.source; dx < across.end; dx += across.tap_step, x += across.source_step) {
-      const int tap = dy * s.width + dx;
+COLUMN_FORMULA real contract_window(Column col, Contraction contraction, ConvGeometry s, WindowRange down,
+                                    WindowRange across, int t, int channel) {
+  const LinkBlock links = contraction.links;
+  real result = contraction.op == POOL_MAX ? contract_identity(CONTRACT_MAX) : lit(0);
+  real argmax = lit((float)(down.offset * s.width + across.offset));
+  for (int dy = down.offset, y = down.source; dy < down.end; dy += down.offset_step, y += down.source_step) {
+    for (int dx = across.offset, x = across.source; dx < across.end;
+         dx += across.offset_step, x += across.source_step) {
+      const int offset = dy * s.width + dx;
       const int source = (y * s.source_columns + x) * s.source_channels;
-      if (fold.fold == FOLD_SUM) {
-        const int weight = block.weight + channel * block.target_stride + tap * s.tap_stride;
+      if (contraction.op == CONTRACT_SUM) {
+        const int weight = links.weight + channel * links.target_stride + offset * s.offset_stride;
         for (int k = 0; k < s.source_channels; ++k) {
-          result = result + weight_at(at, weight + k * block.source_stride) * slot_at(at, block.source + source + k);
+          result = result + weight_at(col, weight + k * links.source_stride) * slot_at(col, links.source + source + k);
         }
         continue;
       }
-      real signal = slot_at(at, block.source + source + channel);
-      if (fold.fold == POOL_CHOSEN) {
-        signal = choose(same(slot_at(at, fold.choices + source + channel), lit((float)tap)), signal, lit(0));
+      real activation = slot_at(col, links.source + source + channel);
+      if (contraction.op == POOL_MAX_BACKWARD) {
+        activation = where(is_equal(slot_at(col, contraction.argmax + source + channel), lit((float)offset)),
+                           activation, lit(0));
       }
-      if (fold.fold == POOL_MAX) choice = choose(below(result, signal), lit((float)tap), choice);
-      result = fold.fold == POOL_MAX ? fold_step(FOLD_MAX, result, signal) : result + signal;
+      if (contraction.op == POOL_MAX) argmax = where(is_less(result, activation), lit((float)offset), argmax);
+      result = contraction.op == POOL_MAX ? contract_combine(CONTRACT_MAX, result, activation) : result + activation;
     }
   }
-  if (fold.fold == POOL_MAX && fold.choices >= 0) set_slot(at, fold.choices + t, choice);
-  if (fold.fold == POOL_MEAN) result = result / lit((float)(s.height * s.width));
-  return fold.bias < 0 ? result : result + weight_at(at, fold.bias + channel);
+  if (contraction.op == POOL_MAX && contraction.argmax >= 0) set_slot(col, contraction.argmax + t, argmax);
+  if (contraction.op == POOL_MEAN) result = result / lit((float)(s.height * s.width));
+  return contraction.bias < 0 ? result : result + weight_at(col, contraction.bias + channel);
 }
 
-COLUMN_FORMULA void settle(Column at, Relax net) {
+COLUMN_FORMULA void settle(Column col, HopfieldStep net) {
   const real middle = lit(0.5F * (net.low + net.high));
   for (int round = 0; round < net.rounds; ++round) {
     real changes = lit(0);
     for (int i = 0; i < net.count; ++i) {
-      const int t = entry_at(at, net.orders + round * net.count + i);
-      real u = net.bias < 0 ? lit(0) : weight_at(at, net.bias + t);
+      const int t = table_int(col, net.orders + round * net.count + i);
+      real u = net.bias < 0 ? lit(0) : weight_at(col, net.bias + t);
       for (int k = 0; k < net.count; ++k) {
-        if (k != t) u = u + weight_at(at, net.weight + t * net.count + k) * (slot_at(at, net.first + k) - middle);
+        if (k != t) u = u + weight_at(col, net.weight + t * net.count + k) * (slot_at(col, net.first + k) - middle);
       }
-      const real before = slot_at(at, net.first + t);
-      real after = choose(below(u, lit(0)), lit(net.low), choose(below(lit(0), u), lit(net.high), before));
-      if (net.pins >= 0) after = choose(same(weight_at(at, net.pins + t), lit(0)), after, before);
-      changes = choose(below(lit(0), absolute(after - before)), lit(1), changes);
-      set_slot(at, net.first + t, choose(same(u, u), after, u));
+      const real before = slot_at(col, net.first + t);
+      real after = where(is_less(u, lit(0)), lit(net.low), where(is_less(lit(0), u), lit(net.high), before));
+      if (net.stuck >= 0) after = where(is_equal(weight_at(col, net.stuck + t), lit(0)), after, before);
+      changes = where(is_less(lit(0), absolute(after - before)), lit(1), changes);
+      set_slot(col, net.first + t, where(is_equal(u, u), after, u));
     }
-    if (!anywhere(below(lit(0), changes))) return;
+    if (!any_lane(is_less(lit(0), changes))) return;
   }
 }
 

@@ -18,28 +18,28 @@ typedef float real;
 
 real lit(float value);
 real infinity(void);
-bool anywhere(bool condition);
-bool below(real a, real b);
-bool same(real a, real b);
-real choose(bool condition, real yes, real no);
+bool any_lane(bool condition);
+bool is_less(real a, real b);
+bool is_equal(real a, real b);
+real where(bool condition, real yes, real no);
 real minimum(real a, real b);
 real maximum(real a, real b);
 real negated(real x);
 real absolute(real x);
-real nearest(real x);
+real round_nearest(real x);
 real reciprocal(real x);
 real square_root(real x);
 real exponential(real x);
 real logarithm(real x);
-unsigned high_product(unsigned a, unsigned b);
+unsigned umul_hi(unsigned a, unsigned b);
 
 // One sample's slots, with its instance's weights and the pass's tables.
 typedef struct ColumnData* Column;
 
-real slot_at(Column at, int slot);
-void set_slot(Column at, int slot, real value);
-real weight_at(Column at, int position);
-int entry_at(Column at, int i);
-float float_at(Column at, int i);
+real slot_at(Column col, int slot);
+void set_slot(Column col, int slot, real value);
+real weight_at(Column col, int position);
+int table_int(Column col, int i);
+float table_float(Column col, int i);
 
 #endif

@@ -10,31 +10,31 @@
 #include "engine/formulas/steps.h"
 
 // The first lowest source's place, or its value. A NaN among them is the result.
-COLUMN_FORMULA real winner_of(Column at, Block block, bool value) {
+COLUMN_FORMULA real winner_of(Column col, LinkBlock links, bool value) {
   real lowest = infinity();
-  real place = lit(0);
+  real index = lit(0);
   real total = lit(0);
-  for (int k = 0; k < block.sources; ++k) {
-    const real signal = slot_at(at, block.source + k);
-    place = choose(below(signal, lowest), lit((float)k), place);
-    lowest = minimum(lowest, signal);
-    total = total + absolute(signal);
+  for (int k = 0; k < links.sources; ++k) {
+    const real activation = slot_at(col, links.source + k);
+    index = where(is_less(activation, lowest), lit((float)k), index);
+    lowest = minimum(lowest, activation);
+    total = total + absolute(activation);
   }
-  return choose(same(total, total), value ? lowest : place, total);
+  return where(is_equal(total, total), value ? lowest : index, total);
 }
 
 enum { POINTS_IN_A_SUM = 256 };
 
 // Taken about the middle and in parts, or rounding would grow with the resolution.
-COLUMN_FORMULA real centroid_of(Column at, Block block) {
-  const float middle = 0.5F * (float)(block.sources - 1);
+COLUMN_FORMULA real centroid_of(Column col, LinkBlock links) {
+  const float middle = 0.5F * (float)(links.sources - 1);
   real area = lit(0);
   real moment = lit(0);
-  for (int first = 0; first < block.sources; first += POINTS_IN_A_SUM) {
+  for (int first = 0; first < links.sources; first += POINTS_IN_A_SUM) {
     real part_area = lit(0);
     real part_moment = lit(0);
-    UNROLL_SOME for (int k = first; k < lesser(first + POINTS_IN_A_SUM, block.sources); ++k) {
-      const real y = slot_at(at, block.source + k);
+    UNROLL_SOME for (int k = first; k < imin(first + POINTS_IN_A_SUM, links.sources); ++k) {
+      const real y = slot_at(col, links.source + k);
       part_area = part_area + y;
       part_moment = part_moment + lit((float)k - middle) * y;
     }
@@ -46,63 +46,66 @@ COLUMN_FORMULA real centroid_of(Column at, Block block) {
 
 // Two sums grow inwards from the ends, always the lesser. So the left one takes just those points that have no more
 // before them than after them, which needs no branch. The margin keeps a tie one through rounding.
-COLUMN_FORMULA real bisector_of(Column at, Block block) {
+COLUMN_FORMULA real bisector_of(Column col, LinkBlock links) {
   real area = lit(0);
-  for (int k = 0; k < block.sources; ++k) area = area + slot_at(at, block.source + k);
+  for (int k = 0; k < links.sources; ++k) area = area + slot_at(col, links.source + k);
   const real limit = area + lit(1e-6F) * (lit(1) + area);
   real before = lit(0);
   real left = lit(0);
   real last = lit(0);
-  for (int k = 0; k < block.sources; ++k) {
-    const real after = before + slot_at(at, block.source + k);
-    last = choose(below(before + after, limit), lit((float)k), last);
-    left = choose(below(before + after, limit), after, left);
+  for (int k = 0; k < links.sources; ++k) {
+    const real after = before + slot_at(col, links.source + k);
+    last = where(is_less(before + after, limit), lit((float)k), last);
+    left = where(is_less(before + after, limit), after, left);
     before = after;
   }
-  const real gap = choose(same(last, lit((float)(block.sources - 1))), lit(0.5F), lit(1));
+  const real gap = where(is_equal(last, lit((float)(links.sources - 1))), lit(0.5F), lit(1));
   return last + gap * left / area + (area - area);  // NaN if the area is infinite
 }
 
 // The first, the middle or the last of the highest places. Values within 1e-6 count as equal, and a NaN is never
 // the highest. If no value is, the result is the start, the middle or the end of the range.
-COLUMN_FORMULA real peak_of(Column at, Block block, int pool) {
+COLUMN_FORMULA real peak_of(Column col, LinkBlock links, int pool) {
   real top = lit(-1);
-  real last = lit((float)block.sources - 0.5F);
+  real last = lit((float)links.sources - 0.5F);
   real first = pool == POOL_LOM ? last : lit(-0.5F);
   real open = lit(0);
-  for (int k = 0; k < block.sources; ++k) {
-    const real y = slot_at(at, block.source + k);
+  for (int k = 0; k < links.sources; ++k) {
+    const real y = slot_at(col, links.source + k);
     const real rise = y - top;
-    const real stays = choose(below(lit(pool == POOL_LOM ? -1e-6F : 1e-6F), rise), lit(0), lit(1));
-    open = choose(same(stays, lit(0)), lit(1), choose(below(lit(-1e-6F), rise), open, lit(0)));
-    top = choose(same(stays, lit(0)), y, top);
-    first = choose(same(stays, lit(0)), lit((float)k), first);
-    last = choose(same(open, lit(0)), last, lit((float)k));
+    const real stays = where(is_less(lit(pool == POOL_LOM ? -1e-6F : 1e-6F), rise), lit(0), lit(1));
+    open = where(is_equal(stays, lit(0)), lit(1), where(is_less(lit(-1e-6F), rise), open, lit(0)));
+    top = where(is_equal(stays, lit(0)), y, top);
+    first = where(is_equal(stays, lit(0)), lit((float)k), first);
+    last = where(is_equal(open, lit(0)), last, lit((float)k));
   }
   return pool == POOL_MOM ? lit(0.5F) * (first + last) : first;
 }
 
 // The pull on a place of a grid that is `target_stride` wide.
-COLUMN_FORMULA real pull_at(Column at, Fold fold, real place) {
-  const real width = lit((float)fold.block.target_stride);
-  const real winner = slot_at(at, fold.block.source);
-  const real rate = slot_at(at, fold.block.source + 1);
-  const real radius = slot_at(at, fold.block.source + 2);
+COLUMN_FORMULA real neighbourhood_at(Column col, Contraction contraction, real index) {
+  const real width = lit((float)contraction.links.target_stride);
+  const real winner = slot_at(col, contraction.links.source);
+  const real rate = slot_at(col, contraction.links.source + 1);
+  const real radius = slot_at(col, contraction.links.source + 2);
   const real down =
-      nearest((place + lit(0.5F)) / width - lit(0.5F)) - nearest((winner + lit(0.5F)) / width - lit(0.5F));
-  const real across = place - winner - down * width;
-  if (fold.fold == POOL_NEAR) return choose(below(radius, maximum(absolute(down), absolute(across))), lit(0), rate);
+      round_nearest((index + lit(0.5F)) / width - lit(0.5F)) - round_nearest((winner + lit(0.5F)) / width - lit(0.5F));
+  const real across = index - winner - down * width;
+  if (contraction.op == POOL_NEIGHBOURHOOD)
+    return where(is_less(radius, maximum(absolute(down), absolute(across))), lit(0), rate);
   const real spread = maximum(lit(2) * radius * radius, lit(1e-6F));
   return rate * exponential(maximum(negated(down * down + across * across) / spread, lit(-100)));
 }
 
 // Any fold but a window's, without its bias.
-COLUMN_FORMULA real fold_target(Column at, Fold fold, int t) {
-  if (!finds_place(fold.fold) && !is_neighbourhood(fold.fold)) return fold_links(at, fold.block, fold.fold, t);
-  if (fold.fold == POOL_WINNER) return winner_of(at, fold.block, t == 1);
-  if (fold.fold == POOL_CENTROID) return centroid_of(at, fold.block);
-  if (fold.fold == POOL_BISECTOR) return bisector_of(at, fold.block);
-  return is_neighbourhood(fold.fold) ? pull_at(at, fold, lit((float)t)) : peak_of(at, fold.block, fold.fold);
+COLUMN_FORMULA real contract_target(Column col, Contraction contraction, int t) {
+  if (!finds_index(contraction.op) && !is_neighbourhood(contraction.op))
+    return contract_links(col, contraction.links, contraction.op, t);
+  if (contraction.op == POOL_WINNER) return winner_of(col, contraction.links, t == 1);
+  if (contraction.op == POOL_CENTROID) return centroid_of(col, contraction.links);
+  if (contraction.op == POOL_BISECTOR) return bisector_of(col, contraction.links);
+  return is_neighbourhood(contraction.op) ? neighbourhood_at(col, contraction, lit((float)t))
+                                          : peak_of(col, contraction.links, contraction.op);
 }
 
 #endif

@@ -20,8 +20,8 @@ typedef struct {
 INDEXING Philox philox(Philox counter, unsigned key_low, unsigned key_high) {
   UNROLL_ALWAYS for (int round = 0; round < PHILOX_ROUNDS; ++round) {
     const Philox mixed = {
-        {high_product(PHILOX_LATE, counter.word[2]) ^ counter.word[1] ^ key_low, PHILOX_LATE * counter.word[2],
-         high_product(PHILOX_EARLY, counter.word[0]) ^ counter.word[3] ^ key_high, PHILOX_EARLY * counter.word[0]}};
+        {umul_hi(PHILOX_LATE, counter.word[2]) ^ counter.word[1] ^ key_low, PHILOX_LATE * counter.word[2],
+         umul_hi(PHILOX_EARLY, counter.word[0]) ^ counter.word[3] ^ key_high, PHILOX_EARLY * counter.word[0]}};
     counter = mixed;
     key_low += PHILOX_LOW_STEP;
     key_high += PHILOX_HIGH_STEP;
@@ -49,23 +49,23 @@ INDEXING Philox draw(unsigned seed_low, unsigned seed_high, int stream, int inst
 // In [0, 1).
 INDEXING float unit_interval(unsigned word) { return (float)(word >> 8U) * (1.0F / 16777216); }
 
-// The counter for a sample's MOVE_DRAW. Its i-th slot has word i / 16 % 4 of block i / 64 * 16 + i % 16, so that a
+// The counter for a sample's MOVE_BERNOULLI. Its i-th slot has word i / 16 % 4 of block i / 64 * 16 + i % 16, so that a
 // vector of blocks gives vectors of neighbours.
-INDEXING Philox gibbs_counter(Move move, int instance, int epoch, int row, int block) {
-  const Philox counter = {{(unsigned)(move.first_counter + block), (unsigned)row, (unsigned)instance,
+INDEXING Philox gibbs_counter(Move move, int instance, int epoch, int row, int counter_index) {
+  const Philox counter = {{(unsigned)(move.first_counter + counter_index), (unsigned)row, (unsigned)instance,
                            STREAM_GIBBS + ((unsigned)epoch << 8)}};
   return counter;
 }
 
 // Mirrored, the second of each pair in a group has the first one's numbers, but for half a turn in noise[1].
-INDEXING int mirrors(Map map, int wants, int instance) {
-  return wants == WANTS_MIRRORED_NOISE ? instance % map.span % 2 : 0;
+INDEXING int mirrors(RuleArgs rule_args, int wants, int instance) {
+  return wants == WANTS_MIRRORED_NOISE ? instance % rule_args.span % 2 : 0;
 }
 
 INDEXING float half_turned(float turns) { return turns < 0.5F ? turns + 0.5F : turns - 0.5F; }
 
-INDEXING Philox rule_counter(Map map, int wants, int instance, int time, int position) {
-  const int number = map.first_instance + instance - mirrors(map, wants, instance);
+INDEXING Philox rule_counter(RuleArgs rule_args, int wants, int instance, int time, int position) {
+  const int number = rule_args.first_instance + instance - mirrors(rule_args, wants, instance);
   const Philox counter = {{(unsigned)position, (unsigned)time, (unsigned)number, STREAM_RULES}};
   return counter;
 }

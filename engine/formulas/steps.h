@@ -24,15 +24,15 @@ typedef struct {
   int source;
   int target_stride;
   int source_stride;
-  // Listed: t has the links [tables[rows + t], tables[rows + t + 1]). Link j comes from slot tables[links + j], and its
-  // weight is at weight + j, or at tables[picks + j].
-  int rows;
-  int links;
-  int picks;
-  int owners;  // for the gradient of a listed block: link j goes into target tables[owners + j]
-  // Windowed: as dense, for the channels at each place of a grid and each tap of the Sliding in the tables here.
+  // Listed: t has the links [tables[row_offsets + t], tables[row_offsets + t + 1]). Link j comes from slot
+  // tables[source_index + j], and its weight is at weight + j, or at tables[weight_index + j].
+  int row_offsets;
+  int source_index;
+  int weight_index;
+  int target_index;  // for the gradient of a listed block: link j goes into target tables[target_index + j]
+  // Windowed: as dense, for the channels at each place of a grid and each tap of the ConvGeometry in the tables here.
   int window;
-} Block;
+} LinkBlock;
 
 // A window's way over a grid of sources. Both grids are row-major, with their channels last.
 typedef struct {
@@ -48,35 +48,44 @@ typedef struct {
   int stride_across;
   int padding_down;
   int padding_across;
-  int reversed;    // it slides over the targets instead
-  int tap_stride;  // between the weights of neighbouring taps
-} Sliding;
+  int reversed;       // it slides over the targets instead
+  int offset_stride;  // between the weights of neighbouring taps
+} ConvGeometry;
 
 // Rows of data that are a window's places over images.
 typedef struct {
-  Sliding window;
+  ConvGeometry window;
   int repeats_edges;
   int own_rows;  // of each instance, or 0 if all share them
-} Patching;
+} PatchGeometry;
 
 #define FASCICLE_AS_KIND(name, parameters) name##_kind,
 enum { FASCICLE_ACTIVATIONS(FASCICLE_AS_KIND) };
 
-// An activation with its parameters. A table of them has FUNCTION_WORDS ints for each neuron.
+// An activation with its parameters. A table of them has ACTIVATION_FN_WORDS ints for each neuron.
 typedef struct {
   int kind;
   int run;  // how many neurons, from this one on, have the same function
   float limit;
   float p[4];
-} Function;
-enum { FUNCTION_WORDS = 7 };
+} ActivationFn;
+enum { ACTIVATION_FN_WORDS = 7 };
 
-// Those of fascicle::Gather, to which FOLD_CLIPS adds Combine::min. From FOLD_SIGNALS, a plain sum, on there are no
-// weights.
-enum { FOLD_SUM, FOLD_PRODUCT, FOLD_MIN, FOLD_MAX, FOLD_DISTANCE, FOLD_PROBOR, FOLD_SIGNALS, FOLD_CLIPS = 32 };
+// Those of fascicle::Gather, to which COMBINE_MIN adds Combine::min. From CONTRACT_UNWEIGHTED, a plain sum, on there
+// are no weights.
+enum {
+  CONTRACT_SUM,
+  CONTRACT_PRODUCT,
+  CONTRACT_MIN,
+  CONTRACT_MAX,
+  CONTRACT_DISTANCE,
+  CONTRACT_PROBOR,
+  CONTRACT_UNWEIGHTED,
+  COMBINE_MIN = 32
+};
 // Those of fascicle::Pool.
 enum {
-  POOL_MAX = FOLD_SIGNALS + 1,
+  POOL_MAX = CONTRACT_UNWEIGHTED + 1,
   POOL_MEAN,
   POOL_WINNER,
   POOL_CENTROID,
@@ -85,41 +94,41 @@ enum {
   POOL_MOM,
   POOL_LOM
 };
-// POOL_CHOSEN takes errors back through a POOL_MAX. The others give each place of a grid its pull towards a sample,
-// from three sources: the winning place, a rate and a radius.
-enum { POOL_CHOSEN = POOL_LOM + 1, POOL_NEAR, POOL_NEAR_GAUSSIAN };
-enum { END_OPEN, END_ACTIVATE, END_TIMES_SLOPE };
+// POOL_MAX_BACKWARD takes errors back through a POOL_MAX. The others give each place of a grid its pull towards a
+// sample, from three sources: the winning place, a rate and a radius.
+enum { POOL_MAX_BACKWARD = POOL_LOM + 1, POOL_NEIGHBOURHOOD, POOL_NEIGHBOURHOOD_GAUSSIAN };
+enum { EPILOGUE_NONE, EPILOGUE_ACTIVATE, EPILOGUE_TIMES_DERIVATIVE };
 
 // Folds a block's links into its targets. Only sums and pools take several steps to complete a neuron.
 typedef struct {
-  Block block;
-  int fold;
-  int adds;           // to what the targets hold
-  int bias;           // the first target's position; under a window, the first channel's
-  int ending;         // what is done with the result
-  int slopes;         // the first target's: written by END_ACTIVATE, read by END_TIMES_SLOPE
-  int choices;        // where POOL_MAX leaves the tap that each target took, and POOL_CHOSEN finds it
-  int functions;      // a table, where the targets' activations differ
-  Function function;  // where they do not
-} Fold;
+  LinkBlock links;
+  int op;
+  int accumulate;         // to what the targets hold
+  int bias;               // the first target's position; under a window, the first channel's
+  int epilogue;           // what is done with the result
+  int derivatives;        // the first target's: written by EPILOGUE_ACTIVATE, read by EPILOGUE_TIMES_DERIVATIVE
+  int argmax;             // where POOL_MAX leaves the tap that each target took, and POOL_MAX_BACKWARD finds it
+  int functions;          // a table, where the targets' activations differ
+  ActivationFn function;  // where they do not
+} Contraction;
 
-// Forward it normalises the slots, and copies them to the slopes. With `errors` it takes these, already times their
+// Forward it normalises the slots, and copies them to the slopes. With `deltas` it takes these, already times their
 // slopes, back to the potentials.
 typedef struct {
   int first;
   int count;
-  int slopes;
-  int errors;
+  int derivatives;
+  int deltas;
 } Softmax;
 
 // For a fold that is no sum: writes the loss's derivative by each link's signal and by its weight, a slot each.
 typedef struct {
-  Block block;
-  int fold;
-  int errors;
-  int by_signal;
+  LinkBlock links;
+  int op;
+  int deltas;
+  int by_source;
   int by_weight;
-} Share;
+} NonSumBackward;
 
 // Updates a Hopfield net's neurons one at a time, until a round changes nothing.
 typedef struct {
@@ -127,16 +136,16 @@ typedef struct {
   int count;
   int weight;  // a row for each neuron
   int bias;
-  int pins;    // the first neuron's, as in MOVE_PIN
+  int stuck;   // the first neuron's, as in MOVE_STUCK_OUTPUT
   int orders;  // a table with a row for each round
   int rounds;
   float low;
   float high;
-} Relax;
+} HopfieldStep;
 
 // With LOSS_GIVEN the targets are the derivatives of a caller's own loss.
 enum { LOSS_SQUARED, LOSS_BINARY, LOSS_CATEGORICAL, LOSS_GIVEN };
-enum { TALLY_NOTHING, TALLY_MSE, TALLY_LOSS };
+enum { METRIC_NONE, METRIC_MSE, METRIC_LOSS };
 
 // Holds output slots against their columns of the targets.
 typedef struct {
@@ -147,13 +156,13 @@ typedef struct {
   int scaling;  // a table of SCALE_WORDS ints for each column
   int loss;
   float gain;  // a binary output's slope parameter, or a factor on what is given
-  int tally;
-  int tallies;    // the first column's slot for the running sum
-  int carries;    // and for what rounding has left out of it, where it runs through a long series
-  int to_errors;  // from a slot to its error's; 0 if errors are not wanted
-  int to_slopes;
-  int adds;
-} Compare;
+  int metric;
+  int loss_sums;      // the first column's slot for the running sum
+  int compensations;  // and for what rounding has left out of it, where it runs through a long series
+  int to_deltas;      // from a slot to its error's; 0 if errors are not wanted
+  int to_derivatives;
+  int accumulate;
+} LossStep;
 enum { SCALE_WORDS = 4, SCALE_LOG = 1, SCALE_CLAMPS = 2 };
 
 enum {
@@ -162,15 +171,16 @@ enum {
   MOVE_STORE,
   MOVE_FILL,
   MOVE_COPY,
-  MOVE_WEIGH,    // times `value`, and 0 in a column that holds no sample
-  MOVE_PIN,      // where the weight at `others` is not 0, the weight `count` further on: a stuck neuron's output
-  MOVE_MUTE,     // 0 there instead: its error
-  MOVE_FALLING,  // the scalars in the rows `others`, times the share of the training that is left to the `exponent`
-  MOVE_DRAW,     // 1 with the chance that the slot holds, or else 0
-  MOVE_FETCH,    // from what the sample at this place in the last update kept in the history
-  MOVE_KEEP,
-  MOVE_RECALL,
-  MOVE_REMEMBER
+  MOVE_SCALE,           // times `value`, and 0 in a column that holds no sample
+  MOVE_STUCK_OUTPUT,    // where the weight at `others` is not 0, the weight `count` further on: a stuck neuron's output
+  MOVE_STUCK_DELTA,     // 0 there instead: its error
+  MOVE_DECAYED_SCALAR,  // the scalars in the rows `others`, times the share of the training that is left to the
+                        // `exponent`
+  MOVE_BERNOULLI,       // 1 with the chance that the slot holds, or else 0
+  MOVE_LOAD_CHAIN,      // from what the sample at this place in the last update kept in the history
+  MOVE_STORE_CHAIN,
+  MOVE_LOAD_HISTORY,
+  MOVE_STORE_HISTORY
 };
 
 // Takes each of `slots` alone: fills it, changes it, or writes it out.
@@ -180,15 +190,15 @@ typedef struct {
   Index slots;
   Index others;  // columns, or for MOVE_COPY slots
   int scaling;
-  int patches;  // a Patching in the tables, for a load
+  int patches;  // a PatchGeometry in the tables, for a load
   float value;
-  // The history holds rings of `depth` steps by `width` columns. A negative delay looks ahead.
+  // The history holds rings of `ring_length` steps by `width` columns. A negative delay looks ahead.
   int ring;
-  int depth;
+  int ring_length;
   int width;
   int delay;
-  int exponent;       // of MOVE_FALLING
-  int first_counter;  // MOVE_DRAW's first Philox counter, which tells a pass's draws apart
+  int exponent;       // of MOVE_DECAYED_SCALAR
+  int first_counter;  // MOVE_BERNOULLI's first Philox counter, which tells a pass's draws apart
 } Move;
 
 // Vectors of one length, an instance each: the values of `interleave` neighbouring instances lie side by side.
@@ -196,37 +206,37 @@ typedef struct {
   int instances;
   int length;
   int interleave;
-  int shared;  // the first tile stands for all
+  int broadcast;  // the first tile stands for all
 } Layout;
 
-// Where a pass goes. The rows are cut into sequences of `length`, which is 1 with no delays.
+// Where a pass goes. The rows are cut into sequences of `sequence_length`, which is 1 with no delays.
 typedef struct {
   Layout weights;
   int rows;
-  int length;
-  int inputs;       // columns of a row
-  int outputs;      // likewise
-  int stored;       // columns of a row that is written out
-  int own_inputs;   // each instance has its own rows
-  int own_targets;  // likewise
-  int shuffled;     // runs of so many sequences go in the order that an array gives
-  int first;        // this launch has the sequences [first, end)
+  int sequence_length;
+  int inputs;          // columns of a row
+  int outputs;         // likewise
+  int stored_columns;  // columns of a row that is written out
+  int own_inputs;      // each instance has its own rows
+  int own_targets;     // likewise
+  int shuffled;        // runs of so many sequences go in the order that an array gives
+  int first;           // this launch has the sequences [first, end)
   int end;
-  int batch;           // sequences in an update
+  int minibatch;       // sequences in an update
   int slices;          // parts of an update that run side by side
-  int slice;           // sequences in each
+  int slice_size;      // sequences in each
   int history;         // floats for each instance
-  int fresh;           // sequences start from zero, and the history is scratch
+  int zero_history;    // sequences start from zero, and the history is scratch
   int clock;           // steps taken so far, modulo the ring's depth
-  int descends;        // the gradient is not stored: the weights move by -rate times it
-  int pulls;           // a link's gradient has its weight less its signal in place of its signal
+  int sgd_in_place;    // the gradient is not stored: the weights move by -rate times it
+  int kohonen_pull;    // a link's gradient has its weight less its signal in place of its signal
   int repeats;         // of an update at most, while the instance's AGAIN is set
   int scalars;         // rows of them
-  int terms;           // of the tally in each row, for its mean
+  int loss_terms;      // of the tally in each row, for its mean
   int first_instance;  // its number in the whole job, for random numbers
   unsigned seed_low;
   unsigned seed_high;
-} Job;
+} PassArgs;
 
 // A rule applied to every element of up to VECTORS vectors, or to every instance's scalars.
 enum { VECTORS = 5, SCALARS = 16, SUMS = 3 };
@@ -240,21 +250,23 @@ typedef struct {
   unsigned seed_low;
   unsigned seed_high;
   int first_instance;
-  // With a `group`, the last vector is another population's, with this interleave. The group numbered instance / span
-  // gives its first member's element, or if it `leads` its LEADER's, or to a rule that WANTS_TOTAL the sum of all.
-  int group;
-  int leads;
+  // With a `swarm_size`, the last vector is another population's, with this interleave. The group numbered instance /
+  // span gives its first member's element, or if it `reads_leader` its LEADER's, or to a rule that WANTS_TOTAL the sum
+  // of all.
+  int swarm_size;
+  int reads_leader;
   int span;
   int interleave;
-} Map;
+} RuleArgs;
 
 // Lowers each instance's RECORD to its LOSS and advances its CLOCK. Each group's LEADER is its first lowest record.
 typedef struct {
-  int groups;
-  int group;
+  int swarms;
+  int swarm_size;
   int stride;
-  int places;  // a row for how many of the group have a lower LOSS, with equals as halves and a NaN as the highest
-} Rank;
+  int fitness_ranks;  // a row for how many of the group have a lower LOSS, with equals as halves and a NaN as the
+                      // highest
+} SelectArgs;
 
 // Copies between vectors and rows of `width` flat parameters, whose positions are in a table. With no table the rows
 // are the vectors' own order.
@@ -264,17 +276,17 @@ typedef struct {
   int pitch;  // between rows: 0 if one stands for all
   int into_vectors;
   int has_table;
-} Arrange;
+} PackArgs;
 
 // The rows of per-instance scalars that steps know. Checkpoints store the rows by number, so no number may change.
-// A trainer's own rows begin at OWN_SCALARS. For MOVE_FALLING and MOVE_DRAW the CLOCK counts epochs.
+// A trainer's own rows begin at OWN_SCALARS. For MOVE_DECAYED_SCALAR and MOVE_BERNOULLI the CLOCK counts epochs.
 enum { LOSS = 0, RATE = 1, CLOCK = 4, OWN_SCALARS = 5 };
 // Rows 2 and 3 belong to whichever of the next three features a program has. No program has two that need the same row.
-// A Job that repeats its updates:
+// A PassArgs that repeats its updates:
 enum { AGAIN = 2 };
-// A Rank, or the keeping of each instance's best weights:
+// A SelectArgs, or the keeping of each instance's best weights:
 enum { RECORD = 2, LEADER = 3 };
-// MOVE_FALLING, for which FALL is the share of the training that one epoch is:
+// MOVE_DECAYED_SCALAR, for which FALL is the share of the training that one epoch is:
 enum { FALL = 3 };
 
 #endif

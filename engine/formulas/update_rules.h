@@ -17,10 +17,10 @@ typedef struct {
   real sum[SUMS];  // running totals over the instance's elements
 } Element;
 
-FORMULA real sign_of(real x) { return choose(below(lit(0), x), lit(1), choose(below(x, lit(0)), lit(-1), x)); }
+FORMULA real sign_of(real x) { return where(is_less(lit(0), x), lit(1), where(is_less(x, lit(0)), lit(-1), x)); }
 
 FORMULA void forget(Element* e, const real* k) {
-  e->v[FORGET_STATE] = choose(same(k[FORGET_WANTED], lit(0)), e->v[FORGET_STATE], lit(0));
+  e->v[FORGET_STATE] = where(is_equal(k[FORGET_WANTED], lit(0)), e->v[FORGET_STATE], lit(0));
 }
 
 FORMULA void copy_last(Element* e, const real* k) {
@@ -36,7 +36,7 @@ FORMULA void exchange(Element* e, const real* k) {
 }
 
 FORMULA void keep_better(Element* e, const real* k) {
-  e->v[BEST_WEIGHT] = choose(below(k[LOSS], k[RECORD]), e->v[WEIGHT], e->v[BEST_WEIGHT]);
+  e->v[BEST_WEIGHT] = where(is_less(k[LOSS], k[RECORD]), e->v[WEIGHT], e->v[BEST_WEIGHT]);
 }
 
 FORMULA void descend_plainly(Element* e, const real* k) { e->v[WEIGHT] = e->v[WEIGHT] - k[RATE] * e->v[GRADIENT]; }
@@ -48,7 +48,7 @@ FORMULA void tick(real* k) { k[CLOCK] = k[CLOCK] + lit(1); }
 FORMULA void inner_start(real* k) { k[BACKPROP_NEEDED] = lit(0); }
 
 FORMULA void inner_cycle(real* k) {
-  k[AGAIN] = choose(below(k[LOSS], k[BACKPROP_EPSILON]), lit(0), choose(same(k[LOSS], k[LOSS]), lit(1), lit(0)));
+  k[AGAIN] = where(is_less(k[LOSS], k[BACKPROP_EPSILON]), lit(0), where(is_equal(k[LOSS], k[LOSS]), lit(1), lit(0)));
   k[BACKPROP_NEEDED] = maximum(k[BACKPROP_NEEDED], k[AGAIN]);
 }
 
@@ -59,8 +59,8 @@ FORMULA void descend(Element* e, const real* k) {
 FORMULA void backprop(Element* e, const real* k) {
   const real step =
       k[BACKPROP_MOMENTUM] * e->v[BACKPROP_STEP] - k[RATE] * (e->v[GRADIENT] + k[BACKPROP_DECAY] * e->v[WEIGHT]);
-  e->v[WEIGHT] = choose(same(k[AGAIN], lit(0)), e->v[WEIGHT], e->v[WEIGHT] + step);
-  e->v[BACKPROP_STEP] = choose(same(k[AGAIN], lit(0)), e->v[BACKPROP_STEP], step);
+  e->v[WEIGHT] = where(is_equal(k[AGAIN], lit(0)), e->v[WEIGHT], e->v[WEIGHT] + step);
+  e->v[BACKPROP_STEP] = where(is_equal(k[AGAIN], lit(0)), e->v[BACKPROP_STEP], step);
 }
 
 // Quickprop. It keeps the last step and the last downhill slope.
@@ -70,12 +70,12 @@ FORMULA void quickprop(Element* e, const real* k) {
   const real plain = k[RATE] / k[QUICKPROP_SAMPLES] * slope;
   const real way = sign_of(e->v[QUICKPROP_STEP]);
   const real mu = k[QUICKPROP_MU];
-  const real parabola = choose(same(e->v[QUICKPROP_SLOPE], slope), lit(0),
-                               e->v[QUICKPROP_STEP] * slope / (e->v[QUICKPROP_SLOPE] - slope));
-  const real jump =
-      choose(below(way * mu / (lit(1) + mu) * e->v[QUICKPROP_SLOPE], way * slope), mu * e->v[QUICKPROP_STEP], parabola);
-  const real step = choose(below(lit(0.001F), absolute(e->v[QUICKPROP_STEP])),
-                           jump + choose(below(way * slope, lit(0)), lit(0), plain), plain);
+  const real parabola = where(is_equal(e->v[QUICKPROP_SLOPE], slope), lit(0),
+                              e->v[QUICKPROP_STEP] * slope / (e->v[QUICKPROP_SLOPE] - slope));
+  const real jump = where(is_less(way * mu / (lit(1) + mu) * e->v[QUICKPROP_SLOPE], way * slope),
+                          mu * e->v[QUICKPROP_STEP], parabola);
+  const real step = where(is_less(lit(0.001F), absolute(e->v[QUICKPROP_STEP])),
+                          jump + where(is_less(way * slope, lit(0)), lit(0), plain), plain);
   e->v[WEIGHT] = clamped(e->v[WEIGHT] + step, lit(-1500), lit(1500));
   e->v[QUICKPROP_STEP] = step;
   e->v[QUICKPROP_SLOPE] = slope;
@@ -86,10 +86,10 @@ FORMULA void quickprop(Element* e, const real* k) {
 FORMULA void rprop(Element* e, const real* k) {
   const real way = sign_of(e->v[GRADIENT] + k[RPROP_DECAY] * e->v[WEIGHT]);
   const real agreement = way * e->v[RPROP_SIGN];
-  const real last = choose(same(e->v[RPROP_STEP], lit(0)), k[RPROP_FIRST], e->v[RPROP_STEP]);
-  const real shrunk = choose(below(agreement, lit(0)), maximum(last * k[RPROP_DECREASE], k[RPROP_MIN]), last);
-  e->v[RPROP_STEP] = choose(below(lit(0), agreement), minimum(last * k[RPROP_INCREASE], k[RPROP_MAX]), shrunk);
-  e->v[RPROP_SIGN] = choose(below(agreement, lit(0)), lit(0), way);
+  const real last = where(is_equal(e->v[RPROP_STEP], lit(0)), k[RPROP_FIRST], e->v[RPROP_STEP]);
+  const real shrunk = where(is_less(agreement, lit(0)), maximum(last * k[RPROP_DECREASE], k[RPROP_MIN]), last);
+  e->v[RPROP_STEP] = where(is_less(lit(0), agreement), minimum(last * k[RPROP_INCREASE], k[RPROP_MAX]), shrunk);
+  e->v[RPROP_SIGN] = where(is_less(agreement, lit(0)), lit(0), way);
   e->v[WEIGHT] = e->v[WEIGHT] - e->v[RPROP_SIGN] * e->v[RPROP_STEP];
 }
 
@@ -99,8 +99,8 @@ FORMULA void adam_clock(real* k) {
   const real lap = lit(4096);  // one float cannot count past 2^24
   k[ADAM_NOW] = k[RATE] * maximum(lit(1) - k[ADAM_FALL] * (k[ADAM_LAPS] * lap + k[CLOCK]), lit(0));
   k[CLOCK] = k[CLOCK] + lit(1);
-  k[ADAM_LAPS] = k[ADAM_LAPS] + choose(same(k[CLOCK], lap), lit(1), lit(0));
-  k[CLOCK] = choose(same(k[CLOCK], lap), lit(0), k[CLOCK]);
+  k[ADAM_LAPS] = k[ADAM_LAPS] + where(is_equal(k[CLOCK], lap), lit(1), lit(0));
+  k[CLOCK] = where(is_equal(k[CLOCK], lap), lit(0), k[CLOCK]);
   k[ADAM_SEEN1] = k[ADAM_BETA1] * k[ADAM_SEEN1] + (lit(1) - k[ADAM_BETA1]);
   k[ADAM_SEEN2] = k[ADAM_BETA2] * k[ADAM_SEEN2] + (lit(1) - k[ADAM_BETA2]);
 }
@@ -128,12 +128,12 @@ FORMULA void cg_products(Element* e, const real* k) {
 FORMULA void cg_beta(real* k) {
   const real norm = k[CG_NORM];
   // The last search's starting slope is p.g', which is what Liu and Storey divide by.
-  const real wanted = k[CG_TURN] / choose(same(k[CG_LIU_STOREY], lit(0)), k[CG_LAST_NORM], negated(k[CG_SLOPE]));
+  const real wanted = k[CG_TURN] / where(is_equal(k[CG_LIU_STOREY], lit(0)), k[CG_LAST_NORM], negated(k[CG_SLOPE]));
   const real slope = wanted * k[CG_ALONG] - norm;
-  const real left = choose(below(slope, lit(0)), choose(below(lit(-1e30F), slope), k[CLOCK], lit(0)), lit(0));
-  k[CG_BETA] = choose(below(lit(0), left), wanted, lit(0));
-  k[CG_SLOPE] = choose(below(lit(0), left), slope, negated(norm));
-  k[CLOCK] = choose(below(lit(0), left), left, k[CG_RESTART]) - lit(1);
+  const real left = where(is_less(slope, lit(0)), where(is_less(lit(-1e30F), slope), k[CLOCK], lit(0)), lit(0));
+  k[CG_BETA] = where(is_less(lit(0), left), wanted, lit(0));
+  k[CG_SLOPE] = where(is_less(lit(0), left), slope, negated(norm));
+  k[CLOCK] = where(is_less(lit(0), left), left, k[CG_RESTART]) - lit(1);
   k[CG_LAST_NORM] = norm;
   k[CG_START] = k[LOSS];
   k[CG_LOWEST] = k[LOSS];
@@ -152,18 +152,18 @@ FORMULA void cg_move(Element* e, const real* k) { e->v[WEIGHT] = e->v[CG_ORIGIN]
 // Notes a trial, and aims the next at the foot of the parabola through it and the start's loss and slope.
 FORMULA void cg_search(real* k) {
   const real tried = k[CG_TRIED];
-  k[CG_BEST] = choose(below(k[LOSS], k[CG_LOWEST]), tried, k[CG_BEST]);
-  k[CG_LOWEST] = choose(below(k[LOSS], k[CG_LOWEST]), k[LOSS], k[CG_LOWEST]);
+  k[CG_BEST] = where(is_less(k[LOSS], k[CG_LOWEST]), tried, k[CG_BEST]);
+  k[CG_LOWEST] = where(is_less(k[LOSS], k[CG_LOWEST]), k[LOSS], k[CG_LOWEST]);
   const real bend = k[LOSS] - k[CG_START] - k[CG_SLOPE] * tried;
-  const real unbent = choose(below(k[LOSS], k[CG_START]), lit(4), lit(0.1F));
-  const real factor = choose(below(lit(0), bend), lit(-0.5F) * k[CG_SLOPE] * tried / bend, unbent);
+  const real unbent = where(is_less(k[LOSS], k[CG_START]), lit(4), lit(0.1F));
+  const real factor = where(is_less(lit(0), bend), lit(-0.5F) * k[CG_SLOPE] * tried / bend, unbent);
   k[CG_TRIED] = tried * clamped(factor, lit(0.1F), lit(4));
 }
 
 // Goes to the best trial. If none was better than the start, the next search is a shorter one from -g.
 FORMULA void cg_settle(real* k) {
-  k[CG_REACH] = clamped(choose(below(lit(0), k[CG_BEST]), k[CG_BEST], k[CG_TRIED]), lit(1e-30F), lit(1e6F));
-  k[CLOCK] = choose(below(lit(0), k[CG_BEST]), k[CLOCK], lit(0));
+  k[CG_REACH] = clamped(where(is_less(lit(0), k[CG_BEST]), k[CG_BEST], k[CG_TRIED]), lit(1e-30F), lit(1e6F));
+  k[CLOCK] = where(is_less(lit(0), k[CG_BEST]), k[CLOCK], lit(0));
   k[CG_TRIED] = k[CG_BEST];
 }
 
@@ -194,7 +194,7 @@ FORMULA void add_last(Element* e, const real* k) {
 // Leaves the particle's term of the centre's shift, and in place of its offset that of the deviations' change.
 // Its merit falls evenly from the best particle to the worst.
 FORMULA void es_weigh(Element* e, const real* k) {
-  const real merit = (lit(1) - lit(2) * k[ES_PLACE] / (k[ES_PARTICLES] - lit(1))) * lit(2) / k[ES_PARTICLES];
+  const real merit = (lit(1) - lit(2) * k[ES_FITNESS_RANK] / (k[ES_PARTICLES] - lit(1))) * lit(2) / k[ES_PARTICLES];
   e->v[ES_SHIFT_TERM] = k[RATE] * merit * e->v[ES_OFFSET];
   e->v[ES_OFFSET] = k[ES_ADAPTATION] * merit * (e->v[ES_OFFSET] * e->v[ES_OFFSET] - lit(1));
 }
@@ -210,19 +210,19 @@ FORMULA void es_adapt(Element* e, const real* k) {
 }
 
 // Hebb. The gradient is a mean of products that are -1 or 1, so their sum is whole.
-FORMULA void hebb(Element* e, const real* k) { e->v[WEIGHT] = nearest(k[HEBB_PATTERNS] * e->v[GRADIENT]); }
+FORMULA void hebb(Element* e, const real* k) { e->v[WEIGHT] = round_nearest(k[HEBB_PATTERNS] * e->v[GRADIENT]); }
 
 // Kohonen. The batch map divides the samples' sum, weighted by their pulls, by the sum of the pulls.
 
 FORMULA void kohonen_mean(Element* e, const real* k) {
   (void)k;
-  e->v[WEIGHT] = choose(below(lit(1e-30F), e->v[KOHONEN_PULL_SUM]), e->v[KOHONEN_SAMPLE_SUM] / e->v[KOHONEN_PULL_SUM],
-                        e->v[WEIGHT]);
+  e->v[WEIGHT] = where(is_less(lit(1e-30F), e->v[KOHONEN_PULL_SUM]), e->v[KOHONEN_SAMPLE_SUM] / e->v[KOHONEN_PULL_SUM],
+                       e->v[WEIGHT]);
 }
 
 FORMULA void kohonen_moved(Element* e, const real* k) {
-  e->sum[0] =
-      e->sum[0] + choose(below(k[KOHONEN_EPSILON], absolute(e->v[WEIGHT] - e->v[KOHONEN_LAST_WEIGHT])), lit(1), lit(0));
+  e->sum[0] = e->sum[0] +
+              where(is_less(k[KOHONEN_EPSILON], absolute(e->v[WEIGHT] - e->v[KOHONEN_LAST_WEIGHT])), lit(1), lit(0));
   e->v[KOHONEN_LAST_WEIGHT] = e->v[WEIGHT];
 }
 

@@ -10,14 +10,15 @@
 
 namespace fascicle::engine {
 
-constexpr int steps_in_a_block = 1024;
+constexpr int steps_per_chunk = 1024;
 
 /// Whether a unit of this sweep adds so many steps to its gradient that it needs the totals.
-inline bool has_long_sums(const Sweep& sweep) {
-  const Job& job = sweep.job;
-  if (sweep.pass->outer.empty() || job.descends != 0 || job.length == 1) return false;
-  const int sequences = std::min(job.slice, job.end - job.first);
-  return divide_up<std::int64_t>(sequences, sweep.placement.turn()) * job.length > std::int64_t{8} * steps_in_a_block;
+inline bool has_long_sums(const PassOp& pass_op) {
+  const PassArgs& args = pass_op.args;
+  if (pass_op.pass->weight_grads.empty() || args.sgd_in_place != 0 || args.sequence_length == 1) return false;
+  const int sequences = std::min(args.slice_size, args.end - args.first);
+  return divide_up<std::int64_t>(sequences, pass_op.placement.microbatch()) * args.sequence_length >
+         std::int64_t{8} * steps_per_chunk;
 }
 
 }  // namespace fascicle::engine

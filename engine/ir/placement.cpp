@@ -11,14 +11,14 @@ LinkMix link_mix(const Plan& plan) {
     dense += group.dense_links;
     widest = std::max(widest, group.dense_links);
   }
-  return {.mostly_listed = 2 * dense < plan.summary.links, .most_dense_links = widest};
+  return {.mostly_sparse = 2 * dense < plan.summary.links, .max_dense_links = widest};
 }
 
-int mixed_slice(const Job& job, int wanted_units) {
-  constexpr int whole_turns = 256;      // a multiple of the samples that any device takes at once
-  constexpr int longest_sum = 1 << 16;  // samples; a longer sum in float32 loses accuracy
-  const int slices = std::max(divide_up(wanted_units, job.weights.instances), job.batch / longest_sum);
-  return round_up(divide_up(job.batch, slices), whole_turns);
+int mixed_slice_size(const PassArgs& args, int wanted_units) {
+  constexpr int whole_microbatches = 256;  // a multiple of the samples that any device takes at once
+  constexpr int longest_sum = 1 << 16;     // samples; a longer sum in float32 loses accuracy
+  const int slices = std::max(divide_up(wanted_units, args.weights.instances), args.minibatch / longest_sum);
+  return round_up(divide_up(args.minibatch, slices), whole_microbatches);
 }
 
 std::string name_of(Lanes lanes) {

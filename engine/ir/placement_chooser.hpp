@@ -10,69 +10,74 @@ namespace fascicle::engine {
 
 using Count = std::int64_t;
 
-inline int within(Count value, Count low, Count high) { return static_cast<int>(std::max(low, std::min(value, high))); }
+inline int clamp_to_int(Count value, Count low, Count high) {
+  return static_cast<int>(std::max(low, std::min(value, high)));
+}
 
 inline int power_of_two(Count value, int low, int high) {
-  return static_cast<int>(std::bit_floor(static_cast<unsigned>(within(value, std::min(low, high), high))));
+  return static_cast<int>(std::bit_floor(static_cast<unsigned>(clamp_to_int(value, std::min(low, high), high))));
 }
 
 /// The sizes that a placement is chosen by.
-class Chooser {
+class PlacementChooser {
  public:
-  Chooser(const Pass& pass, const Job& job, const DeviceInfo& device, const Wishes& wishes)
+  PlacementChooser(const Pass& pass, const PassArgs& args, const DeviceInfo& device, const ScheduleRequest& requested)
       : pass_(pass),
-        job_(job),
+        args_(args),
         device_(device),
-        wishes_(wishes),
+        requested_(requested),
         work_(pass.work()),
-        sequences_(std::min(job.batch, job.end - job.first)),
-        learns_(!pass.outer.empty()),
+        sequences_(std::min(args.minibatch, args.end - args.first)),
+        learns_(!pass.weight_grads.empty()),
         windows_(pass.has_windows()),
-        reuses_(job.rows > 1),
-        kept_(Count{job.weights.length} * (learns_ && job.descends == 0 ? 2 : 1)) {
+        reuses_(args.rows > 1),
+        kept_(Count{args.weights.length} * (learns_ && args.sgd_in_place == 0 ? 2 : 1)) {
     for (const Steps* steps : {&pass.forward, &pass.backward}) {
       for (const Step& step : *steps) {
-        const auto* fold = std::get_if<Fold>(&step);
-        if (fold == nullptr) continue;
-        most_targets_ = std::max<Count>(most_targets_, fold->block.targets);
-        most_links_ = std::max<Count>(most_links_, pass.tables.link_count(fold->block));
-        dense_ = dense_ && is_dense(fold->block);
-        if (is_dense(fold->block)) most_dense_links_ = std::max(most_dense_links_, pass.tables.link_count(fold->block));
-        sums_ = sums_ && fold->fold == FOLD_SUM;
-        if (is_dense(fold->block) && fold->fold == FOLD_SUM)
-          most_summed_links_ = std::max(most_summed_links_, pass.tables.link_count(fold->block));
+        const auto* contraction = std::get_if<Contraction>(&step);
+        if (contraction == nullptr) continue;
+        max_targets_ = std::max<Count>(max_targets_, contraction->links.targets);
+        max_links_ = std::max<Count>(max_links_, pass.tables.link_count(contraction->links));
+        dense_ = dense_ && is_dense(contraction->links);
+        if (is_dense(contraction->links))
+          max_dense_links_ = std::max(max_dense_links_, pass.tables.link_count(contraction->links));
+        sums_ = sums_ && contraction->op == CONTRACT_SUM;
+        if (is_dense(contraction->links) && contraction->op == CONTRACT_SUM)
+          max_summed_links_ = std::max(max_summed_links_, pass.tables.link_count(contraction->links));
       }
     }
   }
 
  protected:
-  [[nodiscard]] Lanes by_layout() const { return job_.weights.interleave > 1 ? Lanes::instances : Lanes::neurons; }
+  [[nodiscard]] Lanes by_layout() const { return args_.weights.interleave > 1 ? Lanes::instances : Lanes::neurons; }
 
-  [[nodiscard]] Count tiles(const Placement& placement) const { return placement.tiles(job_.weights); }
+  [[nodiscard]] Count units_per_slice(const Placement& placement) const {
+    return placement.units_per_slice(args_.weights);
+  }
 
   /// Each slice has a gradient and `history` more floats for each instance, and all of these must fit in `room`.
   void slice(Placement& placement, Count wanted, Count room, int history) const {
-    const Count each =
-        Count{tile_count(job_.weights)} * job_.weights.interleave * (1 + (learns_ ? job_.weights.length : 0) + history);
-    const Count turns = divide_up<Count>(sequences_, placement.turn());
-    const Count slices = within(std::min(wanted, room / each), 1, turns);
-    placement.slices = static_cast<int>(divide_up(turns, divide_up(turns, slices)));
+    const Count each = Count{packet_count(args_.weights)} * args_.weights.interleave *
+                       (1 + (learns_ ? args_.weights.length : 0) + history);
+    const Count microbatches = divide_up<Count>(sequences_, placement.microbatch());
+    const Count slices = clamp_to_int(std::min(wanted, room / each), 1, microbatches);
+    placement.slices = static_cast<int>(divide_up(microbatches, divide_up(microbatches, slices)));
   }
 
   const Pass& pass_;
-  const Job& job_;
+  const PassArgs& args_;
   const DeviceInfo& device_;
-  const Wishes& wishes_;
+  const ScheduleRequest& requested_;
   Count work_;
   Count sequences_;  // in an update
   bool learns_;
   bool windows_;
   bool reuses_;  // each weight is read more than once
   Count kept_;   // weights and gradient
-  Count most_targets_ = 1;
-  Count most_links_ = 1;
-  Count most_dense_links_ = 0;
-  Count most_summed_links_ = 0;  // of those
+  Count max_targets_ = 1;
+  Count max_links_ = 1;
+  Count max_dense_links_ = 0;
+  Count max_summed_links_ = 0;  // of those
   bool dense_ = true;
   bool sums_ = true;
 };

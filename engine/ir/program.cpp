@@ -23,8 +23,8 @@ class Preparer {
  public:
   explicit Preparer(Backend& backend) : backend_(backend) {}
 
-  Task operator()(const Apply& apply) { return backend_.prepare(apply); }
-  Task operator()(const Choose& choose) { return backend_.prepare(choose); }
+  Task operator()(const RuleOp& rule_op) { return backend_.prepare(rule_op); }
+  Task operator()(const SelectOp& select_op) { return backend_.prepare(select_op); }
 
   Task operator()(const Loop& loop) {
     std::vector<Task> tasks;
@@ -33,13 +33,13 @@ class Preparer {
   }
 
   /// A unit that sees a whole update runs the maps itself, and goes on to the next. Otherwise each is a launch.
-  Task operator()(const Sweep& sweep) {
-    const Job job = sweep.job;
-    const bool whole = job.slices == 1 && backend_.runs_updates(sweep.placement);
-    const Task part = whole ? backend_.prepare(sweep) : one_update(sweep);
-    return {[part, job, stride = whole ? job.end - job.first : job.batch](Call call) {
-              for (call.first = job.first; call.first < job.end; call.first = call.end) {
-                call.end = call.first + std::min(stride, job.end - call.first);
+  Task operator()(const PassOp& pass_op) {
+    const PassArgs args = pass_op.args;
+    const bool whole = args.slices == 1 && backend_.runs_updates(pass_op.placement);
+    const Task part = whole ? backend_.prepare(pass_op) : one_update(pass_op);
+    return {[part, args, stride = whole ? args.end - args.first : args.minibatch](Call call) {
+              for (call.first = args.first; call.first < args.end; call.first = call.end) {
+                call.end = call.first + std::min(stride, args.end - call.first);
                 poll();
                 part.launch(call);
               }
@@ -47,32 +47,32 @@ class Preparer {
             part.scratch};
   }
 
-  [[nodiscard]] bool looks_back() const { return looks_back_; }
+  [[nodiscard]] bool reads_back() const { return reads_back_; }
 
  private:
-  Task one_update(const Sweep& sweep) {
-    Sweep bare = sweep;
+  Task one_update(const PassOp& pass_op) {
+    PassOp bare = pass_op;
     bare.update.clear();
-    bare.job.repeats = 1;
+    bare.args.repeats = 1;
     std::vector<Task> tasks{backend_.prepare(bare)};
-    for (const Map& map : sweep.update)
-      tasks.push_back(backend_.prepare(Apply{map, sweep.operands, sweep.placement.threads}));
+    for (const RuleArgs& rule_args : pass_op.update)
+      tasks.push_back(backend_.prepare(RuleOp{rule_args, pass_op.operands, pass_op.placement.threads}));
     Task once = in_sequence(std::move(tasks), 1);
-    if (sweep.job.repeats == 1) return once;
+    if (pass_op.args.repeats == 1) return once;
 
-    looks_back_ = true;
-    return {[once, &backend = backend_, job = sweep.job, scalars = sweep.operands.scalars](const Call& call) {
-              std::vector<float> again(job.weights.instances, 1);
-              for (int i = 0; i < job.repeats && std::ranges::count(again, 1.0F) > 0; ++i) {
+    reads_back_ = true;
+    return {[once, &backend = backend_, args = pass_op.args, scalars = pass_op.operands.scalars](const Call& call) {
+              std::vector<float> again(args.weights.instances, 1);
+              for (int i = 0; i < args.repeats && std::ranges::count(again, 1.0F) > 0; ++i) {
                 once.launch(call);
-                backend.download(scalars, std::size_t{AGAIN} * scalar_stride(job.weights.instances), again);
+                backend.download(scalars, std::size_t{AGAIN} * scalar_stride(args.weights.instances), again);
               }
             },
             once.scratch};
   }
 
   Backend& backend_;
-  bool looks_back_ = false;  // the host decides what comes next, so nothing can be replayed
+  bool reads_back_ = false;  // the host decides what comes next, so nothing can be replayed
 };
 
 }  // namespace
@@ -80,7 +80,7 @@ class Preparer {
 Task prepare(Backend& backend, const Program& program) {
   Preparer preparer(backend);
   Task task = preparer(Loop{1, program});
-  return preparer.looks_back() ? task : backend.replayable(std::move(task));
+  return preparer.reads_back() ? task : backend.replayable(std::move(task));
 }
 
 }  // namespace fascicle::engine

@@ -25,39 +25,39 @@ struct Operands {
 
 /// Takes samples through a pass. After each update's worth it leaves the mean tally in the LOSS row (with no scalars,
 /// in the outputs) and the mean gradient in the second vector, and applies the maps.
-struct Sweep {
+struct PassOp {
   std::shared_ptr<const Pass> pass;
-  Job job;
+  PassArgs args;
   Placement placement;
   Operands operands;
-  std::vector<Map> update;
+  std::vector<RuleArgs> update;
 };
 
-struct Apply {
-  Map map;
+struct RuleOp {
+  RuleArgs rule_args;
   Operands operands;
   int threads = 0;  ///< as in Placement
 };
 
-struct Choose {
-  Rank rank;
+struct SelectOp {
+  SelectArgs select_args;
   Operands operands;
 };
 
 /// An instance that has a network of its own.
-struct Member {
+struct MixedPass {
   std::shared_ptr<const Pass> pass;
   int length = 0;           ///< of its weights
-  int depth = 0;            ///< its longest delay
+  int max_delay = 0;        ///< its longest delay
   std::size_t weights = 0;  ///< where they begin in the first vector
   std::size_t history = 0;  ///< likewise
 };
 
 /// A sweep with no gradient, in which each instance takes its own pass. The job's layout only counts them. An instance
 /// whose float in the second vector is 0 first forgets its history, and sets that float.
-struct MixedSweep {
-  std::vector<Member> members;
-  Job job;
+struct MixedPassOp {
+  std::vector<MixedPass> members;
+  PassArgs args;
   Operands operands;
   int threads = 0;
 };
@@ -65,7 +65,7 @@ struct MixedSweep {
 struct Loop;
 
 /// All that running, the loss, the gradient and every trainer come down to.
-using Program = std::vector<std::variant<Sweep, Apply, Choose, Loop>>;
+using Program = std::vector<std::variant<PassOp, RuleOp, SelectOp, Loop>>;
 
 struct Loop {
   int count;
@@ -78,7 +78,7 @@ struct Call {
   Address targets = nullptr;
   Address outputs = nullptr;
   Address scratch = nullptr;
-  std::int64_t clock = 0;  ///< as in Job; for a MixedSweep, all steps so far
+  std::int64_t clock = 0;  ///< as in PassArgs; for a MixedPassOp, all steps so far
   int first = 0;           ///< the sequences that a sweep takes
   int end = 0;
 
@@ -92,11 +92,11 @@ struct Task {
 };
 
 /// The job's sizes for a call.
-inline Job job_for(Job job, const Call& call) {
-  job.first = call.first;
-  job.end = call.end;
-  job.clock = static_cast<int>(call.clock);
-  return job;
+inline PassArgs args_for_call(PassArgs args, const Call& call) {
+  args.first = call.first;
+  args.end = call.end;
+  args.clock = static_cast<int>(call.clock);
+  return args;
 }
 
 class Backend;

@@ -10,7 +10,7 @@
 
 namespace fascicle::engine {
 
-inline unsigned high_product(unsigned a, unsigned b) { return static_cast<unsigned>(std::uint64_t{a} * b >> 32U); }
+inline unsigned umul_hi(unsigned a, unsigned b) { return static_cast<unsigned>(std::uint64_t{a} * b >> 32U); }
 
 #define INDEXING [[gnu::always_inline]] inline
 #define UNROLL_ALWAYS _Pragma("GCC unroll 16")
@@ -34,34 +34,34 @@ constexpr Integer round_up(Integer count, Integer unit) {
 }
 
 /// Orders losses: the lower first, and NaN last.
-inline bool is_ahead(float a, float b) { return halves_behind(b, a) == 2; }
+inline bool is_ahead(float a, float b) { return rank_halves_behind(b, a) == 2; }
 
-inline bool is_listed(const Block& block) { return block.links != none; }
-inline bool is_windowed(const Block& block) { return block.window != none; }
-inline bool is_pool(const Fold& fold) {
-  return fold.fold == POOL_MAX || fold.fold == POOL_MEAN || fold.fold == POOL_CHOSEN || finds_place(fold.fold) ||
-         is_neighbourhood(fold.fold);
+inline bool is_sparse(const LinkBlock& links) { return links.source_index != none; }
+inline bool is_windowed(const LinkBlock& links) { return links.window != none; }
+inline bool is_pool(const Contraction& contraction) {
+  return contraction.op == POOL_MAX || contraction.op == POOL_MEAN || contraction.op == POOL_MAX_BACKWARD ||
+         finds_index(contraction.op) || is_neighbourhood(contraction.op);
 }
 
 /// Whether a rule changes each instance's scalars, and not the elements of its vectors.
 inline bool is_instance_rule(int rule) { return rule > ELEMENT_RULES; }
 
-inline int fold_of(Gather gather, Combine combine) {
-  const int clips = combine == Combine::min ? FOLD_CLIPS : 0;
+inline int op_of(Gather gather, Combine combine) {
+  const int clips = combine == Combine::min ? COMBINE_MIN : 0;
   switch (gather) {
-    case Gather::sum: return FOLD_SUM + clips;
-    case Gather::product: return FOLD_PRODUCT + clips;
-    case Gather::min: return FOLD_MIN + clips;
-    case Gather::max: return FOLD_MAX + clips;
-    case Gather::distance: return FOLD_DISTANCE + clips;
-    case Gather::probor: return FOLD_PROBOR + clips;
+    case Gather::sum: return CONTRACT_SUM + clips;
+    case Gather::product: return CONTRACT_PRODUCT + clips;
+    case Gather::min: return CONTRACT_MIN + clips;
+    case Gather::max: return CONTRACT_MAX + clips;
+    case Gather::distance: return CONTRACT_DISTANCE + clips;
+    case Gather::probor: return CONTRACT_PROBOR + clips;
   }
   return none;
 }
 
-inline int fold_of(Pool pool) {
+inline int op_of(Pool pool) {
   switch (pool) {
-    case Pool::none: return FOLD_SUM;
+    case Pool::none: return CONTRACT_SUM;
     case Pool::max: return POOL_MAX;
     case Pool::mean: return POOL_MEAN;
     case Pool::winner: return POOL_WINNER;
@@ -74,8 +74,8 @@ inline int fold_of(Pool pool) {
   return none;
 }
 
-inline Block dense_block(int target, int targets, int source, int sources, int weight, int target_stride,
-                         int source_stride) {
+inline LinkBlock dense_block(int target, int targets, int source, int sources, int weight, int target_stride,
+                             int source_stride) {
   return {.target = target,
           .targets = targets,
           .sources = sources,
@@ -83,29 +83,30 @@ inline Block dense_block(int target, int targets, int source, int sources, int w
           .source = source,
           .target_stride = target_stride,
           .source_stride = source_stride,
-          .rows = none,
-          .links = none,
-          .picks = none,
-          .owners = none,
+          .row_offsets = none,
+          .source_index = none,
+          .weight_index = none,
+          .target_index = none,
           .window = none};
 }
 
 /// A sum that leaves its targets open.
-inline Fold open_sum(const Block& block, bool adds) {
-  return {.block = block,
-          .fold = FOLD_SUM,
-          .adds = adds ? 1 : 0,
+inline Contraction plain_sum(const LinkBlock& links, bool accumulate) {
+  return {.links = links,
+          .op = CONTRACT_SUM,
+          .accumulate = accumulate ? 1 : 0,
           .bias = none,
-          .ending = END_OPEN,
-          .slopes = none,
-          .choices = none,
+          .epilogue = EPILOGUE_NONE,
+          .derivatives = none,
+          .argmax = none,
           .functions = none,
           .function = {.kind = linear_kind, .limit = none, .p = {1}}};
 }
 
 // Kernels read these from the tables one field at a time.
-static_assert(sizeof(Sliding) == 14 * sizeof(int), "sliding_at in formulas/contractions.h must read every field");
-static_assert(sizeof(Patching) == 16 * sizeof(int), "patching_at in formulas/contractions.h must read every field");
-static_assert(sizeof(Function) == FUNCTION_WORDS * sizeof(int));
+static_assert(sizeof(ConvGeometry) == 14 * sizeof(int), "geometry_at in formulas/contractions.h must read every field");
+static_assert(sizeof(PatchGeometry) == 16 * sizeof(int),
+              "patch_geometry_at in formulas/contractions.h must read every field");
+static_assert(sizeof(ActivationFn) == ACTIVATION_FN_WORDS * sizeof(int));
 
 }  // namespace fascicle::engine

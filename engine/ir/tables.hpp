@@ -36,47 +36,47 @@ class Tables {
   }
 
   /// A block with no weights yet.
-  Block windowed(int target, int source, const Sliding& sliding) {
-    Block block = dense_block(target, sliding.rows * sliding.columns * sliding.channels, source,
-                              sliding.height * sliding.width * sliding.source_channels, none, 0, 0);
-    block.window = add_struct(sliding);
-    return block;
+  LinkBlock windowed(int target, int source, const ConvGeometry& geometry) {
+    LinkBlock links = dense_block(target, geometry.rows * geometry.columns * geometry.channels, source,
+                                  geometry.height * geometry.width * geometry.source_channels, none, 0, 0);
+    links.window = add_struct(geometry);
+    return links;
   }
 
   /// A dense block is a window with one place and one tap.
-  [[nodiscard]] Sliding sliding(const Block& block) const {
-    if (!is_windowed(block)) {
+  [[nodiscard]] ConvGeometry geometry(const LinkBlock& links) const {
+    if (!is_windowed(links)) {
       return {.rows = 1,
               .columns = 1,
-              .channels = block.targets,
+              .channels = links.targets,
               .source_rows = 1,
               .source_columns = 1,
-              .source_channels = block.sources,
+              .source_channels = links.sources,
               .height = 1,
               .width = 1,
               .stride_down = 1,
               .stride_across = 1};
     }
-    Sliding found{};
-    std::memcpy(&found, &words_[block.window], sizeof found);
+    ConvGeometry found{};
+    std::memcpy(&found, &words_[links.window], sizeof found);
     return found;
   }
 
   /// The same links and weights, from the slots of a dense or windowed block's targets to those of its sources.
-  Block reversed(const Block& block, int target, int source) {
-    Block back = dense_block(target, block.sources, source, block.targets, none, 0, 0);
-    if (is_windowed(block)) {
-      Sliding s = sliding(block);
+  LinkBlock reversed(const LinkBlock& links, int target, int source) {
+    LinkBlock back = dense_block(target, links.sources, source, links.targets, none, 0, 0);
+    if (is_windowed(links)) {
+      ConvGeometry s = geometry(links);
       std::swap(s.rows, s.source_rows);
       std::swap(s.columns, s.source_columns);
       std::swap(s.channels, s.source_channels);
       s.reversed = 1 - s.reversed;
       back = windowed(target, source, s);
-      if (block.weight == none) back.sources = block.sources;
+      if (links.weight == none) back.sources = links.sources;
     }
-    back.weight = block.weight;
-    back.target_stride = block.source_stride;
-    back.source_stride = block.target_stride;
+    back.weight = links.weight;
+    back.target_stride = links.source_stride;
+    back.source_stride = links.target_stride;
     return back;
   }
 
@@ -87,7 +87,7 @@ class Tables {
   }
 
   /// A listed block. `starts` has an entry for each target and one for the end.
-  Block listed(int target, std::span<const int> starts, std::span<const int> sources) {
+  LinkBlock sparse(int target, std::span<const int> starts, std::span<const int> sources) {
     const int each = starts[1];
     const bool even = std::ranges::adjacent_find(starts, [&](int a, int b) { return b - a != each; }) == starts.end();
     const int targets = static_cast<int>(starts.size()) - 1;
@@ -96,46 +96,46 @@ class Tables {
             .sources = even ? each : none,
             .weight = none,
             .source = none,
-            .rows = even ? none : add(starts),
-            .links = add(sources),
-            .picks = none,
-            .owners = none,
+            .row_offsets = even ? none : add(starts),
+            .source_index = add(sources),
+            .weight_index = none,
+            .target_index = none,
             .window = none};
   }
 
   /// Likewise, from links in any order. Each picks its own weight, unless they all have `none`.
-  Block picking(int target, int targets, std::span<const Link> links) {
+  LinkBlock sparse_indexed(int target, int targets, std::span<const Link> edges) {
     // A counting sort. The counts lie two places on, so that filling leaves each start in its own place.
     std::vector<int> starts(targets + 2);
-    for (const Link& link : links) ++starts[link.target + 2];
+    for (const Link& link : edges) ++starts[link.target + 2];
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    std::vector<int> sources(links.size());
-    std::vector<int> picks(links.size());
-    for (const Link& link : links) {
+    std::vector<int> sources(edges.size());
+    std::vector<int> weight_index(edges.size());
+    for (const Link& link : edges) {
       const int j = starts[link.target + 1]++;
       sources[j] = link.source;
-      picks[j] = link.weight;
+      weight_index[j] = link.weight;
     }
     starts.pop_back();
-    Block block = listed(target, starts, sources);
-    if (links.empty() || links.front().weight != none) block.picks = add(picks);
-    return block;
+    LinkBlock links = sparse(target, starts, sources);
+    if (edges.empty() || edges.front().weight != none) links.weight_index = add(weight_index);
+    return links;
   }
 
   [[nodiscard]] int at(Index index, int i) const {
     return index.table == none ? index.first + i : words_[index.table + i];
   }
-  [[nodiscard]] int first_link(const Block& block, int t) const {
-    return block.sources != none ? t * block.sources : words_[block.rows + t];
+  [[nodiscard]] int first_link(const LinkBlock& links, int t) const {
+    return links.sources != none ? t * links.sources : words_[links.row_offsets + t];
   }
-  [[nodiscard]] std::int64_t link_count(const Block& block) const {
-    return block.sources != none ? std::int64_t{block.targets} * block.sources : first_link(block, block.targets);
+  [[nodiscard]] std::int64_t link_count(const LinkBlock& links) const {
+    return links.sources != none ? std::int64_t{links.targets} * links.sources : first_link(links, links.targets);
   }
-  [[nodiscard]] int source_of(const Block& block, int link) const {
-    return is_listed(block) ? words_[block.links + link] : block.source + link % block.sources;
+  [[nodiscard]] int source_of(const LinkBlock& links, int link) const {
+    return is_sparse(links) ? words_[links.source_index + link] : links.source + link % links.sources;
   }
-  [[nodiscard]] int weight_of(const Block& listed, int link) const {
-    return listed.picks == none ? listed.weight + link : words_[listed.picks + link];
+  [[nodiscard]] int weight_of(const LinkBlock& sparse, int link) const {
+    return sparse.weight_index == none ? sparse.weight + link : words_[sparse.weight_index + link];
   }
   [[nodiscard]] const std::vector<int>& words() const { return words_; }
 

@@ -19,31 +19,31 @@ namespace {
 /// The slots [first, first + count), and the links by which errors come back to them.
 struct Receiver {
   /// Has an error come back to one of the slots, through a weight or `none`.
-  void receive(int slot, int error, int weight) {
-    (weight == none ? weightless : weighted).push_back({slot - first, error, weight});
+  void receive(int slot, int delta, int weight) {
+    (weight == none ? weightless : weighted).push_back({slot - first, delta, weight});
   }
 
   int first = 0;
   int count = 0;
-  std::vector<Fold> dense;  // or windowed
+  std::vector<Contraction> dense;  // or windowed
   std::vector<Tables::Link> weighted;
   std::vector<Tables::Link> weightless;
   std::vector<int> columns;  // of the outputs among them
 };
 
 /// What is differentiated, and by what.
-struct Aim {
+struct GradientRequest {
   Loss loss = Loss::mse;
   float given = 0;  // if not 0, the targets times this are the derivatives by the outputs
   bool to_inputs = false;
 };
 
-class Conjugator {
+class ConjugateBuilder {
  public:
-  Conjugator(const Plan& plan, Aim aim)
+  ConjugateBuilder(const Plan& plan, GradientRequest wanted)
       : plan_(plan),
-        aim_(aim),
-        first_error_(aim.to_inputs ? 0 : plan.first_tap),
+        wanted_(wanted),
+        first_delta_(wanted.to_inputs ? 0 : plan.first_tap),
         pass_{.slots = plan.slots, .tables = plan.tables} {
     receivers_.push_back({0, plan.first_tap});
     receivers_.push_back({plan.first_tap, plan.taps});
@@ -53,40 +53,40 @@ class Conjugator {
     }
   }
 
-  Pass conjugate(const Samples& samples, int tally, int length) && {
+  Pass conjugate(const Samples& samples, int metric, int length) && {
     one_ = pass_.take(1);
     pass_.prepare.emplace_back(fill(one_, 1, 1));
-    to_errors_ = take_parallel(first_error_);
-    int next_share = pass_.take(plan_.unsummed_links);
-    pass_.outer_slots = pass_.slots;
-    to_signal_shares_ = pass_.take(plan_.unsummed_links) - next_share;
-    to_slopes_ = take_parallel(plan_.first_tap + plan_.taps);
-    add_tallies(plan_, tally, pass_);
+    to_deltas_ = take_parallel(first_delta_);
+    int next_link_grad = pass_.take(plan_.non_sum_links);
+    pass_.weight_grad_slots = pass_.slots;
+    to_source_grads_ = pass_.take(plan_.non_sum_links) - next_link_grad;
+    to_derivatives_ = take_parallel(plan_.first_tap + plan_.taps);
+    add_loss_sums(plan_, metric, pass_);
 
-    intake_ = intake(plan_, samples, pass_);
+    input_steps_ = make_input_steps(plan_, samples, pass_);
 
-    if (plan_.taps > 0) recall_step(length);
-    propagate(plan_, intake_, pass_.backward, to_slopes_);
-    note_choices();
+    if (plan_.taps > 0) recompute_time_step(length);
+    propagate(plan_, input_steps_, pass_.backward, to_derivatives_);
+    record_argmax();
     for (std::size_t s = plan_.stages.size(); s-- > 0;) {
       complete(receivers_[s + 2]);
-      mute(plan_.stages[s].pins);
+      zero_stuck_deltas(plan_.stages[s].stuck);
       for (const Softmax& softmax : plan_.stages[s].softmaxes) {  // the slopes are its outputs, before any is pinned
-        pass_.backward.emplace_back(Softmax{.first = softmax.first + to_slopes_,
+        pass_.backward.emplace_back(Softmax{.first = softmax.first + to_derivatives_,
                                             .count = softmax.count,
-                                            .slopes = none,
-                                            .errors = softmax.first + to_errors_});
+                                            .derivatives = none,
+                                            .deltas = softmax.first + to_deltas_});
       }
-      for (const Fold& fold : plan_.stages[s].folds) send_back(fold, next_share);
+      for (const Contraction& contraction : plan_.stages[s].contractions) send_back(contraction, next_link_grad);
     }
     if (plan_.taps > 0) {
-      for (const Fold& fold : gather_errors(receivers_[1])) pass_.backward.emplace_back(fold);
-      pass_.backward.emplace_back(remember(tap_errors_, from(plan_.first_tap + to_errors_)));
+      for (const Contraction& contraction : gather_deltas(receivers_[1])) pass_.backward.emplace_back(contraction);
+      pass_.backward.emplace_back(store_history(tap_deltas_, from(plan_.first_tap + to_deltas_)));
     }
-    if (aim_.to_inputs) {
-      store_input_errors();
+    if (wanted_.to_inputs) {
+      store_input_deltas();
     } else {
-      for (const Compare& step : compared(receivers_[0])) pass_.backward.emplace_back(step);
+      for (const LossStep& step : loss_steps_for(receivers_[0])) pass_.backward.emplace_back(step);
     }
     return std::move(pass_);
   }
@@ -105,37 +105,39 @@ class Conjugator {
   }
 
   /// Has each max pooling on the way back leave the taps that it took.
-  void note_choices() {
+  void record_argmax() {
     for (Step& step : pass_.backward) {
-      auto* const fold = std::get_if<Fold>(&step);
-      if (fold == nullptr || fold->fold != POOL_MAX) continue;
-      fold->choices = choices_[fold->block.window] = pass_.take(fold->block.targets);
+      auto* const contraction = std::get_if<Contraction>(&step);
+      if (contraction == nullptr || contraction->op != POOL_MAX) continue;
+      contraction->argmax = argmax_[contraction->links.window] = pass_.take(contraction->links.targets);
     }
   }
 
-  void mute(const Pins& pins) {
-    std::vector<int> errors(pins.count);
-    for (int i = 0; i < pins.count; ++i) errors[i] = plan_.tables.at(pins.slots, i) + to_errors_;
-    if (pins.count > 0)
-      pass_.backward.emplace_back(move(MOVE_MUTE, pins.count, pass_.tables.index(errors), from(pins.position)));
+  void zero_stuck_deltas(const StuckNeurons& stuck) {
+    std::vector<int> deltas(stuck.count);
+    for (int i = 0; i < stuck.count; ++i) deltas[i] = plan_.tables.at(stuck.slots, i) + to_deltas_;
+    if (stuck.count > 0)
+      pass_.backward.emplace_back(
+          move(MOVE_STUCK_DELTA, stuck.count, pass_.tables.index(deltas), from(stuck.position)));
   }
 
   /// Brings back what the taps held at this step, and the errors that their sources cause at later ones.
-  void recall_step(int length) {
-    const std::int64_t history = std::int64_t{length} * plan_.width + std::int64_t{plan_.depth} * plan_.taps;
+  void recompute_time_step(int length) {
+    const std::int64_t history =
+        std::int64_t{length} * plan_.history_width + std::int64_t{plan_.max_delay} * plan_.taps;
     if (history > std::numeric_limits<int>::max()) fail("sequences of {} steps are too long for this network", length);
     pass_.history = static_cast<int>(history);
-    const Ring signals{0, length, plan_.width};
-    tap_errors_ = {length * plan_.width, plan_.depth, plan_.taps};
-    recall_taps(plan_, signals, pass_.forward);
-    propagate(plan_, intake_, pass_.forward);
-    pass_.forward.emplace_back(remember(signals, plan_.remembered));
+    const Ring activations{0, length, plan_.history_width};
+    tap_deltas_ = {length * plan_.history_width, plan_.max_delay, plan_.taps};
+    load_taps(plan_, activations, pass_.forward);
+    propagate(plan_, input_steps_, pass_.forward);
+    pass_.forward.emplace_back(store_history(activations, plan_.remembered));
 
-    recall_taps(plan_, signals, pass_.backward);
+    load_taps(plan_, activations, pass_.backward);
     for (const Delay& delay : plan_.delays) {
       const int echoes = pass_.take(delay.count);
       pass_.backward.emplace_back(
-          recall(tap_errors_, -delay.steps, delay.count, from(echoes), from(delay.first - plan_.first_tap)));
+          load_history(tap_deltas_, -delay.steps, delay.count, from(echoes), from(delay.first - plan_.first_tap)));
       for (int i = 0; i < delay.count; ++i) {
         const int source = plan_.tables.at(delay.sources, i);
         receiver_of(source)->receive(source, echoes + i, none);
@@ -143,44 +145,46 @@ class Conjugator {
     }
   }
 
-  Fold listed_errors(const Receiver& receiver, std::span<const Tables::Link> links, int fold) {
-    Fold step = open_sum(pass_.tables.picking(receiver.first + to_errors_, receiver.count, links), true);
-    step.fold = fold;
+  Contraction sparse_deltas(const Receiver& receiver, std::span<const Tables::Link> edges, int op) {
+    Contraction step = plain_sum(pass_.tables.sparse_indexed(receiver.first + to_deltas_, receiver.count, edges), true);
+    step.op = op;
     return step;
   }
 
-  [[nodiscard]] Fold no_links(const Receiver& receiver) const {
-    return open_sum(dense_block(receiver.first + to_errors_, receiver.count, 0, 0, 0, 1, receiver.count), true);
+  [[nodiscard]] Contraction no_links(const Receiver& receiver) const {
+    return plain_sum(dense_block(receiver.first + to_deltas_, receiver.count, 0, 0, 0, 1, receiver.count), true);
   }
 
   /// Steps that leave in the receiver's error slots the sum of all that comes back to it.
-  std::vector<Fold> gather_errors(const Receiver& receiver) {
-    std::vector<Fold> folds;
-    if (!receiver.weightless.empty()) folds.push_back(listed_errors(receiver, receiver.weightless, FOLD_SIGNALS));
-    if (!receiver.weighted.empty()) folds.push_back(listed_errors(receiver, receiver.weighted, FOLD_SUM));
-    folds.insert(folds.end(), receiver.dense.begin(), receiver.dense.end());
-    if (folds.empty() || folds.front().block.targets != receiver.count) folds.insert(folds.begin(), no_links(receiver));
-    folds.front().adds = 0;
-    return folds;
+  std::vector<Contraction> gather_deltas(const Receiver& receiver) {
+    std::vector<Contraction> contractions;
+    if (!receiver.weightless.empty())
+      contractions.push_back(sparse_deltas(receiver, receiver.weightless, CONTRACT_UNWEIGHTED));
+    if (!receiver.weighted.empty()) contractions.push_back(sparse_deltas(receiver, receiver.weighted, CONTRACT_SUM));
+    contractions.insert(contractions.end(), receiver.dense.begin(), receiver.dense.end());
+    if (contractions.empty() || contractions.front().links.targets != receiver.count)
+      contractions.insert(contractions.begin(), no_links(receiver));
+    contractions.front().accumulate = 0;
+    return contractions;
   }
 
-  std::vector<Compare> compared(const Receiver& receiver) {
-    std::vector<Compare> steps = compare(plan_, intake_, receiver.columns, aim_.loss, pass_);
-    for (Compare& step : steps) {
-      if (aim_.given != 0) step.loss = LOSS_GIVEN, step.gain = aim_.given;
+  std::vector<LossStep> loss_steps_for(const Receiver& receiver) {
+    std::vector<LossStep> steps = loss_steps(plan_, input_steps_, receiver.columns, wanted_.loss, pass_);
+    for (LossStep& step : steps) {
+      if (wanted_.given != 0) step.loss = LOSS_GIVEN, step.gain = wanted_.given;
     }
     return steps;
   }
 
-  void store_input_errors() {
-    if (!plan_.relaxations.empty()) fail("a group that settles has no derivative by its inputs");
-    for (const Fold& fold : gather_errors(receivers_[0])) pass_.backward.emplace_back(fold);
-    for (Compare step : compared(receivers_[0])) {
-      step.to_errors = to_errors_;
-      step.adds = 1;
+  void store_input_deltas() {
+    if (!plan_.hopfield_steps.empty()) fail("a group that settles has no derivative by its inputs");
+    for (const Contraction& contraction : gather_deltas(receivers_[0])) pass_.backward.emplace_back(contraction);
+    for (LossStep step : loss_steps_for(receivers_[0])) {
+      step.to_deltas = to_deltas_;
+      step.accumulate = 1;
       pass_.backward.emplace_back(step);
     }
-    mute(plan_.input_pins);
+    zero_stuck_deltas(plan_.stuck_inputs);
     std::vector<int> scaling;  // a store divides by the factor
     for (int i = 0; i < plan_.inputs; ++i) {
       const auto word = [&](int number) {
@@ -189,135 +193,137 @@ class Conjugator {
       const bool scales = plan_.input_scaling != none;
       if (scales && word(3) != 0) fail("inputs that are scaled by a logarithm, or clamped, have no derivative here");
       scaling.insert(scaling.end(),
-                     {0, std::bit_cast<int>(aim_.given / (scales ? std::bit_cast<float>(word(1)) : 1)), 0, 0});
+                     {0, std::bit_cast<int>(wanted_.given / (scales ? std::bit_cast<float>(word(1)) : 1)), 0, 0});
     }
     pass_.backward.emplace_back(
-        move(MOVE_STORE, plan_.inputs, from(plan_.first_input + to_errors_), from(0), pass_.tables.add(scaling)));
+        move(MOVE_STORE, plan_.inputs, from(plan_.first_input + to_deltas_), from(0), pass_.tables.add(scaling)));
   }
 
   void complete(const Receiver& receiver) {
     const bool only_outputs = std::ssize(receiver.columns) == receiver.count && receiver.dense.empty() &&
                               receiver.weighted.empty() && receiver.weightless.empty();
     if (!only_outputs) {
-      std::vector<Fold> folds = gather_errors(receiver);
-      if (folds.back().block.targets != receiver.count) folds.push_back(no_links(receiver));
-      folds.back().ending = END_TIMES_SLOPE;
-      folds.back().slopes = receiver.first + to_slopes_;
-      pass_.backward.insert(pass_.backward.end(), folds.begin(), folds.end());
+      std::vector<Contraction> contractions = gather_deltas(receiver);
+      if (contractions.back().links.targets != receiver.count) contractions.push_back(no_links(receiver));
+      contractions.back().epilogue = EPILOGUE_TIMES_DERIVATIVE;
+      contractions.back().derivatives = receiver.first + to_derivatives_;
+      pass_.backward.insert(pass_.backward.end(), contractions.begin(), contractions.end());
     }
-    for (Compare step : compared(receiver)) {
-      step.to_errors = to_errors_;
-      step.to_slopes = to_slopes_;
-      step.adds = only_outputs ? 0 : 1;
+    for (LossStep step : loss_steps_for(receiver)) {
+      step.to_deltas = to_deltas_;
+      step.to_derivatives = to_derivatives_;
+      step.accumulate = only_outputs ? 0 : 1;
       pass_.backward.emplace_back(step);
     }
   }
 
-  void add_bias(const Fold& fold) {
-    const Sliding s = plan_.tables.sliding(fold.block);
-    Block block = from_constant(fold.block.target + to_errors_, fold.block.targets, one_, fold.bias);
+  void add_bias(const Contraction& contraction) {
+    const ConvGeometry s = plan_.tables.geometry(contraction.links);
+    LinkBlock links =
+        from_constant(contraction.links.target + to_deltas_, contraction.links.targets, one_, contraction.bias);
     // A window that stands still on the constant.
-    if (is_windowed(fold.block)) {
-      const Sliding still{.rows = s.rows,
-                          .columns = s.columns,
-                          .channels = s.channels,
-                          .source_rows = 1,
-                          .source_columns = 1,
-                          .source_channels = 1,
-                          .height = 1,
-                          .width = 1,
-                          .stride_down = 0,
-                          .stride_across = 0};
-      block.window = pass_.tables.add_struct(still);
+    if (is_windowed(contraction.links)) {
+      const ConvGeometry still{.rows = s.rows,
+                               .columns = s.columns,
+                               .channels = s.channels,
+                               .source_rows = 1,
+                               .source_columns = 1,
+                               .source_channels = 1,
+                               .height = 1,
+                               .width = 1,
+                               .stride_down = 0,
+                               .stride_across = 0};
+      links.window = pass_.tables.add_struct(still);
     }
-    pass_.outer.push_back(block);
+    pass_.weight_grads.push_back(links);
   }
 
-  void send_through_window(const Fold& fold) {
-    const Block& block = fold.block;
-    if (fold.fold == FOLD_SUM) {
-      pass_.outer.push_back(block);
-      pass_.outer.back().target += to_errors_;
+  void send_through_window(const Contraction& contraction) {
+    const LinkBlock& links = contraction.links;
+    if (contraction.op == CONTRACT_SUM) {
+      pass_.weight_grads.push_back(links);
+      pass_.weight_grads.back().target += to_deltas_;
     }
-    Fold back = open_sum(pass_.tables.reversed(block, block.source + to_errors_, block.target + to_errors_), true);
-    back.fold = fold.fold == POOL_MAX ? POOL_CHOSEN : fold.fold;
-    if (fold.fold == POOL_MAX) back.choices = choices_.at(block.window);
-    receiver_of(block.source)->dense.push_back(back);
+    Contraction back =
+        plain_sum(pass_.tables.reversed(links, links.source + to_deltas_, links.target + to_deltas_), true);
+    back.op = contraction.op == POOL_MAX ? POOL_MAX_BACKWARD : contraction.op;
+    if (contraction.op == POOL_MAX) back.argmax = argmax_.at(links.window);
+    receiver_of(links.source)->dense.push_back(back);
   }
 
-  void send_back(const Fold& fold, int& next_share) {
-    const Block& block = fold.block;
-    const int errors = block.target + to_errors_;
-    const auto links = static_cast<int>(plan_.tables.link_count(block));
-    if (fold.bias != none) add_bias(fold);
-    if (is_windowed(block)) return send_through_window(fold);
-    if (is_pool(fold)) fail("a winner or a defuzzifier has no gradient; train with kohonen or pso");
-    if (links == 0) return;
-    if (fold.fold != FOLD_SUM) {
-      const int by_weight = std::exchange(next_share, next_share + links);
-      pass_.backward.emplace_back(Share{.block = block,
-                                        .fold = fold.fold,
-                                        .errors = errors,
-                                        .by_signal = by_weight + to_signal_shares_,
-                                        .by_weight = by_weight});
-      pass_.outer.push_back(from_constant(by_weight, links, one_, block.weight));
-      for (int j = 0; j < links; ++j) {
-        const int source = plan_.tables.source_of(block, j);
-        receiver_of(source)->receive(source, by_weight + to_signal_shares_ + j, none);
+  void send_back(const Contraction& contraction, int& next_link_grad) {
+    const LinkBlock& links = contraction.links;
+    const int deltas = links.target + to_deltas_;
+    const auto count = static_cast<int>(plan_.tables.link_count(links));
+    if (contraction.bias != none) add_bias(contraction);
+    if (is_windowed(links)) return send_through_window(contraction);
+    if (is_pool(contraction)) fail("a winner or a defuzzifier has no gradient; train with kohonen or pso");
+    if (count == 0) return;
+    if (contraction.op != CONTRACT_SUM) {
+      const int by_weight = std::exchange(next_link_grad, next_link_grad + count);
+      pass_.backward.emplace_back(NonSumBackward{.links = links,
+                                                 .op = contraction.op,
+                                                 .deltas = deltas,
+                                                 .by_source = by_weight + to_source_grads_,
+                                                 .by_weight = by_weight});
+      pass_.weight_grads.push_back(from_constant(by_weight, count, one_, links.weight));
+      for (int j = 0; j < count; ++j) {
+        const int source = plan_.tables.source_of(links, j);
+        receiver_of(source)->receive(source, by_weight + to_source_grads_ + j, none);
       }
       return;
     }
-    pass_.outer.push_back(block);
-    pass_.outer.back().target = errors;
-    if (is_dense(block)) return transpose(block);
-    std::vector<int> owners;
-    for (int t = 0; t < block.targets; ++t) {
-      for (int j = plan_.tables.first_link(block, t); j < plan_.tables.first_link(block, t + 1); ++j) {
-        owners.push_back(t);
-        const int source = plan_.tables.source_of(block, j);
-        if (source >= first_error_) receiver_of(source)->receive(source, errors + t, plan_.tables.weight_of(block, j));
+    pass_.weight_grads.push_back(links);
+    pass_.weight_grads.back().target = deltas;
+    if (is_dense(links)) return transpose(links);
+    std::vector<int> target_index;
+    for (int t = 0; t < links.targets; ++t) {
+      for (int j = plan_.tables.first_link(links, t); j < plan_.tables.first_link(links, t + 1); ++j) {
+        target_index.push_back(t);
+        const int source = plan_.tables.source_of(links, j);
+        if (source >= first_delta_) receiver_of(source)->receive(source, deltas + t, plan_.tables.weight_of(links, j));
       }
     }
-    pass_.outer.back().owners = pass_.tables.add(owners);
+    pass_.weight_grads.back().target_index = pass_.tables.add(target_index);
   }
 
-  void transpose(const Block& block) {
-    const int end = block.source + block.sources;
-    for (auto to = receiver_of(block.source); to != receivers_.end() && to->first < end; ++to) {
-      const int first = std::max(to->first, block.source);
+  void transpose(const LinkBlock& links) {
+    const int end = links.source + links.sources;
+    for (auto to = receiver_of(links.source); to != receivers_.end() && to->first < end; ++to) {
+      const int first = std::max(to->first, links.source);
       const int count = std::min(to->first + to->count, end) - first;
-      const int weight = block.weight + (first - block.source) * block.source_stride;
-      to->dense.push_back(open_sum(dense_block(first + to_errors_, count, block.target + to_errors_, block.targets,
-                                               weight, block.source_stride, block.target_stride),
-                                   true));
+      const int weight = links.weight + (first - links.source) * links.source_stride;
+      to->dense.push_back(plain_sum(dense_block(first + to_deltas_, count, links.target + to_deltas_, links.targets,
+                                                weight, links.source_stride, links.target_stride),
+                                    true));
     }
   }
 
   const Plan& plan_;
-  Aim aim_;
-  int first_error_;  // the first slot that has one
+  GradientRequest wanted_;
+  int first_delta_;  // the first slot that has one
   Pass pass_;
   std::vector<Receiver> receivers_;  // the inputs, the taps, each stage
-  Intake intake_;
-  std::map<int, int> choices_;  // by window
+  InputSteps input_steps_;
+  std::map<int, int> argmax_;  // by window
   int one_ = none;
-  int to_errors_ = 0;
-  int to_slopes_ = 0;
-  int to_signal_shares_ = 0;
-  Ring tap_errors_{};
+  int to_deltas_ = 0;
+  int to_derivatives_ = 0;
+  int to_source_grads_ = 0;
+  Ring tap_deltas_{};
 };
 
 }  // namespace
 
-Pass gradient_pass(const Plan& plan, const Samples& samples, int tally, Loss loss, int length) {
-  return Conjugator(plan, {loss}).conjugate(samples, tally, length);
+Pass gradient_pass(const Plan& plan, const Samples& samples, int metric, Loss loss, int length) {
+  return ConjugateBuilder(plan, {loss}).conjugate(samples, metric, length);
 }
 
 Pass backward_pass(const Plan& plan, const Samples& samples, bool to_inputs) {
   // A sweep takes the mean over the samples, where the chain rule wants their sum.
   const int rows = samples.inputs.count;
-  return Conjugator(plan, {.given = static_cast<float>(rows), .to_inputs = to_inputs})
-      .conjugate(samples, TALLY_NOTHING, rows);
+  return ConjugateBuilder(plan, {.given = static_cast<float>(rows), .to_inputs = to_inputs})
+      .conjugate(samples, METRIC_NONE, rows);
 }
 
 }  // namespace fascicle::engine

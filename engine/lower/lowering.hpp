@@ -8,18 +8,23 @@
 
 namespace fascicle::engine {
 
-/// Where a part of the history lies: `depth` steps of `width` columns from `first` on.
+/// Where a part of the history lies: `ring_length` steps of `width` columns from `first` on.
 struct Ring {
   int first;
-  int depth;
+  int ring_length;
   int width;
 };
 
 inline Index from(int first) { return {first, none}; }
 
 inline Move move(int kind, int count, Index slots, Index others, int scaling = none) {
-  return {
-      .kind = kind, .count = count, .slots = slots, .others = others, .scaling = scaling, .patches = none, .depth = 1};
+  return {.kind = kind,
+          .count = count,
+          .slots = slots,
+          .others = others,
+          .scaling = scaling,
+          .patches = none,
+          .ring_length = 1};
 }
 
 inline Move with_value(int kind, int first, int count, float value) {
@@ -31,54 +36,54 @@ inline Move with_value(int kind, int first, int count, float value) {
 inline Move fill(int first, int count, float value) { return with_value(MOVE_FILL, first, count, value); }
 
 /// Gives a slot the scalar in `row`, times the share of the training that is left to the power `exponent`.
-inline Move falling(int slot, int row, int exponent) {
-  Move step = move(MOVE_FALLING, 1, from(slot), from(row));
+inline Move decayed_scalar(int slot, int row, int exponent) {
+  Move step = move(MOVE_DECAYED_SCALAR, 1, from(slot), from(row));
   step.exponent = exponent;
   return step;
 }
 
 inline Move on_ring(Move step, Ring ring, int delay) {
   step.ring = ring.first;
-  step.depth = ring.depth;
+  step.ring_length = ring.ring_length;
   step.width = ring.width;
   step.delay = delay;
   return step;
 }
 
-inline Move recall(Ring ring, int delay, int count, Index slots, Index columns) {
-  return on_ring(move(MOVE_RECALL, count, slots, columns), ring, delay);
+inline Move load_history(Ring ring, int delay, int count, Index slots, Index columns) {
+  return on_ring(move(MOVE_LOAD_HISTORY, count, slots, columns), ring, delay);
 }
 
-inline Move remember(Ring ring, Index slots) {
-  return on_ring(move(MOVE_REMEMBER, ring.width, slots, from(0)), ring, 0);
+inline Move store_history(Ring ring, Index slots) {
+  return on_ring(move(MOVE_STORE_HISTORY, ring.width, slots, from(0)), ring, 0);
 }
 
 /// The outer block of weights that act as links from the slot `one`, such as biases.
-inline Block from_constant(int slot, int count, int one, int weight) {
+inline LinkBlock from_constant(int slot, int count, int one, int weight) {
   return dense_block(slot, count, one, 1, weight, 1, count);
 }
 
 /// Gives stuck neurons their values, if there are any.
-void pin(const Pins& pins, Steps& steps);
+void add_stuck_outputs(const StuckNeurons& stuck, Steps& steps);
 
 /// The steps that bring in a sample, and the slots where they leave its targets, if they do.
-struct Intake {
+struct InputSteps {
   Steps steps;
   int given = none;
 };
 
-Intake intake(const Plan& plan, const Samples& samples, Pass& pass);
+InputSteps make_input_steps(const Plan& plan, const Samples& samples, Pass& pass);
 
-void recall_taps(const Plan& plan, Ring ring, Steps& steps);
+void load_taps(const Plan& plan, Ring ring, Steps& steps);
 
-/// Takes in a sample and completes every stage. With `to_slopes`, each neuron leaves its slope that many slots on.
-void propagate(const Plan& plan, const Intake& intake, Steps& steps, int to_slopes = none);
+/// Takes in a sample and completes every stage. With `to_derivatives`, each neuron leaves its slope that many slots on.
+void propagate(const Plan& plan, const InputSteps& input_steps, Steps& steps, int to_derivatives = none);
 
 /// Gives the pass its tallies, if it is to have any.
-void add_tallies(const Plan& plan, int tally, Pass& pass);
+void add_loss_sums(const Plan& plan, int metric, Pass& pass);
 
 /// Steps that hold these output columns against the targets, one for each kind of loss among them. They tally only.
-std::vector<Compare> compare(const Plan& plan, const Intake& intake, std::span<const int> columns, Loss loss,
-                             Pass& pass);
+std::vector<LossStep> loss_steps(const Plan& plan, const InputSteps& input_steps, std::span<const int> columns,
+                                 Loss loss, Pass& pass);
 
 }  // namespace fascicle::engine

@@ -12,19 +12,20 @@
 namespace fascicle::engine {
 namespace {
 
-/// A pass that goes forward through time and ends each step with `ending`.
-void go_forward(const Plan& plan, const Intake& intake, const Steps& ending, Pass& pass) {
-  const Ring ring{0, plan.depth, plan.width};
-  pass.history = plan.depth * plan.width;
+/// A pass that goes forward through time and ends each step with `last_steps`.
+void go_forward(const Plan& plan, const InputSteps& input_steps, const Steps& last_steps, Pass& pass) {
+  const Ring ring{0, plan.max_delay, plan.history_width};
+  pass.history = plan.max_delay * plan.history_width;
   // With no delay longer than 1 the taps are all the state, and need not leave the column between steps.
-  const bool taps_suffice = plan.depth == 1;
-  recall_taps(plan, ring, taps_suffice ? pass.start : pass.forward);
-  propagate(plan, intake, pass.forward);
-  pass.forward.insert(pass.forward.end(), ending.begin(), ending.end());
+  const bool taps_suffice = plan.max_delay == 1;
+  load_taps(plan, ring, taps_suffice ? pass.start : pass.forward);
+  propagate(plan, input_steps, pass.forward);
+  pass.forward.insert(pass.forward.end(), last_steps.begin(), last_steps.end());
   for (const Delay& delay : plan.delays) {
     if (taps_suffice) pass.forward.emplace_back(move(MOVE_COPY, delay.count, from(delay.first), delay.sources));
   }
-  if (plan.depth > 0) (taps_suffice ? pass.finish : pass.forward).emplace_back(remember(ring, plan.remembered));
+  if (plan.max_delay > 0)
+    (taps_suffice ? pass.finish : pass.forward).emplace_back(store_history(ring, plan.remembered));
 }
 
 }  // namespace
@@ -38,13 +39,16 @@ std::int64_t Pass::work() const {
   std::int64_t sum = 0;
   for (const Steps* steps : {&forward, &backward}) {
     for (const Step& step : *steps) {
-      if (const auto* fold = std::get_if<Fold>(&step)) sum += tables.link_count(fold->block) + fold->block.targets;
-      if (const auto* share = std::get_if<Share>(&step)) sum += std::int64_t{4} * tables.link_count(share->block);
+      if (const auto* contraction = std::get_if<Contraction>(&step))
+        sum += tables.link_count(contraction->links) + contraction->links.targets;
+      if (const auto* non_sum = std::get_if<NonSumBackward>(&step))
+        sum += std::int64_t{4} * tables.link_count(non_sum->links);
       if (const auto* moved = std::get_if<Move>(&step)) sum += moved->count;
-      if (const auto* relax = std::get_if<Relax>(&step)) sum += std::int64_t{4} * relax->count * relax->count;
+      if (const auto* hopfield = std::get_if<HopfieldStep>(&step))
+        sum += std::int64_t{4} * hopfield->count * hopfield->count;
     }
   }
-  for (const Block& block : outer) sum += tables.link_count(block);
+  for (const LinkBlock& links : weight_grads) sum += tables.link_count(links);
   return sum;
 }
 
@@ -54,35 +58,35 @@ std::size_t Pass::step_count() const {
 
 bool Pass::has_windows() const {
   const auto windowed = [](const Step& step) {
-    return std::holds_alternative<Fold>(step) && is_windowed(std::get<Fold>(step).block);
+    return std::holds_alternative<Contraction>(step) && is_windowed(std::get<Contraction>(step).links);
   };
   return std::ranges::any_of(forward, windowed) || std::ranges::any_of(backward, windowed);
 }
 
-std::vector<std::vector<Block>> outer_rounds(const std::vector<Block>& outer) {
-  std::vector<std::vector<Block>> rounds;
+std::vector<std::vector<LinkBlock>> weight_grad_rounds(const std::vector<LinkBlock>& weight_grads) {
+  std::vector<std::vector<LinkBlock>> rounds;
   std::map<int, std::size_t> uses;
-  for (const Block& block : outer) {
-    const std::size_t round = uses[block.weight]++;
+  for (const LinkBlock& links : weight_grads) {
+    const std::size_t round = uses[links.weight]++;
     if (round == rounds.size()) rounds.emplace_back();
-    rounds[round].push_back(block);
+    rounds[round].push_back(links);
   }
   return rounds;
 }
 
-void pin(const Pins& pins, Steps& steps) {
-  if (pins.count > 0) steps.emplace_back(move(MOVE_PIN, pins.count, pins.slots, from(pins.position)));
+void add_stuck_outputs(const StuckNeurons& stuck, Steps& steps) {
+  if (stuck.count > 0) steps.emplace_back(move(MOVE_STUCK_OUTPUT, stuck.count, stuck.slots, from(stuck.position)));
 }
 
-Intake intake(const Plan& plan, const Samples& samples, Pass& pass) {
-  Intake made;
+InputSteps make_input_steps(const Plan& plan, const Samples& samples, Pass& pass) {
+  InputSteps made;
   const auto load = [&](Move step, const Rows& rows) {
-    if (rows.patches) step.patches = pass.tables.add_struct(patching_of(rows));
+    if (rows.patches) step.patches = pass.tables.add_struct(patch_geometry_of(rows));
     made.steps.emplace_back(step);
   };
   load(move(MOVE_LOAD, plan.inputs, from(plan.first_input), from(0), plan.input_scaling), samples.inputs);
-  pin(plan.input_pins, made.steps);
-  made.steps.insert(made.steps.end(), plan.relaxations.begin(), plan.relaxations.end());
+  add_stuck_outputs(plan.stuck_inputs, made.steps);
+  made.steps.insert(made.steps.end(), plan.hopfield_steps.begin(), plan.hopfield_steps.end());
   if (samples.mirrored && made.steps.size() == 1 && plan.input_scaling == none) {
     made.given = plan.first_input;
   } else if (samples.targets.patches) {
@@ -93,38 +97,39 @@ Intake intake(const Plan& plan, const Samples& samples, Pass& pass) {
   return made;
 }
 
-void recall_taps(const Plan& plan, Ring ring, Steps& steps) {
+void load_taps(const Plan& plan, Ring ring, Steps& steps) {
   for (const Delay& delay : plan.delays) {
-    steps.emplace_back(recall(ring, delay.steps, delay.count, from(delay.first), delay.columns));
+    steps.emplace_back(load_history(ring, delay.steps, delay.count, from(delay.first), delay.columns));
   }
 }
 
-void propagate(const Plan& plan, const Intake& intake, Steps& steps, int to_slopes) {
-  steps.insert(steps.end(), intake.steps.begin(), intake.steps.end());
+void propagate(const Plan& plan, const InputSteps& input_steps, Steps& steps, int to_derivatives) {
+  steps.insert(steps.end(), input_steps.steps.begin(), input_steps.steps.end());
   for (const Stage& stage : plan.stages) {
-    for (Fold fold : stage.folds) {
-      if (to_slopes != none && fold.ending == END_ACTIVATE) fold.slopes = fold.block.target + to_slopes;
-      steps.emplace_back(fold);
+    for (Contraction contraction : stage.contractions) {
+      if (to_derivatives != none && contraction.epilogue == EPILOGUE_ACTIVATE)
+        contraction.derivatives = contraction.links.target + to_derivatives;
+      steps.emplace_back(contraction);
     }
     for (Softmax softmax : stage.softmaxes) {
-      if (to_slopes != none) softmax.slopes = softmax.first + to_slopes;
+      if (to_derivatives != none) softmax.derivatives = softmax.first + to_derivatives;
       steps.emplace_back(softmax);
     }
-    pin(stage.pins, steps);
+    add_stuck_outputs(stage.stuck, steps);
   }
 }
 
-void add_tallies(const Plan& plan, int tally, Pass& pass) {
-  pass.tally = tally;
-  if (tally == TALLY_NOTHING) return;
-  if (tally == TALLY_MSE) pass.terms = static_cast<int>(plan.outputs.size());
-  const int count = static_cast<int>(plan.outputs.size()) * (plan.depth > 0 ? 2 : 1);  // a series has carries too
-  pass.tallies = pass.take(count);
-  pass.prepare.emplace_back(fill(pass.tallies, count, 0));
+void add_loss_sums(const Plan& plan, int metric, Pass& pass) {
+  pass.metric = metric;
+  if (metric == METRIC_NONE) return;
+  if (metric == METRIC_MSE) pass.loss_terms = static_cast<int>(plan.outputs.size());
+  const int count = static_cast<int>(plan.outputs.size()) * (plan.max_delay > 0 ? 2 : 1);  // a series has carries too
+  pass.loss_sums = pass.take(count);
+  pass.prepare.emplace_back(fill(pass.loss_sums, count, 0));
 }
 
-std::vector<Compare> compare(const Plan& plan, const Intake& intake, std::span<const int> columns, Loss loss,
-                             Pass& pass) {
+std::vector<LossStep> loss_steps(const Plan& plan, const InputSteps& input_steps, std::span<const int> columns,
+                                 Loss loss, Pass& pass) {
   std::map<std::pair<int, float>, std::vector<int>> by_loss;
   for (const int column : columns) {
     const Output& output = plan.outputs[column];
@@ -139,49 +144,49 @@ std::vector<Compare> compare(const Plan& plan, const Intake& intake, std::span<c
            column);
     }
   }
-  const int carries = plan.depth > 0 ? pass.tallies + static_cast<int>(plan.outputs.size()) : none;
-  std::vector<Compare> steps;
+  const int compensations = plan.max_delay > 0 ? pass.loss_sums + static_cast<int>(plan.outputs.size()) : none;
+  std::vector<LossStep> steps;
   for (const auto& [kind, alike] : by_loss) {
     std::vector<int> slots;
     for (const int column : alike) slots.push_back(plan.outputs[column].slot);
     steps.push_back({.count = static_cast<int>(alike.size()),
                      .slots = pass.tables.index(slots),
                      .columns = pass.tables.index(alike),
-                     .given = intake.given,
+                     .given = input_steps.given,
                      .scaling = plan.output_scaling,
                      .loss = kind.first,
                      .gain = kind.second,
-                     .tally = pass.tally,
-                     .tallies = pass.tallies,
-                     .carries = carries});
+                     .metric = pass.metric,
+                     .loss_sums = pass.loss_sums,
+                     .compensations = compensations});
   }
   return steps;
 }
 
-Pass run_pass(const Plan& plan, const Samples& samples) {
+Pass inference_pass(const Plan& plan, const Samples& samples) {
   Pass pass{.slots = plan.slots, .tables = plan.tables};
   std::vector<int> slots;
   for (const Output& output : plan.outputs) slots.push_back(output.slot);
   const auto count = static_cast<int>(slots.size());
-  go_forward(plan, intake(plan, samples, pass),
+  go_forward(plan, make_input_steps(plan, samples, pass),
              {move(MOVE_STORE, count, pass.tables.index(slots), from(0), plan.output_scaling)}, pass);
   return pass;
 }
 
-Pass loss_pass(const Plan& plan, const Samples& samples, int tally, Loss loss) {
+Pass loss_pass(const Plan& plan, const Samples& samples, int metric, Loss loss) {
   Pass pass{.slots = plan.slots, .tables = plan.tables};
-  add_tallies(plan, tally, pass);
+  add_loss_sums(plan, metric, pass);
   std::vector<int> columns(plan.outputs.size());
   std::iota(columns.begin(), columns.end(), 0);
-  Intake taken = intake(plan, samples, pass);
+  InputSteps taken = make_input_steps(plan, samples, pass);
   if (samples.targets.count == 0) {  // winners' values are held against 0
     taken.given = pass.take(std::ssize(columns));
     pass.prepare.emplace_back(fill(taken.given, static_cast<int>(columns.size()), 0));
     std::erase_if(columns, [&](int column) { return !plan.outputs[column].distance; });
-    if (tally == TALLY_MSE) pass.terms = static_cast<int>(columns.size());
+    if (metric == METRIC_MSE) pass.loss_terms = static_cast<int>(columns.size());
   }
-  const std::vector<Compare> ending = compare(plan, taken, columns, loss, pass);
-  go_forward(plan, taken, {ending.begin(), ending.end()}, pass);
+  const std::vector<LossStep> last_steps = loss_steps(plan, taken, columns, loss, pass);
+  go_forward(plan, taken, {last_steps.begin(), last_steps.end()}, pass);
   return pass;
 }
 

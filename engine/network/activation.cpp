@@ -52,7 +52,7 @@ float default_of(const KnownActivation& kind, const std::string& parameter) {
   return kind.values[found - kind.parameters.begin()];
 }
 
-void check_shape(const Activation& activation, const engine::Function& function) {
+void check_shape(const Activation& activation, const engine::ActivationFn& function) {
   const std::string& kind = activation.kind;
   const auto& [a, b, c, d] = function.p;
   if ((kind == "trapezoid" || kind == "pi") && (a > b || c > d)) {
@@ -84,7 +84,7 @@ std::vector<Activation> activations() {
   return all;
 }
 
-engine::Function engine::compile(const Activation& activation) {
+engine::ActivationFn engine::compile(const Activation& activation) {
   const KnownActivation& kind = kind_named(activation.kind);
   for (const auto& [name, value] : activation.parameters) {
     if (value != default_of(kind, name) && !std::isfinite(value)) {
@@ -95,7 +95,7 @@ engine::Function engine::compile(const Activation& activation) {
 
   const float limit = activation["limit"];
   if (limit < 0) fail("{}'s limit is {}; it must not be negative", kind.name, limit);
-  Function function{static_cast<int>(&kind - kinds().data()), 0, std::isinf(limit) ? none : limit, {}};
+  ActivationFn function{static_cast<int>(&kind - kinds().data()), 0, std::isinf(limit) ? none : limit, {}};
   for (std::size_t i = 0; i < kind.parameters.size(); ++i) function.p[i] = activation[kind.parameters[i]];
   check_shape(activation, function);
   return function;

@@ -6,7 +6,7 @@
 namespace fascicle::engine {
 
 /// Checks an activation and gives its compiled form. Softmax compiles to the identity, ahead of its own step.
-Function compile(const Activation& activation);
+ActivationFn compile(const Activation& activation);
 
 inline bool is_softmax(const Neurons& group) {
   return !group.activation.empty() && group.activation.front().kind == "softmax";

@@ -10,7 +10,7 @@ namespace {
 using Pair = std::array<std::uint32_t, 2>;
 
 /// The tap of a window that links a source to a target, or none.
-int tap_between(const Sliding& s, int source, int target) {
+int offset_between(const ConvGeometry& s, int source, int target) {
   const int from = source / s.source_channels;
   const int to = target / s.channels;
   const int down = from / s.source_columns - (to / s.columns * s.stride_down - s.padding_down);
@@ -19,19 +19,19 @@ int tap_between(const Sliding& s, int source, int target) {
 }
 
 /// The first places of a source and a target that a tap links; none if it only ever lies in the padding.
-std::pair<int, int> first_places(const Sliding& s, int tap) {
-  const int row = divide_up(std::max(s.padding_down - tap / s.width, 0), s.stride_down);
-  const int column = divide_up(std::max(s.padding_across - tap % s.width, 0), s.stride_across);
+std::pair<int, int> first_pixels(const ConvGeometry& s, int offset) {
+  const int row = divide_up(std::max(s.padding_down - offset / s.width, 0), s.stride_down);
+  const int column = divide_up(std::max(s.padding_across - offset % s.width, 0), s.stride_across);
   if (row >= s.rows || column >= s.columns) return {none, none};
-  return {source_place(s, row, column, tap / s.width, tap % s.width), row * s.columns + column};
+  return {source_pixel(s, row, column, offset / s.width, offset % s.width), row * s.columns + column};
 }
 
 }  // namespace
 
-void Numbering::add_links(int e, int source, int target, Found& found) {
-  const Outline::Entry& entry = outline_.entries[e];
+void FaultNumbering::add_links(int e, int source, int target, Found& found) {
+  const ResolvedNetwork::Entry& entry = resolved_.entries[e];
   const Links& links = network_.links[e];
-  const int first = outline_.entries[entry.owner].weights;
+  const int first = resolved_.entries[entry.owner].weights;
   if (links.pairs) {
     const auto pair_at = [&](int i) { return (*links.pairs)[i]; };
     std::vector<int>& sorted = sorted_pairs_[e];
@@ -44,27 +44,27 @@ void Numbering::add_links(int e, int source, int target, Found& found) {
     for (const int i : std::ranges::equal_range(sorted, wanted, {}, pair_at)) found.weights.push_back(first + i);
     return;
   }
-  if (outline_.groups[entry.to].input && source == target) return;
+  if (resolved_.groups[entry.to].input && source == target) return;
   if (links.transposed) std::swap(source, target);
-  const Sliding& s = entry.sliding;
-  const int tap = links.window ? tap_between(s, source, target) : 0;
-  if (tap == none) return;
+  const ConvGeometry& s = entry.geometry;
+  const int offset = links.window ? offset_between(s, source, target) : 0;
+  if (offset == none) return;
   if (links.pool != Pool::none) {
     found.pooled = found.pooled || !links.window || source % s.channels == target % s.channels;
   } else if (links.window) {
-    found.weights.push_back(first + (target % s.channels * s.height * s.width + tap) * s.source_channels +
+    found.weights.push_back(first + (target % s.channels * s.height * s.width + offset) * s.source_channels +
                             source % s.source_channels);
   } else {
-    found.weights.push_back(first + target * outline_.groups[outline_.entries[entry.owner].from].size + source);
+    found.weights.push_back(first + target * resolved_.groups[resolved_.entries[entry.owner].from].size + source);
   }
 }
 
-Numbering::Found Numbering::links_between(std::size_t source, std::size_t target) {
-  const auto [from, i] = outline_.numbered(source);
-  const auto [to, j] = outline_.numbered(target);
+FaultNumbering::Found FaultNumbering::links_between(std::size_t source, std::size_t target) {
+  const auto [from, i] = resolved_.numbered(source);
+  const auto [to, j] = resolved_.numbered(target);
   Found found;
-  for (int e = 0; e < std::ssize(outline_.entries); ++e) {
-    if (outline_.entries[e].from == from && outline_.entries[e].to == to) add_links(e, i, j, found);
+  for (int e = 0; e < std::ssize(resolved_.entries); ++e) {
+    if (resolved_.entries[e].from == from && resolved_.entries[e].to == to) add_links(e, i, j, found);
   }
   // Entries that share their weights can give the same one twice, and flipping it twice would undo the flip.
   std::ranges::sort(found.weights);
@@ -72,28 +72,28 @@ Numbering::Found Numbering::links_between(std::size_t source, std::size_t target
   return found;
 }
 
-std::vector<Pair> Numbering::weighted_links() const {
-  std::vector<Pair> all(outline_.weights);
-  for (std::size_t e = 0; e < outline_.entries.size(); ++e) {
-    const Outline::Entry& entry = outline_.entries[e];
+std::vector<Pair> FaultNumbering::weighted_links() const {
+  std::vector<Pair> all(resolved_.weights);
+  for (std::size_t e = 0; e < resolved_.entries.size(); ++e) {
+    const ResolvedNetwork::Entry& entry = resolved_.entries[e];
     const Links& links = network_.links[e];
-    const Sliding& s = entry.sliding;
+    const ConvGeometry& s = entry.geometry;
     for (int i = 0; i < entry.count; ++i) {
-      int source = i % outline_.groups[entry.from].size;
-      int target = i / outline_.groups[entry.from].size;
+      int source = i % resolved_.groups[entry.from].size;
+      int target = i / resolved_.groups[entry.from].size;
       if (links.pairs) {
         source = static_cast<int>((*links.pairs)[i][0]);
         target = static_cast<int>((*links.pairs)[i][1]);
       } else if (links.window) {
-        const int taps = s.height * s.width;
-        const auto [from, to] = first_places(s, i / s.source_channels % taps);
+        const int offsets = s.height * s.width;
+        const auto [from, to] = first_pixels(s, i / s.source_channels % offsets);
         if (from == none) continue;
         source = from * s.source_channels + i % s.source_channels;
-        target = to * s.channels + i / s.source_channels / taps;
-      } else if (outline_.groups[entry.to].input && source == target) {
+        target = to * s.channels + i / s.source_channels / offsets;
+      } else if (resolved_.groups[entry.to].input && source == target) {
         continue;
       }
-      all[entry.weights + i] = {outline_.number(entry.from, source), outline_.number(entry.to, target)};
+      all[entry.weights + i] = {resolved_.number(entry.from, source), resolved_.number(entry.to, target)};
     }
   }
   return all;

@@ -10,9 +10,9 @@
 namespace fascicle::engine {
 
 /// From the neurons' numbers in a Fault to the flat parameters, and back.
-class Numbering {
+class FaultNumbering {
  public:
-  Numbering(const Network& network, const Outline& outline) : network_(network), outline_(outline) {}
+  FaultNumbering(const Network& network, const ResolvedNetwork& resolved) : network_(network), resolved_(resolved) {}
 
   /// The distinct weights from one neuron to another in ascending order, and whether there is such a link that has
   /// none.
@@ -29,7 +29,7 @@ class Numbering {
   void add_links(int e, int source, int target, Found& found);
 
   const Network& network_;
-  const Outline& outline_;
+  const ResolvedNetwork& resolved_;
   std::map<int, std::vector<int>> sorted_pairs_;  // of the listed entries that were asked about
 };
 

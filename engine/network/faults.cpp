@@ -22,7 +22,7 @@ using Kind = Fault::Kind;
 /// Takes faults in their order, so that one may name a link that an earlier one has added.
 class FaultChecker {
  public:
-  explicit FaultChecker(const Network& network) : outline(network), numbering_(network, outline) {}
+  explicit FaultChecker(const Network& network) : resolved(network), numbering_(network, resolved) {}
 
   void check(const Fault& fault) {
     try {
@@ -33,7 +33,7 @@ class FaultChecker {
     }
   }
 
-  Outline outline;
+  ResolvedNetwork resolved;
   std::vector<std::array<std::size_t, 2>> added;
 
  private:
@@ -47,13 +47,13 @@ class FaultChecker {
   }
 
   void check_neuron(const Fault& fault) const {
-    std::ignore = outline.numbered(fault.neuron);
+    std::ignore = resolved.numbered(fault.neuron);
     if (fault.weight) fail("only a fault of a link can select a weight");
     if (fault.kind != Kind::stuck && fault.kind != Kind::remove) fail("a neuron can only be stuck or removed");
   }
 
   void check_link(const Fault& fault) {
-    const Numbering::Found found = numbering_.links_between(fault.source, fault.neuron);
+    const FaultNumbering::Found found = numbering_.links_between(fault.source, fault.neuron);
     if (fault.kind != Kind::add) {
       const std::size_t weights = found.weights.size() + known_.count({fault.source, fault.neuron});
       if (fault.weight.value_or(0) < weights) return;
@@ -63,13 +63,14 @@ class FaultChecker {
     }
     if (!found.weights.empty()) fail("that link is there already");
     if (fault.weight) fail("a new link has one weight, so there is none to select");
-    const Outline::Group& target = outline.groups[outline.numbered(fault.neuron).first];
+    const ResolvedNetwork::Group& target = resolved.groups[resolved.numbered(fault.neuron).first];
     if (target.input) fail("no link may lead into an input");
-    if (fault.instance && target.fold != FOLD_SUM) fail("a neuron that does not sum must gain a link in all instances");
+    if (fault.instance && target.op != CONTRACT_SUM)
+      fail("a neuron that does not sum must gain a link in all instances");
     if (known_.insert({fault.source, fault.neuron}).second) added.push_back({fault.source, fault.neuron});
   }
 
-  Numbering numbering_;
+  FaultNumbering numbering_;
   std::set<std::array<std::size_t, 2>> known_;
 };
 
@@ -81,17 +82,17 @@ Network with_added_links(Network network) {
   for (const Fault& fault : network.faults) checker.check(fault);
   if (checker.added.empty()) return network;
 
-  const Outline& outline = checker.outline;
-  std::vector<int> level(outline.neurons);
-  for (int next = 1; const std::vector<int>& neurons : Graph(network, outline).levels()) {
+  const ResolvedNetwork& resolved = checker.resolved;
+  std::vector<int> level(resolved.neurons);
+  for (int next = 1; const std::vector<int>& neurons : DependencyGraph(network, resolved).levels()) {
     for (const int neuron : neurons) level[neuron] = next;
     ++next;
   }
   std::map<std::tuple<int, int, bool>, std::vector<std::array<std::uint32_t, 2>>> entries;
   for (const auto [source, target] : checker.added) {
-    const auto [from, i] = outline.numbered(source);
-    const auto [to, j] = outline.numbered(target);
-    const bool goes_back = level[outline.groups[to].first + j] <= level[outline.groups[from].first + i];
+    const auto [from, i] = resolved.numbered(source);
+    const auto [to, j] = resolved.numbered(target);
+    const bool goes_back = level[resolved.groups[to].first + j] <= level[resolved.groups[from].first + i];
     entries[{from, to, goes_back}].push_back({static_cast<std::uint32_t>(i), static_cast<std::uint32_t>(j)});
   }
   for (auto& [key, pairs] : entries) {
@@ -123,8 +124,8 @@ void Network::check(const Fault& fault) const {
 }
 
 std::vector<std::array<std::uint32_t, 2>> Network::weighted_links() const {
-  const engine::Outline outline(*this);
-  return engine::Numbering(*this, outline).weighted_links();
+  const engine::ResolvedNetwork resolved(*this);
+  return engine::FaultNumbering(*this, resolved).weighted_links();
 }
 
 Network Network::of_instance(std::size_t instance) const {

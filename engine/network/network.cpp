@@ -30,22 +30,22 @@ std::size_t Network::input_count() const { return width(*this, inputs); }
 
 std::size_t Network::output_count() const { return width(*this, outputs); }
 
-std::size_t Network::parameter_count() const { return engine::Outline(*this).parameters; }
+std::size_t Network::parameter_count() const { return engine::ResolvedNetwork(*this).parameters; }
 
 Network Network::with_parameters(const std::vector<float>& parameters) const {
-  const engine::Outline outline(*this);
-  if (std::cmp_not_equal(parameters.size(), outline.parameters)) {
-    engine::fail("got {} parameters, but the network has {}", parameters.size(), outline.parameters);
+  const engine::ResolvedNetwork resolved(*this);
+  if (std::cmp_not_equal(parameters.size(), resolved.parameters)) {
+    engine::fail("got {} parameters, but the network has {}", parameters.size(), resolved.parameters);
   }
   Network filled = *this;
   for (std::size_t e = 0; e < links.size(); ++e) {
-    const auto first = parameters.begin() + outline.entries[e].weights;
-    filled.links[e].weights.assign(first, first + outline.entries[e].count);
+    const auto first = parameters.begin() + resolved.entries[e].weights;
+    filled.links[e].weights.assign(first, first + resolved.entries[e].count);
   }
   for (std::size_t g = 0; g < neurons.size(); ++g) {
-    if (outline.groups[g].biases == engine::none) continue;
-    const auto first = parameters.begin() + outline.groups[g].biases;
-    filled.neurons[g].biases.assign(first, first + outline.groups[g].bias_count);
+    if (resolved.groups[g].biases == engine::none) continue;
+    const auto first = parameters.begin() + resolved.groups[g].biases;
+    filled.neurons[g].biases.assign(first, first + resolved.groups[g].bias_count);
   }
   return filled;
 }

@@ -51,11 +51,11 @@ class Names {
   std::unordered_map<std::string_view, int> numbers_;
 };
 
-std::vector<Function> functions_of(const Neurons& group) {
+std::vector<ActivationFn> functions_of(const Neurons& group) {
   if (group.activation.size() > 1 && group.activation.size() != group.size) {
     fail("got {} activations, but its {} neurons need one for all or one each", group.activation.size(), group.size);
   }
-  std::vector<Function> functions;
+  std::vector<ActivationFn> functions;
   for (std::size_t i = 0; i < group.activation.size(); ++i) {
     const Activation& activation = group.activation[i];
     if ((activation.kind == "softmax") != is_softmax(group)) fail("softmax acts on a whole group, not on some of it");
@@ -92,7 +92,7 @@ void check_group(const Neurons& group, bool input) {
 }
 
 /// What depends on the links into a group. Returns how many biases it has.
-std::size_t check_fed_group(const Neurons& given, const Outline::Group& group) {
+std::size_t check_fed_group(const Neurons& given, const ResolvedNetwork::Group& group) {
   if (given.settles > 0 && group.entries == 0) fail("a group that settles needs dense links to itself");
   if (group.windowed && given.activation.size() > 1) fail("a group that a window feeds has one activation");
   const std::size_t count = group.windowed ? given.channels() : given.size;
@@ -115,22 +115,22 @@ void check_scaling(const std::vector<Scale>& scaling, std::size_t columns, std::
   }
 }
 
-void check_remembered(const Outline& outline) {
+void check_remembered(const ResolvedNetwork& resolved) {
   std::set<int> remembered;
   std::int64_t width = 0;
-  int depth = 0;
-  for (const Outline::Entry& entry : outline.entries) {
-    if (entry.delay > 0 && remembered.insert(entry.from).second) width += outline.groups[entry.from].size;
-    depth = std::max(depth, entry.delay);
+  int max_delay = 0;
+  for (const ResolvedNetwork::Entry& entry : resolved.entries) {
+    if (entry.delay > 0 && remembered.insert(entry.from).second) width += resolved.groups[entry.from].size;
+    max_delay = std::max(max_delay, entry.delay);
   }
-  if (width * depth > std::numeric_limits<int>::max()) {
-    fail("remembering {} neurons for {} steps passes the limit of 2^31 values an instance", width, depth);
+  if (width * max_delay > std::numeric_limits<int>::max()) {
+    fail("remembering {} neurons for {} steps passes the limit of 2^31 values an instance", width, max_delay);
   }
 }
 
 }  // namespace
 
-Outline::Outline(const Network& network) : groups(network.neurons.size()) {
+ResolvedNetwork::ResolvedNetwork(const Network& network) : groups(network.neurons.size()) {
   const Names names(network.neurons);
   inputs = names.numbers(network.inputs, "inputs");
   outputs = names.numbers(network.outputs, "outputs");
@@ -148,7 +148,7 @@ Outline::Outline(const Network& network) : groups(network.neurons.size()) {
     groups[g].first = neurons;
     groups[g].size = static_cast<int>(given.size);
     groups[g].softmax = is_softmax(given);
-    groups[g].fold = fold_of(given.gather, given.combine);
+    groups[g].op = op_of(given.gather, given.combine);
     neurons += groups[g].size;
   }
 
@@ -160,7 +160,7 @@ Outline::Outline(const Network& network) : groups(network.neurons.size()) {
   for (const Links& given : network.links) {
     try {
       Entry& entry = entries.emplace_back(Entry{names.number(given.from, "from"), names.number(given.to, "to")});
-      const EntrySize size = complete_last_entry(network, *this);
+      const EntrySize size = validate_last_entry(network, *this);
       entry.weights = take(size.weights);
       entry.count = static_cast<int>(size.weights);
       if (size.links > max_parameters - links) fail("the network passes the limit of {} links", max_parameters);
@@ -195,7 +195,7 @@ Outline::Outline(const Network& network) : groups(network.neurons.size()) {
   check_scaling(network.output_scaling, width(outputs), "output");
 }
 
-std::pair<int, int> Outline::numbered(std::size_t number) const {
+std::pair<int, int> ResolvedNetwork::numbered(std::size_t number) const {
   for (int g = 0; g < std::ssize(groups); ++g) {
     const std::size_t i = number - first_numbers[g];
     if (std::cmp_less(i, groups[g].size)) return {g, static_cast<int>(i)};

@@ -10,7 +10,7 @@
 namespace fascicle::engine {
 namespace {
 
-constexpr std::size_t max_delay = 65535;
+constexpr std::size_t delay_limit = 65535;
 
 std::size_t check_pairs(const Links& links, const Neurons& from, const Neurons& to) {
   if (links.window || links.pool != Pool::none) fail("pairs take no window and no pool");
@@ -22,19 +22,19 @@ std::size_t check_pairs(const Links& links, const Neurons& from, const Neurons& 
   return links.pairs->size();
 }
 
-EntrySize check_window(const Links& links, const Neurons& from, const Neurons& to, Outline::Entry& entry) {
+EntrySize check_window(const Links& links, const Neurons& from, const Neurons& to, ResolvedNetwork::Entry& entry) {
   const Neurons& under = links.transposed ? to : from;
   const Neurons& over = links.transposed ? from : to;
-  if (const Extent places = links.window->places(under.grid); places != over.grid) {
-    fail("the window has {} places on the {} grid of \"{}\", but the grid of \"{}\" is {}", fmt::join(places, "x"),
+  if (const Extent pixels = links.window->places(under.grid); pixels != over.grid) {
+    fail("the window has {} places on the {} grid of \"{}\", but the grid of \"{}\" is {}", fmt::join(pixels, "x"),
          fmt::join(under.grid, "x"), under.name, over.name, fmt::join(over.grid, "x"));
   }
-  const double taps = static_cast<double>(links.window->size[0]) * static_cast<double>(links.window->size[1]);
-  const double each = taps * (links.pool == Pool::none ? static_cast<double>(under.channels()) : 1);
-  if (std::max(each * static_cast<double>(over.size), taps * static_cast<double>(under.channels())) > 2e9) {
+  const double offsets = static_cast<double>(links.window->size[0]) * static_cast<double>(links.window->size[1]);
+  const double each = offsets * (links.pool == Pool::none ? static_cast<double>(under.channels()) : 1);
+  if (std::max(each * static_cast<double>(over.size), offsets * static_cast<double>(under.channels())) > 2e9) {
     fail("the window passes the limit of 2e9 links");
   }
-  entry.sliding = sliding_of(*links.window, under.grid, under.channels(), over.channels());
+  entry.geometry = geometry_of(*links.window, under.grid, under.channels(), over.channels());
   if (links.pool != Pool::none && from.channels() != to.channels()) {
     fail("a pooling keeps the {} channels of its source, but its target has {}", from.channels(), to.channels());
   }
@@ -50,16 +50,16 @@ void check_pool(const Links& links, const Neurons& to) {
   if (!local && to.size != size) fail("this pool gives {} values, but its target has {} neurons", size, to.size);
 }
 
-void check_sharing(const Network& network, const Outline& outline, std::size_t weights) {
-  const Outline::Entry& entry = outline.entries.back();
-  const Links& links = network.links[outline.entries.size() - 1];
-  if (*links.shares + 1 >= outline.entries.size() || *links.shares >= outline.entries.size()) {
+void check_sharing(const Network& network, const ResolvedNetwork& resolved, std::size_t weights) {
+  const ResolvedNetwork::Entry& entry = resolved.entries.back();
+  const Links& links = network.links[resolved.entries.size() - 1];
+  if (*links.shares + 1 >= resolved.entries.size() || *links.shares >= resolved.entries.size()) {
     fail("they share the weights of entry {}, which must be an earlier one, counted from 0", *links.shares);
   }
-  const Outline::Entry& owner = outline.entries[*links.shares];
+  const ResolvedNetwork::Entry& owner = resolved.entries[*links.shares];
   const Links& owned = network.links[*links.shares];
   if (owned.shares || owned.pool != Pool::none) fail("entry {} has no weights of its own to share", *links.shares);
-  if (outline.groups[owner.to].input) fail("the weights of a group that settles cannot be shared");
+  if (resolved.groups[owner.to].input) fail("the weights of a group that settles cannot be shared");
   if (!links.weights.empty()) fail("links that share weights cannot give their own");
   if (links.pairs && links.transposed) fail("pairs cannot be transposed; list them the other way round");
   const Neurons& from = network.neurons[links.transposed ? entry.to : entry.from];
@@ -78,18 +78,18 @@ void check_sharing(const Network& network, const Outline& outline, std::size_t w
   }
 }
 
-void set_apart(Outline& outline, Outline::Entry& entry) {
-  if (outline.groups[entry.to].fold != FOLD_SUM) fail("windows, pools and shared weights need targets that sum");
-  entry.apart = outline.groups[entry.from].whole = outline.groups[entry.to].whole = true;
+void make_standalone(ResolvedNetwork& resolved, ResolvedNetwork::Entry& entry) {
+  if (resolved.groups[entry.to].op != CONTRACT_SUM) fail("windows, pools and shared weights need targets that sum");
+  entry.standalone = resolved.groups[entry.from].whole = resolved.groups[entry.to].whole = true;
 }
 
 }  // namespace
 
-Sliding sliding_of(const Window& window, Extent grid, std::size_t source_channels, std::size_t channels) {
-  const Extent places = window.places(grid);
+ConvGeometry geometry_of(const Window& window, Extent grid, std::size_t source_channels, std::size_t channels) {
+  const Extent pixels = window.places(grid);
   const auto word = [](std::size_t size) { return static_cast<int>(size); };
-  return {.rows = word(places[0]),
-          .columns = word(places[1]),
+  return {.rows = word(pixels[0]),
+          .columns = word(pixels[1]),
           .channels = word(channels),
           .source_rows = word(grid[0]),
           .source_columns = word(grid[1]),
@@ -101,26 +101,26 @@ Sliding sliding_of(const Window& window, Extent grid, std::size_t source_channel
           .padding_down = word(window.padding[0]),
           .padding_across = word(window.padding[1]),
           .reversed = 0,
-          .tap_stride = word(source_channels)};
+          .offset_stride = word(source_channels)};
 }
 
-EntrySize complete_last_entry(const Network& network, Outline& outline) {
-  Outline::Entry& entry = outline.entries.back();
-  entry.owner = static_cast<int>(outline.entries.size()) - 1;
+EntrySize validate_last_entry(const Network& network, ResolvedNetwork& resolved) {
+  ResolvedNetwork::Entry& entry = resolved.entries.back();
+  entry.owner = static_cast<int>(resolved.entries.size()) - 1;
   const Links& links = network.links[entry.owner];
   const Neurons& from = network.neurons[entry.from];
   const Neurons& to = network.neurons[entry.to];
-  Outline::Group& target = outline.groups[entry.to];
+  ResolvedNetwork::Group& target = resolved.groups[entry.to];
   const bool special = links.window || links.pool != Pool::none || links.shares;
   if (to.settles > 0 && (entry.from != entry.to || links.delay > 0 || links.pairs || special || target.entries > 0)) {
     fail("a group that settles takes only one entry: dense links from itself, with no delay");
   }
   if (target.input && to.settles == 0) fail("no link may lead into an input");
-  if (links.delay > max_delay) fail("the delay is {}; the limit is {}", links.delay, max_delay);
+  if (links.delay > delay_limit) fail("the delay is {}; the limit is {}", links.delay, delay_limit);
   if (links.transposed && !links.shares) fail("only shared weights can be transposed");
   if (links.pool != Pool::none) check_pool(links, to);
   for (int e = 0; e < entry.owner && links.pool != Pool::none; ++e) {
-    if (outline.entries[e].to == entry.to && network.links[e].pool != Pool::none)
+    if (resolved.entries[e].to == entry.to && network.links[e].pool != Pool::none)
       fail("\"{}\" takes one pool, and has one", to.name);
   }
   entry.delay = static_cast<int>(links.delay);
@@ -131,11 +131,11 @@ EntrySize complete_last_entry(const Network& network, Outline& outline) {
   if (links.pairs) size.links = size.weights = check_pairs(links, from, to);
   if (links.window) size = check_window(links, from, to, entry);
   if (to.settles > 0) size.links -= to.size;
-  if (special || to.settles > 0) set_apart(outline, entry);
+  if (special || to.settles > 0) make_standalone(resolved, entry);
   if (links.shares) {
-    check_sharing(network, outline, size.weights);
+    check_sharing(network, resolved, size.weights);
     entry.owner = static_cast<int>(*links.shares);
-    set_apart(outline, outline.entries[entry.owner]);
+    make_standalone(resolved, resolved.entries[entry.owner]);
   }
   if (links.shares || links.pool != Pool::none) size.weights = 0;
 

@@ -12,9 +12,9 @@ struct EntrySize {
 };
 
 /// Checks the outline's last entry, which has only its groups so far, and notes all else of it but its weights' place.
-EntrySize complete_last_entry(const Network& network, Outline& outline);
+EntrySize validate_last_entry(const Network& network, ResolvedNetwork& resolved);
 
 /// A window's way over a grid, with so many channels at each of its places.
-Sliding sliding_of(const Window& window, Extent grid, std::size_t source_channels, std::size_t channels);
+ConvGeometry geometry_of(const Window& window, Extent grid, std::size_t source_channels, std::size_t channels);
 
 }  // namespace fascicle::engine

@@ -30,14 +30,14 @@ Extent Window::places(Extent grid) const {
 }
 
 View patches_of(View images, const Patches& patches) {
-  const Extent places = patches.window.places(patches.grid);
+  const Extent pixels = patches.window.places(patches.grid);
   const double size =
       1.0 * static_cast<double>(patches.grid[0] * patches.grid[1]) * static_cast<double>(patches.channels);
   if (images.patches) fail("these are patches already");
   if (size < 1 || size > 2e9) fail("an image must have from 1 to 2e9 values, not {:.0f}", size);
   const std::size_t instances = images.shape.rank() == 3 ? images.shape[0] : 1;
   const engine::Rows count = engine::rows_of(images, static_cast<int>(instances), static_cast<int>(size), "the images");
-  const std::size_t rows = count.count * places[0] * places[1];
+  const std::size_t rows = count.count * pixels[0] * pixels[1];
   const std::size_t columns = patches.window.size[0] * patches.window.size[1] * patches.channels;
   images.shape = count.own ? Shape{instances, rows, columns} : Shape{rows, columns};
   images.patches = patches;

@@ -7,22 +7,22 @@ namespace fascicle::engine {
 namespace {
 
 /// Every call on a batch starts by taking its turn, so this is where a forked process is stopped.
-class ForkCheckedTurns final : public Turns {
+class ForkCheckedStreamOrder final : public StreamOrder {
  public:
-  explicit ForkCheckedTurns(Backend& backend) : backend_(backend) {
+  explicit ForkCheckedStreamOrder(Backend& backend) : backend_(backend) {
     backend.refuse_after_fork();
-    turns_ = backend.turns();
+    stream_order_ = backend.stream_order();
   }
 
   void lock() override {
     backend_.refuse_after_fork();
-    turns_->lock();
+    stream_order_->lock();
   }
-  void unlock() noexcept override { turns_->unlock(); }
+  void unlock() noexcept override { stream_order_->unlock(); }
 
  private:
   const Backend& backend_;
-  std::unique_ptr<Turns> turns_;
+  std::unique_ptr<StreamOrder> stream_order_;
 };
 
 }  // namespace
@@ -35,7 +35,7 @@ void Backend::refuse_after_fork() const {
       info().device.name);
 }
 
-void Backend::arrange(const Arrange& how, Address vectors, Address rows, Address positions) {
+void Backend::pack(const PackArgs& how, Address vectors, Address rows, Address positions) {
   for (int instance = 0; instance < how.layout.instances; ++instance) {
     float* const row = static_cast<float*>(rows) + std::ptrdiff_t{instance} * how.pitch;
     float* const vector = static_cast<float*>(vectors) + element_at(how.layout, instance, 0);
@@ -58,7 +58,8 @@ Buffer upload_table(Backend& backend, std::span<const int> words) {
   return table;
 }
 
-Launcher::Launcher(Backend& device) : backend(device), turns(std::make_unique<ForkCheckedTurns>(backend)) {}
+Launcher::Launcher(Backend& device)
+    : backend(device), stream_order(std::make_unique<ForkCheckedStreamOrder>(backend)) {}
 
 void Launcher::launch(const Task& task, Call call) {
   if (floats_ < task.scratch) {

@@ -15,9 +15,9 @@ namespace fascicle::engine {
 using Buffer = std::shared_ptr<void>;
 
 /// Keeps a batch's calls in their order, though each may be on another stream. A call holds it as it would a mutex.
-class Turns {
+class StreamOrder {
  public:
-  virtual ~Turns() = default;
+  virtual ~StreamOrder() = default;
   virtual void lock() {}
   virtual void unlock() noexcept {}
 };
@@ -38,33 +38,33 @@ class Backend {
   virtual void upload(std::span<const float> from, Address to, std::size_t offset) = 0;
   virtual void download(Address from, std::size_t offset, std::span<float> to) = 0;
   virtual void wait() = 0;
-  virtual std::unique_ptr<Turns> turns() { return std::make_unique<Turns>(); }
+  virtual std::unique_ptr<StreamOrder> stream_order() { return std::make_unique<StreamOrder>(); }
 
   // A placement depends on sizes alone, so that the same job always adds up in the same order.
 
   /// How many instances' weights lie side by side. It holds for all that is done with them.
   [[nodiscard]] virtual int interleave(const Plan& plan, InstanceCounts instances) const = 0;
-  /// `job` counts the instances on this device, and `instances_in_job` those of all parts.
-  [[nodiscard]] virtual Placement place(const Pass& pass, const Job& job, int instances_in_job,
-                                        const Wishes& wishes) const = 0;
-  [[nodiscard]] virtual MixedPlacement place_mixed(std::span<const Member> members, const Job& job) const = 0;
+  /// `args` counts the instances on this device, and `global_instances` those of all parts.
+  [[nodiscard]] virtual Placement place(const Pass& pass, const PassArgs& args, int global_instances,
+                                        const ScheduleRequest& requested) const = 0;
+  [[nodiscard]] virtual MixedPlacement place_mixed(std::span<const MixedPass> members, const PassArgs& args) const = 0;
   [[nodiscard]] virtual Path describe(const Placement& placement) const = 0;
   /// Whether a unit that has all of an update's samples also applies the maps, and goes on to the next update.
   [[nodiscard]] virtual bool runs_updates(const Placement& placement) const = 0;
   /// Whether a unit would take a mini-batch of several samples at once, so that it can move the weights without
   /// storing their gradient. The arguments are those of `place`.
-  [[nodiscard]] virtual bool descends_in_one_turn(const Pass& pass, const Job& job, int instances_in_job,
-                                                  const Wishes& wishes) const = 0;
+  [[nodiscard]] virtual bool updates_in_one_microbatch(const Pass& pass, const PassArgs& args, int global_instances,
+                                                       const ScheduleRequest& requested) const = 0;
 
   /// A sweep with several slices, or whose units do not run updates, is given one update at a time, and no maps.
-  virtual Task prepare(const Sweep& sweep) = 0;
-  virtual Task prepare(const Apply& apply) = 0;
-  virtual Task prepare(const Choose& choose) = 0;
-  virtual Task prepare(const MixedSweep& sweep) = 0;
+  virtual Task prepare(const PassOp& pass_op) = 0;
+  virtual Task prepare(const RuleOp& rule_op) = 0;
+  virtual Task prepare(const SelectOp& select_op) = 0;
+  virtual Task prepare(const MixedPassOp& pass_op) = 0;
   /// The same task, where that is faster with its launches recorded and replayed.
   virtual Task replayable(Task task) { return task; }
 
-  virtual void arrange(const Arrange& how, Address vectors, Address rows, Address positions);
+  virtual void pack(const PackArgs& how, Address vectors, Address rows, Address positions);
   /// The indices of the first `count` floats from the lowest to the highest; equals keep their order, NaNs go last.
   virtual std::vector<std::size_t> ranking(Address scores, std::size_t count);
 
@@ -87,7 +87,7 @@ class Launcher {
   void launch(const Task& task, Call call);
 
   Backend& backend;
-  std::unique_ptr<Turns> turns;
+  std::unique_ptr<StreamOrder> stream_order;
 
  private:
   Buffer scratch_;

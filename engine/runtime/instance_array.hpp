@@ -10,7 +10,7 @@
 namespace fascicle::engine {
 
 /// One instance's vector within its tile.
-struct Lane {
+struct StridedSpan {
   float* first;
   std::size_t stride;
 
@@ -18,19 +18,19 @@ struct Lane {
 };
 
 /// Spreads a row of flat parameters over an instance's vector. It may lack `gap` of them, from `gap_start` on.
-void scatter(const Plan& plan, const float* row, Lane lane, std::size_t gap_start = 0, std::size_t gap = 0);
+void scatter(const Plan& plan, const float* row, StridedSpan elements, std::size_t gap_start = 0, std::size_t gap = 0);
 
 /// The other way, with no gap.
-void gather(const Plan& plan, Lane lane, float* row);
+void gather(const Plan& plan, StridedSpan elements, float* row);
 
 /// A vector for each instance, on a device: weights, their gradient, a trainer's state, or the history.
-class Vectors {
+class InstanceArray {
  public:
-  using Visitor = std::function<void(int instance, Lane lane)>;
+  using Visitor = std::function<void(int instance, StridedSpan elements)>;
 
-  Vectors() = default;
+  InstanceArray() = default;
   /// Zeros. The host works on them with up to `threads`, or with 0 with all.
-  Vectors(Backend& backend, Layout layout, int threads);
+  InstanceArray(Backend& backend, Layout layout, int threads);
 
   /// Shows the host the instances [first, end), a few megabytes at a time and on several threads.
   void read(int first, int end, const Visitor& visit) const { transfer(first, end, visit, Access::read); }

@@ -8,10 +8,10 @@
 namespace fascicle::engine {
 
 /// Rows with a float for each instance, on a device: settings, losses and flags.
-class Scalars {
+class InstanceScalars {
  public:
   /// Zeros.
-  Scalars(Backend& backend, int rows, int instances)
+  InstanceScalars(Backend& backend, int rows, int instances)
       : backend_(&backend), instances_(instances), buffer_(backend.allocate(start_of(rows))) {}
 
   [[nodiscard]] std::vector<float> row(int number) const {

@@ -12,18 +12,18 @@
 namespace fascicle::engine {
 
 /// Zeroes the vectors of the instances whose entry in a mask is not 0.
-class Eraser {
+class MaskedZero {
  public:
-  Eraser(Backend& backend, const Vectors& vectors, int threads)
+  MaskedZero(Backend& backend, const InstanceArray& vectors, int threads)
       : backend_(backend), instances_(vectors.layout().instances), flags_(backend, 1, instances_) {
     if (vectors.layout().length == 0) return;
-    Map map{};
-    map.rule = forget_rule;
-    map.layout = vectors.layout();
-    map.scalars = 1;
-    map.stride = scalar_stride(instances_);
-    map.sums = none;
-    task_ = backend.prepare(Apply{map, {.vectors = {vectors.address()}, .scalars = flags_.address()}, threads});
+    RuleArgs rule_args{};
+    rule_args.rule = forget_rule;
+    rule_args.layout = vectors.layout();
+    rule_args.scalars = 1;
+    rule_args.stride = scalar_stride(instances_);
+    rule_args.sums = none;
+    task_ = backend.prepare(RuleOp{rule_args, {.vectors = {vectors.address()}, .scalars = flags_.address()}, threads});
   }
 
   void erase(std::span<const std::uint8_t> mask) {
@@ -39,9 +39,9 @@ class Eraser {
     if (mask.memory == Memory::host) {
       flags_.set_row(FORGET_WANTED, {mask.data, count});
     } else {
-      const Arrange how{
+      const PackArgs how{
           .layout = {.instances = 1, .length = instances_, .interleave = 1}, .width = instances_, .into_vectors = 1};
-      backend_.arrange(how, flags_.address(), Stand().in(backend_, mask), nullptr);
+      backend_.pack(how, flags_.address(), StagingBuffer().in(backend_, mask), nullptr);
     }
     task_.launch({});
   }
@@ -49,7 +49,7 @@ class Eraser {
  private:
   Backend& backend_;
   int instances_;
-  Scalars flags_;
+  InstanceScalars flags_;
   std::vector<float> widened_;
   Task task_;
 };

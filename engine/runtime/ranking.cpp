@@ -34,11 +34,11 @@ void radix_sort(std::vector<std::size_t>& entries) {
 }  // namespace
 
 std::vector<std::size_t> rank_on_host(std::span<const float> scores) {
-  constexpr std::size_t least_for_radix = 512;  // fewer scores do not repay the radix sort's 6,144 counters
+  constexpr std::size_t min_for_radix = 512;  // fewer scores do not repay the radix sort's 6,144 counters
   // Each entry has a score's key above its index, so that ties go by index.
   std::vector<std::size_t> order(scores.size());
   for (std::size_t i = 0; i < scores.size(); ++i) order[i] = std::size_t{sort_key(scores[i])} << 32U | i;
-  if (order.size() < least_for_radix) {
+  if (order.size() < min_for_radix) {
     std::ranges::sort(order);
   } else {
     radix_sort(order);

@@ -12,21 +12,21 @@
 namespace fascicle::engine {
 
 /// One instance's random numbers for one purpose. The i-th depends on nothing else but the seed.
-class Draws {
+class Rng {
  public:
-  Draws(std::uint64_t seed, int stream, int instance, int time = 0)
+  Rng(std::uint64_t seed, int stream, int instance, int time = 0)
       : seed_(seed), stream_(stream), instance_(instance), time_(time) {}
 
   unsigned word(int i) {
-    if (i / 4 != block_) {
-      block_ = i / 4;
-      words_ =
-          draw(static_cast<unsigned>(seed_), static_cast<unsigned>(seed_ >> 32U), stream_, instance_, time_, block_);
+    if (i / 4 != counter_index_) {
+      counter_index_ = i / 4;
+      words_ = draw(static_cast<unsigned>(seed_), static_cast<unsigned>(seed_ >> 32U), stream_, instance_, time_,
+                    counter_index_);
     }
     return words_.word[i % 4];
   }
   float between(int i, float low, float high) { return low + (high - low) * unit_interval(word(i)); }
-  int below(int i, int count) { return static_cast<int>(high_product(word(i), count)); }
+  int integer_below(int i, int count) { return static_cast<int>(umul_hi(word(i), count)); }
 
   /// With mean 0 and deviation 1, by Box and Muller's method. Neighbours are the two sides of one angle.
   float normal(int i) {
@@ -39,7 +39,7 @@ class Draws {
   std::vector<int> order(int count) {
     std::vector<int> numbers(count);
     std::iota(numbers.begin(), numbers.end(), 0);
-    for (int i = 1; i < count; ++i) std::swap(numbers[i], numbers[below(i, i + 1)]);
+    for (int i = 1; i < count; ++i) std::swap(numbers[i], numbers[integer_below(i, i + 1)]);
     return numbers;
   }
 
@@ -48,13 +48,13 @@ class Draws {
   int stream_;
   int instance_;
   int time_;
-  int block_ = none;
+  int counter_index_ = none;
   Philox words_{};
 };
 
 /// The order in which a group that settles updates its neurons in a round. All instances and samples take the same.
 inline std::vector<int> settling_order(std::uint64_t seed, int round, int size) {
-  return Draws(seed, STREAM_ORDER, 1, round).order(size);
+  return Rng(seed, STREAM_ORDER, 1, round).order(size);
 }
 
 }  // namespace fascicle::engine

@@ -79,11 +79,12 @@ std::size_t stored_floats(const View& array) {
   return array.shape.count() / of_each_image * grid[0] * grid[1] * channels;
 }
 
-Patching patching_of(const Rows& rows) {
+PatchGeometry patch_geometry_of(const Rows& rows) {
   const auto& [grid, channels, window, repeats_edges] = rows.patches.value();
-  const Sliding sliding = sliding_of(window, grid, channels, 1);
-  if (rows.count % (sliding.rows * sliding.columns) != 0) fail("{} patches are not those of whole images", rows.count);
-  return {sliding, repeats_edges ? 1 : 0, rows.own ? rows.count : 0};
+  const ConvGeometry geometry = geometry_of(window, grid, channels, 1);
+  if (rows.count % (geometry.rows * geometry.columns) != 0)
+    fail("{} patches are not those of whole images", rows.count);
+  return {geometry, repeats_edges ? 1 : 0, rows.own ? rows.count : 0};
 }
 
 Samples samples_of(const Plan& plan, int instances, const View& inputs, const View& targets) {
@@ -101,15 +102,15 @@ Samples samples_of(const Plan& plan, int instances, const View& inputs, const Vi
   return {rows, target_rows, targets.data == inputs.data && target_rows == rows && outputs == plan.inputs};
 }
 
-Address Stand::out(Backend& backend, const View& array, bool once) {
+Address StagingBuffer::out(Backend& backend, const View& array, bool once) {
   if (array.memory == backend.memory()) return const_cast<float*>(array.data);
   if (array.memory != Memory::host) {
     fail("an array is on {}, but the batch is on {}; give one on that device or on the host",
          array.memory == Memory::cuda ? "cuda" : "opencl", backend.info().device.name);
   }
-  constexpr std::size_t most_mapped = std::size_t{1} << 18U;
+  constexpr std::size_t max_mapped = std::size_t{1} << 18U;
   const std::size_t floats = stored_floats(array);
-  once = once && floats <= most_mapped;
+  once = once && floats <= max_mapped;
   if (capacity_ < floats || once != wants_mapped_) {
     require_memory(backend, static_cast<double>(floats), "an array of " + to_string(array.shape));
     *this = {};
@@ -122,7 +123,7 @@ Address Stand::out(Backend& backend, const View& array, bool once) {
   return copy_.get();
 }
 
-Address Stand::in(Backend& backend, const View& array, bool once) {
+Address StagingBuffer::in(Backend& backend, const View& array, bool once) {
   Address address = out(backend, array, once);
   if (array.memory == backend.memory()) return address;
   if (mapped_) {
@@ -134,14 +135,14 @@ Address Stand::in(Backend& backend, const View& array, bool once) {
   return address;
 }
 
-void Stand::back(Backend& backend, const MutableView& array) const {
+void StagingBuffer::back(Backend& backend, const MutableView& array) const {
   if (array.memory == backend.memory()) return;
   if (!mapped_) return backend.download(copy_.get(), 0, {array.data, array.shape.count()});
   backend.wait();
   std::copy_n(static_cast<const float*>(copy_.get()), array.shape.count(), array.data);
 }
 
-Call Stands::in(Backend& backend, const Samples& samples, const View& given_inputs, const View& given_targets) {
+Call SampleStaging::in(Backend& backend, const Samples& samples, const View& given_inputs, const View& given_targets) {
   Address first = inputs.in(backend, given_inputs);
   return {first, samples.mirrored || samples.targets.count == 0 ? first : targets.in(backend, given_targets)};
 }

@@ -43,7 +43,7 @@ Rows rows_of(const View& array, int instances, int columns, std::string_view nam
 std::size_t stored_floats(const View& array);
 
 /// How a pass finds these rows, which must be patches.
-Patching patching_of(const Rows& rows);
+PatchGeometry patch_geometry_of(const Rows& rows);
 
 /// Inputs with their targets, if any.
 struct Samples {
@@ -56,7 +56,7 @@ struct Samples {
 Samples samples_of(const Plan& plan, int instances, const View& inputs, const View& targets);
 
 /// Lends the device a caller's array: the array itself if it is there already, or else a copy that is reused.
-class Stand {
+class StagingBuffer {
  public:
   /// If the device touches each float only `once`, a small copy stays on the host, which spares a transfer.
   Address in(Backend& backend, const View& array, bool once = false);
@@ -72,11 +72,11 @@ class Stand {
 };
 
 /// Likewise for inputs with their targets.
-struct Stands {
+struct SampleStaging {
   Call in(Backend& backend, const Samples& samples, const View& given_inputs, const View& given_targets);
 
-  Stand inputs;
-  Stand targets;
+  StagingBuffer inputs;
+  StagingBuffer targets;
 };
 
 }  // namespace fascicle::engine

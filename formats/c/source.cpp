@@ -118,19 +118,19 @@ void write_source(OutputFile& file, const Network& network) {
   const Batch batch(network, options);  // makes the faults
   const engine::Plan plan = engine::compile(batch.network(), options.seed);
   std::vector<float> weights(plan.length);
-  const engine::Lane lane{weights.data(), 1};
-  engine::scatter(plan, batch.parameters().data(), lane);
-  engine::Damage(batch.network(), plan, {.whole = 1}).impose(0, lane);
+  const engine::StridedSpan elements{weights.data(), 1};
+  engine::scatter(plan, batch.parameters().data(), elements);
+  engine::FixedParameters(batch.network(), plan, {.whole = 1}).impose(0, elements);
   const Steps steps = steps_of(plan, weights);
 
   const std::string name = prefix_for(file.path());
   std::string macro = name;
   std::ranges::transform(macro, macro.begin(), [](unsigned char c) { return static_cast<char>(std::toupper(c)); });
   const ColumnText columns(network.columns, plan.outputs.size(), name, macro);
-  const std::string history =
-      plan.depth == 0
-          ? ""
-          : fmt::format("  float history[{}][{}];  // what delayed links read\n  int clock;\n", plan.depth, plan.width);
+  const std::string history = plan.max_delay == 0
+                                  ? ""
+                                  : fmt::format("  float history[{}][{}];  // what delayed links read\n  int clock;\n",
+                                                plan.max_delay, plan.history_width);
   using namespace fmt::literals;
   file.write(fmt::format(declarations, "name"_a = name, "NAME"_a = macro, "version"_a = c_version,
                          "file"_a = literal(file.path().filename().string()), "inputs"_a = plan.inputs,

@@ -14,14 +14,25 @@ namespace {
 
 using namespace engine;
 
-std::string fold_name(int fold) {
+std::string op_name(int op) {
 #define NAMED(constant) {constant, #constant}
-  static const std::map<int, std::string_view> names{
-      NAMED(FOLD_SUM),      NAMED(FOLD_PRODUCT),  NAMED(FOLD_MIN), NAMED(FOLD_MAX),  NAMED(FOLD_DISTANCE),
-      NAMED(FOLD_PROBOR),   NAMED(FOLD_SIGNALS),  NAMED(POOL_MAX), NAMED(POOL_MEAN), NAMED(POOL_WINNER),
-      NAMED(POOL_CENTROID), NAMED(POOL_BISECTOR), NAMED(POOL_SOM), NAMED(POOL_MOM),  NAMED(POOL_LOM)};
+  static const std::map<int, std::string_view> names{NAMED(CONTRACT_SUM),
+                                                     NAMED(CONTRACT_PRODUCT),
+                                                     NAMED(CONTRACT_MIN),
+                                                     NAMED(CONTRACT_MAX),
+                                                     NAMED(CONTRACT_DISTANCE),
+                                                     NAMED(CONTRACT_PROBOR),
+                                                     NAMED(CONTRACT_UNWEIGHTED),
+                                                     NAMED(POOL_MAX),
+                                                     NAMED(POOL_MEAN),
+                                                     NAMED(POOL_WINNER),
+                                                     NAMED(POOL_CENTROID),
+                                                     NAMED(POOL_BISECTOR),
+                                                     NAMED(POOL_SOM),
+                                                     NAMED(POOL_MOM),
+                                                     NAMED(POOL_LOM)};
 #undef NAMED
-  return fmt::format("{}{}", names.at(gather_of(fold)), combines_by_min(fold) ? " + FOLD_CLIPS" : "");
+  return fmt::format("{}{}", names.at(reduction_of(op)), combines_by_min(op) ? " + COMBINE_MIN" : "");
 }
 
 class StepWriter {
@@ -32,13 +43,13 @@ class StepWriter {
   Steps write() && {
     line("  real* const slots = state->signals;");
     take_inputs();
-    for (const Delay& delay : plan_.delays) recall(delay);
-    pin(plan_.input_pins);
+    for (const Delay& delay : plan_.delays) load_history(delay);
+    add_stuck_outputs(plan_.stuck_inputs);
     auto group = plan_.summary.groups.begin();
-    for (const Relax& net : plan_.relaxations) function_for(*group++, [&] { relax(net); });
+    for (const HopfieldStep& net : plan_.hopfield_steps) function_for(*group++, [&] { hopfield(net); });
     for (const Stage& stage : plan_.stages) function_for(*group++, [&] { complete(stage); });
     give_outputs();
-    if (plan_.depth > 0) remember();
+    if (plan_.max_delay > 0) store_history();
     return {std::move(definitions_), std::move(body_)};
   }
 
@@ -110,27 +121,27 @@ class StepWriter {
          rescaled("unscaled", plan_.output_scaling, count, fmt::format("slots[{}]", slot)));
   }
 
-  void recall(const Delay& delay) {
+  void load_history(const Delay& delay) {
     line("  for (int i = 0; i < {}; ++i) slots[{} + i] = state->history[(state->clock + {}) % {}][{}];  // delay {}",
-         delay.count, delay.first, plan_.depth - delay.steps, plan_.depth,
+         delay.count, delay.first, plan_.max_delay - delay.steps, plan_.max_delay,
          element("recalled", delay.columns, delay.count), delay.steps);
   }
 
-  void remember() {
-    line("  for (int i = 0; i < {}; ++i) state->history[state->clock][i] = slots[{}];", plan_.width,
-         element("remembered", plan_.remembered, plan_.width));
-    line("  state->clock = (state->clock + 1) % {};", plan_.depth);
+  void store_history() {
+    line("  for (int i = 0; i < {}; ++i) state->history[state->clock][i] = slots[{}];", plan_.history_width,
+         element("remembered", plan_.remembered, plan_.history_width));
+    line("  state->clock = (state->clock + 1) % {};", plan_.max_delay);
   }
 
-  void pin(const Pins& pins) {
-    for (int i = 0; i < pins.count; ++i) {
-      if (weights_[pins.position + i] == 0) continue;
-      line("  slots[{}] = {};  // stuck", plan_.tables.at(pins.slots, i),
-           literal(weights_[pins.position + pins.count + i]));
+  void add_stuck_outputs(const StuckNeurons& stuck) {
+    for (int i = 0; i < stuck.count; ++i) {
+      if (weights_[stuck.position + i] == 0) continue;
+      line("  slots[{}] = {};  // stuck", plan_.tables.at(stuck.slots, i),
+           literal(weights_[stuck.position + stuck.count + i]));
     }
   }
 
-  void relax(const Relax& net) {
+  void hopfield(const HopfieldStep& net) {
     std::vector<float> own;
     const auto take = [&](int position, int count) {
       if (position == none) return none;
@@ -138,143 +149,148 @@ class StepWriter {
       return static_cast<int>(own.size()) - count;
     };
     const std::array places{take(net.weight, net.count * net.count), take(net.bias, net.count),
-                            take(net.pins, net.count)};
+                            take(net.stuck, net.count)};
     const std::string weights = table("float", "weights", static_cast<int>(own.size()), [&](int i) { return own[i]; });
-    line("  const Column at = {{slots, {}, {}}};", weights,
+    line("  const Column col = {{slots, {}, {}}};", weights,
          table("float", "orders", net.rounds * net.count, [&](int i) { return words_[net.orders + i]; }));
-    line("  const Relax net = {{{}, {}, {}, 0, {}, {}, {}}};", net.first, net.count, fmt::join(places, ", "),
+    line("  const HopfieldStep net = {{{}, {}, {}, 0, {}, {}, {}}};", net.first, net.count, fmt::join(places, ", "),
          net.rounds, literal(net.low), literal(net.high));
-    line("  settle(at, net);");
+    line("  settle(col, net);");
   }
 
   void complete(const Stage& stage) {
-    for (const Fold& fold : stage.folds) {
-      line("  for (int t = 0; t < {}; ++t) {{", fold.block.targets);
-      is_windowed(fold.block) ? window(fold) : is_pool(fold) ? pool(fold) : links(fold);
-      end(fold);
+    for (const Contraction& contraction : stage.contractions) {
+      line("  for (int t = 0; t < {}; ++t) {{", contraction.links.targets);
+      is_windowed(contraction.links) ? window(contraction)
+      : is_pool(contraction)         ? pool(contraction)
+                                     : links(contraction);
+      end(contraction);
       line("  }}");
     }
-    if (!stage.softmaxes.empty()) line("  const Column at = {{slots, 0, 0}};");
+    if (!stage.softmaxes.empty()) line("  const Column col = {{slots, 0, 0}};");
     for (const Softmax& group : stage.softmaxes) {
-      line("  normalise(at, {});", constant("Softmax", "softmax", "", fields_of(group)));
+      line("  apply_softmax(col, {});", constant("Softmax", "softmax", "", fields_of(group)));
     }
-    pin(stage.pins);
+    add_stuck_outputs(stage.stuck);
   }
 
   /// Blocks that share weights get the same table.
-  const std::string& flat_weights(const Block& block, int count) {
-    std::string& name = stored_[block.weight].name;
-    if (name.empty()) name = table("float", "weights", count, [&](int i) { return weights_[block.weight + i]; });
+  const std::string& flat_weights(const LinkBlock& links, int count) {
+    std::string& name = stored_[links.weight].name;
+    if (name.empty()) name = table("float", "weights", count, [&](int i) { return weights_[links.weight + i]; });
     return name;
   }
 
   /// An expression for the weight from source k to target t.
-  std::string dense_weight(const Block& block) {
-    Stored& stored = stored_[block.weight];
-    const std::array strides{block.target_stride, block.source_stride};
+  std::string dense_weight(const LinkBlock& links) {
+    Stored& stored = stored_[links.weight];
+    const std::array strides{links.target_stride, links.source_stride};
     if (stored.name.empty()) {
       const auto row = [&](int t) {
-        const auto weight = [&](int k) { return weights_[block.weight + t * strides[0] + k * strides[1]]; };
-        return braced(items(block.sources, weight), 2);
+        const auto weight = [&](int k) { return weights_[links.weight + t * strides[0] + k * strides[1]]; };
+        return braced(items(links.sources, weight), 2);
       };
-      const std::string sizes = fmt::format("[{}][{}]", block.targets, block.sources);
-      stored = {constant("float", "weights", sizes, braced(items(block.targets, row))), strides};
+      const std::string sizes = fmt::format("[{}][{}]", links.targets, links.sources);
+      stored = {constant("float", "weights", sizes, braced(items(links.targets, row))), strides};
     }
     return stored.name + (stored.strides == strides ? "[t][k]" : "[k][t]");
   }
 
-  void links(const Fold& fold) {
-    const Block& block = fold.block;
+  void links(const Contraction& contraction) {
+    const LinkBlock& links = contraction.links;
     line("    real u = 0;");
-    if (plan_.tables.link_count(block) == 0) return;
-    if (!is_listed(block)) {
-      return gather(fold, "0", fmt::to_string(block.sources), dense_weight(block), fmt::format("{} + k", block.source));
+    if (plan_.tables.link_count(links) == 0) return;
+    if (!is_sparse(links)) {
+      return gather(contraction, "0", fmt::to_string(links.sources), dense_weight(links),
+                    fmt::format("{} + k", links.source));
     }
-    const auto count = static_cast<int>(plan_.tables.link_count(block));
-    const auto start = [&](int t) { return plan_.tables.first_link(block, t); };
-    const auto source = [&](int j) { return plan_.tables.source_of(block, j); };
-    const auto pick = [&](int j) { return plan_.tables.weight_of(block, j) - block.weight; };
-    const std::string starts = table("int", "starts", block.targets + 1, start);
+    const auto count = static_cast<int>(plan_.tables.link_count(links));
+    const auto start = [&](int t) { return plan_.tables.first_link(links, t); };
+    const auto source = [&](int j) { return plan_.tables.source_of(links, j); };
+    const auto weight_of = [&](int j) { return plan_.tables.weight_of(links, j) - links.weight; };
+    const std::string starts = table("int", "starts", links.targets + 1, start);
     const std::string sources = table("int", "sources", count, source);
-    const std::string index = block.picks == none ? "k" : table("int", "picks", count, pick) + "[k]";
-    gather(fold, starts + "[t]", starts + "[t + 1]", fmt::format("{}[{}]", flat_weights(block, count), index),
+    const std::string index = links.weight_index == none ? "k" : table("int", "weight_index", count, weight_of) + "[k]";
+    gather(contraction, starts + "[t]", starts + "[t + 1]", fmt::format("{}[{}]", flat_weights(links, count), index),
            sources + "[k]");
   }
 
-  void gather(const Fold& fold, const std::string& first, const std::string& end, const std::string& weight,
-              const std::string& source) {
+  void gather(const Contraction& contraction, const std::string& first, const std::string& end,
+              const std::string& weight, const std::string& source) {
     const std::string loop = fmt::format("for (int k = {}; k < {}; ++k)", first, end);
-    if (fold.fold == FOLD_SUM) return line("    {} u += {} * slots[{}];", loop, weight, source);
-    const std::string kind = fold_name(fold.fold);
+    if (contraction.op == CONTRACT_SUM) return line("    {} u += {} * slots[{}];", loop, weight, source);
+    const std::string kind = op_name(contraction.op);
     line("    {} {{", loop);
-    line("      const real term = fold_term({}, {}, slots[{}]);", kind, weight, source);
-    line("      u = k == {} ? term : fold_step({}, u, term);", first, kind);
+    line("      const real term = contract_term({}, {}, slots[{}]);", kind, weight, source);
+    line("      u = k == {} ? term : contract_combine({}, u, term);", first, kind);
     line("    }}");
-    line("    u = fold_end({}, u);", kind);
+    line("    u = contract_finish({}, u);", kind);
   }
 
-  void window(const Fold& fold) {
-    const Sliding s = plan_.tables.sliding(fold.block);
+  void window(const Contraction& contraction) {
+    const ConvGeometry s = plan_.tables.geometry(contraction.links);
     const int count = s.channels * s.height * s.width * s.source_channels;
-    line("    const Column at = {{slots, {}, 0}};", is_pool(fold) ? "0" : flat_weights(fold.block, count));
-    Block block = fold.block;
-    block.weight = block.window = 0;
-    const std::string open = fmt::format("{{{}, {}, 0, -1, END_OPEN, -1, -1, -1, {{0, 0, -1, {{0}}}}}}",
-                                         fields_of(block), fold_name(fold.fold));
-    line("    const Sliding s = {};", constant("Sliding", "window", "", fields_of(s)));
-    line("    const Reach down = reach_down(s, t / s.channels / s.columns);");
-    line("    const Reach across = reach_across(s, t / s.channels % s.columns);");
-    line("    real u = fold_window(at, {}, s, down, across, t, t % s.channels);", constant("Fold", "fold", "", open));
+    line("    const Column col = {{slots, {}, 0}};",
+         is_pool(contraction) ? "0" : flat_weights(contraction.links, count));
+    LinkBlock links = contraction.links;
+    links.weight = links.window = 0;
+    const std::string open = fmt::format("{{{}, {}, 0, -1, EPILOGUE_NONE, -1, -1, -1, {{0, 0, -1, {{0}}}}}}",
+                                         fields_of(links), op_name(contraction.op));
+    line("    const ConvGeometry s = {};", constant("ConvGeometry", "window", "", fields_of(s)));
+    line("    const WindowRange down = window_rows(s, t / s.channels / s.columns);");
+    line("    const WindowRange across = window_columns(s, t / s.channels % s.columns);");
+    line("    real u = contract_window(col, {}, s, down, across, t, t % s.channels);",
+         constant("Contraction", "contraction", "", open));
   }
 
-  void pool(const Fold& fold) {
-    const std::string block = constant("Block", "block", "", fields_of(fold.block));
-    line("    const Column at = {{slots, 0, 0}};");
-    switch (fold.fold) {
-      case POOL_WINNER: return line("    real u = winner_of(at, {}, t == 1);", block);
-      case POOL_CENTROID: return line("    real u = centroid_of(at, {});", block);
-      case POOL_BISECTOR: return line("    real u = bisector_of(at, {});", block);
-      default: return line("    real u = peak_of(at, {}, {});", block, fold_name(fold.fold));
+  void pool(const Contraction& contraction) {
+    const std::string links = constant("LinkBlock", "links", "", fields_of(contraction.links));
+    line("    const Column col = {{slots, 0, 0}};");
+    switch (contraction.op) {
+      case POOL_WINNER: return line("    real u = winner_of(col, {}, t == 1);", links);
+      case POOL_CENTROID: return line("    real u = centroid_of(col, {});", links);
+      case POOL_BISECTOR: return line("    real u = bisector_of(col, {});", links);
+      default: return line("    real u = peak_of(col, {}, {});", links, op_name(contraction.op));
     }
   }
 
-  void end(const Fold& fold) {
-    const Block& block = fold.block;
-    if (fold.adds != 0) line("    u += slots[{} + t];", block.target);
-    if (fold.bias != none) {
-      const int count = plan_.tables.sliding(block).channels;
-      line("    u += {}[{}];", table("float", "biases", count, [&](int i) { return weights_[fold.bias + i]; }),
-           count == block.targets ? "t" : fmt::format("t % {}", count));
+  void end(const Contraction& contraction) {
+    const LinkBlock& links = contraction.links;
+    if (contraction.accumulate != 0) line("    u += slots[{} + t];", links.target);
+    if (contraction.bias != none) {
+      const int count = plan_.tables.geometry(links).channels;
+      line("    u += {}[{}];", table("float", "biases", count, [&](int i) { return weights_[contraction.bias + i]; }),
+           count == links.targets ? "t" : fmt::format("t % {}", count));
     }
-    const std::string output = fold.ending != END_ACTIVATE ? "u"
-                               : fold.functions == none    ? activated(fold.function)
-                                                           : each_activated(fold);
-    line("    slots[{} + t] = {};", block.target, output);
+    const std::string output = contraction.epilogue != EPILOGUE_ACTIVATE ? "u"
+                               : contraction.functions == none           ? activated(contraction.function)
+                                                                         : each_activated(contraction);
+    line("    slots[{} + t] = {};", links.target, output);
   }
 
-  [[nodiscard]] std::string parameters_of(const Function& function) const {
+  [[nodiscard]] std::string parameters_of(const ActivationFn& function) const {
     const auto count = static_cast<int>(kinds_[function.kind].parameters.size());
     return braced(items(count, [&](int i) { return function.p[i]; }));
   }
 
-  std::string activated(const Function& function) {
+  std::string activated(const ActivationFn& function) {
     if (function.limit >= 0) line("    u = clamped(u, -{0}, {0});", literal(std::abs(function.limit)));
     if (function.kind == linear_kind && function.p[0] == 1) return "u";
     const std::string& kind = kinds_[function.kind].kind;
     return fmt::format("{}_at(u, {}).y", kind, constant("real", kind, "[]", parameters_of(function)));
   }
 
-  std::string each_activated(const Fold& fold) {
+  std::string each_activated(const Contraction& contraction) {
     const auto curve = [&](int t) {
-      std::array<int, FUNCTION_WORDS> words{};
-      std::copy_n(&words_[fold.functions + t * FUNCTION_WORDS], FUNCTION_WORDS, words.begin());
-      const auto function = std::bit_cast<Function>(words);
+      std::array<int, ACTIVATION_FN_WORDS> words{};
+      std::copy_n(&words_[contraction.functions + t * ACTIVATION_FN_WORDS], ACTIVATION_FN_WORDS, words.begin());
+      const auto function = std::bit_cast<ActivationFn>(words);
       return fmt::format("{{{}_at, {}, {}}}", kinds_[function.kind].kind,
                          function.limit < 0 ? "INFINITY" : literal(function.limit), parameters_of(function));
     };
-    const char* const type = "struct { Response (*at)(real u, const real* p); real limit; real p[4]; }";
+    const char* const type = "struct { Dual (*at)(real u, const real* p); real limit; real p[4]; }";
     return fmt::format("{0}[t].at(clamped(u, -{0}[t].limit, {0}[t].limit), {0}[t].p).y",
-                       table(type, "activations", fold.block.targets, curve));
+                       table(type, "activations", contraction.links.targets, curve));
   }
 
   struct Stored {

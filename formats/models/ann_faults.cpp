@@ -43,11 +43,11 @@ std::vector<FaultLine> added_with_delay(const Network& network, std::vector<Faul
     if (entry.delay == 0) continue;
     for (const auto& pair : entry.pairs.value()) delayed.emplace(entry.from, entry.to, pair);
   }
-  const engine::Outline outline(network);
+  const engine::ResolvedNetwork resolved(network);
   std::erase_if(faults, [&](const FaultLine& one) {
     if (one.fault.kind != Fault::Kind::add) return true;
-    const auto [from, i] = outline.numbered(one.fault.source);
-    const auto [to, j] = outline.numbered(one.fault.neuron);
+    const auto [from, i] = resolved.numbered(one.fault.source);
+    const auto [to, j] = resolved.numbered(one.fault.neuron);
     return !delayed.contains(
         {network.neurons[from].name, network.neurons[to].name, {std::uint32_t(i), std::uint32_t(j)}});
   });

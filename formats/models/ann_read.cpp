@@ -91,8 +91,8 @@ class Reader {
     if (!missing.empty()) file_.fail(fmt::format("does not give its {}", fmt::join(missing, " or its ")));
     on_line(file_, *structure, [&] {
       network_ = network_of(type_, sizes_in(structure->required_value()));
-      const engine::Outline outline(network_);  // checks the limits
-      for (const auto& entry : outline.entries) entries_.emplace(std::pair(entry.from, entry.to), entries_.size());
+      const engine::ResolvedNetwork resolved(network_);  // checks the limits
+      for (const auto& entry : resolved.entries) entries_.emplace(std::pair(entry.from, entry.to), entries_.size());
     });
     firsts_ = first_numbers(network_);
     if (type_ == AnnType::kohonen) firsts_.pop_back();  // the winner is no part of the language

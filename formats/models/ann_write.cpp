@@ -42,7 +42,7 @@ Network frame_of(const Network& network) {
 
 class AnnWriter {
  public:
-  explicit AnnWriter(const Network& network) : network_(network), outline_(network), firsts_(first_numbers(network)) {}
+  explicit AnnWriter(const Network& network) : network_(network), resolved_(network), firsts_(first_numbers(network)) {}
 
   std::string text(const Model& model, const std::filesystem::path& path) && {
     if (!network_.input_scaling.empty() || !network_.output_scaling.empty()) {
@@ -132,7 +132,7 @@ class AnnWriter {
       if (entry.window || entry.pool != Pool::none || entry.shares || entry.frozen) {
         fail(".ann has no windows, pools, shared or frozen weights, as into {}; .json has", quote(entry.to));
       }
-      if (entry.delay != (outlined(entry).to > outlined(entry).from ? 0 : 1)) {
+      if (entry.delay != (resolved_entry(entry).to > resolved_entry(entry).from ? 0 : 1)) {
         fail("in .ann a link to a later layer has no delay and any other delay 1, but {} to {} has {}; use .json",
              quote(entry.from), quote(entry.to), entry.delay);
       }
@@ -210,14 +210,14 @@ class AnnWriter {
     line("{} = {}", keyword, name);
   }
 
-  [[nodiscard]] const engine::Outline::Entry& outlined(const Links& entry) const {
-    return outline_.entries[&entry - network_.links.data()];
+  [[nodiscard]] const engine::ResolvedNetwork::Entry& resolved_entry(const Links& entry) const {
+    return resolved_.entries[&entry - network_.links.data()];
   }
 
   [[nodiscard]] std::vector<WeightedLink> links_of(const Links& entry) const {
-    const std::size_t sources = network_.neurons[outlined(entry).from].size;
-    const std::size_t first_source = firsts_[outlined(entry).from];
-    const std::size_t first_target = firsts_[outlined(entry).to];
+    const std::size_t sources = network_.neurons[resolved_entry(entry).from].size;
+    const std::size_t first_source = firsts_[resolved_entry(entry).from];
+    const std::size_t first_target = firsts_[resolved_entry(entry).to];
     std::vector<WeightedLink> links(entry.weights.size());
     for (std::size_t i = 0; i < links.size(); ++i) {
       links[i] = {first_target + (entry.pairs ? (*entry.pairs)[i][1] : i / sources),
@@ -227,7 +227,7 @@ class AnnWriter {
   }
 
   const Network& network_;
-  engine::Outline outline_;
+  engine::ResolvedNetwork resolved_;
   std::vector<std::size_t> firsts_;
   std::string text_;
 };

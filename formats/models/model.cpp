@@ -16,7 +16,7 @@ namespace {
 using formats::extension_of;
 using formats::OutputFile;
 
-Model read_file(const std::string& name, const ModelOptions& options, const formats::ChooseShare& choose) {
+Model read_file(const std::string& name, const ModelOptions& options, const formats::ChooseShard& choose) {
   using namespace formats;
   const std::map<std::string, std::function<Model(InputFile&)>> readers{
       {".json",
@@ -120,10 +120,10 @@ void write_draft(OutputFile& file, const Model& model) {
 }  // namespace
 
 Model read_model(const std::string& model, const ModelOptions& options) {
-  return formats::read_share(model, options, formats::all_instances);
+  return formats::read_shard(model, options, formats::all_instances);
 }
 
-Model formats::read_share(const std::string& model, const ModelOptions& options, const ChooseShare& choose) {
+Model formats::read_shard(const std::string& model, const ModelOptions& options, const ChooseShard& choose) {
   if ((options.resolution > 0 || options.matlab) && extension_of(model) != ".fis") {
     throw UsageError(fmt::format("{}: only a .fis file takes --resolution or --matlab", model));
   }

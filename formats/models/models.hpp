@@ -19,7 +19,7 @@ void check_writable(const std::filesystem::path& file, const Model& model);
 [[nodiscard]] std::string short_form_names();
 [[nodiscard]] Network read_layers(InputFile& file, const LayerOptions& options);
 
-[[nodiscard]] Model read_safetensors(InputFile& file, const ChooseShare& choose);
+[[nodiscard]] Model read_safetensors(InputFile& file, const ChooseShard& choose);
 /// The model must have its `parameters`.
 void write_safetensors(OutputFile& file, const Model& model);
 

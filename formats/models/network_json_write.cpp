@@ -85,7 +85,7 @@ std::string columns(const Columns& columns) {
 
 class NetworkWriter {
  public:
-  NetworkWriter(const Network& network, Tensors* tensors) : network_(network), outline_(network), tensors_(tensors) {}
+  NetworkWriter(const Network& network, Tensors* tensors) : network_(network), resolved_(network), tensors_(tensors) {}
 
   std::string write() {
     Object root;
@@ -175,7 +175,7 @@ class NetworkWriter {
     object.flag("transposed", entry.transposed).flag("frozen", entry.frozen);
     if (entry.weights.empty() || tensors_ != nullptr) return object.in_line();
     if (entry.pairs) return object.add("weights", list(entry.weights, number)).in_line();
-    const Neurons& from = network_.neurons[outline_.entries[&entry - network_.links.data()].from];
+    const Neurons& from = network_.neurons[resolved_.entries[&entry - network_.links.data()].from];
     const std::size_t width =
         entry.window ? from.channels() * entry.window->size[0] * entry.window->size[1] : from.size;
     const auto row = [&](std::size_t i) { return list(std::span(entry.weights).subspan(i * width, width), number); };
@@ -200,7 +200,7 @@ class NetworkWriter {
   }
 
   const Network& network_;
-  engine::Outline outline_;
+  engine::ResolvedNetwork resolved_;
   Tensors* tensors_;
 };
 

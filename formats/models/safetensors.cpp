@@ -57,7 +57,7 @@ bool is_cut(std::string_view tensor) {
          (tensor.starts_with(trainer_prefix) && !tensor.substr(trainer_prefix.size()).starts_with(uncut_prefix));
 }
 
-Tensors read_tensors(ChecksumReader& reader, Json header, std::size_t instances, Share share) {
+Tensors read_tensors(ChecksumReader& reader, Json header, std::size_t instances, Shard shard) {
   const InputFile& file = reader.file;
   std::vector<Entry> entries;
   for (const auto& [name, value] : header.members()) {
@@ -71,7 +71,7 @@ Tensors read_tensors(ChecksumReader& reader, Json header, std::size_t instances,
     const std::size_t count = (entry.end - entry.begin) / 4;
     const std::size_t row = count / instances;
     const auto [first, kept] =
-        is_cut(entry.name) && count % instances == 0 ? Share{share.first * row, share.count * row} : Share{0, count};
+        is_cut(entry.name) && count % instances == 0 ? Shard{shard.first * row, shard.count * row} : Shard{0, count};
     Tensor& tensor = tensors[entry.name] = {entry.shape};
     const std::uint32_t crc_before = reader.crc;
     const bool reached = reader.skip(first * 4);
@@ -170,7 +170,7 @@ class Writer {
 
 }  // namespace
 
-Model read_safetensors(InputFile& file, const ChooseShare& choose) {
+Model read_safetensors(InputFile& file, const ChooseShard& choose) {
   ChecksumReader reader{file};
   const JsonDocument header(read_header(reader), file.name() + " (header)");
   const std::optional<Json> metadata = header.root().find("__metadata__");
@@ -226,10 +226,10 @@ std::vector<std::span<const float>> cut_arrays(const Model& model) {
 }
 
 void write_safetensors(OutputFile& file, const Model& model) {
-  write_shares(file, model, model.instances, [](std::span<const float> all, const WritePiece& write) { write(all); });
+  write_shards(file, model, model.instances, [](std::span<const float> all, const WritePiece& write) { write(all); });
 }
 
-void write_shares(OutputFile& file, const Model& model, std::size_t held, const GatherShares& gather) {
+void write_shards(OutputFile& file, const Model& model, std::size_t held, const GatherShares& gather) {
   Writer writer;
   Tensors lists;
   writer.describe("fascicle", std::string(version));

@@ -15,20 +15,20 @@
 namespace fascicle::formats {
 
 /// Neighbouring instances.
-struct Share {
+struct Shard {
   std::size_t first = 0;
   std::size_t count = 0;
 };
 
-using ChooseShare = std::function<Share(std::size_t instances, std::size_t best)>;
-inline Share all_instances(std::size_t instances, std::size_t /*best*/) { return {0, instances}; }
-inline Share best_instance(std::size_t /*instances*/, std::size_t best) { return {best, 1}; }
+using ChooseShard = std::function<Shard(std::size_t instances, std::size_t best)>;
+inline Shard all_instances(std::size_t instances, std::size_t /*best*/) { return {0, instances}; }
+inline Shard best_instance(std::size_t /*instances*/, std::size_t best) { return {best, 1}; }
 
 /// A trainer's array with such a name has no row for each instance, and is never cut.
 inline constexpr std::string_view uncut_prefix = "report.";
 
 /// As read_model. Only a `.safetensors` file has rows, so `choose` is called for no other.
-[[nodiscard]] Model read_share(const std::string& model, const ModelOptions& options, const ChooseShare& choose);
+[[nodiscard]] Model read_shard(const std::string& model, const ModelOptions& options, const ChooseShard& choose);
 
 /// What write_model says of a format that holds one instance.
 [[nodiscard]] std::string holds_only_best(const std::string& file, std::size_t instances);
@@ -41,6 +41,6 @@ using WritePiece = std::function<void(std::span<const float>)>;
 using GatherShares = std::function<void(std::span<const float> share, const WritePiece& write)>;
 
 /// Writes as `.safetensors` a model that has `held` rows. It calls `gather` for each of the cut arrays in turn.
-void write_shares(OutputFile& file, const Model& model, std::size_t held, const GatherShares& gather);
+void write_shards(OutputFile& file, const Model& model, std::size_t held, const GatherShares& gather);
 
 }  // namespace fascicle::formats

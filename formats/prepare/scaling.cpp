@@ -163,7 +163,7 @@ void fit_scaling(Network& network, const Data& data, Scaling scaling) {
   }
   network.input_scaling.clear();
   network.output_scaling.clear();
-  std::ignore = engine::Outline(network);  // checks the network
+  std::ignore = engine::ResolvedNetwork(network);  // checks the network
   network.input_scaling = fit_inputs(network, data, scaling);
   network.output_scaling = fit_outputs(network, data, no_targets);
 }

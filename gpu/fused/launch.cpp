@@ -15,19 +15,19 @@ using namespace engine;
 class Tiler {
  public:
   Tiler(const Pass& pass, const Tuning& tuning, std::vector<int>& words)
-      : across_(outer_tiles(pass, tuning).across), words_(words) {
+      : across_(weight_grad_tiles(pass, tuning).across), words_(words) {
     std::map<std::pair<int, int>, std::vector<Source>> dense;
-    for (const Block& block : pass.outer) {
-      for (int k = 0; is_dense(block) && k < block.sources; ++k) {
-        dense[{block.target, block.targets}].push_back(
-            {block.source + k, block.weight + k * block.source_stride, block.target_stride});
+    for (const LinkBlock& links : pass.weight_grads) {
+      for (int k = 0; is_dense(links) && k < links.sources; ++k) {
+        dense[{links.target, links.targets}].push_back(
+            {links.source + k, links.weight + k * links.source_stride, links.target_stride});
       }
-      for (int t = 0; is_listed(block) && t < block.targets; ++t) {
+      for (int t = 0; is_sparse(links) && t < links.targets; ++t) {
         std::vector<Source> own;
-        for (int j = pass.tables.first_link(block, t); j < pass.tables.first_link(block, t + 1); ++j) {
-          own.push_back({pass.tables.source_of(block, j), pass.tables.weight_of(block, j), 0});
+        for (int j = pass.tables.first_link(links, t); j < pass.tables.first_link(links, t + 1); ++j) {
+          own.push_back({pass.tables.source_of(links, j), pass.tables.weight_of(links, j), 0});
         }
-        add(block.target + t, 1, own);
+        add(links.target + t, 1, own);
       }
     }
     for (const auto& [targets, sources] : dense) add(targets.first, targets.second, sources);
@@ -64,20 +64,21 @@ class Tiler {
 
 }  // namespace
 
-Task fused_task(Backend& backend, const Sweep& sweep, const Place& place) {
-  const Pass& pass = *sweep.pass;
-  const Placement& placement = sweep.placement;
+Task fused_task(Backend& backend, const PassOp& pass_op, const LaunchInfo& launch_info) {
+  const Pass& pass = *pass_op.pass;
+  const Placement& placement = pass_op.placement;
   std::vector<int> words = pass.tables.words();
   if (placement.lanes == Lanes::samples) const Tiler tiler(pass, backend.tuning(), words);
-  const Grid grid{{placement.tiles(sweep.job.weights) * sweep.job.slices * placement.crew, 1, 1},
-                  placement.columns * placement.team};
-  const Kernel kernel =
-      backend.fused(generate(sweep, backend.tuning()), local_memory(pass, sweep.job, placement).floats * sizeof(float));
-  return {[=, &backend, job = sweep.job, operands = sweep.operands,
+  const Grid grid{
+      {placement.units_per_slice(pass_op.args.weights) * pass_op.args.slices * placement.cluster_size, 1, 1},
+      placement.columns * placement.threads_per_column};
+  const Kernel kernel = backend.fused(generate(pass_op, backend.tuning()),
+                                      shared_memory(pass, pass_op.args, placement).floats * sizeof(float));
+  return {[=, &backend, args = pass_op.args, operands = pass_op.operands,
            tables = upload_table(backend, words)](const Call& call) {
-            backend.launch(kernel, grid, job_for(job, call), place, Arrays(operands, call, tables.get()));
+            backend.launch(kernel, grid, args_for_call(args, call), launch_info, Arrays(operands, call, tables.get()));
           },
-          place.signals};
+          launch_info.slots};
 }
 
 }  // namespace fascicle::gpu

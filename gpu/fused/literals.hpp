@@ -27,67 +27,69 @@ inline std::string literal(const engine::Index& s) {
   return braced(first, table);
 }
 
-inline std::string literal(const engine::Block& s) {
-  const auto& [target, targets, sources, weight, source, target_stride, source_stride, rows, links, picks, owners,
-               window] = s;
-  return braced(target, targets, sources, weight, source, target_stride, source_stride, rows, links, picks, owners,
-                window);
+inline std::string literal(const engine::LinkBlock& s) {
+  const auto& [target, targets, sources, weight, source, target_stride, source_stride, row_offsets, source_index,
+               weight_index, target_index, window] = s;
+  return braced(target, targets, sources, weight, source, target_stride, source_stride, row_offsets, source_index,
+                weight_index, target_index, window);
 }
 
-inline std::string literal(const engine::Function& s) {
+inline std::string literal(const engine::ActivationFn& s) {
   const auto& [kind, run, limit, p] = s;
   return braced(kind, run, limit, p);
 }
 
 /// With the names of variables in place of its block and its function.
-inline std::string literal(const engine::Fold& s, const std::string& block_name, const std::string& function_name) {
-  const auto& [block, fold, adds, bias, ending, slopes, choices, functions, function] = s;
-  return braced(block_name, fold, adds, bias, ending, slopes, choices, functions, function_name);
+inline std::string literal(const engine::Contraction& s, const std::string& links_name,
+                           const std::string& function_name) {
+  const auto& [links, op, accumulate, bias, epilogue, derivatives, argmax, functions, function] = s;
+  return braced(links_name, op, accumulate, bias, epilogue, derivatives, argmax, functions, function_name);
 }
 
 inline std::string literal(const engine::Softmax& s) {
-  const auto& [first, count, slopes, errors] = s;
-  return braced(first, count, slopes, errors);
+  const auto& [first, count, derivatives, deltas] = s;
+  return braced(first, count, derivatives, deltas);
 }
 
-inline std::string literal(const engine::Share& s) {
-  const auto& [block, fold, errors, by_signal, by_weight] = s;
-  return braced(block, fold, errors, by_signal, by_weight);
+inline std::string literal(const engine::NonSumBackward& s) {
+  const auto& [links, op, deltas, by_source, by_weight] = s;
+  return braced(links, op, deltas, by_source, by_weight);
 }
 
-inline std::string literal(const engine::Compare& s) {
-  const auto& [count, slots, columns, given, scaling, loss, gain, tally, tallies, carries, to_errors, to_slopes, adds] =
-      s;
-  return braced(count, slots, columns, given, scaling, loss, gain, tally, tallies, carries, to_errors, to_slopes, adds);
+inline std::string literal(const engine::LossStep& s) {
+  const auto& [count, slots, columns, given, scaling, loss, gain, metric, loss_sums, compensations, to_deltas,
+               to_derivatives, accumulate] = s;
+  return braced(count, slots, columns, given, scaling, loss, gain, metric, loss_sums, compensations, to_deltas,
+                to_derivatives, accumulate);
 }
 
 inline std::string literal(const engine::Move& s) {
-  const auto& [kind, count, slots, others, scaling, patches, value, ring, depth, width, delay, exponent,
+  const auto& [kind, count, slots, others, scaling, patches, value, ring, ring_length, width, delay, exponent,
                first_counter] = s;
-  return braced(kind, count, slots, others, scaling, patches, value, ring, depth, width, delay, exponent,
+  return braced(kind, count, slots, others, scaling, patches, value, ring, ring_length, width, delay, exponent,
                 first_counter);
 }
 
-inline std::string literal(const engine::Relax& s) {
-  const auto& [first, count, weight, bias, pins, orders, rounds, low, high] = s;
-  return braced(first, count, weight, bias, pins, orders, rounds, low, high);
+inline std::string literal(const engine::HopfieldStep& s) {
+  const auto& [first, count, weight, bias, stuck, orders, rounds, low, high] = s;
+  return braced(first, count, weight, bias, stuck, orders, rounds, low, high);
 }
 
 inline std::string literal(const engine::Layout& s) {
-  const auto& [instances, length, interleave, shared] = s;
-  return braced(instances, length, interleave, shared);
+  const auto& [instances, length, interleave, broadcast] = s;
+  return braced(instances, length, interleave, broadcast);
 }
 
-inline std::string literal(const engine::Map& s) {
-  const auto& [rule, layout, scalars, stride, sums, masked, seed_low, seed_high, first_instance, group, leads, span,
-               interleave] = s;
-  return braced(rule, layout, scalars, stride, sums, masked, seed_low, seed_high, first_instance, group, leads, span,
-                interleave);
+inline std::string literal(const engine::RuleArgs& s) {
+  const auto& [rule, layout, scalars, stride, sums, masked, seed_low, seed_high, first_instance, swarm_size,
+               reads_leader, span, interleave] = s;
+  return braced(rule, layout, scalars, stride, sums, masked, seed_low, seed_high, first_instance, swarm_size,
+                reads_leader, span, interleave);
 }
 
-inline std::string literal(const Spread& s) {
-  const auto& [split, width, held, learns] = s;
-  return braced(split, width, held, learns);
+inline std::string literal(const GemvConfig& s) {
+  const auto& [split_k, width, register_offset, sgd_slot] = s;
+  return braced(split_k, width, register_offset, sgd_slot);
 }
 
 template <typename... Fields>

@@ -1,4 +1,5 @@
-// A crew of work-groups shares a unit. Each has all the signals, but computes only its `share` of a large fold's.
+// A crew of work-groups shares a unit. Each has all the signals, but computes only its `targets_per_block` of a large
+// fold's.
 
 #ifndef FASCICLE_KERNELS_CLUSTER_H
 #define FASCICLE_KERNELS_CLUSTER_H
@@ -8,23 +9,24 @@
 #include "gpu/kernels/thread_context.h"
 #include "gpu/kernels/weight_grad.h"
 
-#if CREW > 1
+#if CLUSTER_SIZE > 1
 
-#define FETCH_IN_BATCHES(Value, width)                                                                              \
-  for (int first = 0; first < count / (width); first += OUTER_BATCH * team.members) {                               \
-    Value values[OUTER_BATCH];                                                                                      \
-    EACH_IN_BATCH(i, j, count / (width)) {                                                                          \
-      if (j * (width) / share != CREW_MEMBER) values[i] = ((const Value*)at_member(slots, j * (width) / share))[j]; \
-    }                                                                                                               \
-    EACH_IN_BATCH(i, j, count / (width)) {                                                                          \
-      if (j * (width) / share != CREW_MEMBER) ((Value*)slots)[j] = values[i];                                       \
-    }                                                                                                               \
+#define FETCH_IN_BATCHES(Value, width)                                                          \
+  for (int first = 0; first < count / (width); first += LOADS_IN_FLIGHT * team.size) {          \
+    Value values[LOADS_IN_FLIGHT];                                                              \
+    EACH_IN_BATCH(i, j, count / (width)) {                                                      \
+      if (j * (width) / targets_per_block != CLUSTER_RANK)                                      \
+        values[i] = ((const Value*)map_shared_rank(slots, j * (width) / targets_per_block))[j]; \
+    }                                                                                           \
+    EACH_IN_BATCH(i, j, count / (width)) {                                                      \
+      if (j * (width) / targets_per_block != CLUSTER_RANK) ((Value*)slots)[j] = values[i];      \
+    }                                                                                           \
   }
 
-DEVICE void fetch_from_crew(const Worker* w, int slot, int count, int share) {
-  float* const slots = w->at.slots + slot;
-  const Team team = w->team;
-  if ((slot | count | share) % 4 == 0) {
+DEVICE void fetch_from_cluster(const ThreadContext* ctx, int slot, int count, int targets_per_block) {
+  float* const slots = ctx->col.slots + slot;
+  const Team team = ctx->team;
+  if ((slot | count | targets_per_block) % 4 == 0) {
     FETCH_IN_BATCHES(float4, 4)
   } else {
     FETCH_IN_BATCHES(float, 1)
@@ -32,11 +34,12 @@ DEVICE void fetch_from_crew(const Worker* w, int slot, int count, int share) {
 }
 
 // The next step's barrier must be the crew's too, lest a member change what another still fetches.
-DEVICE void run_dense_crew(const Worker* w, Fold fold, Spread spread, int share, bool with_slopes, float scale) {
-  run_dense_neurons(w, fold, spread, 0, CREW_MEMBER * share, share, false, scale);
-  LOCAL_CREW_BARRIER();
-  fetch_from_crew(w, fold.block.target, fold.block.targets, share);
-  if (with_slopes) fetch_from_crew(w, fold.slopes, fold.block.targets, share);
+DEVICE void run_gemv_cluster(const ThreadContext* ctx, Contraction contraction, GemvConfig config,
+                             int targets_per_block, bool with_derivatives, float scale) {
+  run_gemv(ctx, contraction, config, 0, CLUSTER_RANK * targets_per_block, targets_per_block, false, scale);
+  SYNC_CLUSTER_SHARED();
+  fetch_from_cluster(ctx, contraction.links.target, contraction.links.targets, targets_per_block);
+  if (with_derivatives) fetch_from_cluster(ctx, contraction.derivatives, contraction.links.targets, targets_per_block);
 }
 
 #endif

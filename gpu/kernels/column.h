@@ -5,13 +5,13 @@
 
 #include "gpu/kernels/dialect.h"
 
-#ifndef SIGNALS
-#define SIGNALS GLOBAL
-#define WEIGHTS GLOBAL
-#define TABLES GLOBAL const
-#define DEPTH 1       // columns that a thread takes at once
-#define DEPTH_STEP 0  // floats between them
-#define MOST_TARGETS 4
+#ifndef SLOT_SPACE
+#define SLOT_SPACE GLOBAL
+#define WEIGHT_SPACE GLOBAL
+#define TABLE_SPACE GLOBAL const
+#define SAMPLES_PER_LANE 1  // columns that a thread takes at once
+#define SAMPLE_STRIDE 0     // floats between them
+#define MAX_TARGETS 4
 #define UNROLLED 0
 typedef size_t Offset;
 #else
@@ -27,43 +27,43 @@ typedef int Offset;
 #endif
 
 // Signals in registers that the gradient's tiles need go to local memory too, at once, which frees their registers.
-#define MIRRORS (SIGNALS_IN_THREAD && TILES > 0)
+#define MIRRORS (SLOTS_IN_REGISTERS && TILES > 0)
 
 typedef struct {
-  SIGNALS float* slots;
-  WEIGHTS float* weights;
-  TABLES int* tables;
+  SLOT_SPACE float* slots;
+  WEIGHT_SPACE float* weights;
+  TABLE_SPACE int* tables;
   int pitch;        // between slots
   int weight_step;  // between positions
 #if MIRRORS
-  LOCAL float* mirror;
+  SHARED float* mirror;
 #endif
 } Column;
 
-DEVICE float slot_at(Column at, int slot) { return at.slots[(Offset)slot * at.pitch]; }
-DEVICE void set_slot(Column at, int slot, float value) {
-  at.slots[(Offset)slot * at.pitch] = value;
+DEVICE float slot_at(Column col, int slot) { return col.slots[(Offset)slot * col.pitch]; }
+DEVICE void set_slot(Column col, int slot, float value) {
+  col.slots[(Offset)slot * col.pitch] = value;
 #if MIRRORS
-  if (slot < OUTER_SLOTS) at.mirror[slot * PITCH] = value;
+  if (slot < WEIGHT_GRAD_SLOTS) col.mirror[slot * PITCH] = value;
 #endif
 }
-DEVICE float weight_at(Column at, int position) { return at.weights[(Offset)position * at.weight_step]; }
-DEVICE int entry_at(Column at, int i) { return at.tables[i]; }
-DEVICE float float_at(Column at, int i) { return bits_as_float(at.tables[i]); }
+DEVICE float weight_at(Column col, int position) { return col.weights[(Offset)position * col.weight_step]; }
+DEVICE int table_int(Column col, int i) { return col.tables[i]; }
+DEVICE float table_float(Column col, int i) { return bits_as_float(col.tables[i]); }
 
-DEVICE Column deeper(Column at, int r) {
-  at.slots += r * DEPTH_STEP;
-  return at;
+DEVICE Column sample_column(Column col, int r) {
+  col.slots += r * SAMPLE_STRIDE;
+  return col;
 }
 
-DEVICE void unpack(float4 four, float* values) {
+DEVICE void from_float4(float4 four, float* values) {
   values[0] = four.x;
   values[1] = four.y;
   values[2] = four.z;
   values[3] = four.w;
 }
 
-DEVICE float4 packed(const float* values) {
+DEVICE float4 to_float4(const float* values) {
   const float4 four = {values[0], values[1], values[2], values[3]};
   return four;
 }

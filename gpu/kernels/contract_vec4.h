@@ -6,93 +6,98 @@
 #include "gpu/kernels/contract.h"
 #include "gpu/kernels/thread_context.h"
 
-DEVICE Column quad_column(Job job, Place place, int unit, int quad, GLOBAL float* scratch, GLOBAL const int* tables,
-                          GLOBAL float* weights) {
-  const Column at = {scratch + place.signals + (size_t)unit * place.slots * place.columns + quad * 4,
-                     weights + element_at(job.weights, place.first_unit + unit, 0), tables, place.columns,
-                     job.weights.interleave};
-  return at;
+DEVICE Column vec4_column(PassArgs args, LaunchInfo launch_info, int unit, int vec4, GLOBAL float* scratch,
+                          GLOBAL const int* tables, GLOBAL float* weights) {
+  const Column col = {
+      scratch + launch_info.slots + (size_t)unit * launch_info.slot_count * launch_info.columns + vec4 * 4,
+      weights + element_at(args.weights, launch_info.first_unit + unit, 0), tables, launch_info.columns,
+      args.weights.interleave};
+  return col;
 }
 
-DEVICE GLOBAL float4* quad_at(Column at, int slot) { return (GLOBAL float4*)(at.slots + (size_t)slot * at.pitch); }
+DEVICE GLOBAL float4* vec4_at(Column col, int slot) { return (GLOBAL float4*)(col.slots + (size_t)slot * col.pitch); }
 
 // The values go round through the first place, which keeps them in registers with one copy of the activations.
-DEVICE void respond_in_turn(Function function, float* values, float* slopes) {
+DEVICE void activate_looped(ActivationFn function, float* values, float* derivatives) {
   _Pragma("unroll 1") for (int c = 0; c < 4; ++c) {
-    const Response result = respond(function, values[0]);
-    TIMES(i, 3) {
+    const Dual result = apply_activation(function, values[0]);
+    FOR_UNROLLED(i, 3) {
       values[i] = values[i + 1];
-      slopes[i] = slopes[i + 1];
+      derivatives[i] = derivatives[i + 1];
     }
     values[3] = result.y;
-    slopes[3] = result.slope;
+    derivatives[3] = result.derivative;
   }
 }
 
-#define FASCICLE_AS_QUAD_CASE(name, parameters)                 \
-  case name##_kind:                                             \
-    TIMES(c, 4) {                                               \
-      const Response result = name##_at(values[c], function.p); \
-      values[c] = result.y;                                     \
-      slopes[c] = result.slope;                                 \
-    }                                                           \
+#define FASCICLE_AS_VEC4_CASE(name, parameters)             \
+  case name##_kind:                                         \
+    FOR_UNROLLED(c, 4) {                                    \
+      const Dual result = name##_at(values[c], function.p); \
+      values[c] = result.y;                                 \
+      derivatives[c] = result.derivative;                   \
+    }                                                       \
     break;
 
 // Three times as fast, and four times the code.
-DEVICE void respond_at_once(Function function, float* values, float* slopes) {
+DEVICE void activate_unrolled(ActivationFn function, float* values, float* derivatives) {
   switch (function.kind) {
-    FASCICLE_ACTIVATIONS(FASCICLE_AS_QUAD_CASE)
+    FASCICLE_ACTIVATIONS(FASCICLE_AS_VEC4_CASE)
     default: break;
   }
 }
 
-// As end_target.
-DEVICE void end_quad(Column at, Fold fold, int t, float* sums, bool at_once) {
-  float held[4] = {0, 0, 0, 0};
-  float slopes[4] = {1, 1, 1, 1};
-  if (fold.adds) unpack(*quad_at(at, fold.block.target + t), held);
-  if (fold.ending == END_TIMES_SLOPE) unpack(*quad_at(at, fold.slopes + t), slopes);
-  TIMES(c, 4) sums[c] = (sums[c] + held[c]) * slopes[c];
-  if (fold.ending == END_ACTIVATE) {
-    const Function function = function_at(at, fold, t);
+// As apply_epilogue.
+DEVICE void apply_epilogue_vec4(Column col, Contraction contraction, int t, float* sums, bool at_once) {
+  float before[4] = {0, 0, 0, 0};
+  float derivatives[4] = {1, 1, 1, 1};
+  if (contraction.accumulate) from_float4(*vec4_at(col, contraction.links.target + t), before);
+  if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE)
+    from_float4(*vec4_at(col, contraction.derivatives + t), derivatives);
+  FOR_UNROLLED(c, 4) sums[c] = (sums[c] + before[c]) * derivatives[c];
+  if (contraction.epilogue == EPILOGUE_ACTIVATE) {
+    const ActivationFn function = function_at(col, contraction, t);
     if (at_once && function.limit < 0) {
-      respond_at_once(function, sums, slopes);
+      activate_unrolled(function, sums, derivatives);
     } else if (function.kind != linear_kind || function.p[0] != 1 || function.limit >= 0) {
-      respond_in_turn(function, sums, slopes);
+      activate_looped(function, sums, derivatives);
     }
-    if (fold.slopes >= 0) *quad_at(at, fold.slopes + t) = packed(slopes);
+    if (contraction.derivatives >= 0) *vec4_at(col, contraction.derivatives + t) = to_float4(derivatives);
   }
-  *quad_at(at, fold.block.target + t) = packed(sums);
+  *vec4_at(col, contraction.links.target + t) = to_float4(sums);
 }
 
 // Any fold but a pool that has too few links for a panel, or listed ones. A thread takes a target in four columns, and
 // `width` neighbours the same target.
-KERNEL(256, 5) quad_kernel(Job job, Place place, Fold fold, int width, ARRAYS) {
-  let_next_launch_start();
-  const int groups = (place.columns / 4 + width - 1) / width;
-  const int quad = GROUP(0) % groups * width + THREAD % width;
-  const Column at = quad_column(job, place, GROUP(0) / groups, quad, scratch, tables, v0);
-  wait_for_last_launch();
-  if (quad >= place.columns / 4) return;
-  for (int t = (GROUP(1) * THREADS + THREAD) / width; t < fold.block.targets; t += GROUPS(1) * THREADS / width) {
-    const int first = first_link(at, fold.block, t);
-    const int end = first_link(at, fold.block, t + 1);
+KERNEL(256, 5)
+contract_vec4_kernel(PassArgs args, LaunchInfo launch_info, Contraction contraction, int width, ARRAY_PARAMS) {
+  grid_launch_dependents();
+  const int blocks = (launch_info.columns / 4 + width - 1) / width;
+  const int vec4 = BLOCK_IDX(0) % blocks * width + THREAD_IDX % width;
+  const Column col = vec4_column(args, launch_info, BLOCK_IDX(0) / blocks, vec4, scratch, tables, v0);
+  grid_dependency_wait();
+  if (vec4 >= launch_info.columns / 4) return;
+  for (int t = (BLOCK_IDX(1) * BLOCK_DIM + THREAD_IDX) / width; t < contraction.links.targets;
+       t += GRID_DIM(1) * BLOCK_DIM / width) {
+    const int first = first_link(col, contraction.links, t);
+    const int end = first_link(col, contraction.links, t + 1);
     float sums[4];
-    TIMES(c, 4) sums[c] = first < end ? fold_start(fold.fold) : 0.0F;
+    FOR_UNROLLED(c, 4) sums[c] = first < end ? contract_identity(contraction.op) : 0.0F;
     _Pragma("unroll 2") for (int j = first; j < end; ++j) {
-      const Link link = link_at(at, fold.block, t, j);
-      const float weight = fold.fold == FOLD_SIGNALS ? 1.0F : weight_at(at, link.weight);
+      const Link link = link_at(col, contraction.links, t, j);
+      const float weight = contraction.op == CONTRACT_UNWEIGHTED ? 1.0F : weight_at(col, link.weight);
       float x[4];
-      unpack(*quad_at(at, link.source), x);
-      if (fold.fold == FOLD_SUM) {
-        TIMES(c, 4) sums[c] += weight * x[c];
+      from_float4(*vec4_at(col, link.source), x);
+      if (contraction.op == CONTRACT_SUM) {
+        FOR_UNROLLED(c, 4) sums[c] += weight * x[c];
       } else {
-        TIMES(c, 4) sums[c] = fold_step(fold.fold, sums[c], fold_term(fold.fold, weight, x[c]));
+        FOR_UNROLLED(c, 4)
+          sums[c] = contract_combine(contraction.op, sums[c], contract_term(contraction.op, weight, x[c]));
       }
     }
-    const float bias = bias_of(at, fold, t);
-    TIMES(c, 4) sums[c] = fold_end(fold.fold, sums[c]) + bias;
-    end_quad(at, fold, t, sums, true);
+    const float bias = bias_of(col, contraction, t);
+    FOR_UNROLLED(c, 4) sums[c] = contract_finish(contraction.op, sums[c]) + bias;
+    apply_epilogue_vec4(col, contraction, t, sums, true);
   }
 }
 

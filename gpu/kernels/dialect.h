@@ -6,20 +6,20 @@
 #ifdef __OPENCL_VERSION__
 
 #define DEVICE static inline __attribute__((always_inline))
-#define KERNEL(most_threads, least_groups) __kernel void
-#define FIXED_KERNEL(threads, least_groups) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
+#define KERNEL(max_threads, min_blocks) __kernel void
+#define FIXED_KERNEL(threads, min_blocks) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
 #define GLOBAL __global
-#define LOCAL __local
+#define SHARED __local
 #define CONSTANT __constant
 #define CONSTANT_ARRAY __constant
-#define LOCAL_ARRAY(name, floats) __local float name[floats] __attribute__((aligned(16)))
-#define SIZED_AT_LAUNCH LOCAL_ARRAY
-#define THREAD ((int)get_local_id(0))
-#define THREADS ((int)get_local_size(0))
-#define GROUP(axis) ((int)get_group_id(axis))
-#define GROUPS(axis) ((int)get_num_groups(axis))
-#define BARRIER() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#define WARP 1  // threads that can exchange registers
+#define SHARED_ARRAY(name, floats) __local float name[floats] __attribute__((aligned(16)))
+#define DYNAMIC_SHARED_ARRAY SHARED_ARRAY
+#define THREAD_IDX ((int)get_local_id(0))
+#define BLOCK_DIM ((int)get_local_size(0))
+#define BLOCK_IDX(axis) ((int)get_group_id(axis))
+#define GRID_DIM(axis) ((int)get_num_groups(axis))
+#define SYNC_THREADS() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define WARP_SIZE 1  // threads that can exchange registers
 #define ZERO(Type) ((Type)(0))
 // Asked only to unroll, clang does so in part before it has inlined a function and knows the count.
 #ifdef __clang__
@@ -29,26 +29,26 @@
 #endif
 // PoCL 3.1 gives wrong results if a test of a work-item's number is lifted out of a loop with barriers in it. So on a
 // CPU the number is read anew each time, except by threads that work alone.
-#if defined(ON_GPU) || (SIGNALS_IN_THREAD && TILES == 0)
+#if defined(ON_GPU) || (SLOTS_IN_REGISTERS && TILES == 0)
 #define PER_THREAD
 #else
 #define PER_THREAD volatile
 #endif
-typedef ulong Wide;
+typedef ulong Uint64;
 
-DEVICE float from_warp(float value, int flipped_bits) { return value; }
-DEVICE void let_next_launch_start(void) {}
-DEVICE void wait_for_last_launch(void) {}
-DEVICE void fetch_early(GLOBAL const float* address) { prefetch(address, 1); }
+DEVICE float shuffle_xor(float value, int lane_mask) { return value; }
+DEVICE void grid_launch_dependents(void) {}
+DEVICE void grid_dependency_wait(void) {}
+DEVICE void prefetch_l1(GLOBAL const float* address) { prefetch(address, 1); }
 #ifdef cl_nv_pragma_unroll
-DEVICE void forget_memory(void) { __asm__ __volatile__("" ::: "memory"); }
+DEVICE void compiler_barrier(void) { __asm__ __volatile__("" ::: "memory"); }
 #else
-DEVICE void forget_memory(void) {}
+DEVICE void compiler_barrier(void) {}
 #endif
-DEVICE unsigned high_product(unsigned a, unsigned b) { return mul_hi(a, b); }
+DEVICE unsigned umul_hi(unsigned a, unsigned b) { return mul_hi(a, b); }
 DEVICE float bits_as_float(int bits) { return as_float(bits); }
 DEVICE int float_as_bits(float value) { return as_int(value); }
-DEVICE int largest(int a, int b, int c) { return max(max(a, b), c); }
+DEVICE int imax3(int a, int b, int c) { return max(max(a, b), c); }
 
 // OpenCL promises nothing of the native functions. GPUs have them in hardware to about 1e-6; elsewhere they are unsafe.
 #ifdef ON_GPU
@@ -64,43 +64,43 @@ DEVICE float reciprocal(float x) { return 1.0F / x; }
 #else
 
 #define DEVICE static __device__ __forceinline__
-#define KERNEL(most_threads, least_groups) extern "C" __global__ void __launch_bounds__(most_threads, least_groups)
+#define KERNEL(max_threads, min_blocks) extern "C" __global__ void __launch_bounds__(max_threads, min_blocks)
 #define FIXED_KERNEL KERNEL
 #define GLOBAL
-#define LOCAL
+#define SHARED
 #define CONSTANT const
 #define CONSTANT_ARRAY static __device__ const
-#define LOCAL_ARRAY(name, floats) __shared__ __align__(16) float name[floats]
-#define SIZED_AT_LAUNCH(name, floats) extern __shared__ __align__(16) float name[]
-#define THREAD ((int)threadIdx.x)
-#define THREADS ((int)blockDim.x)
-#define GROUP(axis) ((int)((axis) == 0 ? blockIdx.x : (axis) == 1 ? blockIdx.y : blockIdx.z))
-#define GROUPS(axis) ((int)((axis) == 0 ? gridDim.x : (axis) == 1 ? gridDim.y : gridDim.z))
-#define BARRIER() __syncthreads()
-#define WARP 32
+#define SHARED_ARRAY(name, floats) __shared__ __align__(16) float name[floats]
+#define DYNAMIC_SHARED_ARRAY(name, floats) extern __shared__ __align__(16) float name[]
+#define THREAD_IDX ((int)threadIdx.x)
+#define BLOCK_DIM ((int)blockDim.x)
+#define BLOCK_IDX(axis) ((int)((axis) == 0 ? blockIdx.x : (axis) == 1 ? blockIdx.y : blockIdx.z))
+#define GRID_DIM(axis) ((int)((axis) == 0 ? gridDim.x : (axis) == 1 ? gridDim.y : gridDim.z))
+#define SYNC_THREADS() __syncthreads()
+#define WARP_SIZE 32
 #define ZERO(Type) \
   Type {}
 #define UNROLL_ALWAYS _Pragma("unroll")
 #define PER_THREAD
-typedef unsigned long long Wide;
+typedef unsigned long long Uint64;
 
-DEVICE float from_warp(float value, int flipped_bits) { return __shfl_xor_sync(0xFFFFFFFFU, value, flipped_bits); }
+DEVICE float shuffle_xor(float value, int lane_mask) { return __shfl_xor_sync(0xFFFFFFFFU, value, lane_mask); }
 
 // Programmatic dependent launch: a kernel starts, and can ask for its weights, while the one before it still runs.
 #if __CUDA_ARCH__ >= 900
-DEVICE void let_next_launch_start() { asm volatile("griddepcontrol.launch_dependents;"); }
-DEVICE void wait_for_last_launch() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
+DEVICE void grid_launch_dependents() { asm volatile("griddepcontrol.launch_dependents;"); }
+DEVICE void grid_dependency_wait() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
 #else
-DEVICE void let_next_launch_start() {}
-DEVICE void wait_for_last_launch() {}
+DEVICE void grid_launch_dependents() {}
+DEVICE void grid_dependency_wait() {}
 #endif
-DEVICE void fetch_early(const float* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
+DEVICE void prefetch_l1(const float* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
 // Stops the compiler from lifting all of a loop's weights into registers that it does not have.
-DEVICE void forget_memory() { asm volatile("" ::: "memory"); }
-DEVICE unsigned high_product(unsigned a, unsigned b) { return __umulhi(a, b); }
+DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
+DEVICE unsigned umul_hi(unsigned a, unsigned b) { return __umulhi(a, b); }
 DEVICE float bits_as_float(int bits) { return __int_as_float(bits); }
 DEVICE int float_as_bits(float value) { return __float_as_int(value); }
-DEVICE int largest(int a, int b, int c) { return __vimax3_s32(a, b, c); }
+DEVICE int imax3(int a, int b, int c) { return __vimax3_s32(a, b, c); }
 DEVICE float exponential(float x) { return __expf(x); }
 DEVICE float logarithm(float x) { return __logf(x); }
 DEVICE float reciprocal(float x) { return __fdividef(1.0F, x); }
@@ -108,28 +108,28 @@ DEVICE float reciprocal(float x) { return __fdividef(1.0F, x); }
 #endif
 
 // A crew is a cluster of CUDA's.
-#if defined(CREW) && CREW > 1
+#if defined(CLUSTER_SIZE) && CLUSTER_SIZE > 1
 #undef FIXED_KERNEL
-#define FIXED_KERNEL(threads, least_groups) KERNEL(threads, least_groups) __cluster_dims__(CREW, 1, 1)
-#define CREW_MEMBER (GROUP(0) % CREW)
-#define CREW_BARRIER() asm volatile("barrier.cluster.arrive;\n barrier.cluster.wait;" ::: "memory")
+#define FIXED_KERNEL(threads, min_blocks) KERNEL(threads, min_blocks) __cluster_dims__(CLUSTER_SIZE, 1, 1)
+#define CLUSTER_RANK (BLOCK_IDX(0) % CLUSTER_SIZE)
+#define SYNC_CLUSTER() asm volatile("barrier.cluster.arrive;\n barrier.cluster.wait;" ::: "memory")
 // Orders only local memory, which spares a fence of about a microsecond. The NVRTC that we open may be too old for it.
 #if 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ < 1208
-#define LOCAL_CREW_BARRIER CREW_BARRIER
+#define SYNC_CLUSTER_SHARED SYNC_CLUSTER
 #else
-#define LOCAL_CREW_BARRIER()                                                                                           \
+#define SYNC_CLUSTER_SHARED()                                                                                          \
   asm volatile(                                                                                                        \
       "fence.release.sync_restrict::shared::cta.cluster;\n barrier.cluster.arrive.relaxed;\n barrier.cluster.wait;" :: \
           : "memory")
 #endif
 
 // The same place in another work-group's local memory.
-DEVICE const float* at_member(const float* own, int member) {
-  asm("mapa.u64 %0, %0, %1;" : "+l"(own) : "r"(member));
+DEVICE const float* map_shared_rank(const float* own, int rank) {
+  asm("mapa.u64 %0, %0, %1;" : "+l"(own) : "r"(rank));
   return own;
 }
 #else
-#define CREW_MEMBER 0
+#define CLUSTER_RANK 0
 #endif
 
 // The formulas' `real` is one float.
@@ -140,15 +140,15 @@ typedef float real;
 
 DEVICE real lit(float value) { return value; }
 DEVICE real infinity(void) { return bits_as_float(0x7F800000); }
-DEVICE bool anywhere(bool condition) { return condition; }
-DEVICE bool below(real a, real b) { return a < b; }
-DEVICE bool same(real a, real b) { return a == b; }
-DEVICE real choose(bool condition, real yes, real no) { return condition ? yes : no; }
+DEVICE bool any_lane(bool condition) { return condition; }
+DEVICE bool is_less(real a, real b) { return a < b; }
+DEVICE bool is_equal(real a, real b) { return a == b; }
+DEVICE real where(bool condition, real yes, real no) { return condition ? yes : no; }
 DEVICE real minimum(real a, real b) { return fmin(a, b); }
 DEVICE real maximum(real a, real b) { return fmax(a, b); }
 DEVICE real negated(real x) { return -x; }
 DEVICE real absolute(real x) { return fabs(x); }
-DEVICE real nearest(real x) { return rint(x); }
+DEVICE real round_nearest(real x) { return rint(x); }
 DEVICE real square_root(real x) { return sqrt(x); }
 
 #endif

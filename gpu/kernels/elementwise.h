@@ -9,139 +9,141 @@
 typedef struct {
   size_t row;
   int sequence;  // before any shuffle
-  bool counts;
+  bool valid;
 } Sample;
 
-DEVICE Sample sample_of(const Worker* w, int r) {
-  const int wanted = w->sequence + w->lane + r * w->columns;
-  const int sequence = lesser(wanted, w->last - 1);
-  const int run = w->job.shuffled;
+DEVICE Sample sample_of(const ThreadContext* ctx, int r) {
+  const int wanted = ctx->sequence + ctx->lane + r * ctx->columns;
+  const int sequence = imin(wanted, ctx->last - 1);
+  const int run = ctx->args.shuffled;
   const int taken = run == 0   ? sequence
-                    : run == 1 ? w->order[sequence]
-                               : w->order[sequence / run] * run + sequence % run;
-  const int row = taken * w->job.length + w->time;
-  const bool within = w->job.length == 1 || row < w->job.rows;
-  const Sample sample = {(size_t)(within ? row : w->job.rows - 1), sequence, within && wanted < w->last};
+                    : run == 1 ? ctx->order[sequence]
+                               : ctx->order[sequence / run] * run + sequence % run;
+  const int row = taken * ctx->args.sequence_length + ctx->time;
+  const bool within = ctx->args.sequence_length == 1 || row < ctx->args.rows;
+  const Sample sample = {(size_t)(within ? row : ctx->args.rows - 1), sequence, within && wanted < ctx->last};
   return sample;
 }
 
-DEVICE void load_patches(const Worker* w, Move move) {
-  const Patching patching = patching_at(w->at, move.patches);
-  EACH_DEPTH(r) {
-    const Patch patch = patch_at(patching, lesser(w->instance, w->job.weights.instances - 1), (int)sample_of(w, r).row);
-    GLOBAL const float* const image = (move.kind == MOVE_LOAD ? w->inputs : w->targets) + patch.image;
-    EACH(w->team, i, move.count) {
-      const int cell = patch_cell(patching, patch, i);
-      set_slot(deeper(w->at, r), move.slots.first + i, scaled(w->at, move.scaling, i, cell < 0 ? 0.0F : image[cell]));
+DEVICE void load_patches(const ThreadContext* ctx, Move move) {
+  const PatchGeometry patch_geometry = patch_geometry_at(ctx->col, move.patches);
+  EACH_SAMPLE(r) {
+    const Patch patch =
+        patch_at(patch_geometry, imin(ctx->instance, ctx->args.weights.instances - 1), (int)sample_of(ctx, r).row);
+    GLOBAL const float* const image = (move.kind == MOVE_LOAD ? ctx->inputs : ctx->targets) + patch.image;
+    TEAM_FOR(ctx->team, i, move.count) {
+      const int cell = patch_cell(patch_geometry, patch, i);
+      set_slot(sample_column(ctx->col, r), move.slots.first + i,
+               scaled(ctx->col, move.scaling, i, cell < 0 ? 0.0F : image[cell]));
     }
   }
 }
 
-// The moves for which gpu::changes is true.
-DEVICE float changed(const Worker* w, Move move, Sample sample, int i, float value) {
-  if (move.kind == MOVE_WEIGH) return sample.counts ? value * move.value : 0.0F;
-  if (move.kind == MOVE_PIN || move.kind == MOVE_MUTE) return pinned(w->at, move, i, value);
-  if (move.kind == MOVE_FALLING) {
-    return scalar_of(w, move.others.first + i) *
-           training_left(w->job, move, sample.sequence, scalar_of(w, CLOCK), scalar_of(w, FALL));
+// The moves for which gpu::is_in_place is true.
+DEVICE float in_place_value(const ThreadContext* ctx, Move move, Sample sample, int i, float value) {
+  if (move.kind == MOVE_SCALE) return sample.valid ? value * move.value : 0.0F;
+  if (move.kind == MOVE_STUCK_OUTPUT || move.kind == MOVE_STUCK_DELTA) return apply_stuck(ctx->col, move, i, value);
+  if (move.kind == MOVE_DECAYED_SCALAR) {
+    return scalar_of(ctx, move.others.first + i) *
+           training_left(ctx->args, move, sample.sequence, scalar_of(ctx, CLOCK), scalar_of(ctx, FALL));
   }
-  if (move.kind == MOVE_DRAW) {
-    const Philox block = philox(gibbs_counter(move, w->job.first_instance + w->instance, (int)scalar_of(w, CLOCK),
-                                              (int)sample.row, i / 64 * 16 + i % 16),
-                                w->job.seed_low, w->job.seed_high);
-    const unsigned word = i & 32 ? (i & 16 ? block.word[3] : block.word[2]) : i & 16 ? block.word[1] : block.word[0];
+  if (move.kind == MOVE_BERNOULLI) {
+    const Philox words = philox(gibbs_counter(move, ctx->args.first_instance + ctx->instance,
+                                              (int)scalar_of(ctx, CLOCK), (int)sample.row, i / 64 * 16 + i % 16),
+                                ctx->args.seed_low, ctx->args.seed_high);
+    const unsigned word = i & 32 ? (i & 16 ? words.word[3] : words.word[2]) : i & 16 ? words.word[1] : words.word[0];
     return unit_interval(word) < value ? 1.0F : 0.0F;
   }
   GLOBAL float* const kept =
-      w->history + ((size_t)(sample.sequence % w->job.batch) * move.count + i) * w->job.weights.interleave;
-  if (move.kind == MOVE_FETCH) return *kept;
-  if (sample.counts) *kept = value;
+      ctx->history + ((size_t)(sample.sequence % ctx->args.minibatch) * move.count + i) * ctx->args.weights.interleave;
+  if (move.kind == MOVE_LOAD_CHAIN) return *kept;
+  if (sample.valid) *kept = value;
   return value;
 }
 
-DEVICE void run_change(const Worker* w, Move move) {
-  EACH_DEPTH(r) {
-    const Column at = deeper(w->at, r);
-    const Sample sample = sample_of(w, r);
-    EACH(w->team, i, move.count) {
-      const int slot = index_at(at, move.slots, i);
-      set_slot(at, slot, changed(w, move, sample, i, slot_at(at, slot)));
+DEVICE void run_in_place(const ThreadContext* ctx, Move move) {
+  EACH_SAMPLE(r) {
+    const Column col = sample_column(ctx->col, r);
+    const Sample sample = sample_of(ctx, r);
+    TEAM_FOR(ctx->team, i, move.count) {
+      const int slot = index_at(col, move.slots, i);
+      set_slot(col, slot, in_place_value(ctx, move, sample, i, slot_at(col, slot)));
     }
   }
 }
 
 // A thread that has a row to itself takes it 16 bytes at a time, if it lies so.
-DEVICE bool moved_in_fours(const Worker* w, Move move) {
+DEVICE bool moved_as_vec4(const ThreadContext* ctx, Move move) {
   const bool loads = move.kind == MOVE_LOAD;
-  if (!UNROLLED || w->team.members > 1 || move.count % 4 != 0 || (!loads && move.kind != MOVE_STORE)) return false;
-  if ((loads ? (size_t)w->inputs : (size_t)w->outputs) % 16 != 0) return false;
-  EACH_DEPTH(r) {
-    const Column at = deeper(w->at, r);
-    const Sample sample = sample_of(w, r);
+  if (!UNROLLED || ctx->team.size > 1 || move.count % 4 != 0 || (!loads && move.kind != MOVE_STORE)) return false;
+  if ((loads ? (size_t)ctx->inputs : (size_t)ctx->outputs) % 16 != 0) return false;
+  EACH_SAMPLE(r) {
+    const Column col = sample_column(ctx->col, r);
+    const Sample sample = sample_of(ctx, r);
     UNROLL for (int i = 0; i < move.count; i += 4) {
       float four[4];
       if (loads) {
-        unpack(*(GLOBAL const float4*)(w->inputs + sample.row * move.count + i), four);
-        TIMES(c, 4) set_slot(at, index_at(at, move.slots, i + c), scaled(at, move.scaling, i + c, four[c]));
-      } else if (sample.counts && w->instance < w->job.weights.instances) {
-        TIMES(c, 4) four[c] = unscaled(at, move.scaling, i + c, slot_at(at, index_at(at, move.slots, i + c)));
-        *(GLOBAL float4*)(w->outputs + sample.row * move.count + i) = packed(four);
+        from_float4(*(GLOBAL const float4*)(ctx->inputs + sample.row * move.count + i), four);
+        FOR_UNROLLED(c, 4) set_slot(col, index_at(col, move.slots, i + c), scaled(col, move.scaling, i + c, four[c]));
+      } else if (sample.valid && ctx->instance < ctx->args.weights.instances) {
+        FOR_UNROLLED(c, 4) four[c] = unscaled(col, move.scaling, i + c, slot_at(col, index_at(col, move.slots, i + c)));
+        *(GLOBAL float4*)(ctx->outputs + sample.row * move.count + i) = to_float4(four);
       }
     }
   }
   return true;
 }
 
-DEVICE void run_move(const Worker* w, Move move) {
-  if (moved_in_fours(w, move)) return;
-  const int ring = uses_ring(move) ? ring_row(w->job, move, w->time) : 0;
-  EACH_DEPTH(r) {
-    const Column at = deeper(w->at, r);
-    const Sample sample = sample_of(w, r);
-    EACH(w->team, i, move.count) {
-      const int slot = index_at(at, move.slots, i);
-      const int other = index_at(at, move.others, i);
-      const size_t kept = (size_t)(ring + other) * w->job.weights.interleave;
+DEVICE void run_move(const ThreadContext* ctx, Move move) {
+  if (moved_as_vec4(ctx, move)) return;
+  const int ring = uses_ring(move) ? ring_row(ctx->args, move, ctx->time) : 0;
+  EACH_SAMPLE(r) {
+    const Column col = sample_column(ctx->col, r);
+    const Sample sample = sample_of(ctx, r);
+    TEAM_FOR(ctx->team, i, move.count) {
+      const int slot = index_at(col, move.slots, i);
+      const int other = index_at(col, move.others, i);
+      const size_t kept = (size_t)(ring + other) * ctx->args.weights.interleave;
       if (move.kind == MOVE_LOAD)
-        set_slot(at, slot, scaled(at, move.scaling, i, w->inputs[sample.row * w->job.inputs + i]));
-      if (move.kind == MOVE_FILL) set_slot(at, slot, move.value);
-      if (move.kind == MOVE_COPY) set_slot(at, slot, slot_at(at, other));
-      if (move.kind == MOVE_RECALL) set_slot(at, slot, ring < 0 ? 0.0F : w->history[kept]);
-      if (move.kind == MOVE_REMEMBER) w->history[kept] = slot_at(at, slot);
-      if (move.kind == MOVE_STORE && sample.counts && w->instance < w->job.weights.instances) {
-        w->outputs[sample.row * w->job.stored + i] = unscaled(at, move.scaling, i, slot_at(at, slot));
+        set_slot(col, slot, scaled(col, move.scaling, i, ctx->inputs[sample.row * ctx->args.inputs + i]));
+      if (move.kind == MOVE_FILL) set_slot(col, slot, move.value);
+      if (move.kind == MOVE_COPY) set_slot(col, slot, slot_at(col, other));
+      if (move.kind == MOVE_LOAD_HISTORY) set_slot(col, slot, ring < 0 ? 0.0F : ctx->history[kept]);
+      if (move.kind == MOVE_STORE_HISTORY) ctx->history[kept] = slot_at(col, slot);
+      if (move.kind == MOVE_STORE && sample.valid && ctx->instance < ctx->args.weights.instances) {
+        ctx->outputs[sample.row * ctx->args.stored_columns + i] = unscaled(col, move.scaling, i, slot_at(col, slot));
       }
     }
   }
 }
 
-DEVICE void run_compare(const Worker* w, Compare compare) {
-  EACH_DEPTH(r) {
-    const Sample sample = sample_of(w, r);
-    EACH(w->team, i, compare.count) {
-      const int column = index_at(w->at, compare.columns, i);
-      const float given = compare.given < 0 ? w->targets[sample.row * w->job.outputs + column]
-                                            : slot_at(deeper(w->at, r), compare.given + column);
-      compare_output(deeper(w->at, r), compare, i, given, sample.counts ? 1.0F : 0.0F);
+DEVICE void run_loss(const ThreadContext* ctx, LossStep loss_step) {
+  EACH_SAMPLE(r) {
+    const Sample sample = sample_of(ctx, r);
+    TEAM_FOR(ctx->team, i, loss_step.count) {
+      const int column = index_at(ctx->col, loss_step.columns, i);
+      const float given = loss_step.given < 0 ? ctx->targets[sample.row * ctx->args.outputs + column]
+                                              : slot_at(sample_column(ctx->col, r), loss_step.given + column);
+      output_loss(sample_column(ctx->col, r), loss_step, i, given, sample.valid ? 1.0F : 0.0F);
     }
   }
 }
 
-DEVICE void run_softmax(const Worker* w, Softmax softmax) {
-  EACH_DEPTH(r) {
-    if (w->team.member == 0) normalise(deeper(w->at, r), softmax);
+DEVICE void run_softmax(const ThreadContext* ctx, Softmax softmax) {
+  EACH_SAMPLE(r) {
+    if (ctx->team.rank == 0) apply_softmax(sample_column(ctx->col, r), softmax);
   }
 }
 
-DEVICE void run_relax(const Worker* w, Relax relax) {
-  EACH_DEPTH(r) {
-    if (w->team.member == 0) settle(deeper(w->at, r), relax);
+DEVICE void run_hopfield(const ThreadContext* ctx, HopfieldStep hopfield) {
+  EACH_SAMPLE(r) {
+    if (ctx->team.rank == 0) settle(sample_column(ctx->col, r), hopfield);
   }
 }
 
-DEVICE void run_share(const Worker* w, Share share) {
-  EACH_DEPTH(r) {
-    EACH(w->team, t, share.block.targets) share_links(deeper(w->at, r), share, t);
+DEVICE void run_non_sum_backward(const ThreadContext* ctx, NonSumBackward non_sum) {
+  EACH_SAMPLE(r) {
+    TEAM_FOR(ctx->team, t, non_sum.links.targets) non_sum_backward(sample_column(ctx->col, r), non_sum, t);
   }
 }
 

@@ -13,19 +13,19 @@
 #include "gpu/kernels/common.h"
 
 // Unrolled only where registers need it: these loops would take longer to compile than the steps.
-#if WEIGHTS_IN_THREAD
-#define EACH_POSITION EACH
+#if WEIGHTS_IN_REGISTERS
+#define EACH_POSITION TEAM_FOR
 #else
-#define EACH_POSITION(team, p, count) _Pragma("unroll 8") for (int p = (team).member; p < (count); p += (team).members)
+#define EACH_POSITION(team, p, count) _Pragma("unroll 8") for (int p = (team).rank; p < (count); p += (team).size)
 #endif
 
-DEVICE void copy_vector(const Worker* w, WEIGHTS float* home, GLOBAL float* stored, bool into_home) {
-  const Team all = whole_group(w);
-  EACH_POSITION(all, p, w->job.weights.length) {
-    if (into_home) {
-      home[p * w->at.weight_step] = stored[p * w->job.weights.interleave];
+DEVICE void copy_vector(const ThreadContext* ctx, WEIGHT_SPACE float* on_chip, GLOBAL float* stored, bool into_chip) {
+  const Team all = block_team_of(ctx);
+  EACH_POSITION(all, p, ctx->args.weights.length) {
+    if (into_chip) {
+      on_chip[p * ctx->col.weight_step] = stored[p * ctx->args.weights.interleave];
     } else {
-      stored[p * w->job.weights.interleave] = home[p * w->at.weight_step];
+      stored[p * ctx->args.weights.interleave] = on_chip[p * ctx->col.weight_step];
     }
   }
 }
@@ -34,184 +34,186 @@ DEVICE void copy_vector(const Worker* w, WEIGHTS float* home, GLOBAL float* stor
 enum { TILE_SUMS = 4 * TILE_ACROSS, TILE_WORDS = 4 + TILE_ACROSS + TILE_SUMS };
 
 // A thread adds up its tile over all the columns in local memory, in their order.
-DEVICE void add_tile(GLOBAL const int* tile, LOCAL const float* slots, float* sums) {
-  LOCAL const float4* rows[4 + TILE_ACROSS];
-  TIMES(i, 4 + TILE_ACROSS) rows[i] = (LOCAL const float4*)(slots + tile[i] * PITCH);
+DEVICE void add_tile(GLOBAL const int* tile, SHARED const float* slots, float* sums) {
+  SHARED const float4* rows[4 + TILE_ACROSS];
+  FOR_UNROLLED(i, 4 + TILE_ACROSS) rows[i] = (SHARED const float4*)(slots + tile[i] * PITCH);
   _Pragma("unroll 2") for (int c = 0; c < COLUMNS / 4; ++c) {
     float4 sources[TILE_ACROSS];
-    TIMES(k, TILE_ACROSS) sources[k] = rows[4 + k][c];
-    TIMES(t, 4) {
-      const float4 error = rows[t][c];
-      TIMES(k, TILE_ACROSS) sums[TILE_ACROSS * t + k] = dot_of(error, sources[k], sums[TILE_ACROSS * t + k]);
+    FOR_UNROLLED(k, TILE_ACROSS) sources[k] = rows[4 + k][c];
+    FOR_UNROLLED(t, 4) {
+      const float4 delta = rows[t][c];
+      FOR_UNROLLED(k, TILE_ACROSS) sums[TILE_ACROSS * t + k] = dot4(delta, sources[k], sums[TILE_ACROSS * t + k]);
     }
   }
 }
 
-DEVICE void store_tile(GLOBAL const int* tile, const float* sums, float scale, WEIGHTS float* to, int step) {
+DEVICE void store_tile(GLOBAL const int* tile, const float* sums, float scale, WEIGHT_SPACE float* to, int step) {
   GLOBAL const int* const positions = tile + 4 + TILE_ACROSS;
-  TIMES(i, TILE_SUMS) {
+  FOR_UNROLLED(i, TILE_SUMS) {
     if (positions[i] >= 0) to[positions[i] * step] = scale * sums[i];
   }
 }
 
 // A series would otherwise wait for the memory at every step.
-DEVICE void fetch_coming_inputs(const Worker* w) {
-  const int row = lesser((int)sample_of(w, 0).row + 2, w->job.rows - 1);
-  EACH(w->team, sector, (w->job.inputs + 7) / 8) fetch_early(w->inputs + (size_t)row * w->job.inputs + 8 * sector);
+DEVICE void prefetch_inputs(const ThreadContext* ctx) {
+  const int row = imin((int)sample_of(ctx, 0).row + 2, ctx->args.rows - 1);
+  TEAM_FOR(ctx->team, sector, (ctx->args.inputs + 7) / 8)
+    prefetch_l1(ctx->inputs + (size_t)row * ctx->args.inputs + 8 * sector);
 }
 
-DEVICE bool wanted_again(const Worker* w) {
-  const int first = w->instance - w->instance % instance_step(w);
+DEVICE bool wanted_again(const ThreadContext* ctx) {
+  const int first = ctx->instance - ctx->instance % instance_step(ctx);
   bool again = false;
-  for (int i = first; i < lesser(first + instance_step(w), w->job.weights.instances); ++i) {
-    again |= w->scalars[(size_t)AGAIN * scalar_stride(w->job.weights.instances) + i - w->instance] != 0;
+  for (int i = first; i < imin(first + instance_step(ctx), ctx->args.weights.instances); ++i) {
+    again |= ctx->scalars[(size_t)AGAIN * scalar_stride(ctx->args.weights.instances) + i - ctx->instance] != 0;
   }
   return again;
 }
 
-FIXED_KERNEL(COLUMNS* TEAM, LEAST_GROUPS) fused_kernel(Job given_job, Place given_place, ARRAYS) {
-  SIZED_AT_LAUNCH(memory, LOCAL_FLOATS);
+FIXED_KERNEL(COLUMNS* THREADS_PER_COLUMN, MIN_BLOCKS_PER_SM)
+fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
+  DYNAMIC_SHARED_ARRAY(memory, SHARED_FLOATS);
   // Work-groups that start early fall unevenly on the multiprocessors, which a long kernel then pays for throughout.
-  if (!LEARNS) let_next_launch_start();
-  const Job job = known_job(given_job);
-  Place place = given_place;
-  place.lanes = LANES;
-  place.columns = COLUMNS;
-  const int thread = (int)((unsigned)THREAD % (COLUMNS * TEAM));
+  if (!LEARNS) grid_launch_dependents();
+  const PassArgs args = constant_args(given_args);
+  LaunchInfo launch_info = given_launch_info;
+  launch_info.lanes = LANES;
+  launch_info.columns = COLUMNS;
+  const int thread = (int)((unsigned)THREAD_IDX % (COLUMNS * THREADS_PER_COLUMN));
   const int lane = thread % COLUMNS;
-  Worker w;
-  locate(&w, job, place, GROUP(0) / CREW, lane, PASS_ARRAYS);
-  w.thread = thread;
-  w.threads = COLUMNS * TEAM;
-  w.team.member = TEAM == 1 ? 0 : thread / COLUMNS;
-  w.team.members = TEAM;
-  w.spare = memory + LOCAL_FLOATS - COLUMNS * TEAM;
-  w.at.tables = KNOWN_TABLES;
+  ThreadContext ctx;
+  init_context(&ctx, args, launch_info, BLOCK_IDX(0) / CLUSTER_SIZE, lane, ARRAY_ARGS);
+  ctx.thread = thread;
+  ctx.threads = COLUMNS * THREADS_PER_COLUMN;
+  ctx.team.rank = THREADS_PER_COLUMN == 1 ? 0 : thread / COLUMNS;
+  ctx.team.size = THREADS_PER_COLUMN;
+  ctx.reduce_buffer = memory + SHARED_FLOATS - COLUMNS * THREADS_PER_COLUMN;
+  ctx.col.tables = KNOWN_TABLES;
 
-#if SIGNALS_IN_THREAD
-  float signals[SLOTS * DEPTH];
-  w.at.slots = signals;
-  w.at.pitch = DEPTH;
+#if SLOTS_IN_REGISTERS
+  float slots[SLOTS * SAMPLES_PER_LANE];
+  ctx.col.slots = slots;
+  ctx.col.pitch = SAMPLES_PER_LANE;
 #else
-  w.at.slots = memory + lane;
-  w.at.pitch = PITCH;
+  ctx.col.slots = memory + lane;
+  ctx.col.pitch = PITCH;
 #endif
 
 #if MIRRORS
-  w.at.mirror = memory + lane;
+  ctx.col.mirror = memory + lane;
 #endif
 
-  const size_t first_element = element_at(job.weights, w.instance, 0);
-#if WEIGHTS_IN_THREAD
+  const size_t first_element = element_at(args.weights, ctx.instance, 0);
+#if WEIGHTS_IN_REGISTERS
   float weights[VECTOR_FLOATS];
   float gradient[VECTOR_FLOATS];
-  w.at.weight_step = 1;
-#elif WEIGHTS_IN_LOCAL
-  LOCAL float* const weights = memory + SIGNAL_FLOATS + (LANES == ACROSS_INSTANCES ? lane : 0);
-  LOCAL float* const gradient = weights + VECTOR_FLOATS * instance_step(&w);
-  w.at.weight_step = instance_step(&w);
+  ctx.col.weight_step = 1;
+#elif WEIGHTS_IN_SHARED
+  SHARED float* const weights = memory + SLOT_FLOATS + (LANES == ACROSS_INSTANCES ? lane : 0);
+  SHARED float* const gradient = weights + VECTOR_FLOATS * instance_step(&ctx);
+  ctx.col.weight_step = instance_step(&ctx);
 #else
   GLOBAL float* const weights = v0 + first_element;
-  GLOBAL float* const gradient = w.gradient;
-  w.at.weight_step = job.weights.interleave;
+  GLOBAL float* const gradient = ctx.gradient;
+  ctx.col.weight_step = args.weights.interleave;
 #endif
-  w.at.weights = weights;
-  const bool staged = WEIGHTS_IN_THREAD || WEIGHTS_IN_LOCAL;
-  const Vectors vectors = {weights,
-                           gradient,
-                           v2 + first_element,
-                           v3 + first_element,
-                           v4 + first_element,
-                           mask + first_element,
-                           w.at.weight_step,
-                           job.weights.interleave};
-  const Team group = whole_group(&w);
-  const Team all = {CREW_MEMBER * group.members + group.member, CREW * group.members};
+  ctx.col.weights = weights;
+  const bool staged = WEIGHTS_IN_REGISTERS || WEIGHTS_IN_SHARED;
+  const RuleVectors vectors = {weights,
+                               gradient,
+                               v2 + first_element,
+                               v3 + first_element,
+                               v4 + first_element,
+                               mask + first_element,
+                               ctx.col.weight_step,
+                               args.weights.interleave};
+  const Team block_team = block_team_of(&ctx);
+  const Team all = {CLUSTER_RANK * block_team.size + block_team.rank, CLUSTER_SIZE * block_team.size};
 
-  wait_for_last_launch();
-  if (staged) copy_vector(&w, weights, v0 + first_element, true);
-  float held[HELD + 1];
-  hold_steps(&w, held);
-  const float rate = job.descends ? scalar_of(&w, RATE) : 0.0F;
-  GROUP_BARRIER();
+  grid_dependency_wait();
+  if (staged) copy_vector(&ctx, weights, v0 + first_element, true);
+  float register_weights[REGISTER_WEIGHTS + 1];
+  load_all_register_weights(&ctx, register_weights);
+  const float rate = args.sgd_in_place ? scalar_of(&ctx, RATE) : 0.0F;
+  SYNC_UNIT();
 
-  for (int first = job.first; first < job.end; first += job.batch) {
-    const int end = job.batch == 1 ? first + 1 : lesser(job.end, first + job.batch);
-    const int rows = rows_between(job, first, end);
-    const float scale = job.descends ? -rate : 1.0F / (float)rows;
-    for (int repeat = 0; repeat < job.repeats && (repeat == 0 || wanted_again(&w)); ++repeat) {
-      if (LEARNS && !job.descends) {
-        EACH_POSITION(all, p, job.weights.length) gradient[p * w.at.weight_step] = 0;
+  for (int first = args.first; first < args.end; first += args.minibatch) {
+    const int end = args.minibatch == 1 ? first + 1 : imin(args.end, first + args.minibatch);
+    const int rows = rows_between(args, first, end);
+    const float scale = args.sgd_in_place ? -rate : 1.0F / (float)rows;
+    for (int repeat = 0; repeat < args.repeats && (repeat == 0 || wanted_again(&ctx)); ++repeat) {
+      if (LEARNS && !args.sgd_in_place) {
+        EACH_POSITION(all, p, args.weights.length) gradient[p * ctx.col.weight_step] = 0;
       }
-#if LONG_SUM_BLOCK > 0
-      GLOBAL float* const totals = totals_of(&w, scratch + place.totals);
-      int steps_in_block = 0;
-      EACH_POSITION(all, p, job.weights.length) totals[(size_t)p * job.weights.interleave] = 0;
+#if LONG_SUM_CHUNK > 0
+      GLOBAL float* const totals = totals_of(&ctx, scratch + launch_info.totals);
+      int steps_in_chunk = 0;
+      EACH_POSITION(all, p, args.weights.length) totals[(size_t)p * args.weights.interleave] = 0;
 #endif
       float sums[TILE_ROUNDS * TILE_SUMS + 1] = {0};
-      prepare_steps(&w, held, 0);
-      if (CREW == 1 || !job.descends) GROUP_BARRIER();
+      prepare_steps(&ctx, register_weights, 0);
+      if (CLUSTER_SIZE == 1 || !args.sgd_in_place) SYNC_UNIT();
 
-      w.last = lesser(end, first + (w.slice + 1) * job.slice);
-      for (w.sequence = first + w.slice * job.slice; w.sequence < w.last; w.sequence += TURN) {
-        w.time = 0;
-        start_steps(&w, held, 0);
-        for (int time = 0; HAS_FORWARD && time < job.length; ++time) {
-          w.time = time;
-          if (job.length > 1 && job.own_inputs) fetch_coming_inputs(&w);
-          forward_steps(&w, held, 0);
+      ctx.last = imin(end, first + (ctx.slice + 1) * args.slice_size);
+      for (ctx.sequence = first + ctx.slice * args.slice_size; ctx.sequence < ctx.last; ctx.sequence += MICROBATCH) {
+        ctx.time = 0;
+        start_steps(&ctx, register_weights, 0);
+        for (int time = 0; HAS_FORWARD && time < args.sequence_length; ++time) {
+          ctx.time = time;
+          if (args.sequence_length > 1 && args.own_inputs) prefetch_inputs(&ctx);
+          forward_steps(&ctx, register_weights, 0);
         }
-        finish_steps(&w, held, 0);
-        for (int time = job.length - 1; LEARNS && time >= 0; --time) {
-          w.time = time;
-          backward_steps(&w, held, scale);
+        finish_steps(&ctx, register_weights, 0);
+        for (int time = args.sequence_length - 1; LEARNS && time >= 0; --time) {
+          ctx.time = time;
+          backward_steps(&ctx, register_weights, scale);
 #if TILES > 0
-          if (MIRRORS) BARRIER();
-          TIMES(round, TILE_ROUNDS) {
-            const int tile = round * w.threads + thread;
+          if (MIRRORS) SYNC_THREADS();
+          FOR_UNROLLED(round, TILE_ROUNDS) {
+            const int tile = round * ctx.threads + thread;
             if (tile < TILES) add_tile(tables + FIRST_TILE + tile * TILE_WORDS, memory, sums + TILE_SUMS * round);
           }
 #else
-          outer_steps(&w, all, job.descends ? weights : gradient, scale);
+          weight_grad_steps(&ctx, all, args.sgd_in_place ? weights : gradient, scale);
 #endif
-          GROUP_BARRIER();
-#if LONG_SUM_BLOCK > 0
-          if (++steps_in_block == LONG_SUM_BLOCK) {
-            steps_in_block = 0;
-            EACH_POSITION(all, p, job.weights.length) {
-              WEIGHTS float* const sum = gradient + p * w.at.weight_step;
-              *sum = carry_into(totals + (size_t)p * job.weights.interleave, *sum);
+          SYNC_UNIT();
+#if LONG_SUM_CHUNK > 0
+          if (++steps_in_chunk == LONG_SUM_CHUNK) {
+            steps_in_chunk = 0;
+            EACH_POSITION(all, p, args.weights.length) {
+              WEIGHT_SPACE float* const sum = gradient + p * ctx.col.weight_step;
+              *sum = carry_into(totals + (size_t)p * args.weights.interleave, *sum);
             }
-            GROUP_BARRIER();
+            SYNC_UNIT();
           }
 #endif
         }
       }
-#if LONG_SUM_BLOCK > 0
-      EACH_POSITION(all, p, job.weights.length) {
-        gradient[p * w.at.weight_step] += totals[(size_t)p * job.weights.interleave];
+#if LONG_SUM_CHUNK > 0
+      EACH_POSITION(all, p, args.weights.length) {
+        gradient[p * ctx.col.weight_step] += totals[(size_t)p * args.weights.interleave];
       }
 #endif
 
-      TIMES(round, TILE_ROUNDS) {
-        const int tile = round * w.threads + thread;
+      FOR_UNROLLED(round, TILE_ROUNDS) {
+        const int tile = round * ctx.threads + thread;
         if (tile < TILES)
           store_tile(tables + FIRST_TILE + tile * TILE_WORDS, sums + TILE_SUMS * round, scale, gradient,
-                     w.at.weight_step);
+                     ctx.col.weight_step);
       }
-      if (TALLIES >= 0) {
+      if (LOSS_SUMS >= 0) {
         float part = 0;
-        EACH_DEPTH(r) {
-          EACH(w.team, i, job.outputs) part += slot_at(deeper(w.at, r), TALLIES + i);
+        EACH_SAMPLE(r) {
+          TEAM_FOR(ctx.team, i, args.outputs) part += slot_at(sample_column(ctx.col, r), LOSS_SUMS + i);
         }
-        conclude_loss(&w, part, rows);
+        store_mean_loss(&ctx, part, rows);
       }
-      if (LEARNS && !job.descends) GROUP_BARRIER();
-      if (staged && LEARNS && !CHANGES_WEIGHTS) copy_vector(&w, gradient, w.gradient, false);
-      update_maps(&w, all, vectors);
+      if (LEARNS && !args.sgd_in_place) SYNC_UNIT();
+      if (staged && LEARNS && !CHANGES_WEIGHTS) copy_vector(&ctx, gradient, ctx.gradient, false);
+      apply_rules(&ctx, all, vectors);
     }
   }
-  if (staged && CHANGES_WEIGHTS) copy_vector(&w, weights, v0 + first_element, false);
+  if (staged && CHANGES_WEIGHTS) copy_vector(&ctx, weights, v0 + first_element, false);
 }
 
 #endif

@@ -6,7 +6,7 @@
 
 #if !defined(LANES) || LANES_ACROSS_NEURONS
 
-// Lanes across neurons: `split` threads share a target, and a work-group takes threads / split targets at a time.
+// Lanes across neurons: `split_k` threads share a target, and a work-group takes threads / split_k targets at a time.
 // Neighbouring threads read neighbouring weights, whichever side of the block is contiguous.
 typedef struct {
   int rows;   // targets at a time
@@ -15,120 +15,128 @@ typedef struct {
   int jump;   // from one of its loads to the next
   int loads;
   int step;  // between the threads of a target
-} Seat;
+} GemvThreadMap;
 
-DEVICE Seat seat_of(const Worker* w, Block block, Spread spread) {
-  const int rows = w->threads / spread.split;
-  const bool along = block.source_stride == 1;
-  const int jump = spread.split * spread.width;
-  const Seat seat = {rows,
-                     along ? w->thread / spread.split : w->thread % rows,
-                     (along ? w->thread % spread.split : w->thread / rows) * spread.width,
-                     jump,
-                     (block.sources + jump - 1) / jump,
-                     along ? 1 : rows};
-  return seat;
+DEVICE GemvThreadMap gemv_thread_map(const ThreadContext* ctx, LinkBlock links, GemvConfig config) {
+  const int rows = ctx->threads / config.split_k;
+  const bool along = links.source_stride == 1;
+  const int jump = config.split_k * config.width;
+  const GemvThreadMap thread_map = {rows,
+                                    along ? ctx->thread / config.split_k : ctx->thread % rows,
+                                    (along ? ctx->thread % config.split_k : ctx->thread / rows) * config.width,
+                                    jump,
+                                    (links.sources + jump - 1) / jump,
+                                    along ? 1 : rows};
+  return thread_map;
 }
 
 #ifdef LANES  // where sizes are constants, a short batch costs less
-#define IS_LOADED(i) ((i) < seat.loads)
+#define IS_LOADED(i) ((i) < thread_map.loads)
 #else
 #define IS_LOADED(i) true
 #endif
 
 // Loads go in batches, so that several are in flight. If it `waits`, a batch's weights are asked for before the launch
 // ahead of this one has ended. A block that learns is walked from its end, which the way forward left in the cache.
-DEVICE float part_of_sum(Column at, Block block, Spread spread, Seat seat, int t, bool distance, bool waits,
-                         float scale) {
-  WEIGHTS float* row = at.weights + block.weight + t * block.target_stride;
-  SIGNALS const float* signals = at.slots + block.source;
+DEVICE float gemv_partial_sum(Column col, LinkBlock links, GemvConfig config, GemvThreadMap thread_map, int t,
+                              bool distance, bool waits, float scale) {
+  WEIGHT_SPACE float* row = col.weights + links.weight + t * links.target_stride;
+  SLOT_SPACE const float* activations = col.slots + links.source;
   float sum = 0;
-#define SUM_IN_BATCHES(Value, batch, multiply_add, add_distance, moved)                                             \
-  for (int done = 0; done < seat.loads; done += (batch)) {                                                          \
-    const int first =                                                                                               \
-        seat.first + (spread.learns < 0 ? done : (seat.loads - 1) / (batch) * (batch) - done) * seat.jump;          \
-    Value weights[batch];                                                                                           \
-    Value values[batch];                                                                                            \
-    TIMES(i, batch) {                                                                                               \
-      const int k = first + i * seat.jump;                                                                          \
-      weights[i] =                                                                                                  \
-          IS_LOADED(i) && k < block.sources ? *(WEIGHTS const Value*)(row + k * block.source_stride) : ZERO(Value); \
-    }                                                                                                               \
-    if (waits) wait_for_last_launch();                                                                              \
-    TIMES(i, batch) {                                                                                               \
-      const int k = first + i * seat.jump;                                                                          \
-      values[i] = IS_LOADED(i) && k < block.sources ? *(SIGNALS const Value*)(signals + k) : ZERO(Value);           \
-    }                                                                                                               \
-    const float factor = spread.learns < 0 ? 0.0F : scale * at.slots[spread.learns + t];                            \
-    TIMES(i, batch) {                                                                                               \
-      const int k = first + i * seat.jump;                                                                          \
-      if (IS_LOADED(i))                                                                                             \
-        sum = distance ? add_distance(weights[i], values[i], sum) : multiply_add(weights[i], values[i], sum);       \
-      if (spread.learns >= 0 && k < block.sources)                                                                  \
-        *(WEIGHTS Value*)(row + k * block.source_stride) = moved(factor, values[i], weights[i]);                    \
-    }                                                                                                               \
+#define SUM_IN_BATCHES(Value, batch, multiply_add, add_distance, moved)                                            \
+  for (int done = 0; done < thread_map.loads; done += (batch)) {                                                   \
+    const int first =                                                                                              \
+        thread_map.first +                                                                                         \
+        (config.sgd_slot < 0 ? done : (thread_map.loads - 1) / (batch) * (batch) - done) * thread_map.jump;        \
+    Value weights[batch];                                                                                          \
+    Value values[batch];                                                                                           \
+    FOR_UNROLLED(i, batch) {                                                                                       \
+      const int k = first + i * thread_map.jump;                                                                   \
+      weights[i] = IS_LOADED(i) && k < links.sources ? *(WEIGHT_SPACE const Value*)(row + k * links.source_stride) \
+                                                     : ZERO(Value);                                                \
+    }                                                                                                              \
+    if (waits) grid_dependency_wait();                                                                             \
+    FOR_UNROLLED(i, batch) {                                                                                       \
+      const int k = first + i * thread_map.jump;                                                                   \
+      values[i] = IS_LOADED(i) && k < links.sources ? *(SLOT_SPACE const Value*)(activations + k) : ZERO(Value);   \
+    }                                                                                                              \
+    const float factor = config.sgd_slot < 0 ? 0.0F : scale * col.slots[config.sgd_slot + t];                      \
+    FOR_UNROLLED(i, batch) {                                                                                       \
+      const int k = first + i * thread_map.jump;                                                                   \
+      if (IS_LOADED(i))                                                                                            \
+        sum = distance ? add_distance(weights[i], values[i], sum) : multiply_add(weights[i], values[i], sum);      \
+      if (config.sgd_slot >= 0 && k < links.sources)                                                               \
+        *(WEIGHT_SPACE Value*)(row + k * links.source_stride) = moved(factor, values[i], weights[i]);              \
+    }                                                                                                              \
   }
-  if (spread.width == 4) {
-    SUM_IN_BATCHES(float4, 4, dot_of, add_gaps, scaled_onto)
-  } else if (spread.learns >= 0) {
-    SUM_IN_BATCHES(float, 8, fma, add_gap, fma)
+  if (config.width == 4) {
+    SUM_IN_BATCHES(float4, 4, dot4, add_squared_differences4, axpy4)
+  } else if (config.sgd_slot >= 0) {
+    SUM_IN_BATCHES(float, 8, fma, add_squared_difference, fma)
   } else {
-    SUM_IN_BATCHES(float, 16, fma, add_gap, fma)
+    SUM_IN_BATCHES(float, 16, fma, add_squared_difference, fma)
   }
   return sum;
 }
 
 // Copies this thread's weights, and after each target's its bias, to where they stay for a whole sequence.
-DEVICE void hold_weights(const Worker* w, Fold fold, Spread spread, float* held) {
-  const Block block = fold.block;
-  const Seat seat = seat_of(w, block, spread);
-  held += spread.held;
-  UNROLL for (int first = 0; first < block.targets; first += seat.rows) {
-    const int t = lesser(first + seat.row, block.targets - 1);
-    UNROLL for (int i = 0; i < seat.loads * spread.width; ++i) {
-      const int k = seat.first + i / spread.width * seat.jump + i % spread.width;
-      *held++ =
-          k < block.sources ? weight_at(w->at, block.weight + t * block.target_stride + k * block.source_stride) : 0.0F;
+DEVICE void load_register_weights(const ThreadContext* ctx, Contraction contraction, GemvConfig config,
+                                  float* register_weights) {
+  const LinkBlock links = contraction.links;
+  const GemvThreadMap thread_map = gemv_thread_map(ctx, links, config);
+  register_weights += config.register_offset;
+  UNROLL for (int first = 0; first < links.targets; first += thread_map.rows) {
+    const int t = imin(first + thread_map.row, links.targets - 1);
+    UNROLL for (int i = 0; i < thread_map.loads * config.width; ++i) {
+      const int k = thread_map.first + i / config.width * thread_map.jump + i % config.width;
+      *register_weights++ = k < links.sources
+                                ? weight_at(ctx->col, links.weight + t * links.target_stride + k * links.source_stride)
+                                : 0.0F;
     }
-    *held++ = seat.first == 0 ? bias_of(w->at, fold, t) : 0.0F;
+    *register_weights++ = thread_map.first == 0 ? bias_of(ctx->col, contraction, t) : 0.0F;
   }
 }
 
-DEVICE float part_of_held_sum(Column at, Block block, Spread spread, Seat seat, const float* held) {
-  SIGNALS const float* signals = at.slots + block.source + seat.first;
-  float sums[2] = {held[seat.loads * spread.width], 0};  // two chains of additions
-  UNROLL for (int i = 0; i < seat.loads; ++i) {
-    if ((i + 1) * seat.jump > block.sources && seat.first + i * seat.jump >= block.sources) continue;
-    if (spread.width == 4) {
-      const float4 weights = {held[4 * i], held[4 * i + 1], held[4 * i + 2], held[4 * i + 3]};
-      sums[i % 2] = dot_of(weights, *(SIGNALS const float4*)(signals + i * seat.jump), sums[i % 2]);
+DEVICE float gemv_partial_sum_in_registers(Column col, LinkBlock links, GemvConfig config, GemvThreadMap thread_map,
+                                           const float* register_weights) {
+  SLOT_SPACE const float* activations = col.slots + links.source + thread_map.first;
+  float sums[2] = {register_weights[thread_map.loads * config.width], 0};  // two chains of additions
+  UNROLL for (int i = 0; i < thread_map.loads; ++i) {
+    if ((i + 1) * thread_map.jump > links.sources && thread_map.first + i * thread_map.jump >= links.sources) continue;
+    if (config.width == 4) {
+      const float4 weights = {register_weights[4 * i], register_weights[4 * i + 1], register_weights[4 * i + 2],
+                              register_weights[4 * i + 3]};
+      sums[i % 2] = dot4(weights, *(SLOT_SPACE const float4*)(activations + i * thread_map.jump), sums[i % 2]);
     } else {
-      sums[i % 2] += held[i] * signals[i * seat.jump];
+      sums[i % 2] += register_weights[i] * activations[i * thread_map.jump];
     }
   }
   return sums[0] + sums[1];
 }
 
 // The work-group has those of the `count` targets from `start` on that exist.
-DEVICE void run_dense_neurons(const Worker* w, Fold fold, Spread spread, const float* held, int start, int count,
-                              bool waits, float scale) {
-  const Block block = fold.block;
-  const bool distance = fold.fold == FOLD_DISTANCE;
-  const Seat seat = seat_of(w, block, spread);
-  const int end = lesser(start + count, block.targets);
+DEVICE void run_gemv(const ThreadContext* ctx, Contraction contraction, GemvConfig config,
+                     const float* register_weights, int start, int count, bool waits, float scale) {
+  const LinkBlock links = contraction.links;
+  const bool distance = contraction.op == CONTRACT_DISTANCE;
+  const GemvThreadMap thread_map = gemv_thread_map(ctx, links, config);
+  const int end = imin(start + count, links.targets);
   int round = 0;
-  UNROLL for (int done = 0; done < count; done += seat.rows, ++round) {
-    const int t = start + done + seat.row;
+  UNROLL for (int done = 0; done < count; done += thread_map.rows, ++round) {
+    const int t = start + done + thread_map.row;
     float sum = 0;
-    if (spread.held >= 0) {
-      sum = part_of_held_sum(w->at, block, spread, seat, held + spread.held + round * (seat.loads * spread.width + 1));
+    if (config.register_offset >= 0) {
+      sum = gemv_partial_sum_in_registers(
+          ctx->col, links, config, thread_map,
+          register_weights + config.register_offset + round * (thread_map.loads * config.width + 1));
     } else if (t < end) {
-      const float bias = seat.first == 0 && !distance ? bias_of(w->at, fold, t) : 0.0F;
-      sum = part_of_sum(w->at, block, spread, seat, t, distance, waits, scale) + bias;
+      const float bias = thread_map.first == 0 && !distance ? bias_of(ctx->col, contraction, t) : 0.0F;
+      sum = gemv_partial_sum(ctx->col, links, config, thread_map, t, distance, waits, scale) + bias;
     }
-    if (waits) wait_for_last_launch();
-    sum = total_over(w, sum, spread.split, seat.step);
-    if (seat.first == 0 && t < end) end_target(w->at, fold, t, distance ? sqrt(sum) + bias_of(w->at, fold, t) : sum);
+    if (waits) grid_dependency_wait();
+    sum = block_reduce_sum(ctx, sum, config.split_k, thread_map.step);
+    if (thread_map.first == 0 && t < end)
+      apply_epilogue(ctx->col, contraction, t, distance ? sqrt(sum) + bias_of(ctx->col, contraction, t) : sum);
   }
 }
 

@@ -7,33 +7,33 @@
 #define LANES 1
 #define LANES_ACROSS_NEURONS 0
 #define COLUMNS 32
-#define TEAM 1
-#define CREW 1
-#define DEPTH 1
-#define TURN 32
-#define LEAST_GROUPS 12
-#define GROUP_BARRIER() BARRIER()
+#define THREADS_PER_COLUMN 1
+#define CLUSTER_SIZE 1
+#define SAMPLES_PER_LANE 1
+#define MICROBATCH 32
+#define MIN_BLOCKS_PER_SM 12
+#define SYNC_UNIT() SYNC_THREADS()
 #define UNROLLED 1
-#define MOST_TARGETS 3
-#define SIGNALS
-#define SIGNALS_IN_THREAD 1
+#define MAX_TARGETS 3
+#define SLOT_SPACE
+#define SLOTS_IN_REGISTERS 1
 #define SLOTS 24
-#define DEPTH_STEP 1
-#define WEIGHTS LOCAL
-#define WEIGHTS_IN_THREAD 0
-#define WEIGHTS_IN_LOCAL 1
+#define SAMPLE_STRIDE 1
+#define WEIGHT_SPACE SHARED
+#define WEIGHTS_IN_REGISTERS 0
+#define WEIGHTS_IN_SHARED 1
 #define VECTOR_FLOATS 16
-#define HELD 0
-#define TABLES GLOBAL const
+#define REGISTER_WEIGHTS 0
+#define TABLE_SPACE GLOBAL const
 #define KNOWN_TABLES tables
 #define PITCH 36
-#define SIGNAL_FLOATS 576
-#define LOCAL_FLOATS 640
+#define SLOT_FLOATS 576
+#define SHARED_FLOATS 640
 #define HAS_FORWARD 0
 #define LEARNS 1
 #define CHANGES_WEIGHTS 1
-#define TALLIES -1
-#define OUTER_SLOTS 16
+#define LOSS_SUMS -1
+#define WEIGHT_GRAD_SLOTS 16
 #define TILES 2
 #define TILE_ACROSS 4
 #define TILE_ROUNDS 1
@@ -41,14 +41,14 @@
 
 #include "gpu/kernels/common.h"
 
-Job known_job(Job job);
-void prepare_steps(const Worker* w, const float* held, float scale);
-void start_steps(const Worker* w, const float* held, float scale);
-void forward_steps(const Worker* w, const float* held, float scale);
-void finish_steps(const Worker* w, const float* held, float scale);
-void backward_steps(const Worker* w, const float* held, float scale);
-void hold_steps(const Worker* w, float* held);
-void outer_steps(const Worker* w, Team all, WEIGHTS float* to, float scale);
-void update_maps(const Worker* w, Team all, Vectors v);
+PassArgs constant_args(PassArgs args);
+void prepare_steps(const ThreadContext* ctx, const float* register_weights, float scale);
+void start_steps(const ThreadContext* ctx, const float* register_weights, float scale);
+void forward_steps(const ThreadContext* ctx, const float* register_weights, float scale);
+void finish_steps(const ThreadContext* ctx, const float* register_weights, float scale);
+void backward_steps(const ThreadContext* ctx, const float* register_weights, float scale);
+void load_all_register_weights(const ThreadContext* ctx, float* register_weights);
+void weight_grad_steps(const ThreadContext* ctx, Team all, WEIGHT_SPACE float* to, float scale);
+void apply_rules(const ThreadContext* ctx, Team all, RuleVectors v);
 
 #endif

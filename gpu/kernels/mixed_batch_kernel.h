@@ -11,63 +11,64 @@
 
 #define STEP_AS(Step) (*(GLOBAL const Step*)(step + 1))
 
-DEVICE void interpret(const Worker* w, GLOBAL const int* step) {
+DEVICE void interpret(const ThreadContext* ctx, GLOBAL const int* step) {
   switch (step[0]) {
-    case STEP_MOVE: run_move(w, STEP_AS(Move)); break;
-    case STEP_CHANGE: run_change(w, STEP_AS(Move)); break;
-    case STEP_LISTED: run_listed(w, STEP_AS(Fold)); break;
-    case STEP_WINDOW: run_window(w, STEP_AS(Fold)); break;
-    case STEP_FOLD: run_any_fold(w, STEP_AS(Fold)); break;
-    case STEP_SOFTMAX: run_softmax(w, STEP_AS(Softmax)); break;
-    case STEP_COMPARE: run_compare(w, STEP_AS(Compare)); break;
-    default: run_relax(w, STEP_AS(Relax));
+    case STEP_MOVE: run_move(ctx, STEP_AS(Move)); break;
+    case STEP_IN_PLACE: run_in_place(ctx, STEP_AS(Move)); break;
+    case STEP_SPARSE: run_sparse_sum(ctx, STEP_AS(Contraction)); break;
+    case STEP_WINDOW: run_window(ctx, STEP_AS(Contraction)); break;
+    case STEP_CONTRACTION: run_generic_contraction(ctx, STEP_AS(Contraction)); break;
+    case STEP_SOFTMAX: run_softmax(ctx, STEP_AS(Softmax)); break;
+    case STEP_LOSS: run_loss(ctx, STEP_AS(LossStep)); break;
+    default: run_hopfield(ctx, STEP_AS(HopfieldStep));
   }
 }
 
 // Where a unit goes on after the step that ends at `next`: the same phase, the next time step or the next turn.
-DEVICE int next_step(Worker* w, GLOBAL const Resident* own, int next) {
-  if (next == own->finish && w->time + 1 < w->job.length) {
-    ++w->time;
+DEVICE int next_step(ThreadContext* ctx, GLOBAL const MixedInstanceInfo* own, int next) {
+  if (next == own->finish && ctx->time + 1 < ctx->args.sequence_length) {
+    ++ctx->time;
     return own->forward;
   }
-  if (next < own->end || w->sequence + w->columns >= w->last) return next;
-  w->sequence += w->columns;
-  w->time = 0;
+  if (next < own->end || ctx->sequence + ctx->columns >= ctx->last) return next;
+  ctx->sequence += ctx->columns;
+  ctx->time = 0;
   return own->start;
 }
 
-KERNEL(MIXED_THREADS, 6) mixed_kernel(Job job, Place place, int units, Wide clock, int most_history, ARRAYS) {
-  LOCAL_ARRAY(spare, MIXED_THREADS);
-  const int lane = THREAD % place.columns;
-  GLOBAL float* const signals =
-      scratch + place.signals + (size_t)GROUP(0) * (place.slots * place.columns + most_history);
-  wait_for_last_launch();
-  for (int unit = GROUP(0); unit < units; unit += GROUPS(0)) {
-    Worker w;
-    locate(&w, job, place, unit, lane, PASS_ARRAYS);
-    GLOBAL const Resident* const own = (GLOBAL const Resident*)tables + w.instance;
-    w.job.clock = own->depth > 0 ? (int)(clock % own->depth) : 0;
-    w.history = job.fresh ? signals + place.slots * place.columns : history + own->history;
-    w.thread = THREAD;
-    w.threads = THREADS;
-    w.team.member = THREAD / place.columns;
-    w.team.members = THREADS / place.columns;
-    w.spare = spare;
-    const Column at = {signals + lane, v0 + own->weights, tables + own->tables, place.columns, 1};
-    w.at = at;
-    const int forgotten = !job.fresh && own->depth > 0 && v1[w.instance] == 0 ? own->remembered : 0;
-    for (int i = w.thread; i < forgotten; i += THREADS) w.history[i] = 0;
-    BARRIER();
-    if (forgotten > 0 && w.thread == 0) v1[w.instance] = 1;
-    for (int step = own->prepare; step < own->end; step = next_step(&w, own, step + STEP_WORDS)) {
-      interpret(&w, at.tables + step);
-      BARRIER();
+KERNEL(MIXED_THREADS, 6)
+mixed_kernel(PassArgs args, LaunchInfo launch_info, int units, Uint64 clock, int max_history, ARRAY_PARAMS) {
+  SHARED_ARRAY(reduce_buffer, MIXED_THREADS);
+  const int lane = THREAD_IDX % launch_info.columns;
+  GLOBAL float* const slots =
+      scratch + launch_info.slots + (size_t)BLOCK_IDX(0) * (launch_info.slot_count * launch_info.columns + max_history);
+  grid_dependency_wait();
+  for (int unit = BLOCK_IDX(0); unit < units; unit += GRID_DIM(0)) {
+    ThreadContext ctx;
+    init_context(&ctx, args, launch_info, unit, lane, ARRAY_ARGS);
+    GLOBAL const MixedInstanceInfo* const own = (GLOBAL const MixedInstanceInfo*)tables + ctx.instance;
+    ctx.args.clock = own->max_delay > 0 ? (int)(clock % own->max_delay) : 0;
+    ctx.history = args.zero_history ? slots + launch_info.slot_count * launch_info.columns : history + own->history;
+    ctx.thread = THREAD_IDX;
+    ctx.threads = BLOCK_DIM;
+    ctx.team.rank = THREAD_IDX / launch_info.columns;
+    ctx.team.size = BLOCK_DIM / launch_info.columns;
+    ctx.reduce_buffer = reduce_buffer;
+    const Column col = {slots + lane, v0 + own->weights, tables + own->tables, launch_info.columns, 1};
+    ctx.col = col;
+    const int forgotten = !args.zero_history && own->max_delay > 0 && v1[ctx.instance] == 0 ? own->remembered : 0;
+    for (int i = ctx.thread; i < forgotten; i += BLOCK_DIM) ctx.history[i] = 0;
+    SYNC_THREADS();
+    if (forgotten > 0 && ctx.thread == 0) v1[ctx.instance] = 1;
+    for (int step = own->prepare; step < own->end; step = next_step(&ctx, own, step + STEP_WORDS)) {
+      interpret(&ctx, col.tables + step);
+      SYNC_THREADS();
     }
-    if (own->tallies < 0) continue;
+    if (own->loss_sums < 0) continue;
     float part = 0;
-    EACH(w.team, i, job.outputs) part += slot_at(at, own->tallies + i);
-    conclude_loss(&w, part, job.rows);
-    BARRIER();
+    TEAM_FOR(ctx.team, i, args.outputs) part += slot_at(col, own->loss_sums + i);
+    store_mean_loss(&ctx, part, args.rows);
+    SYNC_THREADS();
   }
 }
 

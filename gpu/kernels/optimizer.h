@@ -6,93 +6,98 @@
 #include "gpu/kernels/thread_context.h"
 
 typedef struct {
-  WEIGHTS float* first;
-  WEIGHTS float* second;
+  WEIGHT_SPACE float* first;
+  WEIGHT_SPACE float* second;
   GLOBAL float* third;
   GLOBAL float* fourth;
   GLOBAL float* last;
   GLOBAL const float* mask;
   int step;  // between positions, in the first two
   int last_step;
-} Vectors;
+} RuleVectors;
 
-DEVICE void load_scalars(const Worker* w, Map map, float* k) {
-  TIMES(row, SCALARS) k[row] = row < map.scalars ? scalar_of(w, row) : 0.0F;
+DEVICE void load_scalars(const ThreadContext* ctx, RuleArgs rule_args, float* k) {
+  FOR_UNROLLED(row, SCALARS) k[row] = row < rule_args.scalars ? scalar_of(ctx, row) : 0.0F;
 }
 
-DEVICE void set_scalar(const Worker* w, int row, float value) {
-  w->scalars[(size_t)row * scalar_stride(w->job.weights.instances)] = value;
+DEVICE void set_scalar(const ThreadContext* ctx, int row, float value) {
+  ctx->scalars[(size_t)row * scalar_stride(ctx->args.weights.instances)] = value;
 }
 
 // The scalars that a rule does not use are never loaded, since it is inlined here.
-#define FASCICLE_AS_ELEMENT_MAP(name, reads, writes, wants)                            \
-  DEVICE void map_##name(const Worker* w, Team team, Map map, Vectors v, Element* e) { \
-    float k[SCALARS];                                                                  \
-    load_scalars(w, map, k);                                                           \
-    EACH(team, p, map.layout.length) {                                                 \
-      load_element(e, w, map, v, p, reads, wants, (int)k[CLOCK]);                      \
-      name(e, k);                                                                      \
-      store_element(e, map, v, p, writes);                                             \
-    }                                                                                  \
+#define FASCICLE_AS_ELEMENT_APPLY(name, reads, writes, wants)                                                    \
+  DEVICE void apply_##name(const ThreadContext* ctx, Team team, RuleArgs rule_args, RuleVectors v, Element* e) { \
+    float k[SCALARS];                                                                                            \
+    load_scalars(ctx, rule_args, k);                                                                             \
+    TEAM_FOR(team, p, rule_args.layout.length) {                                                                 \
+      load_element(e, ctx, rule_args, v, p, reads, wants, (int)k[CLOCK]);                                        \
+      name(e, k);                                                                                                \
+      store_element(e, rule_args, v, p, writes);                                                                 \
+    }                                                                                                            \
   }
 
-DEVICE bool is_fixed(Map map, Vectors v, int p) { return map.masked && v.mask[(size_t)p * map.layout.interleave] != 0; }
+DEVICE bool is_fixed(RuleArgs rule_args, RuleVectors v, int p) {
+  return rule_args.masked && v.mask[(size_t)p * rule_args.layout.interleave] != 0;
+}
 
 // From the element of the group's first member on, in the members' order.
-DEVICE float total_of_group(Map map, int group, GLOBAL const float* member) {
-  int lane = lesser(group, map.layout.instances - 1) * map.group % map.interleave;
+DEVICE float total_of_swarm(RuleArgs rule_args, int swarm, GLOBAL const float* member) {
+  int lane = imin(swarm, rule_args.layout.instances - 1) * rule_args.swarm_size % rule_args.interleave;
   float total = 0;
-  _Pragma("unroll 8") for (int i = 0; i < map.group; ++i) {
+  _Pragma("unroll 8") for (int i = 0; i < rule_args.swarm_size; ++i) {
     total += *member;
-    member += member_step(map, lane);
-    lane = lane + 1 == map.interleave ? 0 : lane + 1;
+    member += member_step(rule_args, lane);
+    lane = lane + 1 == rule_args.interleave ? 0 : lane + 1;
   }
   return total;
 }
 
-DEVICE void load_element(Element* e, const Worker* w, Map map, Vectors v, int p, int reads, int wants, int time) {
+DEVICE void load_element(Element* e, const ThreadContext* ctx, RuleArgs rule_args, RuleVectors v, int p, int reads,
+                         int wants, int time) {
   if (reads & BIT_OF(0)) e->v[0] = v.first[(Offset)p * v.step];
-  if (reads & BIT_OF(1)) e->v[1] = is_fixed(map, v, p) ? 0.0F : v.second[(Offset)p * v.step];
-  if (reads & BIT_OF(2)) e->v[2] = v.third[(size_t)p * map.layout.interleave];
-  if (reads & BIT_OF(3)) e->v[3] = v.fourth[(size_t)p * map.layout.interleave];
+  if (reads & BIT_OF(1)) e->v[1] = is_fixed(rule_args, v, p) ? 0.0F : v.second[(Offset)p * v.step];
+  if (reads & BIT_OF(2)) e->v[2] = v.third[(size_t)p * rule_args.layout.interleave];
+  if (reads & BIT_OF(3)) e->v[3] = v.fourth[(size_t)p * rule_args.layout.interleave];
   if (reads & BIT_OF(LAST_VECTOR)) e->v[LAST_VECTOR] = v.last[(size_t)p * v.last_step];
-  if (wants == WANTS_TOTAL) e->v[LAST_VECTOR] = total_of_group(map, w->instance, v.last + (size_t)p * v.last_step);
+  if (wants == WANTS_TOTAL)
+    e->v[LAST_VECTOR] = total_of_swarm(rule_args, ctx->instance, v.last + (size_t)p * v.last_step);
   if (!WANTS_ANY_NOISE(wants)) return;
-  const Philox words = philox(rule_counter(map, wants, w->instance, time, p), map.seed_low, map.seed_high);
+  const Philox words =
+      philox(rule_counter(rule_args, wants, ctx->instance, time, p), rule_args.seed_low, rule_args.seed_high);
   e->noise[0] = unit_interval(words.word[0]);
   e->noise[1] = unit_interval(words.word[1]);
-  if (mirrors(map, wants, w->instance)) e->noise[1] = half_turned(e->noise[1]);
+  if (mirrors(rule_args, wants, ctx->instance)) e->noise[1] = half_turned(e->noise[1]);
 }
 
-DEVICE void store_element(const Element* e, Map map, Vectors v, int p, int writes) {
-  if ((writes & BIT_OF(0)) && !is_fixed(map, v, p)) v.first[(Offset)p * v.step] = e->v[0];
+DEVICE void store_element(const Element* e, RuleArgs rule_args, RuleVectors v, int p, int writes) {
+  if ((writes & BIT_OF(0)) && !is_fixed(rule_args, v, p)) v.first[(Offset)p * v.step] = e->v[0];
   if (writes & BIT_OF(1)) v.second[(Offset)p * v.step] = e->v[1];
-  if (writes & BIT_OF(2)) v.third[(size_t)p * map.layout.interleave] = e->v[2];
-  if (writes & BIT_OF(3)) v.fourth[(size_t)p * map.layout.interleave] = e->v[3];
+  if (writes & BIT_OF(2)) v.third[(size_t)p * rule_args.layout.interleave] = e->v[2];
+  if (writes & BIT_OF(3)) v.fourth[(size_t)p * rule_args.layout.interleave] = e->v[3];
   if (writes & BIT_OF(LAST_VECTOR)) v.last[(size_t)p * v.last_step] = e->v[LAST_VECTOR];
 }
 
-DEVICE void store_sums(const Element* e, const Worker* w, Team team, Map map) {
-  if (map.sums < 0) return;
-  TIMES(i, SUMS) {
-    const float total = total_over(w, e->sum[i], team.members, instance_step(w));
-    if (team.member == 0) set_scalar(w, map.sums + i, total);
+DEVICE void store_sums(const Element* e, const ThreadContext* ctx, Team team, RuleArgs rule_args) {
+  if (rule_args.sums < 0) return;
+  FOR_UNROLLED(i, SUMS) {
+    const float total = block_reduce_sum(ctx, e->sum[i], team.size, instance_step(ctx));
+    if (team.rank == 0) set_scalar(ctx, rule_args.sums + i, total);
   }
 }
 
-FASCICLE_ELEMENT_RULES(FASCICLE_AS_ELEMENT_MAP)
+FASCICLE_ELEMENT_RULES(FASCICLE_AS_ELEMENT_APPLY)
 
-#define FASCICLE_AS_INSTANCE_MAP(name)                                                 \
-  DEVICE void map_##name(const Worker* w, Team team, Map map, Vectors v, Element* e) { \
-    if (team.member != 0) return;                                                      \
-    float k[SCALARS];                                                                  \
-    load_scalars(w, map, k);                                                           \
-    name(k);                                                                           \
-    TIMES(row, SCALARS) {                                                              \
-      if (row < map.scalars) set_scalar(w, row, k[row]);                               \
-    }                                                                                  \
+#define FASCICLE_AS_INSTANCE_APPLY(name)                                                                         \
+  DEVICE void apply_##name(const ThreadContext* ctx, Team team, RuleArgs rule_args, RuleVectors v, Element* e) { \
+    if (team.rank != 0) return;                                                                                  \
+    float k[SCALARS];                                                                                            \
+    load_scalars(ctx, rule_args, k);                                                                             \
+    name(k);                                                                                                     \
+    FOR_UNROLLED(row, SCALARS) {                                                                                 \
+      if (row < rule_args.scalars) set_scalar(ctx, row, k[row]);                                                 \
+    }                                                                                                            \
   }
 
-FASCICLE_INSTANCE_RULES(FASCICLE_AS_INSTANCE_MAP)
+FASCICLE_INSTANCE_RULES(FASCICLE_AS_INSTANCE_APPLY)
 
 #endif

@@ -10,217 +10,229 @@
 #include "gpu/kernels/thread_context.h"
 #include "gpu/kernels/weight_grad.h"
 
-#define MOST_THREADS 1024
+#define MAX_THREADS 1024
 
-DEVICE void enlist(Worker* w, Job job, Place place, LOCAL float* spare, ARRAYS) {
-  const int width = place.lanes == ACROSS_NEURONS ? 1 : 32;
-  const int groups = place.lanes == ACROSS_SAMPLES ? place.columns / 32 : 1;
-  const int unit = GROUP(0) / groups;
-  const int column = GROUP(0) % groups * 32 + (THREAD & (width - 1));
-  locate(w, job, place, place.first_unit + unit, column, PASS_ARRAYS);
-  w->sequence += place.sequence;
-  w->time = place.time;
-  w->thread = THREAD;
-  w->threads = THREADS;
-  w->team.member = width == 1 ? GROUP(1) * THREADS + THREAD : (GROUP(1) * THREADS + THREAD) / 32;
-  w->team.members = width == 1 ? GROUPS(1) * THREADS : GROUPS(1) * THREADS / 32;
-  w->spare = spare;
-  w->at.slots = scratch + place.signals + (size_t)unit * place.slots * place.columns + column;
-  w->at.weights = v0 + element_at(job.weights, w->instance, 0);
-  w->at.tables = tables;
-  w->at.pitch = place.columns;
-  w->at.weight_step = job.weights.interleave;
+DEVICE void init_step_context(ThreadContext* ctx, PassArgs args, LaunchInfo launch_info, SHARED float* reduce_buffer,
+                              ARRAY_PARAMS) {
+  const int width = launch_info.lanes == ACROSS_NEURONS ? 1 : 32;
+  const int blocks = launch_info.lanes == ACROSS_SAMPLES ? launch_info.columns / 32 : 1;
+  const int unit = BLOCK_IDX(0) / blocks;
+  const int column = BLOCK_IDX(0) % blocks * 32 + (THREAD_IDX & (width - 1));
+  init_context(ctx, args, launch_info, launch_info.first_unit + unit, column, ARRAY_ARGS);
+  ctx->sequence += launch_info.sequence;
+  ctx->time = launch_info.time;
+  ctx->thread = THREAD_IDX;
+  ctx->threads = BLOCK_DIM;
+  ctx->team.rank = width == 1 ? BLOCK_IDX(1) * BLOCK_DIM + THREAD_IDX : (BLOCK_IDX(1) * BLOCK_DIM + THREAD_IDX) / 32;
+  ctx->team.size = width == 1 ? GRID_DIM(1) * BLOCK_DIM : GRID_DIM(1) * BLOCK_DIM / 32;
+  ctx->reduce_buffer = reduce_buffer;
+  ctx->col.slots = scratch + launch_info.slots + (size_t)unit * launch_info.slot_count * launch_info.columns + column;
+  ctx->col.weights = v0 + element_at(args.weights, ctx->instance, 0);
+  ctx->col.tables = tables;
+  ctx->col.pitch = launch_info.columns;
+  ctx->col.weight_step = args.weights.interleave;
 }
 
 // A kernel must not write to its struct arguments: PoCL gives all work-items the same copy. These change their own.
-DEVICE Place one_group_each(Place place) {
-  place.columns = lesser(place.columns, 32);
-  return place;
+DEVICE LaunchInfo one_block_each(LaunchInfo launch_info) {
+  launch_info.columns = imin(launch_info.columns, 32);
+  return launch_info;
 }
 
-DEVICE void enlist_across_neurons(Worker* w, Job job, Place place, LOCAL float* spare, ARRAYS) {
-  place.lanes = ACROSS_NEURONS;
-  place.columns = job.weights.interleave = 1;
-  enlist(w, job, place, spare, PASS_ARRAYS);
+DEVICE void init_gemv_context(ThreadContext* ctx, PassArgs args, LaunchInfo launch_info, SHARED float* reduce_buffer,
+                              ARRAY_PARAMS) {
+  launch_info.lanes = ACROSS_NEURONS;
+  launch_info.columns = args.weights.interleave = 1;
+  init_step_context(ctx, args, launch_info, reduce_buffer, ARRAY_ARGS);
 }
 
-#define STEP_KERNEL(name, Step, call)                            \
-  KERNEL(256, 1) name(Job job, Place place, Step step, ARRAYS) { \
-    let_next_launch_start();                                     \
-    Worker w;                                                    \
-    enlist(&w, job, place, 0, PASS_ARRAYS);                      \
-    wait_for_last_launch();                                      \
-    call;                                                        \
+#define STEP_KERNEL(name, Step, call)                                                   \
+  KERNEL(256, 1) name(PassArgs args, LaunchInfo launch_info, Step step, ARRAY_PARAMS) { \
+    grid_launch_dependents();                                                           \
+    ThreadContext ctx;                                                                  \
+    init_step_context(&ctx, args, launch_info, 0, ARRAY_ARGS);                          \
+    grid_dependency_wait();                                                             \
+    call;                                                                               \
   }
 
 // Every fold comes after a load, and nothing after a load starts until all before it has ended. So a fold may read its
 // weights without waiting.
-#define MOVE_KERNEL(name, run)                                   \
-  KERNEL(256, 1) name(Job job, Place place, Move move, ARRAYS) { \
-    if (move.kind != MOVE_LOAD) let_next_launch_start();         \
-    Worker w;                                                    \
-    enlist(&w, job, place, 0, PASS_ARRAYS);                      \
-    wait_for_last_launch();                                      \
-    let_next_launch_start();                                     \
-    run(&w, move);                                               \
+#define MOVE_KERNEL(name, run)                                                          \
+  KERNEL(256, 1) name(PassArgs args, LaunchInfo launch_info, Move move, ARRAY_PARAMS) { \
+    if (move.kind != MOVE_LOAD) grid_launch_dependents();                               \
+    ThreadContext ctx;                                                                  \
+    init_step_context(&ctx, args, launch_info, 0, ARRAY_ARGS);                          \
+    grid_dependency_wait();                                                             \
+    grid_launch_dependents();                                                           \
+    run(&ctx, move);                                                                    \
   }
 
 MOVE_KERNEL(move_kernel, run_move)
 MOVE_KERNEL(patches_kernel, load_patches)
-STEP_KERNEL(change_kernel, Move, run_change(&w, step))
+STEP_KERNEL(in_place_kernel, Move, run_in_place(&ctx, step))
 
 // A thread takes a few channels of one place, which spares it most of the divisions.
-DEVICE void run_window(const Worker* w, Fold fold) {
-  const Sliding s = sliding_at(w->at, fold.block.window);
+DEVICE void run_window(const ThreadContext* ctx, Contraction contraction) {
+  const ConvGeometry s = geometry_at(ctx->col, contraction.links.window);
   const int parts = (s.channels + WINDOW_CHANNELS - 1) / WINDOW_CHANNELS;
-  EACH(w->team, part, s.rows * s.columns * parts) {
-    const Reach down = reach_down(s, part / parts / s.columns);
-    const Reach across = reach_across(s, part / parts % s.columns);
+  TEAM_FOR(ctx->team, part, s.rows * s.columns * parts) {
+    const WindowRange down = window_rows(s, part / parts / s.columns);
+    const WindowRange across = window_columns(s, part / parts % s.columns);
     const int first = part % parts * WINDOW_CHANNELS;
-    for (int channel = first; channel < lesser(first + WINDOW_CHANNELS, s.channels); ++channel) {
+    for (int channel = first; channel < imin(first + WINDOW_CHANNELS, s.channels); ++channel) {
       const int t = part / parts * s.channels + channel;
-      end_target(w->at, fold, t, fold_window(w->at, fold, s, down, across, t, channel));
+      apply_epilogue(ctx->col, contraction, t, contract_window(ctx->col, contraction, s, down, across, t, channel));
     }
   }
 }
 
-// For one column, as run_outer. A thread adds up a weight's links at all places.
-DEVICE void run_window_outer(const Worker* w, Block block, GLOBAL float* to, float scale, bool adds) {
-  const Sliding s = sliding_at(w->at, block.window);
-  EACH(w->team, j, s.channels * block.sources) {
-    const int channel = j / block.sources;
-    const int tap = j % block.sources / s.source_channels;
+// For one column, as run_weight_grad. A thread adds up a weight's links at all places.
+DEVICE void run_window_weight_grad(const ThreadContext* ctx, LinkBlock links, GLOBAL float* to, float scale,
+                                   bool accumulate) {
+  const ConvGeometry s = geometry_at(ctx->col, links.window);
+  TEAM_FOR(ctx->team, j, s.channels * links.sources) {
+    const int channel = j / links.sources;
+    const int offset = j % links.sources / s.source_channels;
     const int k = j % s.source_channels;
     float sum = 0;
-    for (int place = 0; place < s.rows * s.columns; ++place) {
-      const int under = source_place(s, place / s.columns, place % s.columns, tap / s.width, tap % s.width);
+    for (int pixel = 0; pixel < s.rows * s.columns; ++pixel) {
+      const int under = source_pixel(s, pixel / s.columns, pixel % s.columns, offset / s.width, offset % s.width);
       if (under < 0) continue;
-      sum += slot_at(w->at, block.target + place * s.channels + channel) *
-             slot_at(w->at, block.source + under * s.source_channels + k);
+      sum += slot_at(ctx->col, links.target + pixel * s.channels + channel) *
+             slot_at(ctx->col, links.source + under * s.source_channels + k);
     }
-    const int position = block.weight + channel * block.target_stride + tap * s.tap_stride + k * block.source_stride;
-    GLOBAL float* const weight = to + (size_t)position * w->at.weight_step;
-    *weight = (adds ? *weight : 0.0F) + scale * sum;
+    const int position =
+        links.weight + channel * links.target_stride + offset * s.offset_stride + k * links.source_stride;
+    GLOBAL float* const weight = to + (size_t)position * ctx->col.weight_step;
+    *weight = (accumulate ? *weight : 0.0F) + scale * sum;
   }
 }
 
-DEVICE void run_plain_outer(const Worker* w, Block block, GLOBAL float* to, float scale, bool adds) {
-  run_outer(w, w->team, block, to, scale, adds);
+DEVICE void run_plain_weight_grad(const ThreadContext* ctx, LinkBlock links, GLOBAL float* to, float scale,
+                                  bool accumulate) {
+  run_weight_grad(ctx, ctx->team, links, to, scale, accumulate);
 }
 
-DEVICE void run_any_outer(const Worker* w, Block block, GLOBAL float* to, float scale, bool adds) {
-  if (block.window >= 0) {
-    run_window_outer(w, block, to, scale, adds);
+DEVICE void run_any_weight_grad(const ThreadContext* ctx, LinkBlock links, GLOBAL float* to, float scale,
+                                bool accumulate) {
+  if (links.window >= 0) {
+    run_window_weight_grad(ctx, links, to, scale, accumulate);
   } else {
-    run_plain_outer(w, block, to, scale, adds);
+    run_plain_weight_grad(ctx, links, to, scale, accumulate);
   }
 }
 
-STEP_KERNEL(window_kernel, Fold, run_window(&w, step))
-STEP_KERNEL(any_fold_kernel, Fold, run_any_fold(&w, step))
-STEP_KERNEL(relax_kernel, Relax, run_relax(&w, step))
-STEP_KERNEL(compare_kernel, Compare, run_compare(&w, step))
-STEP_KERNEL(softmax_kernel, Softmax, run_softmax(&w, step))
-STEP_KERNEL(share_kernel, Share, run_share(&w, step))
-STEP_KERNEL(listed_kernel, Fold, run_listed(&w, step))
-STEP_KERNEL(dense_columns_kernel, Fold, run_dense_columns(&w, step, MOST_TARGETS))
+STEP_KERNEL(window_kernel, Contraction, run_window(&ctx, step))
+STEP_KERNEL(generic_contraction_kernel, Contraction, run_generic_contraction(&ctx, step))
+STEP_KERNEL(hopfield_kernel, HopfieldStep, run_hopfield(&ctx, step))
+STEP_KERNEL(loss_kernel, LossStep, run_loss(&ctx, step))
+STEP_KERNEL(softmax_kernel, Softmax, run_softmax(&ctx, step))
+STEP_KERNEL(non_sum_backward_kernel, NonSumBackward, run_non_sum_backward(&ctx, step))
+STEP_KERNEL(sparse_sum_kernel, Contraction, run_sparse_sum(&ctx, step))
+STEP_KERNEL(dense_columns_kernel, Contraction, run_dense_columns(&ctx, step, MAX_TARGETS))
 
-DEVICE void stream_fold(const Worker* w, Fold fold, int kind, Spread spread, int count, bool learns) {
-  fold.fold = kind;
-  spread.held = -1;
-  spread.learns = learns ? max(spread.learns, 0) : -1;  // so that the compiler knows its sign
-  run_dense_neurons(w, fold, spread, 0, GROUP(1) * count, count, true, learns ? -scalar_of(w, RATE) : 0.0F);
+DEVICE void run_streaming_gemv(const ThreadContext* ctx, Contraction contraction, int kind, GemvConfig config,
+                               int count, bool learns) {
+  contraction.op = kind;
+  config.register_offset = -1;
+  config.sgd_slot = learns ? max(config.sgd_slot, 0) : -1;  // so that the compiler knows its sign
+  run_gemv(ctx, contraction, config, 0, BLOCK_IDX(1) * count, count, true, learns ? -scalar_of(ctx, RATE) : 0.0F);
 }
 
 // A work-group has `count` targets.
-#define NEURONS_KERNEL(name, kind, learns)                                                          \
-  KERNEL(MOST_THREADS, 1) name(Job job, Place place, Fold fold, Spread spread, int count, ARRAYS) { \
-    LOCAL_ARRAY(spare, MOST_THREADS);                                                               \
-    let_next_launch_start();                                                                        \
-    Worker w;                                                                                       \
-    enlist_across_neurons(&w, job, place, spare, PASS_ARRAYS);                                      \
-    stream_fold(&w, fold, kind, spread, count, learns);                                             \
+#define GEMV_KERNEL(name, kind, learns)                                                                              \
+  KERNEL(MAX_THREADS, 1)                                                                                             \
+  name(PassArgs args, LaunchInfo launch_info, Contraction contraction, GemvConfig config, int count, ARRAY_PARAMS) { \
+    SHARED_ARRAY(reduce_buffer, MAX_THREADS);                                                                        \
+    grid_launch_dependents();                                                                                        \
+    ThreadContext ctx;                                                                                               \
+    init_gemv_context(&ctx, args, launch_info, reduce_buffer, ARRAY_ARGS);                                           \
+    run_streaming_gemv(&ctx, contraction, kind, config, count, learns);                                              \
   }
 
-NEURONS_KERNEL(dense_neurons_kernel, FOLD_SUM, false)
-NEURONS_KERNEL(learning_neurons_kernel, FOLD_SUM, true)
-NEURONS_KERNEL(distance_neurons_kernel, FOLD_DISTANCE, false)
+GEMV_KERNEL(gemv_kernel, CONTRACT_SUM, false)
+GEMV_KERNEL(gemv_sgd_kernel, CONTRACT_SUM, true)
+GEMV_KERNEL(gemv_distance_kernel, CONTRACT_DISTANCE, false)
 
-DEVICE Block block_at(GLOBAL const int* tables, Blocks blocks, int i) {
-  return ((GLOBAL const Block*)(tables + blocks.first))[i];
+DEVICE LinkBlock link_block_at(GLOBAL const int* tables, LinkBlockList link_blocks, int i) {
+  return ((GLOBAL const LinkBlock*)(tables + link_blocks.first))[i];
 }
 
-DEVICE float gradient_scale(const Worker* w) {
-  return w->job.descends ? -scalar_of(w, RATE) : 1.0F / (float)rows_between(w->job, w->job.first, w->job.end);
+DEVICE float gradient_scale(const ThreadContext* ctx) {
+  return ctx->args.sgd_in_place ? -scalar_of(ctx, RATE)
+                                : 1.0F / (float)rows_between(ctx->args, ctx->args.first, ctx->args.end);
 }
 
 // Axis 2 goes over the blocks.
-#define OUTER_KERNEL(name, run)                                                                               \
-  KERNEL(256, 1) name(Job job, Place place, Blocks blocks, ARRAYS) {                                          \
-    let_next_launch_start();                                                                                  \
-    Worker w;                                                                                                 \
-    enlist(&w, job, place, 0, PASS_ARRAYS);                                                                   \
-    const Block block = block_at(tables, blocks, GROUP(2));                                                   \
-    wait_for_last_launch();                                                                                   \
-    run(&w, block, job.descends ? w.at.weights : w.gradient, gradient_scale(&w), job.descends || place.adds); \
+#define WEIGHT_GRAD_KERNEL(name, run)                                                                   \
+  KERNEL(256, 1) name(PassArgs args, LaunchInfo launch_info, LinkBlockList link_blocks, ARRAY_PARAMS) { \
+    grid_launch_dependents();                                                                           \
+    ThreadContext ctx;                                                                                  \
+    init_step_context(&ctx, args, launch_info, 0, ARRAY_ARGS);                                          \
+    const LinkBlock links = link_block_at(tables, link_blocks, BLOCK_IDX(2));                           \
+    grid_dependency_wait();                                                                             \
+    run(&ctx, links, args.sgd_in_place ? ctx.col.weights : ctx.gradient, gradient_scale(&ctx),          \
+        args.sgd_in_place || launch_info.accumulate);                                                   \
   }
 
-OUTER_KERNEL(outer_kernel, run_plain_outer)
-OUTER_KERNEL(any_outer_kernel, run_any_outer)
+WEIGHT_GRAD_KERNEL(weight_grad_kernel, run_plain_weight_grad)
+WEIGHT_GRAD_KERNEL(any_weight_grad_kernel, run_any_weight_grad)
 
 // Ends a block of a long sum, or with `last` the whole sum.
-DEVICE void run_carry(const Worker* w, GLOBAL float* totals, int last) {
-  EACH(w->team, p, w->job.weights.length) {
-    const size_t i = (size_t)p * w->job.weights.interleave;
-    w->gradient[i] = last ? totals[i] + w->gradient[i] : carry_into(totals + i, w->gradient[i]);
+DEVICE void run_carry(const ThreadContext* ctx, GLOBAL float* totals, int last) {
+  TEAM_FOR(ctx->team, p, ctx->args.weights.length) {
+    const size_t i = (size_t)p * ctx->args.weights.interleave;
+    ctx->gradient[i] = last ? totals[i] + ctx->gradient[i] : carry_into(totals + i, ctx->gradient[i]);
   }
 }
 
-STEP_KERNEL(carry_kernel, int, run_carry(&w, totals_of(&w, scratch + place.totals), step))
+STEP_KERNEL(carry_kernel, int, run_carry(&ctx, totals_of(&ctx, scratch + launch_info.totals), step))
 
 // Lanes across samples. A unit is one work-group on axis 0, and `parts` threads share each link's columns.
-KERNEL(256, 1) outer_samples_kernel(Job job, Place place, Blocks blocks, int parts, ARRAYS) {
-  LOCAL_ARRAY(spare, 256);
-  let_next_launch_start();
-  const int columns = place.columns;
-  Worker w;
-  enlist(&w, job, one_group_each(place), spare, PASS_ARRAYS);
-  GLOBAL const float* slots = scratch + place.signals + (size_t)GROUP(0) * place.slots * columns;
-  const Block block = block_at(tables, blocks, GROUP(2));
-  const int links = link_count(w.at, block);
-  wait_for_last_launch();
-  for (int first = GROUP(1) * (THREADS / parts); first < links; first += GROUPS(1) * (THREADS / parts)) {
-    const int j = first + THREAD / parts;
-    const Ends ends = ends_of(w.at, block, lesser(j, links - 1));
-    GLOBAL const float4* errors = (GLOBAL const float4*)(slots + (size_t)ends.target * columns);
-    GLOBAL const float4* signals = (GLOBAL const float4*)(slots + (size_t)ends.source * columns);
+KERNEL(256, 1)
+weight_grad_samples_kernel(PassArgs args, LaunchInfo launch_info, LinkBlockList link_blocks, int parts, ARRAY_PARAMS) {
+  SHARED_ARRAY(reduce_buffer, 256);
+  grid_launch_dependents();
+  const int columns = launch_info.columns;
+  ThreadContext ctx;
+  init_step_context(&ctx, args, one_block_each(launch_info), reduce_buffer, ARRAY_ARGS);
+  GLOBAL const float* slots = scratch + launch_info.slots + (size_t)BLOCK_IDX(0) * launch_info.slot_count * columns;
+  const LinkBlock links = link_block_at(tables, link_blocks, BLOCK_IDX(2));
+  const int count = link_count(ctx.col, links);
+  grid_dependency_wait();
+  for (int first = BLOCK_IDX(1) * (BLOCK_DIM / parts); first < count; first += GRID_DIM(1) * (BLOCK_DIM / parts)) {
+    const int j = first + THREAD_IDX / parts;
+    const LinkEnds ends = link_ends(ctx.col, links, imin(j, count - 1));
+    GLOBAL const float4* deltas = (GLOBAL const float4*)(slots + (size_t)ends.target * columns);
+    GLOBAL const float4* activations = (GLOBAL const float4*)(slots + (size_t)ends.source * columns);
     float sum = 0;
-    _Pragma("unroll 4") for (int c = THREAD % parts; c < columns / 4; c += parts) sum =
-        dot_of(errors[c], signals[c], sum);
-    sum = total_over(&w, sum, parts, 1);
-    GLOBAL float* const to = w.gradient + (size_t)ends.weight * job.weights.interleave;
-    if (THREAD % parts == 0 && j < links) *to = (place.adds ? *to : 0.0F) + gradient_scale(&w) * sum;
+    _Pragma("unroll 4") for (int c = THREAD_IDX % parts; c < columns / 4; c += parts) sum =
+        dot4(deltas[c], activations[c], sum);
+    sum = block_reduce_sum(&ctx, sum, parts, 1);
+    GLOBAL float* const to = ctx.gradient + (size_t)ends.weight * args.weights.interleave;
+    if (THREAD_IDX % parts == 0 && j < count) *to = (launch_info.accumulate ? *to : 0.0F) + gradient_scale(&ctx) * sum;
   }
 }
 
-KERNEL(256, 1) clear_kernel(GLOBAL float* values, Wide first, Wide count) {
-  const size_t i = (size_t)GROUP(0) * THREADS + THREAD;
-  wait_for_last_launch();
+KERNEL(256, 1) clear_kernel(GLOBAL float* values, Uint64 first, Uint64 count) {
+  const size_t i = (size_t)BLOCK_IDX(0) * BLOCK_DIM + THREAD_IDX;
+  grid_dependency_wait();
   if (i < count) values[first + i] = 0;
 }
 
 // One work-group for each unit.
-KERNEL(256, 1) tally_kernel(Job job, Place place, int tallies, ARRAYS) {
-  LOCAL_ARRAY(spare, 256);
-  let_next_launch_start();
-  const int columns = place.columns;
-  Worker w;
-  enlist(&w, job, one_group_each(place), spare, PASS_ARRAYS);
-  GLOBAL const float* values = scratch + place.signals + ((size_t)GROUP(0) * place.slots + tallies) * columns;
-  wait_for_last_launch();
+KERNEL(256, 1) reduce_loss_kernel(PassArgs args, LaunchInfo launch_info, int loss_sums, ARRAY_PARAMS) {
+  SHARED_ARRAY(reduce_buffer, 256);
+  grid_launch_dependents();
+  const int columns = launch_info.columns;
+  ThreadContext ctx;
+  init_step_context(&ctx, args, one_block_each(launch_info), reduce_buffer, ARRAY_ARGS);
+  GLOBAL const float* values =
+      scratch + launch_info.slots + ((size_t)BLOCK_IDX(0) * launch_info.slot_count + loss_sums) * columns;
+  grid_dependency_wait();
   float part = 0;
-  _Pragma("unroll 8") for (size_t i = THREAD; i < (size_t)job.outputs * columns; i += THREADS) part += values[i];
-  conclude_loss(&w, part, rows_between(job, job.first, job.end));
+  _Pragma("unroll 8") for (size_t i = THREAD_IDX; i < (size_t)args.outputs * columns; i += BLOCK_DIM) part += values[i];
+  store_mean_loss(&ctx, part, rows_between(args, args.first, args.end));
 }
 
 #endif

@@ -1,4 +1,4 @@
-// Who a thread is. It shares its column's neurons with the other members of its team, as EACH says.
+// Who a thread is. It shares its column's neurons with the other members of its team, as TEAM_FOR says.
 
 #ifndef FASCICLE_KERNELS_THREAD_CONTEXT_H
 #define FASCICLE_KERNELS_THREAD_CONTEXT_H
@@ -6,29 +6,29 @@
 #include "gpu/kernels/arguments.h"
 #include "gpu/kernels/formulas.h"
 
-#define ARRAYS                                                                                           \
+#define ARRAY_PARAMS                                                                                     \
   GLOBAL const float *inputs, GLOBAL const float *targets, GLOBAL float *outputs, GLOBAL float *scratch, \
       GLOBAL float *history, GLOBAL float *scalars, GLOBAL const int *order, GLOBAL const int *tables,   \
       GLOBAL const float *mask, GLOBAL float *v0, GLOBAL float *v1, GLOBAL float *v2, GLOBAL float *v3,  \
       GLOBAL float *v4
-#define PASS_ARRAYS inputs, targets, outputs, scratch, history, scalars, order, tables, mask, v0, v1, v2, v3, v4
+#define ARRAY_ARGS inputs, targets, outputs, scratch, history, scalars, order, tables, mask, v0, v1, v2, v3, v4
 
 // The trip count does not depend on the member, so that it is a constant in a fused kernel.
-#define EACH(team, i, count)                                                                                         \
-  UNROLL for (int i##_0 = 0; i##_0 < (count); i##_0 += (team).members) for (int i = i##_0 + (team).member, once = 1; \
-                                                                            once && i < (count); once = 0)
-#define TIMES(i, count) UNROLL_ALWAYS for (int i = 0; i < (count); ++i)
-#define EACH_DEPTH(r) TIMES(r, DEPTH)
+#define TEAM_FOR(team, i, count)                                                                                \
+  UNROLL for (int i##_0 = 0; i##_0 < (count); i##_0 += (team).size) for (int i = i##_0 + (team).rank, once = 1; \
+                                                                         once && i < (count); once = 0)
+#define FOR_UNROLLED(i, count) UNROLL_ALWAYS for (int i = 0; i < (count); ++i)
+#define EACH_SAMPLE(r) FOR_UNROLLED(r, SAMPLES_PER_LANE)
 
 typedef struct {
-  PER_THREAD int member;
-  int members;
+  PER_THREAD int rank;
+  int size;
 } Team;
 
 // Never copied: NVIDIA's OpenCL copies a struct of this size byte by byte, and then leaves it in memory.
 typedef struct {
-  Column at;
-  Job job;
+  Column col;
+  PassArgs args;
   int lanes;
   int columns;
   int instance;  // past the last in a tile's padding
@@ -48,43 +48,44 @@ typedef struct {
   GLOBAL float* loss;
   GLOBAL float* gradient;
   GLOBAL const int* order;
-  LOCAL float* spare;  // a float for each thread
-} Worker;
+  SHARED float* reduce_buffer;  // a float for each thread
+} ThreadContext;
 
 // Fills in all but the column and the team.
-DEVICE void locate(Worker* w, Job job, Place place, int unit, int lane, ARRAYS) {
-  w->job = job;
-  w->lanes = place.lanes;
-  w->columns = place.columns;
-  w->instance = place.lanes == ACROSS_INSTANCES ? unit / job.slices * place.columns + lane : unit / job.slices;
-  w->slice = unit % job.slices;
-  w->lane = place.lanes == ACROSS_SAMPLES ? lane : 0;
-  w->sequence = job.first + w->slice * job.slice;
-  w->last = lesser(job.end, w->sequence + job.slice);
-  w->time = 0;
-  const size_t rows_before = (size_t)lesser(w->instance, job.weights.instances - 1) * job.rows;
-  w->inputs = inputs + (job.own_inputs ? rows_before * job.inputs : 0);
-  w->targets = targets + (job.own_targets ? rows_before * job.outputs : 0);
-  w->outputs = outputs + rows_before * job.stored;
-  w->scalars = scalars + w->instance;
-  w->order = order;
+DEVICE void init_context(ThreadContext* ctx, PassArgs args, LaunchInfo launch_info, int unit, int lane, ARRAY_PARAMS) {
+  ctx->args = args;
+  ctx->lanes = launch_info.lanes;
+  ctx->columns = launch_info.columns;
+  ctx->instance =
+      launch_info.lanes == ACROSS_INSTANCES ? unit / args.slices * launch_info.columns + lane : unit / args.slices;
+  ctx->slice = unit % args.slices;
+  ctx->lane = launch_info.lanes == ACROSS_SAMPLES ? lane : 0;
+  ctx->sequence = args.first + ctx->slice * args.slice_size;
+  ctx->last = imin(args.end, ctx->sequence + args.slice_size);
+  ctx->time = 0;
+  const size_t rows_before = (size_t)imin(ctx->instance, args.weights.instances - 1) * args.rows;
+  ctx->inputs = inputs + (args.own_inputs ? rows_before * args.inputs : 0);
+  ctx->targets = targets + (args.own_targets ? rows_before * args.outputs : 0);
+  ctx->outputs = outputs + rows_before * args.stored_columns;
+  ctx->scalars = scalars + ctx->instance;
+  ctx->order = order;
 
-  const Layout rings = {job.weights.instances, job.history, job.weights.interleave, 0};
-  const Layout gradients = {job.weights.instances, job.weights.length, job.weights.interleave, 0};
-  w->history = (job.fresh ? scratch + place.histories + w->slice * element_count(rings) : history) +
-               element_at(rings, w->instance, 0);
-  w->gradient = (job.slices > 1 ? scratch + place.gradients + w->slice * element_count(gradients) : v1) +
-                element_at(gradients, w->instance, 0);
-  w->loss = (job.slices > 1 ? scratch + place.losses + (size_t)w->slice * job.weights.instances
-             : job.scalars  ? scalars
-                            : outputs) +
-            w->instance;
+  const Layout rings = {args.weights.instances, args.history, args.weights.interleave, 0};
+  const Layout gradients = {args.weights.instances, args.weights.length, args.weights.interleave, 0};
+  ctx->history = (args.zero_history ? scratch + launch_info.histories + ctx->slice * element_count(rings) : history) +
+                 element_at(rings, ctx->instance, 0);
+  ctx->gradient = (args.slices > 1 ? scratch + launch_info.gradients + ctx->slice * element_count(gradients) : v1) +
+                  element_at(gradients, ctx->instance, 0);
+  ctx->loss = (args.slices > 1 ? scratch + launch_info.losses + (size_t)ctx->slice * args.weights.instances
+               : args.scalars  ? scalars
+                               : outputs) +
+              ctx->instance;
 }
 
 // The instance's totals for long sums, which engine/ir/long_sums.hpp describes.
-DEVICE GLOBAL float* totals_of(const Worker* w, GLOBAL float* all_totals) {
-  const Layout totals = {w->job.weights.instances, w->job.weights.length, w->job.weights.interleave, 0};
-  return all_totals + w->slice * element_count(totals) + element_at(totals, w->instance, 0);
+DEVICE GLOBAL float* totals_of(const ThreadContext* ctx, GLOBAL float* all_totals) {
+  const Layout totals = {ctx->args.weights.instances, ctx->args.weights.length, ctx->args.weights.interleave, 0};
+  return all_totals + ctx->slice * element_count(totals) + element_at(totals, ctx->instance, 0);
 }
 
 // Adds a sum to its total, and returns what the addition rounded off.
@@ -95,54 +96,54 @@ DEVICE float carry_into(GLOBAL float* total, float sum) {
   return sum - (after - before);
 }
 
-DEVICE float scalar_of(const Worker* w, int row) {
-  return w->scalars[(size_t)row * scalar_stride(w->job.weights.instances)];
+DEVICE float scalar_of(const ThreadContext* ctx, int row) {
+  return ctx->scalars[(size_t)row * scalar_stride(ctx->args.weights.instances)];
 }
 
 // Threads that work on the same instance: those this far apart.
-DEVICE int instance_step(const Worker* w) { return w->lanes == ACROSS_INSTANCES ? w->columns : 1; }
+DEVICE int instance_step(const ThreadContext* ctx) { return ctx->lanes == ACROSS_INSTANCES ? ctx->columns : 1; }
 
 // The same thread as one of all those that its work-group has for its instance.
-DEVICE Team whole_group(const Worker* w) {
-  const Team all = {w->thread / instance_step(w), w->threads / instance_step(w)};
+DEVICE Team block_team_of(const ThreadContext* ctx) {
+  const Team all = {ctx->thread / instance_step(ctx), ctx->threads / instance_step(ctx)};
   return all;
 }
 
 // The same team, counted from this member on.
-DEVICE Team turned(Team team, int first) {
-  const Team renumbered = {first == 0 ? team.member : (team.member + team.members - first) % team.members,
-                           team.members};
+DEVICE Team rotated(Team team, int first) {
+  const Team renumbered = {first == 0 ? team.rank : (team.rank + team.size - first) % team.size, team.size};
   return renumbered;
 }
 
 // The sum over `parts` threads `step` apart, both powers of two, in the first of them. The whole work-group must call.
-DEVICE float total_over(const Worker* w, float value, int parts, int step) {
+DEVICE float block_reduce_sum(const ThreadContext* ctx, float value, int parts, int step) {
   const int span = parts * step;
   int reach = step;
-  UNROLL_ALWAYS for (int bit = 1; bit < WARP; bit *= 2) {
+  UNROLL_ALWAYS for (int bit = 1; bit < WARP_SIZE; bit *= 2) {
     if (bit == reach && bit < span) {
-      value += from_warp(value, bit);
+      value += shuffle_xor(value, bit);
       reach *= 2;
     }
   }
   while (reach < span) {
-    const int count = lesser(span / reach, 32);
-    w->spare[w->thread] = value;
-    BARRIER();
-    if ((w->thread & (count - 1) * reach) == 0) {
-      for (int i = 1; i < count; ++i) value += w->spare[w->thread + i * reach];
+    const int count = imin(span / reach, 32);
+    ctx->reduce_buffer[ctx->thread] = value;
+    SYNC_THREADS();
+    if ((ctx->thread & (count - 1) * reach) == 0) {
+      for (int i = 1; i < count; ++i) value += ctx->reduce_buffer[ctx->thread + i * reach];
     }
-    BARRIER();
+    SYNC_THREADS();
     reach *= count;
   }
   return value;
 }
 
 // Writes the mean of the work-group's tallies, of which this thread has added up `part`.
-DEVICE void conclude_loss(const Worker* w, float part, int rows) {
-  const Team all = whole_group(w);
-  const float total = total_over(w, part, all.members, instance_step(w));
-  if (all.member == 0 && w->instance < w->job.weights.instances) *w->loss = total / ((float)rows * (float)w->job.terms);
+DEVICE void store_mean_loss(const ThreadContext* ctx, float part, int rows) {
+  const Team all = block_team_of(ctx);
+  const float total = block_reduce_sum(ctx, part, all.size, instance_step(ctx));
+  if (all.rank == 0 && ctx->instance < ctx->args.weights.instances)
+    *ctx->loss = total / ((float)rows * (float)ctx->args.loss_terms);
 }
 
 #endif

@@ -10,62 +10,64 @@ typedef struct {
   int target;
   int source;
   int weight;
-} Ends;
+} LinkEnds;
 
-DEVICE int link_count(Column at, Block block) { return first_link(at, block, block.targets); }
+DEVICE int link_count(Column col, LinkBlock links) { return first_link(col, links, links.targets); }
 
 // Of a listed block's j-th link, or of the link that has a dense block's j-th weight.
-DEVICE Ends ends_of(Column at, Block block, int j) {
-  Ends ends;
-  ends.weight = link_weight(at, block, j);
-  if (block.links >= 0) {
-    ends.target = block.target + entry_at(at, block.owners + j);
-    ends.source = entry_at(at, block.links + j);
+DEVICE LinkEnds link_ends(Column col, LinkBlock links, int j) {
+  LinkEnds ends;
+  ends.weight = link_weight(col, links, j);
+  if (links.source_index >= 0) {
+    ends.target = links.target + table_int(col, links.target_index + j);
+    ends.source = table_int(col, links.source_index + j);
   } else {
-    ends.target = block.target + (lies_by_target(block) ? j / block.sources : j % block.targets);
-    ends.source = block.source + (lies_by_target(block) ? j % block.sources : j / block.targets);
+    ends.target = links.target + (is_target_major(links) ? j / links.sources : j % links.targets);
+    ends.source = links.source + (is_target_major(links) ? j % links.sources : j / links.targets);
   }
   return ends;
 }
 
-#define OUTER_BATCH (UNROLLED ? 1 : 4)
+#define LOADS_IN_FLIGHT (UNROLLED ? 1 : 4)
 #define EACH_IN_BATCH(i, j, count) \
-  TIMES(i, OUTER_BATCH)            \
-    for (int j = first + i * team.members + team.member, once = 1; once && j < (count); once = 0)
+  FOR_UNROLLED(i, LOADS_IN_FLIGHT) \
+    for (int j = first + i * team.size + team.rank, once = 1; once && j < (count); once = 0)
 
-// For one column: to[weight] = scale * gradient, plus what it held if it `adds`. A thread owns each weight, and reads
-// several before it writes one, since the compiler must take any store to change the next load.
-DEVICE void run_outer(const Worker* w, Team team, Block block, WEIGHTS float* to, float scale, bool adds) {
-  const Column at = w->at;
-  const int count = link_count(at, block);
+// For one column: to[weight] = scale * gradient, plus what it held if it has `accumulate`. A thread owns each weight,
+// and reads several before it writes one, since the compiler must take any store to change the next load.
+DEVICE void run_weight_grad(const ThreadContext* ctx, Team team, LinkBlock links, WEIGHT_SPACE float* to, float scale,
+                            bool accumulate) {
+  const Column col = ctx->col;
+  const int count = link_count(col, links);
 #if !defined(LANES) || LANES_ACROSS_NEURONS
-  const bool by_target = lies_by_target(block);
-  const int length = by_target ? block.sources : block.targets;
-  const int along = by_target ? block.source : block.target;
-  if (w->lanes == ACROSS_NEURONS && block.links < 0 && !w->job.pulls && at.weight_step == 1 &&
-      (length | along | block.weight | w->job.weights.length) % 4 == 0) {
-    WEIGHTS float4* const sums = (WEIGHTS float4*)(to + block.weight);
-    for (int first = 0; first < count / 4; first += OUTER_BATCH * team.members) {
-      float4 next[OUTER_BATCH];
+  const bool target_major = is_target_major(links);
+  const int length = target_major ? links.sources : links.targets;
+  const int along = target_major ? links.source : links.target;
+  if (ctx->lanes == ACROSS_NEURONS && links.source_index < 0 && !ctx->args.kohonen_pull && col.weight_step == 1 &&
+      (length | along | links.weight | ctx->args.weights.length) % 4 == 0) {
+    WEIGHT_SPACE float4* const sums = (WEIGHT_SPACE float4*)(to + links.weight);
+    for (int first = 0; first < count / 4; first += LOADS_IN_FLIGHT * team.size) {
+      float4 next[LOADS_IN_FLIGHT];
       EACH_IN_BATCH(i, j, count / 4) {
-        const float factor = scale * at.slots[(by_target ? block.target : block.source) + j / (length / 4)];
-        next[i] = scaled_onto(factor, ((SIGNALS const float4*)(at.slots + along))[j % (length / 4)],
-                              adds ? sums[j] : ZERO(float4));
+        const float factor = scale * col.slots[(target_major ? links.target : links.source) + j / (length / 4)];
+        next[i] = axpy4(factor, ((SLOT_SPACE const float4*)(col.slots + along))[j % (length / 4)],
+                        accumulate ? sums[j] : ZERO(float4));
       }
       EACH_IN_BATCH(i, j, count / 4) sums[j] = next[i];
     }
     return;
   }
 #endif
-  UNROLL for (int first = 0; first < count; first += OUTER_BATCH * team.members) {
-    float next[OUTER_BATCH];
+  UNROLL for (int first = 0; first < count; first += LOADS_IN_FLIGHT * team.size) {
+    float next[LOADS_IN_FLIGHT];
     EACH_IN_BATCH(i, j, count) {
-      const Ends ends = ends_of(at, block, j);
-      const float signal =
-          w->job.pulls ? weight_at(at, ends.weight) - slot_at(at, ends.source) : slot_at(at, ends.source);
-      next[i] = (adds ? to[(Offset)ends.weight * at.weight_step] : 0.0F) + scale * slot_at(at, ends.target) * signal;
+      const LinkEnds ends = link_ends(col, links, j);
+      const float activation =
+          ctx->args.kohonen_pull ? weight_at(col, ends.weight) - slot_at(col, ends.source) : slot_at(col, ends.source);
+      next[i] = (accumulate ? to[(Offset)ends.weight * col.weight_step] : 0.0F) +
+                scale * slot_at(col, ends.target) * activation;
     }
-    EACH_IN_BATCH(i, j, count) to[(Offset)link_weight(at, block, j) * at.weight_step] = next[i];
+    EACH_IN_BATCH(i, j, count) to[(Offset)link_weight(col, links, j) * col.weight_step] = next[i];
   }
 }
 

@@ -13,262 +13,275 @@ namespace {
 using namespace engine;
 using Count = std::int64_t;
 
-constexpr Count most_groups = 65535;  // along axes 1 and 2
+constexpr Count max_grid_dim = 65535;  // along axes 1 and 2
 
-int floor_two(Count value, int most) {
+int floor_power_of_two(Count value, int most) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp<Count>(value, 1, most))));
 }
 
-Matrices slots_from(const Place& place, int slot) {
-  return {place.signals + Wide{1} * slot * place.columns, Wide{1} * place.slots * place.columns, place.columns, 1};
+Matrices slots_from(const LaunchInfo& launch_info, int slot) {
+  return {launch_info.slots + Uint64{1} * slot * launch_info.columns,
+          Uint64{1} * launch_info.slot_count * launch_info.columns, launch_info.columns, 1};
 }
 
-Matrices weights_of(const Moment& now, const Block& block, bool own) {
-  const Wide each = own ? now.job.weights.length : 0;
-  return {now.place.first_unit * each + block.weight, each, block.target_stride, block.source_stride};
+Matrices weights_of(const LaunchArgs& now, const LinkBlock& links, bool own) {
+  const Uint64 each = own ? now.args.weights.length : 0;
+  return {now.launch_info.first_unit * each + links.weight, each, links.target_stride, links.source_stride};
 }
 
-class Picker {
+class KernelSelector {
  public:
-  Picker(const Groundwork& ground, Count units)
-      : ground_(ground),
-        backend_(ground.backend),
+  KernelSelector(const UnfusedPlan& unfused_plan, Count units)
+      : unfused_plan_(unfused_plan),
+        backend_(unfused_plan.backend),
         tuning_(backend_.tuning()),
-        pass_(*ground.sweep.pass),
-        lanes_(ground.sweep.placement.lanes),
-        columns_(ground.place.columns),
-        processors_(backend_.info().units),
+        pass_(*unfused_plan.pass_op.pass),
+        lanes_(unfused_plan.pass_op.placement.lanes),
+        columns_(unfused_plan.launch_info.columns),
+        multiprocessors_(backend_.info().multiprocessors),
         units_(units) {}
 
   Launches steps(const Steps& steps) {
     for (const Step& step : steps) std::visit(*this, step);
-    return std::exchange(picked_, {});
+    return std::exchange(selected_, {});
   }
 
-  Launches outer(const OuterPlan& round) {
-    for (const Block& block : round.products) outer_product(block);
-    for (const auto& [kernel, groups] :
-         {std::pair("sheet_kernel", round.sheet_groups), {"sheet_total_kernel", round.total_groups}}) {
-      if (groups > 0) add(kernel, {{units_ * groups, 1, 1}, 256}, round.sheets, groups);
+  Launches weight_grads(const WeightGradPlan& round) {
+    for (const LinkBlock& links : round.blas_blocks) weight_grad_by_blas(links);
+    for (const auto& [kernel, blocks] : {std::pair("weight_grad_tiled_kernel", round.tile_blocks),
+                                         {"weight_grad_reduce_kernel", round.reduce_blocks}}) {
+      if (blocks > 0) add(kernel, {{units_ * blocks, 1, 1}, 256}, round.tiling, blocks);
     }
-    small_outers(round);
-    return std::exchange(picked_, {});
+    small_weight_grads(round);
+    return std::exchange(selected_, {});
   }
 
-  Launches tally() {
-    const int threads = backend_.threads_for(Count{ground_.sweep.job.outputs} * columns_);
-    if (pass_.tally != TALLY_NOTHING) add("tally_kernel", {{units_, 1, 1}, threads}, pass_.tallies);
-    return std::exchange(picked_, {});
+  Launches reduce_loss() {
+    const int threads = backend_.threads_for(Count{unfused_plan_.pass_op.args.outputs} * columns_);
+    if (pass_.metric != METRIC_NONE) add("reduce_loss_kernel", {{units_, 1, 1}, threads}, pass_.loss_sums);
+    return std::exchange(selected_, {});
   }
 
   Launches carry(bool last) {
-    if (has_long_sums(ground_.sweep)) add("carry_kernel", grid_for(ground_.sweep.job.weights.length, 8), last ? 1 : 0);
-    return std::exchange(picked_, {});
+    if (has_long_sums(unfused_plan_.pass_op))
+      add("carry_kernel", grid_for(unfused_plan_.pass_op.args.weights.length, 8), last ? 1 : 0);
+    return std::exchange(selected_, {});
   }
 
   void operator()(const Move& move) {
-    const char* const kernel = changes(move) ? "change_kernel" : "move_kernel";
-    add(move.patches != none ? "patches_kernel" : kernel, grid_for(move.count, tuning_.most_light_items), move);
+    const char* const kernel = is_in_place(move) ? "in_place_kernel" : "move_kernel";
+    add(move.patches != none ? "patches_kernel" : kernel, grid_for(move.count, tuning_.max_light_items), move);
   }
-  void operator()(const Compare& compare) {
-    add("compare_kernel", grid_for(compare.count, tuning_.most_heavy_items), compare);
+  void operator()(const LossStep& loss_step) {
+    add("loss_kernel", grid_for(loss_step.count, tuning_.max_heavy_items), loss_step);
   }
   void operator()(const Softmax& softmax) { add("softmax_kernel", grid_for(1), softmax); }
-  void operator()(const Share& share) { add("share_kernel", grid_for(share.block.targets), share); }
-  void operator()(const Relax& relax) { add("relax_kernel", grid_for(1), relax); }
+  void operator()(const NonSumBackward& non_sum) {
+    add("non_sum_backward_kernel", grid_for(non_sum.links.targets), non_sum);
+  }
+  void operator()(const HopfieldStep& hopfield) { add("hopfield_kernel", grid_for(1), hopfield); }
 
-  void operator()(const Fold& step) {
-    if (lanes_ == Lanes::neurons && streams(step)) return dense_neurons(step);
-    Fold fold = step;
-    Block& block = fold.block;
-    if (fold.fold == FOLD_SUM && is_product(backend_, ground_.sweep, block, ground_.units_at_once)) {
-      fold_product(fold);
-      if (fold.ending == END_OPEN) return;
-      block.sources = 0;  // what is left is the bias and the ending
-      fold.adds = 1;
+  void operator()(const Contraction& step) {
+    if (lanes_ == Lanes::neurons && is_gemv(step)) return gemv(step);
+    Contraction contraction = step;
+    LinkBlock& links = contraction.links;
+    if (contraction.op == CONTRACT_SUM &&
+        uses_blas(backend_, unfused_plan_.pass_op, links, unfused_plan_.units_at_once)) {
+      contract_by_blas(contraction);
+      if (contraction.epilogue == EPILOGUE_NONE) return;
+      links.sources = 0;  // what is left is the bias and the ending
+      contraction.accumulate = 1;
     }
-    const int channels = pass_.tables.sliding(block).channels;
-    const bool across_samples = lanes_ == Lanes::samples && !is_pool(fold);
-    const bool large = is_windowed(block) || (is_dense(block) && block.sources >= tuning_.least_tiled_side &&
-                                              pass_.tables.link_count(block) >= tuning_.least_tiled_links);
-    if (across_samples && large && channels <= most_groups * NARROW_PANEL) return panels(fold);
-    if (is_windowed(block)) {
-      const int tiles = divide_up(block.targets, std::min<int>(WINDOW_CHANNELS, channels));
-      return add("window_kernel", grid_for(tiles, tuning_.most_heavy_items), fold);
+    const int channels = pass_.tables.geometry(links).channels;
+    const bool across_samples = lanes_ == Lanes::samples && !is_pool(contraction);
+    const bool large = is_windowed(links) || (is_dense(links) && links.sources >= tuning_.min_tiled_side &&
+                                              pass_.tables.link_count(links) >= tuning_.min_tiled_links);
+    if (across_samples && large && channels <= max_grid_dim * NARROW_TILE) return gemm_tiled(contraction);
+    if (is_windowed(links)) {
+      const int tiles = divide_up(links.targets, std::min<int>(WINDOW_CHANNELS, channels));
+      return add("window_kernel", grid_for(tiles, tuning_.max_heavy_items), contraction);
     }
-    if (across_samples) return quads(fold);
-    if (fold.fold != FOLD_SUM) return add("any_fold_kernel", grid_for(block.targets, tuning_.most_light_items), fold);
-    if (is_listed(block)) return add("listed_kernel", grid_for(block.targets), fold);
-    add("dense_columns_kernel", grid_for(divide_up(block.targets, 4), tuning_.most_heavy_items), fold);
+    if (across_samples) return contract_vec4(contraction);
+    if (contraction.op != CONTRACT_SUM)
+      return add("generic_contraction_kernel", grid_for(links.targets, tuning_.max_light_items), contraction);
+    if (is_sparse(links)) return add("sparse_sum_kernel", grid_for(links.targets), contraction);
+    add("dense_columns_kernel", grid_for(divide_up(links.targets, 4), tuning_.max_heavy_items), contraction);
   }
 
  private:
   template <typename... Values>
   void add(const char* name, const Grid& grid, const Values&... values) {
-    picked_.emplace_back([=, &backend = backend_, kernel = backend_.builtin(name)](const Moment& now) {
-      backend.launch(kernel, grid, now.job, now.place, values..., now.arrays);
+    selected_.emplace_back([=, &backend = backend_, kernel = backend_.builtin(name)](const LaunchArgs& now) {
+      backend.launch(kernel, grid, now.args, now.launch_info, values..., now.arrays);
     });
   }
 
-  /// For `count` items in each column. Once the device is full, a thread takes up to `most_each` of them.
-  [[nodiscard]] Grid grid_for(Count count, Count most_each = 1) const {
+  /// For `count` items in each column. Once the device is full, a thread takes up to `max_each` of them.
+  [[nodiscard]] Grid grid_for(Count count, Count max_each = 1) const {
     const int width = lanes_ == Lanes::neurons ? 1 : 32;
     const int threads = backend_.threads_for(count * width);
-    return spread_out(units_ * (columns_ / width), divide_up<Count>(count * width, threads), most_each, threads);
+    return spread_out(units_ * (columns_ / width), divide_up<Count>(count * width, threads), max_each, threads);
   }
 
-  [[nodiscard]] Grid spread_out(Count across, Count along, Count most_each, int threads) const {
-    const Count each = std::clamp<Count>(across * along / (processors_ * tuning_.full_blocks_per_sm), 1, most_each);
-    return {{across, std::clamp<Count>(divide_up(along, each), 1, most_groups), 1}, threads};
+  [[nodiscard]] Grid spread_out(Count across, Count along, Count max_each, int threads) const {
+    const Count each = std::clamp<Count>(across * along / (multiprocessors_ * tuning_.full_blocks_per_sm), 1, max_each);
+    return {{across, std::clamp<Count>(divide_up(along, each), 1, max_grid_dim), 1}, threads};
   }
 
-  void quads(const Fold& fold) {
+  void contract_vec4(const Contraction& contraction) {
     const int threads = backend_.threads_for(tuning_.block_threads);
-    const int width = floor_two(columns_ / 4, std::min(threads, tuning_.most_vector_columns));
+    const int width = floor_power_of_two(columns_ / 4, std::min(threads, tuning_.max_vector_columns));
     const Count across = units_ * divide_up(columns_ / 4, width);
-    add("quad_kernel",
-        spread_out(across, divide_up(fold.block.targets, threads / width), tuning_.most_light_items, threads), fold,
-        width);
+    add("contract_vec4_kernel",
+        spread_out(across, divide_up(contraction.links.targets, threads / width), tuning_.max_light_items, threads),
+        contraction, width);
   }
 
   /// Wide tiles read the signals less often. Sums are split, and then tiles narrowed, until the device is full.
-  void panels(const Fold& fold) {
-    const Sliding s = pass_.tables.sliding(fold.block);
-    const Count quads = Count{s.rows} * s.columns * columns_ / 4;
-    const auto groups = [&](int tile, int split) {
-      return ground_.units_at_once * divide_up<Count>(quads, PANEL_THREADS / split) * divide_up(s.channels, tile);
+  void gemm_tiled(const Contraction& contraction) {
+    const ConvGeometry s = pass_.tables.geometry(contraction.links);
+    const Count vec4s = Count{s.rows} * s.columns * columns_ / 4;
+    const auto blocks = [&](int tile, int split_k) {
+      return unfused_plan_.units_at_once * divide_up<Count>(vec4s, GEMM_THREADS / split_k) *
+             divide_up(s.channels, tile);
     };
-    const int most_split = floor_two(fold.block.sources / tuning_.sources_per_split, PANEL_THREADS / 32);
-    const bool max_min = fold.fold == FOLD_MAX + FOLD_CLIPS;
-    const bool wide = (fold.fold == FOLD_SUM || max_min) && s.channels > 2 * NARROW_PANEL &&
-                      2 * groups(WIDE_PANEL, most_split) >= processors_;
-    const int tile = wide ? WIDE_PANEL : NARROW_PANEL;
-    int split = 1;
-    while (split < most_split && (groups(tile, split) * 4 < tuning_.split_k_quarter_blocks_per_sm * processors_ ||
-                                  quads * split < PANEL_THREADS))
-      split *= 2;
-    const bool dense = is_dense(fold.block);
-    const int bands = dense && wide ? floor_two(std::min(s.channels / tile, tuning_.most_bands_times_splits / split),
-                                                tuning_.most_bands)
-                                    : 1;
-    const char* const kernel = !dense                  ? (wide ? "wide_window_kernel" : "narrow_window_kernel")
-                               : fold.fold == FOLD_SUM ? (wide ? "wide_sum_kernel" : "narrow_sum_kernel")
-                                                       : (wide ? "wide_max_min_kernel" : "narrow_fold_kernel");
-    const Count across = units_ * divide_up<Count>(quads, PANEL_THREADS / split / bands);
-    add(kernel, {{across, divide_up(s.channels, tile * bands), 1}, PANEL_THREADS}, fold, s, split, bands);
+    const int max_split_k =
+        floor_power_of_two(contraction.links.sources / tuning_.sources_per_split_k, GEMM_THREADS / 32);
+    const bool max_min = contraction.op == CONTRACT_MAX + COMBINE_MIN;
+    const bool wide = (contraction.op == CONTRACT_SUM || max_min) && s.channels > 2 * NARROW_TILE &&
+                      2 * blocks(WIDE_TILE, max_split_k) >= multiprocessors_;
+    const int tile = wide ? WIDE_TILE : NARROW_TILE;
+    int split_k = 1;
+    while (split_k < max_split_k &&
+           (blocks(tile, split_k) * 4 < tuning_.split_k_quarter_blocks_per_sm * multiprocessors_ ||
+            vec4s * split_k < GEMM_THREADS))
+      split_k *= 2;
+    const bool dense = is_dense(contraction.links);
+    const int bands = dense && wide
+                          ? floor_power_of_two(std::min(s.channels / tile, tuning_.max_bands_times_split_k / split_k),
+                                               tuning_.max_bands)
+                          : 1;
+    const char* const kernel = !dense                           ? (wide ? "conv_wide_kernel" : "conv_narrow_kernel")
+                               : contraction.op == CONTRACT_SUM ? (wide ? "gemm_wide_kernel" : "gemm_narrow_kernel")
+                                                                : (wide ? "gemm_max_min_kernel" : "gemm_any_op_kernel");
+    const Count across = units_ * divide_up<Count>(vec4s, GEMM_THREADS / split_k / bands);
+    add(kernel, {{across, divide_up(s.channels, tile * bands), 1}, GEMM_THREADS}, contraction, s, split_k, bands);
   }
 
   /// A few loads for each thread, and fewer while that leaves the device idle: latency is all that a small block costs.
-  void dense_neurons(const Fold& fold) {
-    const Block& block = fold.block;
-    const bool along = block.source_stride == 1;
-    const int width = load_width(block, ground_.sweep.job.weights);
-    const Count loads = block.sources / width;
-    const int most_threads = backend_.threads_for(1024, 1024);
-    const int most_split = along ? most_threads : most_threads / floor_two(2 * block.targets - 1, 32);
-    const bool crowded = units_ * block.targets * loads >= processors_ * tuning_.crowded_loads_per_sm;
-    int split = floor_two(loads / (!along                   ? tuning_.column_loads_per_thread
-                                   : width == 4 && !crowded ? tuning_.vector_loads_per_thread
-                                                            : tuning_.row_loads_per_thread),
-                          most_split);
-    while (split * 2 <= std::min<Count>({along ? loads : loads / tuning_.least_column_loads, most_split, 32}) &&
-           units_ * block.targets * split < processors_ * tuning_.gemv_threads_per_sm) {
-      split *= 2;
+  void gemv(const Contraction& contraction) {
+    const LinkBlock& links = contraction.links;
+    const bool along = links.source_stride == 1;
+    const int width = load_width(links, unfused_plan_.pass_op.args.weights);
+    const Count loads = links.sources / width;
+    const int max_threads = backend_.threads_for(1024, 1024);
+    const int max_split_k = along ? max_threads : max_threads / floor_power_of_two(2 * links.targets - 1, 32);
+    const bool crowded = units_ * links.targets * loads >= multiprocessors_ * tuning_.crowded_loads_per_sm;
+    int split_k = floor_power_of_two(loads / (!along                   ? tuning_.column_loads_per_thread
+                                              : width == 4 && !crowded ? tuning_.vector_loads_per_thread
+                                                                       : tuning_.row_loads_per_thread),
+                                     max_split_k);
+    while (split_k * 2 <= std::min<Count>({along ? loads : loads / tuning_.min_column_loads, max_split_k, 32}) &&
+           units_ * links.targets * split_k < multiprocessors_ * tuning_.gemv_threads_per_sm) {
+      split_k *= 2;
     }
-    const int least_threads = along ? split : split * (most_threads / most_split);
-    const int threads = std::max(backend_.threads_for(Count{block.targets} * split), least_threads);
-    const int count = round_up(divide_up<int>(block.targets, most_groups), threads / split);
+    const int min_threads = along ? split_k : split_k * (max_threads / max_split_k);
+    const int threads = std::max(backend_.threads_for(Count{links.targets} * split_k), min_threads);
+    const int count = round_up(divide_up<int>(links.targets, max_grid_dim), threads / split_k);
 
-    const auto learns = ground_.learns.find(&fold);
-    const Spread spread{
-        .split = split, .width = width, .held = none, .learns = learns == ground_.learns.end() ? none : learns->second};
-    const char* const kernel = fold.fold == FOLD_SUM ? "dense_neurons_kernel" : "distance_neurons_kernel";
-    add(spread.learns != none ? "learning_neurons_kernel" : kernel,
-        {{units_, divide_up(block.targets, count), 1}, threads}, fold, spread, count);
+    const auto learns = unfused_plan_.learns.find(&contraction);
+    const GemvConfig config{.split_k = split_k,
+                            .width = width,
+                            .register_offset = none,
+                            .sgd_slot = learns == unfused_plan_.learns.end() ? none : learns->second};
+    const char* const kernel = contraction.op == CONTRACT_SUM ? "gemv_kernel" : "gemv_distance_kernel";
+    add(config.sgd_slot != none ? "gemv_sgd_kernel" : kernel, {{units_, divide_up(links.targets, count), 1}, threads},
+        contraction, config, count);
   }
 
-  void fold_product(const Fold& fold) {
-    picked_.emplace_back([&backend = backend_, block = fold.block, adds = fold.adds, units = static_cast<int>(units_),
-                          weights = ground_.sweep.operands.vectors[WEIGHT],
-                          workspace = ground_.workspace](const Moment& now) {
+  void contract_by_blas(const Contraction& contraction) {
+    selected_.emplace_back([&backend = backend_, links = contraction.links, accumulate = contraction.accumulate,
+                            units = static_cast<int>(units_), weights = unfused_plan_.pass_op.operands.vectors[WEIGHT],
+                            workspace = unfused_plan_.workspace](const LaunchArgs& now) {
       LaunchLog::note(LaunchLog::library_product);
-      const Product product{.a = weights_of(now, block, now.job.weights.shared == 0),
-                            .b = slots_from(now.place, block.source),
-                            .c = slots_from(now.place, block.target),
-                            .count = units,
-                            .rows = block.targets,
-                            .columns = now.place.columns,
-                            .depth = block.sources,
-                            .scale = 1,
-                            .adds = adds};
-      backend.multiply(product, weights, now.scratch, now.scratch, workspace.get());
+      const Gemm gemm{.a = weights_of(now, links, now.args.weights.broadcast == 0),
+                      .b = slots_from(now.launch_info, links.source),
+                      .c = slots_from(now.launch_info, links.target),
+                      .count = units,
+                      .rows = links.targets,
+                      .columns = now.launch_info.columns,
+                      .inner = links.sources,
+                      .scale = 1,
+                      .accumulate = accumulate};
+      backend.multiply(gemm, weights, now.scratch, now.scratch, workspace.get());
     });
   }
 
-  void outer_product(const Block& block) {
-    picked_.emplace_back([&backend = backend_, block, units = static_cast<int>(units_),
-                          gradient = ground_.sweep.operands.vectors[GRADIENT],
-                          workspace = ground_.workspace](const Moment& now) {
-      Matrices sources = slots_from(now.place, block.source);
+  void weight_grad_by_blas(const LinkBlock& links) {
+    selected_.emplace_back([&backend = backend_, links, units = static_cast<int>(units_),
+                            gradient = unfused_plan_.pass_op.operands.vectors[GRADIENT],
+                            workspace = unfused_plan_.workspace](const LaunchArgs& now) {
+      Matrices sources = slots_from(now.launch_info, links.source);
       std::swap(sources.down, sources.across);
-      const float scale = 1.0F / static_cast<float>(rows_between(now.job, now.job.first, now.job.end));
+      const float scale = 1.0F / static_cast<float>(rows_between(now.args, now.args.first, now.args.end));
       LaunchLog::note(LaunchLog::library_weight_gradient);
-      const Product product{.a = slots_from(now.place, block.target),
-                            .b = sources,
-                            .c = weights_of(now, block, true),
-                            .count = units,
-                            .rows = block.targets,
-                            .columns = block.sources,
-                            .depth = now.place.columns,
-                            .scale = scale,
-                            .adds = now.place.adds};
-      backend.multiply(product, now.scratch, now.scratch, gradient, workspace.get());
+      const Gemm gemm{.a = slots_from(now.launch_info, links.target),
+                      .b = sources,
+                      .c = weights_of(now, links, true),
+                      .count = units,
+                      .rows = links.targets,
+                      .columns = links.sources,
+                      .inner = now.launch_info.columns,
+                      .scale = scale,
+                      .accumulate = now.launch_info.accumulate};
+      backend.multiply(gemm, now.scratch, now.scratch, gradient, workspace.get());
     });
   }
 
-  void small_outers(const OuterPlan& round) {
+  void small_weight_grads(const WeightGradPlan& round) {
     // Small blocks get as many work-groups as the largest, so these are few, and loop.
-    const Count most_along = divide_up(processors_ * tuning_.small_gradient_blocks_per_sm, units_);
-    for (Count done = 0; done < round.small.count; done += most_groups) {
-      const Count count = std::min(most_groups, round.small.count - done);
-      const Blocks blocks{round.small.first + static_cast<int>(done * sizeof(Block) / sizeof(int)),
-                          static_cast<int>(count)};
+    const Count max_along = divide_up(multiprocessors_ * tuning_.small_gradient_blocks_per_sm, units_);
+    for (Count done = 0; done < round.small.count; done += max_grid_dim) {
+      const Count count = std::min(max_grid_dim, round.small.count - done);
+      const LinkBlockList link_blocks{round.small.first + static_cast<int>(done * sizeof(LinkBlock) / sizeof(int)),
+                                      static_cast<int>(count)};
       if (lanes_ == Lanes::samples) {
         const int threads = backend_.threads_for(tuning_.block_threads);
-        const int parts = floor_two(
-            std::max(columns_ / tuning_.samples_per_gradient_thread, tuning_.least_threads_per_weight), threads);
-        const Count along = std::min(divide_up<Count>(round.most_small_links, threads / parts), most_along);
-        add("outer_samples_kernel", {{units_, along, count}, threads}, blocks, parts);
+        const int parts = floor_power_of_two(
+            std::max(columns_ / tuning_.samples_per_gradient_thread, tuning_.min_threads_per_weight), threads);
+        const Count along = std::min(divide_up<Count>(round.max_small_links, threads / parts), max_along);
+        add("weight_grad_samples_kernel", {{units_, along, count}, threads}, link_blocks, parts);
       } else {
-        const Grid grid = grid_for(divide_up<Count>(round.most_small_links, tuning_.weights_per_gradient_thread));
-        add(pass_.has_windows() ? "any_outer_kernel" : "outer_kernel",
-            {{units_, std::min(grid.groups[1], most_along), count}, grid.threads}, blocks);
+        const Grid grid = grid_for(divide_up<Count>(round.max_small_links, tuning_.weights_per_gradient_thread));
+        add(pass_.has_windows() ? "any_weight_grad_kernel" : "weight_grad_kernel",
+            {{units_, std::min(grid.blocks[1], max_along), count}, grid.threads}, link_blocks);
       }
     }
   }
 
-  const Groundwork& ground_;
+  const UnfusedPlan& unfused_plan_;
   Backend& backend_;
   const Tuning& tuning_;
   const Pass& pass_;
   Lanes lanes_;
   int columns_;
-  Count processors_;
+  Count multiprocessors_;
   Count units_;
-  Launches picked_;
+  Launches selected_;
 };
 
 }  // namespace
 
-Phases launches_for(const Groundwork& ground, std::int64_t units) {
-  const Pass& pass = *ground.sweep.pass;
-  Picker pick(ground, units);
-  Phases phases{pick.steps(pass.prepare), pick.steps(pass.start), pick.steps(pass.forward), pick.steps(pass.finish),
-                pick.steps(pass.backward)};
-  for (const OuterPlan& round : ground.outer_rounds) phases.outer_rounds.push_back(pick.outer(round));
-  phases.tally = pick.tally();
-  phases.end_block = pick.carry(false);
-  phases.end_sum = pick.carry(true);
+Phases launches_for(const UnfusedPlan& unfused_plan, std::int64_t units) {
+  const Pass& pass = *unfused_plan.pass_op.pass;
+  KernelSelector selector(unfused_plan, units);
+  Phases phases{selector.steps(pass.prepare), selector.steps(pass.start), selector.steps(pass.forward),
+                selector.steps(pass.finish), selector.steps(pass.backward)};
+  for (const WeightGradPlan& round : unfused_plan.weight_grad_rounds)
+    phases.weight_grad_rounds.push_back(selector.weight_grads(round));
+  phases.reduce_loss = selector.reduce_loss();
+  phases.end_chunk = selector.carry(false);
+  phases.end_sum = selector.carry(true);
   return phases;
 }
 

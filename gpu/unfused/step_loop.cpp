@@ -10,98 +10,105 @@ namespace fascicle::gpu {
 
 using namespace engine;
 
-Groundwork::Groundwork(Backend& backend, const Sweep& sweep, const Place& given)
-    : backend(backend), sweep(sweep), place(given), units(sweep.placement.tiles(sweep.job.weights) * sweep.job.slices) {
+UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchInfo& given)
+    : backend(backend),
+      pass_op(pass_op),
+      launch_info(given),
+      units(pass_op.placement.units_per_slice(pass_op.args.weights) * pass_op.args.slices) {
   const std::size_t scratch = backend.tuning().workspace_floats;
-  const auto room = static_cast<std::int64_t>(scratch - std::min<Wide>(place.signals, scratch / 2));
-  units_at_once = std::clamp<std::int64_t>(room / (std::int64_t{place.slots} * place.columns), 1, units);
+  const auto room = static_cast<std::int64_t>(scratch - std::min<Uint64>(launch_info.slots, scratch / 2));
+  units_at_once =
+      std::clamp<std::int64_t>(room / (std::int64_t{launch_info.slot_count} * launch_info.columns), 1, units);
 
-  std::vector<Block> outer = sweep.pass->outer;
-  for (const Step& step : sweep.pass->backward) {
-    const auto* const fold = std::get_if<Fold>(&step);
-    if (fold == nullptr) continue;
-    if (const int source = take_over_outer(sweep, *fold, outer); source != none) learns[fold] = source;
+  std::vector<LinkBlock> weight_grads = pass_op.pass->weight_grads;
+  for (const Step& step : pass_op.pass->backward) {
+    const auto* const contraction = std::get_if<Contraction>(&step);
+    if (contraction == nullptr) continue;
+    if (const int source = fuse_sgd_into_backward(pass_op, *contraction, weight_grads); source != none)
+      learns[contraction] = source;
   }
-  Tables words = sweep.pass->tables;
-  for (const std::vector<Block>& round : engine::outer_rounds(outer)) {
-    outer_rounds.emplace_back(backend, sweep, round, units_at_once, words);
-    place.parts_each = std::max(place.parts_each, outer_rounds.back().parts);
+  Tables words = pass_op.pass->tables;
+  for (const std::vector<LinkBlock>& round : engine::weight_grad_rounds(weight_grads)) {
+    weight_grad_rounds.emplace_back(backend, pass_op, round, units_at_once, words);
+    launch_info.parts_each = std::max(launch_info.parts_each, weight_grad_rounds.back().parts);
   }
-  place.parts = place.signals + units_at_once * place.slots * place.columns;
+  launch_info.parts = launch_info.slots + units_at_once * launch_info.slot_count * launch_info.columns;
   tables = upload_table(backend, words.words());
 
-  const auto product = [&](const Step& step) {
-    const auto* const fold = std::get_if<Fold>(&step);
-    return fold != nullptr && is_product(backend, sweep, fold->block, units_at_once);
+  const auto gemm = [&](const Step& step) {
+    const auto* const contraction = std::get_if<Contraction>(&step);
+    return contraction != nullptr && uses_blas(backend, pass_op, contraction->links, units_at_once);
   };
-  if (std::ranges::any_of(sweep.pass->forward, product) || std::ranges::any_of(sweep.pass->backward, product))
-    workspace = backend.allocate(library_workspace);
+  if (std::ranges::any_of(pass_op.pass->forward, gemm) || std::ranges::any_of(pass_op.pass->backward, gemm))
+    workspace = backend.allocate(blas_workspace_floats);
 }
 
 namespace {
 
-void take(const Launches& launches, const Moment& now) {
+void launch_all(const Launches& launches, const LaunchArgs& now) {
   for (const auto& launch : launches) launch(now);
 }
 
 /// `steps` counts those that have added to the gradient.
-void take_turn(const Phases& phases, Moment& now, std::int64_t& steps) {
-  now.place.time = 0;
-  take(phases.start, now);
-  for (int time = 0; time < now.job.length; ++time) {
-    now.place.time = time;
-    take(phases.forward, now);
+void run_microbatch(const Phases& phases, LaunchArgs& now, std::int64_t& steps) {
+  now.launch_info.time = 0;
+  launch_all(phases.start, now);
+  for (int time = 0; time < now.args.sequence_length; ++time) {
+    now.launch_info.time = time;
+    launch_all(phases.forward, now);
   }
-  take(phases.finish, now);
-  for (int time = now.job.length; time-- > 0 && !phases.backward.empty();) {
-    now.place.time = time;
-    take(phases.backward, now);
-    for (const Launches& round : phases.outer_rounds) {
-      take(round, now);
-      now.place.adds = 1;
+  launch_all(phases.finish, now);
+  for (int time = now.args.sequence_length; time-- > 0 && !phases.backward.empty();) {
+    now.launch_info.time = time;
+    launch_all(phases.backward, now);
+    for (const Launches& round : phases.weight_grad_rounds) {
+      launch_all(round, now);
+      now.launch_info.accumulate = 1;
     }
-    if (++steps % steps_in_a_block == 0) take(phases.end_block, now);
+    if (++steps % steps_per_chunk == 0) launch_all(phases.end_chunk, now);
   }
 }
 
 /// The units go through the scratch so many at a time, and the last of them may be fewer.
 class Update {
  public:
-  explicit Update(const Groundwork& ground)
-      : backend_(ground.backend),
-        sweep_(ground.sweep),
-        place_(ground.place),
-        tables_(ground.tables),
-        units_(ground.units),
-        units_at_once_(ground.units_at_once),
+  explicit Update(const UnfusedPlan& unfused_plan)
+      : backend_(unfused_plan.backend),
+        pass_op_(unfused_plan.pass_op),
+        launch_info_(unfused_plan.launch_info),
+        tables_(unfused_plan.tables),
+        units_(unfused_plan.units),
+        units_at_once_(unfused_plan.units_at_once),
         clear_(backend_.builtin("clear_kernel")),
-        full_(launches_for(ground, units_at_once_)),
-        last_(units_ % units_at_once_ == 0 ? Phases() : launches_for(ground, units_ % units_at_once_)) {}
+        full_(launches_for(unfused_plan, units_at_once_)),
+        last_(units_ % units_at_once_ == 0 ? Phases() : launches_for(unfused_plan, units_ % units_at_once_)) {}
 
   void run(const Call& call) const {
-    Moment now{job_for(sweep_.job, call), place_, Arrays(sweep_.operands, call, tables_.get()), call.scratch};
+    LaunchArgs now{args_for_call(pass_op_.args, call), launch_info_, Arrays(pass_op_.operands, call, tables_.get()),
+                   call.scratch};
     // The gaps between blocks are added up too, and no step writes them. The totals start at 0 as well.
-    if (const Wide count = place_.histories - place_.gradients; count > 0) {
-      const auto groups = static_cast<std::int64_t>(divide_up<Wide>(count, 256));
-      backend_.launch(clear_, {{groups, 1, 1}, 256}, call.scratch, place_.gradients, count);
+    if (const Uint64 count = launch_info_.histories - launch_info_.gradients; count > 0) {
+      const auto blocks = static_cast<std::int64_t>(divide_up<Uint64>(count, 256));
+      backend_.launch(clear_, {{blocks, 1, 1}, 256}, call.scratch, launch_info_.gradients, count);
     }
-    const int sequences = std::min(now.job.slice, now.job.end - now.job.first);
+    const int sequences = std::min(now.args.slice_size, now.args.end - now.args.first);
     for (std::int64_t first = 0; first < units_; first += units_at_once_) {
       const Phases& phases = first + units_at_once_ <= units_ ? full_ : last_;
-      now.place.first_unit = static_cast<int>(first);
-      now.place.sequence = now.place.adds = 0;
-      if (now.job.first == sweep_.job.first || !phases.tally.empty()) take(phases.prepare, now);
-      for (std::int64_t steps = 0; now.place.sequence < sequences; now.place.sequence += sweep_.placement.turn())
-        take_turn(phases, now, steps);
-      take(phases.end_sum, now);
-      take(phases.tally, now);
+      now.launch_info.first_unit = static_cast<int>(first);
+      now.launch_info.sequence = now.launch_info.accumulate = 0;
+      if (now.args.first == pass_op_.args.first || !phases.reduce_loss.empty()) launch_all(phases.prepare, now);
+      for (std::int64_t steps = 0; now.launch_info.sequence < sequences;
+           now.launch_info.sequence += pass_op_.placement.microbatch())
+        run_microbatch(phases, now, steps);
+      launch_all(phases.end_sum, now);
+      launch_all(phases.reduce_loss, now);
     }
   }
 
  private:
   Backend& backend_;
-  Sweep sweep_;
-  Place place_;
+  PassOp pass_op_;
+  LaunchInfo launch_info_;
   Buffer tables_;
   std::int64_t units_;
   std::int64_t units_at_once_;
@@ -112,10 +119,11 @@ class Update {
 
 }  // namespace
 
-Task groups_task(Backend& backend, const Sweep& sweep, const Place& place) {
-  const Groundwork ground(backend, sweep, place);
-  return {[update = std::make_shared<const Update>(ground)](const Call& call) { update->run(call); },
-          ground.place.parts + ground.units_at_once * ground.place.parts_each * SHEET * SHEET};
+Task unfused_task(Backend& backend, const PassOp& pass_op, const LaunchInfo& launch_info) {
+  const UnfusedPlan unfused_plan(backend, pass_op, launch_info);
+  return {[update = std::make_shared<const Update>(unfused_plan)](const Call& call) { update->run(call); },
+          unfused_plan.launch_info.parts +
+              unfused_plan.units_at_once * unfused_plan.launch_info.parts_each * GRAD_TILE * GRAD_TILE};
 }
 
 }  // namespace fascicle::gpu

@@ -215,9 +215,9 @@ TEST(FuzzySystems, OddFilesDoWhatIsExpected) {
   const std::filesystem::path folder = test_data() / "cases" / "fis-odd";
   std::istringstream lines(read_file(folder / "EXPECT.tsv"));
   std::size_t cases = 0;
-  for (std::string name, verdict, word; lines >> name >> verdict >> word; ++cases) {
+  for (std::string name, prediction, word; lines >> name >> prediction >> word; ++cases) {
     SCOPED_TRACE(name);
-    const std::filesystem::path clean = folder / (verdict == "refuse" ? "clean.fis" : word);
+    const std::filesystem::path clean = folder / (prediction == "refuse" ? "clean.fis" : word);
     const auto run = [&] {
       const bool odd_data = name.ends_with(".fld");
       Batch batch = load((odd_data ? clean : folder / name).string(), {.device = "cpu"});
@@ -226,7 +226,7 @@ TEST(FuzzySystems, OddFilesDoWhatIsExpected) {
                             .read();
       expect_stored_results(clean, std::move(batch), data.input_view());
     };
-    if (verdict == "refuse") {
+    if (prediction == "refuse") {
       EXPECT_THAT(run, fails_saying(word, name, ", line "));
     } else {
       run();

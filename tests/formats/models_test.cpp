@@ -166,7 +166,7 @@ TEST_F(Models, AFlippedBitAnywhereIsNoticed) {
     bad[i] = char(bad[i] ^ 1 << i % 8);
     write_file("bad.safetensors", bad);
     EXPECT_THAT(reading_model("bad.safetensors"), fails_saying("bad.safetensors")) << "byte " << i;
-    EXPECT_THAT([] { std::ignore = formats::read_share("bad.safetensors", {}, formats::best_instance); },
+    EXPECT_THAT([] { std::ignore = formats::read_shard("bad.safetensors", {}, formats::best_instance); },
                 fails_saying("bad.safetensors"))
         << "byte " << i;
   }

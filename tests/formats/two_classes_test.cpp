@@ -67,23 +67,23 @@ TEST(Metrics, CountTiesHalf) {
 
 TEST(Cuts, AreTheCountsAtTheirThresholdsAndEncloseTheAuc) {
   std::mt19937 random(5);
-  std::vector<studies::Verdict> verdicts(300);
-  for (studies::Verdict& verdict : verdicts) {
-    verdict.truth = random() % 3 == 0 ? 1 : 0;
-    verdict.score = float(random() % 16 + 4 * verdict.truth) / 20;
+  std::vector<studies::Prediction> predictions(300);
+  for (studies::Prediction& prediction : predictions) {
+    prediction.truth = random() % 3 == 0 ? 1 : 0;
+    prediction.score = float(random() % 16 + 4 * prediction.truth) / 20;
   }
-  const std::vector<studies::Cut> all = studies::cuts(verdicts);
+  const std::vector<studies::Cut> all = studies::cuts(predictions);
   ASSERT_EQ(all.size(), 21);
   double area = 0;
   studies::Confusion before;
   for (const auto& [threshold, counts] : all) {
-    for (studies::Verdict& verdict : verdicts) verdict.predicted = verdict.score > threshold ? 1 : 0;
-    EXPECT_EQ(counts, confusion(verdicts)) << threshold;
+    for (studies::Prediction& prediction : predictions) prediction.predicted = prediction.score > threshold ? 1 : 0;
+    EXPECT_EQ(counts, confusion(predictions)) << threshold;
     area += double(counts.fp - before.fp) * double(counts.tp + before.tp) / 2;
     before = counts;
   }
-  EXPECT_EQ(before.tp + before.fp, verdicts.size());
-  EXPECT_NEAR(area / double(before.tp * before.fp), studies::class_metrics(verdicts).auc, 1e-12);
+  EXPECT_EQ(before.tp + before.fp, predictions.size());
+  EXPECT_NEAR(area / double(before.tp * before.fp), studies::class_metrics(predictions).auc, 1e-12);
   EXPECT_THROW(std::ignore = studies::cuts({{.score = NAN}}), Error);
 }
 

@@ -17,7 +17,7 @@ bool has_few_lanes(const std::string& device) { return device == "cpu:portable" 
 
 std::size_t TestPath::instances() const {
   if (lanes != "instances") return has_few_lanes(device) ? 2 : 3;
-  return cpu() ? 37 : 64 * open_backend(device).info().units + 3;
+  return cpu() ? 37 : 64 * open_backend(device).info().multiprocessors + 3;
 }
 
 std::size_t TestPath::samples() const {
