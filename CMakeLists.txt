@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(fascicle VERSION 0.1.0 LANGUAGES CXX)
 
 option(FASCICLE_CUDA "Use CUDA if it is found" ON)
+option(FASCICLE_ALL_CARDS "Compile for every CUDA card, as a package needs, and not only for this machine's" OFF)
 option(FASCICLE_OPENCL "Use OpenCL if it is found" ON)
 option(FASCICLE_PROGRAM "Build the fascicle program" ${PROJECT_IS_TOP_LEVEL})
 option(FASCICLE_TESTS "Build the tests and fascicle-bench" ${PROJECT_IS_TOP_LEVEL})

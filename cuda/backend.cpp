@@ -9,6 +9,7 @@
 #include "cuda/graph_replay.hpp"
 #include "cuda/nvrtc_compiler.hpp"
 #include "cuda/streams.hpp"
+#include "cuda/support.hpp"
 #include "gpu/backend.hpp"
 
 namespace fascicle::cuda {
@@ -41,8 +42,16 @@ class Cuda final : public gpu::Backend {
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   [[nodiscard]] Memory memory() const override { return Memory::cuda; }
 
+  std::string cannot_run() override {
+    std::call_once(examined_, [&] { problem_ = card_problem(device_, architecture_); });
+    return problem_;
+  }
+
+  [[nodiscard]] bool capturing() const override { return capture_of_scope().has_value(); }
+
   Buffer allocate(std::size_t floats) override {
-    select();
+    const OnCard card(device_);
+    require_warm();
     const std::size_t bytes = std::max<std::size_t>(floats, 1) * sizeof(float);
     void* address = nullptr;
     const cudaError_t status = cudaMalloc(&address, bytes);
@@ -54,16 +63,16 @@ class Cuda final : public gpu::Backend {
       fail("not enough memory: {} bytes more are needed, and {} has {} bytes free", bytes, info_.device.name, free);
     }
     check(status, "allocating memory");
-    Buffer buffer(address, cudaFree);
+    Buffer buffer = owned(device_, address, cudaFree);
     check(cudaMemsetAsync(address, 0, bytes, stream_of_scope()), "clearing memory");
     return buffer;
   }
 
   Buffer allocate_mapped(std::size_t floats) override {
-    select();
+    const OnCard card(device_);
     void* address = nullptr;
     check(cudaHostAlloc(&address, floats * sizeof(float), cudaHostAllocMapped), "pinning memory");
-    return {address, cudaFreeHost};
+    return owned(device_, address, cudaFreeHost);
   }
 
   void upload(std::span<const float> from, Address to, std::size_t offset) override {
@@ -75,7 +84,7 @@ class Cuda final : public gpu::Backend {
   }
 
   void wait() override {
-    select();
+    const OnCard card(device_);
     check(cudaStreamSynchronize(stream_of_scope()), "waiting for the card");
   }
 
@@ -83,8 +92,14 @@ class Cuda final : public gpu::Backend {
 
   Task replayable(Task task) override { return replayed(std::move(task), device_); }
 
+  void rotate_rows(Address matrices, std::size_t count, int depth, std::size_t width, int rows) override {
+    const OnCard card(device_);
+    check(rotate_on_device(static_cast<float*>(matrices), count, depth, width, rows, stream_of_scope()),
+          "launching a kernel");
+  }
+
   std::vector<std::size_t> ranking(Address scores, std::size_t count) override {
-    select();
+    const OnCard card(device_);
     try {
       return rank_on_device(static_cast<const float*>(scores), count, stream_of_scope());
     } catch (const std::exception& error) {
@@ -94,20 +109,21 @@ class Cuda final : public gpu::Backend {
 
   [[nodiscard]] bool prefers_blas(double work) override {
     if (work < tuning().min_blas_work) return false;
-    select();
+    const OnCard card(device_);
+    require_warm();
     std::call_once(blas_opened_, [&] { blas_ = Blas::open(); });
     return blas_ != nullptr;
   }
 
   void multiply(const gpu::Gemm& gemm, Address a, Address b, Address c, Address workspace) override {
-    select();
+    const OnCard card(device_);
     blas_->multiply(gemm, static_cast<float*>(a), static_cast<float*>(b), static_cast<float*>(c), workspace,
                     stream_for_launch());
   }
 
  protected:
   gpu::Kernel find_builtin(const std::string& name) override {
-    select();
+    const OnCard card(device_);
     const void* const function = builtin_kernel(name);
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, function), "loading a kernel");
@@ -116,7 +132,8 @@ class Cuda final : public gpu::Backend {
   }
 
   gpu::Kernel compile(const std::string& text, std::size_t shared_bytes) override {
-    select();
+    const OnCard card(device_);
+    require_warm();
     // The runtime may read the code again for as long as it is loaded, which is for good.
     const std::string& cubin = loaded_.emplace_back(compile_cubin(text, architecture_));
     cudaLibrary_t library = nullptr;
@@ -130,7 +147,7 @@ class Cuda final : public gpu::Backend {
   }
 
   void enqueue(const gpu::Kernel& kernel, const gpu::Grid& grid, std::span<const gpu::Argument> arguments) override {
-    select();
+    const OnCard card(device_);
     std::array<void*, gpu::max_arguments> values{};
     std::ranges::transform(arguments, values.begin(),
                            [](const gpu::Argument& given) { return const_cast<void*>(given.value); });
@@ -147,10 +164,17 @@ class Cuda final : public gpu::Backend {
   }
 
  private:
-  void select() const { check(cudaSetDevice(device_), "choosing the card"); }
+  /// Fails before CUDA would, which leaves the caller's capture valid.
+  void require_warm() const {
+    if (!capturing()) return;
+    fail(
+        "a call must be warmed up before it is captured in a CUDA graph: first make it once with arrays of the same "
+        "shapes");
+  }
 
   void copy(void* to, const void* from, std::size_t bytes, cudaMemcpyKind way) {
-    select();
+    const OnCard card(device_);
+    require_no_capture(*this);
     const char* const doing = way == cudaMemcpyHostToDevice ? "copying to the card" : "copying from the card";
     if (stream_of_scope() == cudaStreamLegacy) return check(cudaMemcpy(to, from, bytes, way), doing);
     check(cudaMemcpyAsync(to, from, bytes, way, stream_of_scope()), doing);
@@ -160,6 +184,8 @@ class Cuda final : public gpu::Backend {
   int device_;
   int architecture_ = 0;
   DeviceInfo info_;
+  std::once_flag examined_;
+  std::string problem_;
   std::deque<std::string> loaded_;
   std::once_flag blas_opened_;
   std::unique_ptr<Blas> blas_;
@@ -168,6 +194,7 @@ class Cuda final : public gpu::Backend {
 }  // namespace
 
 std::vector<std::unique_ptr<Backend>> backends() {
+  if (const std::string problem = driver_problem(); !problem.empty()) fail("{}", problem);
   int count = 0;
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status != cudaSuccess || count == 0) fail("CUDA found no card ({})", cudaGetErrorString(status));

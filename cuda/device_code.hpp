@@ -15,4 +15,11 @@ const void* builtin_kernel(const std::string& name);
 /// As Backend::ranking.
 std::vector<std::size_t> rank_on_device(const float* scores, std::size_t count, cudaStream_t stream);
 
+/// As Backend::rotate_rows.
+cudaError_t rotate_on_device(float* matrices, std::size_t count, int depth, std::size_t width, int rows,
+                             cudaStream_t stream);
+
+/// Succeeds if the current card can run this build's kernels. Even from PTX, it takes little time.
+cudaError_t load_smallest_kernel();
+
 }  // namespace fascicle::cuda

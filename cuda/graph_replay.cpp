@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <memory>
+#include <utility>
 
 #include "cuda/check.hpp"
 #include "cuda/streams.hpp"
@@ -20,7 +21,7 @@ thread_local std::size_t launches = 0;
 
 using Graph = std::shared_ptr<CUgraphExec_st>;
 
-Graph record(const engine::Task& task, const engine::Call& call) {
+Graph record(const engine::Task& task, const engine::Call& call, int device) {
   cudaStream_t made = nullptr;
   check(cudaStreamCreateWithFlags(&made, cudaStreamNonBlocking), "making a stream");
   const std::shared_ptr<CUstream_st> stream(made, cudaStreamDestroy);
@@ -37,7 +38,7 @@ Graph record(const engine::Task& task, const engine::Call& call) {
   const std::shared_ptr<CUgraph_st> owner(graph, cudaGraphDestroy);
   cudaGraphExec_t ready = nullptr;
   check(cudaGraphInstantiate(&ready, graph), "building a graph");
-  return {ready, cudaGraphExecDestroy};
+  return owned(device, ready, cudaGraphExecDestroy);
 }
 
 struct Seen {
@@ -56,7 +57,8 @@ cudaStream_t stream_for_launch() {
 engine::Task replayed(engine::Task task, int device) {
   const std::size_t scratch = task.scratch;
   return {[task = std::move(task), device, calls = std::make_shared<std::deque<Seen>>()](const engine::Call& call) {
-            check(cudaSetDevice(device), "choosing the card");
+            const OnCard card(device);
+            if (capture_of_scope()) return task.launch(call);  // the launches go into the caller's own graph
             const auto seen = std::ranges::find(*calls, call, &Seen::call);
             if (seen == calls->end()) {
               launches = 0;
@@ -66,7 +68,7 @@ engine::Task replayed(engine::Task task, int device) {
             } else if (seen->launches < min_launches || seen->launches > max_launches) {
               task.launch(call);
             } else {
-              if (!seen->graph) seen->graph = record(task, call);
+              if (!seen->graph) seen->graph = record(task, call, device);
               check(cudaGraphLaunch(seen->graph.get(), stream_of_scope()), "launching a graph");
             }
           },

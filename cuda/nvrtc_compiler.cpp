@@ -27,6 +27,14 @@ struct Nvrtc {
   FASCICLE_IMPORT(nvrtcGetProgramLogSize);
   FASCICLE_IMPORT(nvrtcGetSupportedArchs);
   FASCICLE_IMPORT(nvrtcVersion);
+
+  // NVRTC opens its builtins by name, and the loader does not look for them in a wheel's folder.
+  Nvrtc() {
+    int major = 0;
+    int minor = 0;
+    nvrtcVersion(&major, &minor);
+    library.open_beside("nvrtcVersion", fmt::format("libnvrtc-builtins.so.{}.{}", major, minor));
+  }
 };
 
 const Nvrtc& nvrtc() {
@@ -57,7 +65,8 @@ std::string compiler_problem(int architecture) {
     return std::ranges::count(known, architecture) > 0 ? ""
                                                        : fmt::format("this NVRTC does not know sm_{}", architecture);
   } catch (const Error& error) {
-    return fmt::format("NVRTC is missing ({})", error.what());
+    return fmt::format("NVRTC is missing ({}); for Python, pip install 'fascicle[{}]' brings it", error.what(),
+                       CUDART_VERSION < 13000 ? "cuda12" : "cuda");
   }
 }
 

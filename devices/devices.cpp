@@ -7,8 +7,10 @@
 
 #include "cpu/backend.hpp"
 #include "engine/runtime/fail.hpp"
+#include "engine/runtime/scope.hpp"
 #ifdef FASCICLE_HAS_CUDA
 #include "cuda/backend.hpp"
+#include "cuda/support.hpp"
 #endif
 #ifdef FASCICLE_HAS_OPENCL
 #include "opencl/backend.hpp"
@@ -57,10 +59,39 @@ Backends opencl_backends() {
 
 Backend& best_cpu() { return *found<cpu::backends>().backends.front(); }
 
+/// Warns if the driver is too old, since the user then has a card and expects it to be taken.
+const Backends& cuda_cards() {
+#ifdef FASCICLE_HAS_CUDA
+  if (const std::string problem = cuda::driver_problem(); !problem.empty())
+    engine::warn("CUDA is not used: " + problem);
+#endif
+  return found<cuda_backends>().backends;
+}
+
+std::string unusable_because(const Backend& backend, const std::string& problem) {
+  const Device& device = backend.info().device;
+  return fmt::format("{} ({}) cannot be used: {}", device.name, device.description, problem);
+}
+
+/// Warns of the reason if it is not.
+bool is_usable(Backend& backend) {
+  const std::string problem = backend.cannot_run();
+  if (!problem.empty()) engine::warn(unusable_because(backend, problem));
+  return problem.empty();
+}
+
+Backend& require_usable(Backend& backend) {
+  if (const std::string problem = backend.cannot_run(); !problem.empty())
+    fail("{}", unusable_because(backend, problem));
+  return backend;
+}
+
 Backend& best() {
-  if (const Backends& cards = found<cuda_backends>().backends; !cards.empty()) return *cards.front();
+  for (const auto& card : cuda_cards()) {
+    if (is_usable(*card)) return *card;
+  }
   for (const auto& backend : found<opencl_backends>().backends) {
-    if (backend->info().device.gpu) return *backend;
+    if (backend->info().device.gpu && is_usable(*backend)) return *backend;
   }
   return best_cpu();
 }
@@ -78,7 +109,8 @@ Backend& numbered(const std::string& name, std::string_view number, const Found&
   if (kind.backends.empty()) fail("there is no device \"{}\": {}; cpu is always there", name, kind.why_none);
   std::size_t index = 0;
   const auto [end, error] = std::from_chars(number.begin(), number.end(), index);
-  if (error == std::errc() && end == number.end() && index < kind.backends.size()) return *kind.backends[index];
+  if (error == std::errc() && end == number.end() && index < kind.backends.size())
+    return require_usable(*kind.backends[index]);
   std::vector<std::string> names;
   for (const auto& backend : kind.backends) names.push_back(backend->info().device.name);
   fail("there is no device \"{}\"; of that kind there is {}", name, fmt::join(names, ", "));
@@ -100,8 +132,10 @@ Backend& open_backend(const std::string& name) {
 
 std::vector<Device> devices() {
   std::vector<Device> all;
-  for (const Found* kind : {&found<cuda_backends>(), &found<opencl_backends>()}) {
-    for (const auto& backend : kind->backends) all.push_back(backend->info().device);
+  for (const Backends* kind : {&cuda_cards(), &found<opencl_backends>().backends}) {
+    for (const auto& backend : *kind) {
+      if (is_usable(*backend)) all.push_back(backend->info().device);
+    }
   }
   all.insert(std::stable_partition(all.begin(), all.end(), [](const Device& device) { return device.gpu; }),
              best_cpu().info().device);

@@ -8,7 +8,7 @@ add_custom_command(OUTPUT ${kernel_text}
 
 fascicle_part(gpu
   SOURCES
-    ${kernel_text} backend.cpp kernel_cache.cpp mixed_batch.cpp placement.cpp
+    ${kernel_text} backend.cpp dynamic_library.cpp kernel_cache.cpp mixed_batch.cpp placement.cpp
     fused/generator.cpp fused/launch.cpp
     unfused/kernel_selector.cpp unfused/step_loop.cpp unfused/weight_grad_plan.cpp
   USES engine

@@ -52,6 +52,7 @@ struct Kernel {
   std::size_t shared_bytes = 0;   ///< given at the launch
   bool dependent_launch = false;  ///< it may start before the last launch has ended, and waits for that itself
   std::string_view name{};        ///< of a built-in one
+  std::size_t max_threads = 0;    ///< in a work-group, under OpenCL; it can be less than the device's limit
 };
 
 /// The names in gpu/builtin_list.hpp.

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <dlfcn.h>
-
 #include <string>
 
 #include "engine/runtime/fail.hpp"
@@ -11,19 +9,19 @@ namespace fascicle::gpu {
 /// A shared library that is opened on first use, so that the program starts fast and runs without it. It stays open.
 class DynamicLibrary {
  public:
-  explicit DynamicLibrary(const std::string& name)
-      : name_(name), handle_(dlopen(name.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
-    if (handle_ == nullptr) engine::fail("{}", dlerror());
-  }
+  explicit DynamicLibrary(const std::string& name);
 
   template <typename Pointer>
   Pointer find(const char* function) const {
-    void* const address = dlsym(handle_, function);
-    if (address == nullptr) engine::fail("{} is too old: it lacks {}", name_, function);
-    return reinterpret_cast<Pointer>(address);
+    return reinterpret_cast<Pointer>(address_of(function));
   }
 
+  /// Opens the library `name` if it lies beside the file that holds `function`, so that it can then be opened by name.
+  void open_beside(const char* function, const std::string& name) const;
+
  private:
+  [[nodiscard]] void* address_of(const char* function) const;
+
   std::string name_;
   void* handle_;
 };

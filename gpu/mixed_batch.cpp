@@ -98,8 +98,7 @@ Task Backend::prepare(const MixedPassOp& mixed) {
   const bool accumulate = args.slices > 1 && mixed.members.front().pass->metric != METRIC_NONE;
   return {[=, this, kernel = builtin("mixed_kernel"), adder = builtin("reduce_slices_kernel"),
            operands = mixed.operands, tables = upload_table(*this, words)](const Call& call) {
-            launch(kernel, grid, args, launch_info, units, static_cast<Uint64>(call.clock), max_history,
-                   Arrays(operands, call, tables.get()));
+            launch(kernel, grid, args, launch_info, units, max_history, Arrays(operands, call, tables.get()));
             if (accumulate) reduce_slices(adder, call.scratch, launch_info.losses, count, args.slices, call.outputs);
           },
           launch_info.slots + grid.blocks[0] * each};

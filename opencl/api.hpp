@@ -26,6 +26,8 @@ struct Api {
   FASCICLE_IMPORT(clFinish);
   FASCICLE_IMPORT(clGetDeviceIDs);
   FASCICLE_IMPORT(clGetDeviceInfo);
+  FASCICLE_IMPORT(clGetKernelInfo);
+  FASCICLE_IMPORT(clGetKernelWorkGroupInfo);
   FASCICLE_IMPORT(clGetPlatformIDs);
   FASCICLE_IMPORT(clGetPlatformInfo);
   FASCICLE_IMPORT(clGetProgramBuildInfo);

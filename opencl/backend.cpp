@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <utility>
 
 #include "gpu/backend.hpp"
 #include "gpu/kernel_cache.hpp"
@@ -31,7 +32,7 @@ DeviceInfo device_info(cl_device_id device, std::size_t index) {
                      property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE), is_gpu(device)},
           .lanes = 32,
           .multiprocessors = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
-          // What a kernel may have is often less than the device's limit, but no GPU gives it less than 256.
+          // What a kernel may have is often less than the device's limit, but seldom less than 256. Launches check it.
           .max_threads = static_cast<int>(
               std::bit_floor(std::min<std::size_t>(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 256))),
           .shared_floats = static_cast<int>(shared_bytes / sizeof(float))};
@@ -44,6 +45,13 @@ class OpenCl final : public gpu::Backend {
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   [[nodiscard]] Memory memory() const override { return Memory::opencl; }
+
+  std::string cannot_run() override {
+    if (property<cl_bool>(device_, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE) return "its driver has no compiler";
+    if (info_.max_threads >= gpu::GEMM_THREADS) return "";
+    return fmt::format("its work-groups have at most {} work-items, and {} are needed", info_.max_threads,
+                       int{gpu::GEMM_THREADS});
+  }
 
   Buffer allocate(std::size_t floats) override {
     start();
@@ -96,6 +104,10 @@ class OpenCl final : public gpu::Backend {
   void enqueue(const gpu::Kernel& kernel, const gpu::Grid& grid, std::span<const gpu::Argument> arguments) override {
     const std::scoped_lock lock(launching_);  // a kernel's arguments are its own state
     auto* const handle = static_cast<cl_kernel>(kernel.handle);
+    if (std::cmp_greater(grid.threads, kernel.max_threads)) {
+      refuse_kernel(handle, fmt::format("needs work-groups of {} work-items, and the driver allows it {}", grid.threads,
+                                        kernel.max_threads));
+    }
     for (cl_uint i = 0; i < arguments.size(); ++i) {
       check(cl().clSetKernelArg(handle, i, arguments[i].size, arguments[i].value), "passing an argument");
     }
@@ -126,12 +138,21 @@ class OpenCl final : public gpu::Backend {
         property<cl_ulong>(device_, CL_DEVICE_MAX_MEM_ALLOC_SIZE));
   }
 
+  [[noreturn]] void refuse_kernel(cl_kernel kernel, const std::string& reason) const {
+    const std::string name = text_from(cl().clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
+    fail("{} cannot run this job: {} {}; use {}", info_.device.name, name, reason,
+         name == "fused_kernel" ? "the groups schedule" : "the fused schedule or another device");
+  }
+
+  template <typename Value>
+  Value kernel_property(cl_kernel kernel, cl_kernel_work_group_info name) const {
+    Value value = 0;
+    check(cl().clGetKernelWorkGroupInfo(kernel, device_, name, sizeof value, &value, nullptr), "asking about a kernel");
+    return value;
+  }
+
   void start() {
     std::call_once(started_, [&] {
-      if (info_.max_threads < gpu::GEMM_THREADS ||
-          property<cl_bool>(device_, CL_DEVICE_COMPILER_AVAILABLE) == CL_FALSE) {
-        fail("{} cannot be used: it needs a compiler, and work-groups of 256", info_.device.name);
-      }
       const auto platform =
           reinterpret_cast<cl_context_properties>(property<cl_platform_id>(device_, CL_DEVICE_PLATFORM));
       const std::array<cl_context_properties, 3> properties{CL_CONTEXT_PLATFORM, platform, 0};
@@ -188,7 +209,11 @@ class OpenCl final : public gpu::Backend {
     cl_int status = CL_SUCCESS;
     cl_kernel kernel = cl().clCreateKernel(program.get(), name.c_str(), &status);
     check(status, "finding " + name);
-    return {kernel};
+    const auto needed = kernel_property<cl_ulong>(kernel, CL_KERNEL_LOCAL_MEM_SIZE);
+    if (const auto there = property<cl_ulong>(device_, CL_DEVICE_LOCAL_MEM_SIZE); needed > there) {
+      refuse_kernel(kernel, fmt::format("needs {} bytes of local memory, and there are {}", needed, there));
+    }
+    return {.handle = kernel, .max_threads = kernel_property<std::size_t>(kernel, CL_KERNEL_WORK_GROUP_SIZE)};
   }
 
   cl_device_id device_;

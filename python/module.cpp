@@ -1,6 +1,7 @@
 // fascicle._core: the public C++ API, call for call. The package around it checks arrays and takes the locks.
 #include <nanobind/nanobind.h>
 
+#include "gpu/library_folders.hpp"
 #include "python/calls.hpp"
 #include "python/dlpack.hpp"
 #include "python/genomes.hpp"
@@ -81,6 +82,7 @@ nb::class_<B> define_population(nb::module_& module, const char* name) {
 void define_batches(nb::module_& module) {
   module
       .def("devices", function(devices))
+      .def("set_library_folders", function(gpu::set_library_folders, "folders"))
       .def("batch", function(+[](Network n, BatchOptions o) { return Batch(std::move(n), o); }, "network, options"))
       .def("load", function(+[](Model m, BatchOptions o) { return load(std::move(m), o); }, "model, options"))
       .def("mixed_batch", function(+[](std::vector<Network> n, BatchOptions o) { return MixedBatch(std::move(n), o); },

@@ -60,12 +60,25 @@ void Batch::Impl::evaluate(const Request& request, const Call& call) {
 
 void Batch::Impl::run(const View& from, const Rows& rows, const MutableView& to) {
   if (rows.count == 0) return;
-  const std::scoped_lock lock(*stream_order);
+  const CapturableLock lock(*stream_order);
   const bool step = rows.count == 1 && rows.own;
   evaluate({Purpose::run, {rows, {}}},
            {.inputs = data.inputs.in(backend, from, step), .outputs = outputs.out(backend, to, step), .clock = clock});
-  if (plan.max_delay > 0) clock = (clock + rows.count) % plan.max_delay;
+  advance_clock(rows.count);
   outputs.back(backend, to);
+}
+
+void Batch::Impl::advance_clock(int steps) {
+  if (plan.max_delay == 0 || steps % plan.max_delay == 0) return;
+  if (!was_captured()) {
+    clock = (clock + steps) % plan.max_delay;
+    return;
+  }
+  // A caller's graph holds the clock's value at the capture. From then on the clock stands still and the history
+  // rotates.
+  const Layout& layout = history.layout();
+  backend.rotate_rows(history.address(), packet_count(layout), plan.max_delay,
+                      std::size_t{1} * plan.history_width * layout.interleave, steps % plan.max_delay);
 }
 
 void Batch::Impl::deliver(const InstanceArray& vectors, const MutableView& to) {
@@ -165,7 +178,7 @@ void Batch::reset(std::span<const std::uint8_t> mask) {
 }
 
 void Batch::reset(View mask) {
-  const std::scoped_lock lock(*impl_->stream_order);
+  const CapturableLock lock(*impl_->stream_order);
   impl_->masked_zero().erase(mask);
 }
 
@@ -180,7 +193,7 @@ void Batch::loss(View inputs, View targets, MutableView mse) {
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
   require_shape(mse, {instances()}, "the errors");
   if (self.reference) return reference_loss(*this, inputs, targets, samples, mse, self.seed);
-  const std::scoped_lock lock(*self.stream_order);
+  const CapturableLock lock(*self.stream_order);
   Call call = self.data.in(self.backend, samples, inputs, targets);
   call.outputs = self.outputs.out(self.backend, mse);
   self.evaluate({Impl::Purpose::loss, samples}, call);

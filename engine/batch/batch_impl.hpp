@@ -38,6 +38,7 @@ struct Batch::Impl : engine::DeviceBatch {
   /// Launches the program for this request, which is made on first use.
   void evaluate(const Request& request, const engine::Call& call);
   void run(const View& from, const engine::Rows& rows, const MutableView& to);
+  void advance_clock(int steps);
 
   /// As [instances, parameters].
   void deliver(const engine::InstanceArray& vectors, const MutableView& to);

@@ -55,7 +55,7 @@ MixedBatch::Impl::Impl(Backend& device, std::vector<Network> networks, const Bat
 void MixedBatch::Impl::evaluate(const Samples& samples, const View& inputs, const View& targets,
                                 const MutableView& results) {
   if (samples.inputs.patches || samples.targets.patches) fail("networks of different topologies take no patches");
-  const std::scoped_lock lock(*stream_order);
+  const CapturableLock lock(*stream_order);
   const bool runs = samples.targets.count == 0;
   auto found = prepared_.find(samples);
   if (found == prepared_.end()) {
@@ -175,7 +175,7 @@ void MixedBatch::reset(std::span<const std::uint8_t> mask) {
 }
 
 void MixedBatch::reset(View mask) {
-  const std::scoped_lock lock(*impl_->stream_order);
+  const CapturableLock lock(*impl_->stream_order);
   impl_->masked_zero->erase(mask);
 }
 

@@ -54,7 +54,8 @@ struct MixedPass {
 };
 
 /// A sweep with no gradient, in which each instance takes its own pass. The job's layout only counts them. An instance
-/// whose float in the second vector is 0 first forgets its history, and sets that float.
+/// whose float in the second vector is 0 first forgets its history, and sets that float. On a GPU the float
+/// is then 1 more than the instance's clock, so that a captured launch advances it too.
 struct MixedPassOp {
   std::vector<MixedPass> members;
   PassArgs args;
@@ -78,7 +79,7 @@ struct Call {
   Address targets = nullptr;
   Address outputs = nullptr;
   Address scratch = nullptr;
-  std::int64_t clock = 0;  ///< as in PassArgs; for a MixedPassOp, all steps so far
+  std::int64_t clock = 0;  ///< as in PassArgs; for a MixedPassOp on the CPU, all steps so far
   int first = 0;           ///< the sequences that a sweep takes
   int end = 0;
 

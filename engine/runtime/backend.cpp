@@ -70,7 +70,12 @@ void Launcher::launch(const Task& task, Call call) {
     floats_ = task.scratch;
   }
   call.scratch = scratch_.get();
+  if (backend.capturing()) captured_.emplace_back(task, scratch_);
   task.launch(call);
+}
+
+void require_no_capture(const Backend& backend) {
+  if (backend.capturing()) fail("a call that is captured in a CUDA graph needs all its arrays on the card");
 }
 
 void require_memory(const Backend& backend, double floats, const std::string& purpose) {

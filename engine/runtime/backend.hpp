@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "engine/ir/program.hpp"
@@ -19,7 +20,21 @@ class StreamOrder {
  public:
   virtual ~StreamOrder() = default;
   virtual void lock() {}
+  /// As `lock`, for a call that the caller may capture in a CUDA graph. Under a capture, `lock` throws.
+  virtual void lock_capturable() {}
   virtual void unlock() noexcept {}
+};
+
+/// Locks for a call that does the same launches every time, and so can be captured.
+class CapturableLock {
+ public:
+  explicit CapturableLock(StreamOrder& order) : order_(order) { order_.lock_capturable(); }
+  CapturableLock(const CapturableLock&) = delete;
+  CapturableLock& operator=(const CapturableLock&) = delete;
+  ~CapturableLock() { order_.unlock(); }
+
+ private:
+  StreamOrder& order_;
 };
 
 /// One device. Its work is done in the order in which it was given to a stream, and any thread may give it.
@@ -29,6 +44,10 @@ class Backend {
 
   [[nodiscard]] virtual const DeviceInfo& info() const = 0;
   [[nodiscard]] virtual Memory memory() const = 0;
+  /// Why the device cannot run our kernels; empty if it can.
+  virtual std::string cannot_run() { return ""; }
+  /// Whether the caller is capturing this thread's work in a CUDA graph, so that it is recorded and not done.
+  [[nodiscard]] virtual bool capturing() const { return false; }
 
   /// Zeros.
   virtual Buffer allocate(std::size_t floats) = 0;
@@ -65,6 +84,10 @@ class Backend {
   virtual Task replayable(Task task) { return task; }
 
   virtual void pack(const PackArgs& how, Address vectors, Address rows, Address positions);
+  /// In each of `count` matrices of [depth, width], row r gets what row (r + rows) % depth had. Only a back end that
+  /// can be captured needs this.
+  virtual void rotate_rows(Address /*matrices*/, std::size_t /*count*/, int /*depth*/, std::size_t /*width*/,
+                           int /*rows*/) {}
   /// The indices of the first `count` floats from the lowest to the highest; equals keep their order, NaNs go last.
   virtual std::vector<std::size_t> ranking(Address scores, std::size_t count);
 
@@ -85,6 +108,8 @@ class Launcher {
  public:
   explicit Launcher(Backend& device);
   void launch(const Task& task, Call call);
+  /// Whether any launch has been captured in a caller's graph, which may repeat it at any time.
+  [[nodiscard]] bool was_captured() const { return !captured_.empty(); }
 
   Backend& backend;
   std::unique_ptr<StreamOrder> stream_order;
@@ -92,7 +117,11 @@ class Launcher {
  private:
   Buffer scratch_;
   std::size_t floats_ = 0;
+  std::vector<std::pair<Task, Buffer>> captured_;  // keeps the tables and the scratch that those graphs point to
 };
+
+/// Refuses to use the host's memory in a call that is being captured.
+void require_no_capture(const Backend& backend);
 
 /// Refuses what could not fit even on an empty device.
 void require_memory(const Backend& backend, double floats, const std::string& purpose);

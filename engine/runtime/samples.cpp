@@ -108,6 +108,7 @@ Address StagingBuffer::out(Backend& backend, const View& array, bool once) {
     fail("an array is on {}, but the batch is on {}; give one on that device or on the host",
          array.memory == Memory::cuda ? "cuda" : "opencl", backend.info().device.name);
   }
+  require_no_capture(backend);
   constexpr std::size_t max_mapped = std::size_t{1} << 18U;
   const std::size_t floats = stored_floats(array);
   once = once && floats <= max_mapped;

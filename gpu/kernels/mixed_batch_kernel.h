@@ -37,7 +37,7 @@ DEVICE int next_step(ThreadContext* ctx, GLOBAL const MixedInstanceInfo* own, in
 }
 
 KERNEL(MIXED_THREADS, 6)
-mixed_kernel(PassArgs args, LaunchInfo launch_info, int units, Uint64 clock, int max_history, ARRAY_PARAMS) {
+mixed_kernel(PassArgs args, LaunchInfo launch_info, int units, int max_history, ARRAY_PARAMS) {
   SHARED_ARRAY(reduce_buffer, MIXED_THREADS);
   const int lane = THREAD_IDX % launch_info.columns;
   GLOBAL float* const slots =
@@ -47,7 +47,9 @@ mixed_kernel(PassArgs args, LaunchInfo launch_info, int units, Uint64 clock, int
     ThreadContext ctx;
     init_context(&ctx, args, launch_info, unit, lane, ARRAY_ARGS);
     GLOBAL const MixedInstanceInfo* const own = (GLOBAL const MixedInstanceInfo*)tables + ctx.instance;
-    ctx.args.clock = own->max_delay > 0 ? (int)(clock % own->max_delay) : 0;
+    const bool lasts = !args.zero_history && own->max_delay > 0;
+    const int mark = lasts ? (int)v1[ctx.instance] : 1;  // 0 after a reset, or else 1 more than the clock
+    ctx.args.clock = mark > 0 ? mark - 1 : 0;
     ctx.history = args.zero_history ? slots + launch_info.slot_count * launch_info.columns : history + own->history;
     ctx.thread = THREAD_IDX;
     ctx.threads = BLOCK_DIM;
@@ -56,10 +58,11 @@ mixed_kernel(PassArgs args, LaunchInfo launch_info, int units, Uint64 clock, int
     ctx.reduce_buffer = reduce_buffer;
     const Column col = {slots + lane, v0 + own->weights, tables + own->tables, launch_info.columns, 1};
     ctx.col = col;
-    const int forgotten = !args.zero_history && own->max_delay > 0 && v1[ctx.instance] == 0 ? own->remembered : 0;
+    const int forgotten = mark == 0 ? own->remembered : 0;
     for (int i = ctx.thread; i < forgotten; i += BLOCK_DIM) ctx.history[i] = 0;
     SYNC_THREADS();
-    if (forgotten > 0 && ctx.thread == 0) v1[ctx.instance] = 1;
+    if (lasts && ctx.thread == 0)
+      v1[ctx.instance] = (float)(1 + (ctx.args.clock + args.sequence_length) % own->max_delay);
     for (int step = own->prepare; step < own->end; step = next_step(&ctx, own, step + STEP_WORDS)) {
       interpret(&ctx, col.tables + step);
       SYNC_THREADS();

@@ -9,7 +9,11 @@
 #include "gpu/kernels/contract.h"
 #include "gpu/kernels/thread_context.h"
 
-enum { GRAD_TILE_PITCH = GRAD_TILE_K + 4 };
+// Eight neighbouring rows must fall in different banks. Under CUDA they are padded. OpenCL promises only the 32,768
+// bytes that the rows take without padding, so there a row's float4s are swizzled by XOR with its number instead.
+enum { GRAD_TILE_PADDED = WARP_SIZE > 1, GRAD_TILE_PITCH = GRAD_TILE_K + 4 * GRAD_TILE_PADDED };
+
+DEVICE int swizzled(int row, int index) { return GRAD_TILE_PADDED ? index : index ^ (row & 7); }
 
 // The block whose work-groups, counted with or without their parts, include this one.
 DEVICE WeightGradTiling tiling_at(GLOBAL const int* tables, LinkBlockList link_blocks, int block, bool with_parts) {
@@ -89,17 +93,20 @@ weight_grad_tiled_kernel(PassArgs args, LaunchInfo launch_info, LinkBlockList li
                      : ZERO(float4);
     }
     FOR_UNROLLED(i, 4) {
-      ((SHARED float4*)(rows + (THREAD_IDX / 32 + 8 * i) * GRAD_TILE_PITCH))[THREAD_IDX % 32] = deltas[i];
-      ((SHARED float4*)(rows + (GRAD_TILE + THREAD_IDX / 32 + 8 * i) * GRAD_TILE_PITCH))[THREAD_IDX % 32] =
-          activations[i];
+      ((SHARED float4*)(rows + (THREAD_IDX / 32 + 8 * i) *
+                                   GRAD_TILE_PITCH))[swizzled(THREAD_IDX / 32, THREAD_IDX % 32)] = deltas[i];
+      ((SHARED float4*)(rows + (GRAD_TILE + THREAD_IDX / 32 + 8 * i) *
+                                   GRAD_TILE_PITCH))[swizzled(THREAD_IDX / 32, THREAD_IDX % 32)] = activations[i];
     }
     SYNC_THREADS();
     SHARED const float* const quarter = rows + THREAD_IDX / 64 * (GRAD_TILE_K / 4);
     _Pragma("unroll 2") for (int c = 0; c < GRAD_TILE_K / 16; ++c) {
       FOR_UNROLLED(k, 4)
-        activations[k] = ((SHARED const float4*)(quarter + (GRAD_TILE + THREAD_IDX % 8 + 8 * k) * GRAD_TILE_PITCH))[c];
+        activations[k] = ((SHARED const float4*)(quarter + (GRAD_TILE + THREAD_IDX % 8 + 8 * k) *
+                                                               GRAD_TILE_PITCH))[swizzled(THREAD_IDX % 8, c)];
       FOR_UNROLLED(t, 4) {
-        const float4 delta = ((SHARED const float4*)(quarter + (THREAD_IDX % 64 / 8 + 8 * t) * GRAD_TILE_PITCH))[c];
+        const float4 delta = ((SHARED const float4*)(quarter + (THREAD_IDX % 64 / 8 + 8 * t) *
+                                                                   GRAD_TILE_PITCH))[swizzled(THREAD_IDX % 64 / 8, c)];
         FOR_UNROLLED(k, 4) sums[4 * t + k] = dot4(delta, activations[k], sums[4 * t + k]);
       }
     }

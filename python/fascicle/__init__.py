@@ -4,7 +4,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from fascicle import neat
+from fascicle import _core, _nvidia, neat
 from fascicle._batch import Batch, Device, Path, devices
 from fascicle._call import Patches, PatchView, patches_of
 from fascicle._core import Error
@@ -51,6 +51,8 @@ __all__ = [
     "patches_of", "plan", "pretrain", "rbf", "rbm", "read_data", "read_faults", "read_fis", "read_model",
     "read_train_options", "rebalanced", "shortcut", "split", "train", "trainers", "write_model",
 ]  # fmt: skip
+
+_core.set_library_folders(_nvidia.library_folders())
 
 # Pickles name a class by its module, and only this one is promised.
 for _public in map(globals().get, __all__):

@@ -46,11 +46,16 @@ class Handle:
         self.device: str = core.path(0).device
         self.card = int(self.device.partition(":")[2]) if self.device.startswith("cuda") else -1
         self.instances, self.inputs, self.outputs = core.sizes(0)
+        self.library: Library | None = None  # of the last call whose arrays were on the card
+
+    def stream(self) -> int:
+        """For a call with no arrays on the card: it follows the library's queued work, and sees a capture under way."""
+        return (self.library and self.library.stream(self.card)) or 0
 
     def __call__(self, method: Callable[..., Result], *arguments: Any) -> Result:
         """Makes a call that has no arrays."""
         with self.lock:
-            return method(0, *arguments)
+            return method(self.stream(), *arguments)
 
 
 def _is_shaped(view: _core.View, shape: tuple[int, ...]) -> bool:
@@ -150,8 +155,9 @@ class Call:
     def __call__(self, method: Callable[..., Result], *arguments: Any) -> Result:
         # On the library's own stream, an array may be freed while the work that uses it is still queued.
         handle = self.handle
-        stream = 0 if self.on_card is None else self.on_card.stream(handle.card)
+        stream = handle.stream() if self.on_card is None else self.on_card.stream(handle.card)
         with handle.lock:
+            handle.library = self.on_card or handle.library
             if stream is not None:
                 return method(stream, *arguments)
             try:
