@@ -197,8 +197,9 @@ HWY_INLINE void apply_epilogue(Columns<across> col, const Contraction& contracti
   if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE) {
     float* const deltas = col.slot(links.target);
     const float* const derivatives = col.slot(contraction.derivatives);
+    const ActivationFn function = contraction.function;
     by_vectors(links.targets * col.pitch, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
-      store(load(deltas + i, count) * load(derivatives + i, count), deltas + i, count);
+      store(load(deltas + i, count) * derivative_from(function, load(derivatives + i, count)), deltas + i, count);
     });
   }
   for (int t = 0; contraction.epilogue == EPILOGUE_ACTIVATE && t < links.targets;) {

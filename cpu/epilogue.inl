@@ -46,7 +46,8 @@ template <Lanes across, int size, int samples_per_lane>
 HWY_INLINE void tile_epilogue(Columns<across> col, const Contraction& contraction, int first,
                               real (&sums)[size][samples_per_lane]) {
   if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE) {
-    EACH_SUM(sum = sum * load(col.slot(contraction.derivatives + first) + i));
+    const ActivationFn function = contraction.function;
+    EACH_SUM(sum = sum * derivative_from(function, load(col.slot(contraction.derivatives + first) + i)));
   } else if (contraction.function.kind == sigmoid_kind) {
     activate_tile<sigmoid_at>(col, contraction, first, sums);
   } else if (contraction.function.kind == tanh_kind) {

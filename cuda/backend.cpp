@@ -17,6 +17,7 @@ namespace {
 
 using namespace engine;
 
+constexpr int first_with_bf16 = 80;  // and with cp.async
 constexpr int first_with_dependent_launch = 90;
 // Below `min_blas_work` our own kernels are about as fast, and spare the seconds that loading cuBLAS can take.
 constexpr gpu::Tuning cuda_tuning{.launch_cost = 16000, .min_blas_work = 1e9};
@@ -27,6 +28,10 @@ class Cuda final : public gpu::Backend {
     cudaDeviceProp card{};
     check(cudaGetDeviceProperties(&card, device), "asking about a card");
     architecture_ = 10 * card.major + card.minor;
+    gpu::Tuning tuning = cuda_tuning;
+    tuning.has_bf16 = architecture_ >= first_with_bf16;
+    tuning.gemm_stages = architecture_ >= first_with_bf16 ? gpu::ASYNC_GEMM_STAGES : 1;
+    set_tuning(tuning);
     const Device named{fmt::format("cuda:{}", device), card.name, card.totalGlobalMem, true};
     info_ = {.device = named,
              .lanes = card.warpSize,
@@ -122,13 +127,17 @@ class Cuda final : public gpu::Backend {
   }
 
  protected:
-  gpu::Kernel find_builtin(const std::string& name) override {
+  gpu::Kernel find_builtin(const std::string& name, std::size_t shared_bytes) override {
     const OnCard card(device_);
     const void* const function = builtin_kernel(name);
     cudaFuncAttributes attributes{};
     check(cudaFuncGetAttributes(&attributes, function), "loading a kernel");
+    if (shared_bytes > 0) {
+      check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(shared_bytes)),
+            "asking for shared memory");
+    }
     // A newer card may be running code that was built for an older one, which does not wait.
-    return {const_cast<void*>(function), 0, attributes.ptxVersion >= first_with_dependent_launch};
+    return {const_cast<void*>(function), shared_bytes, attributes.ptxVersion >= first_with_dependent_launch};
   }
 
   gpu::Kernel compile(const std::string& text, std::size_t shared_bytes) override {

@@ -10,6 +10,7 @@
 #include "gpu/builtin_list.hpp"
 #include "gpu/placement.hpp"
 #include "gpu/schedules.hpp"
+#include "gpu/unfused/weight_grad_plan.hpp"
 
 namespace fascicle::gpu {
 
@@ -46,6 +47,7 @@ Path Backend::describe(const Placement& placement) const {
       path.detail = placement.weight_space == MemorySpace::shared ? "local" : "private";
     }
   }
+  if (placement.bf16) path.precision = "bf16";
   if (placement.cluster_size > 1) path.detail = fmt::format("crews of {}", placement.cluster_size);
   if (!info().cannot_fuse.empty()) path.detail = info().cannot_fuse;
   return path;
@@ -65,11 +67,11 @@ Kernel Backend::KernelCache::get(const std::string& key, const std::function<Ker
   return found->second;
 }
 
-Kernel Backend::builtin(const std::string& name) {
+Kernel Backend::builtin(const std::string& name, std::size_t shared_bytes) {
   return builtins_.get(name, [&] {
     const auto listed = std::ranges::find(builtin_names(), name);
     if (listed == builtin_names().end()) fail("the kernel {} is missing from gpu/builtin_list.hpp", name);
-    Kernel kernel = find_builtin(name);
+    Kernel kernel = find_builtin(name, shared_bytes);
     kernel.name = *listed;
     return kernel;
   });
@@ -85,6 +87,8 @@ void Backend::reduce_slices(const Kernel& adder, Address scratch, Uint64 first, 
   if (count > 0) launch(adder, grid, scratch, first, count, slices, to);
 }
 
+bool Backend::applies_rules(const PassOp& pass_op) { return updates_in_epilogue(*this, pass_op); }
+
 Task Backend::prepare(const PassOp& pass_op) {
   const PassArgs& args = pass_op.args;
   const Uint64 slices = args.slices;
@@ -96,8 +100,11 @@ Task Backend::prepare(const PassOp& pass_op) {
   launch_info.totals = round_up<Uint64>(launch_info.gradients + slices * gradient, 32);
   launch_info.histories =
       round_up<Uint64>(launch_info.totals + (has_long_sums(pass_op) ? slices * padded * args.weights.length : 0), 32);
+  const Uint64 sequences =  // that keep a history at once
+      pass_op.placement.lanes == Lanes::samples ? Uint64{1} * args.weights.instances * pass_op.placement.microbatch()
+                                                : padded;
   launch_info.slots =
-      round_up<Uint64>(launch_info.histories + (args.zero_history != 0 ? slices * padded * args.history : 0), 32);
+      round_up<Uint64>(launch_info.histories + (args.zero_history != 0 ? slices * sequences * args.history : 0), 32);
   launch_info.lanes = kernel_lanes(pass_op.placement.lanes);
   launch_info.columns = pass_op.placement.columns;
   launch_info.slot_count = round_up(pass_op.pass->slots, 4);
@@ -135,6 +142,12 @@ Task Backend::prepare(const SelectOp& select_op) {
       launch(fitness_ranks, {{divide_up(select_args.swarms * select_args.swarm_size, 64), 1, 1}, 64}, select_args,
              select_op.operands.scalars);
   }};
+}
+
+void Backend::round_to_bf16(Address floats, Address rounded, std::size_t count) {
+  const int threads = threads_for(tuning_.block_threads);
+  const auto blocks = static_cast<std::int64_t>(divide_up<std::size_t>(count, 4 * threads));
+  launch(builtin("round_kernel"), {{blocks, 1, 1}, threads}, floats, rounded, Uint64{count});
 }
 
 void Backend::pack(const PackArgs& how, Address vectors, Address rows, Address positions) {

@@ -102,11 +102,13 @@ class Backend : public engine::Backend {
   engine::Task prepare(const engine::RuleOp& rule_op) final;
   engine::Task prepare(const engine::SelectOp& select_op) final;
   engine::Task prepare(const engine::MixedPassOp& mixed) final;
+  [[nodiscard]] bool applies_rules(const engine::PassOp& pass_op) final;
+  void round_to_bf16(engine::Address floats, engine::Address rounded, std::size_t count) final;
   void pack(const engine::PackArgs& how, engine::Address vectors, engine::Address rows,
             engine::Address positions) final;
 
   /// One of the kernels that need no generated text, looked for at most once.
-  Kernel builtin(const std::string& name);
+  Kernel builtin(const std::string& name, std::size_t shared_bytes = 0);
   /// The kernel `fused_kernel` of this text, compiled at most once.
   Kernel fused(const std::string& text, std::size_t shared_bytes);
   /// Whether the driver has a library that is the faster for products of so many multiply-adds.
@@ -135,7 +137,7 @@ class Backend : public engine::Backend {
   [[nodiscard]] int threads_for(std::int64_t wanted, int most = 256) const;
 
  protected:
-  virtual Kernel find_builtin(const std::string& name) = 0;
+  virtual Kernel find_builtin(const std::string& name, std::size_t shared_bytes) = 0;
   virtual Kernel compile(const std::string& text, std::size_t shared_bytes) = 0;
   virtual void enqueue(const Kernel& kernel, const Grid& grid, std::span<const Argument> arguments) = 0;
 

@@ -5,7 +5,10 @@
 #include <optional>
 #include <utility>
 
+#include "engine/ir/long_sums.hpp"
 #include "engine/ir/placement_chooser.hpp"
+#include "gpu/fused/tiled_kernel.hpp"
+#include "gpu/unfused/block_tiles.hpp"
 
 namespace fascicle::gpu {
 namespace {
@@ -26,6 +29,8 @@ class GpuChooser : PlacementChooser {
     if (requested_.schedule == ScheduleRequest::Schedule::unfused || windows_ ||
         (!asked && !device_.cannot_fuse.empty()))
       return unfused(lanes);
+    if (const auto tiled = lanes == Lanes::samples ? fastest_tiled(asked) : std::nullopt) return *tiled;
+    if (const auto narrow = lanes == Lanes::neurons ? streaming_bf16() : std::nullopt) return *narrow;
     std::optional<Placement> whole = fused(lanes, asked);
     // The gradient over many samples needs all their signals in local memory; one sample at a time needs far less.
     if (asked && !whole && learns_) whole = fused(by_layout(), asked);
@@ -47,7 +52,11 @@ class GpuChooser : PlacementChooser {
 
  private:
   [[nodiscard]] Lanes gpu_lanes() const {
-    if (pass_.history > 0 || args_.sgd_in_place != 0) return by_layout();
+    if (args_.sgd_in_place != 0) return by_layout();
+    // With lanes across samples, each of a warp's sequences needs a history of its own.
+    const bool histories_fit = args_.zero_history != 0 && Count{pass_.history} * args_.weights.instances * 32 <=
+                                                              static_cast<Count>(tuning_.workspace_floats);
+    if (pass_.history > 0 && (!histories_fit || sequences_ < tuning_.min_samples_training)) return by_layout();
     if (windows_) return Lanes::samples;
     // Until the launches of the tiled products are repaid, each sample is better off reading the weights anew.
     const bool tiled = !learns_ && max_summed_links_ == max_dense_links_ && max_dense_links_ > max_fused_links() &&
@@ -64,6 +73,38 @@ class GpuChooser : PlacementChooser {
                         : learns_ ? tuning_.min_samples_training
                                   : tuning_.min_samples_inference;
     return sequences_ >= least ? Lanes::samples : by_layout();
+  }
+
+  /// The fastest schedule that stands on the tile product, if a tiled fused kernel can run the pass. A network small
+  /// enough to unroll is faster with a sample in each thread's registers.
+  [[nodiscard]] std::optional<Placement> fastest_tiled(bool must_fuse) const {
+    if (requested_.variant == ScheduleRequest::Variant::slots_in_registers) return std::nullopt;
+    if (tuning_.forced_tiled_kernel < 0 && work_ <= tuning_.unroll_limit) return std::nullopt;
+    if (!must_fuse && std::cmp_greater(pass_.step_count(), tuning_.max_fused_steps)) return std::nullopt;
+    const CostModel model(device_, tuning_);
+    const std::vector<ScoredPlacement> candidates = tiled_candidates(pass_, args_, requested_, model);
+    if (candidates.empty()) return std::nullopt;
+    const Placement separate = unfused(Lanes::samples);
+    if (tuning_.forced_tiled_kernel >= 0)
+      return candidates[std::min<std::size_t>(tuning_.forced_tiled_kernel, candidates.size() - 1)].placement;
+    const auto& [fused, clocks] = candidates.front();
+    return must_fuse || clocks <= unfused_clocks(pass_, args_, separate, model) ? fused : separate;
+  }
+
+  /// With too few samples for a tile, the tensor cores still win if reading the weights in float32 would take longer.
+  [[nodiscard]] std::optional<Placement> streaming_bf16() const {
+    if (!requested_.bf16 || learns_ || pass_.history > 0 ||
+        std::cmp_greater(pass_.step_count(), tuning_.max_fused_steps))
+      return std::nullopt;
+    const CostModel model(device_, tuning_);
+    const double in_float32 = model.memory_clocks(1.0 * sizeof(float) * args_.weights.length * args_.weights.instances);
+    int passed = 0;
+    for (const auto& [placement, clocks] : tiled_candidates(pass_, args_, requested_, model)) {
+      if (!placement.streams_bf16) continue;
+      if (tuning_.forced_tiled_kernel >= 0 ? passed++ == tuning_.forced_tiled_kernel : clocks < in_float32)
+        return placement;
+    }
+    return std::nullopt;
   }
 
   /// Beyond this, tiled products beat a team that reads every weight for each few samples.
@@ -100,7 +141,8 @@ class GpuChooser : PlacementChooser {
           whole ? 1
                 : std::max(std::min<Count>(wanted, tuning_.max_slices),
                            microbatches / tuning_.max_microbatches_per_slice),
-          tuning_.workspace_floats / tuning_.slice_workspace_divisor, pass_.history);
+          tuning_.workspace_floats / tuning_.slice_workspace_divisor,
+          pass_.history * (placement.lanes == Lanes::samples ? placement.microbatch() : 1));
   }
 
   [[nodiscard]] Placement unfused(Lanes lanes) const {
@@ -110,8 +152,12 @@ class GpuChooser : PlacementChooser {
       return placement;
     }
     // Even chunks of the samples, as wide as the workspace allows while it holds a fair number of instances.
-    const Count room = static_cast<Count>(tuning_.workspace_floats) / pass_.slots /
-                       std::min(args_.weights.instances, tuning_.chunk_instances);
+    const Count room =
+        static_cast<Count>(tuning_.workspace_floats) /
+        (Count{pass_.slots} *
+             std::min(args_.weights.instances, learns_ ? tuning_.chunk_instances_training : tuning_.chunk_instances) +
+         Count{pass_.history} * args_.weights.instances);
+    placement.bf16 = requested_.bf16 && tuning_.has_bf16;
     const Count least = divide_up<Count>(sequences_, clamp_to_int(room / 32 * 32, 32, tuning_.max_chunk_samples));
     const auto columns = [&](Count chunks) { return round_up<Count>(divide_up<Count>(sequences_, chunks), 32); };
     // A large product goes in waves of tiles, and the last wave may be mostly idle.
@@ -139,6 +185,10 @@ class GpuChooser : PlacementChooser {
     if (samples && weight_grad_rounds(pass_.weight_grads).size() > 1) return std::nullopt;  // a tile owns its weights
     const Count tiles_kept = samples ? weight_grad_tiles(pass_, tuning_).count : 0;
     const Placement base{.lanes = lanes, .fused = true, .columns = 32};
+    const auto histories_fit = [&](const Placement& choice) {
+      return !samples || Count{pass_.history} * args_.weights.instances * choice.microbatch() <=
+                             static_cast<Count>(tuning_.workspace_floats);
+    };
 
     Placement alone = base;  // a thread takes a whole column
     alone.slot_space = MemorySpace::registers;
@@ -167,7 +217,7 @@ class GpuChooser : PlacementChooser {
       if (tiles_kept > Count{tuning_.max_tiles_per_thread} * choice.columns * choice.threads_per_column ||
           (weight_space != MemorySpace::global && !reuses_))
         return;
-      if (fits(choice, whole_multiprocessor)) choices.push_back(choice);
+      if (fits(choice, whole_multiprocessor) && histories_fit(choice)) choices.push_back(choice);
     };
     if (!samples &&
         units_per_slice(teamed) <= Count{tuning_.few_blocks_per_sm} *
@@ -201,8 +251,13 @@ class GpuChooser : PlacementChooser {
       offer(alone, MemorySpace::global);
     }
     if (choices.empty()) return std::nullopt;
-    slice_for_gpu(choices.front(), Count{choices.front().columns} * choices.front().threads_per_column);
-    return choices.front();
+    Placement& choice = choices.front();
+    slice_for_gpu(choice, Count{choice.columns} * choice.threads_per_column);
+    // The gradient's tiles in registers have no compensation for a long sum through time.
+    const Count steps =
+        divide_up<Count>(sequences_, Count{choice.slices} * choice.microbatch()) * args_.sequence_length;
+    if (samples && pass_.history > 0 && steps > max_plain_steps) return std::nullopt;
+    return choice;
   }
 
   [[nodiscard]] std::optional<Placement> fused_neurons() const {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "gpu/backend.hpp"
+#include "gpu/cost_model.hpp"
 
 namespace fascicle::gpu {
 
@@ -43,7 +44,12 @@ inline int load_width(const engine::LinkBlock& links, const engine::Layout& weig
   return links.source_stride == 1 && aligned ? 4 : 1;
 }
 
+struct FusedText {
+  std::string text;
+  std::size_t shared_floats;
+};
+
 /// The text of a sweep's fused kernel: sizes and calls, between the kernel files.
-std::string generate(const engine::PassOp& pass_op, const Tuning& tuning);
+FusedText generate(const engine::PassOp& pass_op, const CostModel& model);
 
 }  // namespace fascicle::gpu

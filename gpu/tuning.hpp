@@ -17,6 +17,37 @@ struct Tuning {
   /// Multiply-adds from which the driver's BLAS takes a dense product.
   double min_blas_work = std::numeric_limits<double>::infinity();
 
+  bool has_bf16 = false;  ///< bfloat16 products are faster than float32 ones
+  int gemm_stages = 1;    ///< chunks that a tiled product keeps in shared memory
+
+  // For tests and sweeps: a candidate that is taken whatever it costs, or -1.
+  int forced_block_tile = -1;    ///< the number of one of FASCICLE_BLOCK_TILES
+  int forced_tiled_kernel = -1;  ///< the number of a tiled fused kernel, from the fastest; past the last, the last
+
+  // The cost model of the tiled kernels, in clocks of one SM.
+  double memory_bytes_per_clock = 12;  ///< one SM's share of the device memory's bandwidth
+  double cache_bytes_per_clock = 32;   ///< from the L2 cache to one SM
+  double launch_clocks = 3000;         ///< between two dependent launches
+  double global_latency = 500;         ///< of a load from the L2 cache
+  double barrier_clocks = 100;         ///< for which a step's end leaves the SM idle
+  double mma_load_clocks = 1.5;        ///< for 32 floats on their way from shared memory into the tensor cores
+  double epilogue_clocks = 2.5;        ///< for one sum in each thread of a warp
+  double tile_setup_clocks = 15;       ///< for a warp to find its tile
+  double warp_step_clocks = 6;         ///< that each warp pays for a step, even with nothing to do
+  double idle_warp_share = 0.75;       ///< of its time that a warp with no tile still costs
+  double register_clocks = 0.5;        ///< what a warp's register is worth, for choosing a weight gradient's tile
+  double element_clocks = 0.15;        ///< for one slot of one sample, in a step that is no product
+  double update_clocks = 0.5;          ///< for the optimizer to update one weight
+  double copy_clocks = 0.04;           ///< to copy one float of an operand to shared memory
+  double window_copy_clocks = 0.07;    ///< the same through a convolution's window
+  double spill_clocks = 0.07;          ///< for a sum to pass through shared memory
+  double block_setup_clocks = 400;     ///< for a thread block to find its tile
+  int streamed_terms_in_flight = 32;   ///< that a warp asks for at once, with its weights in global memory
+  int registers_beside_tiles = 48;     ///< of a thread, on top of its sums and operands
+  int shared_floats_per_sm = 0;        ///< if that is more than one block may have
+  int reserved_shared_floats = 256;    ///< that the driver keeps for each block
+  double max_split_floats = 2 << 20;   ///< of scratch for the parts of a weight gradient
+
   // Scratch memory.
   std::size_t workspace_floats = std::size_t{120} << 20U;  ///< the most that one launch's activations may take
   int slice_workspace_divisor = 4;                         ///< the splits' gradients may take this fraction of it
@@ -62,10 +93,11 @@ struct Tuning {
   int max_microbatches_per_slice = 16384;   ///< a longer sum is split anyway, for its accuracy
 
   // How the groups schedule cuts many samples into chunks.
-  int chunk_instances = 64;       ///< instances whose chunks must fit in the workspace together
-  int max_chunk_samples = 65536;  ///< in a chunk
-  int blas_tile_targets = 256;    ///< the rows of cuBLAS's tile, for counting waves
-  int blas_tile_samples = 128;    ///< the columns of that tile
+  int chunk_instances = 64;          ///< instances whose chunks must fit in the workspace together
+  int chunk_instances_training = 8;  ///< the same in training, where a whole mini-batch lets the optimizer fuse
+  int max_chunk_samples = 65536;     ///< in a chunk
+  int blas_tile_targets = 256;       ///< the rows of cuBLAS's tile, for counting waves
+  int blas_tile_samples = 128;       ///< the columns of that tile
 
   // Fused kernels whose lanes go across instances or samples.
   int max_training_columns = 256;     ///< threads in a block, if each takes a whole sample in training
@@ -94,6 +126,7 @@ struct Tuning {
 
   // The generated kernel's shape.
   int cluster_vector_targets = 16;  ///< from so many targets for each block of a cluster, they go in fours
+  int max_rule_batch = 12;          ///< weights whose optimizer state a thread of a tiled kernel loads at once
   int unrolled_register_tile = 16;  ///< targets that a thread sums at once in an unrolled kernel
   int register_tile = 4;            ///< the same in a kernel with loops
 
@@ -123,14 +156,12 @@ struct Tuning {
   // Its tiled GEMM and tiled weight gradient.
   int min_tiled_side = 8;                 ///< sources of a dense block that is tiled; for the gradient, targets too
   int min_tiled_links = 256;              ///< links of such a block
-  int min_blas_side = 32;                 ///< sources and targets of a block that goes to BLAS
+  int min_blas_side = 512;                ///< sources and targets of a block that goes to BLAS
   int sources_per_split_k = 8;            ///< the least that split-K leaves to a part
   int split_k_quarter_blocks_per_sm = 7;  ///< K is split until each SM has so many quarters of a block
   int max_bands = 4;                      ///< tiles of targets that share a thread block
   int max_bands_times_split_k = 8;        ///< the warps that bands and splits share out
-  int gradient_blocks_per_sm = 4;         ///< the gradient's sum over samples is split to give so many
-  int max_merged_columns = 2048;          ///< up to so many in all, small gradients join the tiled kernel's launch
-  int max_merged_targets = 4096;          ///< of a block that does so
+  int max_small_tiled_gradients = 16;     ///< small blocks that each get a tiled launch, so that the optimizer fuses
 
   // Its kernels for small weight gradients.
   int small_gradient_blocks_per_sm = 8;  ///< the most; the blocks loop over the rest

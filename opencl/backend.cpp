@@ -92,7 +92,7 @@ class OpenCl final : public gpu::Backend {
   void wait() override { check(cl().clFinish(queue_), "waiting for the device"); }
 
  protected:
-  gpu::Kernel find_builtin(const std::string& name) override {
+  gpu::Kernel find_builtin(const std::string& name, std::size_t /*shared_bytes*/) override {
     if (!builtin_program_) builtin_program_ = program_for(std::string(gpu::common_text) + gpu::builtin_text);
     return kernel_of(builtin_program_, name);
   }

@@ -43,8 +43,12 @@ Batch::Impl::Prepared Batch::Impl::prepare(const Request& request) {
     if (!gradient) gradient = zeros(layout_for());
     operands.vectors[1] = gradient->address();
   }
-  const PassOp placed = pass_op(std::move(pass), sizes, operands);
-  return {engine::prepare(backend, {placed}), backend.describe(placed.placement)};
+  PassOp placed = pass_op(std::move(pass), sizes, operands, {}, operands.vectors[GRADIENT] == nullptr);
+  if (placed.placement.streams_bf16) {
+    if (!rounded_weights) rounded_weights.emplace(*this, weights);
+    placed.operands.vectors[1] = rounded_weights->address();
+  }
+  return {engine::prepare(backend, {placed}), backend.describe(placed.placement), placed.placement.streams_bf16};
 }
 
 void Batch::Impl::evaluate(const Request& request, const Call& call) {
@@ -55,7 +59,8 @@ void Batch::Impl::evaluate(const Request& request, const Call& call) {
     found = prepared.emplace(request, prepare(request)).first;
   }
   path = found->second.path;
-  launch(found->second.task, call);
+  found->second.reads_rounded_weights ? rounded_weights->launch(found->second.task, call)
+                                      : launch(found->second.task, call);
 }
 
 void Batch::Impl::run(const View& from, const Rows& rows, const MutableView& to) {
@@ -143,6 +148,7 @@ void Batch::Impl::set_parameters(int first, int end, const View& rows) {
     ++weights_version;
   }
   untouched = false;
+  if (rounded_weights) rounded_weights->refresh();  // at once, for a captured graph that reads the copy
 }
 
 Batch::Batch(Batch&&) noexcept = default;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "engine/batch/device_batch.hpp"
+#include "engine/batch/rounded_weights.hpp"
 #include "engine/runtime/masked_zero.hpp"
 #include "fascicle/batch.hpp"
 
@@ -22,6 +23,7 @@ struct Batch::Impl : engine::DeviceBatch {
   struct Prepared {
     engine::Task task;
     Path path;
+    bool reads_rounded_weights;
   };
 
   /// The best candidate of a Search over this batch. It may be of an earlier generation than the batch's weights.
@@ -59,7 +61,8 @@ struct Batch::Impl : engine::DeviceBatch {
   std::map<Request, Prepared> prepared;
   engine::SampleStaging data;
   engine::StagingBuffer outputs;
-  std::optional<engine::InstanceArray> gradient;  ///< from the first call that needs one
+  std::optional<engine::InstanceArray> gradient;          ///< from the first call that needs one
+  std::optional<engine::RoundedWeights> rounded_weights;  ///< from the first call that streams them
   std::optional<engine::MaskedZero> masked_history_zero;
   std::optional<SearchBest> search_best;
 };

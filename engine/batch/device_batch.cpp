@@ -51,6 +51,9 @@ ScheduleRequest schedule_request_of(const BatchOptions& options, const DeviceInf
   } else if (options.variant != "auto") {
     fail("unknown variant \"{}\"; the variants are auto, local and private", options.variant);
   }
+  if (options.precision != "float32" && options.precision != "bf16")
+    fail("unknown precision \"{}\"; the precisions are float32 and bf16", options.precision);
+  requested.bf16 = options.precision == "bf16";
   const bool variant = requested.variant != ScheduleRequest::Variant::any;
   if (variant && requested.schedule == ScheduleRequest::Schedule::unfused) {
     fail("the variant \"{}\" is one of the fused schedule, not of groups", options.variant);
@@ -159,10 +162,13 @@ bool DeviceBatch::updates_in_one_microbatch(const Pass& pass, const PassArgs& ar
   return backend.updates_in_one_microbatch(pass, args, global_instances(args), requested);
 }
 
-PassOp DeviceBatch::pass_op(Pass pass, PassArgs args, const Operands& operands, std::vector<RuleArgs> update) const {
+PassOp DeviceBatch::pass_op(Pass pass, PassArgs args, const Operands& operands, std::vector<RuleArgs> update,
+                            bool keeps_rounded_weights) const {
   args.history = pass.history + pass.chain * args.minibatch;
   args.loss_terms = pass.loss_terms;
-  const Placement placement = backend.place(pass, args, global_instances(args), requested);
+  ScheduleRequest request = requested;
+  request.keeps_rounded_weights = keeps_rounded_weights;
+  const Placement placement = backend.place(pass, args, global_instances(args), request);
   args.slices = placement.slices;
   args.slice_size = round_up(divide_up(args.minibatch, args.slices), placement.microbatch());
   return {std::make_shared<const Pass>(std::move(pass)), args, placement, operands, std::move(update)};

@@ -35,8 +35,8 @@ struct DeviceBatch : Launcher {
   /// As in Backend.
   [[nodiscard]] bool updates_in_one_microbatch(const Pass& pass, const PassArgs& args) const;
   /// Places a job on the device.
-  [[nodiscard]] PassOp pass_op(Pass pass, PassArgs args, const Operands& operands,
-                               std::vector<RuleArgs> update = {}) const;
+  [[nodiscard]] PassOp pass_op(Pass pass, PassArgs args, const Operands& operands, std::vector<RuleArgs> update = {},
+                               bool keeps_rounded_weights = false) const;
   [[nodiscard]] RuleArgs rule_args(int rule, const Layout& layout, int scalars) const;
 
   /// Gives the instances [first, end) their rows of flat parameters, or all the same row. What is stuck stays so.

@@ -34,6 +34,15 @@ FORMULA Dual apply_activation(ActivationFn function, real u) {
   return dual(held.y, where(is_less(lit(function.limit), absolute(u)), lit(0), held.derivative));
 }
 
+// An activation's derivative, from what the forward pass has stored. That is the derivative itself if `function` is
+// linear, and otherwise the output, from which these three activations' derivatives follow.
+FORMULA real derivative_from(ActivationFn function, real stored) {
+  const real slope = lit(function.p[0]);
+  if (function.kind == relu_kind) return where(is_less(lit(0), stored), slope, lit(0));
+  if (function.kind == sigmoid_kind) return slope * (stored - stored * stored);
+  return function.kind == tanh_kind ? slope * (lit(1) - stored * stored) : stored;
+}
+
 COLUMN_FORMULA int index_at(Column col, Index index, int i) {
   return index.table < 0 ? index.first + i : table_int(col, index.table + i);
 }

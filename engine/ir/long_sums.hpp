@@ -11,14 +11,14 @@
 namespace fascicle::engine {
 
 constexpr int steps_per_chunk = 1024;
+constexpr int max_plain_steps = 8 * steps_per_chunk;  ///< that a sum may have without the totals
 
 /// Whether a unit of this sweep adds so many steps to its gradient that it needs the totals.
 inline bool has_long_sums(const PassOp& pass_op) {
   const PassArgs& args = pass_op.args;
   if (pass_op.pass->weight_grads.empty() || args.sgd_in_place != 0 || args.sequence_length == 1) return false;
   const int sequences = std::min(args.slice_size, args.end - args.first);
-  return divide_up<std::int64_t>(sequences, pass_op.placement.microbatch()) * args.sequence_length >
-         std::int64_t{8} * steps_per_chunk;
+  return divide_up<std::int64_t>(sequences, pass_op.placement.microbatch()) * args.sequence_length > max_plain_steps;
 }
 
 }  // namespace fascicle::engine

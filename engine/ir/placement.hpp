@@ -29,6 +29,8 @@ struct ScheduleRequest {
   Schedule schedule = Schedule::any;
   Variant variant = Variant::any;
   int threads = 0;
+  bool bf16 = false;                   ///< products may round their operands to bfloat16
+  bool keeps_rounded_weights = false;  ///< the caller can supply a copy of the weights in bfloat16
 };
 
 enum class Lanes : std::uint8_t { instances, samples, neurons };
@@ -47,6 +49,10 @@ struct Placement {
   MemorySpace slot_space = MemorySpace::global;
   MemorySpace weight_space = MemorySpace::global;  ///< and their gradient
   int threads = 0;                                 ///< on the CPU; 0 for all
+
+  bool tiled = false;         ///< a fused kernel's dense sums are tile products
+  bool bf16 = false;          ///< the operands of dense sums and convolutions are rounded to bfloat16
+  bool streams_bf16 = false;  ///< the second vector is a copy of the weights in bfloat16, which the products read
 
   /// Sequences that a unit takes at once.
   [[nodiscard]] int microbatch() const { return (lanes == Lanes::samples ? columns : 1) * samples_per_lane; }

@@ -51,6 +51,7 @@ class Preparer {
 
  private:
   Task one_update(const PassOp& pass_op) {
+    if (backend_.applies_rules(pass_op)) return backend_.prepare(pass_op);
     PassOp bare = pass_op;
     bare.update.clear();
     bare.args.repeats = 1;

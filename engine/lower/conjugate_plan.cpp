@@ -38,6 +38,19 @@ struct GradientRequest {
   bool to_inputs = false;
 };
 
+/// Whether all of a stage's neurons have one activation, whose derivative is 1 or follows from the output.
+bool needs_no_derivatives(const Stage& stage) {
+  const ActivationFn& common = stage.contractions.back().function;
+  const auto differs = [&](const Contraction& step) {
+    return step.epilogue == EPILOGUE_ACTIVATE && (step.functions != none || step.function.kind != common.kind ||
+                                                  step.function.p[0] != common.p[0] || step.function.limit >= 0);
+  };
+  const bool known = common.kind == relu_kind || common.kind == sigmoid_kind || common.kind == tanh_kind ||
+                     (common.kind == linear_kind && common.p[0] == 1);
+  return known && stage.softmaxes.empty() && stage.stuck.count == 0 &&
+         std::ranges::none_of(stage.contractions, differs);
+}
+
 class ConjugateBuilder {
  public:
   ConjugateBuilder(const Plan& plan, GradientRequest wanted)
@@ -54,22 +67,23 @@ class ConjugateBuilder {
   }
 
   Pass conjugate(const Samples& samples, int metric, int length) && {
-    one_ = pass_.take(1);
-    pass_.prepare.emplace_back(fill(one_, 1, 1));
+    pass_.one = pass_.take(1);
+    pass_.prepare.emplace_back(fill(pass_.one, 1, 1));
     to_deltas_ = take_parallel(first_delta_);
     int next_link_grad = pass_.take(plan_.non_sum_links);
     pass_.weight_grad_slots = pass_.slots;
     to_source_grads_ = pass_.take(plan_.non_sum_links) - next_link_grad;
-    to_derivatives_ = take_parallel(plan_.first_tap + plan_.taps);
+    first_derivative_ = first_stored_derivative();
+    to_derivatives_ = take_parallel(first_derivative_);
     add_loss_sums(plan_, metric, pass_);
 
     input_steps_ = make_input_steps(plan_, samples, pass_);
 
     if (plan_.taps > 0) recompute_time_step(length);
-    propagate(plan_, input_steps_, pass_.backward, to_derivatives_);
+    propagate(plan_, input_steps_, pass_.backward, to_derivatives_, first_derivative_);
     record_argmax();
     for (std::size_t s = plan_.stages.size(); s-- > 0;) {
-      complete(receivers_[s + 2]);
+      complete(receivers_[s + 2], plan_.stages[s]);
       zero_stuck_deltas(plan_.stages[s].stuck);
       for (const Softmax& softmax : plan_.stages[s].softmaxes) {  // the slopes are its outputs, before any is pinned
         pass_.backward.emplace_back(Softmax{.first = softmax.first + to_derivatives_,
@@ -98,6 +112,14 @@ class ConjugateBuilder {
     const int distance = round_up(pass_.slots - first, alignment);
     pass_.take(std::int64_t{plan_.slots} + distance - pass_.slots);
     return distance;
+  }
+
+  /// Leaving out the derivatives of the first stages saves a third of the slots in most networks.
+  [[nodiscard]] int first_stored_derivative() const {
+    for (std::size_t s = 0; s < plan_.stages.size(); ++s) {
+      if (!needs_no_derivatives(plan_.stages[s]) || !receivers_[s + 2].columns.empty()) return plan_.stages[s].first;
+    }
+    return plan_.slots;
   }
 
   std::vector<Receiver>::iterator receiver_of(int slot) {
@@ -199,14 +221,19 @@ class ConjugateBuilder {
         move(MOVE_STORE, plan_.inputs, from(plan_.first_input + to_deltas_), from(0), pass_.tables.add(scaling)));
   }
 
-  void complete(const Receiver& receiver) {
+  void complete(const Receiver& receiver, const Stage& stage) {
     const bool only_outputs = std::ssize(receiver.columns) == receiver.count && receiver.dense.empty() &&
                               receiver.weighted.empty() && receiver.weightless.empty();
     if (!only_outputs) {
       std::vector<Contraction> contractions = gather_deltas(receiver);
-      if (contractions.back().links.targets != receiver.count) contractions.push_back(no_links(receiver));
-      contractions.back().epilogue = EPILOGUE_TIMES_DERIVATIVE;
-      contractions.back().derivatives = receiver.first + to_derivatives_;
+      const bool stored = stage.first >= first_derivative_;
+      const ActivationFn& function = stage.contractions.back().function;
+      if (stored || function.kind != linear_kind) {
+        if (contractions.back().links.targets != receiver.count) contractions.push_back(no_links(receiver));
+        contractions.back().epilogue = EPILOGUE_TIMES_DERIVATIVE;
+        contractions.back().derivatives = receiver.first + (stored ? to_derivatives_ : 0);
+        if (!stored) contractions.back().function = function;
+      }
       pass_.backward.insert(pass_.backward.end(), contractions.begin(), contractions.end());
     }
     for (LossStep step : loss_steps_for(receiver)) {
@@ -220,7 +247,7 @@ class ConjugateBuilder {
   void add_bias(const Contraction& contraction) {
     const ConvGeometry s = plan_.tables.geometry(contraction.links);
     LinkBlock links =
-        from_constant(contraction.links.target + to_deltas_, contraction.links.targets, one_, contraction.bias);
+        from_constant(contraction.links.target + to_deltas_, contraction.links.targets, pass_.one, contraction.bias);
     // A window that stands still on the constant.
     if (is_windowed(contraction.links)) {
       const ConvGeometry still{.rows = s.rows,
@@ -266,7 +293,7 @@ class ConjugateBuilder {
                                                  .deltas = deltas,
                                                  .by_source = by_weight + to_source_grads_,
                                                  .by_weight = by_weight});
-      pass_.weight_grads.push_back(from_constant(by_weight, count, one_, links.weight));
+      pass_.weight_grads.push_back(from_constant(by_weight, count, pass_.one, links.weight));
       for (int j = 0; j < count; ++j) {
         const int source = plan_.tables.source_of(links, j);
         receiver_of(source)->receive(source, by_weight + to_source_grads_ + j, none);
@@ -306,7 +333,7 @@ class ConjugateBuilder {
   std::vector<Receiver> receivers_;  // the inputs, the taps, each stage
   InputSteps input_steps_;
   std::map<int, int> argmax_;  // by window
-  int one_ = none;
+  int first_derivative_ = 0;   // the stages before this slot store no derivatives
   int to_deltas_ = 0;
   int to_derivatives_ = 0;
   int to_source_grads_ = 0;

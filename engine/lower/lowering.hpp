@@ -77,7 +77,8 @@ InputSteps make_input_steps(const Plan& plan, const Samples& samples, Pass& pass
 void load_taps(const Plan& plan, Ring ring, Steps& steps);
 
 /// Takes in a sample and completes every stage. With `to_derivatives`, each neuron leaves its slope that many slots on.
-void propagate(const Plan& plan, const InputSteps& input_steps, Steps& steps, int to_derivatives = none);
+void propagate(const Plan& plan, const InputSteps& input_steps, Steps& steps, int to_derivatives = none,
+               int first_derivative = 0);
 
 /// Gives the pass its tallies, if it is to have any.
 void add_loss_sums(const Plan& plan, int metric, Pass& pass);

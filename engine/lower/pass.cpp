@@ -103,11 +103,12 @@ void load_taps(const Plan& plan, Ring ring, Steps& steps) {
   }
 }
 
-void propagate(const Plan& plan, const InputSteps& input_steps, Steps& steps, int to_derivatives) {
+void propagate(const Plan& plan, const InputSteps& input_steps, Steps& steps, int to_derivatives,
+               int first_derivative) {
   steps.insert(steps.end(), input_steps.steps.begin(), input_steps.steps.end());
   for (const Stage& stage : plan.stages) {
     for (Contraction contraction : stage.contractions) {
-      if (to_derivatives != none && contraction.epilogue == EPILOGUE_ACTIVATE)
+      if (to_derivatives != none && stage.first >= first_derivative && contraction.epilogue == EPILOGUE_ACTIVATE)
         contraction.derivatives = contraction.links.target + to_derivatives;
       steps.emplace_back(contraction);
     }

@@ -26,6 +26,7 @@ struct Pass {
 
   int slots = 0;
   int weight_grad_slots = 0;  ///< `weight_grads` reads only the slots below this
+  int one = none;             ///< the slot that holds 1, and is the source of the biases in `weight_grads`
   int loss_sums = none;       ///< the first of the slots that sum the loss, one for each output
   int metric = METRIC_NONE;
   int loss_terms = 1;  ///< of the tally in each row

@@ -71,6 +71,7 @@ void Launcher::launch(const Task& task, Call call) {
   }
   call.scratch = scratch_.get();
   if (backend.capturing()) captured_.emplace_back(task, scratch_);
+  ++launches_;
   task.launch(call);
 }
 

@@ -80,9 +80,13 @@ class Backend {
   virtual Task prepare(const RuleOp& rule_op) = 0;
   virtual Task prepare(const SelectOp& select_op) = 0;
   virtual Task prepare(const MixedPassOp& pass_op) = 0;
+  /// Whether an operation that is given one update at a time applies its own rules, and so is given those too.
+  [[nodiscard]] virtual bool applies_rules(const PassOp& /*pass_op*/) { return false; }
   /// The same task, where that is faster with its launches recorded and replayed.
   virtual Task replayable(Task task) { return task; }
 
+  /// Only a back end whose placements ask for such a copy needs this.
+  virtual void round_to_bf16(Address /*floats*/, Address /*rounded*/, std::size_t /*count*/) {}
   virtual void pack(const PackArgs& how, Address vectors, Address rows, Address positions);
   /// In each of `count` matrices of [depth, width], row r gets what row (r + rows) % depth had. Only a back end that
   /// can be captured needs this.
@@ -110,6 +114,7 @@ class Launcher {
   void launch(const Task& task, Call call);
   /// Whether any launch has been captured in a caller's graph, which may repeat it at any time.
   [[nodiscard]] bool was_captured() const { return !captured_.empty(); }
+  [[nodiscard]] std::int64_t launches() const { return launches_; }
 
   Backend& backend;
   std::unique_ptr<StreamOrder> stream_order;
@@ -118,6 +123,7 @@ class Launcher {
   Buffer scratch_;
   std::size_t floats_ = 0;
   std::vector<std::pair<Task, Buffer>> captured_;  // keeps the tables and the scratch that those graphs point to
+  std::int64_t launches_ = 0;
 };
 
 /// Refuses to use the host's memory in a call that is being captured.

@@ -35,9 +35,15 @@ class InstanceArray {
   /// Shows the host the instances [first, end), a few megabytes at a time and on several threads.
   void read(int first, int end, const Visitor& visit) const { transfer(first, end, visit, Access::read); }
   /// Likewise, and keeps what is written. Positions that are not written are left as they were, or become 0.
-  void write(int first, int end, const Visitor& visit) { transfer(first, end, visit, Access::write); }
+  void write(int first, int end, const Visitor& visit) {
+    ++host_writes_;
+    transfer(first, end, visit, Access::write);
+  }
   /// Likewise, and they are always left as they were.
-  void amend(int first, int end, const Visitor& visit) { transfer(first, end, visit, Access::amend); }
+  void amend(int first, int end, const Visitor& visit) {
+    ++host_writes_;
+    transfer(first, end, visit, Access::amend);
+  }
 
   /// The rows [first, end) of [instances, parameters], in the flat order.
   [[nodiscard]] std::vector<float> flat(const Plan& plan, int first, int end) const;
@@ -46,6 +52,8 @@ class InstanceArray {
 
   [[nodiscard]] Address address() const { return buffer_.get(); }
   [[nodiscard]] const Layout& layout() const { return layout_; }
+  /// How often the host has written to the vectors.
+  [[nodiscard]] std::int64_t host_writes() const { return host_writes_; }
 
  private:
   enum class Access : std::uint8_t { read, write, amend };
@@ -55,6 +63,7 @@ class InstanceArray {
   Layout layout_{};
   Buffer buffer_;
   int threads_ = 1;
+  std::int64_t host_writes_ = 0;
 };
 
 }  // namespace fascicle::engine

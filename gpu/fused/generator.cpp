@@ -5,9 +5,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "engine/ir/long_sums.hpp"
 #include "gpu/fused/literals.hpp"
+#include "gpu/fused/tiled_kernel.hpp"
+#include "gpu/fused/tiled_text.hpp"
 #include "gpu/placement.hpp"
 #include "gpu/schedules.hpp"
 #include "gpu/unfused/weight_grad_plan.hpp"
@@ -24,20 +27,25 @@ constexpr std::array rule_names{FASCICLE_ELEMENT_RULES(FASCICLE_ELEMENT_RULE_NAM
 
 class Generator {
  public:
-  Generator(const PassOp& pass_op, const Tuning& tuning)
+  Generator(const PassOp& pass_op, const CostModel& model)
       : pass_op_(pass_op),
-        tuning_(tuning),
+        model_(model),
+        tuning_(model.tuning),
         pass_(*pass_op.pass),
         args_(pass_op.args),
         placement_(pass_op.placement),
         neurons_(placement_.lanes == Lanes::neurons),
         weights_in_registers_(neurons_ && placement_.weight_space == MemorySpace::registers),
         unrolled_(weights_in_registers_ ||
-                  (placement_.slot_space == MemorySpace::registers && pass_.work() <= tuning.unroll_limit)),
-        weight_grads_(pass_.weight_grads) {}
+                  (placement_.slot_space == MemorySpace::registers && pass_.work() <= tuning_.unroll_limit)),
+        weight_grads_(pass_.weight_grads) {
+    if (placement_.tiled) tiled_.emplace(pass_, args_, placement_, model);
+    memory_ = tiled_ ? tiled_->memory : shared_memory(pass_, args_, placement_);
+  }
 
-  std::string text() {
+  FusedText text() {
     std::string calls = constant_args();
+    if (tiled_) calls += tiled_functions(*tiled_, placement_);
     calls += function("prepare", pass_.prepare);
     calls += function("start", pass_.start);
     calls += function("forward", pass_.forward);
@@ -47,10 +55,13 @@ class Generator {
         "DEVICE void load_all_register_weights(const ThreadContext* ctx, float* register_weights) {{\n{}}}\n",
         register_loads_);
     calls += weight_grads() + rules();
-    return sizes() + common_text + "\n#line 1 \"generated\"\n" + calls + fused_text;
+    return {sizes() + common_text + "\n#line 1 \"generated\"\n" + calls + fused_text,
+            static_cast<std::size_t>(memory_.floats)};
   }
 
   std::string operator()(const Move& step) const {
+    if (tiled_ && step.kind == MOVE_LOAD && step.patches == none)
+      return call("Move", literal(step), "load_input_tile(ctx, s)");
     return call("Move", literal(step),
                 step.patches != none ? "load_patches(ctx, s)"
                 : is_in_place(step)  ? "run_in_place(ctx, s)"
@@ -72,6 +83,14 @@ class Generator {
       activation_kinds_ |=
           1UL << (step.functions == none ? step.function.kind
                                          : pass_.tables.words()[step.functions + t * ACTIVATION_FN_WORDS]);
+    }
+    if (tiled_ && is_tile_product(step)) {
+      Contraction placed = step;
+      placed.links = tiled_->placed(links);
+      if (step.bias != none) placed.bias = tiled_->placed(step.bias);
+      return call(placed,
+                  fmt::format("const WarpTile tile = {}; run_tiled_dense(ctx, s, tile, {})",
+                              literal(tiled_->tile_for(links), placement_.bf16), tiled_->is_aligned(placed.links)));
     }
     if (step.op != CONTRACT_SUM && !(neurons_ && is_gemv(step))) return call(step, "run_generic_contraction(ctx, s)");
     if (!is_dense(links)) return call(step, "run_sparse_sum(ctx, s)");
@@ -244,6 +263,10 @@ class Generator {
 
   /// For each thread. Left alone, the compiler takes all that it can, and too few threads are resident to hide latency.
   [[nodiscard]] int registers(std::int64_t shared_floats) const {
+    if (tiled_) {
+      const int threads = placement_.columns * placement_.threads_per_column;
+      return tuning_.registers_per_sm / (threads * model_.resident_blocks(threads, tiled_->registers, shared_floats));
+    }
     if (weights_in_registers_) return round_up(register_weights_ + tuning_.registers_beside_weights, 8);
     if (placement_.slot_space == MemorySpace::registers)
       return (placement_.lanes == Lanes::instances && placement_.weight_space != MemorySpace::global) ||
@@ -274,10 +297,10 @@ class Generator {
     const auto space = [](MemorySpace memory_space) {
       return memory_space == MemorySpace::registers ? "" : memory_space == MemorySpace::shared ? "SHARED" : "GLOBAL";
     };
-    const SharedMemory memory = shared_memory(pass_, args_, placement_);
+    const SharedMemory& memory = memory_;
     const int threads = placement_.columns * placement_.threads_per_column;
     const auto [tiles, across] =
-        placement_.lanes == Lanes::samples ? weight_grad_tiles(pass_, tuning_) : WeightGradTiles{0, 4};
+        placement_.lanes == Lanes::samples && !tiled_ ? weight_grad_tiles(pass_, tuning_) : WeightGradTiles{0, 4};
     const MemorySpace weight_space = weights_in_registers_ ? MemorySpace::global : placement_.weight_space;
 
     define("LANES", kernel_lanes(placement_.lanes));
@@ -304,7 +327,7 @@ class Generator {
     define("WEIGHT_SPACE", space(weight_space));
     flag("WEIGHTS_IN_REGISTERS", weight_space == MemorySpace::registers);
     flag("WEIGHTS_IN_SHARED", weight_space == MemorySpace::shared);
-    define("VECTOR_FLOATS", round_up(std::max(args_.weights.length, 1), 4));
+    define("VECTOR_FLOATS", tiled_ ? tiled_->vector_floats : round_up(std::max(args_.weights.length, 1), 4));
     define("REGISTER_WEIGHTS", register_weights_);
     define("TABLE_SPACE", knows_tables() ? "CONSTANT" : "GLOBAL const");
     define("KNOWN_TABLES", knows_tables() ? "known_tables" : "tables");
@@ -318,6 +341,11 @@ class Generator {
     define("LONG_SUM_CHUNK", has_long_sums(pass_op_) ? steps_per_chunk : 0);
     define("LOSS_SUMS", pass_.loss_sums);
     define("WEIGHT_GRAD_SLOTS", pass_.weight_grad_slots);
+    flag("TILED", placement_.tiled);
+    flag("STREAMS_WEIGHTS", placement_.tiled && weight_space == MemorySpace::global);
+    flag("STREAMS_BF16", placement_.streams_bf16);
+    define("GRADIENT_SUMS", tiled_ ? tiled_->gradient_sums : 0);
+    define("RULE_BATCH", tiled_ ? std::clamp(divide_up(args_.weights.length, threads), 1, tuning_.max_rule_batch) : 1);
     define("TILES", tiles);
     define("TILE_ACROSS", across);
     define("TILE_ROUNDS", divide_up<std::int64_t>(tiles, threads));
@@ -326,6 +354,7 @@ class Generator {
   }
 
   const PassOp& pass_op_;
+  const CostModel& model_;
   const Tuning& tuning_;
   const Pass& pass_;
   const PassArgs& args_;
@@ -334,6 +363,8 @@ class Generator {
   bool weights_in_registers_;  // each thread keeps its share of the weights in registers
   bool unrolled_;
   std::vector<LinkBlock> weight_grads_;  // those that no fold has taken over
+  std::optional<TiledKernel> tiled_;
+  SharedMemory memory_{};
   int register_weights_ = 0;
   int max_targets_ = 1;
   std::uint64_t activation_kinds_ = 0;
@@ -342,6 +373,6 @@ class Generator {
 
 }  // namespace
 
-std::string generate(const PassOp& pass_op, const Tuning& tuning) { return Generator(pass_op, tuning).text(); }
+FusedText generate(const PassOp& pass_op, const CostModel& model) { return Generator(pass_op, model).text(); }
 
 }  // namespace fascicle::gpu

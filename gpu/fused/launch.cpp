@@ -68,12 +68,12 @@ Task fused_task(Backend& backend, const PassOp& pass_op, const LaunchInfo& launc
   const Pass& pass = *pass_op.pass;
   const Placement& placement = pass_op.placement;
   std::vector<int> words = pass.tables.words();
-  if (placement.lanes == Lanes::samples) const Tiler tiler(pass, backend.tuning(), words);
+  if (placement.lanes == Lanes::samples && !placement.tiled) const Tiler tiler(pass, backend.tuning(), words);
   const Grid grid{
       {placement.units_per_slice(pass_op.args.weights) * pass_op.args.slices * placement.cluster_size, 1, 1},
       placement.columns * placement.threads_per_column};
-  const Kernel kernel = backend.fused(generate(pass_op, backend.tuning()),
-                                      shared_memory(pass, pass_op.args, placement).floats * sizeof(float));
+  const FusedText fused = generate(pass_op, CostModel(backend.info(), backend.tuning()));
+  const Kernel kernel = backend.fused(fused.text, fused.shared_floats * sizeof(float));
   return {[=, &backend, args = pass_op.args, operands = pass_op.operands,
            tables = upload_table(backend, words)](const Call& call) {
             backend.launch(kernel, grid, args_for_call(args, call), launch_info, Arrays(operands, call, tables.get()));

@@ -3,11 +3,13 @@
 #ifndef FASCICLE_KERNELS_BUILTIN_H
 #define FASCICLE_KERNELS_BUILTIN_H
 
+#include "gpu/kernels/contract_non_sum.h"
 #include "gpu/kernels/contract_vec4.h"
-#include "gpu/kernels/gemm_tiled.h"
+#include "gpu/kernels/gemm_gradient.h"
+#include "gpu/kernels/gemm_layer.h"
 #include "gpu/kernels/mixed_batch_kernel.h"
+#include "gpu/kernels/pooling.h"
 #include "gpu/kernels/step_kernels.h"
 #include "gpu/kernels/utility_kernels.h"
-#include "gpu/kernels/weight_grad_tiled.h"
 
 #endif

@@ -13,6 +13,7 @@
 #define SAMPLE_STRIDE 0     // floats between them
 #define MAX_TARGETS 4
 #define UNROLLED 0
+#define STREAMS_WEIGHTS 0
 typedef size_t Offset;
 #else
 typedef int Offset;
@@ -40,6 +41,13 @@ typedef struct {
 #endif
 } Column;
 
+// A fused kernel on the tile product pads the rows of its own copy of the weights, and generates this function.
+#if TILED && WEIGHTS_IN_SHARED
+DEVICE int padded_position(int position);
+#else
+DEVICE int padded_position(int position) { return position; }
+#endif
+
 DEVICE float slot_at(Column col, int slot) { return col.slots[(Offset)slot * col.pitch]; }
 DEVICE void set_slot(Column col, int slot, float value) {
   col.slots[(Offset)slot * col.pitch] = value;
@@ -47,7 +55,9 @@ DEVICE void set_slot(Column col, int slot, float value) {
   if (slot < WEIGHT_GRAD_SLOTS) col.mirror[slot * PITCH] = value;
 #endif
 }
-DEVICE float weight_at(Column col, int position) { return col.weights[(Offset)position * col.weight_step]; }
+DEVICE float weight_at(Column col, int position) {
+  return col.weights[(Offset)padded_position(position) * col.weight_step];
+}
 DEVICE int table_int(Column col, int i) { return col.tables[i]; }
 DEVICE float table_float(Column col, int i) { return bits_as_float(col.tables[i]); }
 
@@ -61,6 +71,22 @@ DEVICE void from_float4(float4 four, float* values) {
   values[1] = four.y;
   values[2] = four.z;
   values[3] = four.w;
+}
+
+// Reads 1, 2, 4 or 8 bfloat16 values at once.
+DEVICE void load_bf16(GLOBAL const unsigned short* from, int width, float* values) {
+  unsigned pairs[4] = {0, 0, 0, 0};
+  if (width == 8) {
+    const uint4 loaded = *(GLOBAL const uint4*)from;
+    pairs[0] = loaded.x, pairs[1] = loaded.y, pairs[2] = loaded.z, pairs[3] = loaded.w;
+  } else if (width == 4) {
+    const uint2 loaded = *(GLOBAL const uint2*)from;
+    pairs[0] = loaded.x, pairs[1] = loaded.y;
+  } else {
+    pairs[0] = width == 2 ? *(GLOBAL const unsigned*)from : *from;
+  }
+  UNROLL_ALWAYS for (int i = 0; i < width; ++i) values[i] =
+      bits_as_float((int)(i % 2 == 0 ? pairs[i / 2] << 16 : pairs[i / 2] & 0xFFFF0000U));
 }
 
 DEVICE float4 to_float4(const float* values) {

@@ -9,6 +9,7 @@
 #include "gpu/kernels/gemv.h"
 #include "gpu/kernels/optimizer.h"
 #include "gpu/kernels/thread_context.h"
+#include "gpu/kernels/tiled_steps.h"
 #include "gpu/kernels/weight_grad.h"
 
 #endif

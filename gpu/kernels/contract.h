@@ -26,7 +26,8 @@ DEVICE float bias_of(Column col, Contraction contraction, int t) {
 
 DEVICE void apply_epilogue(Column col, Contraction contraction, int t, float sum) {
   if (contraction.accumulate) sum += slot_at(col, contraction.links.target + t);
-  if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE) sum *= slot_at(col, contraction.derivatives + t);
+  if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE)
+    sum *= derivative_from(contraction.function, slot_at(col, contraction.derivatives + t));
   if (contraction.epilogue == EPILOGUE_ACTIVATE) {
     const Dual result = apply_activation(function_at(col, contraction, t), sum);
     if (contraction.derivatives >= 0) set_slot(col, contraction.derivatives + t, result.derivative);

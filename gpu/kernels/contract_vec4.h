@@ -3,7 +3,7 @@
 #ifndef FASCICLE_KERNELS_CONTRACT_VEC4_H
 #define FASCICLE_KERNELS_CONTRACT_VEC4_H
 
-#include "gpu/kernels/contract.h"
+#include "gpu/kernels/epilogue_vec4.h"
 #include "gpu/kernels/thread_context.h"
 
 DEVICE Column vec4_column(PassArgs args, LaunchInfo launch_info, int unit, int vec4, GLOBAL float* scratch,
@@ -13,58 +13,6 @@ DEVICE Column vec4_column(PassArgs args, LaunchInfo launch_info, int unit, int v
       weights + element_at(args.weights, launch_info.first_unit + unit, 0), tables, launch_info.columns,
       args.weights.interleave};
   return col;
-}
-
-DEVICE GLOBAL float4* vec4_at(Column col, int slot) { return (GLOBAL float4*)(col.slots + (size_t)slot * col.pitch); }
-
-// The values go round through the first place, which keeps them in registers with one copy of the activations.
-DEVICE void activate_looped(ActivationFn function, float* values, float* derivatives) {
-  _Pragma("unroll 1") for (int c = 0; c < 4; ++c) {
-    const Dual result = apply_activation(function, values[0]);
-    FOR_UNROLLED(i, 3) {
-      values[i] = values[i + 1];
-      derivatives[i] = derivatives[i + 1];
-    }
-    values[3] = result.y;
-    derivatives[3] = result.derivative;
-  }
-}
-
-#define FASCICLE_AS_VEC4_CASE(name, parameters)             \
-  case name##_kind:                                         \
-    FOR_UNROLLED(c, 4) {                                    \
-      const Dual result = name##_at(values[c], function.p); \
-      values[c] = result.y;                                 \
-      derivatives[c] = result.derivative;                   \
-    }                                                       \
-    break;
-
-// Three times as fast, and four times the code.
-DEVICE void activate_unrolled(ActivationFn function, float* values, float* derivatives) {
-  switch (function.kind) {
-    FASCICLE_ACTIVATIONS(FASCICLE_AS_VEC4_CASE)
-    default: break;
-  }
-}
-
-// As apply_epilogue.
-DEVICE void apply_epilogue_vec4(Column col, Contraction contraction, int t, float* sums, bool at_once) {
-  float before[4] = {0, 0, 0, 0};
-  float derivatives[4] = {1, 1, 1, 1};
-  if (contraction.accumulate) from_float4(*vec4_at(col, contraction.links.target + t), before);
-  if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE)
-    from_float4(*vec4_at(col, contraction.derivatives + t), derivatives);
-  FOR_UNROLLED(c, 4) sums[c] = (sums[c] + before[c]) * derivatives[c];
-  if (contraction.epilogue == EPILOGUE_ACTIVATE) {
-    const ActivationFn function = function_at(col, contraction, t);
-    if (at_once && function.limit < 0) {
-      activate_unrolled(function, sums, derivatives);
-    } else if (function.kind != linear_kind || function.p[0] != 1 || function.limit >= 0) {
-      activate_looped(function, sums, derivatives);
-    }
-    if (contraction.derivatives >= 0) *vec4_at(col, contraction.derivatives + t) = to_float4(derivatives);
-  }
-  *vec4_at(col, contraction.links.target + t) = to_float4(sums);
 }
 
 // Any fold but a pool that has too few links for a panel, or listed ones. A thread takes a target in four columns, and

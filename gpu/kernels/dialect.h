@@ -40,6 +40,7 @@ DEVICE float shuffle_xor(float value, int lane_mask) { return value; }
 DEVICE void grid_launch_dependents(void) {}
 DEVICE void grid_dependency_wait(void) {}
 DEVICE void prefetch_l1(GLOBAL const float* address) { prefetch(address, 1); }
+DEVICE void prefetch_l2(GLOBAL const char* address) { prefetch(address, 1); }
 #ifdef cl_nv_pragma_unroll
 DEVICE void compiler_barrier(void) { __asm__ __volatile__("" ::: "memory"); }
 #else
@@ -49,6 +50,14 @@ DEVICE unsigned umul_hi(unsigned a, unsigned b) { return mul_hi(a, b); }
 DEVICE float bits_as_float(int bits) { return as_float(bits); }
 DEVICE int float_as_bits(float value) { return as_int(value); }
 DEVICE int imax3(int a, int b, int c) { return max(max(a, b), c); }
+
+#define TENSOR_CORES 0
+#define ASYNC_COPIES 0
+#ifdef ON_GPU
+#define UNROLL_ON_GPU UNROLL_ALWAYS
+#else
+#define UNROLL_ON_GPU _Pragma("unroll 1")
+#endif
 
 // OpenCL promises nothing of the native functions. GPUs have them in hardware to about 1e-6; elsewhere they are unsafe.
 #ifdef ON_GPU
@@ -86,6 +95,16 @@ typedef unsigned long long Uint64;
 
 DEVICE float shuffle_xor(float value, int lane_mask) { return __shfl_xor_sync(0xFFFFFFFFU, value, lane_mask); }
 
+#define UNROLL_ON_GPU UNROLL_ALWAYS
+// Ampere brought both bfloat16 tensor cores and cp.async.
+#if __CUDA_ARCH__ >= 800
+#define TENSOR_CORES 1
+#define ASYNC_COPIES 1
+#else
+#define TENSOR_CORES 0
+#define ASYNC_COPIES 0
+#endif
+
 // Programmatic dependent launch: a kernel starts, and can ask for its weights, while the one before it still runs.
 #if __CUDA_ARCH__ >= 900
 DEVICE void grid_launch_dependents() { asm volatile("griddepcontrol.launch_dependents;"); }
@@ -95,6 +114,7 @@ DEVICE void grid_launch_dependents() {}
 DEVICE void grid_dependency_wait() {}
 #endif
 DEVICE void prefetch_l1(const float* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
+DEVICE void prefetch_l2(const char* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 // Stops the compiler from lifting all of a loop's weights into registers that it does not have.
 DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
 DEVICE unsigned umul_hi(unsigned a, unsigned b) { return __umulhi(a, b); }
@@ -130,6 +150,41 @@ DEVICE const float* map_shared_rank(const float* own, int rank) {
 }
 #else
 #define CLUSTER_RANK 0
+#endif
+
+#if TENSOR_CORES
+DEVICE unsigned pack_bf16(float low, float high) {
+  unsigned pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+}
+#endif
+
+// Copies from global to shared memory, or writes zeros if the source is not `valid`. `commit_copies` closes a group of
+// copies, and `wait_for_copies` returns once all of a thread's groups but the last have arrived.
+#if ASYNC_COPIES
+DEVICE void copy_vec4_async(float* to, const float* from, bool valid) {
+  asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"((unsigned)__cvta_generic_to_shared(to)),
+               "l"(from), "r"(valid ? 16 : 0));
+}
+DEVICE void copy_reused_vec4_async(float* to, const float* from, bool valid) {  // through the L1 cache
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"((unsigned)__cvta_generic_to_shared(to)), "l"(from),
+               "r"(valid ? 16 : 0));
+}
+DEVICE void copy_float_async(float* to, const float* from, bool valid) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"((unsigned)__cvta_generic_to_shared(to)), "l"(from),
+               "r"(valid ? 4 : 0));
+}
+DEVICE void commit_copies() { asm volatile("cp.async.commit_group;"); }
+DEVICE void wait_for_copies() { asm volatile("cp.async.wait_group 1;" ::: "memory"); }
+#else
+DEVICE void copy_vec4_async(SHARED float* to, GLOBAL const float* from, bool valid) {
+  *(SHARED float4*)to = valid ? *(GLOBAL const float4*)from : ZERO(float4);
+}
+#define copy_reused_vec4_async copy_vec4_async
+DEVICE void copy_float_async(SHARED float* to, GLOBAL const float* from, bool valid) { *to = valid ? *from : 0.0F; }
+DEVICE void commit_copies(void) {}
+DEVICE void wait_for_copies(void) {}
 #endif
 
 // The formulas' `real` is one float.

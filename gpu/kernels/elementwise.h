@@ -12,8 +12,8 @@ typedef struct {
   bool valid;
 } Sample;
 
-DEVICE Sample sample_of(const ThreadContext* ctx, int r) {
-  const int wanted = ctx->sequence + ctx->lane + r * ctx->columns;
+DEVICE Sample sample_in_column(const ThreadContext* ctx, int column) {
+  const int wanted = ctx->sequence + column;
   const int sequence = imin(wanted, ctx->last - 1);
   const int run = ctx->args.shuffled;
   const int taken = run == 0   ? sequence
@@ -24,6 +24,8 @@ DEVICE Sample sample_of(const ThreadContext* ctx, int r) {
   const Sample sample = {(size_t)(within ? row : ctx->args.rows - 1), sequence, within && wanted < ctx->last};
   return sample;
 }
+
+DEVICE Sample sample_of(const ThreadContext* ctx, int r) { return sample_in_column(ctx, ctx->lane + r * ctx->columns); }
 
 DEVICE void load_patches(const ThreadContext* ctx, Move move) {
   const PatchGeometry patch_geometry = patch_geometry_at(ctx->col, move.patches);
@@ -103,7 +105,7 @@ DEVICE void run_move(const ThreadContext* ctx, Move move) {
     TEAM_FOR(ctx->team, i, move.count) {
       const int slot = index_at(col, move.slots, i);
       const int other = index_at(col, move.others, i);
-      const size_t kept = (size_t)(ring + other) * ctx->args.weights.interleave;
+      const size_t kept = (size_t)(ring + other) * ctx->history_step + r * ctx->columns;
       if (move.kind == MOVE_LOAD)
         set_slot(col, slot, scaled(col, move.scaling, i, ctx->inputs[sample.row * ctx->args.inputs + i]));
       if (move.kind == MOVE_FILL) set_slot(col, slot, move.value);

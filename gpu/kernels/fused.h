@@ -23,9 +23,9 @@ DEVICE void copy_vector(const ThreadContext* ctx, WEIGHT_SPACE float* on_chip, G
   const Team all = block_team_of(ctx);
   EACH_POSITION(all, p, ctx->args.weights.length) {
     if (into_chip) {
-      on_chip[p * ctx->col.weight_step] = stored[p * ctx->args.weights.interleave];
+      on_chip[padded_position(p) * ctx->col.weight_step] = stored[p * ctx->args.weights.interleave];
     } else {
-      stored[p * ctx->args.weights.interleave] = on_chip[p * ctx->col.weight_step];
+      stored[p * ctx->args.weights.interleave] = on_chip[padded_position(p) * ctx->col.weight_step];
     }
   }
 }
@@ -99,6 +99,12 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
   ctx.col.pitch = PITCH;
 #endif
 
+#if TILED
+  ctx.tile_slots = memory;
+#endif
+#if STREAMS_BF16
+  ctx.rounded_weights = (GLOBAL const unsigned short*)v1 + element_at(args.weights, ctx.instance, 0);
+#endif
 #if MIRRORS
   ctx.col.mirror = memory + lane;
 #endif
@@ -110,7 +116,7 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
   ctx.col.weight_step = 1;
 #elif WEIGHTS_IN_SHARED
   SHARED float* const weights = memory + SLOT_FLOATS + (LANES == ACROSS_INSTANCES ? lane : 0);
-  SHARED float* const gradient = weights + VECTOR_FLOATS * instance_step(&ctx);
+  SHARED float* const gradient = TILED ? memory : weights + VECTOR_FLOATS * instance_step(&ctx);
   ctx.col.weight_step = instance_step(&ctx);
 #else
   GLOBAL float* const weights = v0 + first_element;
@@ -131,6 +137,9 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
   const Team all = {CLUSTER_RANK * block_team.size + block_team.rank, CLUSTER_SIZE * block_team.size};
 
   grid_dependency_wait();
+#if STREAMS_WEIGHTS
+  prefetch_weights(&ctx);
+#endif
   if (staged) copy_vector(&ctx, weights, v0 + first_element, true);
   float register_weights[REGISTER_WEIGHTS + 1];
   load_all_register_weights(&ctx, register_weights);
@@ -142,7 +151,7 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
     const int rows = rows_between(args, first, end);
     const float scale = args.sgd_in_place ? -rate : 1.0F / (float)rows;
     for (int repeat = 0; repeat < args.repeats && (repeat == 0 || wanted_again(&ctx)); ++repeat) {
-      if (LEARNS && !args.sgd_in_place) {
+      if (LEARNS && !args.sgd_in_place && !TILED) {
         EACH_POSITION(all, p, args.weights.length) gradient[p * ctx.col.weight_step] = 0;
       }
 #if LONG_SUM_CHUNK > 0
@@ -150,7 +159,7 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
       int steps_in_chunk = 0;
       EACH_POSITION(all, p, args.weights.length) totals[(size_t)p * args.weights.interleave] = 0;
 #endif
-      float sums[TILE_ROUNDS * TILE_SUMS + 1] = {0};
+      float sums[TILE_ROUNDS * TILE_SUMS + GRADIENT_SUMS + 1] = {0};
       prepare_steps(&ctx, register_weights, 0);
       if (CLUSTER_SIZE == 1 || !args.sgd_in_place) SYNC_UNIT();
 
@@ -173,6 +182,8 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
             const int tile = round * ctx.threads + thread;
             if (tile < TILES) add_tile(tables + FIRST_TILE + tile * TILE_WORDS, memory, sums + TILE_SUMS * round);
           }
+#elif TILED
+          add_tiled_gradients(&ctx, sums);
 #else
           weight_grad_steps(&ctx, all, args.sgd_in_place ? weights : gradient, scale);
 #endif
@@ -208,9 +219,17 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
         }
         store_mean_loss(&ctx, part, rows);
       }
+#if TILED && LEARNS
+      // The gradient takes the place of the activations. No tile writes the gaps between link blocks.
+      if (LOSS_SUMS >= 0) SYNC_THREADS();
+      EACH_POSITION(all, i, VECTOR_FLOATS / 4) ((SHARED float4*)gradient)[i] = ZERO(float4);
+      SYNC_THREADS();
+      store_tiled_gradients(&ctx, sums, scale, gradient);
+#endif
       if (LEARNS && !args.sgd_in_place) SYNC_UNIT();
       if (staged && LEARNS && !CHANGES_WEIGHTS) copy_vector(&ctx, gradient, ctx.gradient, false);
       apply_rules(&ctx, all, vectors);
+      if (TILED && LEARNS && !CHANGES_WEIGHTS) SYNC_THREADS();
     }
   }
   if (staged && CHANGES_WEIGHTS) copy_vector(&ctx, weights, v0 + first_element, false);

@@ -32,8 +32,14 @@
 #define HAS_FORWARD 0
 #define LEARNS 1
 #define CHANGES_WEIGHTS 1
+#define LONG_SUM_CHUNK 0
 #define LOSS_SUMS -1
 #define WEIGHT_GRAD_SLOTS 16
+#define TILED 0
+#define STREAMS_WEIGHTS 0
+#define STREAMS_BF16 0
+#define GRADIENT_SUMS 0
+#define RULE_BATCH 1
 #define TILES 2
 #define TILE_ACROSS 4
 #define TILE_ROUNDS 1

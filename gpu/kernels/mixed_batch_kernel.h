@@ -51,6 +51,7 @@ mixed_kernel(PassArgs args, LaunchInfo launch_info, int units, int max_history, 
     const int mark = lasts ? (int)v1[ctx.instance] : 1;  // 0 after a reset, or else 1 more than the clock
     ctx.args.clock = mark > 0 ? mark - 1 : 0;
     ctx.history = args.zero_history ? slots + launch_info.slot_count * launch_info.columns : history + own->history;
+    ctx.history_step = 1;
     ctx.thread = THREAD_IDX;
     ctx.threads = BLOCK_DIM;
     ctx.team.rank = THREAD_IDX / launch_info.columns;

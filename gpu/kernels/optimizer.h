@@ -24,16 +24,31 @@ DEVICE void set_scalar(const ThreadContext* ctx, int row, float value) {
   ctx->scalars[(size_t)row * scalar_stride(ctx->args.weights.instances)] = value;
 }
 
+// A thread loads so many elements before it stores one, since the compiler must take any store to change the next load.
+#ifndef RULE_BATCH
+#define RULE_BATCH 1
+#endif
+
 // The scalars that a rule does not use are never loaded, since it is inlined here.
-#define FASCICLE_AS_ELEMENT_APPLY(name, reads, writes, wants)                                                    \
-  DEVICE void apply_##name(const ThreadContext* ctx, Team team, RuleArgs rule_args, RuleVectors v, Element* e) { \
-    float k[SCALARS];                                                                                            \
-    load_scalars(ctx, rule_args, k);                                                                             \
-    TEAM_FOR(team, p, rule_args.layout.length) {                                                                 \
-      load_element(e, ctx, rule_args, v, p, reads, wants, (int)k[CLOCK]);                                        \
-      name(e, k);                                                                                                \
-      store_element(e, rule_args, v, p, writes);                                                                 \
-    }                                                                                                            \
+#define FASCICLE_AS_ELEMENT_APPLY(name, reads, writes, wants)                                                         \
+  DEVICE void apply_##name(const ThreadContext* ctx, Team team, RuleArgs rule_args, RuleVectors v, Element* totals) { \
+    float k[SCALARS];                                                                                                 \
+    load_scalars(ctx, rule_args, k);                                                                                  \
+    UNROLL for (int first = 0; first < rule_args.layout.length; first += RULE_BATCH * team.size) {                    \
+      Element e[RULE_BATCH];                                                                                          \
+      FOR_UNROLLED(n, RULE_BATCH) {                                                                                   \
+        const int p = first + n * team.size + team.rank;                                                              \
+        if (p < rule_args.layout.length) load_element(e + n, ctx, rule_args, v, p, reads, wants, (int)k[CLOCK]);      \
+      }                                                                                                               \
+      FOR_UNROLLED(n, RULE_BATCH) {                                                                                   \
+        const int p = first + n * team.size + team.rank;                                                              \
+        if (p >= rule_args.layout.length) continue;                                                                   \
+        FOR_UNROLLED(i, SUMS) e[n].sum[i] = totals->sum[i];                                                           \
+        name(e + n, k);                                                                                               \
+        FOR_UNROLLED(i, SUMS) totals->sum[i] = e[n].sum[i];                                                           \
+        store_element(e + n, rule_args, v, p, writes);                                                                \
+      }                                                                                                               \
+    }                                                                                                                 \
   }
 
 DEVICE bool is_fixed(RuleArgs rule_args, RuleVectors v, int p) {
@@ -54,8 +69,8 @@ DEVICE float total_of_swarm(RuleArgs rule_args, int swarm, GLOBAL const float* m
 
 DEVICE void load_element(Element* e, const ThreadContext* ctx, RuleArgs rule_args, RuleVectors v, int p, int reads,
                          int wants, int time) {
-  if (reads & BIT_OF(0)) e->v[0] = v.first[(Offset)p * v.step];
-  if (reads & BIT_OF(1)) e->v[1] = is_fixed(rule_args, v, p) ? 0.0F : v.second[(Offset)p * v.step];
+  if (reads & BIT_OF(0)) e->v[0] = v.first[(Offset)padded_position(p) * v.step];
+  if (reads & BIT_OF(1)) e->v[1] = is_fixed(rule_args, v, p) ? 0.0F : v.second[(Offset)padded_position(p) * v.step];
   if (reads & BIT_OF(2)) e->v[2] = v.third[(size_t)p * rule_args.layout.interleave];
   if (reads & BIT_OF(3)) e->v[3] = v.fourth[(size_t)p * rule_args.layout.interleave];
   if (reads & BIT_OF(LAST_VECTOR)) e->v[LAST_VECTOR] = v.last[(size_t)p * v.last_step];
@@ -70,8 +85,8 @@ DEVICE void load_element(Element* e, const ThreadContext* ctx, RuleArgs rule_arg
 }
 
 DEVICE void store_element(const Element* e, RuleArgs rule_args, RuleVectors v, int p, int writes) {
-  if ((writes & BIT_OF(0)) && !is_fixed(rule_args, v, p)) v.first[(Offset)p * v.step] = e->v[0];
-  if (writes & BIT_OF(1)) v.second[(Offset)p * v.step] = e->v[1];
+  if ((writes & BIT_OF(0)) && !is_fixed(rule_args, v, p)) v.first[(Offset)padded_position(p) * v.step] = e->v[0];
+  if (writes & BIT_OF(1)) v.second[(Offset)padded_position(p) * v.step] = e->v[1];
   if (writes & BIT_OF(2)) v.third[(size_t)p * rule_args.layout.interleave] = e->v[2];
   if (writes & BIT_OF(3)) v.fourth[(size_t)p * rule_args.layout.interleave] = e->v[3];
   if (writes & BIT_OF(LAST_VECTOR)) v.last[(size_t)p * v.last_step] = e->v[LAST_VECTOR];

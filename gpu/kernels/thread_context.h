@@ -44,11 +44,18 @@ typedef struct {
   GLOBAL const float* targets;
   GLOBAL float* outputs;
   GLOBAL float* history;
+  int history_step;  // between the floats of one sequence
   GLOBAL float* scalars;
   GLOBAL float* loss;
   GLOBAL float* gradient;
   GLOBAL const int* order;
   SHARED float* reduce_buffer;  // a float for each thread
+#if TILED
+  SHARED float* tile_slots;  // the first column's
+#endif
+#if STREAMS_BF16
+  GLOBAL const unsigned short* rounded_weights;
+#endif
 } ThreadContext;
 
 // Fills in all but the column and the team.
@@ -74,6 +81,11 @@ DEVICE void init_context(ThreadContext* ctx, PassArgs args, LaunchInfo launch_in
   const Layout gradients = {args.weights.instances, args.weights.length, args.weights.interleave, 0};
   ctx->history = (args.zero_history ? scratch + launch_info.histories + ctx->slice * element_count(rings) : history) +
                  element_at(rings, ctx->instance, 0);
+  ctx->history_step = args.weights.interleave;
+  if (launch_info.lanes == ACROSS_SAMPLES && args.zero_history) {  // each column has a sequence of its own
+    ctx->history_step = launch_info.columns * SAMPLES_PER_LANE;
+    ctx->history = scratch + launch_info.histories + (size_t)unit * args.history * ctx->history_step + lane;
+  }
   ctx->gradient = (args.slices > 1 ? scratch + launch_info.gradients + ctx->slice * element_count(gradients) : v1) +
                   element_at(gradients, ctx->instance, 0);
   ctx->loss = (args.slices > 1 ? scratch + launch_info.losses + (size_t)ctx->slice * args.weights.instances

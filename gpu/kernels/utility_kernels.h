@@ -5,6 +5,7 @@
 
 #include "gpu/kernels/optimizer.h"
 #include "gpu/kernels/thread_context.h"
+#include "gpu/kernels/tile.h"
 
 // to[i] = the sum over the slices of from[first + slice * count + i]. A work-group takes 32 sums.
 KERNEL(256, 1)
@@ -107,6 +108,19 @@ KERNEL(256, 1) fitness_rank_kernel(SelectArgs select_args, GLOBAL float* scalars
   int halves = -1;
   _Pragma("unroll 8") for (int i = 0; i < select_args.swarm_size; ++i) halves += rank_halves_behind(own, losses[i]);
   scalars[(size_t)select_args.fitness_ranks * select_args.stride + instance] = 0.5F * (float)halves;
+}
+
+// rounded[i] = values[i] in bfloat16. A thread takes four values.
+KERNEL(256, 1) round_kernel(GLOBAL const float* values, GLOBAL unsigned short* rounded, Uint64 count) {
+  const size_t first = (size_t)BLOCK_IDX(0) * BLOCK_DIM * 4 + THREAD_IDX;
+  grid_dependency_wait();
+  float own[4];
+  FOR_UNROLLED(n, 4) own[n] = first + n * BLOCK_DIM < count ? round_to_bf16(values[first + n * BLOCK_DIM]) : 0.0F;
+  FOR_UNROLLED(n, 4) {
+    // A NaN may have its set bits in the lower half alone.
+    const unsigned bits = own[n] == own[n] ? (unsigned)float_as_bits(own[n]) >> 16 : 0x7FC0U;
+    if (first + n * BLOCK_DIM < count) rounded[first + n * BLOCK_DIM] = (unsigned short)bits;
+  }
 }
 
 // A thread for each float of the rows.

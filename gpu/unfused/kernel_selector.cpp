@@ -48,10 +48,7 @@ class KernelSelector {
 
   Launches weight_grads(const WeightGradPlan& round) {
     for (const LinkBlock& links : round.blas_blocks) weight_grad_by_blas(links);
-    for (const auto& [kernel, blocks] : {std::pair("weight_grad_tiled_kernel", round.tile_blocks),
-                                         {"weight_grad_reduce_kernel", round.reduce_blocks}}) {
-      if (blocks > 0) add(kernel, {{units_ * blocks, 1, 1}, 256}, round.tiling, blocks);
-    }
+    for (const auto& [product, tile] : round.tiled) gradient_product(product, tile);
     small_weight_grads(round);
     return std::exchange(selected_, {});
   }
@@ -70,7 +67,11 @@ class KernelSelector {
 
   void operator()(const Move& move) {
     const char* const kernel = is_in_place(move) ? "in_place_kernel" : "move_kernel";
-    add(move.patches != none ? "patches_kernel" : kernel, grid_for(move.count, tuning_.max_light_items), move);
+    Grid grid = grid_for(move.count, tuning_.max_light_items);
+    if (move.kind == MOVE_LOAD && unfused_plan_.launch_info.shared_slots > 0)
+      grid = spread_out(columns_ / 32, divide_up<Count>(Count{move.count} * 32, grid.threads), tuning_.max_light_items,
+                        grid.threads);
+    add(move.patches != none ? "patches_kernel" : kernel, grid, move);
   }
   void operator()(const LossStep& loss_step) {
     add("loss_kernel", grid_for(loss_step.count, tuning_.max_heavy_items), loss_step);
@@ -85,18 +86,20 @@ class KernelSelector {
     if (lanes_ == Lanes::neurons && is_gemv(step)) return gemv(step);
     Contraction contraction = step;
     LinkBlock& links = contraction.links;
-    if (contraction.op == CONTRACT_SUM &&
-        uses_blas(backend_, unfused_plan_.pass_op, links, unfused_plan_.units_at_once)) {
+    if (contraction.op == CONTRACT_SUM && uses_blas(backend_, unfused_plan_.pass_op, links)) {
       contract_by_blas(contraction);
       if (contraction.epilogue == EPILOGUE_NONE) return;
       links.sources = 0;  // what is left is the bias and the ending
       contraction.accumulate = 1;
     }
+    if (is_layer_product(contraction, pass_.tables, unfused_plan_.pass_op.placement, tuning_))
+      return layer_product(contraction);
+    if (lanes_ == Lanes::samples && is_windowed(links)) return pooling(contraction);
     const int channels = pass_.tables.geometry(links).channels;
     const bool across_samples = lanes_ == Lanes::samples && !is_pool(contraction);
-    const bool large = is_windowed(links) || (is_dense(links) && links.sources >= tuning_.min_tiled_side &&
-                                              pass_.tables.link_count(links) >= tuning_.min_tiled_links);
-    if (across_samples && large && channels <= max_grid_dim * NARROW_TILE) return gemm_tiled(contraction);
+    const bool large = is_dense(links) && links.sources >= tuning_.min_tiled_side &&
+                       pass_.tables.link_count(links) >= tuning_.min_tiled_links;
+    if (across_samples && large && channels <= max_grid_dim * NARROW_TILE) return tiled_non_sum(contraction);
     if (is_windowed(links)) {
       const int tiles = divide_up(links.targets, std::min<int>(WINDOW_CHANNELS, channels));
       return add("window_kernel", grid_for(tiles, tuning_.max_heavy_items), contraction);
@@ -111,7 +114,12 @@ class KernelSelector {
  private:
   template <typename... Values>
   void add(const char* name, const Grid& grid, const Values&... values) {
-    selected_.emplace_back([=, &backend = backend_, kernel = backend_.builtin(name)](const LaunchArgs& now) {
+    add(backend_.builtin(name), grid, values...);
+  }
+
+  template <typename... Values>
+  void add(const Kernel& kernel, const Grid& grid, const Values&... values) {
+    selected_.emplace_back([=, &backend = backend_](const LaunchArgs& now) {
       backend.launch(kernel, grid, now.args, now.launch_info, values..., now.arrays);
     });
   }
@@ -137,18 +145,61 @@ class KernelSelector {
         contraction, width);
   }
 
-  /// Wide tiles read the signals less often. Sums are split, and then tiles narrowed, until the device is full.
-  void gemm_tiled(const Contraction& contraction) {
+  [[nodiscard]] Kernel tiled_kernel(const char* kind, const BlockTile& tile) const {
+    return backend_.builtin(tile.kernel(kind, unfused_plan_.pass_op.placement.bf16),
+                            tile.shared_floats(tuning_) * sizeof(float));
+  }
+
+  void layer_product(const Contraction& contraction) {
+    const LinkBlock& links = contraction.links;
+    const PassOp& pass_op = unfused_plan_.pass_op;
+    const Layout& weights = pass_op.args.weights;
+    const ConvGeometry s = pass_.tables.geometry(links);
+    const ProductSize size = layer_size(pass_.tables, links, pass_op.placement, unfused_plan_.units_at_once);
+    const BlockTile tile = choose_layer_tile(size, CostModel(backend_.info(), tuning_)).tile;
+    const bool along_k = has_rows_along_k(links, pass_.tables, weights);
+    const int strides =
+        along_k ? links.target_stride | links.sources : links.source_stride | s.offset_stride | s.channels;
+    const bool aligned = (along_k || links.target_stride == 1) && weights.interleave == 1 &&
+                         (strides | links.weight | weights.length) % 4 == 0;
+    const LayerProduct product{.contraction = contraction,
+                               .shape = unfused_plan_.product_shapes.of(links, pass_.tables, columns_, size, tile),
+                               .weights_along_k = along_k ? 1 : 0,
+                               .aligned = aligned ? 1 : 0};
+    add(tiled_kernel("layer", tile), {{tile_count(product.shape), 1, 1}, GEMM_THREADS}, product);
+  }
+
+  [[nodiscard]] Count tile_count(const ProductShape& shape) const {
+    return units_ * shape.tiles_down.value * shape.tiles_across.value;
+  }
+
+  void gradient_product(const GradientProduct& product, const BlockTile& tile) {
+    const int parts = product.parts.value;
+    add(tiled_kernel("gradient", tile), {{tile_count(product.shape) * parts, 1, 1}, GEMM_THREADS}, product);
+    if (parts == 1) return;
+    const int width = GEMM_THREADS / floor_power_of_two(parts / 8, GEMM_THREADS / 32);
+    add("gradient_total_kernel", {{units_ * divide_up(product.sum_count, width), 1, 1}, GEMM_THREADS}, product, width);
+  }
+
+  void pooling(const Contraction& contraction) {
     const ConvGeometry s = pass_.tables.geometry(contraction.links);
-    const Count vec4s = Count{s.rows} * s.columns * columns_ / 4;
+    const int threads = backend_.threads_for(tuning_.block_threads);
+    const Count items = Count{s.rows} * s.columns * divide_up<int>(s.channels, WINDOW_CHANNELS) * (columns_ / 4);
+    const auto blocks = static_cast<int>(divide_up<Count>(items, threads));
+    add("pooling_kernel", {{units_ * blocks, 1, 1}, threads}, contraction, s, blocks);
+  }
+
+  /// Wide tiles read the activations less often. Reductions are split, and then tiles narrowed, until the device is
+  /// full.
+  void tiled_non_sum(const Contraction& contraction) {
+    const LinkBlock& links = contraction.links;
+    const Count vec4s = columns_ / 4;
     const auto blocks = [&](int tile, int split_k) {
       return unfused_plan_.units_at_once * divide_up<Count>(vec4s, GEMM_THREADS / split_k) *
-             divide_up(s.channels, tile);
+             divide_up(links.targets, tile);
     };
-    const int max_split_k =
-        floor_power_of_two(contraction.links.sources / tuning_.sources_per_split_k, GEMM_THREADS / 32);
-    const bool max_min = contraction.op == CONTRACT_MAX + COMBINE_MIN;
-    const bool wide = (contraction.op == CONTRACT_SUM || max_min) && s.channels > 2 * NARROW_TILE &&
+    const int max_split_k = floor_power_of_two(links.sources / tuning_.sources_per_split_k, GEMM_THREADS / 32);
+    const bool wide = contraction.op == CONTRACT_MAX + COMBINE_MIN && links.targets > 2 * NARROW_TILE &&
                       2 * blocks(WIDE_TILE, max_split_k) >= multiprocessors_;
     const int tile = wide ? WIDE_TILE : NARROW_TILE;
     int split_k = 1;
@@ -156,16 +207,13 @@ class KernelSelector {
            (blocks(tile, split_k) * 4 < tuning_.split_k_quarter_blocks_per_sm * multiprocessors_ ||
             vec4s * split_k < GEMM_THREADS))
       split_k *= 2;
-    const bool dense = is_dense(contraction.links);
-    const int bands = dense && wide
-                          ? floor_power_of_two(std::min(s.channels / tile, tuning_.max_bands_times_split_k / split_k),
-                                               tuning_.max_bands)
-                          : 1;
-    const char* const kernel = !dense                           ? (wide ? "conv_wide_kernel" : "conv_narrow_kernel")
-                               : contraction.op == CONTRACT_SUM ? (wide ? "gemm_wide_kernel" : "gemm_narrow_kernel")
-                                                                : (wide ? "gemm_max_min_kernel" : "gemm_any_op_kernel");
+    const int bands =
+        wide ? floor_power_of_two(std::min(links.targets / tile, tuning_.max_bands_times_split_k / split_k),
+                                  tuning_.max_bands)
+             : 1;
     const Count across = units_ * divide_up<Count>(vec4s, GEMM_THREADS / split_k / bands);
-    add(kernel, {{across, divide_up(s.channels, tile * bands), 1}, GEMM_THREADS}, contraction, s, split_k, bands);
+    add(wide ? "max_min_kernel" : "non_sum_kernel", {{across, divide_up(links.targets, tile * bands), 1}, GEMM_THREADS},
+        contraction, split_k, bands);
   }
 
   /// A few loads for each thread, and fewer while that leaves the device idle: latency is all that a small block costs.

@@ -43,6 +43,8 @@ struct UnfusedPlan {
   std::int64_t units;
   std::int64_t units_at_once;  ///< that the scratch holds
   std::vector<WeightGradPlan> weight_grad_rounds;
+  ProductShapes product_shapes;
+  std::int64_t split_floats = 0;             ///< as in WeightGradPlan
   std::map<const Contraction*, int> learns;  ///< as in GemvConfig
   engine::Buffer tables;
   engine::Buffer workspace;  ///< the library's; the sweep's own, as others may be on other streams

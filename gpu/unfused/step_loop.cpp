@@ -10,6 +10,49 @@ namespace fascicle::gpu {
 
 using namespace engine;
 
+namespace {
+
+/// The end of the input slots, if all instances have the same inputs and only tiled products read them, or else 0. Such
+/// inputs are loaded once, and not for each instance.
+int shared_input_slots(Backend& backend, const PassOp& pass_op) {
+  const Pass& pass = *pass_op.pass;
+  const Steps& steps = pass.backward.empty() ? pass.forward : pass.backward;
+  const auto* const load = steps.empty() ? nullptr : std::get_if<Move>(&steps.front());
+  if (pass.history > 0 || load == nullptr || load->kind != MOVE_LOAD || load->patches != none ||
+      pass_op.args.own_inputs != 0)
+    return 0;
+  const int end = load->slots.first + load->count;
+  const auto avoids = [&](Index slots, int count) {
+    for (int i = 0; i < count; ++i)
+      if (pass.tables.at(slots, i) < end) return false;
+    return true;
+  };
+  const auto can_share = [&](const LinkBlock& links, bool tiled) {
+    if (is_sparse(links) || links.target < end) return false;
+    const ConvGeometry s = pass.tables.geometry(links);
+    return links.sources == 0 || links.source >= end ||
+           (tiled && !uses_blas(backend, pass_op, links) &&
+            links.source + s.source_rows * s.source_columns * s.source_channels <= end);
+  };
+  for (const Step& step : std::span(steps).subspan(1)) {
+    bool allows = std::holds_alternative<Softmax>(step);
+    if (const auto* const contraction = std::get_if<Contraction>(&step))
+      allows = can_share(contraction->links,
+                         is_layer_product(*contraction, pass.tables, pass_op.placement, backend.tuning()));
+    if (const auto* const move = std::get_if<Move>(&step))
+      allows = move->kind != MOVE_COPY && avoids(move->slots, move->count);
+    if (const auto* const loss = std::get_if<LossStep>(&step))
+      allows = (loss->given == none || loss->given >= end) && avoids(loss->slots, loss->count);
+    if (!allows) return 0;
+  }
+  for (const LinkBlock& links : pass.weight_grads) {
+    if (!can_share(links, is_gradient_product(pass_op, links, backend.tuning()))) return 0;
+  }
+  return end;
+}
+
+}  // namespace
+
 UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchInfo& given)
     : backend(backend),
       pass_op(pass_op),
@@ -20,6 +63,8 @@ UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchIn
   units_at_once =
       std::clamp<std::int64_t>(room / (std::int64_t{launch_info.slot_count} * launch_info.columns), 1, units);
 
+  if (pass_op.placement.lanes == Lanes::samples) units_at_once = divide_up(units, divide_up(units, units_at_once));
+
   std::vector<LinkBlock> weight_grads = pass_op.pass->weight_grads;
   for (const Step& step : pass_op.pass->backward) {
     const auto* const contraction = std::get_if<Contraction>(&step);
@@ -29,18 +74,23 @@ UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchIn
   }
   Tables words = pass_op.pass->tables;
   for (const std::vector<LinkBlock>& round : engine::weight_grad_rounds(weight_grads)) {
-    weight_grad_rounds.emplace_back(backend, pass_op, round, units_at_once, words);
-    launch_info.parts_each = std::max(launch_info.parts_each, weight_grad_rounds.back().parts);
+    weight_grad_rounds.emplace_back(backend, pass_op, round, units_at_once, words, product_shapes);
+    split_floats = std::max(split_floats, weight_grad_rounds.back().split_floats);
   }
+  bool needs_blas = false;
+  for (const Steps* steps : {&pass_op.pass->forward, &pass_op.pass->backward}) {
+    for (const Step& step : *steps) {
+      const auto* const contraction = std::get_if<Contraction>(&step);
+      if (contraction == nullptr || contraction->op != CONTRACT_SUM) continue;
+      product_shapes.add(contraction->links, words);
+      needs_blas = needs_blas || uses_blas(backend, pass_op, contraction->links);
+    }
+  }
+  launch_info.shared_slots = shared_input_slots(backend, pass_op);
   launch_info.parts = launch_info.slots + units_at_once * launch_info.slot_count * launch_info.columns;
   tables = upload_table(backend, words.words());
 
-  const auto gemm = [&](const Step& step) {
-    const auto* const contraction = std::get_if<Contraction>(&step);
-    return contraction != nullptr && uses_blas(backend, pass_op, contraction->links, units_at_once);
-  };
-  if (std::ranges::any_of(pass_op.pass->forward, gemm) || std::ranges::any_of(pass_op.pass->backward, gemm))
-    workspace = backend.allocate(blas_workspace_floats);
+  if (needs_blas) workspace = backend.allocate(blas_workspace_floats);
 }
 
 namespace {
@@ -81,11 +131,16 @@ class Update {
         units_at_once_(unfused_plan.units_at_once),
         clear_(backend_.builtin("clear_kernel")),
         full_(launches_for(unfused_plan, units_at_once_)),
-        last_(units_ % units_at_once_ == 0 ? Phases() : launches_for(unfused_plan, units_ % units_at_once_)) {}
+        last_(units_ % units_at_once_ == 0 ? Phases() : launches_for(unfused_plan, units_ % units_at_once_)) {
+    // The last rule runs in the weight gradients' epilogue. Those before it change only each instance's scalars.
+    for (std::size_t i = 0; i + 1 < pass_op_.update.size(); ++i)
+      instance_rules_.push_back(backend_.prepare(RuleOp{pass_op_.update[i], pass_op_.operands}));
+  }
 
   void run(const Call& call) const {
     LaunchArgs now{args_for_call(pass_op_.args, call), launch_info_, Arrays(pass_op_.operands, call, tables_.get()),
                    call.scratch};
+    for (const Task& rule : instance_rules_) rule.launch(call);
     // The gaps between blocks are added up too, and no step writes them. The totals start at 0 as well.
     if (const Uint64 count = launch_info_.histories - launch_info_.gradients; count > 0) {
       const auto blocks = static_cast<std::int64_t>(divide_up<Uint64>(count, 256));
@@ -115,6 +170,7 @@ class Update {
   Kernel clear_;
   Phases full_;
   Phases last_;
+  std::vector<Task> instance_rules_;
 };
 
 }  // namespace
@@ -122,8 +178,7 @@ class Update {
 Task unfused_task(Backend& backend, const PassOp& pass_op, const LaunchInfo& launch_info) {
   const UnfusedPlan unfused_plan(backend, pass_op, launch_info);
   return {[update = std::make_shared<const Update>(unfused_plan)](const Call& call) { update->run(call); },
-          unfused_plan.launch_info.parts +
-              unfused_plan.units_at_once * unfused_plan.launch_info.parts_each * GRAD_TILE * GRAD_TILE};
+          unfused_plan.launch_info.parts + unfused_plan.units_at_once * unfused_plan.split_floats};
 }
 
 }  // namespace fascicle::gpu

@@ -1,24 +1,71 @@
 #include "gpu/unfused/weight_grad_plan.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace fascicle::gpu {
 namespace {
 
 using namespace engine;
 
-std::int64_t steps_of(const ConvGeometry& s, int columns) {
-  return divide_up<std::int64_t>(std::int64_t{s.rows} * s.columns * columns, GRAD_TILE_K);
-}
+bool is_bias(const Pass& pass, const LinkBlock& links) { return links.source == pass.one; }
 
-int tile_count(const WeightGradTiling& one) { return divide_up<int>(one.geometry.channels, GRAD_TILE) * one.across; }
+/// With the weights of a dense block contiguous along the product's rows, so that its epilogue is coalesced.
+GradientProduct gradient_product(const LinkBlock& links, int bias, const Tables& tables, const Layout& weights) {
+  const bool transposed = is_dense(links) && links.source_stride != 1 && links.sources > 1;
+  const LinkBlock oriented = transposed ? dense_block(links.source, links.sources, links.target, links.targets,
+                                                      links.weight, links.source_stride, links.target_stride)
+                                        : links;
+  const int channels = tables.geometry(links).channels;
+  return {.links = oriented,
+          .transposed = transposed ? 1 : 0,
+          .aligned = has_rows_along_k(oriented, tables, weights) &&
+                             ((oriented.weight | oriented.target_stride | oriented.sources | weights.length) % 4 == 0)
+                         ? 1
+                         : 0,
+          .bias = bias,
+          .sum_count = channels * links.sources + (bias == none ? 0 : channels),
+          .rule = none};
+}
 
 }  // namespace
 
-bool uses_blas(Backend& backend, const PassOp& pass_op, const LinkBlock& links, std::int64_t units) {
-  return pass_op.placement.lanes == Lanes::samples && pass_op.args.weights.interleave == 1 && is_dense(links) &&
-         std::min(links.targets, links.sources) >= backend.tuning().min_blas_side &&
-         backend.prefers_blas(static_cast<double>(units) * links.targets * links.sources * pass_op.placement.columns);
+bool uses_blas(Backend& backend, const PassOp& pass_op, const LinkBlock& links) {
+  const Placement& placement = pass_op.placement;
+  return placement.lanes == Lanes::samples && !placement.bf16 && pass_op.args.weights.interleave == 1 &&
+         is_dense(links) &&
+         std::min({links.targets, links.sources, placement.columns}) >= backend.tuning().min_blas_side &&
+         backend.prefers_blas(1.0 * links.targets * links.sources * placement.columns);
+}
+
+bool is_gradient_product(const PassOp& pass_op, const LinkBlock& links, const Tuning& tuning) {
+  const Pass& pass = *pass_op.pass;
+  const auto large = [&](const LinkBlock& one) {
+    return is_windowed(one) || (is_dense(one) && std::min(one.targets, one.sources) >= tuning.min_tiled_side &&
+                                pass.tables.link_count(one) >= tuning.min_tiled_links);
+  };
+  if (pass_op.placement.lanes != Lanes::samples || is_sparse(links)) return false;
+  // All small blocks can share one launch, but then the optimizer needs a launch of its own.
+  return large(links) || pass_op.placement.bf16 ||
+         (std::cmp_less_equal(pass.weight_grads.size(), 2 * tuning.max_small_tiled_gradients) &&
+          std::ranges::any_of(pass.weight_grads, large) &&
+          std::ranges::none_of(pass.weight_grads, [](const LinkBlock& one) { return is_sparse(one); }));
+}
+
+bool updates_in_epilogue(Backend& backend, const PassOp& pass_op) {
+  const PassArgs& args = pass_op.args;
+  const Pass& pass = *pass_op.pass;
+  if (pass_op.placement.fused || pass_op.update.empty() || args.repeats > 1 || args.sequence_length > 1 ||
+      args.minibatch > pass_op.placement.columns || pass.metric != METRIC_NONE)
+    return false;
+#define FASCICLE_IS_RULE(name, states) || rule == name##_rule
+  const int rule = pass_op.update.back().rule;
+  return (false FASCICLE_EPILOGUE_RULES(FASCICLE_IS_RULE)) && weight_grad_rounds(pass.weight_grads).size() == 1 &&
+         std::all_of(pass_op.update.begin(), pass_op.update.end() - 1,
+                     [](const RuleArgs& earlier) { return is_instance_rule(earlier.rule); }) &&
+         std::ranges::all_of(pass.weight_grads, [&](const LinkBlock& links) {
+           return is_gradient_product(pass_op, links, backend.tuning()) && !uses_blas(backend, pass_op, links);
+         });
 }
 
 int fuse_sgd_into_backward(const PassOp& pass_op, const Contraction& contraction,
@@ -42,49 +89,52 @@ int fuse_sgd_into_backward(const PassOp& pass_op, const Contraction& contraction
 }
 
 WeightGradPlan::WeightGradPlan(Backend& backend, const PassOp& pass_op, const std::vector<LinkBlock>& link_blocks,
-                               std::int64_t units, Tables& tables) {
-  const Tuning& tuning = backend.tuning();
-  const auto fills_a_tile = [&](const LinkBlock& links) {
-    return pass_op.placement.lanes == Lanes::samples && !is_sparse(links) &&
-           (is_windowed(links) || (std::min(links.targets, links.sources) >= tuning.min_tiled_side &&
-                                   tables.link_count(links) >= tuning.min_tiled_links));
+                               std::int64_t units, Tables& tables, ProductShapes& product_shapes) {
+  const Pass& pass = *pass_op.pass;
+  const CostModel model(backend.info(), backend.tuning());
+  const auto is_tiled = [&](const LinkBlock& links) {
+    return is_gradient_product(pass_op, links, model.tuning) && !uses_blas(backend, pass_op, links);
   };
-  // With one launch for large blocks, small dense ones are cheaper in it than in a launch of their own.
-  const bool any_tiled = std::ranges::any_of(link_blocks, fills_a_tile);
-  const bool few_units = units * pass_op.placement.columns <= tuning.max_merged_columns;
-  std::vector<WeightGradTiling> large;
+  // Each bias goes with one block of weights into the same channels, if there is a tiled one.
+  std::vector<LinkBlock> left = link_blocks;
+  std::ranges::stable_partition(left, [&](const LinkBlock& links) { return !is_bias(pass, links); });
   std::vector<LinkBlock> rest;
-  std::int64_t steps = 0;
-  for (const LinkBlock& links : link_blocks) {
-    if (uses_blas(backend, pass_op, links, units)) {
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    const LinkBlock links = left[i];
+    if (uses_blas(backend, pass_op, links)) {
       blas_blocks.push_back(links);
-    } else if (fills_a_tile(links) ||
-               (any_tiled && few_units && is_dense(links) && links.targets <= tuning.max_merged_targets)) {
-      large.push_back({links, tables.geometry(links), divide_up<int>(links.sources, GRAD_TILE)});
-      steps += tile_count(large.back()) * steps_of(large.back().geometry, pass_op.placement.columns);
-    } else {
+      continue;
+    }
+    if (!is_tiled(links)) {
       rest.push_back(links);
       max_small_links =
-          std::max<std::int64_t>(max_small_links, std::int64_t{tables.geometry(links).channels} * links.sources);
-      if (is_sparse(links)) max_small_links = std::max(max_small_links, tables.link_count(links));
+          std::max(max_small_links, is_sparse(links) ? tables.link_count(links)
+                                                     : std::int64_t{tables.geometry(links).channels} * links.sources);
+      continue;
     }
-  }
+    const auto own_bias =
+        std::find_if(left.begin() + static_cast<std::ptrdiff_t>(i) + 1, left.end(), [&](const LinkBlock& other) {
+          return is_bias(pass, other) && other.target == links.target && other.targets == links.targets &&
+                 tables.geometry(other).channels == tables.geometry(links).channels;
+        });
+    GradientProduct product =
+        gradient_product(links, own_bias == left.end() ? none : own_bias->weight, tables, pass_op.args.weights);
+    if (own_bias != left.end()) left.erase(own_bias);
+    product_shapes.add(links, tables);
 
-  const auto steps_each = divide_up<std::int64_t>(
-      steps * units, std::int64_t{backend.info().multiprocessors} * tuning.gradient_blocks_per_sm);
-  tiling = {static_cast<int>(tables.words().size()), static_cast<int>(large.size())};
-  for (WeightGradTiling& one : large) {
-    const std::int64_t all = steps_of(one.geometry, pass_op.placement.columns);
-    one.parts = static_cast<int>(divide_up(all, steps_each));
-    one.steps = static_cast<int>(divide_up<std::int64_t>(all, one.parts));
-    one.first_block = std::exchange(tile_blocks, tile_blocks + tile_count(one) * one.parts);
-    one.first_reduce_block = reduce_blocks;
-    one.first_part = parts;
-    if (one.parts > 1) {
-      reduce_blocks += tile_count(one) * GRAD_TILE;
-      parts += tile_count(one) * one.parts;
+    if (!pass_op.update.empty()) {
+      product.rule = pass_op.update.back().rule;
+      product.masked = pass_op.update.back().masked;
     }
-    tables.add_struct(one);
+    const ProductSize size = gradient_size(tables, product.links, pass_op.placement, units);
+    const auto [tile, parts, clocks] = choose_gradient_tile(size, model);
+    product.shape = product_shapes.of(product.links, tables, pass_op.placement.columns, size, tile);
+    product.chunks = static_cast<int>(divide_up<std::int64_t>(size.terms, tile.terms));
+    product.chunks_each = divide_up(product.chunks, parts);
+    product.parts = divisor_of(divide_up(product.chunks, product.chunks_each));
+    if (product.parts.value > 1)
+      split_floats = std::max(split_floats, std::int64_t{product.parts.value} * product.sum_count);
+    tiled.push_back({product, tile});
   }
   small = {static_cast<int>(tables.words().size()), static_cast<int>(rest.size())};
   for (const LinkBlock& links : rest) tables.add_struct(links);

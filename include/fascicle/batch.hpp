@@ -45,14 +45,18 @@ struct BatchOptions {
   bool shared_weights = false;    ///< one set of parameters serves all instances, which keep a state each
   View parameters{};              ///< to start from, on the host: [parameters] or [instances, parameters]
   Part part{};
+  /// The least precision that products may use: float32, or bf16. With bf16, weights and activations may be rounded to
+  /// bfloat16 on their way into a product. Sums, the optimizer's state and the parameters stay float32.
+  std::string precision = "float32";
 };
 
 /// What the last call ran on.
 struct Path {
-  std::string device;    ///< as in Device::name
-  std::string schedule;  ///< groups or fused; on the reference, reference
-  std::string lanes;     ///< what lies across SIMD lanes or GPU threads: instances, samples or neurons
-  std::string detail;    ///< the SIMD target, the variant, or why a faster path could not be had
+  std::string device;                 ///< as in Device::name
+  std::string schedule;               ///< groups or fused; on the reference, reference
+  std::string lanes;                  ///< what lies across SIMD lanes or GPU threads: instances, samples or neurons
+  std::string detail;                 ///< the SIMD target, the variant, or why a faster path could not be had
+  std::string precision = "float32";  ///< of the products; bf16 only if that was asked for and gains something here
 };
 
 /// A sample's loss: half the sum of (output - target)^2 in the network's units, or the cross-entropy, which needs

@@ -1,0 +1,168 @@
+// A dense contraction that is no sum, over many samples:
+//
+//   Y[t][n] = epilogue(bias[t] + reduce_k term(W[t][k], X[k][n]))
+//
+// for a target t, a source k and a sample n, such as max over min in a fuzzy system or a distance in a radial layer.
+// A thread keeps `tile` targets by four samples in registers. The threads of one *band* of the thread block have the
+// same targets, whose weights pass through shared memory as [k][t]. The bands read the same activations, which the
+// cache then holds. `split_k` threads share each reduction, and their parts are combined in a fixed order.
+
+#ifndef FASCICLE_KERNELS_CONTRACT_NON_SUM_H
+#define FASCICLE_KERNELS_CONTRACT_NON_SUM_H
+
+#include "gpu/kernels/contract.h"
+#include "gpu/kernels/contract_vec4.h"
+#include "gpu/kernels/thread_context.h"
+
+enum { CONTRACT_ORDERED_MAX_MIN = -1 };  // max over min, in ordered bits
+
+// Floats as ints in the same order, and back. Hopper finds the largest of three ints as fast as that of two floats.
+DEVICE float ordered(float value) {
+  const int bits = float_as_bits(value);
+  return bits_as_float(bits ^ (bits >> 31 & 0x7FFFFFFF));
+}
+
+// This thread's link, the k-th, for the targets from `first_target` on.
+DEVICE void stage_weight_tile(SHARED float* weight_tile, Column col, LinkBlock links, int kind, int tile,
+                              int first_target, int k) {
+  const int first = links.weight + k * links.source_stride;
+  FOR_UNROLLED(j, WIDE_TILE / 4) {
+    if (4 * j >= tile) continue;
+    float four[4];
+    FOR_UNROLLED(i, 4) {
+      four[i] = weight_at(col, first + imin(first_target + 4 * j + i, links.targets - 1) * links.target_stride);
+      if (kind == CONTRACT_ORDERED_MAX_MIN) four[i] = ordered(four[i]);
+    }
+    ((SHARED float4*)weight_tile)[THREAD_IDX * (tile / 4) + j] = to_float4(four);
+  }
+}
+
+DEVICE void accumulate_vec4(SHARED const float* weight_tile, int k, float4 activations, int op, int tile, float* sums) {
+  float x[4];
+  from_float4(activations, x);
+  FOR_UNROLLED(j, WIDE_TILE / 4) {
+    if (4 * j >= tile) continue;
+    float weights[4];
+    from_float4(((SHARED const float4*)weight_tile)[k * (tile / 4) + j], weights);
+    FOR_UNROLLED(n, 16)
+      sums[16 * j + n] = contract_combine(op, sums[16 * j + n], contract_term(op, weights[n / 4], x[n % 4]));
+  }
+}
+
+// The links k and l, which may be the same.
+DEVICE void accumulate_ordered_pair(SHARED const float* weight_tile, int k, int l, float4 first, float4 second,
+                                    float* sums) {
+  float x[8];
+  from_float4(first, x);
+  from_float4(second, x + 4);
+  FOR_UNROLLED(c, 8) x[c] = ordered(x[c]);
+  FOR_UNROLLED(j, WIDE_TILE / 4) {
+    float weights[8];
+    from_float4(((SHARED const float4*)weight_tile)[k * (WIDE_TILE / 4) + j], weights);
+    from_float4(((SHARED const float4*)weight_tile)[l * (WIDE_TILE / 4) + j], weights + 4);
+    FOR_UNROLLED(n, 16) {
+      sums[16 * j + n] = bits_as_float(imax3(float_as_bits(sums[16 * j + n]),
+                                             min(float_as_bits(weights[n / 4]), float_as_bits(x[n % 4])),
+                                             min(float_as_bits(weights[4 + n / 4]), float_as_bits(x[4 + n % 4]))));
+    }
+  }
+}
+
+// A dense panel's links, in fours from the k-th on and `jump` apart. Each signal is asked for a turn ahead.
+DEVICE void accumulate_dense_links(SHARED const float* weight_tile, GLOBAL const float* sources, int pitch, int k,
+                                   int jump, int end, int op, int tile, float* sums) {
+#define ACTIVATIONS_OF(link) (*(GLOBAL const float4*)(sources + (size_t)(link) * pitch))
+  float4 activations[4];
+  if (k + 4 <= end)
+    FOR_UNROLLED(i, 4) activations[i] = ACTIVATIONS_OF(k + i);
+  for (; k + 4 <= end; k += jump) {
+    const int next = k + jump + 4 <= end ? k + jump : k;
+    FOR_UNROLLED(pair, 2) {
+      const int i = 2 * pair;
+      if (op == CONTRACT_ORDERED_MAX_MIN)
+        accumulate_ordered_pair(weight_tile, k + i, k + i + 1, activations[i], activations[i + 1], sums);
+      FOR_UNROLLED(n, 2) {
+        if (op != CONTRACT_ORDERED_MAX_MIN) accumulate_vec4(weight_tile, k + i + n, activations[i + n], op, tile, sums);
+        activations[i + n] = ACTIVATIONS_OF(next + i + n);
+      }
+    }
+  }
+  _Pragma("unroll 1") for (; k < end; ++k) {
+    if (op == CONTRACT_ORDERED_MAX_MIN) {
+      accumulate_ordered_pair(weight_tile, k, k, ACTIVATIONS_OF(k), ACTIVATIONS_OF(k), sums);
+    } else {
+      accumulate_vec4(weight_tile, k, ACTIVATIONS_OF(k), op, tile, sums);
+    }
+  }
+}
+
+// Axis 0 of the grid goes over the units and their samples, and axis 1 over the tiles of targets.
+DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo launch_info, Contraction contraction,
+                        int split_k, int bands, int kind, int tile, GLOBAL float* scratch, GLOBAL const int* tables,
+                        GLOBAL float* weights) {
+  grid_launch_dependents();
+  const int size = GEMM_THREADS / bands;
+  const int own = THREAD_IDX % size;
+  const int band = THREAD_IDX - own;
+  const int first_target = (BLOCK_IDX(1) * bands + THREAD_IDX / size) * tile;
+  const int vec4s = size / split_k;
+  const int all_vec4s = launch_info.columns / 4;
+  const int blocks = (all_vec4s + vec4s - 1) / vec4s;
+  const int wanted = BLOCK_IDX(0) % blocks * vec4s + own % vec4s;
+  const int vec4 = imin(wanted, all_vec4s - 1);
+
+  const Column col = vec4_column(args, launch_info, BLOCK_IDX(0) / blocks, vec4, scratch, tables, weights);
+  GLOBAL const float* const sources = col.slots + (size_t)contraction.links.source * launch_info.columns;
+  const int reduction = kind == CONTRACT_ORDERED_MAX_MIN ? CONTRACT_MAX + COMBINE_MIN : kind;
+
+  float sums[4 * WIDE_TILE];
+  FOR_UNROLLED(i, 4 * WIDE_TILE)
+    sums[i] = kind == CONTRACT_ORDERED_MAX_MIN ? ordered(contract_identity(reduction)) : contract_identity(reduction);
+  for (int done = 0; done < contraction.links.sources; done += size) {
+    const int count = first_target < contraction.links.targets ? imin(contraction.links.sources - done, size) : 0;
+    if (own < count) stage_weight_tile(weight_tile, col, contraction.links, kind, tile, first_target, done + own);
+    grid_dependency_wait();
+    SYNC_THREADS();
+
+    accumulate_dense_links(weight_tile + band * tile, sources + (size_t)done * launch_info.columns, launch_info.columns,
+                           own / vec4s * 4, split_k * 4, count, kind, tile, sums);
+    SYNC_THREADS();
+  }
+
+  // Four targets at a time go through local memory, and the threads of a quad share their endings.
+  for (int j = 0; j < tile / 4; ++j) {
+    FOR_UNROLLED(i, WIDE_TILE) {
+      if (i < tile && i / 4 == j)
+        ((SHARED float4*)weight_tile)[i % 4 * GEMM_THREADS + THREAD_IDX] = to_float4(sums + 4 * i);
+    }
+    SYNC_THREADS();
+    for (int i = own / vec4s; i < 4; i += split_k) {
+      const int target = first_target + 4 * j + i;
+      if (target >= contraction.links.targets || wanted >= all_vec4s) continue;
+      float ends[4];
+      FOR_UNROLLED(c, 4) ends[c] = contract_identity(reduction);
+      for (int part = 0; part < split_k; ++part) {
+        float more[4];
+        from_float4(((SHARED const float4*)weight_tile)[i * GEMM_THREADS + band + part * vec4s + own % vec4s], more);
+        FOR_UNROLLED(c, 4)
+          ends[c] = contract_combine(reduction, ends[c], kind == CONTRACT_ORDERED_MAX_MIN ? ordered(more[c]) : more[c]);
+      }
+      const float bias = bias_of(col, contraction, target);
+      FOR_UNROLLED(c, 4) ends[c] = contract_finish(reduction, ends[c]) + bias;
+      apply_epilogue_vec4(col, contraction, target, ends, false);
+    }
+    SYNC_THREADS();
+  }
+}
+
+#define NON_SUM_KERNEL(name, kind, tile)                                                                       \
+  KERNEL(GEMM_THREADS, 2)                                                                                      \
+  name(PassArgs args, LaunchInfo launch_info, Contraction contraction, int split_k, int bands, ARRAY_PARAMS) { \
+    SHARED_ARRAY(weight_tile, WIDE_TILE* GEMM_THREADS);                                                        \
+    run_non_sum(weight_tile, args, launch_info, contraction, split_k, bands, kind, tile, scratch, tables, v0); \
+  }
+
+NON_SUM_KERNEL(max_min_kernel, CONTRACT_ORDERED_MAX_MIN, WIDE_TILE)
+NON_SUM_KERNEL(non_sum_kernel, contraction.op, NARROW_TILE)
+
+#endif

@@ -1,0 +1,71 @@
+// The epilogue of one target for four neighbouring samples.
+
+#ifndef FASCICLE_KERNELS_EPILOGUE_VEC4_H
+#define FASCICLE_KERNELS_EPILOGUE_VEC4_H
+
+#include "gpu/kernels/contract.h"
+
+#if !defined(LANES) || TILED
+
+DEVICE SLOT_SPACE float4* vec4_at(Column col, int slot) {
+  return (SLOT_SPACE float4*)(col.slots + (Offset)slot * col.pitch);
+}
+
+// The values rotate through the first place. That keeps them in registers, with one copy of the activations' code.
+DEVICE void activate_looped(ActivationFn function, float* values, float* derivatives) {
+  _Pragma("unroll 1") for (int c = 0; c < 4; ++c) {
+    const Dual result = apply_activation(function, values[0]);
+    FOR_UNROLLED(i, 3) {
+      values[i] = values[i + 1];
+      derivatives[i] = derivatives[i + 1];
+    }
+    values[3] = result.y;
+    derivatives[3] = result.derivative;
+  }
+}
+
+#define FASCICLE_AS_VEC4_CASE(name, parameters)             \
+  case name##_kind:                                         \
+    if (!(ACTIVATIONS_USED >> name##_kind & 1U)) break;     \
+    FOR_UNROLLED(c, 4) {                                    \
+      const Dual result = name##_at(values[c], function.p); \
+      values[c] = result.y;                                 \
+      derivatives[c] = result.derivative;                   \
+    }                                                       \
+    return;
+
+// Unrolled, an activation is three times as fast and four times the code. So only the commonest are, unless
+// `unroll_all`.
+DEVICE void activate_vec4(ActivationFn function, float* values, float* derivatives, bool unroll_all) {
+  if (function.limit < 0 && unroll_all) {
+    switch (function.kind) { FASCICLE_ACTIVATIONS(FASCICLE_AS_VEC4_CASE) }
+  } else if (function.limit < 0) {
+    switch (function.kind) {
+      FASCICLE_AS_VEC4_CASE(linear, "")
+      FASCICLE_AS_VEC4_CASE(relu, "")
+      FASCICLE_AS_VEC4_CASE(sigmoid, "")
+      FASCICLE_AS_VEC4_CASE(tanh, "")
+    }
+  }
+  activate_looped(function, values, derivatives);
+}
+
+DEVICE void apply_epilogue_vec4(Column col, Contraction contraction, int t, float* sums, bool unroll_all) {
+  float stored[4] = {0, 0, 0, 0};
+  if (contraction.accumulate) {
+    from_float4(*vec4_at(col, contraction.links.target + t), stored);
+    FOR_UNROLLED(c, 4) sums[c] += stored[c];
+  }
+  if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE) {
+    from_float4(*vec4_at(col, contraction.derivatives + t), stored);
+    FOR_UNROLLED(c, 4) sums[c] *= derivative_from(contraction.function, stored[c]);
+  }
+  if (contraction.epilogue == EPILOGUE_ACTIVATE) {
+    activate_vec4(function_at(col, contraction, t), sums, stored, unroll_all);
+    if (contraction.derivatives >= 0) *vec4_at(col, contraction.derivatives + t) = to_float4(stored);
+  }
+  *vec4_at(col, contraction.links.target + t) = to_float4(sums);
+}
+
+#endif
+#endif

@@ -1,0 +1,156 @@
+#include "gpu/unfused/block_tiles.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "gpu/backend.hpp"
+
+namespace fascicle::gpu {
+
+using namespace engine;
+
+namespace {
+
+#define FASCICLE_AS_BLOCK_TILE(name, rows, columns, terms, warp_rows, warp_columns, blocks) \
+  BlockTile{#name, rows, columns, terms, {warp_rows, warp_columns}, blocks},
+constexpr std::array block_tiles{FASCICLE_BLOCK_TILES(FASCICLE_AS_BLOCK_TILE)};
+
+double tiled_product_clocks(const BlockTile& tile, const ProductSize& size, int parts, double epilogue_clocks,
+                            double memory_bytes, const CostModel& model) {
+  const Tuning& tuning = model.tuning;
+  const auto tiles =
+      divide_up<std::int64_t>(size.rows, tile.rows) * divide_up<std::int64_t>(size.columns, tile.columns);
+  const auto mean = [&](std::int64_t total) { return static_cast<double>(total) / static_cast<double>(tiles); };
+  // Warps whose tiles lie outside the product only copy.
+  const double warp_tiles = mean(divide_up<std::int64_t>(size.rows, 8 * tile.warp.rows) *
+                                 divide_up<std::int64_t>(size.columns, 4 * tile.warp.columns));
+  const double copied = 1.0 * (tile.rows + tile.columns) * tile.terms;
+  const double read = mean(size.rows * divide_up<std::int64_t>(size.columns, tile.columns) +
+                           size.columns * divide_up<std::int64_t>(size.rows, tile.rows)) *
+                      tile.terms;
+  const double chunk = std::max(warp_tiles * tile.terms * model.term_clocks(tile.warp, size.bf16) +
+                                    copied * (size.windowed ? tuning.window_copy_clocks : tuning.copy_clocks),
+                                read * sizeof(float) / tuning.cache_bytes_per_clock);
+  const auto chunks =
+      static_cast<double>(divide_up<std::int64_t>(divide_up<std::int64_t>(size.terms, tile.terms), parts));
+  const BlockCost block{.busy = chunks * chunk + tuning.block_setup_clocks +
+                                tile.rows * tile.columns * tile.terms / 16 * tuning.spill_clocks +
+                                mean(size.rows * size.columns) * epilogue_clocks,
+                        .latency = tuning.global_latency * (3 + chunks / tuning.gemm_stages)};
+  return tuning.launch_clocks +
+         model.kernel_clocks({.blocks = size.units * tiles * parts,
+                              .threads = GEMM_THREADS,
+                              .registers = tuning.registers_per_sm / GEMM_THREADS / tile.blocks_per_sm,
+                              .shared_floats = static_cast<std::int64_t>(tile.shared_floats(tuning)),
+                              .block = block,
+                              .memory_bytes = memory_bytes});
+}
+
+bool is_offered(const BlockTile& tile, const Tuning& tuning) {
+  return tuning.forced_block_tile < 0 || &tile == &block_tiles.at(tuning.forced_block_tile);
+}
+
+double bytes_of(std::int64_t units, std::int64_t rows, std::int64_t columns) {
+  return sizeof(float) * static_cast<double>(units) * static_cast<double>(rows) * static_cast<double>(columns);
+}
+
+}  // namespace
+
+std::string BlockTile::kernel(const char* kind, bool bf16) const {
+  return fmt::format("{}_{}{}_kernel", kind, name, bf16 ? "_bf16" : "");
+}
+
+std::size_t BlockTile::shared_floats(const Tuning& tuning) const {
+  return GEMM_SHARED_FLOATS(rows, columns, terms, tuning.gemm_stages);
+}
+
+ProductSize layer_size(const Tables& tables, const LinkBlock& links, const Placement& placement, std::int64_t units) {
+  const ConvGeometry s = tables.geometry(links);
+  return {.units = units,
+          .rows = s.channels,
+          .columns = std::int64_t{s.rows} * s.columns * placement.columns,
+          .terms = links.sources,
+          .windowed = is_windowed(links),
+          .bf16 = placement.bf16};
+}
+
+ProductSize gradient_size(const Tables& tables, const LinkBlock& links, const Placement& placement,
+                          std::int64_t units) {
+  ProductSize size = layer_size(tables, links, placement, units);
+  std::swap(size.columns, size.terms);
+  return size;
+}
+
+TileChoice choose_layer_tile(const ProductSize& size, const CostModel& model) {
+  const double bytes = bytes_of(size.units, size.rows, size.columns + size.terms) +
+                       (size.windowed ? 0 : bytes_of(size.units, size.terms, size.columns));
+  TileChoice best{block_tiles.front(), 1, std::numeric_limits<double>::infinity()};
+  for (const BlockTile& tile : block_tiles) {
+    const double clocks = tiled_product_clocks(tile, size, 1, model.tuning.epilogue_clocks / 32, bytes, model);
+    if (is_offered(tile, model.tuning) && clocks < best.clocks) best = {tile, 1, clocks};
+  }
+  return best;
+}
+
+TileChoice choose_gradient_tile(const ProductSize& size, const CostModel& model) {
+  const Tuning& tuning = model.tuning;
+  const double operands = bytes_of(size.units, size.rows + (size.windowed ? 0 : size.columns), size.terms);
+  const double sums = bytes_of(size.units, size.rows, size.columns);
+  TileChoice best{block_tiles.front(), 1, std::numeric_limits<double>::infinity()};
+  for (const BlockTile& tile : block_tiles) {
+    if (!is_offered(tile, tuning)) continue;
+    const auto chunks = divide_up<std::int64_t>(size.terms, tile.terms);
+    for (int parts = 1; parts <= std::min<std::int64_t>(chunks, tuning.max_slices); parts += 1 + parts / 4) {
+      if (parts > 1 && sums * parts > tuning.max_split_floats * sizeof(float)) break;
+      // Adam reads and writes three vectors.
+      const double clocks =
+          parts == 1 ? tiled_product_clocks(tile, size, 1, tuning.update_clocks, operands + 6 * sums, model)
+                     : tiled_product_clocks(tile, size, parts, tuning.element_clocks, operands + parts * sums, model) +
+                           tuning.launch_clocks + tuning.global_latency * (2 + parts / 64.0) +
+                           model.memory_clocks((parts + 6) * sums);
+      if (clocks < best.clocks) best = {tile, parts, clocks};
+    }
+  }
+  return best;
+}
+
+bool is_layer_product(const Contraction& step, const Tables& tables, const Placement& placement, const Tuning& tuning) {
+  const LinkBlock& links = step.links;
+  if (placement.lanes != Lanes::samples || step.op != CONTRACT_SUM || is_sparse(links) || links.sources == 0)
+    return false;
+  return placement.bf16 || is_windowed(links) || tables.link_count(links) >= tuning.min_tiled_links;
+}
+
+double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& placement, const CostModel& model) {
+  const Tuning& tuning = model.tuning;
+  const std::int64_t units = args.weights.instances;
+  double time_step = 0;
+  for (const Steps* steps : {&pass.forward, &pass.backward}) {
+    for (const Step& step : *steps) {
+      const auto* const contraction = std::get_if<Contraction>(&step);
+      if (contraction != nullptr && is_layer_product(*contraction, pass.tables, placement, tuning)) {
+        time_step += choose_layer_tile(layer_size(pass.tables, contraction->links, placement, units), model).clocks;
+        continue;
+      }
+      const auto* const move = std::get_if<Move>(&step);
+      const int slots = contraction != nullptr ? contraction->links.targets
+                        : move != nullptr      ? move->count
+                                               : args.outputs;
+      const bool once = move != nullptr && move->kind == MOVE_LOAD && args.own_inputs == 0;
+      time_step += tuning.launch_clocks + tuning.global_latency +
+                   model.memory_clocks(2 * bytes_of(once ? 1 : units, slots, placement.columns));
+    }
+  }
+  for (const LinkBlock& links : pass.weight_grads) {
+    if (links.source != pass.one)
+      time_step += choose_gradient_tile(gradient_size(pass.tables, links, placement, units), model).clocks;
+  }
+  const int sequences = std::min(args.minibatch, args.end - args.first);
+  return divide_up(args.end - args.first, args.minibatch) *
+         (time_step * divide_up(sequences, placement.columns) * args.sequence_length + tuning.launch_clocks);
+}
+
+}  // namespace fascicle::gpu

@@ -1,0 +1,58 @@
+#pragma once
+
+// Chooses the block tile of each product of the groups schedule (gpu/kernels/gemm.h), by the cost model.
+
+#include <cstdint>
+#include <string>
+
+#include "gpu/cost_model.hpp"
+
+namespace fascicle::gpu {
+
+/// One of FASCICLE_BLOCK_TILES.
+struct BlockTile {
+  const char* name;
+  int rows;
+  int columns;
+  int terms;  ///< in a chunk
+  WarpTile warp;
+  int blocks_per_sm;
+
+  /// `kind` is layer or gradient.
+  [[nodiscard]] std::string kernel(const char* kind, bool bf16) const;
+  [[nodiscard]] std::size_t shared_floats(const Tuning& tuning) const;
+};
+
+/// A product for each of `units` instances.
+struct ProductSize {
+  std::int64_t units;
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t terms;
+  bool windowed;
+  bool bf16;
+};
+
+struct TileChoice {
+  BlockTile tile;
+  int parts;  ///< of split-K
+  double clocks;
+};
+
+ProductSize layer_size(const engine::Tables& tables, const engine::LinkBlock& links, const engine::Placement& placement,
+                       std::int64_t units);
+ProductSize gradient_size(const engine::Tables& tables, const engine::LinkBlock& links,
+                          const engine::Placement& placement, std::int64_t units);
+
+TileChoice choose_layer_tile(const ProductSize& size, const CostModel& model);
+TileChoice choose_gradient_tile(const ProductSize& size, const CostModel& model);
+
+/// Whether a step with lanes across samples is a tiled product. With bfloat16 all dense sums are, so that all round.
+bool is_layer_product(const engine::Contraction& step, const engine::Tables& tables, const engine::Placement& placement,
+                      const Tuning& tuning);
+
+/// The time for all of a pass's sequences under the groups schedule, with lanes across samples.
+double unfused_clocks(const engine::Pass& pass, const engine::PassArgs& args, const engine::Placement& placement,
+                      const CostModel& model);
+
+}  // namespace fascicle::gpu
