@@ -1,5 +1,6 @@
 // Every built-in GPU kernel, and cuBLAS, must run in a case whose results are checked. Sizes decide which kernel runs,
 // so without these tests a changed threshold could leave one untested.
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -105,8 +106,47 @@ Network with_a_stuck_neuron(Network network) {
   return network;
 }
 
+/// Runs a check with one of FASCICLE_BLOCK_TILES for every product, and with bfloat16 on any device.
+KernelCheck with_block_tile(int number, const KernelCheck& check) {
+  return [=](const TestPath& path) {
+    auto& backend = dynamic_cast<gpu::Backend&>(open_backend(path.device));
+    const gpu::Tuning usual = backend.tuning();
+    gpu::Tuning forced = usual;
+    forced.forced_block_tile = number;
+    forced.has_bf16 = true;
+    backend.set_tuning(forced);
+    check(path);
+    backend.set_tuning(usual);
+  };
+}
+
+/// A value that float32 and float64 round to different sides differs by 1 part in 256, hence the tolerance.
+KernelCheck bf16_gradient_matches(const Network& network, std::size_t samples) {
+  return [=](const TestPath& path) {
+    const std::vector<float> parameters = random_parameters(network, 1, 1);
+    const std::vector<float> inputs = uniform(samples * network.input_count(), 2);
+    const std::vector<float> targets = uniform(samples * network.output_count(), 3);
+    Batch batch = path.batch(network, {.parameters = parameters, .precision = "bf16"});
+    const Reference reference(network, 1, 0, Reference::Operands::bfloat16);
+    EXPECT_TRUE(near_gradient(batch.gradient(inputs, targets),
+                              reference.gradient(widened(parameters), inputs, targets, Loss::mse), 1e-3));
+  };
+}
+
+/// bfloat16 weights are streamed only by a fused kernel, from a copy that a built-in kernel rounds.
+void rounded_weights_match(const TestPath& path) {
+  const Network network = mlp({90, 200, 90});
+  const std::vector<float> parameters = random_parameters(network, 1, 1);
+  const std::vector<float> inputs = uniform(16 * network.input_count(), 2);
+  Batch batch(network, {.device = path.device, .parameters = parameters, .schedule = "fused", .precision = "bf16"});
+  std::vector<double> state;
+  EXPECT_TRUE(near(batch.run(inputs),
+                   Reference(network, 1, 0, Reference::Operands::bfloat16).run(widened(parameters), inputs, state),
+                   1e-3));
+}
+
 struct KernelCase {
-  std::vector<std::string_view> kernels;  ///< which the check must launch
+  std::vector<std::string> kernels;  ///< which the check must launch
   KernelCheck check;
 };
 
@@ -118,7 +158,7 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
   const Job full_device{.instances = units, .samples = 83};
   const Network convolutional =
       cnn({6, 5, 2}, {{{{3, 2}}, 17}, {{{2, 2}, {2, 2}}, 0, Pool::max}, {{{2, 1}}, 3}}, {2}, {.activation = {"tanh"}});
-  return {
+  std::vector<KernelCase> cases{
       {{"move_kernel", "gemv_kernel", "softmax_kernel", "loss_kernel", "reduce_loss_kernel", "weight_grad_kernel"},
        all_calls_match(mlp({3, 13, 2}, {.output_activation = "softmax"}), one_sample)},
       {{"reduce_slices_kernel", "clear_kernel"}, all_calls_match(mlp({3, 13, 2}), {.instances = 1, .samples = 5})},
@@ -130,13 +170,13 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
       {{"sparse_sum_kernel", "generic_contraction_kernel"},
        outputs_match(random_graph({.steps = false, .small = true}), across_instances)},
       {{"contract_vec4_kernel", "weight_grad_samples_kernel"}, all_calls_match(mlp({3, 5, 2}), across_samples)},
-      {{"gemm_narrow_kernel", "weight_grad_tiled_kernel", "weight_grad_reduce_kernel"},
-       all_calls_match(mlp({32, 8}), {.instances = 1, .samples = 1000})},
-      {{"gemm_wide_kernel"}, all_calls_match(mlp({20, 37}), full_device)},
-      {{"gemm_any_op_kernel"}, outputs_match(rbf({20, 37, 2}), across_samples)},
-      {{"gemm_max_min_kernel"}, outputs_match(with_last_gather(mlp({20, 37}), Gather::max, Combine::min), full_device)},
-      {{"conv_wide_kernel", "conv_narrow_kernel", "window_kernel"},
-       all_calls_match(convolutional, {.instances = units, .samples = 5})},
+      {{"gradient_total_kernel"}, all_calls_match(mlp({32, 8}), {.instances = 1, .samples = 1000})},
+
+      {{"non_sum_kernel"}, outputs_match(rbf({20, 37, 2}), across_samples)},
+      {{"max_min_kernel"}, outputs_match(with_last_gather(mlp({20, 37}), Gather::max, Combine::min), full_device)},
+      {{"pooling_kernel"}, all_calls_match(convolutional, {.instances = units, .samples = 5})},
+      {{"window_kernel"}, outputs_match(convolutional, one_sample)},
+      {{"round_kernel"}, with_block_tile(-1, rounded_weights_match)},
       {{"carry_kernel"}, long_gradient_matches},
       {{"patches_kernel"}, patches_match},
       {{"gemv_sgd_kernel"}, online_epoch_matches(0)},
@@ -145,10 +185,23 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
       {{"pack_kernel"}, parameters_from_the_device_match},
       {{"mixed_kernel"}, mixed_batch_matches},
   };
+#define FASCICLE_TILE_NAME(name, ...) #name,
+  const Network dense = mlp({37, 132, 20, 3}, {.activation = {"tanh"}});
+  int number = 0;
+  for (const char* const tile : {FASCICLE_BLOCK_TILES(FASCICLE_TILE_NAME)}) {
+    for (const Network& network : {dense, convolutional}) {
+      cases.push_back({{fmt::format("layer_{}_kernel", tile), fmt::format("gradient_{}_kernel", tile)},
+                       with_block_tile(number, all_calls_match(network, {.instances = 2, .samples = 150}))});
+      cases.push_back({{fmt::format("layer_{}_bf16_kernel", tile), fmt::format("gradient_{}_bf16_kernel", tile)},
+                       with_block_tile(number, bf16_gradient_matches(network, 128))});
+    }
+    ++number;
+  }
+  return cases;
 }
 
 TEST(KernelCases, NameEveryBuiltInKernel) {
-  std::set<std::string_view> named;
+  std::set<std::string> named;
   for (const KernelCase& one : kernel_cases(1)) named.insert(one.kernels.begin(), one.kernels.end());
   EXPECT_THAT(named, testing::UnorderedElementsAreArray(gpu::builtin_names().begin(), gpu::builtin_names().end()));
 }
@@ -169,7 +222,8 @@ TEST_P(BuiltInKernels, EachRunsAndMatchesTheReference) {
 using Cublas = OnPath;
 FASCICLE_TEST_ON(Cublas, std::vector<TestPath>{{"cuda"}});
 
-/// The network needs a layer above the first, with a billion multiply-adds in the whole job.
+/// The network needs a layer above the first with 512 neurons on both sides, and a billion multiply-adds in an
+/// instance.
 void expect_library_products(const TestPath& path, const Network& network, const Job& job) {
   using gpu::LaunchLog;
   Trial trial(path, network, job);
@@ -183,13 +237,13 @@ void expect_library_products(const TestPath& path, const Network& network, const
   EXPECT_GT(log.launches[LaunchLog::library_weight_gradient], 0) << "cuBLAS computed no weight gradient";
 }
 
-TEST_P(Cublas, ProductsOfManyInstances) {
-  expect_library_products(path(), mlp({5, 131, 130, 3}, {.activation = {"tanh"}}), {.instances = 260, .samples = 250});
+TEST_P(Cublas, ProductsOfSeveralInstances) {
+  expect_library_products(path(), mlp({5, 1030, 1025, 3}, {.activation = {"tanh"}}), {.instances = 3, .samples = 1000});
 }
 
 // The second use of the weights reads them transposed, and adds to the gradient of the first.
 TEST_P(Cublas, ProductsOfTiedWeights) {
-  expect_library_products(path(), autoencoder({131, 130}, {}, true), {.instances = 260, .samples = 250});
+  expect_library_products(path(), autoencoder({1030, 1025}, {}, true), {.instances = 2, .samples = 1000});
 }
 
 TEST_P(Cublas, ProductsOfOneLargeInstance) {
