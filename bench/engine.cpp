@@ -7,6 +7,7 @@
 #include <optional>
 #include <set>
 
+#include "bench/midsize.hpp"
 #include "bench/replay.hpp"
 
 namespace fascicle::bench {
@@ -71,6 +72,7 @@ class OnEngine : public Subject {
       case Call::online_epoch:
       case Call::offline_epoch: check_epoch(); break;
       case Call::swarm_iteration: check_swarm(); break;
+      case Call::adam_epoch: throw Error("only a mid-size workload can be trained by Adam");
     }
   }
 
@@ -97,7 +99,7 @@ class OnEngine : public Subject {
   [[nodiscard]] benchmark::UserCounters counters() const final {
     const bool learns = work_.call == Call::online_epoch || work_.call == Call::offline_epoch;
     // Backprop passes a link three times, but no error goes back to the inputs.
-    const std::size_t passes = learns ? 3 * links_ - work_.sizes[0] * work_.sizes[1] : links_;
+    const std::size_t passes = learns ? 3 * links_ - work_.links_from_inputs() : links_;
     const std::size_t floats = work_.instances * batch_.network().parameter_count() + inputs_.array.shape().count() +
                                targets_.array.shape().count();
     return {{"flops", 2.0 * double(passes * work_.instances * work_.samples)},
@@ -199,6 +201,7 @@ class OnEngine : public Subject {
 }  // namespace
 
 std::unique_ptr<Subject> on_engine(const Workload& workload, const std::string& device, std::size_t threads) {
+  if (workload.midsize || workload.precision != "float32") return midsize_on_engine(workload, device, threads);
   return std::make_unique<OnEngine>(workload, device, threads, common_start(workload));
 }
 

@@ -25,12 +25,14 @@ void print_help() {
 A benchmark is named WORKLOAD/WHERE, and its label starts with the instances and samples that it ran.
   cpu, threads   the CPU on one thread, and on all
   cuda, opencl   the first such device
+  cuda/bf16      the first CUDA device with the precision bf16; the label says which precision ran
   fann           FANN, one network after another
   fuzzylite      fuzzylite, one row after another
   read           only reading the weights once, on one thread
 
 Arguments such as swarm/64:width=13,instances=3000 run those variations in place of the standard workloads.
-The keys are sizes (9-13-1), width, depth, instances, samples, activation, schedule and variant.
+The keys are sizes (9-13-1), width, depth, instances, samples, activation, schedule and variant. Adam's epochs
+also take batch, and elman/adam takes steps. A CNN's sizes (784-8-16-10) are pixels, channels and outputs.
 
 sweep/CALL/AXIS/SIZE changes one size at a time. There avx2 is one thread held to AVX2, and cuda-other the schedule
 that auto did not take. online/WEIGHTS trains one network. growth/* adds threads, or makes a size tenfold.
@@ -39,7 +41,7 @@ start/* times what is done once: compiling a large graph, and a process's first 
 
 With FASCICLE_TEST_DATA set, data/* trains on FANN's data sets in its data/fann, and reports the test errors.
 jobs/* reads the workload logs in its data/swf, and trains a swarm on one.
-digits/* trains on its data/mnist. cnn/* is an epoch of 64 small CNNs, as one batch and as singles.
+digits/* trains on its data/mnist. cnn/batch and cnn/singles are an epoch of 64 small CNNs, together and one by one.
 ranks/* times `fascicle train` under mpirun, on one rank and on two.
 
 )");
@@ -88,11 +90,17 @@ void add_on_device(const Workload& workload, const std::optional<Device>& device
                 [=] { return on_engine(device->gpu ? workload : workload.cut_for_cpu(), device->name); });
 }
 
+void add_in_bf16(Workload workload, const std::optional<Device>& cuda) {
+  if (!cuda || !workload.also_in_bf16) return;
+  workload.precision = "bf16";
+  add_benchmark(workload.name + "/cuda/bf16", [=] { return on_engine(workload, cuda->name); });
+}
+
 void add_on_cpu(const Workload& workload) {
   if (workload.schedule == "fused") return;
   add_benchmark(workload.name + "/cpu", [=] { return on_engine(workload, "cpu", 1); });
   add_benchmark(workload.name + "/threads", [=] { return on_engine(workload, "cpu"); });
-  if (workload.topology != Topology::mlp || workload.call == Call::swarm_iteration) return;
+  if (workload.midsize || workload.topology != Topology::mlp || workload.call == Call::swarm_iteration) return;
   if (workload.samples == 1)
     add_benchmark(workload.name + "/read", [=] { return std::make_unique<ReadingWeights>(workload); });
 #ifdef FASCICLE_BENCH_FANN
@@ -108,6 +116,7 @@ void add_benchmarks(const std::vector<std::string>& variations) {
   for (const Workload& workload : workloads) {
     add_on_cpu(workload.cut_for_cpu());
     add_on_device(workload, cuda);
+    add_in_bf16(workload, cuda);
     add_on_device(workload, opencl);
   }
   if (!variations.empty()) return;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cmath>
 #include <random>
 #include <sstream>
 
@@ -28,6 +29,46 @@ Network irregular(const std::vector<std::size_t>& sizes, const std::vector<Activ
       network.links.push_back({.from = network.neurons[from].name, .to = group.name, .pairs = pairs_from[from]});
   }
   return network;
+}
+
+Network convolutional(const std::vector<std::size_t>& sizes, const LayerOptions& options) {
+  const auto side = static_cast<std::size_t>(std::sqrt(sizes.front()));
+  if (side * side != sizes.front() || sizes.size() < 3)
+    throw Error("expected a CNN's sizes, such as 784-8-16-10: a square image's pixels, the channels, and the outputs");
+  std::vector<MapLayer> maps;
+  for (const std::size_t channels : std::span(sizes).subspan(1, sizes.size() - 2)) {
+    maps.push_back({.window = {.size = {5, 5}}, .channels = channels});
+    maps.push_back({.window = {{2, 2}, {2, 2}}, .pool = Pool::max});
+  }
+  return cnn({side, side, 1}, maps, {sizes.back()}, options);
+}
+
+/// Populations of networks with thousands of weights or more, as people train and evolve them.
+std::vector<Workload> midsize_workloads() {
+  using enum Call;
+  using enum Topology;
+  constexpr std::size_t all = SIZE_MAX;
+  const auto adam = [](Workload workload, std::size_t minibatch, std::size_t steps = 1) {
+    workload.minibatch = minibatch;
+    workload.steps = steps;
+    return workload;
+  };
+  // The columns are those of the standard workloads.
+  std::vector<Workload> workloads{
+      adam({"adam/32", adam_epoch, {8, 32, 32, 1}, 4096, 4096, 64, all, mlp, {"relu"}}, 64),
+      adam({"adam/64", adam_epoch, {20, 64, 64, 1}, 1024, 8192, 16, all, mlp, {"relu"}}, 128),
+      adam({"adam/128", adam_epoch, {54, 128, 128, 7}, 256, 16384, 4, all, mlp, {"relu"}}, 128),
+      adam({"adam/256", adam_epoch, {100, 256, 256, 256, 1}, 64, 16384, 2, all, mlp, {"relu"}}, 256),
+      adam({"adam/784", adam_epoch, {784, 128, 10}, 128, 16384, 2, all, mlp, {"relu"}}, 128),
+      {"policy/64", run, {27, 64, 64, 8}, 16384, 1, 4096, all, mlp, {"tanh"}},
+      {"policy/256", run, {17, 256, 256, 6}, 1024, 16, 256, all, mlp, {"tanh"}},
+      {"score/64", loss, {32, 64, 64, 4}, 1024, 8192, 32, all, mlp, {"tanh"}},
+      {"cnn/score", loss, {784, 8, 16, 10}, 64, 1024, 4, all, cnn, {"relu"}},
+      adam({"cnn/adam", adam_epoch, {784, 16, 32, 10}, 32, 2048, 2, all, cnn, {"relu"}}, 128),
+      adam({"elman/adam", adam_epoch, {8, 32, 1}, 256, 512, 16, all, elman, {"tanh"}}, 32, 64),
+  };
+  for (Workload& workload : workloads) workload.midsize = workload.also_in_bf16 = true;
+  return workloads;
 }
 
 Workload table(std::size_t width, std::size_t layers, std::size_t instances) {
@@ -68,6 +109,10 @@ void change(Workload& workload, const std::string& key, const std::string& value
     workload.instances = workload.cpu_instances = count_in(value);
   } else if (key == "samples") {
     workload.samples = workload.cpu_samples = count_in(value);
+  } else if (key == "batch" && workload.call == Call::adam_epoch) {
+    workload.minibatch = count_in(value);
+  } else if (key == "steps" && workload.call == Call::adam_epoch && workload.topology == Topology::elman) {
+    workload.steps = count_in(value);
   } else if (key == "activation") {
     workload.activation = {value};
   } else if (key == "schedule") {
@@ -77,7 +122,7 @@ void change(Workload& workload, const std::string& key, const std::string& value
   } else {
     throw Error(
         fmt::format("unknown setting \"{}\"; there are sizes, width, depth, instances, samples, activation, "
-                    "schedule and variant",
+                    "schedule and variant, for Adam batch, and for elman/adam steps",
                     key));
   }
 }
@@ -86,7 +131,16 @@ void change(Workload& workload, const std::string& key, const std::string& value
 
 Network Workload::network() const {
   if (topology == Topology::irregular) return irregular(sizes, activation);
-  return (topology == Topology::elman ? elman : mlp)(sizes, {.activation = activation});
+  LayerOptions options{.activation = activation};
+  if (midsize) options.output_activation = "linear";
+  if (topology == Topology::cnn) return convolutional(sizes, options);
+  return (topology == Topology::elman ? elman : mlp)(sizes, options);
+}
+
+std::size_t Workload::links_from_inputs() const {
+  if (topology != Topology::cnn) return sizes[0] * sizes[1];
+  const std::size_t side = static_cast<std::size_t>(std::sqrt(sizes[0])) - 4;
+  return side * side * 5 * 5 * sizes[1];
 }
 
 Workload Workload::cut_for_cpu() const {
@@ -100,7 +154,7 @@ std::vector<Workload> standard_workloads() {
   using enum Call;
   constexpr std::size_t all = SIZE_MAX;
   // The name, the call, the layers, instances and samples, then the most of each that a processor is given.
-  return {
+  std::vector<Workload> workloads{
       table(192, 8, 1),
       table(1024, 8, 1),
       table(512, 8, 16),
@@ -120,6 +174,9 @@ std::vector<Workload> standard_workloads() {
       {"elman/step", host_step, {8, 32, 4}, 10000, 1, all, all, Topology::elman},
       {"irregular", run, std::vector<std::size_t>(17, 16), 65536, 1, 16384, all, Topology::irregular, {"tanh"}},
   };
+  std::ranges::find(workloads, "deep/batch", &Workload::name)->also_in_bf16 = true;
+  std::ranges::move(midsize_workloads(), std::back_inserter(workloads));
+  return workloads;
 }
 
 Workload varied_workload(const std::string& text) {

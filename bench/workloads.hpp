@@ -9,14 +9,15 @@
 
 namespace fascicle::bench {
 
-enum class Topology : std::uint8_t { mlp, elman, irregular };
+enum class Topology : std::uint8_t { mlp, elman, irregular, cnn };
 
 /// What is timed. A swarm's iteration has a particle for each of the workload's instances.
-enum class Call : std::uint8_t { run, host_step, loss, online_epoch, offline_epoch, swarm_iteration };
+enum class Call : std::uint8_t { run, host_step, loss, online_epoch, offline_epoch, swarm_iteration, adam_epoch };
 
 struct Workload {
   std::string name;
   Call call = Call::run;
+  /// For a CNN: the pixels of a square image, the channels of each 5x5 convolution with 2x2 pooling, and the outputs.
   std::vector<std::size_t> sizes;
   std::size_t instances = 1;
   std::size_t samples = 1;
@@ -26,9 +27,15 @@ struct Workload {
   std::vector<Activation> activation{};
   std::string schedule = "auto";
   std::string variant = "auto";
-  bool quick = false;  ///< to set up in milliseconds, all instances start alike and few rows differ
+  bool quick = false;         ///< to set up in milliseconds, all instances start alike and few rows differ
+  bool midsize = false;       ///< one of `midsize_workloads`, whose outputs are linear
+  std::size_t minibatch = 1;  ///< the samples in one of Adam's updates
+  std::size_t steps = 1;      ///< in each sample of an Adam epoch through time
+  bool also_in_bf16 = false;
+  std::string precision = "float32";
 
   [[nodiscard]] Network network() const;
+  [[nodiscard]] std::size_t links_from_inputs() const;
   [[nodiscard]] Workload cut_for_cpu() const;
 };
 

@@ -109,9 +109,9 @@ class Measurer:
         workloads = [name for name in names if not name.endswith("-iteration")]
         if not workloads:
             return {}
-        printed = output_of(sys.executable, FRAMEWORKS / "compare.py", *workloads).splitlines()
+        printed = output_of(sys.executable, FRAMEWORKS / "compare.py", *workloads, "--precisions", "float32")
         results = {}
-        for line in (json.loads(text) for text in printed if text.startswith('{"workload"')):
+        for line in (json.loads(text) for text in printed.splitlines() if text.startswith('{"workload"')):
             if line.get("device") == "cpu":
                 line["error"] = "it found no GPU"
             results[f"{line.pop('workload')}/peer/{line['framework']}: {line['variant']}"] = line
