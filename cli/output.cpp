@@ -14,8 +14,12 @@ namespace fascicle::cli {
 
 void print(const Json& object) { fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace)); }
 
-void print(Json object, const Path& path) {
-  object.update({{"device", path.device}, {"schedule", path.schedule}, {"lanes", path.lanes}, {"detail", path.detail}});
+void print(Json object, const Path& path, const char* precision_key) {
+  object.update({{"device", path.device},
+                 {"schedule", path.schedule},
+                 {"lanes", path.lanes},
+                 {"detail", path.detail},
+                 {precision_key, path.precision}});
   print(object);
 }
 
@@ -33,9 +37,9 @@ void warn(std::string_view text) {
 }
 
 std::string describe(const Path& path) {
-  return fmt::format("ran on {}: {}{}{}", path.device, path.schedule,
-                     path.lanes.empty() ? "" : ", lanes across " + path.lanes,
-                     path.detail.empty() ? "" : ", " + path.detail);
+  return fmt::format(
+      "ran on {}: {}{}{}{}", path.device, path.schedule, path.lanes.empty() ? "" : ", lanes across " + path.lanes,
+      path.detail.empty() ? "" : ", " + path.detail, path.precision == "float32" ? "" : ", in " + path.precision);
 }
 
 void print_table(const std::vector<std::vector<std::string>>& rows) {

@@ -26,8 +26,8 @@ using Json =
     nlohmann::basic_json<nlohmann::ordered_map, std::vector, std::string, bool, std::int64_t, std::uint64_t, float>;
 
 void print(const Json& object);
-/// Prints the object with the keys of what ran.
-void print(Json object, const Path& path);
+/// Prints the object with the keys of what ran. A command whose own `precision` is a classifier's names another key.
+void print(Json object, const Path& path, const char* precision_key = "precision");
 
 /// Throws a system_error if standard output has not taken all.
 void flush_results();

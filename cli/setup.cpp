@@ -102,6 +102,7 @@ Options common_options() {
            "auto"},
           {"--schedule", "auto|groups|fused", "a launch per link group, or one generated kernel on a GPU", "auto"},
           {"--variant", "auto|local|private", "where a fused kernel over many samples keeps its weights", "auto"},
+          {"--precision", "float32|bf16", "the least that products may use; sums and weights stay float32", "float32"},
           {"--threads", "N", "on the CPU; it never changes a result [all]"},
           {"--instances", "N", "how many networks [the file's count, or 1]"},
           {"--seed", "N", "for the weights that the model lacks, and all else that is random", "1"},
@@ -180,7 +181,8 @@ BatchOptions batch_options(const Arguments& arguments, double links) {
                        .device = read_device(arguments),
                        .schedule = arguments.text("--schedule"),
                        .variant = arguments.text("--variant"),
-                       .threads = arguments.has("--threads") ? arguments.count("--threads") : 0};
+                       .threads = arguments.has("--threads") ? arguments.count("--threads") : 0,
+                       .precision = arguments.text("--precision")};
   // The cores count, and not --threads, which must not change a result.
   const bool small = links < links_in_a_gpu_start * std::max(1U, std::thread::hardware_concurrency());
   const bool needs_gpu = options.schedule == "fused" || options.variant != "auto";

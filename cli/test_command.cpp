@@ -216,7 +216,7 @@ void test(const Arguments& given) {
   figures.end_answer();
   if (rows) rows->commit();
 
-  if (arguments.flag("--json")) return print(figures.json(trivial, numbered), path);
+  if (arguments.flag("--json")) return print(figures.json(trivial, numbered), path, "product_precision");
   figures.print(trivial, numbered);
   note(arguments, describe(path));
 }

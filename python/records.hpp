@@ -45,7 +45,7 @@ FASCICLE_RECORD(FuzzySystem, inputs, outputs, rules, and_method, or_method, impl
 FASCICLE_RECORD(FuzzyOptions, resolution, matlab);
 
 FASCICLE_RECORD(Device, name, description, memory, gpu);
-FASCICLE_RECORD(Path, device, schedule, lanes, detail);
+FASCICLE_RECORD(Path, device, schedule, lanes, detail, precision);
 FASCICLE_RECORD(Patches, grid, channels, window, repeats_edges);
 
 FASCICLE_RECORD(TrainerInfo, name, settings);
@@ -69,9 +69,10 @@ template <>
 struct Record<BatchOptions> {
   static constexpr const char* name = "BatchOptions";
   static constexpr std::string_view names =
-      "instances, seed, device, schedule, variant, threads, shared_weights, parameters";
+      "instances, seed, device, schedule, variant, threads, shared_weights, parameters, precision";
   static auto fields(BatchOptions& o) {
-    return std::tie(o.instances, o.seed, o.device, o.schedule, o.variant, o.threads, o.shared_weights, o.parameters);
+    return std::tie(o.instances, o.seed, o.device, o.schedule, o.variant, o.threads, o.shared_weights, o.parameters,
+                    o.precision);
   }
 };
 

@@ -153,7 +153,7 @@ void predict_failing_jobs(const Arguments& arguments) {
                          {"threshold", request.threshold},
                          {"test_jobs", tested.rows()}});
     account.json.update(forecasts.json());
-    return print(account.json, *account.path);
+    return print(account.json, *account.path, "product_precision");
   }
   fmt::print("{}tested on {} {}, with the {} history and the threshold {}\n\n", account.text,
              request.saved ? "all" : "the last", counted(tested.rows(), "job"), request.history, request.threshold);

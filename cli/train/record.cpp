@@ -125,7 +125,7 @@ void require_same_files(Record record, std::span<const Network> networks) {
 
 }  // namespace
 
-Record record_of(const Model& start, const Parts& parts, const TrainOptions& options, std::uint64_t seed,
+Record record_of(const Model& start, const Parts& parts, const TrainOptions& options, const BatchOptions& placement,
                  std::size_t pretrain_epochs) {
   Record record = trainer_record(options);
   record.insert({
@@ -135,8 +135,9 @@ Record record_of(const Model& start, const Parts& parts, const TrainOptions& opt
       {"how the neurons work", workings_digest(start.network)},
       {"the list of faults", faults_digest(start.network)},
       {"--instances", fmt::to_string(start.instances)},
-      {"--seed", fmt::to_string(seed)},
+      {"--seed", fmt::to_string(placement.seed)},
   });
+  if (placement.precision != "float32") record["--precision"] = placement.precision;
   if (pretrain_epochs > 0) record["--pretrain"] = fmt::to_string(pretrain_epochs);
   return record;
 }

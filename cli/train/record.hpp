@@ -16,8 +16,8 @@ namespace fascicle::cli {
 using Record = std::map<std::string, std::string>;
 
 /// `start` is the model before training. All ranks that hold a share of it call this together.
-[[nodiscard]] Record record_of(const Model& start, const Parts& parts, const TrainOptions& options, std::uint64_t seed,
-                               std::size_t pretrain_epochs);
+[[nodiscard]] Record record_of(const Model& start, const Parts& parts, const TrainOptions& options,
+                               const BatchOptions& placement, std::size_t pretrain_epochs);
 
 // Each rank reads the files for itself, and two machines may have different ones under one name.
 void require_same_training(const Model& start, const Parts& parts, const TrainOptions& options);

@@ -215,7 +215,7 @@ void train(const Arguments& given) {
   std::optional<Checkpoint> checkpoint;
   if (arguments.has("--checkpoint")) {
     checkpoint.emplace(arguments.text("--checkpoint"),
-                       record_of(setup.model, parts, options, placement.seed, arguments.count("--pretrain", 0)));
+                       record_of(setup.model, parts, options, placement, arguments.count("--pretrain", 0)));
   }
   Model trained{.instances = setup.model.instances,
                 .options = setup.model.options,

@@ -9,7 +9,7 @@ from fascicle import _core
 from fascicle._call import Call, Handle, sample_count
 from fascicle._libraries import library_of
 from fascicle._network import Network
-from fascicle._record import Array, File, FixedAttributes, Floats, Record
+from fascicle._record import Array, File, FixedAttributes, Floats, Precision, Record
 
 
 @dataclass
@@ -33,6 +33,8 @@ class Path(Record):
     schedule: str
     lanes: str
     detail: str
+    precision: str = "float32"
+    """Of the products: bf16 only if that was asked for and gains something here."""
 
 
 class Population(FixedAttributes):
@@ -146,6 +148,7 @@ class Batch(Population):
         threads: int = 0,
         shared_weights: bool = False,
         parameters: Array = None,
+        precision: Precision = "float32",
     ) -> None:
         options = {
             "instances": instances,
@@ -155,6 +158,7 @@ class Batch(Population):
             "variant": variant,
             "threads": threads,
             "shared_weights": shared_weights,
+            "precision": precision,
         }
         self._adopt(_core.batch(network, options | {"parameters": starting_view(parameters)}), options)
 

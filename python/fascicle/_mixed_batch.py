@@ -7,6 +7,7 @@ from fascicle import _core
 from fascicle._batch import Population
 from fascicle._call import Handle
 from fascicle._network import Network
+from fascicle._record import Precision
 
 
 class MixedBatch(Population):
@@ -17,8 +18,16 @@ class MixedBatch(Population):
 
     _native: _core.MixedBatch
 
-    def __init__(self, networks: Iterable[Network], *, seed: int = 1, device: str = "auto", threads: int = 0) -> None:
-        options = {"seed": seed, "device": device, "threads": threads}
+    def __init__(
+        self,
+        networks: Iterable[Network],
+        *,
+        seed: int = 1,
+        device: str = "auto",
+        threads: int = 0,
+        precision: Precision = "float32",
+    ) -> None:
+        options = {"seed": seed, "device": device, "threads": threads, "precision": precision}
         self._adopt(_core.mixed_batch(networks, options), options)
 
     def _adopt(self, core: _core.MixedBatch, options: dict[str, Any]) -> MixedBatch:

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ Array: TypeAlias = Any
 Extent: TypeAlias = int | tuple[int, int]
 """Rows and columns, or one number for both."""
 File: TypeAlias = str | os.PathLike[str]
+Precision: TypeAlias = Literal["float32", "bf16"]
+"""The least precision that products may use. Sums, the optimizer's state and the parameters stay float32."""
 
 
 class FixedAttributes:

@@ -29,10 +29,19 @@ class Commands : public InScratchFolder {
 TEST_F(Commands, AWrongCommandLineEndsWithTwo) {
   EXPECT_THAT(attempt(""), ends_with_status(2, "command"));
   EXPECT_THAT(attempt("run m.safetensors"), ends_with_status(2, "INPUTS"));
-  for (const std::string wrong : {"--speed", "--instances 0", "--instances -1", "--seed 1.5", "--schedule fast",
-                                  "--device tpu", "--pick 4", "--pick worst", "--activation tanhh", "-o ./d.csv"}) {
+  for (const std::string wrong :
+       {"--speed", "--instances 0", "--instances -1", "--seed 1.5", "--schedule fast", "--device tpu",
+        "--precision half", "--pick 4", "--pick worst", "--activation tanhh", "-o ./d.csv"}) {
     EXPECT_THAT(attempt("run m.safetensors d.csv " + wrong), ends_with_status(2, wrong.substr(0, wrong.find(' '))));
   }
+}
+
+TEST_F(Commands, TheCpuIsAllowedBf16AndReportsFloat32) {
+  const std::string run = "run m.safetensors d.csv --device cpu";
+  EXPECT_EQ(succeed(run + " --precision bf16").out, succeed(run).out);
+  EXPECT_EQ(json_of(run + " -o out.npy --precision bf16")["precision"], "float32");
+  EXPECT_EQ(json_of("train m.safetensors d.csv --device cpu --epochs 1 -o n.json --precision bf16")["precision"],
+            "float32");
 }
 
 TEST_F(Commands, AWrongModelOnTheCommandLineEndsWithTwo) {
@@ -152,6 +161,7 @@ TEST_F(Commands, ClassesAreNamedAndMeasured) {
   EXPECT_EQ(result["trivial_accuracy"], 0.6);
   EXPECT_EQ(result["sensitivity"], 0.5);
   EXPECT_EQ(result["precision"], 1);
+  EXPECT_EQ(result["product_precision"], "float32");
   EXPECT_NEAR(result["auc"], 5.0 / 6, 1e-6);
   EXPECT_THAT(read_file("rows.csv"), HasSubstr("\nno,no,1,0,0\n"));
   write_file("signed.csv", "x,kind\n0.25,1\n-0.25,-1\n");

@@ -105,6 +105,8 @@ TEST_F(Jobs, TheFiguresAreThoseOfThePredictions) {
   EXPECT_EQ(confusion_in(result), network);
   EXPECT_EQ(confusion_in(result["rule"]), rule);
   EXPECT_NEAR(result["sensitivity"], network[0] / failed, 1e-6);
+  EXPECT_TRUE(result["precision"].is_number());
+  EXPECT_EQ(result["product_precision"], "float32");
   EXPECT_NEAR(result["auc"], wins / failed / (180 - failed), 1e-6);
   EXPECT_NEAR(result["never_fails"]["accuracy"], 1 - failed / 180, 1e-6);
   EXPECT_NEAR(result["never_fails"]["lift_at_10"], 0.1, 1e-6);

@@ -96,6 +96,12 @@ TEST_F(Resume, EveryStoredCheckpointGoesOn) {
   }
 }
 
+TEST_F(Resume, NeedsThePrecisionOfItsCheckpoint) {
+  succeed(job + kept + " --epochs 10 --precision bf16");
+  EXPECT_THAT(attempt(job + kept), ends_with_status(1, "--precision was bf16"));
+  EXPECT_THAT(succeed(job + kept + " --epochs 20 --precision bf16").err, HasSubstr("going on from epoch 10"));
+}
+
 TEST_F(Resume, OtherFaultsAreRefused) {
   write_file("a.faults", "remove n3");
   write_file("b.faults", "remove n4");
@@ -171,6 +177,7 @@ TEST_F(Resume, AnotherCommandsCheckpointIsRefused) {
   EXPECT_THAT(attempt(job + "--trainer adam" + kept), ends_with_status(1, "--trainer was rprop and is adam"));
   EXPECT_THAT(attempt(job + "--increase 1.5" + kept), ends_with_status(1, "--increase was not given and is 1.5"));
   EXPECT_THAT(attempt(job + "--seed 2" + kept), ends_with_status(1, "--seed"));
+  EXPECT_THAT(attempt(job + "--precision bf16" + kept), ends_with_status(1, "--precision was not given and is bf16"));
   EXPECT_THAT(attempt(job + "--scale range" + kept), ends_with_status(1, "scaling"));
   EXPECT_THAT(attempt(job + "--activation tanh" + kept), ends_with_status(1, "the model has changed"));
   write_file("d.csv", read_file("d.csv") + "1,1,0\n");
