@@ -29,7 +29,7 @@ Arrays::Arrays(const Operands& operands, const Call& call, Address tables)
   std::ranges::copy(operands.vectors, addresses.end() - VECTORS);
 }
 
-// A GPU is filled best if it is placed for the instances that it has, whatever the other parts of the job have.
+// A GPU's placement depends only on the instances that it holds, and not on how many other MPI ranks hold.
 
 int Backend::interleave(const Plan& plan, InstanceCounts instances) const {
   return choose_interleave(plan, instances.here, info(), tuning_);
@@ -54,7 +54,7 @@ Path Backend::describe(const Placement& placement) const {
 }
 
 int Backend::threads_for(std::int64_t wanted, int most) const {
-  // An OpenCL on the CPU compiles a kernel anew for each size of work-group, and gains nothing by them.
+  // OpenCL on a CPU compiles a kernel again for each block size, and gains nothing from the choice.
   if (!info().device.gpu) return 64;
   return static_cast<int>(
       std::bit_ceil(static_cast<unsigned>(std::clamp<std::int64_t>(wanted, 32, std::min(most, info().max_threads)))));
@@ -100,7 +100,7 @@ Task Backend::prepare(const PassOp& pass_op) {
   launch_info.totals = round_up<Uint64>(launch_info.gradients + slices * gradient, 32);
   launch_info.histories =
       round_up<Uint64>(launch_info.totals + (has_long_sums(pass_op) ? slices * padded * args.weights.length : 0), 32);
-  const Uint64 sequences =  // that keep a history at once
+  const Uint64 sequences =  // whose histories are stored at the same time
       pass_op.placement.lanes == Lanes::samples ? Uint64{1} * args.weights.instances * pass_op.placement.microbatch()
                                                 : padded;
   launch_info.slots =

@@ -31,7 +31,7 @@ struct Matrices {
   int across;
 };
 
-/// c = scale * a b, plus c if it has `accumulate`, for a of rows x depth and b of depth x columns.
+/// `count` products c = scale * a b, added to c if `accumulate` is set. a is [rows][inner] and b is [inner][columns].
 struct Gemm {
   Matrices a;
   Matrices b;
@@ -46,13 +46,13 @@ struct Gemm {
 
 constexpr std::size_t blas_workspace_floats = std::size_t{8} << 20U;  ///< what cuBLAS's manual advises for Hopper
 
-/// Lasts as long as its back end.
+/// A loaded kernel. It stays valid as long as its back end exists.
 struct Kernel {
   void* handle = nullptr;
-  std::size_t shared_bytes = 0;   ///< given at the launch
-  bool dependent_launch = false;  ///< it may start before the last launch has ended, and waits for that itself
-  std::string_view name{};        ///< of a built-in one
-  std::size_t max_threads = 0;    ///< in a work-group, under OpenCL; it can be less than the device's limit
+  std::size_t shared_bytes = 0;   ///< of dynamic shared memory
+  bool dependent_launch = false;  ///< it may start before the previous kernel ends, and waits for that itself
+  std::string_view name{};        ///< empty unless it is built in
+  std::size_t max_threads = 0;    ///< in a block, under OpenCL; it can be less than the device's limit
 };
 
 /// The names in gpu/builtin_list.hpp.
@@ -70,19 +70,19 @@ struct Argument {
   std::size_t size;
 };
 
-/// The arrays of a sweep or a map, in the order of the kernels' ARRAY_PARAMS.
+/// The arrays of a pass or a rule, in the order of the kernels' ARRAY_PARAMS.
 struct Arrays {
   Arrays(const engine::Operands& operands, const engine::Call& call, engine::Address tables);
   std::array<engine::Address, 9 + engine::VECTORS> addresses;
 };
 
-/// All of a GPU back end that CUDA and OpenCL share. A driver adds memory, compiling and launching.
+/// The part of a GPU back end that CUDA and OpenCL share. Each of them adds allocation, compilation and launching.
 class Backend : public engine::Backend {
  public:
   explicit Backend(const Tuning& tuning) : tuning_(tuning) {}
 
   [[nodiscard]] const Tuning& tuning() const { return tuning_; }
-  /// For tests and sweeps that force a choice. No other thread may use the back end meanwhile.
+  /// For tests and benchmarks that force a choice. No other thread may use the back end meanwhile.
   void set_tuning(const Tuning& tuning) { tuning_ = tuning; }
 
   [[nodiscard]] int interleave(const engine::Plan& plan, engine::InstanceCounts instances) const final;
@@ -107,13 +107,13 @@ class Backend : public engine::Backend {
   void pack(const engine::PackArgs& how, engine::Address vectors, engine::Address rows,
             engine::Address positions) final;
 
-  /// One of the kernels that need no generated text, looked for at most once.
+  /// A kernel of gpu/builtin_list.hpp. It is looked up only once.
   Kernel builtin(const std::string& name, std::size_t shared_bytes = 0);
-  /// The kernel `fused_kernel` of this text, compiled at most once.
+  /// Compiles this source, unless it has been compiled before, and returns its `fused_kernel`.
   Kernel fused(const std::string& text, std::size_t shared_bytes);
-  /// Whether the driver has a library that is the faster for products of so many multiply-adds.
+  /// Whether a BLAS is available and beats our kernels on a product of `work` multiply-adds.
   [[nodiscard]] virtual bool prefers_blas(double /*work*/) { return false; }
-  /// The workspace has `blas_workspace_floats` floats.
+  /// Runs the product in the BLAS. The workspace must hold `blas_workspace_floats` floats.
   virtual void multiply(const Gemm& /*gemm*/, engine::Address /*a*/, engine::Address /*b*/, engine::Address /*c*/,
                         engine::Address /*workspace*/) {}
 
@@ -133,7 +133,7 @@ class Backend : public engine::Backend {
     enqueue(kernel, grid, {arguments.data(), count});
   }
 
-  /// A work-group of about this many threads, as far as the device allows: a power of two from 32 on.
+  /// A block size near `wanted` that the device allows: a power of two, and at least 32.
   [[nodiscard]] int threads_for(std::int64_t wanted, int most = 256) const;
 
  protected:
@@ -142,7 +142,7 @@ class Backend : public engine::Backend {
   virtual void enqueue(const Kernel& kernel, const Grid& grid, std::span<const Argument> arguments) = 0;
 
  private:
-  /// Kernels by name or by text. Whoever needs a new one waits while another is made.
+  /// Kernels by name or by source. A lookup blocks while another thread is making a kernel.
   class KernelCache {
    public:
     Kernel get(const std::string& key, const std::function<Kernel()>& make);
@@ -160,7 +160,7 @@ class Backend : public engine::Backend {
   KernelCache compiled_;
 };
 
-/// The kernel files, joined when the library was built: what all kernels share, the built-in ones, and the fused one.
+/// The source of gpu/kernels/, embedded at build time: the shared functions, the built-in kernels and the fused kernel.
 extern const char* const common_text;
 extern const char* const builtin_text;
 extern const char* const fused_text;

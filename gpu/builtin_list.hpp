@@ -1,7 +1,7 @@
 #pragma once
 
-// X(name) for each kernel of gpu/kernels/ that needs no generated text. A back end can launch only those listed here,
-// and tests/kernels_test.cpp needs a case for each.
+// X(name) for each built-in kernel of gpu/kernels/. A back end can launch only those listed here, and
+// tests/kernels_test.cpp needs a case for each.
 #define FASCICLE_BUILTIN_KERNELS(X)  \
   X(any_weight_grad_kernel)          \
   X(carry_kernel)                    \

@@ -30,7 +30,8 @@ fs::path cache_folder() {
 
 std::string digest(std::string_view bytes) { return fmt::format("{:016x}", std::hash<std::string_view>()(bytes)); }
 
-/// Another process sees the whole entry or none, even one with the same number in another container.
+/// Writes a temporary file and renames it, so that other processes see the whole entry or none. The temporary name is
+/// random, because processes in different containers can have the same process ID.
 std::error_code write_entry(const fs::path& file, const std::string& entry) {
   std::error_code error;
   fs::create_directories(file.parent_path(), error);
@@ -47,8 +48,8 @@ std::error_code write_entry(const fs::path& file, const std::string& entry) {
 
 }  // namespace
 
-// An entry is a version line, the whole key (so the kernel's text can be read there), the binary's digest and the
-// binary.
+// An entry holds a version line, the whole key, the binary's digest and the binary. The key includes the kernel's
+// source, so an entry is also the place to read that.
 std::string cached_binary(const std::string& key, const std::function<std::string()>& compile) {
   const fs::path folder = cache_folder();
   if (folder.empty()) return compile();

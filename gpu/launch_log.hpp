@@ -7,9 +7,8 @@
 
 namespace fascicle::gpu {
 
-/// While it exists, it counts the built-in kernels and library products that this thread launches, so that a test can
-/// tell which code gave its results. It does not see launches that a CUDA graph replays; a first call is never
-/// replayed.
+/// While it exists, it counts the built-in kernels and BLAS products that this thread launches, so that a test can tell
+/// which code gave its results. It misses the launches that a CUDA graph replays, but a first call is never a replay.
 class LaunchLog {
  public:
   static constexpr std::string_view library_product = "library product";  ///< forward or backward
@@ -20,7 +19,7 @@ class LaunchLog {
   LaunchLog& operator=(const LaunchLog&) = delete;
   ~LaunchLog() { current = weight_grads_; }
 
-  /// The name's text must last as long as the program.
+  /// The name is not copied, so it must have static storage.
   static void note(std::string_view name) {
     if (current != nullptr && !name.empty()) ++current->launches[name];
   }

@@ -1,4 +1,5 @@
-// Instances of different topologies: one launch of one built-in kernel, which reads their passes from the tables.
+// Launches a batch whose instances have different topologies. One built-in kernel interprets their passes, which are
+// stored in the tables; see gpu/kernels/mixed_batch_kernel.h.
 
 #include <algorithm>
 #include <bit>
@@ -15,13 +16,13 @@ int kind_of(const Move& move) { return is_in_place(move) ? STEP_IN_PLACE : STEP_
 int kind_of(const Softmax&) { return STEP_SOFTMAX; }
 int kind_of(const LossStep&) { return STEP_LOSS; }
 int kind_of(const HopfieldStep&) { return STEP_HOPFIELD; }
-int kind_of(const NonSumBackward&) { return none; }  // only a gradient has these
+int kind_of(const NonSumBackward&) { return none; }  // only backward passes have it
 int kind_of(const Contraction& contraction) {
   if (is_windowed(contraction.links)) return STEP_WINDOW;
   return is_sparse(contraction.links) && contraction.op == CONTRACT_SUM ? STEP_SPARSE : STEP_CONTRACTION;
 }
 
-/// Appends the member's tables and steps to the words.
+/// Appends the instance's tables and steps to `words`, and returns where they are.
 MixedInstanceInfo append_instance(const MixedPass& member, std::vector<int>& words) {
   const Pass& pass = *member.pass;
   const std::size_t first = words.size();
@@ -79,7 +80,7 @@ Task Backend::prepare(const MixedPassOp& mixed) {
     steps += member.pass->step_count();
   }
 
-  // Samples fill a work-group if there are enough. Otherwise a team shares each step's neurons.
+  // With enough samples, each thread of a block takes one. Otherwise a team shares each sample's neurons.
   const int threads =
       threads_for(std::max<std::int64_t>(args.minibatch,
                                          args.minibatch * work / std::int64_t(tuning_.mixed_links_per_thread * steps)),

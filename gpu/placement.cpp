@@ -32,9 +32,10 @@ class GpuChooser : PlacementChooser {
     if (const auto tiled = lanes == Lanes::samples ? fastest_tiled(asked) : std::nullopt) return *tiled;
     if (const auto narrow = lanes == Lanes::neurons ? streaming_bf16() : std::nullopt) return *narrow;
     std::optional<Placement> whole = fused(lanes, asked);
-    // The gradient over many samples needs all their signals in local memory; one sample at a time needs far less.
+    // A gradient over many samples needs all their activations in shared memory. One sample at a time needs far less.
     if (asked && !whole && learns_) whole = fused(by_layout(), asked);
-    // Where 32 instances' weights do not fit near a warp, a long epoch repays picking out each one's.
+    // If the weights of a warp's 32 instances do not fit in registers, a long epoch is faster with a block for each
+    // instance, even though that block must first gather its weights from the interleaved layout.
     const bool cramped = whole && whole->weight_space != MemorySpace::registers &&
                          (whole->slot_space != MemorySpace::registers ||
                           args_.weights.instances < tuning_.min_streaming_instances_per_sm * device_.multiprocessors);
@@ -58,7 +59,7 @@ class GpuChooser : PlacementChooser {
                                                               static_cast<Count>(tuning_.workspace_floats);
     if (pass_.history > 0 && (!histories_fit || sequences_ < tuning_.min_samples_training)) return by_layout();
     if (windows_) return Lanes::samples;
-    // Until the launches of the tiled products are repaid, each sample is better off reading the weights anew.
+    // With little work, a GEMV for each sample costs less than the launches of the tiled products.
     const bool tiled = !learns_ && max_summed_links_ == max_dense_links_ && max_dense_links_ > max_fused_links() &&
                        requested_.variant == ScheduleRequest::Variant::any;
     if (tiled &&
@@ -66,7 +67,7 @@ class GpuChooser : PlacementChooser {
             Count{tuning_.gemv_launches_per_sm} * tuning_.launch_cost * device_.multiprocessors &&
         work_ < Count{tuning_.gemv_launches_per_sample} * tuning_.launch_cost && args_.weights.interleave == 1)
       return Lanes::neurons;
-    // A large network is better off with mostly idle lanes than with its samples one after another.
+    // A large network runs faster with mostly idle lanes than with one sample after another.
     const Count least = work_ >= (learns_ ? tuning_.large_training_work : tuning_.large_inference_work) &&
                                 args_.weights.instances < device_.multiprocessors
                             ? tuning_.min_samples_large
@@ -75,8 +76,8 @@ class GpuChooser : PlacementChooser {
     return sequences_ >= least ? Lanes::samples : by_layout();
   }
 
-  /// The fastest schedule that stands on the tile product, if a tiled fused kernel can run the pass. A network small
-  /// enough to unroll is faster with a sample in each thread's registers.
+  /// If a tiled fused kernel can run the pass, the faster of that kernel and the unfused schedule. A network that is
+  /// small enough to unroll gets neither, because it is faster with one sample in each thread's registers.
   [[nodiscard]] std::optional<Placement> fastest_tiled(bool must_fuse) const {
     if (requested_.variant == ScheduleRequest::Variant::slots_in_registers) return std::nullopt;
     if (tuning_.forced_tiled_kernel < 0 && work_ <= tuning_.unroll_limit) return std::nullopt;
@@ -91,7 +92,8 @@ class GpuChooser : PlacementChooser {
     return must_fuse || clocks <= unfused_clocks(pass_, args_, separate, model) ? fused : separate;
   }
 
-  /// With too few samples for a tile, the tensor cores still win if reading the weights in float32 would take longer.
+  /// With too few samples to fill a tile, reading the weights takes most of the time. A tiled kernel that reads their
+  /// bfloat16 copy can then still beat a GEMV in float32.
   [[nodiscard]] std::optional<Placement> streaming_bf16() const {
     if (!requested_.bf16 || learns_ || pass_.history > 0 ||
         std::cmp_greater(pass_.step_count(), tuning_.max_fused_steps))
@@ -107,28 +109,31 @@ class GpuChooser : PlacementChooser {
     return std::nullopt;
   }
 
-  /// Beyond this, tiled products beat a team that reads every weight for each few samples.
+  /// The largest dense link block to fuse. Beyond it, a tiled GEMM beats a team that reads all weights again for every
+  /// few samples.
   [[nodiscard]] Count max_fused_links() const {
     return learns_ || max_summed_links_ < max_dense_links_ ? tuning_.max_fused_links_training
                                                            : tuning_.max_fused_links_inference;
   }
 
+  // Whether its shared memory fits. A block that is `alone` on its SM may have more than the usual limit.
   [[nodiscard]] bool fits(const Placement& placement, bool alone = false) const {
     alone = alone || (placement.lanes == Lanes::neurons && units_per_slice(placement) <= device_.multiprocessors);
     return shared_memory(pass_, args_, placement).floats <=
            std::max(device_.shared_floats, alone ? device_.max_shared_floats : 0);
   }
 
+  // Splits the mini-batch into enough slices to fill the device.
   void slice_for_gpu(Placement& placement, Count threads_each) const {
     const Count microbatches = divide_up<Count>(sequences_, placement.microbatch());
     const Count filling = Count{device_.multiprocessors} *
                           (learns_ ? tuning_.threads_per_sm_training : tuning_.threads_per_sm_inference) /
                           (threads_each * units_per_slice(placement));
-    // More work-groups than fit at once even out the end, if each is still long.
+    // In inference, several waves of blocks shorten the tail, as long as each block still has enough work.
     const Count wanted =
         learns_ ? filling
                 : std::clamp(microbatches / tuning_.microbatches_per_slice, filling, tuning_.max_waves * filling);
-    // Cutting an update costs launches and reading the weights again, so a short one stays whole.
+    // Slicing costs further launches and further reads of the weights, so a short update is not sliced.
     const bool many = 2 * units_per_slice(placement) >= device_.multiprocessors;
     const Count shortest = many && placement.lanes != Lanes::samples ? tuning_.unsliced_microbatches_few_samples
                            : learns_                                 ? tuning_.unsliced_microbatches_training
@@ -151,7 +156,7 @@ class GpuChooser : PlacementChooser {
       slice_for_gpu(placement, placement.columns * Count{max_targets_});
       return placement;
     }
-    // Even chunks of the samples, as wide as the workspace allows while it holds a fair number of instances.
+    // The samples go in chunks of equal size, as large as the workspace allows while it holds several instances.
     const Count room =
         static_cast<Count>(tuning_.workspace_floats) /
         (Count{pass_.slots} *
@@ -160,7 +165,7 @@ class GpuChooser : PlacementChooser {
     placement.bf16 = requested_.bf16 && tuning_.has_bf16;
     const Count least = divide_up<Count>(sequences_, clamp_to_int(room / 32 * 32, 32, tuning_.max_chunk_samples));
     const auto columns = [&](Count chunks) { return round_up<Count>(divide_up<Count>(sequences_, chunks), 32); };
-    // A large product goes in waves of tiles, and the last wave may be mostly idle.
+    // A large product runs in waves of tiles. One more chunk may avoid a last wave that is mostly idle.
     const auto waves = [&](Count chunks) {
       const Count tiles = args_.weights.instances * divide_up<Count>(max_targets_, tuning_.blas_tile_targets) *
                           divide_up<Count>(columns(chunks), tuning_.blas_tile_samples);
@@ -178,11 +183,12 @@ class GpuChooser : PlacementChooser {
     return lanes == Lanes::neurons ? fused_neurons() : fused_columns(lanes, asked);
   }
 
-  /// Lanes across instances or samples.
+  /// A fused kernel with lanes across instances or samples. The first candidate that fits is taken.
   [[nodiscard]] std::optional<Placement> fused_columns(Lanes lanes, bool asked) const {
     const bool samples = lanes == Lanes::samples;
     const ScheduleRequest::Variant variant = variant_for(lanes);
-    if (samples && weight_grad_rounds(pass_.weight_grads).size() > 1) return std::nullopt;  // a tile owns its weights
+    if (samples && weight_grad_rounds(pass_.weight_grads).size() > 1)
+      return std::nullopt;  // tiles cannot share weights
     const Count tiles_kept = samples ? weight_grad_tiles(pass_, tuning_).count : 0;
     const Placement base{.lanes = lanes, .fused = true, .columns = 32};
     const auto histories_fit = [&](const Placement& choice) {
@@ -190,7 +196,7 @@ class GpuChooser : PlacementChooser {
                              static_cast<Count>(tuning_.workspace_floats);
     };
 
-    Placement alone = base;  // a thread takes a whole column
+    Placement alone = base;  // one thread computes a whole column
     alone.slot_space = MemorySpace::registers;
     if (samples && learns_) {
       alone.columns = power_of_two(2 * tiles_kept - 1, 32, std::min(device_.max_threads, tuning_.max_training_columns));
@@ -201,7 +207,7 @@ class GpuChooser : PlacementChooser {
       alone.columns = power_of_two(sequences_ / alone.samples_per_lane, 32,
                                    std::min(device_.max_threads, tuning_.max_inference_columns));
     }
-    Placement teamed = base;  // a team does
+    Placement teamed = base;  // a team of threads shares each column
     teamed.slot_space = MemorySpace::shared;
     teamed.threads_per_column = power_of_two(std::max(max_targets_ / 2, tiles_kept / 32), 2,
                                              std::min(device_.max_threads / 32, tuning_.max_warps_per_column));
@@ -219,9 +225,8 @@ class GpuChooser : PlacementChooser {
         return;
       if (fits(choice, whole_multiprocessor) && histories_fit(choice)) choices.push_back(choice);
     };
-    if (!samples &&
-        units_per_slice(teamed) <= Count{tuning_.few_blocks_per_sm} *
-                                       device_.multiprocessors) {  // a larger team hides more of the memory's latency
+    if (!samples && units_per_slice(teamed) <= Count{tuning_.few_blocks_per_sm} *
+                                                   device_.multiprocessors) {  // larger teams hide more memory latency
       teamed.threads_per_column =
           power_of_two(2 * max_targets_, teamed.threads_per_column,
                        std::min(device_.max_threads / 32, units_per_slice(teamed) <= device_.multiprocessors
@@ -244,8 +249,7 @@ class GpuChooser : PlacementChooser {
     }
     teamed.samples_per_lane = 1;
     if (samples && learns_) offer(teamed, MemorySpace::shared, true);
-    if (asked &&
-        pass_.slots <= tuning_.max_spilled_slots) {  // the signals spill to memory, which on a CPU is a thread's stack
+    if (asked && pass_.slots <= tuning_.max_spilled_slots) {  // the slots spill from registers; on a CPU, to the stack
       if (pass_.slots > tuning_.max_slots_wide_block) alone.columns = 32;
       offer(alone, MemorySpace::shared);
       offer(alone, MemorySpace::global);
@@ -253,13 +257,15 @@ class GpuChooser : PlacementChooser {
     if (choices.empty()) return std::nullopt;
     Placement& choice = choices.front();
     slice_for_gpu(choice, Count{choice.columns} * choice.threads_per_column);
-    // The gradient's tiles in registers have no compensation for a long sum through time.
+    // The gradient tiles are plain sums in registers, which would lose accuracy over a very long sequence.
     const Count steps =
         divide_up<Count>(sequences_, Count{choice.slices} * choice.microbatch()) * args_.sequence_length;
     if (samples && pass_.history > 0 && steps > max_plain_steps) return std::nullopt;
     return choice;
   }
 
+  // A fused kernel with lanes across neurons. Weights that are used more than once go to registers or shared memory if
+  // they fit. Otherwise they are streamed from global memory, for a large network by a cluster.
   [[nodiscard]] std::optional<Placement> fused_neurons() const {
     Placement placement{
         .fused = true,
@@ -306,7 +312,7 @@ class GpuChooser : PlacementChooser {
       return max_dense_links_ <= max_fused_links() || (!dense_ && 2 * max_dense_links_ < max_links_);
     if (placement.weight_space != MemorySpace::global || work_ / placement.cluster_size <= tuning_.launch_cost * steps)
       return true;
-    // Long units that are read once must be many, or the last of them leave the memory idle.
+    // A kernel that streams its weights needs enough blocks to keep the memory busy, also during its last wave.
     const Count blocks = units_per_slice(placement) * placement.slices * placement.cluster_size;
     return reuses_ || placement.lanes == Lanes::instances
                ? 2 * blocks >= device_.multiprocessors
@@ -320,8 +326,8 @@ class GpuChooser : PlacementChooser {
 
 int choose_interleave(const Plan& plan, std::size_t instances, const DeviceInfo& device, const Tuning& tuning) {
   const auto [mostly_sparse, widest] = link_mix(plan);
-  // A thread with all its weights in registers is faster than a warp even on an idle device. Otherwise the warps must
-  // be too many to run at once.
+  // If a thread can keep all its weights in registers, a thread for each instance beats a warp for each, even on an
+  // idle device. Otherwise it wins only when there are too many instances for their warps to be resident at once.
   int least = tuning.min_interleaved_warps * device.lanes;
   if (plan.length > tuning.max_register_weights) {
     least = std::max(least, (mostly_sparse ? tuning.min_sparse_instances_per_sm : tuning.min_dense_instances_per_sm) *
@@ -337,7 +343,7 @@ Placement choose_placement(const Pass& pass, const PassArgs& args, const Schedul
 }
 
 WeightGradTiles weight_grad_tiles(const Pass& pass, const Tuning& tuning) {
-  std::map<std::pair<int, int>, Count> sources;  // of the dense blocks that have the same targets
+  std::map<std::pair<int, int>, Count> sources;  // summed over the dense link blocks with the same targets
   for (const LinkBlock& links : pass.weight_grads) {
     if (is_dense(links)) sources[{links.target, links.targets}] += links.sources;
   }
@@ -352,7 +358,7 @@ WeightGradTiles weight_grad_tiles(const Pass& pass, const Tuning& tuning) {
     }
     return WeightGradTiles{tiles, across};
   };
-  // For each warp that has any: the multiply-adds and the loads.
+  // The multiply-adds and loads of one tile, times the warps that the tiles occupy.
   const auto cost = [&](const WeightGradTiles& tiles) {
     return divide_up<Count>(tiles.count, 32) * (4 * tiles.across + tuning.load_cost * (4 + tiles.across));
   };
@@ -362,7 +368,7 @@ WeightGradTiles weight_grad_tiles(const Pass& pass, const Tuning& tuning) {
 SharedMemory shared_memory(const Pass& pass, const PassArgs& args, const Placement& placement) {
   const bool learns = !pass.weight_grads.empty();
   const bool samples = placement.lanes == Lanes::samples;
-  // With lanes across samples, 4 spare floats a slot put neighbouring slots in different banks.
+  // With lanes across samples, 4 floats of padding put consecutive slots in different shared-memory banks.
   const Count pitch = Count{placement.columns} * placement.samples_per_lane + (samples && learns ? 4 : 0);
   const Count slots = placement.slot_space == MemorySpace::shared ? pass.slots
                       : samples && learns                         ? pass.weight_grad_slots

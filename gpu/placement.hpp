@@ -17,7 +17,7 @@ engine::Placement choose_placement(const engine::Pass& pass, const engine::PassA
                                    const engine::ScheduleRequest& requested, const engine::DeviceInfo& device,
                                    const Tuning& tuning);
 
-/// The tiles of the gradient that a fused kernel's threads keep: each is 4 targets by so many sources `across`.
+/// The weight gradient's tiles that a fused kernel's threads keep in registers. Each is 4 targets by `across` sources.
 struct WeightGradTiles {
   std::int64_t count;
   int across;
@@ -25,9 +25,9 @@ struct WeightGradTiles {
 
 WeightGradTiles weight_grad_tiles(const engine::Pass& pass, const Tuning& tuning);
 
-/// What a fused kernel keeps in local memory, in floats.
+/// The layout of a fused kernel's shared memory, in floats.
 struct SharedMemory {
-  std::int64_t pitch;  ///< between slots
+  std::int64_t pitch;  ///< between consecutive slots
   std::int64_t slot_floats;
   std::int64_t floats;  ///< in all
 };

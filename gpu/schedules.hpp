@@ -8,7 +8,8 @@
 
 namespace fascicle::gpu {
 
-// Each leaves a sweep's sums in the slices' parts of the scratch. `launch_info.slots` is where the free scratch begins.
+// The two schedules of a pass. With several slices, both leave each slice's loss and gradient in the scratch buffer,
+// for the caller to add up. They may use the scratch buffer from `launch_info.slots` on.
 engine::Task unfused_task(Backend& backend, const engine::PassOp& pass_op, const LaunchInfo& launch_info);
 engine::Task fused_task(Backend& backend, const engine::PassOp& pass_op, const LaunchInfo& launch_info);
 
@@ -32,13 +33,13 @@ inline bool is_in_place(const engine::Move& move) {
   }
 }
 
-/// Whether threads can share a fold's targets when the lanes go across neurons.
+/// Whether gpu/kernels/gemv.h can compute this contraction when lanes go across neurons.
 inline bool is_gemv(const engine::Contraction& contraction) {
   return is_dense(contraction.links) &&
          (contraction.op == engine::CONTRACT_SUM || contraction.op == engine::CONTRACT_DISTANCE);
 }
 
-/// 4 if a dense block's weights and signals can both be read 16 bytes at a time, or else 1.
+/// 4 if a dense link block's weights and source activations can both be read as float4s, or else 1.
 inline int load_width(const engine::LinkBlock& links, const engine::Layout& weights) {
   const bool aligned = (links.weight | links.target_stride | links.source | links.sources | weights.length) % 4 == 0;
   return links.source_stride == 1 && aligned ? 4 : 1;
@@ -49,7 +50,7 @@ struct FusedText {
   std::size_t shared_floats;
 };
 
-/// The text of a sweep's fused kernel: sizes and calls, between the kernel files.
+/// The source of a pass's fused kernel: the kernel files, and the generated sizes and calls.
 FusedText generate(const engine::PassOp& pass_op, const CostModel& model);
 
 }  // namespace fascicle::gpu

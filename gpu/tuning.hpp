@@ -12,15 +12,15 @@ namespace fascicle::gpu {
 ///
 /// "Work" is the multiply-adds of one sample. A "unit" is as in engine::Placement. An SM is a multiprocessor.
 struct Tuning {
-  // What each driver fills in.
+  // Set by the CUDA and OpenCL back ends.
   int launch_cost = 0;  ///< the weights that one SM streams in the time between two dependent launches
-  /// Multiply-adds from which the driver's BLAS takes a dense product.
+  /// A dense product of at least this many multiply-adds goes to the BLAS.
   double min_blas_work = std::numeric_limits<double>::infinity();
 
   bool has_bf16 = false;  ///< bfloat16 products are faster than float32 ones
   int gemm_stages = 1;    ///< chunks that a tiled product keeps in shared memory
 
-  // For tests and sweeps: a candidate that is taken whatever it costs, or -1.
+  // Tests and benchmarks can force a candidate, whatever it costs. -1 forces none.
   int forced_block_tile = -1;    ///< the number of one of FASCICLE_BLOCK_TILES
   int forced_tiled_kernel = -1;  ///< the number of a tiled fused kernel, from the fastest; past the last, the last
 
@@ -50,20 +50,20 @@ struct Tuning {
 
   // Scratch memory.
   std::size_t workspace_floats = std::size_t{120} << 20U;  ///< the most that one launch's activations may take
-  int slice_workspace_divisor = 4;                         ///< the splits' gradients may take this fraction of it
+  int slice_workspace_divisor = 4;                         ///< the slices' gradients may take 1 / this of it
 
   // Whether instances are interleaved, so that a thread takes an instance.
   int max_register_weights = 176;           ///< weights and gradient that a thread may keep in its 255 registers
   int min_interleaved_warps = 2;            ///< warps of instances, even if all weights fit in registers
-  int min_sparse_instances_per_sm = 15;     ///< if they do not, for a network of mostly listed links
-  int min_dense_instances_per_sm = 62;      ///< the same for a network of mostly dense links
+  int min_sparse_instances_per_sm = 15;     ///< if they do not, for mostly sparse links
+  int min_dense_instances_per_sm = 62;      ///< the same for mostly dense links
   int max_interleaved_links = 512;          ///< dense links in the largest link group
-  int min_streaming_instances_per_sm = 31;  ///< below this, training reads interleaved weights into shared memory
-  int min_rows_to_deinterleave = 32;        ///< rows of an epoch that repay doing so
+  int min_streaming_instances_per_sm = 31;  ///< with fewer, training gives each instance a block of its own
+  int min_rows_to_deinterleave = 32;        ///< but only if an epoch has this many rows
 
   // Whether lanes go across samples.
-  int gemv_launches_per_sm = 32;      ///< inference stays GEMV while an SM's share costs at most so many launches
-  int gemv_launches_per_sample = 32;  ///< and one sample costs fewer than so many
+  int gemv_launches_per_sm = 32;      ///< inference uses GEMV while an SM's work costs at most this many launches
+  int gemv_launches_per_sample = 32;  ///< and one sample's work costs fewer than this many
   int large_training_work = 500000;   ///< from this work on, a network in training counts as large
   int large_inference_work = 100000;  ///< the same in inference
   int min_samples_large = 4;          ///< in an update, for a large network with fewer instances than SMs
@@ -75,24 +75,23 @@ struct Tuning {
   int update_steps = 2;                   ///< the weight gradient and the update count as so many steps
   int max_fused_links_training = 8192;    ///< in a dense block over many samples; beyond it the tiled GEMM wins
   int max_fused_links_inference = 24576;  ///< the same in inference, if the largest dense block is a sum
-  int min_block_halves_per_sm = 3;        ///< half thread blocks for each SM, if each reads its weights only once
+  int min_block_halves_per_sm = 3;        ///< twice the least blocks per SM, if each reads its weights only once
   /// A fused kernel is unrolled up to this work. Compiling takes about a second there, and grows faster than the work.
   std::int64_t unroll_limit = 1200;
 
-  // How an update's samples are split among thread blocks.
+  // How a mini-batch is split into slices.
   int threads_per_sm_training = 512;    ///< threads that fill an SM in training
   int threads_per_sm_inference = 2048;  ///< threads that fill an SM in inference
-  int microbatches_per_slice = 7;       ///< in inference, more splits than fill the device have so many turns each
-  int max_waves = 4;                    ///< and fill it at most so many times
-  int unsliced_microbatches_few_samples =
-      16;                                   ///< a fused update this short stays whole, with many units and few samples
-  int unsliced_microbatches_training = 8;   ///< otherwise this short, in training
-  int unsliced_microbatches_inference = 2;  ///< or this short, in inference with many units
-  int unsliced_launches = 8;                ///< in inference it must also cost less than so many launches
-  int max_slices = 512;                     ///< for filling the device
-  int max_microbatches_per_slice = 16384;   ///< a longer sum is split anyway, for its accuracy
+  int microbatches_per_slice = 7;       ///< inference takes more slices than fill the device if each keeps this many
+  int max_waves = 4;                    ///< but at most this many waves of blocks
+  int unsliced_microbatches_few_samples = 16;  ///< as the next two, with many units and few samples
+  int unsliced_microbatches_training = 8;      ///< a fused update of up to this many microbatches is not sliced
+  int unsliced_microbatches_inference = 2;     ///< the same in inference with many units
+  int unsliced_launches = 8;                   ///< in inference it must also cost less than so many launches
+  int max_slices = 512;                        ///< for filling the device
+  int max_microbatches_per_slice = 16384;      ///< a longer sum is split anyway, for its accuracy
 
-  // How the groups schedule cuts many samples into chunks.
+  // How the unfused schedule splits many samples into chunks.
   int chunk_instances = 64;          ///< instances whose chunks must fit in the workspace together
   int chunk_instances_training = 8;  ///< the same in training, where a whole mini-batch lets the optimizer fuse
   int max_chunk_samples = 65536;     ///< in a chunk
@@ -102,7 +101,7 @@ struct Tuning {
   // Fused kernels whose lanes go across instances or samples.
   int max_training_columns = 256;     ///< threads in a block, if each takes a whole sample in training
   int max_inference_columns = 128;    ///< the same in inference
-  int samples_per_lane_divisor = 64;  ///< a thread takes one more sample at once for so many in the update
+  int samples_per_lane_divisor = 64;  ///< a thread takes at most (the mini-batch / this) samples at once
   int max_samples_per_thread = 4;     ///< at once
   int max_warps_per_column = 8;       ///< that share a column's neurons
   int few_blocks_per_sm = 2;          ///< up to so many blocks for each SM, they are made larger to hide latency
@@ -116,7 +115,7 @@ struct Tuning {
   // Fused kernels whose lanes go across neurons.
   int streamed_weights_per_thread = 16;   ///< keeps enough loads in flight
   int register_weights_per_thread = 56;   ///< if the weights stay in registers
-  int max_busy_threads = 512;             ///< in a block that keeps its weights, since every warp pays for every step
+  int max_busy_threads = 512;             ///< in a block with weights on chip, since every warp pays for every step
   int targets_per_thread = 8;             ///< with weights in shared memory, before the next two factors
   int threads_factor_few_blocks = 4;      ///< multiplies those threads if the blocks are few
   int threads_factor_many_blocks = 2;     ///< multiplies them otherwise
@@ -125,7 +124,7 @@ struct Tuning {
   int min_cluster_threads = 256;          ///< in each of its thread blocks
 
   // The generated kernel's shape.
-  int cluster_vector_targets = 16;  ///< from so many targets for each block of a cluster, they go in fours
+  int cluster_vector_targets = 16;  ///< with this many targets for each block of a cluster, round them up to fours
   int max_rule_batch = 12;          ///< weights whose optimizer state a thread of a tiled kernel loads at once
   int unrolled_register_tile = 16;  ///< targets that a thread sums at once in an unrolled kernel
   int register_tile = 4;            ///< the same in a kernel with loops
@@ -146,39 +145,39 @@ struct Tuning {
   int min_registers_instances = 40;       ///< with activations in shared memory and lanes across instances
   int min_registers_samples = 80;         ///< the same with lanes across samples
 
-  // The groups schedule's element-wise and per-thread kernels.
+  // The unfused schedule's element-wise and per-thread kernels.
   int block_threads = 256;      ///< where the step's size does not decide
   int full_blocks_per_sm = 16;  ///< beyond so many blocks for each SM, a thread takes several items
-  int max_light_items = 8;      ///< for a thread, if an item is a move, a float4 or a fold that is no sum
+  int max_light_items = 8;      ///< for a thread, if an item is a move, a float4 or a generic contraction
   int max_heavy_items = 4;      ///< for a thread, if it is a loss term or a register tile
   int max_vector_columns = 64;  ///< threads along the samples in the float4 kernel
 
-  // Its tiled GEMM and tiled weight gradient.
+  // The unfused schedule's tiled GEMM and tiled weight gradient.
   int min_tiled_side = 8;                 ///< sources of a dense block that is tiled; for the gradient, targets too
   int min_tiled_links = 256;              ///< links of such a block
   int min_blas_side = 512;                ///< sources and targets of a block that goes to BLAS
   int sources_per_split_k = 8;            ///< the least that split-K leaves to a part
-  int split_k_quarter_blocks_per_sm = 7;  ///< K is split until each SM has so many quarters of a block
+  int split_k_quarter_blocks_per_sm = 7;  ///< K is split until there are this / 4 blocks for each SM
   int max_bands = 4;                      ///< tiles of targets that share a thread block
-  int max_bands_times_split_k = 8;        ///< the warps that bands and splits share out
+  int max_bands_times_split_k = 8;        ///< bounds their product by the warps in a block
   int max_small_tiled_gradients = 16;     ///< small blocks that each get a tiled launch, so that the optimizer fuses
 
-  // Its kernels for small weight gradients.
+  // The unfused schedule's kernels for small weight gradients.
   int small_gradient_blocks_per_sm = 8;  ///< the most; the blocks loop over the rest
   int samples_per_gradient_thread = 16;  ///< that a thread adds up for one weight
   int min_threads_per_weight = 8;        ///< that share the sum over samples
   int weights_per_gradient_thread = 8;   ///< with one sample at a time
 
-  // Its GEMV.
-  int crowded_loads_per_sm = 4096;   ///< from so many on, the device is busy enough for longer threads
-  int vector_loads_per_thread = 4;   ///< of float4s along a target's row, on a device that is not
+  // The unfused schedule's GEMV.
+  int crowded_loads_per_sm = 4096;   ///< from this many on the device is full, and each thread does more loads
+  int vector_loads_per_thread = 4;   ///< float4s along a target's row, while the device is not full
   int row_loads_per_thread = 8;      ///< along a target's row otherwise
-  int column_loads_per_thread = 16;  ///< if the weights lie by source
-  int min_column_loads = 8;          ///< that filling the device leaves to such a thread
-  int gemv_threads_per_sm = 512;     ///< sums are split further until there are so many
+  int column_loads_per_thread = 16;  ///< if the weights are stored by source
+  int min_column_loads = 8;          ///< split-K leaves such a thread at least this many
+  int gemv_threads_per_sm = 512;     ///< split-K grows until there are this many
 
   // Batches of different topologies.
-  int mixed_units_per_sm = 16;      ///< the samples are split to give so many
+  int mixed_units_per_sm = 16;      ///< the samples are sliced to give this many
   int mixed_links_per_thread = 8;   ///< in a step, if there are too few samples to fill a block
   int mixed_threads_per_sm = 1024;  ///< that are launched; their blocks loop over the units
 };

@@ -1,5 +1,5 @@
-// Writes what a fused kernel adds to the kernel files: sizes, and calls with constant arguments. No user's text is in
-// it.
+// Generates the part of a fused kernel that depends on the network: macros for the sizes, and calls into gpu/kernels/
+// with constant arguments. gpu/kernels/generated.h shows an example. No text from the user gets into the source.
 
 #include <fmt/format.h>
 
@@ -116,13 +116,15 @@ class Generator {
     return fmt::format("  {{ const {} s = {}; {}; }}\n", type, value, statement);
   }
 
-  /// In pieces: NVIDIA's OpenCL sees through a constant of this size only after it has unrolled its loops.
+  /// The struct is built from smaller ones. Given one constant of this size, NVIDIA's OpenCL propagates its fields only
+  /// after the loop unrolling that needs them.
   static std::string call(const Contraction& s, std::string_view statement) {
     return fmt::format("  {{ LinkBlock b = {}; ActivationFn f = {};\n    Contraction s = {}; {}; }}\n",
                        literal(s.links), literal(s.function), literal(s, "b", "f"), statement);
   }
 
-  /// Unrolled, the weights are read in the order in which they lie, and so 16 bytes at a time.
+  /// The targets that a thread sums at once. In an unrolled kernel whose weights are stored by target it is 1: the
+  /// weights are then read in their stored order, and the compiler merges the loads into float4s.
   int tile_for(const LinkBlock& links) {
     if (unrolled_ && links.source_stride == 1) return 1;
     const int tile = std::min(divide_up(links.targets, placement_.threads_per_column),
@@ -131,14 +133,15 @@ class Generator {
     return tile;
   }
 
-  /// Whether the crew shares out its targets. Each work-group takes all other steps for itself.
+  /// Whether the blocks of a cluster split this step's targets. Every block repeats all other steps in full.
   [[nodiscard]] bool is_split_over_cluster(const Step& step) const {
     const auto* const contraction = std::get_if<Contraction>(&step);
     return placement_.cluster_size > 1 && contraction != nullptr && is_gemv(*contraction) &&
            pass_.tables.link_count(contraction->links) >= tuning_.min_cluster_links;
   }
 
-  /// They do not if the fold that reads them on the way back is shared out in the same way.
+  /// Each block of a cluster computes the derivatives of its own neurons. The other blocks must copy them, unless the
+  /// backward pass splits these neurons among the blocks in the same way.
   [[nodiscard]] bool others_need_derivatives(const Contraction& contraction) const {
     const auto alike = [&](const Step& step) {
       const auto* const back = std::get_if<Contraction>(&step);
@@ -165,7 +168,7 @@ class Generator {
   GemvConfig gemv_config_for(const LinkBlock& links, int cluster_size) {
     const int team = placement_.threads_per_column;
     const int width = load_width(links, args_.weights);
-    // Threads that stream a row take a whole cache line together.
+    // The threads that stream one row of weights should read a whole cache line together.
     const int least = !weights_in_registers_ && links.source_stride == 1 ? 32 / width : 1;
     const int idle_threads =
         std::min(team, team * cluster_size / static_cast<int>(std::bit_ceil(static_cast<unsigned>(links.targets))));
@@ -194,7 +197,7 @@ class Generator {
     for (const std::vector<LinkBlock>& round : weight_grad_rounds(weight_grads_)) {
       if (placement_.lanes == Lanes::samples) break;
       if (!body.empty()) body += "  SYNC_UNIT();\n";
-      // Each block starts at another warp, so that small ones go side by side.
+      // Each link block starts at the warp after the previous one's last, so that small link blocks run in parallel.
       int rotated = 0;
       for (const LinkBlock& links : round) {
         body += call("LinkBlock", literal(links),
@@ -213,7 +216,7 @@ class Generator {
   [[nodiscard]] std::string rules() const {
     std::string body;
     for (const RuleArgs& rule_args : pass_op_.update) {
-      // A rule that draws numbers, follows a leader or adds up sums is launched alone.
+      // The other fields can be left out, since rules that need random numbers, a swarm or sums are never fused.
       const RuleArgs known{.rule = rule_args.rule,
                            .layout = {.length = rule_args.layout.length, .interleave = rule_args.layout.interleave},
                            .scalars = rule_args.scalars,
@@ -227,7 +230,8 @@ class Generator {
     return fmt::format("DEVICE void apply_rules(const ThreadContext* ctx, Team all, RuleVectors v) {{\n{}}}\n", body);
   }
 
-  /// The counts of instances and samples stay arguments, so that one kernel serves many calls.
+  /// Replaces arguments by constants. The counts of instances and samples stay variable, so that one kernel serves many
+  /// calls.
   [[nodiscard]] std::string constant_args() const {
     std::string body;
     const auto fix = [&](std::string_view field, int value) { body += fmt::format("  args.{} = {};\n", field, value); };
@@ -261,7 +265,8 @@ class Generator {
 
   [[nodiscard]] bool knows_tables() const { return unrolled_ && !neurons_ && !pass_.tables.words().empty(); }
 
-  /// For each thread. Left alone, the compiler takes all that it can, and too few threads are resident to hide latency.
+  /// The registers that a thread may use. With no bound the compiler takes as many as it can, and too few threads are
+  /// resident to hide latency.
   [[nodiscard]] int registers(std::int64_t shared_floats) const {
     if (tiled_) {
       const int threads = placement_.columns * placement_.threads_per_column;
@@ -281,7 +286,8 @@ class Generator {
       return placement_.weight_space == MemorySpace::global && pass_.weight_grads.empty()
                  ? tuning_.registers_streaming_gemv
                  : tuning_.registers_gemv;
-    // As many as local memory leaves room for, on a multiprocessor that has about a float of it for each register.
+    // Shared memory already limits the resident threads, so use the registers that this leaves. An SM has about as many
+    // floats of shared memory as registers.
     const int least =
         placement_.lanes == Lanes::instances ? tuning_.min_registers_instances : tuning_.min_registers_samples;
     return static_cast<int>(std::clamp<std::int64_t>(
@@ -362,7 +368,7 @@ class Generator {
   bool neurons_;
   bool weights_in_registers_;  // each thread keeps its share of the weights in registers
   bool unrolled_;
-  std::vector<LinkBlock> weight_grads_;  // those that no fold has taken over
+  std::vector<LinkBlock> weight_grads_;  // those that are not fused into a backward GEMV
   std::optional<TiledKernel> tiled_;
   SharedMemory memory_{};
   int register_weights_ = 0;

@@ -11,7 +11,7 @@ namespace {
 
 using namespace engine;
 
-/// Appends the tiles of the gradient, as TILE_WORDS describes them.
+/// Appends the weight gradient's tiles to the tables, in the layout given at TILE_WORDS in gpu/kernels/fused.h.
 class Tiler {
  public:
   Tiler(const Pass& pass, const Tuning& tuning, std::vector<int>& words)
@@ -40,7 +40,7 @@ class Tiler {
     int stride;
   };
 
-  /// A tile's slots lie evenly apart, so that neighbouring threads read neighbouring slots, in different banks.
+  /// A tile takes slots at a stride, so neighbouring threads read neighbouring slots, which are in different banks.
   void add(int target, int targets, const std::vector<Source>& sources) {
     const auto count = static_cast<int>(sources.size());
     const int down = divide_up(targets, 4);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Steps as C's initialisers. Each is taken apart by a structured binding, which fails to compile if the struct gains or
-// loses a field.
+// Prints steps as C initialisers. Each function takes its struct apart with a structured binding, so it fails to
+// compile if the struct gains or loses a field.
 
 #include <fmt/format.h>
 
@@ -39,7 +39,7 @@ inline std::string literal(const engine::ActivationFn& s) {
   return braced(kind, run, limit, p);
 }
 
-/// With the names of variables in place of its block and its function.
+/// Prints the names of two variables in place of the link block and the activation function.
 inline std::string literal(const engine::Contraction& s, const std::string& links_name,
                            const std::string& function_name) {
   const auto& [links, op, accumulate, bias, epilogue, derivatives, argmax, functions, function] = s;

@@ -1,4 +1,4 @@
-// What the host tells a kernel beyond the steps themselves.
+// The structs and constants that the host and the kernels share, other than the steps of engine/formulas/steps.h.
 
 #ifndef FASCICLE_KERNELS_ARGUMENTS_H
 #define FASCICLE_KERNELS_ARGUMENTS_H
@@ -12,7 +12,8 @@
 enum { ACROSS_INSTANCES, ACROSS_SAMPLES, ACROSS_NEURONS };  // as engine::Lanes
 
 typedef struct {
-  // Where the scratch holds each slice's part, and under the groups schedule each unit's [slots][columns].
+  // Offsets into the scratch buffer, in floats. Each slice has its own losses, gradients, totals and histories. In the
+  // unfused schedule, each unit has a [slot_count][columns] matrix from `slots` on.
   Uint64 losses;
   Uint64 gradients;
   Uint64 totals;  // of long sums, laid out like the gradients
@@ -23,29 +24,29 @@ typedef struct {
   int lanes;
   int columns;
   int slot_count;
-  // The groups schedule's loops run on the host.
+  // In the unfused schedule the host runs the loops, and these are their counters.
   int first_unit;
-  int sequence;  // counted from the slice's first
+  int sequence;  // the microbatch's first sequence, counted from the start of the slice
   int time;
-  int accumulate;  // the gradient has a first term already
+  int accumulate;  // add to the gradient instead of overwriting it
 } LaunchInfo;
 
-// How the threads of a work-group share a dense block when the lanes go across neurons.
+// How the threads of a block share a matrix-vector product. See gemv.h.
 typedef struct {
-  int split_k;          // threads to a target
-  int width;            // floats to a load: 1 or 4
-  int register_offset;  // where this block's weights begin among those that a thread holds, or -1
-  int sgd_slot;  // on the way back, the slot of the first target's signal if the weights are to move at once, or -1
+  int split_k;          // threads that share one target's sum
+  int width;            // floats in one load: 1 or 4
+  int register_offset;  // where these weights begin in a thread's `register_weights`, or -1
+  int sgd_slot;         // if SGD is fused into the backward GEMV, the slot of the first target's activation; else -1
 } GemvConfig;
 
-// `count` blocks in the tables, from `first` on.
+// `count` LinkBlocks that are stored in the tables, from index `first` on.
 typedef struct {
   int first;
   int count;
 } LinkBlockList;
 
 // X(name, rows, columns, terms in a chunk, a thread's rows, its columns, thread blocks on each SM): the block tiles of
-// the groups schedule's products.
+// the unfused schedule's matrix products.
 #define FASCICLE_BLOCK_TILES(X)     \
   X(128x128, 128, 128, 16, 8, 8, 2) \
   X(64x64, 64, 64, 32, 4, 8, 3)     \
@@ -53,8 +54,8 @@ typedef struct {
   X(16x256, 16, 256, 16, 2, 8, 3)   \
   X(16x32, 16, 32, 128, 2, 8, 2)
 
-// Their shared memory holds so many chunks, and afterwards the sums: all at once, or on a device that has only one
-// chunk in flight, and little shared memory, in four bands.
+// Shared memory holds `stages` chunks of the operands, and afterwards the tile's sums. A device with only one stage has
+// little shared memory, so there the sums pass through it in four bands of rows.
 enum { ASYNC_GEMM_STAGES = 3 };
 #define GEMM_STAGE_FLOATS(rows, columns, terms) (((rows) + (columns) + 8) * ((terms) + 4))
 #define GEMM_BAND_ROWS(rows, stages) ((stages) > 1 ? (rows) : (rows) / 4)
@@ -93,7 +94,7 @@ typedef struct {
   int aligned;          // the weights can be copied 16 bytes at a time
 } LayerProduct;
 
-// The weight gradient of one as a tiled product.
+// The weight gradient of a dense layer or a convolution as a tiled product.
 typedef struct {
   LinkBlock links;
   ProductShape shape;
@@ -108,13 +109,14 @@ typedef struct {
   int masked;       // as in RuleArgs
 } GradientProduct;
 
-// A convolution's table of links goes on to a multiple of this with links that have no source.
+// A convolution's table of links is padded to a multiple of MAX_CHUNK_TERMS with links from NO_SOURCE.
 enum { MAX_CHUNK_TERMS = 256, NO_SOURCE = 1 << 30 };
 
 // X(rule, how many vectors of state it keeps): the update rules that can run in the weight gradient's epilogue.
 #define FASCICLE_EPILOGUE_RULES(X) X(descend_plainly, 0) X(descend, 0) X(backprop, 1) X(adam, 2)
 
-// An instance that has a network of its own. Its steps lie in its tables, STEP_WORDS each: a kind, then a struct.
+// One instance of a mixed batch. The first three fields are offsets into the batch's arrays. Its steps are stored in
+// its tables, STEP_WORDS ints each: a STEP_ constant and then the step's struct.
 typedef struct {
   Uint64 weights;
   Uint64 history;
@@ -122,7 +124,7 @@ typedef struct {
   int max_delay;
   int remembered;  // floats of history
   int loss_sums;
-  int prepare;  // where that phase's steps begin
+  int prepare;  // this and the next three are where each phase's steps begin in the instance's tables
   int start;
   int forward;
   int finish;

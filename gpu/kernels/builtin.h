@@ -1,4 +1,4 @@
-// The built-in kernels: all that run without generated text.
+// The built-in kernels. They take their sizes as arguments, so they need no generated code.
 
 #ifndef FASCICLE_KERNELS_BUILTIN_H
 #define FASCICLE_KERNELS_BUILTIN_H

@@ -1,5 +1,5 @@
-// A crew of work-groups shares a unit. Each has all the signals, but computes only its `targets_per_block` of a large
-// fold's.
+// A matrix-vector product that is split over a thread-block cluster. Every block keeps all the unit's slots in its own
+// shared memory. It computes `targets_per_block` of the targets, and then copies the others from the other blocks.
 
 #ifndef FASCICLE_KERNELS_CLUSTER_H
 #define FASCICLE_KERNELS_CLUSTER_H
@@ -23,6 +23,7 @@
     }                                                                                           \
   }
 
+// Copies those of the slots [slot, slot + count) that other blocks computed, through distributed shared memory.
 DEVICE void fetch_from_cluster(const ThreadContext* ctx, int slot, int count, int targets_per_block) {
   float* const slots = ctx->col.slots + slot;
   const Team team = ctx->team;
@@ -33,7 +34,8 @@ DEVICE void fetch_from_cluster(const ThreadContext* ctx, int slot, int count, in
   }
 }
 
-// The next step's barrier must be the crew's too, lest a member change what another still fetches.
+// The barrier after this call must also span the cluster. Otherwise a block could overwrite slots that another block is
+// still copying.
 DEVICE void run_gemv_cluster(const ThreadContext* ctx, Contraction contraction, GemvConfig config,
                              int targets_per_block, bool with_derivatives, float scale) {
   run_gemv(ctx, contraction, config, 0, CLUSTER_RANK * targets_per_block, targets_per_block, false, scale);

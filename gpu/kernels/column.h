@@ -1,4 +1,5 @@
-// One thread's column. A fused kernel defines where its signals, weights and tables live; otherwise all are global.
+// A column is all the slots of one sample of one instance. This file says how a thread reaches its column's slots, its
+// instance's weights and the tables. A fused kernel defines the memory space of each; elsewhere all three are global.
 
 #ifndef FASCICLE_KERNELS_COLUMN_H
 #define FASCICLE_KERNELS_COLUMN_H
@@ -9,8 +10,8 @@
 #define SLOT_SPACE GLOBAL
 #define WEIGHT_SPACE GLOBAL
 #define TABLE_SPACE GLOBAL const
-#define SAMPLES_PER_LANE 1  // columns that a thread takes at once
-#define SAMPLE_STRIDE 0     // floats between them
+#define SAMPLES_PER_LANE 1  // columns that a thread computes at once
+#define SAMPLE_STRIDE 0     // floats between those columns
 #define MAX_TARGETS 4
 #define UNROLLED 0
 #define STREAMS_WEIGHTS 0
@@ -19,7 +20,7 @@ typedef size_t Offset;
 typedef int Offset;
 #endif
 
-#if UNROLLED  // private arrays stay in registers only if every index is a constant
+#if UNROLLED  // a thread's arrays stay in registers only if every index is a constant
 #define UNROLL UNROLL_ALWAYS
 #define UNROLL_SOME UNROLL_ALWAYS
 #else
@@ -27,21 +28,22 @@ typedef int Offset;
 #define UNROLL_SOME _Pragma("unroll 8")
 #endif
 
-// Signals in registers that the gradient's tiles need go to local memory too, at once, which frees their registers.
+// The weight gradient's tiles read other threads' slots. So a slot that is kept in a register is also written to shared
+// memory as soon as it is computed, which lets the compiler reuse the register early.
 #define MIRRORS (SLOTS_IN_REGISTERS && TILES > 0)
 
 typedef struct {
   SLOT_SPACE float* slots;
   WEIGHT_SPACE float* weights;
   TABLE_SPACE int* tables;
-  int pitch;        // between slots
-  int weight_step;  // between positions
+  int pitch;        // floats between consecutive slots
+  int weight_step;  // floats between consecutive weights
 #if MIRRORS
   SHARED float* mirror;
 #endif
 } Column;
 
-// A fused kernel on the tile product pads the rows of its own copy of the weights, and generates this function.
+// A tiled fused kernel pads the rows of its copy of the weights in shared memory, and generates this function.
 #if TILED && WEIGHTS_IN_SHARED
 DEVICE int padded_position(int position);
 #else
@@ -61,6 +63,7 @@ DEVICE float weight_at(Column col, int position) {
 DEVICE int table_int(Column col, int i) { return col.tables[i]; }
 DEVICE float table_float(Column col, int i) { return bits_as_float(col.tables[i]); }
 
+// The r-th of the columns that this thread computes at once.
 DEVICE Column sample_column(Column col, int r) {
   col.slots += r * SAMPLE_STRIDE;
   return col;

@@ -1,4 +1,9 @@
-// Folds. One thread ends each target, and the order of its sum depends only on sizes: no atomics, and the same bits.
+// Contractions in which one thread reduces all the links of a target:
+//
+//   Y[t][n] = epilogue(bias[t] + sum_k W[t][k] X[k][n])
+//
+// for a target t, a source k and a sample n. The threads of a team share the targets of one column. The order of each
+// sum depends only on the sizes, so there are no atomics, and every run gives the same bits.
 
 #ifndef FASCICLE_KERNELS_CONTRACT_H
 #define FASCICLE_KERNELS_CONTRACT_H
@@ -24,6 +29,7 @@ DEVICE float bias_of(Column col, Contraction contraction, int t) {
   return contraction.bias < 0 ? 0.0F : weight_at(col, contraction.bias + t);
 }
 
+// Turns target t's sum into an activation (forward) or a delta (backward), and stores it.
 DEVICE void apply_epilogue(Column col, Contraction contraction, int t, float sum) {
   if (contraction.accumulate) sum += slot_at(col, contraction.links.target + t);
   if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE)
@@ -36,7 +42,7 @@ DEVICE void apply_epilogue(Column col, Contraction contraction, int t, float sum
   set_slot(col, contraction.links.target + t, sum);
 }
 
-// A thread takes a whole target of a listed sum.
+// A sum over sparse links, which are stored as CSR.
 DEVICE void run_sparse_sum(const ThreadContext* ctx, Contraction contraction) {
   const LinkBlock links = contraction.links;
   TEAM_FOR(ctx->team, t, links.targets) {
@@ -53,7 +59,7 @@ DEVICE void run_sparse_sum(const ThreadContext* ctx, Contraction contraction) {
   }
 }
 
-// Likewise of any fold but a window's.
+// Any reduction over dense or sparse links. It is the slow fallback, and does not handle windows.
 DEVICE void run_generic_contraction(const ThreadContext* ctx, Contraction contraction) {
   TEAM_FOR(ctx->team, t, contraction.links.targets) {
     EACH_SAMPLE(r)
@@ -62,12 +68,13 @@ DEVICE void run_generic_contraction(const ThreadContext* ctx, Contraction contra
   }
 }
 
-// Past the block's end a tile repeats its last target.
+// Loops over the targets of a thread's tile. Past the last target it repeats that one, so no load is out of bounds.
 #define EACH_TARGET(j, t)      \
   FOR_UNROLLED(j, MAX_TARGETS) \
     for (int t = imin(part * tile + j, links.targets - 1), once = j < tile; once; once = 0)
 
-// Lanes across columns: a thread keeps `tile` targets by SAMPLES_PER_LANE columns in registers while the sources go by.
+// A dense sum, with lanes across instances or samples. A thread keeps the sums of `tile` targets by SAMPLES_PER_LANE
+// columns in registers, and loops over the sources.
 DEVICE void run_dense_columns(const ThreadContext* ctx, Contraction contraction, int tile) {
   const LinkBlock links = contraction.links;
   TEAM_FOR(ctx->team, part, (links.targets + tile - 1) / tile) {

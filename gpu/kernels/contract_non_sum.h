@@ -1,11 +1,11 @@
-// A dense contraction that is no sum, over many samples:
+// A dense contraction whose reduction is not a plain sum, over many samples:
 //
 //   Y[t][n] = epilogue(bias[t] + reduce_k term(W[t][k], X[k][n]))
 //
-// for a target t, a source k and a sample n, such as max over min in a fuzzy system or a distance in a radial layer.
-// A thread keeps `tile` targets by four samples in registers. The threads of one *band* of the thread block have the
-// same targets, whose weights pass through shared memory as [k][t]. The bands read the same activations, which the
-// cache then holds. `split_k` threads share each reduction, and their parts are combined in a fixed order.
+// for a target t, a source k and a sample n, such as max over min in a fuzzy system or a distance in a radial layer. A
+// thread keeps `tile` targets by four samples in registers. A thread block is divided into *bands*. The threads of one
+// band have the same targets, whose weights pass through shared memory as [k][t]. All bands read the same activations,
+// which therefore hit the cache. `split_k` threads share each reduction, and their parts are combined in a fixed order.
 
 #ifndef FASCICLE_KERNELS_CONTRACT_NON_SUM_H
 #define FASCICLE_KERNELS_CONTRACT_NON_SUM_H
@@ -14,15 +14,16 @@
 #include "gpu/kernels/contract_vec4.h"
 #include "gpu/kernels/thread_context.h"
 
-enum { CONTRACT_ORDERED_MAX_MIN = -1 };  // max over min, in ordered bits
+enum { CONTRACT_ORDERED_MAX_MIN = -1 };  // max over min, computed on the ints of `ordered`
 
-// Floats as ints in the same order, and back. Hopper finds the largest of three ints as fast as that of two floats.
+// Changes a float's bits so that they sort correctly as a signed int; applying it again undoes it. It pays because
+// Hopper finds the largest of three ints as fast as the larger of two floats.
 DEVICE float ordered(float value) {
   const int bits = float_as_bits(value);
   return bits_as_float(bits ^ (bits >> 31 & 0x7FFFFFFF));
 }
 
-// This thread's link, the k-th, for the targets from `first_target` on.
+// Copies the weights of source k, for `tile` targets from `first_target` on, to this thread's row of `weight_tile`.
 DEVICE void stage_weight_tile(SHARED float* weight_tile, Column col, LinkBlock links, int kind, int tile,
                               int first_target, int k) {
   const int first = links.weight + k * links.source_stride;
@@ -37,6 +38,7 @@ DEVICE void stage_weight_tile(SHARED float* weight_tile, Column col, LinkBlock l
   }
 }
 
+// Combines source k into `sums`, which is [tile][4 samples].
 DEVICE void accumulate_vec4(SHARED const float* weight_tile, int k, float4 activations, int op, int tile, float* sums) {
   float x[4];
   from_float4(activations, x);
@@ -49,7 +51,7 @@ DEVICE void accumulate_vec4(SHARED const float* weight_tile, int k, float4 activ
   }
 }
 
-// The links k and l, which may be the same.
+// Max over min for the two sources k and l at once. They may be the same source.
 DEVICE void accumulate_ordered_pair(SHARED const float* weight_tile, int k, int l, float4 first, float4 second,
                                     float* sums) {
   float x[8];
@@ -68,7 +70,8 @@ DEVICE void accumulate_ordered_pair(SHARED const float* weight_tile, int k, int 
   }
 }
 
-// A dense panel's links, in fours from the k-th on and `jump` apart. Each signal is asked for a turn ahead.
+// Combines this thread's sources: runs of four that start at k and lie `jump` apart. Each run's activations are loaded
+// one iteration ahead, to hide the latency.
 DEVICE void accumulate_dense_links(SHARED const float* weight_tile, GLOBAL const float* sources, int pitch, int k,
                                    int jump, int end, int op, int tile, float* sums) {
 #define ACTIVATIONS_OF(link) (*(GLOBAL const float4*)(sources + (size_t)(link) * pitch))
@@ -96,7 +99,7 @@ DEVICE void accumulate_dense_links(SHARED const float* weight_tile, GLOBAL const
   }
 }
 
-// Axis 0 of the grid goes over the units and their samples, and axis 1 over the tiles of targets.
+// The grid is (units x blocks of samples, tiles of targets / bands).
 DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo launch_info, Contraction contraction,
                         int split_k, int bands, int kind, int tile, GLOBAL float* scratch, GLOBAL const int* tables,
                         GLOBAL float* weights) {
@@ -129,7 +132,8 @@ DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo lau
     SYNC_THREADS();
   }
 
-  // Four targets at a time go through local memory, and the threads of a quad share their endings.
+  // The split-K parts meet in shared memory, four targets at a time. The threads that shared a reduction then share
+  // those targets' epilogues.
   for (int j = 0; j < tile / 4; ++j) {
     FOR_UNROLLED(i, WIDE_TILE) {
       if (i < tile && i / 4 == j)

@@ -1,4 +1,9 @@
-// Folds over many samples, in which a thread takes four neighbouring columns at once.
+// A contraction over many samples, for links that are sparse or too few for a tiled kernel:
+//
+//   Y[t][n] = epilogue(bias[t] + reduce_k term(W[t][k], X[k][n]))
+//
+// for a target t, a source k and a sample n. It handles every reduction but the pools. A thread owns one target for
+// four neighbouring samples, which it loads as a float4.
 
 #ifndef FASCICLE_KERNELS_CONTRACT_VEC4_H
 #define FASCICLE_KERNELS_CONTRACT_VEC4_H
@@ -6,6 +11,7 @@
 #include "gpu/kernels/epilogue_vec4.h"
 #include "gpu/kernels/thread_context.h"
 
+// The first of the four columns [4 * vec4, 4 * vec4 + 4) of a unit in the scratch buffer.
 DEVICE Column vec4_column(PassArgs args, LaunchInfo launch_info, int unit, int vec4, GLOBAL float* scratch,
                           GLOBAL const int* tables, GLOBAL float* weights) {
   const Column col = {
@@ -15,8 +21,8 @@ DEVICE Column vec4_column(PassArgs args, LaunchInfo launch_info, int unit, int v
   return col;
 }
 
-// Any fold but a pool that has too few links for a panel, or listed ones. A thread takes a target in four columns, and
-// `width` neighbours the same target.
+// A block covers `width` float4s of samples by BLOCK_DIM / width targets. The grid is (units x blocks of samples,
+// blocks of targets), and loops over the targets that are left.
 KERNEL(256, 5)
 contract_vec4_kernel(PassArgs args, LaunchInfo launch_info, Contraction contraction, int width, ARRAY_PARAMS) {
   grid_launch_dependents();

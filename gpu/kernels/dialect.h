@@ -1,4 +1,5 @@
-// The few words in which CUDA and OpenCL C 1.2 differ.
+// Macros and functions that hide the differences between CUDA and OpenCL C 1.2, so that each kernel is written once.
+// Their names follow CUDA's: a block is a work-group, and shared memory is local memory.
 
 #ifndef FASCICLE_KERNELS_DIALECT_H
 #define FASCICLE_KERNELS_DIALECT_H
@@ -19,16 +20,16 @@
 #define BLOCK_IDX(axis) ((int)get_group_id(axis))
 #define GRID_DIM(axis) ((int)get_num_groups(axis))
 #define SYNC_THREADS() barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
-#define WARP_SIZE 1  // threads that can exchange registers
+#define WARP_SIZE 1  // OpenCL 1.2 has no shuffles
 #define ZERO(Type) ((Type)(0))
-// Asked only to unroll, clang does so in part before it has inlined a function and knows the count.
+// With a plain `#pragma unroll`, clang unrolls a loop partly before inlining has made its trip count a constant.
 #ifdef __clang__
 #define UNROLL_ALWAYS _Pragma("clang loop unroll(full)")
 #else
 #define UNROLL_ALWAYS _Pragma("unroll")
 #endif
-// PoCL 3.1 gives wrong results if a test of a work-item's number is lifted out of a loop with barriers in it. So on a
-// CPU the number is read anew each time, except by threads that work alone.
+// PoCL 3.1 gives wrong results if a test of the thread index is hoisted out of a loop that has barriers. So on a CPU
+// the index is volatile, except in kernels whose threads never cooperate.
 #if defined(ON_GPU) || (SLOTS_IN_REGISTERS && TILES == 0)
 #define PER_THREAD
 #else
@@ -59,7 +60,8 @@ DEVICE int imax3(int a, int b, int c) { return max(max(a, b), c); }
 #define UNROLL_ON_GPU _Pragma("unroll 1")
 #endif
 
-// OpenCL promises nothing of the native functions. GPUs have them in hardware to about 1e-6; elsewhere they are unsafe.
+// OpenCL leaves the accuracy of the native_ functions undefined. GPUs compute them in hardware to about 1e-6, so only
+// GPUs use them.
 #ifdef ON_GPU
 DEVICE float exponential(float x) { return native_exp(x); }
 DEVICE float logarithm(float x) { return native_log(x); }
@@ -105,7 +107,8 @@ DEVICE float shuffle_xor(float value, int lane_mask) { return __shfl_xor_sync(0x
 #define ASYNC_COPIES 0
 #endif
 
-// Programmatic dependent launch: a kernel starts, and can ask for its weights, while the one before it still runs.
+// Programmatic dependent launch: a kernel can start, and load its weights, while the previous kernel is still running.
+// It must call grid_dependency_wait() before it touches anything that the previous kernel uses.
 #if __CUDA_ARCH__ >= 900
 DEVICE void grid_launch_dependents() { asm volatile("griddepcontrol.launch_dependents;"); }
 DEVICE void grid_dependency_wait() { asm volatile("griddepcontrol.wait;" ::: "memory"); }
@@ -115,7 +118,7 @@ DEVICE void grid_dependency_wait() {}
 #endif
 DEVICE void prefetch_l1(const float* address) { asm volatile("prefetch.global.L1 [%0];" ::"l"(address)); }
 DEVICE void prefetch_l2(const char* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
-// Stops the compiler from lifting all of a loop's weights into registers that it does not have.
+// Stops the compiler from hoisting all of a loop's weights into registers, which would then spill.
 DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
 DEVICE unsigned umul_hi(unsigned a, unsigned b) { return __umulhi(a, b); }
 DEVICE float bits_as_float(int bits) { return __int_as_float(bits); }
@@ -127,13 +130,14 @@ DEVICE float reciprocal(float x) { return __fdividef(1.0F, x); }
 
 #endif
 
-// A crew is a cluster of CUDA's.
+// Thread-block clusters, which only CUDA has.
 #if defined(CLUSTER_SIZE) && CLUSTER_SIZE > 1
 #undef FIXED_KERNEL
 #define FIXED_KERNEL(threads, min_blocks) KERNEL(threads, min_blocks) __cluster_dims__(CLUSTER_SIZE, 1, 1)
 #define CLUSTER_RANK (BLOCK_IDX(0) % CLUSTER_SIZE)
 #define SYNC_CLUSTER() asm volatile("barrier.cluster.arrive;\n barrier.cluster.wait;" ::: "memory")
-// Orders only local memory, which spares a fence of about a microsecond. The NVRTC that we open may be too old for it.
+// This barrier orders only shared memory, which saves a global fence of about a microsecond. It needs NVRTC 12.8, and
+// the one that is loaded at run time may be older.
 #if 100 * __CUDACC_VER_MAJOR__ + __CUDACC_VER_MINOR__ < 1208
 #define SYNC_CLUSTER_SHARED SYNC_CLUSTER
 #else
@@ -143,7 +147,7 @@ DEVICE float reciprocal(float x) { return __fdividef(1.0F, x); }
           : "memory")
 #endif
 
-// The same place in another work-group's local memory.
+// Maps an address in this block's shared memory to the same address in the cluster's block `rank`.
 DEVICE const float* map_shared_rank(const float* own, int rank) {
   asm("mapa.u64 %0, %0, %1;" : "+l"(own) : "r"(rank));
   return own;
@@ -187,7 +191,7 @@ DEVICE void commit_copies(void) {}
 DEVICE void wait_for_copies(void) {}
 #endif
 
-// The formulas' `real` is one float.
+// What engine/formulas/ needs from a back end. Its `real` is a SIMD vector on the CPU, and one float here.
 typedef float real;
 #define INDEXING DEVICE
 #define FORMULA DEVICE

@@ -1,11 +1,13 @@
-// The steps that take each neuron alone. They are the same however the lanes lie.
+// The steps that are not contractions: loads, stores, element-wise changes, losses, softmax and Hopfield updates. They
+// work under every lane mapping. The threads of a team share one column's slots, except in softmax and the Hopfield
+// update, which the team's first thread runs alone.
 
 #ifndef FASCICLE_KERNELS_ELEMENTWISE_H
 #define FASCICLE_KERNELS_ELEMENTWISE_H
 
 #include "gpu/kernels/thread_context.h"
 
-// A column past the last sample repeats one that exists, and counts for nothing.
+// The data row that a column holds. A column beyond the last sample repeats an existing row, and is not `valid`.
 typedef struct {
   size_t row;
   int sequence;  // before any shuffle
@@ -27,6 +29,7 @@ DEVICE Sample sample_in_column(const ThreadContext* ctx, int column) {
 
 DEVICE Sample sample_of(const ThreadContext* ctx, int r) { return sample_in_column(ctx, ctx->lane + r * ctx->columns); }
 
+// Loads a sample that is a patch of an image, without the patches ever being stored as rows.
 DEVICE void load_patches(const ThreadContext* ctx, Move move) {
   const PatchGeometry patch_geometry = patch_geometry_at(ctx->col, move.patches);
   EACH_SAMPLE(r) {
@@ -41,7 +44,7 @@ DEVICE void load_patches(const ThreadContext* ctx, Move move) {
   }
 }
 
-// The moves for which gpu::is_in_place is true.
+// The new value of a move's i-th slot, for the moves that gpu::is_in_place selects.
 DEVICE float in_place_value(const ThreadContext* ctx, Move move, Sample sample, int i, float value) {
   if (move.kind == MOVE_SCALE) return sample.valid ? value * move.value : 0.0F;
   if (move.kind == MOVE_STUCK_OUTPUT || move.kind == MOVE_STUCK_DELTA) return apply_stuck(ctx->col, move, i, value);
@@ -74,7 +77,7 @@ DEVICE void run_in_place(const ThreadContext* ctx, Move move) {
   }
 }
 
-// A thread that has a row to itself takes it 16 bytes at a time, if it lies so.
+// Loads or stores a data row as float4s, if one thread owns the row and it is aligned. Returns whether it did.
 DEVICE bool moved_as_vec4(const ThreadContext* ctx, Move move) {
   const bool loads = move.kind == MOVE_LOAD;
   if (!UNROLLED || ctx->team.size > 1 || move.count % 4 != 0 || (!loads && move.kind != MOVE_STORE)) return false;

@@ -11,7 +11,8 @@ DEVICE SLOT_SPACE float4* vec4_at(Column col, int slot) {
   return (SLOT_SPACE float4*)(col.slots + (Offset)slot * col.pitch);
 }
 
-// The values rotate through the first place. That keeps them in registers, with one copy of the activations' code.
+// The loop has one copy of the activations' code. It always works on element 0 and rotates the arrays, because a
+// variable index would move them from registers to memory.
 DEVICE void activate_looped(ActivationFn function, float* values, float* derivatives) {
   _Pragma("unroll 1") for (int c = 0; c < 4; ++c) {
     const Dual result = apply_activation(function, values[0]);
@@ -34,8 +35,8 @@ DEVICE void activate_looped(ActivationFn function, float* values, float* derivat
     }                                                       \
     return;
 
-// Unrolled, an activation is three times as fast and four times the code. So only the commonest are, unless
-// `unroll_all`.
+// An unrolled activation is three times as fast, but four times the code. So only the most common ones are unrolled,
+// unless `unroll_all` is set.
 DEVICE void activate_vec4(ActivationFn function, float* values, float* derivatives, bool unroll_all) {
   if (function.limit < 0 && unroll_all) {
     switch (function.kind) { FASCICLE_ACTIVATIONS(FASCICLE_AS_VEC4_CASE) }

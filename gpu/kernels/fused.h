@@ -1,7 +1,18 @@
-// The fused schedule: a work-group takes one unit through all its updates, sequences and time steps. The generator
-// defines the sizes above, and functions that call the steps in order with constant arguments.
+// The fused schedule: one launch runs a whole pass, or in training many updates.
 //
-// Local memory is [slots][PITCH], then the weights and their gradient, then a spare float for each thread.
+//   for each mini-batch:
+//     for each microbatch of this unit's slice:
+//       forward steps for each time step
+//       backward steps and the weight gradient for each time step, from the last
+//     apply the optimizer's rules
+//
+// A thread block, or a cluster of them, owns one unit. It has COLUMNS x THREADS_PER_COLUMN threads, and each team of
+// THREADS_PER_COLUMN threads shares the neurons of SAMPLES_PER_LANE columns. Ahead of this file,
+// gpu/fused/generator.cpp defines the sizes, and functions that call the steps with constant arguments; generated.h
+// shows an example.
+//
+// Shared memory holds the slots as [slot][PITCH], the weights and their gradient, and one float for each thread's part
+// of a reduction. Slots and weights may be in registers instead, and weights in global memory.
 
 #ifndef FASCICLE_KERNELS_FUSED_H
 #define FASCICLE_KERNELS_FUSED_H
@@ -12,13 +23,15 @@
 
 #include "gpu/kernels/common.h"
 
-// Unrolled only where registers need it: these loops would take longer to compile than the steps.
+// Loops over an instance's weights. It is fully unrolled only if they are in registers, since such loops would
+// otherwise take longer to compile than the steps.
 #if WEIGHTS_IN_REGISTERS
 #define EACH_POSITION TEAM_FOR
 #else
 #define EACH_POSITION(team, p, count) _Pragma("unroll 8") for (int p = (team).rank; p < (count); p += (team).size)
 #endif
 
+// Copies an instance's weights or gradient between global memory and shared memory or registers.
 DEVICE void copy_vector(const ThreadContext* ctx, WEIGHT_SPACE float* on_chip, GLOBAL float* stored, bool into_chip) {
   const Team all = block_team_of(ctx);
   EACH_POSITION(all, p, ctx->args.weights.length) {
@@ -30,10 +43,11 @@ DEVICE void copy_vector(const ThreadContext* ctx, WEIGHT_SPACE float* on_chip, G
   }
 }
 
-// A tile of the gradient in the tables: 4 target slots, TILE_ACROSS source slots, and each pair's position or -1.
+// With lanes across samples, a thread keeps tiles of the weight gradient in registers. The tables describe each tile: 4
+// target slots, TILE_ACROSS source slots, and for each pair of them its weight's position or -1.
 enum { TILE_SUMS = 4 * TILE_ACROSS, TILE_WORDS = 4 + TILE_ACROSS + TILE_SUMS };
 
-// A thread adds up its tile over all the columns in local memory, in their order.
+// sums[t][k] += sum_n delta[t][n] * activation[k][n], over the block's columns n in order.
 DEVICE void add_tile(GLOBAL const int* tile, SHARED const float* slots, float* sums) {
   SHARED const float4* rows[4 + TILE_ACROSS];
   FOR_UNROLLED(i, 4 + TILE_ACROSS) rows[i] = (SHARED const float4*)(slots + tile[i] * PITCH);
@@ -54,13 +68,14 @@ DEVICE void store_tile(GLOBAL const int* tile, const float* sums, float scale, W
   }
 }
 
-// A series would otherwise wait for the memory at every step.
+// Prefetches the inputs of two time steps ahead. Without it, every time step would wait for global memory.
 DEVICE void prefetch_inputs(const ThreadContext* ctx) {
   const int row = imin((int)sample_of(ctx, 0).row + 2, ctx->args.rows - 1);
   TEAM_FOR(ctx->team, sector, (ctx->args.inputs + 7) / 8)
     prefetch_l1(ctx->inputs + (size_t)row * ctx->args.inputs + 8 * sector);
 }
 
+// Whether the optimizer of any instance in this block has asked to repeat the pass over the mini-batch.
 DEVICE bool wanted_again(const ThreadContext* ctx) {
   const int first = ctx->instance - ctx->instance % instance_step(ctx);
   bool again = false;
@@ -73,7 +88,8 @@ DEVICE bool wanted_again(const ThreadContext* ctx) {
 FIXED_KERNEL(COLUMNS* THREADS_PER_COLUMN, MIN_BLOCKS_PER_SM)
 fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
   DYNAMIC_SHARED_ARRAY(memory, SHARED_FLOATS);
-  // Work-groups that start early fall unevenly on the multiprocessors, which a long kernel then pays for throughout.
+  // Blocks that start early are spread unevenly over the SMs, which slows a long kernel for its whole run. So training
+  // does not let the next kernel start early.
   if (!LEARNS) grid_launch_dependents();
   const PassArgs args = constant_args(given_args);
   LaunchInfo launch_info = given_launch_info;
@@ -220,7 +236,8 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
         store_mean_loss(&ctx, part, rows);
       }
 #if TILED && LEARNS
-      // The gradient takes the place of the activations. No tile writes the gaps between link blocks.
+      // The gradient reuses the activations' shared memory. It is zeroed because no tile covers the gaps between link
+      // blocks.
       if (LOSS_SUMS >= 0) SYNC_THREADS();
       EACH_POSITION(all, i, VECTOR_FLOATS / 4) ((SHARED float4*)gradient)[i] = ZERO(float4);
       SYNC_THREADS();

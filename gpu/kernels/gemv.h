@@ -1,4 +1,9 @@
-// Dense contractions for one sample: matrix-vector products.
+// Dense contractions for one sample, with lanes across neurons. They are matrix-vector products (GEMV):
+//
+//   y[t] = epilogue(bias[t] + sum_k W[t][k] x[k])
+//
+// for a target t and a source k, or in a radial layer the Euclidean distance between W[t] and x. `split_k` threads
+// share one target's sum, so a block computes threads / split_k targets at a time.
 #ifndef FASCICLE_KERNELS_GEMV_H
 #define FASCICLE_KERNELS_GEMV_H
 
@@ -6,15 +11,15 @@
 
 #if !defined(LANES) || LANES_ACROSS_NEURONS
 
-// Lanes across neurons: `split_k` threads share a target, and a work-group takes threads / split_k targets at a time.
-// Neighbouring threads read neighbouring weights, whichever side of the block is contiguous.
+// Which weights a thread reads. Neighbouring threads read neighbouring weights, whether W is stored by target or by
+// source, so that the loads coalesce.
 typedef struct {
-  int rows;   // targets at a time
-  int row;    // this thread's
+  int rows;   // targets that the block computes at a time
+  int row;    // this thread's target among them
   int first;  // its first source
-  int jump;   // from one of its loads to the next
+  int jump;   // sources from one of its loads to the next
   int loads;
-  int step;  // between the threads of a target
+  int step;  // distance between the threads that share a target
 } GemvThreadMap;
 
 DEVICE GemvThreadMap gemv_thread_map(const ThreadContext* ctx, LinkBlock links, GemvConfig config) {
@@ -30,14 +35,17 @@ DEVICE GemvThreadMap gemv_thread_map(const ThreadContext* ctx, LinkBlock links, 
   return thread_map;
 }
 
-#ifdef LANES  // where sizes are constants, a short batch costs less
+#ifdef LANES  // a fused kernel knows the count, and can drop the unused loads of a batch
 #define IS_LOADED(i) ((i) < thread_map.loads)
 #else
 #define IS_LOADED(i) true
 #endif
 
-// Loads go in batches, so that several are in flight. If it `waits`, a batch's weights are asked for before the launch
-// ahead of this one has ended. A block that learns is walked from its end, which the way forward left in the cache.
+// This thread's part of target t's sum. Loads are issued in batches, so that several are in flight. With `waits`, the
+// weights are loaded before waiting for the previous kernel, and the activations after it.
+//
+// With fused SGD, x holds deltas, and each weight is also updated: W[t][k] += scale * activation[t] * x[k]. The row is
+// then read from its end, because the forward pass left that part in the cache.
 DEVICE float gemv_partial_sum(Column col, LinkBlock links, GemvConfig config, GemvThreadMap thread_map, int t,
                               bool distance, bool waits, float scale) {
   WEIGHT_SPACE float* row = col.weights + links.weight + t * links.target_stride;
@@ -79,7 +87,8 @@ DEVICE float gemv_partial_sum(Column col, LinkBlock links, GemvConfig config, Ge
   return sum;
 }
 
-// Copies this thread's weights, and after each target's its bias, to where they stay for a whole sequence.
+// Loads this thread's weights into registers, where they stay for the whole launch. Each target's bias follows its
+// weights.
 DEVICE void load_register_weights(const ThreadContext* ctx, Contraction contraction, GemvConfig config,
                                   float* register_weights) {
   const LinkBlock links = contraction.links;
@@ -100,7 +109,7 @@ DEVICE void load_register_weights(const ThreadContext* ctx, Contraction contract
 DEVICE float gemv_partial_sum_in_registers(Column col, LinkBlock links, GemvConfig config, GemvThreadMap thread_map,
                                            const float* register_weights) {
   SLOT_SPACE const float* activations = col.slots + links.source + thread_map.first;
-  float sums[2] = {register_weights[thread_map.loads * config.width], 0};  // two chains of additions
+  float sums[2] = {register_weights[thread_map.loads * config.width], 0};  // two sums hide the FMA latency
   UNROLL for (int i = 0; i < thread_map.loads; ++i) {
     if ((i + 1) * thread_map.jump > links.sources && thread_map.first + i * thread_map.jump >= links.sources) continue;
     if (config.width == 4) {
@@ -114,7 +123,7 @@ DEVICE float gemv_partial_sum_in_registers(Column col, LinkBlock links, GemvConf
   return sums[0] + sums[1];
 }
 
-// The work-group has those of the `count` targets from `start` on that exist.
+// Computes the targets [start, start + count), as far as they exist. Every thread of the block must call it.
 DEVICE void run_gemv(const ThreadContext* ctx, Contraction contraction, GemvConfig config,
                      const float* register_weights, int start, int count, bool waits, float scale) {
   const LinkBlock links = contraction.links;

@@ -1,5 +1,9 @@
-// Instances of different topologies. A work-group takes one unit after another, and reads each one's steps as data.
-// Its signals, and after them its history if that is fresh, are its own part of the scratch.
+// Runs a batch whose instances have different topologies. The kernel is an interpreter, which reads each instance's
+// steps from the tables. A block owns one unit at a time, and loops over the units. Its threads form `columns` teams,
+// and each team shares the neurons of one sample.
+//
+// Each block has its own part of the scratch buffer: the slots as [slot][column], and then the history if sequences
+// start from zero.
 
 #ifndef FASCICLE_KERNELS_MIXED_BATCH_KERNEL_H
 #define FASCICLE_KERNELS_MIXED_BATCH_KERNEL_H
@@ -24,7 +28,8 @@ DEVICE void interpret(const ThreadContext* ctx, GLOBAL const int* step) {
   }
 }
 
-// Where a unit goes on after the step that ends at `next`: the same phase, the next time step or the next turn.
+// The step to run next, given the one that follows in the tables. At the end of the forward phase it loops over the
+// time steps, and at the end of all phases over the microbatches.
 DEVICE int next_step(ThreadContext* ctx, GLOBAL const MixedInstanceInfo* own, int next) {
   if (next == own->finish && ctx->time + 1 < ctx->args.sequence_length) {
     ++ctx->time;

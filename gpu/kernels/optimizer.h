@@ -1,10 +1,13 @@
-// Rules, for one instance. Its first two vectors are wherever the kernel keeps weights.
+// Applies the rules of engine/formulas/update_rules.h to one instance. For an element rule, the threads of a team share
+// the instance's weights. An instance rule changes only scalars, so the team's first thread runs it alone.
 
 #ifndef FASCICLE_KERNELS_OPTIMIZER_H
 #define FASCICLE_KERNELS_OPTIMIZER_H
 
 #include "gpu/kernels/thread_context.h"
 
+// The arrays that a rule reads and writes. The first two, usually the weights and the gradient, are in the memory space
+// where the kernel keeps its weights.
 typedef struct {
   WEIGHT_SPACE float* first;
   WEIGHT_SPACE float* second;
@@ -12,7 +15,7 @@ typedef struct {
   GLOBAL float* fourth;
   GLOBAL float* last;
   GLOBAL const float* mask;
-  int step;  // between positions, in the first two
+  int step;  // floats between consecutive elements of the first two
   int last_step;
 } RuleVectors;
 
@@ -24,12 +27,13 @@ DEVICE void set_scalar(const ThreadContext* ctx, int row, float value) {
   ctx->scalars[(size_t)row * scalar_stride(ctx->args.weights.instances)] = value;
 }
 
-// A thread loads so many elements before it stores one, since the compiler must take any store to change the next load.
+// A thread loads this many elements before it stores any. The compiler cannot reorder them itself, because it must
+// assume that a store aliases the next load.
 #ifndef RULE_BATCH
 #define RULE_BATCH 1
 #endif
 
-// The scalars that a rule does not use are never loaded, since it is inlined here.
+// Defines apply_RULE. The rule is inlined, so the compiler drops the loads of the scalars that it does not use.
 #define FASCICLE_AS_ELEMENT_APPLY(name, reads, writes, wants)                                                         \
   DEVICE void apply_##name(const ThreadContext* ctx, Team team, RuleArgs rule_args, RuleVectors v, Element* totals) { \
     float k[SCALARS];                                                                                                 \
@@ -51,6 +55,7 @@ DEVICE void set_scalar(const ThreadContext* ctx, int row, float value) {
     }                                                                                                                 \
   }
 
+// Whether weight p is frozen or stuck.
 DEVICE bool is_fixed(RuleArgs rule_args, RuleVectors v, int p) {
   return rule_args.masked && v.mask[(size_t)p * rule_args.layout.interleave] != 0;
 }

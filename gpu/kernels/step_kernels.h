@@ -1,5 +1,9 @@
-// The groups schedule: a kernel for each kind of step, with sizes as arguments and the signals in the scratch.
-// Along axis 0 lie the units, each as one work-group for every 32 of its columns. Those along axis 1 share the neurons.
+// The unfused schedule has a kernel for each kind of step. Sizes are arguments, and each unit's slots are a
+// [slot][column] matrix in the scratch buffer.
+//
+// Unless a kernel says otherwise, grid axis 0 has one block for every 32 columns of each unit, and a warp's lanes are
+// those columns. All the warps along axis 1 form the team that shares the step's neurons. With lanes across neurons a
+// unit has one column, and every thread along axis 1 is a member of its team.
 
 #ifndef FASCICLE_KERNELS_STEP_KERNELS_H
 #define FASCICLE_KERNELS_STEP_KERNELS_H
@@ -33,7 +37,8 @@ DEVICE void init_step_context(ThreadContext* ctx, PassArgs args, LaunchInfo laun
   ctx->col.weight_step = args.weights.interleave;
 }
 
-// A kernel must not write to its struct arguments: PoCL gives all work-items the same copy. These change their own.
+// A kernel must not write to its struct arguments, because PoCL gives all threads the same copy. So the next two
+// functions change copies that they take by value.
 DEVICE LaunchInfo one_block_each(LaunchInfo launch_info) {
   launch_info.columns = imin(launch_info.columns, 32);
   return launch_info;
@@ -55,8 +60,8 @@ DEVICE void init_gemv_context(ThreadContext* ctx, PassArgs args, LaunchInfo laun
     call;                                                                               \
   }
 
-// Every fold comes after a load, and nothing after a load starts until all before it has ended. So a fold may read its
-// weights without waiting.
+// A load of inputs releases its dependent launch only after all earlier kernels have finished. Every contraction comes
+// after such a load, so it may read its weights before it waits.
 #define MOVE_KERNEL(name, run)                                                          \
   KERNEL(256, 1) name(PassArgs args, LaunchInfo launch_info, Move move, ARRAY_PARAMS) { \
     if (move.kind != MOVE_LOAD) grid_launch_dependents();                               \
@@ -71,7 +76,8 @@ MOVE_KERNEL(move_kernel, run_move)
 MOVE_KERNEL(patches_kernel, load_patches)
 STEP_KERNEL(in_place_kernel, Move, run_in_place(&ctx, step))
 
-// A thread takes a few channels of one place, which spares it most of the divisions.
+// A convolution or a pool, for one column. A thread owns WINDOW_CHANNELS channels of one output pixel, so they share
+// the divisions that locate the window.
 DEVICE void run_window(const ThreadContext* ctx, Contraction contraction) {
   const ConvGeometry s = geometry_at(ctx->col, contraction.links.window);
   const int parts = (s.channels + WINDOW_CHANNELS - 1) / WINDOW_CHANNELS;
@@ -86,7 +92,7 @@ DEVICE void run_window(const ThreadContext* ctx, Contraction contraction) {
   }
 }
 
-// For one column, as run_weight_grad. A thread adds up a weight's links at all places.
+// As run_weight_grad, for a convolution. A thread owns one weight, and adds delta * activation over all output pixels.
 DEVICE void run_window_weight_grad(const ThreadContext* ctx, LinkBlock links, GLOBAL float* to, float scale,
                                    bool accumulate) {
   const ConvGeometry s = geometry_at(ctx->col, links.window);
@@ -139,7 +145,7 @@ DEVICE void run_streaming_gemv(const ThreadContext* ctx, Contraction contraction
   run_gemv(ctx, contraction, config, 0, BLOCK_IDX(1) * count, count, true, learns ? -scalar_of(ctx, RATE) : 0.0F);
 }
 
-// A work-group has `count` targets.
+// The matrix-vector products of gemv.h. The grid is (units, targets / count), and a block owns `count` targets.
 #define GEMV_KERNEL(name, kind, learns)                                                                              \
   KERNEL(MAX_THREADS, 1)                                                                                             \
   name(PassArgs args, LaunchInfo launch_info, Contraction contraction, GemvConfig config, int count, ARRAY_PARAMS) { \
@@ -163,7 +169,7 @@ DEVICE float gradient_scale(const ThreadContext* ctx) {
                                 : 1.0F / (float)rows_between(ctx->args, ctx->args.first, ctx->args.end);
 }
 
-// Axis 2 goes over the blocks.
+// The weight gradient for one sample at a time; see weight_grad.h. Grid axis 2 selects the link block.
 #define WEIGHT_GRAD_KERNEL(name, run)                                                                   \
   KERNEL(256, 1) name(PassArgs args, LaunchInfo launch_info, LinkBlockList link_blocks, ARRAY_PARAMS) { \
     grid_launch_dependents();                                                                           \
@@ -178,7 +184,7 @@ DEVICE float gradient_scale(const ThreadContext* ctx) {
 WEIGHT_GRAD_KERNEL(weight_grad_kernel, run_plain_weight_grad)
 WEIGHT_GRAD_KERNEL(any_weight_grad_kernel, run_any_weight_grad)
 
-// Ends a block of a long sum, or with `last` the whole sum.
+// Moves a chunk of a long gradient sum into the totals, or with `last` completes the sum. See engine/ir/long_sums.hpp.
 DEVICE void run_carry(const ThreadContext* ctx, GLOBAL float* totals, int last) {
   TEAM_FOR(ctx->team, p, ctx->args.weights.length) {
     const size_t i = (size_t)p * ctx->args.weights.interleave;
@@ -188,7 +194,8 @@ DEVICE void run_carry(const ThreadContext* ctx, GLOBAL float* totals, int last) 
 
 STEP_KERNEL(carry_kernel, int, run_carry(&ctx, totals_of(&ctx, scratch + launch_info.totals), step))
 
-// Lanes across samples. A unit is one work-group on axis 0, and `parts` threads share each link's columns.
+// gradient[t][k] = scale * sum_n delta[t][n] * activation[k][n], for link blocks that are sparse or too small to tile.
+// The grid is (units, blocks of links, link blocks), and `parts` threads share one link's sum over the samples n.
 KERNEL(256, 1)
 weight_grad_samples_kernel(PassArgs args, LaunchInfo launch_info, LinkBlockList link_blocks, int parts, ARRAY_PARAMS) {
   SHARED_ARRAY(reduce_buffer, 256);
@@ -214,13 +221,14 @@ weight_grad_samples_kernel(PassArgs args, LaunchInfo launch_info, LinkBlockList 
   }
 }
 
+// values[first + i] = 0, with a thread for each i below `count`.
 KERNEL(256, 1) clear_kernel(GLOBAL float* values, Uint64 first, Uint64 count) {
   const size_t i = (size_t)BLOCK_IDX(0) * BLOCK_DIM + THREAD_IDX;
   grid_dependency_wait();
   if (i < count) values[first + i] = 0;
 }
 
-// One work-group for each unit.
+// Adds a unit's loss sums over its outputs and columns, and stores the mean. A block owns one unit.
 KERNEL(256, 1) reduce_loss_kernel(PassArgs args, LaunchInfo launch_info, int loss_sums, ARRAY_PARAMS) {
   SHARED_ARRAY(reduce_buffer, 256);
   grid_launch_dependents();

@@ -1,4 +1,5 @@
-// Who a thread is. It shares its column's neurons with the other members of its team, as TEAM_FOR says.
+// What a thread works on: its instance, its column and its place in a *team*, the threads that share one column's
+// neurons. The block-wide reductions are here too.
 
 #ifndef FASCICLE_KERNELS_THREAD_CONTEXT_H
 #define FASCICLE_KERNELS_THREAD_CONTEXT_H
@@ -6,6 +7,7 @@
 #include "gpu/kernels/arguments.h"
 #include "gpu/kernels/formulas.h"
 
+// The arrays that most kernels take, in the order of gpu::Arrays. In a pass, v0 is the weights and v1 the gradient.
 #define ARRAY_PARAMS                                                                                     \
   GLOBAL const float *inputs, GLOBAL const float *targets, GLOBAL float *outputs, GLOBAL float *scratch, \
       GLOBAL float *history, GLOBAL float *scalars, GLOBAL const int *order, GLOBAL const int *tables,   \
@@ -13,7 +15,8 @@
       GLOBAL float *v4
 #define ARRAY_ARGS inputs, targets, outputs, scratch, history, scalars, order, tables, mask, v0, v1, v2, v3, v4
 
-// The trip count does not depend on the member, so that it is a constant in a fused kernel.
+// Loops over this thread's share of [0, count): rank, rank + size, and so on. Every thread has the same trip count, so
+// that in a fused kernel it is a constant and the loop can be unrolled.
 #define TEAM_FOR(team, i, count)                                                                                \
   UNROLL for (int i##_0 = 0; i##_0 < (count); i##_0 += (team).size) for (int i = i##_0 + (team).rank, once = 1; \
                                                                          once && i < (count); once = 0)
@@ -25,40 +28,41 @@ typedef struct {
   int size;
 } Team;
 
-// Never copied: NVIDIA's OpenCL copies a struct of this size byte by byte, and then leaves it in memory.
+// Always pass it by pointer. NVIDIA's OpenCL copies a struct of this size byte by byte, and then keeps it out of
+// registers.
 typedef struct {
   Column col;
   PassArgs args;
   int lanes;
   int columns;
-  int instance;  // past the last in a tile's padding
+  int instance;  // may lie beyond the last instance, in a packet's padding
   int slice;
-  int lane;  // across samples, the column
+  int lane;  // the column if lanes go across samples, or else 0
   PER_THREAD int thread;
   int threads;
   Team team;
-  int sequence;  // the turn's first
+  int sequence;  // the first of the microbatch
   int last;      // the end of the slice
   int time;
-  GLOBAL const float* inputs;  // the instance's, as are those below
+  GLOBAL const float* inputs;  // this pointer and those below already point at the instance's part
   GLOBAL const float* targets;
   GLOBAL float* outputs;
   GLOBAL float* history;
-  int history_step;  // between the floats of one sequence
+  int history_step;  // floats between consecutive values of one sequence's history
   GLOBAL float* scalars;
   GLOBAL float* loss;
   GLOBAL float* gradient;
   GLOBAL const int* order;
   SHARED float* reduce_buffer;  // a float for each thread
 #if TILED
-  SHARED float* tile_slots;  // the first column's
+  SHARED float* tile_slots;  // the slots of the block's first column
 #endif
 #if STREAMS_BF16
   GLOBAL const unsigned short* rounded_weights;
 #endif
 } ThreadContext;
 
-// Fills in all but the column and the team.
+// Sets the fields that follow from the unit and the lane. The caller sets the column, the thread index and the team.
 DEVICE void init_context(ThreadContext* ctx, PassArgs args, LaunchInfo launch_info, int unit, int lane, ARRAY_PARAMS) {
   ctx->args = args;
   ctx->lanes = launch_info.lanes;
@@ -100,7 +104,7 @@ DEVICE GLOBAL float* totals_of(const ThreadContext* ctx, GLOBAL float* all_total
   return all_totals + ctx->slice * element_count(totals) + element_at(totals, ctx->instance, 0);
 }
 
-// Adds a sum to its total, and returns what the addition rounded off.
+// Adds `sum` to `total`, and returns the rounding error, as in Kahan summation.
 DEVICE float carry_into(GLOBAL float* total, float sum) {
   const float before = *total;
   const float after = before + sum;
@@ -112,22 +116,23 @@ DEVICE float scalar_of(const ThreadContext* ctx, int row) {
   return ctx->scalars[(size_t)row * scalar_stride(ctx->args.weights.instances)];
 }
 
-// Threads that work on the same instance: those this far apart.
+// The distance between a block's threads that work on the same instance.
 DEVICE int instance_step(const ThreadContext* ctx) { return ctx->lanes == ACROSS_INSTANCES ? ctx->columns : 1; }
 
-// The same thread as one of all those that its work-group has for its instance.
+// The team of all the block's threads that work on this thread's instance.
 DEVICE Team block_team_of(const ThreadContext* ctx) {
   const Team all = {ctx->thread / instance_step(ctx), ctx->threads / instance_step(ctx)};
   return all;
 }
 
-// The same team, counted from this member on.
+// The same team, renumbered so that the thread of rank `first` has rank 0.
 DEVICE Team rotated(Team team, int first) {
   const Team renumbered = {first == 0 ? team.rank : (team.rank + team.size - first) % team.size, team.size};
   return renumbered;
 }
 
-// The sum over `parts` threads `step` apart, both powers of two, in the first of them. The whole work-group must call.
+// Adds `value` over `parts` threads that are `step` apart; both are powers of two. Only the first of these threads gets
+// the sum. Every thread of the block must call it.
 DEVICE float block_reduce_sum(const ThreadContext* ctx, float value, int parts, int step) {
   const int span = parts * step;
   int reach = step;
@@ -150,7 +155,7 @@ DEVICE float block_reduce_sum(const ThreadContext* ctx, float value, int parts, 
   return value;
 }
 
-// Writes the mean of the work-group's tallies, of which this thread has added up `part`.
+// Adds `part` over the block's threads of this instance, and stores the total as a mean loss.
 DEVICE void store_mean_loss(const ThreadContext* ctx, float part, int rows) {
   const Team all = block_team_of(ctx);
   const float total = block_reduce_sum(ctx, part, all.size, instance_step(ctx));

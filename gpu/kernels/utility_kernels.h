@@ -1,4 +1,4 @@
-// The kernels that run between sweeps, under either schedule.
+// The kernels that run between passes, under either schedule.
 
 #ifndef FASCICLE_KERNELS_UTILITY_KERNELS_H
 #define FASCICLE_KERNELS_UTILITY_KERNELS_H
@@ -7,7 +7,7 @@
 #include "gpu/kernels/thread_context.h"
 #include "gpu/kernels/tile.h"
 
-// to[i] = the sum over the slices of from[first + slice * count + i]. A work-group takes 32 sums.
+// to[i] = sum_slice from[first + slice * count + i]. A block owns 32 values of i, and its warps share the slices.
 KERNEL(256, 1)
 reduce_slices_kernel(GLOBAL const float* from, Uint64 first, Uint64 count, int slices, GLOBAL float* to) {
   SHARED_ARRAY(reduce_buffer, 256);
@@ -30,7 +30,8 @@ reduce_slices_kernel(GLOBAL const float* from, Uint64 first, Uint64 count, int s
   case name##_rule: apply_##name(&ctx, ctx.team, rule_args, vectors, &e); break;
 #define FASCICLE_AS_INSTANCE_CASE(name) FASCICLE_AS_ELEMENT_CASE(name, 0, 0, 0)
 
-// Tiles lie along axis 0, and the work-groups along axis 1 share their positions.
+// Applies one rule to every instance; see optimizer.h. Grid axis 0 has a block for each packet of interleaved
+// instances, and the blocks along axis 1 share that packet's weights.
 KERNEL(256, 1) rule_kernel(RuleArgs rule_args, ARRAY_PARAMS) {
   SHARED_ARRAY(reduce_buffer, 256);
   grid_launch_dependents();
@@ -117,13 +118,14 @@ KERNEL(256, 1) round_kernel(GLOBAL const float* values, GLOBAL unsigned short* r
   float own[4];
   FOR_UNROLLED(n, 4) own[n] = first + n * BLOCK_DIM < count ? round_to_bf16(values[first + n * BLOCK_DIM]) : 0.0F;
   FOR_UNROLLED(n, 4) {
-    // A NaN may have its set bits in the lower half alone.
+    // Truncating a NaN could drop all its mantissa bits, and leave an infinity.
     const unsigned bits = own[n] == own[n] ? (unsigned)float_as_bits(own[n]) >> 16 : 0x7FC0U;
     if (first + n * BLOCK_DIM < count) rounded[first + n * BLOCK_DIM] = (unsigned short)bits;
   }
 }
 
-// A thread for each float of the rows.
+// Copies between `rows`, which is [instance][parameter] in the public order, and the device's layout of `vectors`. A
+// thread owns one float.
 KERNEL(256, 1) pack_kernel(PackArgs how, GLOBAL float* vectors, GLOBAL float* rows, GLOBAL const int* positions) {
   const size_t i = (size_t)BLOCK_IDX(0) * BLOCK_DIM + THREAD_IDX;
   const size_t instance = i / how.width;

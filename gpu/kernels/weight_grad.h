@@ -1,4 +1,8 @@
-// A link's gradient is its target slot, an error, times its source slot.
+// The weight gradient for one sample:
+//
+//   gradient[t][k] = delta[t] * activation[k]
+//
+// for the link from a source k to a target t. One thread owns each weight, so there are no atomics.
 
 #ifndef FASCICLE_KERNELS_WEIGHT_GRAD_H
 #define FASCICLE_KERNELS_WEIGHT_GRAD_H
@@ -14,7 +18,8 @@ typedef struct {
 
 DEVICE int link_count(Column col, LinkBlock links) { return first_link(col, links, links.targets); }
 
-// Of a listed block's j-th link, or of the link that has a dense block's j-th weight.
+// The slots and the weight of link j. Sparse links are counted in their CSR order, and dense ones in their weights'
+// order.
 DEVICE LinkEnds link_ends(Column col, LinkBlock links, int j) {
   LinkEnds ends;
   ends.weight = link_weight(col, links, j);
@@ -33,8 +38,8 @@ DEVICE LinkEnds link_ends(Column col, LinkBlock links, int j) {
   FOR_UNROLLED(i, LOADS_IN_FLIGHT) \
     for (int j = first + i * team.size + team.rank, once = 1; once && j < (count); once = 0)
 
-// For one column: to[weight] = scale * gradient, plus what it held if it has `accumulate`. A thread owns each weight,
-// and reads several before it writes one, since the compiler must take any store to change the next load.
+// to[weight] = scale * gradient, added to the old value if `accumulate` is set. A thread loads several weights before
+// it stores any, because the compiler must assume that a store aliases the next load.
 DEVICE void run_weight_grad(const ThreadContext* ctx, Team team, LinkBlock links, WEIGHT_SPACE float* to, float scale,
                             bool accumulate) {
   const Column col = ctx->col;

@@ -13,7 +13,7 @@ namespace {
 using namespace engine;
 using Count = std::int64_t;
 
-constexpr Count max_grid_dim = 65535;  // along axes 1 and 2
+constexpr Count max_grid_dim = 65535;  // CUDA's limit along grid axes 1 and 2
 
 int floor_power_of_two(Count value, int most) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp<Count>(value, 1, most))));
@@ -89,7 +89,7 @@ class KernelSelector {
     if (contraction.op == CONTRACT_SUM && uses_blas(backend_, unfused_plan_.pass_op, links)) {
       contract_by_blas(contraction);
       if (contraction.epilogue == EPILOGUE_NONE) return;
-      links.sources = 0;  // what is left is the bias and the ending
+      links.sources = 0;  // only the bias and the epilogue are left
       contraction.accumulate = 1;
     }
     if (is_layer_product(contraction, pass_.tables, unfused_plan_.pass_op.placement, tuning_))
@@ -124,7 +124,7 @@ class KernelSelector {
     });
   }
 
-  /// For `count` items in each column. Once the device is full, a thread takes up to `max_each` of them.
+  /// A grid for `count` items in each column. Once the device is full, a thread takes up to `max_each` of them.
   [[nodiscard]] Grid grid_for(Count count, Count max_each = 1) const {
     const int width = lanes_ == Lanes::neurons ? 1 : 32;
     const int threads = backend_.threads_for(count * width);
@@ -189,8 +189,8 @@ class KernelSelector {
     add("pooling_kernel", {{units_ * blocks, 1, 1}, threads}, contraction, s, blocks);
   }
 
-  /// Wide tiles read the activations less often. Reductions are split, and then tiles narrowed, until the device is
-  /// full.
+  /// Wide tiles read the activations less often. While the device is not full, split-K grows; if the largest split
+  /// would not fill half of it, the tiles are narrow.
   void tiled_non_sum(const Contraction& contraction) {
     const LinkBlock& links = contraction.links;
     const Count vec4s = columns_ / 4;
@@ -216,7 +216,8 @@ class KernelSelector {
         contraction, split_k, bands);
   }
 
-  /// A few loads for each thread, and fewer while that leaves the device idle: latency is all that a small block costs.
+  /// A small GEMV is bound by latency. So each thread gets only a few loads, and fewer still while the device is not
+  /// full.
   void gemv(const Contraction& contraction) {
     const LinkBlock& links = contraction.links;
     const bool along = links.source_stride == 1;
@@ -287,7 +288,8 @@ class KernelSelector {
   }
 
   void small_weight_grads(const WeightGradPlan& round) {
-    // Small blocks get as many work-groups as the largest, so these are few, and loop.
+    // Every link block gets as many thread blocks as the largest. So their number is capped, and they loop over the
+    // links.
     const Count max_along = divide_up(multiprocessors_ * tuning_.small_gradient_blocks_per_sm, units_);
     for (Count done = 0; done < round.small.count; done += max_grid_dim) {
       const Count count = std::min(max_grid_dim, round.small.count - done);

@@ -17,10 +17,10 @@ struct LaunchArgs {
   engine::Address scratch;
 };
 
-/// Each has its kernel, its grid and its step, and needs only the moment.
+/// Kernel launches whose kernel, grid and step are already bound.
 using Launches = std::vector<std::function<void(const LaunchArgs&)>>;
 
-/// A pass's steps, as in Pass.
+/// The launches for each phase of an engine::Pass.
 struct Phases {
   Launches prepare;
   Launches start;
@@ -33,7 +33,8 @@ struct Phases {
   Launches end_sum;
 };
 
-/// How a sweep under the groups schedule shares out its scratch and its gradient.
+/// What the unfused schedule decides once for a pass: the scratch buffer's layout, and how each weight gradient is
+/// computed.
 struct UnfusedPlan {
   UnfusedPlan(Backend& backend, const engine::PassOp& pass_op, const LaunchInfo& given);
 
@@ -41,16 +42,16 @@ struct UnfusedPlan {
   const engine::PassOp& pass_op;
   LaunchInfo launch_info;
   std::int64_t units;
-  std::int64_t units_at_once;  ///< that the scratch holds
+  std::int64_t units_at_once;  ///< that fit in the scratch buffer
   std::vector<WeightGradPlan> weight_grad_rounds;
   ProductShapes product_shapes;
   std::int64_t split_floats = 0;             ///< as in WeightGradPlan
-  std::map<const Contraction*, int> learns;  ///< as in GemvConfig
+  std::map<const Contraction*, int> learns;  ///< GemvConfig::sgd_slot, for each GEMV with fused SGD
   engine::Buffer tables;
-  engine::Buffer workspace;  ///< the library's; the sweep's own, as others may be on other streams
+  engine::Buffer workspace;  ///< for the BLAS; each pass has its own, since passes may run on different streams
 };
 
-/// Picks the kernel and the grid of each step, for when the scratch holds so many units.
+/// Picks each step's kernel and grid, for `units` units in the scratch buffer.
 Phases launches_for(const UnfusedPlan& unfused_plan, std::int64_t units);
 
 }  // namespace fascicle::gpu

@@ -1,4 +1,5 @@
-// The groups schedule: the host walks the loops of one update, and launches each step alone.
+// The unfused schedule, which users know as "groups". The host runs the loops of one update, and launches a kernel for
+// each step.
 
 #include <algorithm>
 
@@ -99,7 +100,7 @@ void launch_all(const Launches& launches, const LaunchArgs& now) {
   for (const auto& launch : launches) launch(now);
 }
 
-/// `steps` counts those that have added to the gradient.
+/// `steps` counts the time steps that have added to the gradient, so that a long sum can be carried after each chunk.
 void run_microbatch(const Phases& phases, LaunchArgs& now, std::int64_t& steps) {
   now.launch_info.time = 0;
   launch_all(phases.start, now);
@@ -119,7 +120,7 @@ void run_microbatch(const Phases& phases, LaunchArgs& now, std::int64_t& steps) 
   }
 }
 
-/// The units go through the scratch so many at a time, and the last of them may be fewer.
+/// One update. The units pass through the scratch buffer `units_at_once` at a time, and fewer at the end.
 class Update {
  public:
   explicit Update(const UnfusedPlan& unfused_plan)
@@ -141,7 +142,8 @@ class Update {
     LaunchArgs now{args_for_call(pass_op_.args, call), launch_info_, Arrays(pass_op_.operands, call, tables_.get()),
                    call.scratch};
     for (const Task& rule : instance_rules_) rule.launch(call);
-    // The gaps between blocks are added up too, and no step writes them. The totals start at 0 as well.
+    // The slices' gradients are added up whole, but no step writes the gaps between link blocks, so they are cleared.
+    // So are the totals of long sums.
     if (const Uint64 count = launch_info_.histories - launch_info_.gradients; count > 0) {
       const auto blocks = static_cast<std::int64_t>(divide_up<Uint64>(count, 256));
       backend_.launch(clear_, {{blocks, 1, 1}, 256}, call.scratch, launch_info_.gradients, count);
