@@ -20,6 +20,10 @@ set_target_properties(fascicle-cli PROPERTIES OUTPUT_NAME fascicle)
 fascicle_may_use(fascicle-cli cli formats studies)
 target_link_libraries(fascicle-cli PRIVATE fascicle-studies CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_compile_definitions(fascicle-cli PRIVATE FASCICLE_VERSION="${PROJECT_VERSION}")
+# The program parses options and writes reports, and leaves the arithmetic to the library. -O3 only slows its build.
+target_compile_options(fascicle-cli PRIVATE $<$<CONFIG:Release>:-O1>)
+# This file alone includes CLI11, which is slow to optimise. With options of its own it also stays out of a unity build.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # Only a module links MPI. The program opens it under a launcher, from its own folder or from this one.
 include(GNUInstallDirs)

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What scripts/demo and scripts/test share. They run from the project's root.
+# What the scripts share. They run from the project's root.
 
 # Installs those of the named Debian or Ubuntu packages that are missing.
 install_packages() {
@@ -16,8 +16,10 @@ install_packages() {
 
 # Configures build/ in Release, with any further CMake options. CUDA is used if its toolkit is there.
 configure() {
-  install_packages g++ make cmake libfmt-dev libhwy-dev libcli11-dev nlohmann-json3-dev zlib1g-dev libcsv-dev \
+  install_packages g++ ninja-build cmake libfmt-dev libhwy-dev libcli11-dev nlohmann-json3-dev zlib1g-dev libcsv-dev \
     libstb-dev opencl-c-headers libgtest-dev libgmock-dev libbenchmark-dev libfann-dev libfuzzylite-dev librandom123-dev
   # Most of a file's time goes to the standard headers, so a first build is much shorter with files joined.
-  cmake -S . -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=12 "$@"
+  # Unlike -G, the variable leaves an existing build folder with the generator that made it.
+  CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} \
+    cmake -S . -B build -DCMAKE_BUILD_TYPE=Release -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=12 "$@"
 }

@@ -18,7 +18,15 @@ add_executable(fascicle-tests
   concurrency_test.cpp float_limits_test.cpp)
 fascicle_may_use(fascicle-tests engine cpu gpu devices formats studies tests)
 target_link_libraries(fascicle-tests PRIVATE fascicle-test-support fascicle-studies GTest::gtest_main)
-gtest_discover_tests(fascicle-tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+# Each process must load the OpenCL driver and build the built-in kernels, which takes longer than most cases do. So the
+# cases run in a few shards. With a prime count, no shard gets all the cases of one slow device.
+set(shards 17)
+math(EXPR last_shard "${shards} - 1")
+foreach(shard RANGE ${last_shard})
+  add_test(NAME Engine.Shard${shard} COMMAND fascicle-tests)
+  set_tests_properties(Engine.Shard${shard} PROPERTIES
+    ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard}")
+endforeach()
 
 # The samples are compiled in, so that the program runs wherever it is copied.
 file(GLOB samples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/samples/*)
