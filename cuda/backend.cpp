@@ -19,7 +19,7 @@ using namespace engine;
 
 constexpr int first_with_bf16 = 80;  // and with cp.async
 constexpr int first_with_dependent_launch = 90;
-// Below `min_blas_work` our own kernels are about as fast, and spare the seconds that loading cuBLAS can take.
+// Below `min_blas_work` our own kernels are about as fast as cuBLAS, which can take seconds to load.
 constexpr gpu::Tuning cuda_tuning{.launch_cost = 16000, .min_blas_work = 1e9};
 
 class Cuda final : public gpu::Backend {
@@ -136,14 +136,15 @@ class Cuda final : public gpu::Backend {
       check(cudaFuncSetAttribute(function, cudaFuncAttributeMaxDynamicSharedMemorySize, static_cast<int>(shared_bytes)),
             "asking for shared memory");
     }
-    // A newer card may be running code that was built for an older one, which does not wait.
+    // Code that was built for an older architecture has no grid_dependency_wait(), even when it runs on a newer card.
+    // So the code's version decides whether it may be launched early.
     return {const_cast<void*>(function), shared_bytes, attributes.ptxVersion >= first_with_dependent_launch};
   }
 
   gpu::Kernel compile(const std::string& text, std::size_t shared_bytes) override {
     const OnCard card(device_);
     require_warm();
-    // The runtime may read the code again for as long as it is loaded, which is for good.
+    // The CUDA runtime may read the cubin again while it is loaded, and we never unload it.
     const std::string& cubin = loaded_.emplace_back(compile_cubin(text, architecture_));
     cudaLibrary_t library = nullptr;
     check(cudaLibraryLoadData(&library, cubin.data(), nullptr, nullptr, 0, nullptr, nullptr, 0), "loading a kernel");
@@ -173,7 +174,7 @@ class Cuda final : public gpu::Backend {
   }
 
  private:
-  /// Fails before CUDA would, which leaves the caller's capture valid.
+  /// Throws if the caller is capturing a CUDA graph. An error from CUDA itself would invalidate that capture.
   void require_warm() const {
     if (!capturing()) return;
     fail(

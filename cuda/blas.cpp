@@ -45,7 +45,7 @@ std::unique_ptr<Blas> Blas::open() {
 }
 
 void Blas::multiply(gpu::Gemm gemm, const float* a, const float* b, float* c, void* workspace, cudaStream_t stream) {
-  if (gemm.c.down != 1) {  // cuBLAS writes by columns, so it is asked for the transpose: b' a'
+  if (gemm.c.down != 1) {  // cuBLAS is column-major, so compute the transpose: c^T = b^T a^T
     std::swap(a, b);
     std::swap(gemm.a, gemm.b);
     std::swap(gemm.rows, gemm.columns);

@@ -10,7 +10,7 @@ namespace fascicle::cuda {
 
 inline void check(cudaError_t status, std::string_view action) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // or the next call would report it too
+  cudaGetLastError();  // clears the error, which the next call would otherwise report too
   engine::fail("CUDA failed while {}: {}", action, cudaGetErrorString(status));
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// All that nvcc compiles.
+// The functions that the .cu files define. The rest of this folder is host code, which does not need nvcc.
 
 #include <cuda_runtime_api.h>
 
@@ -19,7 +19,7 @@ std::vector<std::size_t> rank_on_device(const float* scores, std::size_t count, 
 cudaError_t rotate_on_device(float* matrices, std::size_t count, int depth, std::size_t width, int rows,
                              cudaStream_t stream);
 
-/// Succeeds if the current card can run this build's kernels. Even from PTX, it takes little time.
+/// Succeeds if the current card can run this build's kernels. It is quick even if the driver must compile PTX.
 cudaError_t load_smallest_kernel();
 
 }  // namespace fascicle::cuda

@@ -11,7 +11,8 @@
 namespace fascicle::cuda {
 namespace {
 
-// One launch gains nothing by a graph, and one of very many takes longer to build (15 us a launch) than it saves.
+// A graph of one launch saves nothing. A graph of very many takes longer to build (15 us for each launch) than it
+// saves.
 constexpr std::size_t min_launches = 2;
 constexpr std::size_t max_launches = 4096;
 constexpr std::size_t max_calls = 8;

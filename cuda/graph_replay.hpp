@@ -6,10 +6,12 @@
 
 namespace fascicle::cuda {
 
-/// Where this thread's next launch goes: into a graph while it records one, or else to its Scope's stream.
+/// The stream for this thread's next launch: the one being captured while `replayed` records a graph, or else the
+/// current Scope's. It also counts the launch.
 cudaStream_t stream_for_launch();
 
-/// Launches a task directly the first time that it sees a call, and as a graph when the call comes again.
+/// Wraps a task in CUDA graphs. A call with new arguments is launched directly, and a repeated one is replayed as a
+/// graph.
 engine::Task replayed(engine::Task task, int device);
 
 }  // namespace fascicle::cuda

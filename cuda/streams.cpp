@@ -33,7 +33,7 @@ void CudaStreamOrder::begin(bool capturable) {
   ++depth_;
 }
 
-// A stream that fails here also fails the next call.
+// Errors are ignored here, because a stream that has failed also fails the next call.
 void CudaStreamOrder::unlock() noexcept {
   if (--depth_ > 0) return;
   if (captured_stream_ != nullptr) {
@@ -47,7 +47,8 @@ void CudaStreamOrder::unlock() noexcept {
 void CudaStreamOrder::join(cudaStream_t wanted) {
   if (wanted == cudaStreamLegacy && stream_ == cudaStreamLegacy) return;
   make_event(ended_);
-  // Equal handles need not be the same stream: one may have been made anew, or be each thread's own.
+  // Equal handles need not be the same stream: a new stream may reuse a handle, and cudaStreamPerThread differs by
+  // thread.
   unsigned long long id = 0;
   check(cudaStreamGetId(wanted, &id), "asking about a stream");
   if (stream_ == cudaStreamLegacy) check(cudaEventRecord(ended_.get(), stream_), "marking a stream");

@@ -10,17 +10,18 @@
 
 namespace fascicle::cuda {
 
-/// The caller's, or the legacy default stream, which is ordered with a caller's own kernels there.
+/// The stream that the caller gave the current Scope. With none it is the legacy default stream, so that our kernels
+/// are ordered with the caller's own.
 cudaStream_t stream_of_scope();
 
-/// Identifies the capture with which the caller is recording that stream into a graph, if there is one.
+/// The ID of the graph capture that the caller has started on that stream, if there is one.
 std::optional<unsigned long long> capture_of_scope();
 
-/// Orders a batch's calls across streams. A caller's stream may be gone by the next call, so each call on one ends with
-/// an event. The default stream costs nothing until it is left.
+/// Orders a batch's calls across streams. The caller may destroy a stream before the next call, so every call on such a
+/// stream ends by recording an event. On the default stream, no event is recorded until a call uses another stream.
 ///
-/// A capture can neither wait for an event outside it nor be waited for. So captured calls have an event of their own,
-/// which orders them within their graph, and it is the caller who orders the graph's launches with other calls.
+/// Events cannot order captured work with work outside the capture. So captured calls have an event of their own, which
+/// orders them within their graph. The caller must order the graph's launches with other calls.
 class CudaStreamOrder final : public engine::StreamOrder {
  public:
   explicit CudaStreamOrder(int device) : device_(device) {}

@@ -41,7 +41,7 @@ std::string driver_problem() {
 }
 
 std::string card_problem(int device, int architecture) {
-  // Asking the driver is the sure way, but takes a context, and so hundreds of megabytes, on every card that is listed.
+  // Loading a kernel is the sure test, but it creates a context of hundreds of megabytes. So it is the last resort.
   if (has_machine_code(architecture)) return "";
   try {
     const OnCard card(device);

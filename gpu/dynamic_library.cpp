@@ -14,8 +14,8 @@ constexpr int open_mode = RTLD_LAZY | RTLD_LOCAL;
 std::mutex folders_mutex;
 std::vector<std::filesystem::path> library_folders;
 
-/// A copy that the process has already comes first. The added folders come before the system's, because a library such
-/// as PyTorch that is imported later gets our copy, and expects the one that was installed with it.
+/// Prefers a copy that the process has already loaded, then the folders of set_library_folders, then the system's. A
+/// library such as PyTorch that is imported later gets our copy, and expects the one that was installed with it.
 void* open_library(const std::string& name) {
   if (void* const loaded = dlopen(name.c_str(), open_mode | RTLD_NOLOAD)) return loaded;
   const std::scoped_lock lock(folders_mutex);

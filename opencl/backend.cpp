@@ -25,14 +25,14 @@ bool is_gpu(cl_device_id device) {
 DeviceInfo device_info(cl_device_id device, std::size_t index) {
   const std::string platform =
       text_from(cl().clGetPlatformInfo, property<cl_platform_id>(device, CL_DEVICE_PLATFORM), CL_PLATFORM_NAME);
-  // Drivers keep a little of the local memory for themselves.
+  // Drivers keep a little of the shared memory (OpenCL's local memory) for themselves.
   const auto shared_bytes = std::min<cl_ulong>(property<cl_ulong>(device, CL_DEVICE_LOCAL_MEM_SIZE), 1U << 17U) - 256;
   return {.device = {fmt::format("opencl:{}", index),
                      fmt::format("{} ({})", text_from(cl().clGetDeviceInfo, device, CL_DEVICE_NAME), platform),
                      property<cl_ulong>(device, CL_DEVICE_GLOBAL_MEM_SIZE), is_gpu(device)},
           .lanes = 32,
           .multiprocessors = static_cast<int>(property<cl_uint>(device, CL_DEVICE_MAX_COMPUTE_UNITS)),
-          // What a kernel may have is often less than the device's limit, but seldom less than 256. Launches check it.
+          // A kernel's largest block is often below the device's limit, but seldom below 256. Each launch checks it.
           .max_threads = static_cast<int>(
               std::bit_floor(std::min<std::size_t>(property<std::size_t>(device, CL_DEVICE_MAX_WORK_GROUP_SIZE), 256))),
           .shared_floats = static_cast<int>(shared_bytes / sizeof(float))};
@@ -56,13 +56,13 @@ class OpenCl final : public gpu::Backend {
   Buffer allocate(std::size_t floats) override {
     start();
     const std::size_t bytes = std::max<std::size_t>(floats, 1) * sizeof(float);
-    // A driver may grant more than the device has, and then crawls. It also needs a little for itself.
+    // A driver may allocate more than the device has, and then becomes very slow. It also needs a little for itself.
     const std::size_t room = info_.device.memory - info_.device.memory / 64;
     if (bytes > room - std::min(room, held_.load())) refuse(bytes);
     cl_int status = CL_SUCCESS;
     cl_mem memory = cl().clCreateBuffer(context_, CL_MEM_READ_WRITE, bytes, nullptr, &status);
     if (status != CL_SUCCESS) refuse(bytes);
-    // Only its first use shows whether the memory is there.
+    // OpenCL allocates lazily, so only writing to the buffer shows whether the memory exists.
     const float zero = 0;
     if (cl().clEnqueueFillBuffer(queue_, memory, &zero, sizeof zero, 0, bytes, 0, nullptr, nullptr) != CL_SUCCESS) {
       cl().clReleaseMemObject(memory);
@@ -102,7 +102,7 @@ class OpenCl final : public gpu::Backend {
   }
 
   void enqueue(const gpu::Kernel& kernel, const gpu::Grid& grid, std::span<const gpu::Argument> arguments) override {
-    const std::scoped_lock lock(launching_);  // a kernel's arguments are its own state
+    const std::scoped_lock lock(launching_);  // clSetKernelArg changes the kernel, which threads share
     auto* const handle = static_cast<cl_kernel>(kernel.handle);
     if (std::cmp_greater(grid.threads, kernel.max_threads)) {
       refuse_kernel(handle, fmt::format("needs work-groups of {} work-items, and the driver allows it {}", grid.threads,
@@ -185,7 +185,8 @@ class OpenCl final : public gpu::Backend {
       const char* characters = text.c_str();
       cl_program made = cl().clCreateProgramWithSource(context_, 1, &characters, nullptr, &status);
       fresh = build(made, status, text);
-      // A CPU's driver gives a binary only by compiling every kernel once more, and keeps a cache of its own.
+      // Only a GPU's binary is cached. A CPU's driver would compile every kernel again to make one, and has its own
+      // cache.
       std::size_t size = 0;
       if (info_.device.gpu) cl().clGetProgramInfo(made, CL_PROGRAM_BINARY_SIZES, sizeof size, &size, nullptr);
       std::string binary(size, '\0');
