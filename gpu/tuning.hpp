@@ -28,6 +28,7 @@ struct Tuning {
   double memory_bytes_per_clock = 12;  ///< one SM's share of the device memory's bandwidth
   double cache_bytes_per_clock = 32;   ///< from the L2 cache to one SM
   double launch_clocks = 3000;         ///< between two dependent launches
+  double short_kernel_launches = 5;    ///< a product that takes less than so many launches always starts early
   double global_latency = 500;         ///< of a load from the L2 cache
   double barrier_clocks = 100;         ///< for which a step's end leaves the SM idle
   double mma_load_clocks = 1.5;        ///< for 32 floats on their way from shared memory into the tensor cores

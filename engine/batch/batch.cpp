@@ -45,7 +45,7 @@ Batch::Impl::Prepared Batch::Impl::prepare(const Request& request) {
   }
   PassOp placed = pass_op(std::move(pass), sizes, operands, {}, operands.vectors[GRADIENT] == nullptr);
   if (placed.placement.streams_bf16) {
-    if (!rounded_weights) rounded_weights.emplace(*this, weights);
+    if (!rounded_weights) rounded_weights.emplace(*this);
     placed.operands.vectors[1] = rounded_weights->address();
   }
   return {engine::prepare(backend, {placed}), backend.describe(placed.placement), placed.placement.streams_bf16};
@@ -148,7 +148,6 @@ void Batch::Impl::set_parameters(int first, int end, const View& rows) {
     ++weights_version;
   }
   untouched = false;
-  if (rounded_weights) rounded_weights->refresh();  // at once, for a captured graph that reads the copy
 }
 
 Batch::Batch(Batch&&) noexcept = default;

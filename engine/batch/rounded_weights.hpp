@@ -1,43 +1,40 @@
 #pragma once
 
 #include <cstdint>
-#include <utility>
+#include <tuple>
 
-#include "engine/runtime/backend.hpp"
-#include "engine/runtime/instance_array.hpp"
+#include "engine/batch/device_batch.hpp"
 
 namespace fascicle::engine {
 
 /// A copy of a batch's weights in bfloat16, for calls whose time goes to reading them.
 class RoundedWeights {
  public:
-  RoundedWeights(Launcher& launcher, const InstanceArray& weights)
-      : launcher_(launcher),
-        weights_(weights),
-        copy_(launcher.backend.allocate(divide_up<std::size_t>(element_count(weights.layout()), 2))) {}
+  explicit RoundedWeights(DeviceBatch& batch)
+      : batch_(batch),
+        copy_(batch.backend.allocate(divide_up<std::size_t>(element_count(batch.weights.layout()), 2))) {}
 
   [[nodiscard]] Address address() const { return copy_.get(); }
 
-  void refresh() {
-    launcher_.backend.round_to_bf16(weights_.address(), copy_.get(), element_count(weights_.layout()));
-    seen_ = changes();
-  }
-
   /// Launches a task that reads the copy and changes no weight. Any other launch may have changed them.
   void launch(const Task& task, const Call& call) {
-    if (seen_ != changes()) refresh();
-    launcher_.launch(task, call);
-    seen_ = changes();
+    // A caller's graph may be replayed after any change, so it rounds each time.
+    const bool captured = batch_.backend.capturing();
+    if (captured || seen_ != changes())
+      batch_.backend.round_to_bf16(batch_.weights.address(), copy_.get(), element_count(batch_.weights.layout()));
+    batch_.launch(task, call);
+    if (!captured) seen_ = changes();
   }
 
  private:
-  using Changes = std::pair<std::int64_t, std::int64_t>;
-  [[nodiscard]] Changes changes() const { return {launcher_.launches(), weights_.host_writes()}; }
+  using Changes = std::tuple<std::int64_t, std::int64_t, std::size_t>;
+  [[nodiscard]] Changes changes() const {
+    return {batch_.launches(), batch_.weights.host_writes(), batch_.weights_version};
+  }
 
-  Launcher& launcher_;
-  const InstanceArray& weights_;
+  DeviceBatch& batch_;
   Buffer copy_;
-  Changes seen_{-1, -1};
+  Changes seen_{-1, -1, 0};
 };
 
 }  // namespace fascicle::engine

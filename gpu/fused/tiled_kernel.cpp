@@ -59,7 +59,7 @@ TiledKernel::TiledKernel(const Pass& pass, const PassArgs& args, const Placement
     const WarpTile tile = tile_for(links);
     working = std::max(working, tile.rows * tile.columns + 4 * tile.rows + 2 * tile.columns);
   });
-  registers = round_up(gradient_sums + working + model.tuning.registers_beside_tiles, 8);
+  registers = round_up(gradient_sums * 5 / 4 + working + model.tuning.registers_beside_tiles, 8);
 }
 
 void TiledKernel::pad_matrices() {
@@ -251,8 +251,8 @@ std::vector<ScoredPlacement> tiled_candidates(const Pass& pass, const PassArgs& 
                 : args.weights.length > std::max(model.device.shared_floats, model.device.max_shared_floats))
       continue;
     for (const int threads : {64, 128, 256, 512}) {
-      for (int columns = 16; columns <= std::min(threads, 256) && (columns == 16 || columns < 2 * sequences);
-           columns *= 2) {
+      // With only one thread for each sample the compiler unrolls the other steps, and takes minutes.
+      for (int columns = 16; columns <= threads / 2 && (columns == 16 || columns < 2 * sequences); columns *= 2) {
         Placement placement{.lanes = Lanes::samples,
                             .fused = true,
                             .columns = columns,

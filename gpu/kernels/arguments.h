@@ -77,13 +77,14 @@ typedef struct {
   ConvGeometry geometry;
   int window_links;  // a table with a WindowLink for each link of one pixel; -1 for a dense layer
   Divisor vec4s;     // of samples, at each pixel
-  Divisor pixels;    // in a row of the targets
+  Divisor pixels;    // in a row of the targets, or of the pool that follows them in the same kernel
   // Under a reversed window, a target has only those links whose offset has the same remainder by the stride as its own
   // row or column. Both add that remainder times this, so that another remainder lands outside the sources.
   int phase_down;
   int phase_across;
   Divisor tiles_down;
   Divisor tiles_across;
+  int ahead;
 } ProductShape;
 
 // A dense layer or a convolution as a tiled product.
@@ -92,7 +93,17 @@ typedef struct {
   ProductShape shape;
   int weights_along_k;  // a target channel's weights are neighbours, in the order of its links
   int aligned;          // the weights can be copied 16 bytes at a time
+  // Instances that share their inputs can be stacked into one product, in which each has 2^stack_shift rows.
+  int stack_shift;  // or NOT_STACKED
+  int rows;         // of the product
+  int pooled;       // the epilogue also runs `pool`, a 2 x 2 max pool of the targets
+  int stores_unpooled;
+  Contraction pool;
 } LayerProduct;
+
+enum { NOT_STACKED = 30 };
+// A pooled product's columns come in groups of 32 samples at each of the pool's four pixels.
+enum { POOLED_COLUMNS = 128 };
 
 // The weight gradient of a dense layer or a convolution as a tiled product.
 typedef struct {
@@ -107,6 +118,8 @@ typedef struct {
   int sum_count;    // weights and biases
   int rule;         // of FASCICLE_EPILOGUE_RULES, or -1 to store the gradient
   int masked;       // as in RuleArgs
+  int independent;  // of the kernel before it, which is another weight gradient
+  int prefetched;   // vectors of the optimizer that the main loop asks for
 } GradientProduct;
 
 // A convolution's table of links is padded to a multiple of MAX_CHUNK_TERMS with links from NO_SOURCE.

@@ -82,7 +82,8 @@ DEVICE MatrixCopy matrix_copy(GLOBAL const float* first, int row_step, int term_
 }
 
 // Copies a chunk to shared memory, with zeros where the operand has ended, and moves on to the next.
-DEVICE void copy_matrix_chunk(MatrixCopy* copy, SHARED float* chunk, int tile_rows, int tile_terms, bool aligned) {
+DEVICE void copy_matrix_chunk(MatrixCopy* copy, SHARED float* chunk, int tile_rows, int tile_terms, bool aligned,
+                              int ahead) {
   const int vec4s = tile_rows * tile_terms / 4;
   const bool along_k = copy->along_k;
   FOR_UNROLLED(n, (vec4s + GEMM_THREADS - 1) / GEMM_THREADS) {
@@ -95,6 +96,8 @@ DEVICE void copy_matrix_chunk(MatrixCopy* copy, SHARED float* chunk, int tile_ro
     GLOBAL const float* from = copy->from + (size_t)n * copy->line_step;
     if (aligned) {
       copy_vec4_async(to, from, imin(rows, terms) > 0);
+      if (ASYNC_COPIES && ahead > 0 && imin(rows, terms - ahead) > 0)
+        prefetch_l2((GLOBAL const char*)(from + (size_t)(ahead / tile_terms) * copy->chunk_step));
       continue;
     }
     const int valid = (along_k ? rows : terms) <= 0 ? 0 : along_k ? terms : rows;
@@ -193,7 +196,7 @@ DEVICE WindowLink window_link(GLOBAL const int* tables, ProductShape shape, int 
 
 // Four neighbouring samples at one pixel of the targets, and the origin of that pixel's window among the sources.
 typedef struct {
-  int pixel;
+  int pixel;  // of the pool, in a pooled product
   int sample;
   bool exists;
   int down;
@@ -201,13 +204,17 @@ typedef struct {
   int slot;
 } PixelSamples;
 
-DEVICE PixelSamples pixel_samples(ProductShape shape, int vec4) {
+DEVICE PixelSamples pixel_samples(ProductShape shape, int vec4, bool pooled) {
   const ConvGeometry s = shape.geometry;
   PixelSamples at;
-  at.pixel = vec4;
+  at.pixel = pooled ? vec4 >> 5 << 3 | (vec4 & 7) : vec4;
   at.sample = 4 * divide(&at.pixel, shape.vec4s);
   int row = at.pixel;
-  const int column = divide(&row, shape.pixels);
+  int column = divide(&row, shape.pixels);
+  if (pooled) {
+    row = 2 * row + (vec4 >> 4 & 1);
+    column = 2 * column + (vec4 >> 3 & 1);
+  }
   at.exists = row < s.rows;
   at.down = s.reversed ? row + s.padding_down : row * s.stride_down - s.padding_down;
   at.across = s.reversed ? column + s.padding_across : column * s.stride_across - s.padding_across;
@@ -243,7 +250,7 @@ DEVICE GLOBAL float* unit_slots(LaunchInfo launch_info, GLOBAL float* scratch, i
   KERNEL(GEMM_THREADS, blocks) name(PassArgs args, LaunchInfo launch_info, Step step, ARRAY_PARAMS) { \
     DYNAMIC_SHARED_ARRAY(shared, GEMM_SHARED_FLOATS(rows, columns, terms, GEMM_STAGES));              \
     const BlockTile tile = {{warp_rows, warp_columns, bf16}, rows, columns, terms};                   \
-    grid_launch_dependents();                                                                         \
+                                                                                                      \
     run(tile, shared, args, launch_info, step, ARRAY_ARGS);                                           \
   }
 

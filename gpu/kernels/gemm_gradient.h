@@ -124,7 +124,7 @@ DEVICE void copy_window_chunk(BlockTile tile, SHARED float* shared, int stage, P
                               int first_row, int first_column, int chunk) {
   const ConvGeometry s = shape.geometry;
   const int x = VEC4_X(tile.terms);
-  const PixelSamples at = pixel_samples(shape, chunk * (tile.terms / 4) + x / 4);
+  const PixelSamples at = pixel_samples(shape, chunk * (tile.terms / 4) + x / 4, false);
   EACH_LINE(n, line, tile.rows, tile.terms) {
     copy_vec4_async(
         left_chunk(tile, shared, stage) + line * (tile.terms + 4) + x,
@@ -186,6 +186,23 @@ DEVICE void finish_gradient_band(BlockTile tile, SHARED const float* shared, Gra
   }
 }
 
+// Asks for the tile's optimizer state and weights, a part with each of the last chunks. Otherwise the device's memory
+// would be idle until the epilogue, and the arithmetic idle during it.
+DEVICE void prefetch_for_epilogue(BlockTile tile, GradientProduct step, GradientSink sink, int first_row,
+                                  int first_column, int chunks_left) {
+  const int across = tile.columns / 32;  // cache lines
+  const int parts = (tile.rows * across + GEMM_THREADS - 1) / GEMM_THREADS;
+  if (!ASYNC_COPIES || chunks_left >= parts * step.prefetched) return;
+  const unsigned line = (unsigned)chunks_left % parts * GEMM_THREADS + THREAD_IDX;
+  const int row = first_row + line / across;
+  const int column = first_column + line % across * 32;
+  GLOBAL const float* const vector = chunks_left < parts       ? sink.third
+                                     : chunks_left < 2 * parts ? sink.fourth
+                                                               : sink.weights;
+  if (row < imin(first_row + tile.rows, step.shape.geometry.channels) && column < step.links.sources)
+    prefetch_l2((GLOBAL const char*)(vector + step.links.weight + row * step.links.target_stride + column));
+}
+
 DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs args, LaunchInfo launch_info,
                                  GradientProduct step, ARRAY_PARAMS) {
   const int rows = step.shape.geometry.channels;
@@ -209,17 +226,21 @@ DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs 
   float sums[8 * 8];
   FOR_UNROLLED(i, tile.warp.rows * tile.warp.columns) sums[i] = 0;
   float bias_sums[4] = {0, 0, 0, 0};
-  grid_dependency_wait();
+  // A run of weight gradients overlaps. The first lets the next start only once the deltas are there.
+  if (!step.independent) grid_dependency_wait();
+  grid_launch_dependents();
   PIPELINE(
       part * step.chunks_each, imin((part + 1) * step.chunks_each, step.chunks),
       if (step.shape.window_links >= 0) {
         copy_window_chunk(tile, shared, stage, step.shape, samples, deltas, sources, tables, first_row, first_column,
                           chunk);
       } else {
-        copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, true);
-        copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true);
+        copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, true, step.shape.ahead);
+        copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true, step.shape.ahead);
       },
       {
+        prefetch_for_epilogue(tile, step, gradient_sink(args, launch_info, unit, ARRAY_ARGS), first_row, first_column,
+                              step.chunks - 1 - turn);
         if (sums_bias && step.transposed)
           add_bias_terms(tile, right_chunk(tile, shared, stage), tile.columns, bias_sums);
         if (sums_bias && !step.transposed) add_bias_terms(tile, left_chunk(tile, shared, stage), tile.rows, bias_sums);
@@ -237,6 +258,9 @@ DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs 
     if (!step.aligned)
       finish_gradient_band(tile, shared, step, sink, split, tables, 1, first_row + band, lines, first_column);
   }
+
+  // A kernel must not end before those that came before it, because the next waits for it alone.
+  if (step.independent && BLOCK_IDX(0) == 0) grid_dependency_wait();
 
   const int bias = (step.transposed ? first_column : first_row) + THREAD_IDX;
   if (!sums_bias || THREAD_IDX >= (step.transposed ? tile.columns : tile.rows) ||

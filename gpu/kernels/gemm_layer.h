@@ -3,7 +3,8 @@
 //   Y[pixel][t][n] = epilogue(bias[t] + sum_k W[t][k] X[source of link k at that pixel][n])
 //
 // for a target channel t, a link k and a sample n; a dense layer has one pixel. The product's rows are the channels and
-// its columns are the samples of one pixel after another. A thread block computes one block tile for one instance.
+// its columns are the samples of one pixel after another. A thread block computes one block tile for one instance, or
+// for several that are stacked because they have the same X. A 2 x 2 max pool of Y can run in the epilogue.
 
 #ifndef FASCICLE_KERNELS_GEMM_LAYER_H
 #define FASCICLE_KERNELS_GEMM_LAYER_H
@@ -27,29 +28,87 @@ DEVICE void copy_window_weights(BlockTile tile, SHARED float* chunk, LayerProduc
   }
 }
 
-// The epilogue of a band of `lines` channels, the first of which is `first_channel` and has the target `first_target`.
-// A thread takes the same four samples of every few lines.
-#define EACH_BAND_LINE(line) \
-  for (int line = (unsigned)THREAD_IDX / (tile.columns / 4); line < lines; line += 4 * GEMM_THREADS / tile.columns)
+// The spilled rows of a block tile whose epilogue is due.
+typedef struct {
+  SHARED const float* sums;
+  int first_row;  // of the product, counted from the tile's first instance
+  int lines;
+  int stack_shift;
+  int channels;
+  size_t slots_each;  // floats from one stacked instance to the next
+  int weights_each;
+} Band;
 
-DEVICE void finish_line(BlockTile tile, SHARED const float* shared, Column col, Contraction contraction, int line,
-                        int first_channel, int first_target) {
-  float sums[4];
-  spilled_sums(tile, shared, line, VEC4_X(tile.columns), 4, sums);
-  const float bias = bias_of(col, contraction, first_channel + line);
-  FOR_UNROLLED(c, 4) sums[c] += bias;
-  apply_epilogue_vec4(col, contraction, first_target + line, sums, false);
+DEVICE int channel_of(Band band, int line) { return (band.first_row + line) & ((1 << band.stack_shift) - 1); }
+
+DEVICE Column instance_of(Band band, int line, Column col) {
+  const int instance = (band.first_row + line) >> band.stack_shift;
+  col.slots += instance * band.slots_each;
+  col.weights += instance * band.weights_each;
+  return col;
 }
 
-// With all else constant, the loop keeps only one activation's code.
-DEVICE void activate_band(BlockTile tile, SHARED const float* shared, Column col, Contraction contraction, int kind,
-                          int lines, int first_channel, int first_target) {
+// With all else constant, a loop over this contraction keeps only one activation's code.
+DEVICE Contraction plainly_activated(Contraction contraction, int kind) {
   contraction.function.kind = kind;
   contraction.epilogue = EPILOGUE_ACTIVATE;
   contraction.function.limit = contraction.functions = contraction.derivatives = -1;
   contraction.accumulate = 0;
-  _Pragma("unroll 2") EACH_BAND_LINE(line)
-      finish_line(tile, shared, col, contraction, line, first_channel, first_target);
+  return contraction;
+}
+
+// A thread takes the same four samples of every few lines.
+#define EACH_BAND_LINE(line, vec4s) \
+  for (int line = (unsigned)THREAD_IDX / (vec4s); line < band.lines; line += GEMM_THREADS / (vec4s))
+
+DEVICE void finish_line(BlockTile tile, Band band, Column col, Contraction contraction, int line, int pixel) {
+  const int channel = channel_of(band, line);
+  if (channel >= band.channels) return;
+  col = instance_of(band, line, col);
+  float sums[4];
+  spilled_sums(tile, band.sums, line, VEC4_X(tile.columns), 4, sums);
+  const float bias = bias_of(col, contraction, channel);
+  FOR_UNROLLED(c, 4) sums[c] += bias;
+  apply_epilogue_vec4(col, contraction, pixel * band.channels + channel, sums, false);
+}
+
+DEVICE void activate_band(BlockTile tile, Band band, Column col, Contraction contraction, int kind, int pixel) {
+  _Pragma("unroll 2") EACH_BAND_LINE(line, tile.columns / 4)
+      finish_line(tile, band, col, plainly_activated(contraction, kind), line, pixel);
+}
+
+// The convolution's epilogue at four pixels, and then the pool's. `column` is that of the first of the pixels.
+DEVICE void pool_band(BlockTile tile, Band band, Column first, LayerProduct step, Contraction contraction, int column,
+                      int pooled_pixel) {
+  const int columns = step.shape.geometry.columns;
+  const int corner = 2 * pooled_pixel + quotient(pooled_pixel, step.shape.pixels) * columns;
+  _Pragma("unroll 1") EACH_BAND_LINE(line, tile.columns / 16) {
+    const int channel = channel_of(band, line);
+    if (channel >= band.channels) continue;
+    const Column col = instance_of(band, line, first);
+    const float bias = bias_of(col, contraction, channel);
+    float largest[4];
+    float argmax[4] = {0, 0, 0, 0};
+    FOR_UNROLLED(c, 4) largest[c] = contract_identity(CONTRACT_MAX);
+    _Pragma("unroll 1") for (int offset = 0; offset < 4; ++offset) {
+      float sums[4];
+      float unused[4] = {0, 0, 0, 0};
+      spilled_sums(tile, band.sums, line, column + 32 * offset, 4, sums);
+      FOR_UNROLLED(c, 4) sums[c] += bias;
+      activate_vec4(contraction.function, sums, unused, false);
+      if (step.stores_unpooled) {
+        const int pixel = corner + offset / 2 * columns + offset % 2;
+        *vec4_at(col, contraction.links.target + pixel * band.channels + channel) = to_float4(sums);
+        FOR_UNROLLED(c, 4) argmax[c] = largest[c] < sums[c] ? (float)offset : argmax[c];
+      }
+      FOR_UNROLLED(c, 4) largest[c] = contract_combine(CONTRACT_MAX, largest[c], sums[c]);
+    }
+    const int t = pooled_pixel * band.channels + channel;
+    if (step.pool.argmax >= 0) *vec4_at(col, step.pool.argmax + t) = to_float4(argmax);
+    if (step.pool.bias >= 0)
+      FOR_UNROLLED(c, 4) largest[c] += bias_of(col, step.pool, channel);
+    apply_epilogue_vec4(col, step.pool, t, largest, false);
+  }
 }
 
 // The derivatives of several lines are asked for together.
@@ -73,23 +132,32 @@ DEVICE void scale_band_by_derivatives(BlockTile tile, SHARED const float* shared
   }
 }
 
-DEVICE void finish_layer_band(BlockTile tile, SHARED const float* shared, Column col, Contraction contraction,
-                              int lines, int first_channel, int first_target) {
+DEVICE void finish_layer_band(BlockTile tile, Band band, Column col, Contraction contraction, int pixel) {
   const bool plain = contraction.epilogue == EPILOGUE_ACTIVATE && !contraction.accumulate &&
                      (contraction.functions & contraction.derivatives) < 0 && contraction.function.limit < 0;
   const int kind = contraction.function.kind;
   if (plain && kind == relu_kind) {
-    activate_band(tile, shared, col, contraction, relu_kind, lines, first_channel, first_target);
+    activate_band(tile, band, col, contraction, relu_kind, pixel);
   } else if (plain && kind == sigmoid_kind) {
-    activate_band(tile, shared, col, contraction, sigmoid_kind, lines, first_channel, first_target);
+    activate_band(tile, band, col, contraction, sigmoid_kind, pixel);
   } else if (plain && kind == tanh_kind) {
-    activate_band(tile, shared, col, contraction, tanh_kind, lines, first_channel, first_target);
+    activate_band(tile, band, col, contraction, tanh_kind, pixel);
   } else if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE && !contraction.accumulate) {
-    scale_band_by_derivatives(tile, shared, col, contraction, lines, first_target);
+    scale_band_by_derivatives(tile, band.sums, col, contraction, band.lines, pixel * band.channels + band.first_row);
   } else {
-    _Pragma("unroll 1") EACH_BAND_LINE(line)
-        finish_line(tile, shared, col, contraction, line, first_channel, first_target);
+    _Pragma("unroll 1") EACH_BAND_LINE(line, tile.columns / 4) finish_line(tile, band, col, contraction, line, pixel);
   }
+}
+
+// Points a copy of the weights at the rows of several instances. The lines that the threads copy at once are whole
+// instances, so a thread stays with one channel.
+DEVICE void stack_weights(BlockTile tile, MatrixCopy* copy, LayerProduct step, int weights_each) {
+  const int line = (unsigned)THREAD_IDX / (tile.terms / 4);
+  const int instance = line >> step.stack_shift;
+  const int channel = line - (instance << step.stack_shift);
+  copy->from += instance * weights_each + (channel - line) * step.contraction.links.target_stride;
+  copy->line_step = (4 * GEMM_THREADS / tile.terms >> step.stack_shift) * weights_each;
+  if (channel >= step.shape.geometry.channels) copy->rows_left = 0;
 }
 
 DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs args, LaunchInfo launch_info,
@@ -99,37 +167,41 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
   const bool windowed = step.shape.window_links >= 0;
   const int samples = launch_info.columns;
   const int interleave = args.weights.interleave;
+  const bool pooled = tile.columns % POOLED_COLUMNS == 0 && step.pooled;
+  grid_launch_dependents();
   int unit = BLOCK_IDX(0);
-  const int first_channel = divide(&unit, step.shape.tiles_down) * tile.rows;
+  const int first_row = divide(&unit, step.shape.tiles_down) * tile.rows;
   const int first_vec4 = divide(&unit, step.shape.tiles_across) * (tile.columns / 4);
-  const PixelSamples at = pixel_samples(step.shape, first_vec4 + VEC4_X(tile.columns) / 4);
-  const Column col = vec4_column(args, launch_info, unit, at.sample / 4, scratch, tables, v0);
-  GLOBAL const float* const weights = col.weights + (size_t)links.weight * interleave;
+  unit += first_row >> step.stack_shift;
+  const int first_channel = first_row & ((1 << step.stack_shift) - 1);
+  const int rows_left = step.rows - first_row;
+  const PixelSamples at = pixel_samples(step.shape, first_vec4 + VEC4_X(tile.columns) / 4, pooled);
+  GLOBAL const float* const weights = v0 + element_at(args.weights, launch_info.first_unit + unit, links.weight);
   GLOBAL const float* const sources = unit_slots(launch_info, scratch, unit, links.source);
 
   // Rows of the window that lie in the padding for all of the tile's pixels are skipped.
   int first_chunk = 0;
   int end_link = links.sources;
-  if (s.reversed ? s.stride_down == 1 : s.padding_down > 0) {
+  if (s.reversed ? s.stride_down == 1 : s.padding_down > 0 && !pooled) {
     const int last_vec4 = first_vec4 + tile.columns / 4 - 1;
     const int top = quotient(quotient(first_vec4, step.shape.vec4s), step.shape.pixels);
     const int bottom = imin(quotient(quotient(last_vec4, step.shape.vec4s), step.shape.pixels), s.rows - 1);
-    const int first_row =
+    const int from_row =
         s.reversed ? top + s.padding_down + 1 - s.source_rows : s.padding_down - bottom * s.stride_down;
     const int end_row = s.reversed ? bottom + s.padding_down + 1 : s.source_rows + s.padding_down - top * s.stride_down;
-    first_chunk = imax(first_row, 0) * s.width * s.source_channels / tile.terms;
+    first_chunk = imax(from_row, 0) * s.width * s.source_channels / tile.terms;
     end_link = imin(end_row, s.height) * s.width * s.source_channels;
   }
   const int first_link = first_chunk * tile.terms;
   MatrixCopy left = matrix_copy(
       weights + (size_t)(first_channel * links.target_stride + first_link * links.source_stride) * interleave,
-      links.target_stride * interleave, links.source_stride * interleave, s.channels - first_channel,
-      links.sources - first_link, step.weights_along_k, tile.rows, tile.terms);
+      links.target_stride * interleave, links.source_stride * interleave, rows_left, links.sources - first_link,
+      step.weights_along_k, tile.rows, tile.terms);
+  if (step.stack_shift != NOT_STACKED) stack_weights(tile, &left, step, args.weights.length);
   MatrixCopy right = matrix_copy(sources + 4 * first_vec4, 1, samples, samples - 4 * first_vec4, links.sources, false,
                                  tile.columns, tile.terms);
   const WarpOrigin origin = warp_origin(tile);
-  const bool has_work =
-      first_channel + origin.row < s.channels && first_vec4 + origin.column / 4 < s.rows * s.columns * (samples / 4);
+  const bool has_work = origin.row < rows_left && first_vec4 + origin.column / 4 < s.rows * s.columns * (samples / 4);
 
   float sums[8 * 8];
   FOR_UNROLLED(i, tile.warp.rows * tile.warp.columns) sums[i] = 0;
@@ -141,7 +213,8 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
           copy_window_weights(tile, left_chunk(tile, shared, stage), step, weights, interleave, tables, first_channel,
                               chunk * tile.terms);
         } else {
-          copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, step.aligned);
+          copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, step.aligned,
+                            step.shape.ahead);
         }
         if (windowed) {
           EACH_LINE(n, line, tile.terms, tile.columns) {
@@ -149,7 +222,7 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
                                 sources, samples, s, at, window_link(tables, step.shape, chunk * tile.terms + line));
           }
         } else {
-          copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true);
+          copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true, step.shape.ahead);
         }
       },
       {
@@ -157,11 +230,28 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
         if (has_work && !step.weights_along_k) multiply_chunk(tile, shared, stage, false, false, sums);
       })
 
-  _Pragma("unroll 1") for (int band = 0; band < tile.rows; band += band_rows(tile)) {
-    spill_band(tile, shared, band, step.weights_along_k, false, sums);
-    const int first = first_channel + band;
-    finish_layer_band(tile, shared, col, step.contraction, at.exists ? imin(band_rows(tile), s.channels - first) : 0,
-                      first, at.pixel * s.channels + first);
+  // In a pooled product a thread takes the four pixels of one window.
+  const int x = (unsigned)THREAD_IDX % (tile.columns / 16);
+  const int column = pooled ? x / 8 * POOLED_COLUMNS + x % 8 * 4 : VEC4_X(tile.columns);
+  const PixelSamples own = pixel_samples(step.shape, first_vec4 + column / 4, pooled);
+  const Column own_col = vec4_column(args, launch_info, unit, own.sample / 4, scratch, tables, v0);
+  _Pragma("unroll 1") for (int first = 0; first < tile.rows; first += band_rows(tile)) {
+    spill_band(tile, shared, first, step.weights_along_k, false, sums);
+    const Band band = {shared,
+                       first_channel + first,
+                       own.exists ? imin(band_rows(tile), rows_left - first) : 0,
+                       step.stack_shift,
+                       s.channels,
+                       (size_t)launch_info.slot_count * samples,
+                       args.weights.length};
+    const ActivationFn function = step.contraction.function;
+    if (!pooled) {
+      finish_layer_band(tile, band, own_col, step.contraction, own.pixel);
+    } else if (function.kind == relu_kind && function.limit < 0) {
+      pool_band(tile, band, own_col, step, plainly_activated(step.contraction, relu_kind), column, own.pixel);
+    } else {
+      pool_band(tile, band, own_col, step, step.contraction, column, own.pixel);
+    }
   }
 }
 

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <limits>
+#include <utility>
 
 #include "gpu/backend.hpp"
 
@@ -77,6 +79,12 @@ ProductSize layer_size(const Tables& tables, const LinkBlock& links, const Place
           .bf16 = placement.bf16};
 }
 
+ProductSize stacked(ProductSize size) {
+  size.stacked_rows = static_cast<int>(std::bit_ceil(static_cast<unsigned>(size.rows)));
+  size.rows = size.stacked_rows * std::exchange(size.units, 1);
+  return size;
+}
+
 ProductSize gradient_size(const Tables& tables, const LinkBlock& links, const Placement& placement,
                           std::int64_t units) {
   ProductSize size = layer_size(tables, links, placement, units);
@@ -85,10 +93,13 @@ ProductSize gradient_size(const Tables& tables, const LinkBlock& links, const Pl
 }
 
 TileChoice choose_layer_tile(const ProductSize& size, const CostModel& model) {
-  const double bytes = bytes_of(size.units, size.rows, size.columns + size.terms) +
+  const double bytes = bytes_of(size.units, size.rows, size.columns / (size.pooled ? 4 : 1) + size.terms) +
                        (size.windowed ? 0 : bytes_of(size.units, size.terms, size.columns));
   TileChoice best{block_tiles.front(), 1, std::numeric_limits<double>::infinity()};
   for (const BlockTile& tile : block_tiles) {
+    if (size.stacked_rows > std::min(tile.rows, 4 * GEMM_THREADS / tile.terms) ||
+        (size.pooled && tile.columns % POOLED_COLUMNS != 0))
+      continue;
     const double clocks = tiled_product_clocks(tile, size, 1, model.tuning.epilogue_clocks / 32, bytes, model);
     if (is_offered(tile, model.tuning) && clocks < best.clocks) best = {tile, 1, clocks};
   }

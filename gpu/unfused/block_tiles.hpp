@@ -31,6 +31,8 @@ struct ProductSize {
   std::int64_t terms;
   bool windowed;
   bool bf16;
+  int stacked_rows = 0;  ///< of each instance, if the rows are those of several
+  bool pooled = false;   ///< as in LayerProduct
 };
 
 struct TileChoice {
@@ -41,9 +43,12 @@ struct TileChoice {
 
 ProductSize layer_size(const engine::Tables& tables, const engine::LinkBlock& links, const engine::Placement& placement,
                        std::int64_t units);
+/// The same layer for instances that share their inputs, as one product.
+ProductSize stacked(ProductSize size);
 ProductSize gradient_size(const engine::Tables& tables, const engine::LinkBlock& links,
                           const engine::Placement& placement, std::int64_t units);
 
+/// Its time is infinite if no tile can take the product.
 TileChoice choose_layer_tile(const ProductSize& size, const CostModel& model);
 TileChoice choose_gradient_tile(const ProductSize& size, const CostModel& model);
 

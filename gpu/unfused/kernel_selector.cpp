@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <limits>
 #include <utility>
 
 #include "engine/ir/long_sums.hpp"
 #include "gpu/schedules.hpp"
+#include "gpu/unfused/step_fusions.hpp"
 
 namespace fascicle::gpu {
 namespace {
@@ -42,13 +45,26 @@ class KernelSelector {
         units_(units) {}
 
   Launches steps(const Steps& steps) {
-    for (const Step& step : steps) std::visit(*this, step);
+    for (std::size_t i = 0; i < steps.size(); ++i) {
+      const auto* const first = std::get_if<Contraction>(&steps[i]);
+      const auto* const next = i + 1 < steps.size() ? std::get_if<Contraction>(&steps[i + 1]) : nullptr;
+      if (lanes_ == Lanes::samples && first != nullptr && next != nullptr &&
+          can_pool_in_epilogue(*first, *next, pass_.tables) && layer_product(*first, next)) {
+        ++i;
+      } else {
+        std::visit(*this, steps[i]);
+      }
+    }
     return std::exchange(selected_, {});
   }
 
   Launches weight_grads(const WeightGradPlan& round) {
     for (const LinkBlock& links : round.blas_blocks) weight_grad_by_blas(links);
-    for (const auto& [product, tile] : round.tiled) gradient_product(product, tile);
+    bool follows_whole_gradient = false;
+    for (const auto& [product, tile] : round.tiled) {
+      gradient_product(product, tile, follows_whole_gradient);
+      follows_whole_gradient = product.parts.value == 1;
+    }
     small_weight_grads(round);
     return std::exchange(selected_, {});
   }
@@ -92,8 +108,10 @@ class KernelSelector {
       links.sources = 0;  // only the bias and the epilogue are left
       contraction.accumulate = 1;
     }
-    if (is_layer_product(contraction, pass_.tables, unfused_plan_.pass_op.placement, tuning_))
-      return layer_product(contraction);
+    if (is_layer_product(contraction, pass_.tables, unfused_plan_.pass_op.placement, tuning_)) {
+      layer_product(contraction);
+      return;
+    }
     if (lanes_ == Lanes::samples && is_windowed(links)) return pooling(contraction);
     const int channels = pass_.tables.geometry(links).channels;
     const bool across_samples = lanes_ == Lanes::samples && !is_pool(contraction);
@@ -150,32 +168,62 @@ class KernelSelector {
                             tile.shared_floats(tuning_) * sizeof(float));
   }
 
-  void layer_product(const Contraction& contraction) {
+  /// Returns false, and selects nothing, if no tile can have the pool in its epilogue.
+  bool layer_product(const Contraction& contraction, const Contraction* pool = nullptr) {
     const LinkBlock& links = contraction.links;
     const PassOp& pass_op = unfused_plan_.pass_op;
     const Layout& weights = pass_op.args.weights;
     const ConvGeometry s = pass_.tables.geometry(links);
-    const ProductSize size = layer_size(pass_.tables, links, pass_op.placement, unfused_plan_.units_at_once);
-    const BlockTile tile = choose_layer_tile(size, CostModel(backend_.info(), tuning_)).tile;
+    const CostModel model(backend_.info(), tuning_);
     const bool along_k = has_rows_along_k(links, pass_.tables, weights);
+    ProductSize size = layer_size(pass_.tables, links, pass_op.placement, unfused_plan_.units_at_once);
+    size.pooled = pool != nullptr;
+    if (along_k && weights.broadcast == 0 && links.source < unfused_plan_.launch_info.shared_slots &&
+        contraction.epilogue != EPILOGUE_TIMES_DERIVATIVE &&
+        weights.length < std::numeric_limits<int>::max() / GEMM_THREADS &&
+        choose_layer_tile(stacked(size), model).clocks < choose_layer_tile(size, model).clocks)
+      size = stacked(size);
+    const auto [tile, parts, clocks] = choose_layer_tile(size, model);
+    if (size.pooled && !std::isfinite(clocks)) return false;
+    const bool is_stacked = size.stacked_rows > 0;
+    if (is_stacked) size.rows = units_ * size.stacked_rows;
+
     const int strides =
         along_k ? links.target_stride | links.sources : links.source_stride | s.offset_stride | s.channels;
     const bool aligned = (along_k || links.target_stride == 1) && weights.interleave == 1 &&
                          (strides | links.weight | weights.length) % 4 == 0;
-    const LayerProduct product{.contraction = contraction,
-                               .shape = unfused_plan_.product_shapes.of(links, pass_.tables, columns_, size, tile),
-                               .weights_along_k = along_k ? 1 : 0,
-                               .aligned = aligned ? 1 : 0};
-    add(tiled_kernel("layer", tile), {{tile_count(product.shape), 1, 1}, GEMM_THREADS}, product);
+    const LayerProduct product{
+        .contraction = contraction,
+        .shape = unfused_plan_.product_shapes.of(links, pass_.tables, columns_, size, tile),
+        .weights_along_k = along_k ? 1 : 0,
+        .aligned = aligned ? 1 : 0,
+        .stack_shift = is_stacked ? std::countr_zero(static_cast<unsigned>(size.stacked_rows)) : NOT_STACKED,
+        .rows = static_cast<int>(size.rows),
+        .pooled = size.pooled ? 1 : 0,
+        .stores_unpooled = size.pooled && has_other_readers(contraction, *pool, pass_) ? 1 : 0,
+        .pool = size.pooled ? *pool : Contraction{}};
+    const Count blocks = (is_stacked ? 1 : units_) * tile_count(product.shape);
+    Kernel kernel = tiled_kernel("layer", tile);
+    kernel.dependent_launch = kernel.dependent_launch && may_start_early(blocks, tile, clocks);
+    add(kernel, {{blocks, 1, 1}, GEMM_THREADS}, product);
+    return true;
   }
 
-  [[nodiscard]] Count tile_count(const ProductShape& shape) const {
-    return units_ * shape.tiles_down.value * shape.tiles_across.value;
+  /// Thread blocks that start while the kernel before them still runs fall unevenly on the SMs. A long kernel that
+  /// does not fill the device would pay for that throughout.
+  [[nodiscard]] bool may_start_early(Count blocks, const BlockTile& tile, double clocks) const {
+    return blocks > multiprocessors_ * (tile.blocks_per_sm - 1) ||
+           clocks < tuning_.short_kernel_launches * tuning_.launch_clocks;
   }
 
-  void gradient_product(const GradientProduct& product, const BlockTile& tile) {
+  static Count tile_count(const ProductShape& shape) {
+    return Count{shape.tiles_down.value} * shape.tiles_across.value;
+  }
+
+  void gradient_product(GradientProduct product, const BlockTile& tile, bool independent) {
     const int parts = product.parts.value;
-    add(tiled_kernel("gradient", tile), {{tile_count(product.shape) * parts, 1, 1}, GEMM_THREADS}, product);
+    product.independent = independent && !getenv("NOIND") ? 1 : 0;
+    add(tiled_kernel("gradient", tile), {{units_ * tile_count(product.shape) * parts, 1, 1}, GEMM_THREADS}, product);
     if (parts == 1) return;
     const int width = GEMM_THREADS / floor_power_of_two(parts / 8, GEMM_THREADS / 32);
     add("gradient_total_kernel", {{units_ * divide_up(product.sum_count, width), 1, 1}, GEMM_THREADS}, product, width);

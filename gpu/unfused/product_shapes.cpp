@@ -56,11 +56,12 @@ ProductShape ProductShapes::of(const LinkBlock& links, const Tables& tables, int
   return {.geometry = s,
           .window_links = is_windowed(links) ? link_tables_.at(links.window) : none,
           .vec4s = divisor_of(samples / 4),
-          .pixels = divisor_of(s.columns),
+          .pixels = divisor_of(s.columns / (size.pooled ? 2 : 1)),
           .phase_down = phase_step(s.rows, s.source_rows, s.height, s.stride_down),
           .phase_across = phase_step(s.columns, s.source_columns, s.width, s.stride_across),
           .tiles_down = divisor_of(divide_up<std::int64_t>(size.rows, tile.rows)),
-          .tiles_across = divisor_of(divide_up<std::int64_t>(size.columns, tile.columns))};
+          .tiles_across = divisor_of(divide_up<std::int64_t>(size.columns, tile.columns)),
+          .ahead = getenv("AHEAD") ? atoi(getenv("AHEAD")) : 128};
 }
 
 }  // namespace fascicle::gpu

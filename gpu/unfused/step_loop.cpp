@@ -6,53 +6,11 @@
 #include "engine/ir/long_sums.hpp"
 #include "gpu/schedules.hpp"
 #include "gpu/unfused/kernel_selector.hpp"
+#include "gpu/unfused/step_fusions.hpp"
 
 namespace fascicle::gpu {
 
 using namespace engine;
-
-namespace {
-
-/// The end of the input slots, if all instances have the same inputs and only tiled products read them, or else 0. Such
-/// inputs are loaded once, and not for each instance.
-int shared_input_slots(Backend& backend, const PassOp& pass_op) {
-  const Pass& pass = *pass_op.pass;
-  const Steps& steps = pass.backward.empty() ? pass.forward : pass.backward;
-  const auto* const load = steps.empty() ? nullptr : std::get_if<Move>(&steps.front());
-  if (pass.history > 0 || load == nullptr || load->kind != MOVE_LOAD || load->patches != none ||
-      pass_op.args.own_inputs != 0)
-    return 0;
-  const int end = load->slots.first + load->count;
-  const auto avoids = [&](Index slots, int count) {
-    for (int i = 0; i < count; ++i)
-      if (pass.tables.at(slots, i) < end) return false;
-    return true;
-  };
-  const auto can_share = [&](const LinkBlock& links, bool tiled) {
-    if (is_sparse(links) || links.target < end) return false;
-    const ConvGeometry s = pass.tables.geometry(links);
-    return links.sources == 0 || links.source >= end ||
-           (tiled && !uses_blas(backend, pass_op, links) &&
-            links.source + s.source_rows * s.source_columns * s.source_channels <= end);
-  };
-  for (const Step& step : std::span(steps).subspan(1)) {
-    bool allows = std::holds_alternative<Softmax>(step);
-    if (const auto* const contraction = std::get_if<Contraction>(&step))
-      allows = can_share(contraction->links,
-                         is_layer_product(*contraction, pass.tables, pass_op.placement, backend.tuning()));
-    if (const auto* const move = std::get_if<Move>(&step))
-      allows = move->kind != MOVE_COPY && avoids(move->slots, move->count);
-    if (const auto* const loss = std::get_if<LossStep>(&step))
-      allows = (loss->given == none || loss->given >= end) && avoids(loss->slots, loss->count);
-    if (!allows) return 0;
-  }
-  for (const LinkBlock& links : pass.weight_grads) {
-    if (!can_share(links, is_gradient_product(pass_op, links, backend.tuning()))) return 0;
-  }
-  return end;
-}
-
-}  // namespace
 
 UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchInfo& given)
     : backend(backend),

@@ -1,0 +1,99 @@
+#include "gpu/unfused/step_fusions.hpp"
+
+#include <algorithm>
+#include <span>
+
+#include "gpu/unfused/weight_grad_plan.hpp"
+
+namespace fascicle::gpu {
+
+using namespace engine;
+
+namespace {
+
+struct SlotRange {
+  int first;
+  int end;
+
+  [[nodiscard]] bool overlaps(SlotRange other) const { return std::max(first, other.first) < std::min(end, other.end); }
+};
+
+SlotRange targets_of(const LinkBlock& links) { return {links.target, links.target + links.targets}; }
+
+/// Not for listed links, whose sources may be anywhere.
+SlotRange sources_of(const LinkBlock& links, const Tables& tables) {
+  const ConvGeometry s = tables.geometry(links);
+  return {links.source, links.source + s.source_rows * s.source_columns * s.source_channels};
+}
+
+bool may_touch(const LinkBlock& links, SlotRange range, const Tables& tables) {
+  return is_sparse(links) || range.overlaps(targets_of(links)) || range.overlaps(sources_of(links, tables));
+}
+
+bool may_touch(const Step& step, SlotRange range, const Tables& tables) {
+  const auto lists = [&](Index slots, int count) {
+    for (int i = 0; i < count; ++i)
+      if (const int slot = tables.at(slots, i); range.overlaps({slot, slot + 1})) return true;
+    return false;
+  };
+  if (const auto* const contraction = std::get_if<Contraction>(&step))
+    return may_touch(contraction->links, range, tables);
+  if (const auto* const move = std::get_if<Move>(&step))
+    return move->kind == MOVE_COPY || lists(move->slots, move->count);
+  if (const auto* const loss = std::get_if<LossStep>(&step))
+    return (loss->given != none && loss->given < range.end) || lists(loss->slots, loss->count);
+  const auto* const softmax = std::get_if<Softmax>(&step);
+  return softmax == nullptr || range.overlaps({softmax->first, softmax->first + softmax->count});
+}
+
+}  // namespace
+
+int shared_input_slots(Backend& backend, const PassOp& pass_op) {
+  const Pass& pass = *pass_op.pass;
+  const Steps& steps = pass.backward.empty() ? pass.forward : pass.backward;
+  const auto* const load = steps.empty() ? nullptr : std::get_if<Move>(&steps.front());
+  if (pass.history > 0 || load == nullptr || load->kind != MOVE_LOAD || load->patches != none ||
+      pass_op.args.own_inputs != 0)
+    return 0;
+  const SlotRange inputs{0, load->slots.first + load->count};
+  const auto reads_only_inputs = [&](const LinkBlock& links) {
+    return !uses_blas(backend, pass_op, links) && links.target >= inputs.end &&
+           sources_of(links, pass.tables).end <= inputs.end;
+  };
+  for (const Step& step : std::span(steps).subspan(1)) {
+    if (!may_touch(step, inputs, pass.tables)) continue;
+    const auto* const contraction = std::get_if<Contraction>(&step);
+    if (contraction == nullptr || !is_layer_product(*contraction, pass.tables, pass_op.placement, backend.tuning()) ||
+        !reads_only_inputs(contraction->links))
+      return 0;
+  }
+  for (const LinkBlock& links : pass.weight_grads) {
+    if (may_touch(links, inputs, pass.tables) &&
+        !(is_gradient_product(pass_op, links, backend.tuning()) && reads_only_inputs(links)))
+      return 0;
+  }
+  return inputs.end;
+}
+
+bool can_pool_in_epilogue(const Contraction& convolution, const Contraction& next, const Tables& tables) {
+  if (convolution.op != CONTRACT_SUM || !is_windowed(convolution.links) || convolution.epilogue != EPILOGUE_ACTIVATE ||
+      convolution.accumulate != 0 || convolution.derivatives != none || convolution.functions != none ||
+      next.op != POOL_MAX || !is_windowed(next.links) || next.links.source != convolution.links.target)
+    return false;
+  const ConvGeometry maps = tables.geometry(convolution.links);
+  const ConvGeometry pool = tables.geometry(next.links);
+  return maps.reversed == 0 && pool.reversed == 0 && pool.height == 2 && pool.width == 2 && pool.stride_down == 2 &&
+         pool.stride_across == 2 && pool.padding_down == 0 && pool.padding_across == 0 &&
+         pool.channels == maps.channels && pool.source_columns == maps.columns && 2 * pool.rows == maps.rows &&
+         2 * pool.columns == maps.columns;
+}
+
+bool has_other_readers(const Contraction& convolution, const Contraction& pool, const Pass& pass) {
+  return !pass.backward.empty() || !pass.finish.empty() || std::ranges::any_of(pass.forward, [&](const Step& step) {
+    const auto* const contraction = std::get_if<Contraction>(&step);
+    return contraction != &convolution && contraction != &pool &&
+           may_touch(step, targets_of(convolution.links), pass.tables);
+  });
+}
+
+}  // namespace fascicle::gpu
