@@ -22,7 +22,9 @@ int CostModel::resident_blocks(int threads, int registers, std::int64_t shared_f
   const auto by_memory =
       static_cast<int>((std::max<std::int64_t>(room, tuning.shared_floats_per_sm) + tuning.reserved_shared_floats) /
                        (shared_floats + tuning.reserved_shared_floats));
-  return std::min({by_memory, tuning.registers_per_sm / (threads * registers), tuning.max_blocks_per_sm});
+  // Each of an SM's four schedulers has a quarter of the registers, and whole warps.
+  const int warps = tuning.registers_per_sm / (4 * 32 * registers) * 4;
+  return std::min({by_memory, warps * 32 / threads, tuning.max_blocks_per_sm});
 }
 
 double CostModel::memory_clocks(double bytes) const {

@@ -43,7 +43,8 @@ struct Tuning {
   double window_copy_clocks = 0.07;    ///< the same through a convolution's window
   double spill_clocks = 0.07;          ///< for a sum to pass through shared memory
   double block_setup_clocks = 400;     ///< for a thread block to find its tile
-  int streamed_terms_in_flight = 32;   ///< that a warp asks for at once, with its weights in global memory
+  double unfused_overhead = 1.5;       ///< measured times of the groups schedule, over the sum of its modelled kernels
+  int streamed_terms_in_flight = 20;   ///< that a warp asks for at once, with its weights in global memory
   int registers_beside_tiles = 48;     ///< of a thread, on top of its sums and operands
   int shared_floats_per_sm = 0;        ///< if that is more than one block may have
   int reserved_shared_floats = 256;    ///< that the driver keeps for each block

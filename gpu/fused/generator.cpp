@@ -270,7 +270,12 @@ class Generator {
   [[nodiscard]] int registers(std::int64_t shared_floats) const {
     if (tiled_) {
       const int threads = placement_.columns * placement_.threads_per_column;
-      return tuning_.registers_per_sm / (threads * model_.resident_blocks(threads, tiled_->registers, shared_floats));
+      // Few blocks leave each the registers of those that are missing.
+      const auto blocks_per_sm =
+          divide_up<std::int64_t>(std::int64_t{args_.weights.instances} * args_.slices, model_.device.multiprocessors);
+      const auto resident =
+          std::min<std::int64_t>(model_.resident_blocks(threads, tiled_->registers, shared_floats), blocks_per_sm);
+      return static_cast<int>(tuning_.registers_per_sm / (threads * resident));
     }
     if (weights_in_registers_) return round_up(register_weights_ + tuning_.registers_beside_weights, 8);
     if (placement_.slot_space == MemorySpace::registers)

@@ -250,7 +250,7 @@ std::vector<ScoredPlacement> tiled_candidates(const Pass& pass, const PassArgs& 
     if (streams ? learns || args.weights.interleave > 1 || requested.variant != ScheduleRequest::Variant::any
                 : args.weights.length > std::max(model.device.shared_floats, model.device.max_shared_floats))
       continue;
-    for (const int threads : {64, 128, 256, 512}) {
+    for (const int threads : {128, 256, 512}) {
       // With only one thread for each sample the compiler unrolls the other steps, and takes minutes.
       for (int columns = 16; columns <= threads / 2 && (columns == 16 || columns < 2 * sequences); columns *= 2) {
         Placement placement{.lanes = Lanes::samples,

@@ -84,7 +84,6 @@ typedef struct {
   int phase_across;
   Divisor tiles_down;
   Divisor tiles_across;
-  int ahead;
 } ProductShape;
 
 // A dense layer or a convolution as a tiled product.
@@ -119,7 +118,7 @@ typedef struct {
   int rule;         // of FASCICLE_EPILOGUE_RULES, or -1 to store the gradient
   int masked;       // as in RuleArgs
   int independent;  // of the kernel before it, which is another weight gradient
-  int prefetched;   // vectors of the optimizer that the main loop asks for
+  int prefetches;   // Adam's state, ahead of the epilogue
 } GradientProduct;
 
 // A convolution's table of links is padded to a multiple of MAX_CHUNK_TERMS with links from NO_SOURCE.

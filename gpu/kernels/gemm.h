@@ -81,9 +81,15 @@ DEVICE MatrixCopy matrix_copy(GLOBAL const float* first, int row_step, int term_
   return copy;
 }
 
+DEVICE void hold_in_registers(MatrixCopy* copy) {
+  copy->to = opaque(copy->to);
+  copy->rows_left = opaque(copy->rows_left);
+  copy->line_step = opaque(copy->line_step);
+  copy->chunk_step = opaque(copy->chunk_step);
+}
+
 // Copies a chunk to shared memory, with zeros where the operand has ended, and moves on to the next.
-DEVICE void copy_matrix_chunk(MatrixCopy* copy, SHARED float* chunk, int tile_rows, int tile_terms, bool aligned,
-                              int ahead) {
+DEVICE void copy_matrix_chunk(MatrixCopy* copy, SHARED float* chunk, int tile_rows, int tile_terms, bool aligned) {
   const int vec4s = tile_rows * tile_terms / 4;
   const bool along_k = copy->along_k;
   FOR_UNROLLED(n, (vec4s + GEMM_THREADS - 1) / GEMM_THREADS) {
@@ -93,49 +99,81 @@ DEVICE void copy_matrix_chunk(MatrixCopy* copy, SHARED float* chunk, int tile_ro
     SHARED float* const to =
         chunk + copy->to +
         n * (4 * GEMM_THREADS + (along_k ? 16 * GEMM_THREADS / tile_terms : 16 * GEMM_THREADS / tile_rows));
-    GLOBAL const float* from = copy->from + (size_t)n * copy->line_step;
+    GLOBAL const float* from = copy->from + (size_t)n * (unsigned)copy->line_step;
     if (aligned) {
       copy_vec4_async(to, from, imin(rows, terms) > 0);
-      if (ASYNC_COPIES && ahead > 0 && imin(rows, terms - ahead) > 0)
-        prefetch_l2((GLOBAL const char*)(from + (size_t)(ahead / tile_terms) * copy->chunk_step));
       continue;
     }
     const int valid = (along_k ? rows : terms) <= 0 ? 0 : along_k ? terms : rows;
     _Pragma("unroll 1") for (int c = 0; c < 4; ++c, from += copy->element_step)
         copy_float_async(to + c, from, c < valid);
   }
-  copy->from += copy->chunk_step;
+  copy->from += (unsigned)copy->chunk_step;
   copy->terms_left -= tile_terms;
 }
 
 // Runs `copy` for each chunk, and `multiply` once that has arrived. Both see `chunk` and its `stage` in shared memory.
-#define PIPELINE(first_chunk, end_chunk, copy, multiply)                                   \
-  for (int turn = (first_chunk) + 1 - GEMM_STAGES, next = 0; turn < (end_chunk); ++turn) { \
-    wait_for_copies();                                                                     \
-    SYNC_THREADS();                                                                        \
-    if (turn + GEMM_STAGES - 1 < (end_chunk)) {                                            \
-      const int chunk = turn + GEMM_STAGES - 1;                                            \
-      const int stage = next;                                                              \
-      copy;                                                                                \
-    }                                                                                      \
-    commit_copies();                                                                       \
-    next = next + 1 == GEMM_STAGES ? 0 : next + 1;                                         \
-    if (GEMM_STAGES == 1) SYNC_THREADS();                                                  \
-    if (turn >= (first_chunk)) {                                                           \
-      const int stage = next;                                                              \
-      multiply;                                                                            \
-    }                                                                                      \
+#define PIPELINE(first_chunk, end_chunk, copy, multiply)                                            \
+  for (int current = (first_chunk) + 1 - GEMM_STAGES, next = 0; current < (end_chunk); ++current) { \
+    wait_for_copies();                                                                              \
+    SYNC_THREADS();                                                                                 \
+    if (current + GEMM_STAGES - 1 < (end_chunk)) {                                                  \
+      const int chunk = current + GEMM_STAGES - 1;                                                  \
+      const int stage = next;                                                                       \
+      copy;                                                                                         \
+    }                                                                                               \
+    commit_copies();                                                                                \
+    next = next + 1 == GEMM_STAGES ? 0 : next + 1;                                                  \
+    if (GEMM_STAGES == 1) SYNC_THREADS();                                                           \
+    if (current >= (first_chunk)) {                                                                 \
+      const int stage = next;                                                                       \
+      multiply;                                                                                     \
+    }                                                                                               \
   }
 
-DEVICE void multiply_chunk(BlockTile tile, SHARED float* shared, int stage, bool left_along_k, bool right_along_k,
-                           float* sums) {
-  const WarpOrigin origin = warp_origin(tile);
-  const TileOperands in = {left_chunk(tile, shared, stage),
-                           {(left_along_k ? tile.terms : tile.rows) + 4, left_along_k, true, origin.row, 0},
-                           right_chunk(tile, shared, stage),
-                           {(right_along_k ? tile.terms : tile.columns) + 4, right_along_k, true, origin.column, 0}};
-  multiply_step(tile.warp, in, (unsigned)THREAD_IDX % 32, origin.term, TILE_K, sums);
+// Where a thread reads each chunk. It finds this once, ahead of the main loop.
+typedef struct {
+  int lane;
+  int left;  // its warp's first element, from the chunk's start
+  int right;
+} ChunkReader;
+
+DEVICE ChunkReader chunk_reader(BlockTile tile, bool left_along_k, bool right_along_k) {
+  const WarpOrigin at = warp_origin(tile);
+  const ChunkReader reader = {
+      opaque(THREAD_IDX) & 31,
+      opaque(left_along_k ? at.row * (tile.terms + 4) + at.term : at.term * (tile.rows + 4) + at.row),
+      opaque(right_along_k ? at.column * (tile.terms + 4) + at.term : at.term * (tile.columns + 4) + at.column)};
+  return reader;
 }
+
+DEVICE void multiply_chunk(BlockTile tile, SHARED float* shared, int stage, ChunkReader reader, bool left_along_k,
+                           bool right_along_k, float* sums) {
+  const TileOperands in = {left_chunk(tile, shared, stage) + reader.left,
+                           {(left_along_k ? tile.terms : tile.rows) + 4, left_along_k, true, 0, 0},
+                           right_chunk(tile, shared, stage) + reader.right,
+                           {(right_along_k ? tile.terms : tile.columns) + 4, right_along_k, true, 0, 0}};
+  multiply_step(tile.warp, in, reader.lane, 0, TILE_K, sums);
+}
+
+// The main loop for two aligned matrices, free of the branches that other operands need. `on_chunk` sees each chunk.
+#define MULTIPLY_MATRICES(first_chunk, end_chunk, left_along_k, right_along_k, on_chunk)                \
+  {                                                                                                     \
+    left.along_k = left_along_k;                                                                        \
+    right.along_k = right_along_k;                                                                      \
+    hold_in_registers(&left);                                                                           \
+    hold_in_registers(&right);                                                                          \
+    PIPELINE(                                                                                           \
+        first_chunk, end_chunk,                                                                         \
+        {                                                                                               \
+          copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, true);       \
+          copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true);  \
+        },                                                                                              \
+        {                                                                                               \
+          on_chunk;                                                                                     \
+          if (has_work) multiply_chunk(tile, shared, stage, reader, left_along_k, right_along_k, sums); \
+        })                                                                                              \
+  }
 
 // With little shared memory, the sums go through it a band of rows at a time.
 DEVICE int band_rows(BlockTile tile) { return GEMM_BAND_ROWS(tile.rows, GEMM_STAGES); }

@@ -186,21 +186,20 @@ DEVICE void finish_gradient_band(BlockTile tile, SHARED const float* shared, Gra
   }
 }
 
-// Asks for the tile's optimizer state and weights, a part with each of the last chunks. Otherwise the device's memory
-// would be idle until the epilogue, and the arithmetic idle during it.
-DEVICE void prefetch_for_epilogue(BlockTile tile, GradientProduct step, GradientSink sink, int first_row,
-                                  int first_column, int chunks_left) {
+enum { PREFETCH_LEAD_TERMS = 128 };
+
+// Asks for the tile's optimizer state ahead of the epilogue. Otherwise the device's memory would be idle until then.
+DEVICE void prefetch_optimizer_state(BlockTile tile, GradientProduct step, GradientSink sink, int first_row,
+                                     int first_column) {
   const int across = tile.columns / 32;  // cache lines
-  const int parts = (tile.rows * across + GEMM_THREADS - 1) / GEMM_THREADS;
-  if (!ASYNC_COPIES || chunks_left >= parts * step.prefetched) return;
-  const unsigned line = (unsigned)chunks_left % parts * GEMM_THREADS + THREAD_IDX;
-  const int row = first_row + line / across;
-  const int column = first_column + line % across * 32;
-  GLOBAL const float* const vector = chunks_left < parts       ? sink.third
-                                     : chunks_left < 2 * parts ? sink.fourth
-                                                               : sink.weights;
-  if (row < imin(first_row + tile.rows, step.shape.geometry.channels) && column < step.links.sources)
-    prefetch_l2((GLOBAL const char*)(vector + step.links.weight + row * step.links.target_stride + column));
+  _Pragma("unroll 1") for (unsigned line = THREAD_IDX; line < tile.rows * across; line += GEMM_THREADS) {
+    const int row = first_row + line / across;
+    const int column = first_column + line % across * 32;
+    if (row >= step.shape.geometry.channels || column >= step.links.sources) continue;
+    const int position = step.links.weight + row * step.links.target_stride + column;
+    prefetch_l2((GLOBAL const char*)(sink.third + position));
+    prefetch_l2((GLOBAL const char*)(sink.fourth + position));
+  }
 }
 
 DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs args, LaunchInfo launch_info,
@@ -229,23 +228,26 @@ DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs 
   // A run of weight gradients overlaps. The first lets the next start only once the deltas are there.
   if (!step.independent) grid_dependency_wait();
   grid_launch_dependents();
-  PIPELINE(
-      part * step.chunks_each, imin((part + 1) * step.chunks_each, step.chunks),
-      if (step.shape.window_links >= 0) {
-        copy_window_chunk(tile, shared, stage, step.shape, samples, deltas, sources, tables, first_row, first_column,
-                          chunk);
-      } else {
-        copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, true, step.shape.ahead);
-        copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true, step.shape.ahead);
-      },
-      {
-        prefetch_for_epilogue(tile, step, gradient_sink(args, launch_info, unit, ARRAY_ARGS), first_row, first_column,
-                              step.chunks - 1 - turn);
-        if (sums_bias && step.transposed)
-          add_bias_terms(tile, right_chunk(tile, shared, stage), tile.columns, bias_sums);
-        if (sums_bias && !step.transposed) add_bias_terms(tile, left_chunk(tile, shared, stage), tile.rows, bias_sums);
-        if (has_work) multiply_chunk(tile, shared, stage, true, true, sums);
-      })
+  const ChunkReader reader = chunk_reader(tile, true, true);
+  const int first_chunk = part * step.chunks_each;
+  const int end_chunk = imin(first_chunk + step.chunks_each, step.chunks);
+  if (step.shape.window_links < 0) {
+    MULTIPLY_MATRICES(first_chunk, end_chunk, true, true, {
+      if (step.prefetches && current == imax(end_chunk - PREFETCH_LEAD_TERMS / tile.terms, 0))
+        prefetch_optimizer_state(tile, step, gradient_sink(args, launch_info, unit, ARRAY_ARGS), first_row,
+                                 first_column);
+      if (sums_bias && step.transposed) add_bias_terms(tile, right_chunk(tile, shared, stage), tile.columns, bias_sums);
+      if (sums_bias && !step.transposed) add_bias_terms(tile, left_chunk(tile, shared, stage), tile.rows, bias_sums);
+    })
+  } else {
+    PIPELINE(first_chunk, end_chunk,
+             copy_window_chunk(tile, shared, stage, step.shape, samples, deltas, sources, tables, first_row,
+                               first_column, chunk),
+             {
+               if (sums_bias) add_bias_terms(tile, left_chunk(tile, shared, stage), tile.rows, bias_sums);
+               if (has_work) multiply_chunk(tile, shared, stage, reader, true, true, sums);
+             })
+  }
 
   const float bias_sum = bias_total(tile, shared, bias_sums);
   const GradientSink sink = gradient_sink(args, launch_info, unit, ARRAY_ARGS);

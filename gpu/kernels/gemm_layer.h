@@ -205,30 +205,39 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
 
   float sums[8 * 8];
   FOR_UNROLLED(i, tile.warp.rows * tile.warp.columns) sums[i] = 0;
+  const ChunkReader reader = chunk_reader(tile, step.weights_along_k, false);
+  const int end_chunk = (end_link + tile.terms - 1) / tile.terms;
+  // Only the tiles that large dense layers take get main loops of their own, because each adds to the compile time.
+  const bool plain = tile.rows == tile.columns && !windowed && step.aligned;
   grid_dependency_wait();
-  PIPELINE(
-      first_chunk, (end_link + tile.terms - 1) / tile.terms,
-      {
-        if (windowed && !step.weights_along_k) {
-          copy_window_weights(tile, left_chunk(tile, shared, stage), step, weights, interleave, tables, first_channel,
-                              chunk * tile.terms);
-        } else {
-          copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, step.aligned,
-                            step.shape.ahead);
-        }
-        if (windowed) {
-          EACH_LINE(n, line, tile.terms, tile.columns) {
-            copy_through_window(right_chunk(tile, shared, stage) + line * (tile.columns + 4) + VEC4_X(tile.columns),
-                                sources, samples, s, at, window_link(tables, step.shape, chunk * tile.terms + line));
+  if (plain && step.weights_along_k) {
+    MULTIPLY_MATRICES(0, end_chunk, true, false, )
+  } else if (plain) {
+    MULTIPLY_MATRICES(0, end_chunk, false, false, )
+  } else {
+    PIPELINE(
+        first_chunk, end_chunk,
+        {
+          if (windowed && !step.weights_along_k) {
+            copy_window_weights(tile, left_chunk(tile, shared, stage), step, weights, interleave, tables, first_channel,
+                                chunk * tile.terms);
+          } else {
+            copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, step.aligned);
           }
-        } else {
-          copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true, step.shape.ahead);
-        }
-      },
-      {
-        if (has_work && step.weights_along_k) multiply_chunk(tile, shared, stage, true, false, sums);
-        if (has_work && !step.weights_along_k) multiply_chunk(tile, shared, stage, false, false, sums);
-      })
+          if (windowed) {
+            EACH_LINE(n, line, tile.terms, tile.columns) {
+              copy_through_window(right_chunk(tile, shared, stage) + line * (tile.columns + 4) + VEC4_X(tile.columns),
+                                  sources, samples, s, at, window_link(tables, step.shape, chunk * tile.terms + line));
+            }
+          } else {
+            copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true);
+          }
+        },
+        {
+          if (has_work && step.weights_along_k) multiply_chunk(tile, shared, stage, reader, true, false, sums);
+          if (has_work && !step.weights_along_k) multiply_chunk(tile, shared, stage, reader, false, false, sums);
+        })
+  }
 
   // In a pooled product a thread takes the four pixels of one window.
   const int x = (unsigned)THREAD_IDX % (tile.columns / 16);

@@ -160,7 +160,7 @@ double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& p
       time_step += choose_gradient_tile(gradient_size(pass.tables, links, placement, units), model).clocks;
   }
   const int sequences = std::min(args.minibatch, args.end - args.first);
-  return divide_up(args.end - args.first, args.minibatch) *
+  return tuning.unfused_overhead * divide_up(args.end - args.first, args.minibatch) *
          (time_step * divide_up(sequences, placement.columns) * args.sequence_length + tuning.launch_clocks);
 }
 

@@ -222,7 +222,7 @@ class KernelSelector {
 
   void gradient_product(GradientProduct product, const BlockTile& tile, bool independent) {
     const int parts = product.parts.value;
-    product.independent = independent && !getenv("NOIND") ? 1 : 0;
+    product.independent = independent ? 1 : 0;
     add(tiled_kernel("gradient", tile), {{units_ * tile_count(product.shape) * parts, 1, 1}, GEMM_THREADS}, product);
     if (parts == 1) return;
     const int width = GEMM_THREADS / floor_power_of_two(parts / 8, GEMM_THREADS / 32);

@@ -60,8 +60,7 @@ ProductShape ProductShapes::of(const LinkBlock& links, const Tables& tables, int
           .phase_down = phase_step(s.rows, s.source_rows, s.height, s.stride_down),
           .phase_across = phase_step(s.columns, s.source_columns, s.width, s.stride_across),
           .tiles_down = divisor_of(divide_up<std::int64_t>(size.rows, tile.rows)),
-          .tiles_across = divisor_of(divide_up<std::int64_t>(size.columns, tile.columns)),
-          .ahead = getenv("AHEAD") ? atoi(getenv("AHEAD")) : 128};
+          .tiles_across = divisor_of(divide_up<std::int64_t>(size.columns, tile.columns))};
 }
 
 }  // namespace fascicle::gpu
