@@ -186,8 +186,6 @@ DEVICE void finish_gradient_band(BlockTile tile, SHARED const float* shared, Gra
   }
 }
 
-enum { PREFETCH_LEAD_TERMS = 128 };
-
 // Asks for the tile's optimizer state ahead of the epilogue. Otherwise the device's memory would be idle until then.
 DEVICE void prefetch_optimizer_state(BlockTile tile, GradientProduct step, GradientSink sink, int first_row,
                                      int first_column) {
@@ -225,6 +223,8 @@ DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs 
   float sums[8 * 8];
   FOR_UNROLLED(i, tile.warp.rows * tile.warp.columns) sums[i] = 0;
   float bias_sums[4] = {0, 0, 0, 0};
+  if (step.prefetches)
+    prefetch_optimizer_state(tile, step, gradient_sink(args, launch_info, unit, ARRAY_ARGS), first_row, first_column);
   // A run of weight gradients overlaps. The first lets the next start only once the deltas are there.
   if (!step.independent) grid_dependency_wait();
   grid_launch_dependents();
@@ -233,9 +233,6 @@ DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs 
   const int end_chunk = imin(first_chunk + step.chunks_each, step.chunks);
   if (step.shape.window_links < 0) {
     MULTIPLY_MATRICES(first_chunk, end_chunk, true, true, {
-      if (step.prefetches && current == imax(end_chunk - PREFETCH_LEAD_TERMS / tile.terms, 0))
-        prefetch_optimizer_state(tile, step, gradient_sink(args, launch_info, unit, ARRAY_ARGS), first_row,
-                                 first_column);
       if (sums_bias && step.transposed) add_bias_terms(tile, right_chunk(tile, shared, stage), tile.columns, bias_sums);
       if (sums_bias && !step.transposed) add_bias_terms(tile, left_chunk(tile, shared, stage), tile.rows, bias_sums);
     })
