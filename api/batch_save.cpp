@@ -12,8 +12,9 @@ void Batch::save(const std::filesystem::path& file) const {
     throw Error("a part of a job cannot be saved alone; join the parts' parameters in a Model");
   Model model{network(), parameters(), instances(), best()};
   if (const auto& found = impl_->search_best; found && found->weights_version == impl_->weights_version) {
-    model.best = found->instance;
-    std::ranges::copy(found->parameters, &model.parameters[found->instance * found->parameters.size()]);
+    const auto [instance, row] = found->read();
+    model.best = instance;
+    std::ranges::copy(row, &model.parameters[instance * row.size()]);
   }
   if (model.parameters.size() == network().parameter_count()) {  // one set, though many instances may share it
     model.network = network().of_instance(model.best);

@@ -14,6 +14,7 @@
 #include "bench/growth.hpp"
 #include "bench/jobs.hpp"
 #include "bench/ranks.hpp"
+#include "bench/searches.hpp"
 #include "bench/sweeps.hpp"
 
 namespace fascicle::bench {
@@ -36,6 +37,7 @@ also take batch, and elman/adam takes steps. A CNN's sizes (784-8-16-10) are pix
 
 sweep/CALL/AXIS/SIZE changes one size at a time. There avx2 is one thread held to AVX2, and cuda-other the schedule
 that auto did not take. online/WEIGHTS trains one network. growth/* adds threads, or makes a size tenfold.
+es/CANDIDATESxPARAMETERS is one ask and one tell of an evolution strategy, with the fitnesses on the device.
 start/* times what is done once: compiling a large graph, and a process's first fused kernel.
 --check-only sets up and checks each without timing it, which also fills the kernel cache.
 
@@ -136,6 +138,7 @@ void add_benchmarks(const std::vector<std::string>& variations) {
   add_growth(names);
   add_fault_campaigns(names);
   add_small_cnns(names);
+  add_searches(names);
   add_ranks();
   if (const char* folder = std::getenv("FASCICLE_TEST_DATA")) {
     add_digits(std::filesystem::path(folder) / "data" / "mnist", names);

@@ -1,5 +1,5 @@
 find_package(hwy CONFIG REQUIRED)
-fascicle_part(cpu SOURCES backend.cpp kernels.cpp memory.cpp placement.cpp USES engine LINKS hwy::hwy
+fascicle_part(cpu SOURCES backend.cpp kernels.cpp memory.cpp placement.cpp selection.cpp USES engine LINKS hwy::hwy
   OpenMP::OpenMP_CXX)
 # Newer versions of Highway have a NEON target that does not need AES, which we never use and some processors lack.
 include(CheckCXXSymbolExists)

@@ -10,9 +10,9 @@
 #include "cpu/kernels.hpp"
 #include "cpu/memory.hpp"
 #include "cpu/placement.hpp"
+#include "cpu/selection.hpp"
 #include "cpu/threads.hpp"
 #include "engine/runtime/host_memory.hpp"
-#include "engine/runtime/ranking.hpp"
 
 namespace fascicle::cpu {
 namespace {
@@ -36,15 +36,6 @@ void reduce_slices(const float* parts, std::size_t pitch, int slices, float* sum
 /// Turns that take some milliseconds in all.
 int poll_interval_of(const PassOp& pass_op) {
   return 1 + static_cast<int>(4000000 / ((pass_op.pass->work() + 1) * pass_op.placement.samples_per_lane));
-}
-
-/// As SelectArgs::fitness_ranks has them.
-void find_fitness_ranks(std::span<const float> losses, float* fitness_ranks) {
-  const std::vector<std::size_t> order = rank_on_host(losses);
-  for (std::size_t first = 0, end = 0; first < order.size(); first = end) {
-    while (end < order.size() && !is_ahead(losses[order[first]], losses[order[end]])) ++end;
-    for (std::size_t i = first; i < end; ++i) fitness_ranks[order[i]] = static_cast<float>(first + end - 1) / 2;
-  }
 }
 
 PassArgs args_of_member(const MixedPass& member, PassArgs args) {
@@ -75,6 +66,10 @@ class Cpu final : public Backend {
 
   void download(Address from, std::size_t offset, std::span<float> to) override {
     std::copy_n(static_cast<const float*>(from) + offset, to.size(), to.begin());
+  }
+
+  void copy_floats(Address from, Address to, std::size_t count) override {
+    std::copy_n(static_cast<const float*>(from), count, static_cast<float*>(to));
   }
 
   // The CPU's sums must not depend on how a job is cut into parts, so each part is placed as the whole job would be.
@@ -164,24 +159,23 @@ class Cpu final : public Backend {
   }
 
   Task prepare(const SelectOp& select_op) override {
-    return {[select_args = select_op.select_args,
-             scalars = static_cast<float*>(select_op.operands.scalars)](const Call&) {
-      const auto row = [&](int number, int swarm) {
-        return scalars + std::ptrdiff_t{number} * select_args.stride + std::ptrdiff_t{swarm} * select_args.swarm_size;
-      };
-      for (int swarm = 0; swarm < select_args.swarms; ++swarm) {
-        float* const records = row(RECORD, swarm);
-        for (int i = 0; i < select_args.swarm_size; ++i) {
-          records[i] = std::min(records[i], row(LOSS, swarm)[i]);
-          row(CLOCK, swarm)[i] += 1;
-        }
-        row(LEADER, 0)[swarm] =
-            static_cast<float>(std::min_element(records, records + select_args.swarm_size) - records);
-        if (select_args.fitness_ranks > 0)
-          find_fitness_ranks({row(LOSS, swarm), static_cast<std::size_t>(select_args.swarm_size)},
-                             row(select_args.fitness_ranks, swarm));
-      }
+    return {[select_op](const Call&) { select_leaders(select_op); }};
+  }
+
+  Task prepare(const MomentsOp& moments_op) override {
+    const MomentsArgs& args = moments_op.args;
+    const int pieces = divide_up(args.swarms.length, moments_piece);
+    const std::int64_t tasks = std::int64_t{args.swarms.instances} * pieces;
+    const double work = 1.0 * args.swarm_size * std::min(args.swarms.length, moments_piece);
+    return {[=, threads = threads_for(moments_op.threads, tasks, work)](const Call&) {
+      in_parallel(threads, tasks, [&](std::int64_t task, int, Cancellation&) {
+        add_up_moments(moments_op, static_cast<int>(task / pieces), static_cast<int>(task % pieces) * moments_piece);
+      });
     }};
+  }
+
+  Task prepare(const BestOp& best_op) override {
+    return {[best_op](const Call& call) { keep_best(best_op, static_cast<const float*>(call.inputs)); }};
   }
 
   /// Each member is an ordinary sweep, in which the other instances take no room.

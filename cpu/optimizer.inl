@@ -35,17 +35,6 @@ struct LaneElement {
   int position;
 };
 
-/// From the element of the group's first member on, in the members' order.
-HWY_INLINE float total_of_swarm(const RuleArgs& rule_args, int swarm, const float* member) {
-  float total = 0;
-  for (int i = 0, lane = swarm * rule_args.swarm_size % rule_args.interleave; i < rule_args.swarm_size; ++i) {
-    total += *member;
-    member += member_step(rule_args, lane);
-    lane = lane + 1 == rule_args.interleave ? 0 : lane + 1;
-  }
-  return total;
-}
-
 template <void (*rule)(Element*, const real*), int reads, int writes, int wants>
 void apply_element_rule(const RuleArgs& rule_args, const Operands& operands, int packet, int first, int end) {
   const Layout layout = rule_args.layout;
@@ -59,15 +48,14 @@ void apply_element_rule(const RuleArgs& rule_args, const Operands& operands, int
   const float* const mask = rule_args.masked != 0 ? static_cast<const float*>(operands.mask) +
                                                         element_at(layout, packet * layout.interleave, first)
                                                   : nullptr;
-  std::array<const float*, lanes> leaders{};
+  std::array<std::size_t, lanes> members{};  // where each lane's vector begins in the other population
   for (int lane = 0; rule_args.swarm_size > 0 && lane < lanes; ++lane) {
     const int swarm = LaneElement(layout, packet, 0, lane).instance / rule_args.span;
     const float* const leader =
         static_cast<const float*>(operands.scalars) + std::ptrdiff_t{LEADER} * rule_args.stride + swarm;
     const int member = rule_args.reads_leader != 0 ? static_cast<int>(*leader) : 0;
     const Layout other{0, layout.length, rule_args.interleave, 0};
-    leaders[lane] = static_cast<const float*>(operands.vectors.back()) +
-                    element_at(other, swarm * rule_args.swarm_size + member, 0);
+    members[lane] = element_at(other, swarm * rule_args.swarm_size + member, 0);
   }
   std::optional<Noise> noise;
   if constexpr (WANTS_ANY_NOISE(wants))
@@ -77,18 +65,19 @@ void apply_element_rule(const RuleArgs& rule_args, const Operands& operands, int
   std::ranges::fill(element.v, lit(0));
   std::ranges::fill(element.sum, lit(0));
   by_vectors(std::ptrdiff_t{end - first} * layout.interleave, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
-    UNROLL_FULLY for (int v = 0; v < VECTORS; ++v) {
-      if ((reads >> v & 1) != 0 && (v < VECTORS - 1 || rule_args.swarm_size == 0))
-        element.v[v] = load(vectors[v] + i, count);
-    }
     float picked[2][lanes];
-    if (reads >> (VECTORS - 1) != 0 && rule_args.swarm_size > 0) {
-      for (int lane = 0; lane < lanes; ++lane) {
-        const LaneElement lane_element(layout, packet, start + i, lane);
-        const float* const member = leaders[lane] + std::ptrdiff_t{lane_element.position} * rule_args.interleave;
-        picked[0][lane] = wants == WANTS_TOTAL ? total_of_swarm(rule_args, lane_element.instance, member) : *member;
+    UNROLL_FULLY for (int v = 0; v < VECTORS; ++v) {
+      if ((reads >> v & 1) == 0) continue;
+      if (v < LAST_VECTOR - 1 || rule_args.swarm_size == 0) {
+        element.v[v] = load(vectors[v] + i, count);
+        continue;
       }
-      element.v[VECTORS - 1] = load(picked[0]);
+      const auto* const others = static_cast<const float*>(operands.vectors[v]);
+      for (int lane = 0; lane < lanes; ++lane) {
+        const std::size_t position = LaneElement(layout, packet, start + i, lane).position;
+        picked[0][lane] = others[members[lane] + position * rule_args.interleave];
+      }
+      element.v[v] = load(picked[0]);
     }
     if constexpr (WANTS_ANY_NOISE(wants)) {
       noise->draw(i, picked);

@@ -9,6 +9,7 @@ add_custom_command(OUTPUT ${kernel_text}
 fascicle_part(gpu
   SOURCES
     ${kernel_text} backend.cpp cost_model.cpp dynamic_library.cpp kernel_cache.cpp mixed_batch.cpp placement.cpp
+    selection.cpp
     fused/generator.cpp fused/launch.cpp fused/tiled_kernel.cpp
     unfused/block_tiles.cpp unfused/kernel_selector.cpp unfused/product_shapes.cpp unfused/step_loop.cpp
     unfused/step_fusions.cpp unfused/weight_grad_plan.cpp

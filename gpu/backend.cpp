@@ -129,19 +129,20 @@ Task Backend::prepare(const RuleOp& rule_op) {
   Grid grid{{packet_count(rule_args.layout), 1, 1}, threads_for(elements)};
   if (rule_args.sums == none)
     grid.blocks[1] = std::clamp<std::int64_t>(divide_up<std::int64_t>(elements, grid.threads), 1, 16384);
+  if (rule_args.rule == es_draw_rule) {
+    // Arithmetic bounds this rule, not memory. Fewer blocks share a thread's set-up among more elements.
+    const std::int64_t enough = std::int64_t{tuning_.draw_blocks_per_sm} * info().multiprocessors;
+    grid.blocks[1] = std::min(grid.blocks[1], divide_up(enough, grid.blocks[0]));
+  }
   return {[=, this, kernel = builtin("rule_kernel")](const Call& call) {
     launch(kernel, grid, rule_args, Arrays(rule_op.operands, call, nullptr));
   }};
 }
 
-Task Backend::prepare(const SelectOp& select_op) {
-  const SelectArgs select_args = select_op.select_args;
-  return {[=, this, kernel = builtin("select_kernel"), fitness_ranks = builtin("fitness_rank_kernel")](const Call&) {
-    launch(kernel, {{select_args.swarms, 1, 1}, SELECT_THREADS}, select_args, select_op.operands.scalars);
-    if (select_args.fitness_ranks > 0)
-      launch(fitness_ranks, {{divide_up(select_args.swarms * select_args.swarm_size, 64), 1, 1}, 64}, select_args,
-             select_op.operands.scalars);
-  }};
+void Backend::copy_floats(Address from, Address to, std::size_t count) {
+  const int threads = threads_for(tuning_.block_threads);
+  const auto blocks = static_cast<std::int64_t>(divide_up<std::size_t>(count, std::size_t{4} * threads));
+  if (count > 0) launch(builtin("copy_kernel"), {{blocks, 1, 1}, threads}, from, to, Uint64{count});
 }
 
 void Backend::round_to_bf16(Address floats, Address rounded, std::size_t count) {

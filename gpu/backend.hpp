@@ -101,8 +101,11 @@ class Backend : public engine::Backend {
   engine::Task prepare(const engine::PassOp& pass_op) final;
   engine::Task prepare(const engine::RuleOp& rule_op) final;
   engine::Task prepare(const engine::SelectOp& select_op) final;
+  engine::Task prepare(const engine::MomentsOp& moments_op) final;
+  engine::Task prepare(const engine::BestOp& best_op) final;
   engine::Task prepare(const engine::MixedPassOp& mixed) final;
   [[nodiscard]] bool applies_rules(const engine::PassOp& pass_op) final;
+  void copy_floats(engine::Address from, engine::Address to, std::size_t count) final;
   void round_to_bf16(engine::Address floats, engine::Address rounded, std::size_t count) final;
   void pack(const engine::PackArgs& how, engine::Address vectors, engine::Address rows,
             engine::Address positions) final;

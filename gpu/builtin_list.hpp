@@ -7,8 +7,9 @@
   X(carry_kernel)                    \
   X(clear_kernel)                    \
   X(contract_vec4_kernel)            \
+  X(copy_best_kernel)                \
+  X(copy_kernel)                     \
   X(dense_columns_kernel)            \
-  X(fitness_rank_kernel)             \
   X(gemv_distance_kernel)            \
   X(gemv_kernel)                     \
   X(gemv_sgd_kernel)                 \
@@ -16,22 +17,30 @@
   X(gradient_total_kernel)           \
   X(hopfield_kernel)                 \
   X(in_place_kernel)                 \
+  X(leader_kernel)                   \
   X(loss_kernel)                     \
   X(max_min_kernel)                  \
+  X(merge_runs_kernel)               \
   X(mixed_kernel)                    \
+  X(moments_kernel)                  \
   X(move_kernel)                     \
   X(non_sum_backward_kernel)         \
   X(non_sum_kernel)                  \
   X(pack_kernel)                     \
   X(patches_kernel)                  \
   X(pooling_kernel)                  \
+  X(rank_by_counting_kernel)         \
+  X(rank_by_search_kernel)           \
   X(reduce_loss_kernel)              \
   X(reduce_slices_kernel)            \
   X(round_kernel)                    \
   X(rule_kernel)                     \
   X(select_kernel)                   \
   X(softmax_kernel)                  \
+  X(sort_tiles_kernel)               \
   X(sparse_sum_kernel)               \
+  X(take_fitness_kernel)             \
+  X(update_best_kernel)              \
   X(weight_grad_kernel)              \
   X(weight_grad_samples_kernel)      \
   X(window_kernel)                   \

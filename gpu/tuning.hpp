@@ -179,6 +179,11 @@ struct Tuning {
   int min_column_loads = 8;          ///< split-K leaves such a thread at least this many
   int gemv_threads_per_sm = 512;     ///< split-K grows until there are this many
 
+  // The evolution strategy.
+  int draw_blocks_per_sm = 64;     ///< the blocks that draw the particles loop over the rest
+  int moments_blocks_per_sm = 32;  ///< a swarm is sliced until there are so many
+  int min_moments_terms = 16;      ///< particles that slicing leaves to a thread
+
   // Batches of different topologies.
   int mixed_units_per_sm = 16;      ///< the samples are sliced to give this many
   int mixed_links_per_thread = 8;   ///< in a step, if there are too few samples to fill a block

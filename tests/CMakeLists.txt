@@ -13,6 +13,7 @@ add_executable(fascicle-tests
   conformance_test.cpp edges_test.cpp errors_test.cpp extremes_test.cpp instances_test.cpp learning_test.cpp
   philox_test.cpp placement_test.cpp plan_test.cpp reference_test.cpp rules_test.cpp state_test.cpp swarm_test.cpp
   topologies_test.cpp
+  selection_test.cpp support/swarm_checks.cpp
   training_data_test.cpp
   trainer_test.cpp unsupervised_test.cpp backward_test.cpp mixed_test.cpp parts_test.cpp search_test.cpp
   concurrency_test.cpp float_limits_test.cpp)

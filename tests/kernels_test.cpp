@@ -11,6 +11,7 @@
 #include "gpu/backend.hpp"
 #include "tests/support/lesson.hpp"
 #include "tests/support/random_maps.hpp"
+#include "tests/support/swarm_checks.hpp"
 #include "tests/support/trial.hpp"
 
 namespace fascicle::test {
@@ -72,29 +73,6 @@ void mixed_batch_matches(const TestPath& path) {
   }
 }
 
-/// The reference has no swarms, so this compares the leader and the ranks of each with those of plain sorting.
-void ranks_match(const TestPath& path) {
-  using namespace engine;
-  constexpr int swarms = 2, particles = 70, all = swarms * particles;
-  const std::vector<float> losses = uniform(all, 1, 0, 1);
-  std::vector<float> scalars(std::size_t{ES_FITNESS_RANK + 1} * all, 2);
-  const auto scalar = [&](std::size_t name) { return std::span(scalars).subspan(name * all, all); };
-  std::ranges::copy(losses, scalar(LOSS).begin());
-  Backend& backend = open_backend(path.device);
-  const Buffer on_device = backend.allocate(scalars.size());
-  backend.upload(scalars, on_device.get(), 0);
-  backend.prepare(SelectOp{{swarms, particles, all, ES_FITNESS_RANK}, {.scalars = on_device.get()}}).launch({});
-  backend.download(on_device.get(), 0, scalars);
-  for (int swarm = 0; swarm < swarms; ++swarm) {
-    const std::span<const float> own = row(losses, swarm, swarms);
-    EXPECT_EQ(scalar(LEADER)[swarm], std::ranges::min_element(own) - own.begin());
-    for (int p = 0; p < particles; ++p) {
-      EXPECT_EQ(scalar(ES_FITNESS_RANK)[swarm * particles + p],
-                std::ranges::count_if(own, [&](float other) { return other < own[p]; }));
-    }
-  }
-}
-
 Network with_last_gather(Network network, Gather gather, Combine combine) {
   network.neurons.back().gather = gather;
   network.neurons.back().combine = combine;
@@ -138,7 +116,7 @@ void rounded_weights_match(const TestPath& path) {
   const Network network = mlp({90, 200, 90});
   const std::vector<float> parameters = random_parameters(network, 1, 1);
   const std::vector<float> inputs = uniform(16 * network.input_count(), 2);
-  Batch batch(network, {.device = path.device, .parameters = parameters, .schedule = "fused", .precision = "bf16"});
+  Batch batch(network, {.device = path.device, .schedule = "fused", .parameters = parameters, .precision = "bf16"});
   std::vector<double> state;
   EXPECT_TRUE(near(batch.run(inputs),
                    Reference(network, 1, 0, Reference::Operands::bfloat16).run(widened(parameters), inputs, state),
@@ -181,7 +159,12 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
       {{"patches_kernel"}, patches_match},
       {{"gemv_sgd_kernel"}, online_epoch_matches(0)},
       {{"rule_kernel"}, online_epoch_matches(0.5)},
-      {{"select_kernel", "fitness_rank_kernel"}, ranks_match},
+      {{"select_kernel", "rank_by_counting_kernel"}, [](const TestPath& path) { expect_ranks(path, 2, 70); }},
+      {{"leader_kernel", "sort_tiles_kernel", "merge_runs_kernel", "rank_by_search_kernel"},
+       [](const TestPath& path) { expect_ranks(path, 2, 1500); }},
+      {{"moments_kernel"}, [](const TestPath& path) { expect_moments(path, 2, 70, 1); }},
+      {{"copy_kernel", "take_fitness_kernel", "update_best_kernel", "copy_best_kernel"},
+       [](const TestPath& path) { expect_best_candidates(path, 70); }},
       {{"pack_kernel"}, parameters_from_the_device_match},
       {{"mixed_kernel"}, mixed_batch_matches},
   };

@@ -4,7 +4,7 @@
 
 namespace fascicle::training {
 
-/// Inputs and targets, on the device for as long as this lasts.
+/// A trainer's inputs and targets on the device. Arrays on the host are copied, and those on the device are borrowed.
 class Data {
  public:
   Data(engine::DeviceBatch& batch, const View& inputs, const View& targets)

@@ -16,7 +16,7 @@ struct Interval {
   double high = -std::numeric_limits<double>::infinity();
 };
 
-/// Throws if a value is NaN or infinite, and names its place. Otherwise returns the range of each of the `columns` or,
+/// Throws if a value is NaN or infinite, and says where it is. Otherwise returns the range of each of the `columns` or,
 /// for patches, of each channel. An array on the device is downloaded a piece at a time.
 std::vector<Interval> require_finite(engine::Backend& backend, const View& array, std::size_t columns,
                                      std::string_view name);

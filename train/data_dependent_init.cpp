@@ -13,8 +13,8 @@ namespace {
 
 using namespace engine;
 
-/// The picked rows of an instance, or else all of the first one's, in the network's units, by a network that has
-/// nothing but the inputs.
+/// Downloads the `picked` input rows of an instance, or if none are picked all the rows of instance 0. It applies the
+/// input scaling by running them through a network that has only inputs.
 std::vector<float> scaled_rows(const DeviceBatch& batch, const Data& data, int instance,
                                const std::vector<int>& picked) {
   const Rows& rows = data.samples.inputs;
@@ -41,7 +41,7 @@ std::vector<float> scaled_rows(const DeviceBatch& batch, const Data& data, int i
   return Batch(scaling, {.device = "cpu", .threads = 1}).run(values);
 }
 
-/// Distinct rows for as long as there are any.
+/// Draws `count` rows without replacement. Rows repeat only if there are fewer than `count`.
 std::vector<int> pick_rows(Rng rng, int rows, int count) {
   std::vector<int> order(std::max(rows, count));
   for (int i = 0; i < std::ssize(order); ++i) order[i] = i % rows;
@@ -89,7 +89,7 @@ void start_radial_neurons(DeviceBatch& batch, const Data& data) {
           centres[t].insert(centres[t].end(), row, row + size);
         }
       }
-      // A width belongs to the network, so the first instance speaks for all, however many there are.
+      // A width is part of the network, which all instances share, so it is computed from the first one's centres.
       std::vector<Activation>& activations = neurons[g].activation;
       const bool has_widths = instance == 0 && std::ranges::count(activations, "gaussian", &Activation::kind) > 0;
       const float width =

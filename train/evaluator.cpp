@@ -35,7 +35,7 @@ Evaluator::Evaluator(DeviceBatch& batch, const Data& training, const Data* valid
   require_memory(batch.backend, 3.0 * static_cast<double>(element_count(layout)), "the weights and the best so far");
   kept_ = batch.zeros(layout);
   aside_ = batch.zeros(layout);
-  // An instance that diverges before its first check has nothing to keep, and must not pass for a healthy one.
+  // An instance that diverges before its first check keeps no weights. NaNs stop it from looking healthy.
   keep(std::vector(batch.plan.summary.parameters, std::numeric_limits<float>::quiet_NaN()));
   operands_.vectors[BEST_WEIGHT] = kept_.address();
   scalars_.fill_row(RECORD, std::numeric_limits<float>::infinity());
@@ -98,7 +98,7 @@ void Evaluator::validate(TrainResult& result) {
   kept_validation_mse_ = result.validation_mse;
   result.mse = kept_mse_;
 
-  // An instance that has diverged counts as such, whatever weights it has kept.
+  // An instance that has diverged is reported as NaN, even if it kept good weights earlier.
   for (std::size_t i = 0; i < result.mse.size(); ++i) {
     if (std::isnan(result.mse[i]) || std::isnan(result.current_validation_mse[i]))
       result.mse[i] = result.validation_mse[i] = diverged_error;
@@ -122,7 +122,7 @@ void Evaluator::rank(TrainResult& result) {
     result.ranking = batch_.backend.ranking(scalars_.address(), scores.size());
   }
   result.best = result.ranking.front();
-  batch_.best = result.best + (batch_.part.join ? 0 : batch_.global_index(0));
+  batch_.set_best(result.best + (batch_.part.join ? 0 : batch_.global_index(0)));
 }
 
 std::vector<float> Evaluator::current_weights() const {

@@ -11,16 +11,16 @@ namespace fascicle::training {
 
 /// Measures and ranks the batch's instances. With validation data it keeps each one's best weights so far.
 ///
-/// From a check until training resumes, the batch holds a copy of the kept weights and the current weights wait aside.
+/// From a check until training resumes, the batch holds a copy of the kept weights, and `aside_` the current ones.
 /// An instance whose weights the caller changes in that time resumes from the changed weights.
 class Evaluator {
  public:
-  /// `validation` may be null. The batch and the data must outlive the judge.
+  /// `validation` may be null. The batch and the data must outlive the evaluator.
   Evaluator(engine::DeviceBatch& batch, const Data& training, const Data* validation, std::size_t sequence_length);
 
-  /// Fills in the errors and the ranking, and leaves the weights that they are of in the batch.
+  /// Fills in the errors and the ranking. Afterwards the batch holds the weights that have these errors.
   void evaluate(TrainResult& result);
-  /// Puts back the weights that training goes on from.
+  /// Puts the current weights back in the batch, so that training can continue.
   void resume();
 
   void save(TrainerState& state) const;
@@ -33,7 +33,7 @@ class Evaluator {
   void validate(TrainResult& result);
   void rank(TrainResult& result);
   void keep(std::span<const float> rows);
-  /// The weights that training goes on from, as [instances, parameters].
+  /// The weights from which training continues, as [instances, parameters].
   [[nodiscard]] std::vector<float> current_weights() const;
 
   engine::DeviceBatch& batch_;

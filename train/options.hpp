@@ -5,10 +5,10 @@
 
 namespace fascicle::training {
 
-/// Names the trainer, if the options leave it to the network.
+/// If the options name no trainer, fills in the network's own, or else rprop.
 TrainOptions with_trainer(TrainOptions options, const Network& network);
 
-/// The trainer that the options name. Throws whatever in them does not suit it or the batch.
+/// The trainer that the options name. Throws if an option does not suit that trainer or the batch.
 const TrainerSpec& checked_spec(const TrainOptions& options, const engine::DeviceBatch& batch);
 
 }  // namespace fascicle::training

@@ -14,13 +14,13 @@ namespace {
 
 using OnEpoch = std::function<bool(std::size_t, std::size_t)>;
 
-// The maps of so many floats are kept at a time, or those of one instance if they have more.
+// The memory for a convolution's input feature maps. Instances are pretrained in rounds that fit, at least one a round.
 constexpr std::size_t max_map_floats = std::size_t{1} << 28U;
 
 std::size_t global_instances(const Batch& batch) { return std::max(batch.instances(), batch.options().part.whole); }
 
-/// For the instances from `first` to `end`, as a part of the batch's job. Parts take turns in their own time, and so
-/// are never joined.
+/// The options for a batch of the instances [first, end), which keep their global numbers and so their random streams.
+/// It has no `join`, because MPI ranks may split their instances into different numbers of rounds.
 BatchOptions placed_like(const Batch& batch, std::size_t first, std::size_t end, View parameters = {}) {
   BatchOptions options = batch.options();
   options.instances = end - first;
@@ -37,7 +37,7 @@ void append_parameters(const Network& network, std::vector<float>& parameters) {
     parameters.insert(parameters.end(), group.biases.begin(), group.biases.end());
 }
 
-/// The part of the network that it takes to compute one group, without faults.
+/// The subnetwork that computes the neuron group `last`, without faults.
 Network prefix_up_to(const Network& network, const std::string& last) {
   std::set<std::string> needed(network.inputs.begin(), network.inputs.end());
   needed.insert(last);
@@ -101,7 +101,7 @@ class PatchCoder {
     const Shape& shape = inputs.shape;
     const std::size_t images = shape.rank() == 1 ? shape[0] / network.input_count() : shape[shape.rank() - 2];
     const std::size_t fitting = max_map_floats / std::max<std::size_t>(images * source_.size, 1);
-    // An array on a device cannot be cut, so instances that have inputs of their own stay together.
+    // A view cannot start within an array on a device, so instances with their own inputs train in one round.
     const std::size_t at_once = shape.rank() == 3 ? instances : std::max<std::size_t>(fitting, 1);
     for (std::size_t first = 0; first < instances; first += at_once) {
       const std::size_t end = std::min(first + at_once, instances);
@@ -178,7 +178,7 @@ class PatchCoder {
     };
     bool going = goes_on(0);
     for (std::size_t done = 0; going && done < options.epochs; going = goes_on(++done)) trainer.epoch();
-    // Only a check brings a swarm's best position to the batch.
+    // Only the check in `run` copies a swarm's best position into the batch's weights.
     if (going && spec->swarms) trainer.run();
     std::ranges::copy(coders.parameters(), parameters.begin());
     return going;

@@ -20,7 +20,7 @@ int particles_of(const TrainOptions& options, const TrainerSpec& spec) {
   return spec.swarms ? static_cast<int>(options.particles) : 1;
 }
 
-/// Each swarm's particle with the first lowest record, as the row LEADER has them.
+/// The row LEADER: for each swarm, the index of the first particle with the lowest record.
 std::vector<float> leaders_of(std::span<const float> records, std::size_t particles) {
   std::vector<float> leaders(records.size());
   for (std::size_t swarm = 0; swarm < records.size() / particles; ++swarm) {
@@ -163,7 +163,8 @@ PassOp ProgramBuilder::descent(const Pass& pass, bool kohonen_pull) {
   PassArgs args = args_;
   args.kohonen_pull = kohonen_pull ? 1 : 0;
   args.sgd_in_place = 1;
-  // The weights may move as soon as the gradient is known only if all of an update's samples go at once.
+  // Updating in place is right only if the whole mini-batch is one microbatch. Otherwise later samples would see
+  // weights that earlier samples of the same mini-batch have changed.
   const bool at_once = rows_in_update() == 1 || batch.updates_in_one_microbatch(pass, args);
   if (at_once && operands_.mask == nullptr) return placed(pass, args, {});
   if (vectors_used_ < 2) add_gradient();
@@ -216,7 +217,7 @@ void ProgramBuilder::save(TrainerState& state) const {
   std::vector<float>& scalars = state.arrays["scalars"];
   scalars.resize(std::size_t{SCALARS} * layout_.instances);
   for (int number = 0; number < SCALARS; ++number) {
-    if (spec_.swarms && number == LEADER) continue;  // it has a value for each swarm, and follows from the records
+    if (spec_.swarms && number == LEADER) continue;  // `restore` recomputes it from the records
     const std::vector<float> values = scalars_.row(number);
     for (std::size_t i = 0; i < values.size(); ++i) scalars[i * SCALARS + number] = values[i];
   }

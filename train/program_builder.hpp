@@ -11,7 +11,7 @@
 
 namespace fascicle::training {
 
-/// What a trainer builds its program with, and afterwards the keeper of its state on the device.
+/// Builds the operations of a trainer's epoch, and owns the trainer's state on the device: its vectors and scalars.
 class ProgramBuilder {
  public:
   ProgramBuilder(engine::DeviceBatch& batch, const engine::Samples& samples, const TrainOptions& options,
@@ -20,40 +20,42 @@ class ProgramBuilder {
   [[nodiscard]] double setting(const std::string& name, int instance) const {
     return global_setting(name, batch.global_index(instance));
   }
-  /// For a setting whose default depends on the job, and is given as 0.
+  /// The setting, or `default_value` if it is 0. This serves defaults that depend on the network or the data.
   [[nodiscard]] double setting_or(const std::string& name, int instance, double default_value) const;
-  /// Whether the setting of any instance of the job is not 0.
+  /// Whether the setting is not 0 for any instance, on any MPI rank.
   [[nodiscard]] bool uses(const std::string& name) const;
-  /// A setting that shapes the program, and so is whole and the same for all instances.
+  /// A setting that changes the program's structure. Throws unless it is one whole number for all instances.
   [[nodiscard]] int common(const std::string& name) const;
   [[nodiscard]] int rows_in_update() const { return engine::rows_between(args_, 0, args_.minibatch); }
   [[nodiscard]] double updates_in_all() const;
 
-  /// The rules' next vector, which is saved if it has a name. All but a swarm have the batch's weights as their first.
+  /// Allocates the rules' next vector, for each instance or particle. Checkpoints store it if it has a name. Vector 0
+  /// is
+  /// the batch's weights, except that a swarm trainer adds its own.
   engine::InstanceArray& add_vector(const std::string& name);
-  /// One for each instance of a swarm, and no rule's unless it is given it.
+  /// Likewise with one vector for each instance, not each particle. A rule sees it only if the caller binds it.
   engine::InstanceArray& add_instance_vector(const std::string& name);
   void add_gradient() { add_vector(""); }
-  /// Gives a row of the scalars a value for each instance, which nothing changes.
+  /// Fills a row of scalars with each instance's hyperparameter. Restoring a checkpoint leaves such a row alone.
   void set_constant(int row, const std::function<double(int instance)>& value);
   void set_constant(int row, const std::string& name);
-  /// Gives a row its first value.
+  /// Sets the initial value of a row that the program changes.
   void start(int row, float value);
   /// Training has converged once this row is 0 for all instances.
   void continue_while(int row) { unfinished_row_ = row; }
 
-  /// An epoch's updates, each followed by these rules.
+  /// An epoch of backpropagation, which applies these rules after each mini-batch's gradient.
   [[nodiscard]] engine::PassOp gradient(const std::vector<int>& rules, int metric = engine::METRIC_NONE,
                                         int repeats = 1);
   [[nodiscard]] engine::Pass gradient_pass(int metric = engine::METRIC_NONE) const;
-  /// Likewise for a pass of the trainer's own. With `kohonen_pull` as in PassArgs.
+  /// Like `gradient`, for a pass that the trainer built itself. PassArgs describes `kohonen_pull`.
   [[nodiscard]] engine::PassOp pass_op(engine::Pass pass, const std::vector<int>& rules, bool kohonen_pull = false);
-  /// Each update moves the weights by -RATE times its gradient, which is stored only where it must be.
+  /// An epoch of plain SGD: weights -= RATE * gradient. Where it can, it updates in place and stores no gradient.
   [[nodiscard]] engine::PassOp descent(const engine::Pass& pass, bool kohonen_pull = false);
   [[nodiscard]] engine::PassOp loss(int metric);
   [[nodiscard]] engine::RuleOp apply(int rule) const;
 
-  /// Draws the batch's weights anew if `init` asks for it. It comes last, when nothing can be refused any more.
+  /// Redraws the batch's weights if `init` asks for it. Call it last, so that a set-up that throws keeps the weights.
   void start_weights();
   /// Draws this epoch's order of the sequences, if they are shuffled.
   void shuffle(std::size_t epoch);
@@ -65,8 +67,8 @@ class ProgramBuilder {
   engine::DeviceBatch& batch;
   const engine::Samples samples;
   const TrainOptions& options;
-  const int particles;      ///< vectors for each instance
-  engine::Program publish;  ///< brings the batch's weights up to date, if the epoch does not work on them
+  const int particles;      ///< of each instance's swarm, or 1 if the trainer has no swarms
+  engine::Program publish;  ///< copies the result into the batch's weights, if the epoch works on other vectors
 
  private:
   [[nodiscard]] double global_setting(const std::string& name, std::size_t instance) const;
@@ -87,11 +89,12 @@ class ProgramBuilder {
   int unfinished_row_ = engine::none;
 };
 
-/// Gives one or more vectors for each instance values drawn from [low, high), or the batch's where those are fixed.
+/// Fills `vectors`, of which each instance may have several, with uniform values from [low, high). Frozen and stuck
+/// parameters get their values from the batch's weights.
 void draw_uniformly(const engine::DeviceBatch& batch, engine::InstanceArray& vectors, int stream, float low,
                     float high);
 
-/// Every epoch has one.
+/// Finds the epoch's first PassOp. Every trainer's epoch has at least one.
 engine::Program::const_iterator first_pass_op(const engine::Program& epoch);
 
 /// The array of that name in a saved state, which must have `size` values.

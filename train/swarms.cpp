@@ -1,4 +1,5 @@
-// The trainers that try many particles for each instance.
+// The gradient-free trainers, particle swarm optimisation and an evolution strategy. Each instance has its own swarm of
+// particles, which are weight vectors.
 
 #include <algorithm>
 #include <cmath>
@@ -16,29 +17,30 @@ PassOp fitness(ProgramBuilder& builder) {
   return builder.loss(builder.options.loss == Loss::mse ? METRIC_MSE : METRIC_LOSS);
 }
 
-/// A rule over the instances' weights and a third vector of theirs, which also reads one of the particles' vectors.
-RuleOp from_particles(const ProgramBuilder& builder, int rule, Address particles, Address third = nullptr) {
-  const RuleOp own = builder.apply(rule);
-  RuleArgs rule_args = own.rule_args;
+/// A rule that copies the leader of each swarm, from one of the particles' vectors, into the instance's weights.
+RuleOp copy_leaders(const ProgramBuilder& builder, Address particles) {
+  const RuleOp on_particles = builder.apply(copy_last_rule);
+  RuleArgs rule_args = on_particles.rule_args;
   rule_args.layout = builder.batch.weights.layout();
   rule_args.scalars = rule_args.masked = 0;
   rule_args.swarm_size = builder.particles;
-  rule_args.span = 1;
-  rule_args.interleave = own.rule_args.layout.interleave;
-  return {rule_args,
-          {{builder.batch.weights.address(), nullptr, third, nullptr, particles}, own.operands.scalars},
-          own.threads};
+  rule_args.reads_leader = rule_args.span = 1;
+  rule_args.interleave = on_particles.rule_args.layout.interleave;
+  Operands operands{.vectors = {builder.batch.weights.address()}, .scalars = on_particles.operands.scalars};
+  operands.vectors[LAST_VECTOR] = particles;
+  return {rule_args, operands, on_particles.threads};
 }
 
-/// A rule over the particles, which also reads a vector of their instance's.
-RuleOp from_instances(const ProgramBuilder& builder, int rule, const InstanceArray& vectors) {
-  RuleOp rule_op = builder.apply(rule);
-  rule_op.operands.vectors.back() = vectors.address();
-  rule_op.rule_args.masked = 0;
-  rule_op.rule_args.swarm_size = 1;
-  rule_op.rule_args.span = builder.particles;
-  rule_op.rule_args.interleave = vectors.layout().interleave;
-  return rule_op;
+/// A rule that draws each swarm's particles around the instance's weights.
+RuleOp draw_particles(const ProgramBuilder& builder, const InstanceArray& deviations) {
+  RuleOp draw = builder.apply(es_draw_rule);
+  draw.operands.vectors[ES_CENTRE] = builder.batch.weights.address();
+  draw.operands.vectors[ES_CENTRE_DEVIATION] = deviations.address();
+  draw.rule_args.masked = 0;
+  draw.rule_args.swarm_size = 1;
+  draw.rule_args.span = builder.particles;
+  draw.rule_args.interleave = deviations.layout().interleave;
+  return draw;
 }
 
 /// For each instance, the number of parameters that are neither frozen nor stuck, and at least 1.
@@ -83,21 +85,21 @@ Program particle_swarm(ProgramBuilder& builder) {
   move.operands.vectors[SWARM_BEST] = move.operands.vectors[BEST_WEIGHT];
   move.rule_args.swarm_size = move.rule_args.span = particles;
   move.rule_args.interleave = move.rule_args.layout.interleave;
-
-  RuleOp take_best = from_particles(builder, copy_last_rule, move.operands.vectors[BEST_WEIGHT]);
-  take_best.rule_args.reads_leader = move.rule_args.reads_leader = 1;
-  builder.publish = {take_best};
+  move.rule_args.reads_leader = 1;
+  builder.publish = {copy_leaders(builder, move.operands.vectors[BEST_WEIGHT])};
 
   return {fitness(builder), builder.apply(keep_better_rule),
           SelectOp{{builder.batch.instances(), particles, move.rule_args.stride}, move.operands}, move};
 }
 
-// What is frozen or stuck has no deviation, and so needs no mask.
+// A separable natural evolution strategy with mirrored sampling. The instance's weights are the centre of a normal
+// distribution. A frozen or stuck parameter has a standard deviation of 0, so no rule needs the mask.
 Program evolution_strategy(ProgramBuilder& builder) {
   const DeviceBatch& batch = builder.batch;
-  // The more free parameters there are, the less a generation tells of each.
+  // A generation's gradient estimate is noisier with more free parameters, so the default deviation and rate fall
+  // with the square root of their number.
   const auto root = [counts = free_parameter_counts(batch)](int instance) { return std::sqrt(counts[instance]); };
-  Address positions = builder.add_vector("").address();
+  builder.add_vector("");  // the particles' weights
   Address offsets = builder.add_vector("").address();
   InstanceArray& deviations = builder.add_instance_vector("deviation");
   deviations.write(0, batch.instances(), [&](int instance, StridedSpan elements) {
@@ -113,15 +115,30 @@ Program evolution_strategy(ProgramBuilder& builder) {
   builder.set_constant(ES_ADAPTATION, "adaptation");
   builder.set_constant(ES_PARTICLES, [&](int) { return builder.particles; });
 
-  RuleOp weigh = builder.apply(es_weigh_rule);
-  weigh.rule_args.masked = 0;
-  return {from_instances(builder, es_draw_rule, deviations),
-          from_instances(builder, add_last_rule, batch.weights),
+  const RuleOp weigh = builder.apply(es_weigh_rule);
+  const int stride = weigh.rule_args.stride;
+  const MomentsOp moments{.args = {.particles = weigh.rule_args.layout,
+                                   .swarms = batch.weights.layout(),
+                                   .swarm_size = builder.particles,
+                                   .stride = stride,
+                                   .weights = ES_SHIFT_WEIGHT},
+                          .particles = offsets,
+                          .scalars = weigh.operands.scalars,
+                          .first = builder.add_instance_vector("").address(),
+                          .second = builder.add_instance_vector("").address(),
+                          .threads = weigh.threads};
+  RuleOp update{
+      batch.rule_args(es_update_rule, batch.weights.layout(), 0), {.scalars = moments.scalars}, weigh.threads};
+  update.operands.vectors[WEIGHT] = batch.weights.address();
+  update.operands.vectors[ES_SHIFT] = moments.first;
+  update.operands.vectors[ES_DEVIATION] = deviations.address();
+  update.operands.vectors[ES_GROWTH] = moments.second;
+  return {draw_particles(builder, deviations),
           fitness(builder),
-          SelectOp{{batch.instances(), builder.particles, weigh.rule_args.stride, ES_FITNESS_RANK}, weigh.operands},
+          SelectOp{{batch.instances(), builder.particles, stride, ES_FITNESS_RANK}, weigh.operands},
           weigh,
-          from_particles(builder, es_shift_rule, positions, deviations.address()),
-          from_particles(builder, es_adapt_rule, offsets, deviations.address())};
+          moments,
+          update};
 }
 
 }  // namespace fascicle::training

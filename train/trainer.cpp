@@ -65,7 +65,7 @@ class Trainer::Impl {
       result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
       result.stopped = reason_to_stop(result);
     };
-    // Checks fall on the same epochs wherever a run was resumed, and one that had reached a limit goes no further.
+    // A resumed run checks at the same epochs as an unbroken one. If it had already reached a limit, it stops here.
     if (epochs_ > 0 && epochs_ % options_.check_every == 0) check();
     if (!result.stopped.empty() && on_check) on_check(result);
     while (result.stopped.empty()) {

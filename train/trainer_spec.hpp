@@ -27,8 +27,8 @@ struct TrainerSpec {
   engine::Program (*epoch)(ProgramBuilder& builder);
   std::size_t batch = all_samples;
   bool shuffles = false;
-  bool takes_batches = true;  ///< or else every update needs all the samples
-  bool swarms = false;        ///< each instance is `particles` vectors
+  bool takes_batches = true;  ///< it can use mini-batches; otherwise every update needs all the samples
+  bool swarms = false;        ///< each instance has a swarm of `particles` weight vectors
   std::size_t min_particles = 1;
   bool differentiates = true;
   std::size_t max_epochs = SIZE_MAX;  ///< after which it has nothing more to learn
@@ -36,11 +36,11 @@ struct TrainerSpec {
 
 const std::vector<TrainerSpec>& trainer_specs();
 
-// Those that need no gradient. Each has one sweep, in whose place a Search takes the caller's fitness.
+// The gradient-free trainers. Each epoch has exactly one PassOp, which a Search replaces with the caller's fitnesses.
 engine::Program particle_swarm(ProgramBuilder& builder);
 engine::Program evolution_strategy(ProgramBuilder& builder);
 
-// Those that need no targets.
+// The unsupervised trainers.
 engine::Program contrastive_divergence(ProgramBuilder& builder);
 engine::Program hebbian(ProgramBuilder& builder);
 engine::Program self_organising_map(ProgramBuilder& builder);

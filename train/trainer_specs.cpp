@@ -1,5 +1,5 @@
-// The list of trainers, and those that follow the gradient, each as a program over the rules of
-// engine/formulas/update_rules.h. Vectors are made in the order in which update_rule_list.h numbers them.
+// The list of all trainers, and the epochs of the gradient-based ones, each a program over the rules of
+// engine/formulas/update_rules.h. Vectors are added in the order in which update_rule_list.h numbers them.
 
 #include <algorithm>
 

@@ -1,4 +1,5 @@
-// The trainers that need no targets and no derivatives. Each is a pass that ends in outer products of its own signals.
+// The unsupervised trainers: contrastive divergence, Hebb's rule and Kohonen's map. Each builds a pass with no
+// backpropagation, whose "weight gradient" is a sum of outer products of activations.
 
 #include <algorithm>
 #include <limits>
@@ -28,7 +29,8 @@ int set_aside(int first, int count, Pass& pass) {
   return copies;
 }
 
-/// What ends in a product with these slots counts only where a column holds a sample.
+/// Multiplies slots by `factor`, and zeroes them in columns that only pad a microbatch. So even a factor of 1 matters:
+/// it keeps the padding out of the weight gradient.
 void scale_slots(int first, int count, float factor, Pass& pass) {
   pass.backward.emplace_back(with_value(MOVE_SCALE, first, count, factor));
 }
@@ -39,14 +41,14 @@ LinkBlock between(LinkBlock links, int target, int source) {
   return links;
 }
 
-/// The fold of a stage that has only one, over dense links.
+/// The stage's contraction if it has exactly one, which is dense and has this `op`. Otherwise null.
 const Contraction* only_contraction(const Stage& stage, int op) {
   const bool fits =
       stage.contractions.size() == 1 && stage.contractions[0].op == op && is_dense(stage.contractions[0].links);
   return fits ? stage.contractions.data() : nullptr;
 }
 
-/// Up from the visible neurons, and down again.
+/// An RBM's two contractions: visible to hidden, and hidden to visible. Throws if the plan is not an RBM's.
 std::pair<Contraction, Contraction> rbm_contractions(const Plan& plan) {
   const auto logistic = [](const Contraction* contraction) {
     return contraction != nullptr && contraction->functions == none && contraction->function.kind == sigmoid_kind;
@@ -62,7 +64,8 @@ std::pair<Contraction, Contraction> rbm_contractions(const Plan& plan) {
   fail("cd trains an RBM: two layers of sigmoids, of which the second has the first one's weights, transposed");
 }
 
-/// The chain runs in the plan's own slots, so that stuck neurons stay stuck in it.
+/// The pass of CD-k, or with `persistent` of persistent CD, for k = `steps` steps of Gibbs sampling. The Markov chain
+/// runs in the plan's own slots, so that faults hold its stuck neurons too.
 Pass gibbs_pass(const ProgramBuilder& builder, int steps, bool persistent) {
   const Plan& plan = builder.batch.plan;
   auto [up, down] = rbm_contractions(plan);
@@ -129,14 +132,15 @@ void start_small(DeviceBatch& batch) {
   batch.set_weights(0, batch.instances(), rows);
 }
 
-/// A map's links, with each neuron's pull towards the sample in place of its error.
+/// The pass of a self-organising map. In the weight gradient, each neuron's pull towards the sample (the rate times
+/// the neighbourhood function around the winner) takes the place of its delta.
 Pass pulling_pass(const ProgramBuilder& builder, const Contraction& distances, int columns) {
   const Plan& plan = builder.batch.plan;
   Pass pass = empty_pass(plan);
   propagate(plan, inputs_alone(builder, pass), pass.backward);
   const int winner = set_aside(plan.stages.back().first, 1, pass);
   pass.backward.emplace_back(decayed_scalar(pass.take(1), KOHONEN_RATE, 1));
-  // Ordering the map takes a wide radius but little time, and fitting it the rest.
+  // The radius decays faster than the rate: a short phase with a wide radius orders the map, and the rest tunes it.
   pass.backward.emplace_back(decayed_scalar(pass.take(1), KOHONEN_RADIUS, 4));
   Contraction near = plain_sum(
       dense_block(pass.take(distances.links.targets), distances.links.targets, winner, 3, none, columns, 0), false);
@@ -165,7 +169,8 @@ Program hebbian(ProgramBuilder& builder) {
   Pass pass = empty_pass(plan);
   pass.backward = inputs_alone(builder, pass).steps;
   pass.backward.pop_back();  // the patterns are taken as they are, and do not settle
-  // Each value counts as -1 or 1 by its side of the middle: a step with a radius, once the middle is made positive.
+  // Each value becomes -1 or 1 by its side of the middle between the two states. The step activation's threshold (its
+  // radius) cannot be negative, so a ramp first maps the values to [0, 2], with the middle at 1.
   const float middle = (net.low + net.high) / 2;
   Contraction shift = plain_sum(dense_block(net.first, net.count, 0, 0, 0, 1, net.count), true);
   shift.epilogue = EPILOGUE_ACTIVATE;

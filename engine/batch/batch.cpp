@@ -150,6 +150,14 @@ void Batch::Impl::set_parameters(int first, int end, const View& rows) {
   untouched = false;
 }
 
+void Batch::Impl::copy_weights(Address vectors) {
+  const std::scoped_lock lock(*stream_order);
+  backend.copy_floats(vectors, weights.address(), element_count(weights.layout()));
+  ++weights_version;
+  untouched = false;
+  if (rounded_weights) rounded_weights->refresh();
+}
+
 Batch::Batch(Batch&&) noexcept = default;
 Batch& Batch::operator=(Batch&&) noexcept = default;
 Batch::~Batch() = default;
@@ -305,10 +313,10 @@ const BatchOptions& Batch::options() const { return impl_->made_with; }
 
 Path Batch::path() const { return impl_->path; }
 
-std::size_t Batch::best() const { return impl_->best; }
+std::size_t Batch::best() const { return impl_->best(); }
 
 void Batch::set_best(std::size_t instance) {
-  impl_->best = checked_instance(instance, impl_->part.whole);
+  impl_->set_best(checked_instance(instance, impl_->part.whole));
   impl_->search_best.reset();
 }
 

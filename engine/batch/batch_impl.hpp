@@ -28,9 +28,12 @@ struct Batch::Impl : engine::DeviceBatch {
 
   /// The best candidate of a Search over this batch. It may be of an earlier generation than the batch's weights.
   struct SearchBest {
-    std::size_t instance;  ///< that evaluated it, and whose faults it has
-    std::vector<float> parameters;
-    std::size_t weights_version;  ///< once the batch's differs, its weights no longer come from the search
+    struct Candidate {
+      std::size_t instance;  ///< that evaluated it, and whose faults it has
+      std::vector<float> parameters;
+    };
+    std::function<Candidate()> read;  ///< from the device
+    std::size_t weights_version;      ///< once the batch's differs, its weights no longer come from the search
   };
 
   void start_weights(const BatchOptions& options);
@@ -54,6 +57,8 @@ struct Batch::Impl : engine::DeviceBatch {
   [[nodiscard]] std::vector<float> state(int first, int end) const;
   void set_state(int first, int end, const View& rows);
   void set_parameters(int first, int end, const View& rows);
+  /// From vectors on the device that are laid out like the weights. The network must have no faults.
+  void copy_weights(engine::Address vectors);
 
   BatchOptions made_with;
   engine::InstanceArray history;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "engine/batch/fixed_parameters.hpp"
@@ -42,6 +43,10 @@ struct DeviceBatch : Launcher {
   /// Gives the instances [first, end) their rows of flat parameters, or all the same row. What is stuck stays so.
   void set_weights(int first, int end, std::span<const float> rows);
 
+  void set_best(std::size_t instance) {
+    best = [instance] { return instance; };
+  }
+
   /// Between vectors like the weights and flat rows on the device, of which there may be one for all.
   void pack(Layout layout, Address vectors, Address rows, bool one_row, bool into_vectors);
 
@@ -60,7 +65,8 @@ struct DeviceBatch : Launcher {
   InstanceArray weights;
   FixedParameters fixed_parameters;
   Path path;
-  std::size_t best = 0;
+  /// Gives Batch::best. It is a function because a Search leaves the number on the device until someone asks.
+  std::function<std::size_t()> best = [] { return std::size_t{0}; };
   bool untouched = false;  ///< the weights are still those that the batch began with, and none were given
   /// Rises whenever the weights may have changed, so that a trainer or a search can tell that someone else set them.
   std::size_t weights_version = 0;

@@ -138,15 +138,10 @@ INDEXING int ring_row(PassArgs args, Move move, int time) {
   return move.ring + (args.clock + when + move.ring_length) % move.ring_length * move.width;
 }
 
-// What another loss adds to an instance's place in its group, in halves.
+// What another loss adds to an instance's rank in its swarm, in halves.
 INDEXING int rank_halves_behind(float own, float other) {
   if (own != own) return other != other ? 1 : 2;
   return other < own ? 2 : other == own ? 1 : 0;
-}
-
-// In a RuleArgs's other population, from an element of the member in this lane of its tile to that of the next member.
-INDEXING size_t member_step(RuleArgs rule_args, int lane) {
-  return lane + 1 < rule_args.interleave ? 1 : (size_t)(rule_args.layout.length - 1) * rule_args.interleave + 1;
 }
 
 #endif

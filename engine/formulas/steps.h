@@ -250,23 +250,50 @@ typedef struct {
   unsigned seed_low;
   unsigned seed_high;
   int first_instance;
-  // With a `swarm_size`, the last vector is another population's, with this interleave. The group numbered instance /
-  // span gives its first member's element, or if it `reads_leader` its LEADER's, or to a rule that WANTS_TOTAL the sum
-  // of all.
+  // With a `swarm_size`, the last two vectors belong to another population, which has this `interleave` and consists
+  // of swarms of that size. An instance reads the swarm numbered instance / span: its first member, or with
+  // `reads_leader` its LEADER.
   int swarm_size;
   int reads_leader;
   int span;
   int interleave;
 } RuleArgs;
 
-// Lowers each instance's RECORD to its LOSS and advances its CLOCK. Each group's LEADER is its first lowest record.
+// Lowers each instance's RECORD to its LOSS and advances its CLOCK. Each swarm's LEADER is its first lowest record.
 typedef struct {
   int swarms;
   int swarm_size;
   int stride;
-  int fitness_ranks;  // a row for how many of the group have a lower LOSS, with equals as halves and a NaN as the
-                      // highest
+  // If not 0, the row that takes each instance's rank in its swarm by LOSS, from 0 for the lowest. Equal losses share
+  // the mean of their ranks, and NaN is the highest loss.
+  int fitness_ranks;
 } SelectArgs;
+
+// Two weighted sums over the particles i of each swarm, at each position p of their vectors z:
+//   first[p] = sum_i a[i] z[i][p]    second[p] = sum_i b[i] (z[i][p]^2 - 1)
+// These are the weighted first and second moments of z, less those of a standard normal distribution.
+typedef struct {
+  Layout particles;  // of z
+  Layout swarms;     // of the sums
+  int swarm_size;
+  int stride;   // between rows of scalars
+  int weights;  // the row of a; that of b follows it
+} MomentsArgs;
+
+// Takes a fitness for each candidate as its LOSS, and keeps a copy of the best candidate of all generations.
+typedef struct {
+  Layout candidates;
+  int maximizes;  // the loss is the negated fitness
+} BestArgs;
+
+// The floats that describe that copy.
+enum {
+  STATUS_LEADER,    // the candidate with the last generation's first lowest loss, where NaN is the highest
+  STATUS_IMPROVED,  // 1 if it replaced the copy, or else 0
+  STATUS_INSTANCE,  // the candidate that was copied
+  STATUS_LOSS,      // its loss, or NaN if there is no copy yet
+  STATUS_FLOATS
+};
 
 // Copies between vectors and rows of `width` flat parameters, whose positions are in a table. With no table the rows
 // are the vectors' own order.

@@ -5,10 +5,10 @@
 
 #include "engine/formulas/steps.h"
 
-enum { WANTS_TOTAL = 1, WANTS_NOISE, WANTS_MIRRORED_NOISE };
+enum { WANTS_NOISE = 1, WANTS_MIRRORED_NOISE };
 #define WANTS_ANY_NOISE(wants) ((wants) == WANTS_NOISE || (wants) == WANTS_MIRRORED_NOISE)
 
-// The vectors that rules see, numbered in the order in which a trainer adds them. Only the last one can belong to
+// The vectors that rules see, numbered in the order in which a trainer adds them. Only the last two can belong to
 // another population, such as a particle's swarm.
 enum { WEIGHT = 0, GRADIENT = 1, BEST_WEIGHT = 2, LAST_VECTOR = VECTORS - 1 };
 enum { FORGET_STATE = 0 };
@@ -18,8 +18,8 @@ enum { RPROP_STEP = 2, RPROP_SIGN };
 enum { ADAM_MOMENT1 = 2, ADAM_MOMENT2 };
 enum { CG_DIRECTION = 2, CG_LAST_GRADIENT, CG_ORIGIN };
 enum { SWARM_VELOCITY = 1, SWARM_BEST = LAST_VECTOR };
-enum { ES_SHIFT_TERM = 0, ES_OFFSET = 1, ES_CENTRE_DEVIATION = LAST_VECTOR };  // as a particle sees them
-enum { ES_DEVIATION = 2, ES_TOTAL = LAST_VECTOR };                             // as the centre does
+enum { ES_OFFSET = 1, ES_CENTRE = LAST_VECTOR - 1, ES_CENTRE_DEVIATION };  // as a particle sees them
+enum { ES_SHIFT = 1, ES_DEVIATION, ES_GROWTH };                            // as the centre does
 enum { KOHONEN_SAMPLE_SUM = 1, KOHONEN_LAST_WEIGHT, KOHONEN_PULL_SUM };
 
 #define BIT_OF(vector) (1 << (vector))
@@ -45,11 +45,10 @@ enum { KOHONEN_SAMPLE_SUM = 1, KOHONEN_LAST_WEIGHT, KOHONEN_PULL_SUM };
   X(cg_move, BIT_OF(CG_DIRECTION) | BIT_OF(CG_ORIGIN), BIT_OF(WEIGHT), 0)                                           \
   X(swarm_move, BIT_OF(WEIGHT) | BIT_OF(SWARM_VELOCITY) | BIT_OF(BEST_WEIGHT) | BIT_OF(SWARM_BEST),                 \
     BIT_OF(WEIGHT) | BIT_OF(SWARM_VELOCITY), WANTS_NOISE)                                                           \
-  X(es_draw, BIT_OF(ES_CENTRE_DEVIATION), BIT_OF(WEIGHT) | BIT_OF(ES_OFFSET), WANTS_MIRRORED_NOISE)                 \
-  X(add_last, BIT_OF(WEIGHT) | BIT_OF(LAST_VECTOR), BIT_OF(WEIGHT), 0)                                              \
-  X(es_weigh, BIT_OF(ES_OFFSET), BIT_OF(ES_SHIFT_TERM) | BIT_OF(ES_OFFSET), 0)                                      \
-  X(es_shift, BIT_OF(WEIGHT) | BIT_OF(ES_DEVIATION) | BIT_OF(ES_TOTAL), BIT_OF(WEIGHT), WANTS_TOTAL)                \
-  X(es_adapt, BIT_OF(ES_DEVIATION) | BIT_OF(ES_TOTAL), BIT_OF(ES_DEVIATION), WANTS_TOTAL)                           \
+  X(es_draw, BIT_OF(ES_CENTRE) | BIT_OF(ES_CENTRE_DEVIATION), BIT_OF(WEIGHT) | BIT_OF(ES_OFFSET),                   \
+    WANTS_MIRRORED_NOISE)                                                                                           \
+  X(es_update, BIT_OF(WEIGHT) | BIT_OF(ES_SHIFT) | BIT_OF(ES_DEVIATION) | BIT_OF(ES_GROWTH),                        \
+    BIT_OF(WEIGHT) | BIT_OF(ES_DEVIATION), 0)                                                                       \
   X(hebb, BIT_OF(WEIGHT) | BIT_OF(GRADIENT), BIT_OF(WEIGHT), 0)                                                     \
   X(kohonen_mean, BIT_OF(WEIGHT) | BIT_OF(KOHONEN_SAMPLE_SUM) | BIT_OF(KOHONEN_PULL_SUM), BIT_OF(WEIGHT), 0)        \
   X(kohonen_moved, BIT_OF(WEIGHT) | BIT_OF(KOHONEN_LAST_WEIGHT), BIT_OF(KOHONEN_LAST_WEIGHT), 0)
@@ -62,7 +61,8 @@ enum { KOHONEN_SAMPLE_SUM = 1, KOHONEN_LAST_WEIGHT, KOHONEN_PULL_SUM };
   X(adam_clock)                    \
   X(cg_beta)                       \
   X(cg_search)                     \
-  X(cg_settle)
+  X(cg_settle)                     \
+  X(es_weigh)
 
 #define FASCICLE_AS_ELEMENT_RULE(name, reads, writes, wants) name##_rule,
 #define FASCICLE_AS_INSTANCE_RULE(name) name##_rule,
@@ -93,7 +93,7 @@ enum {
   CG_LOWEST
 };
 enum { SWARM_OMEGA = OWN_SCALARS, SWARM_PHI_P, SWARM_PHI_G, SWARM_CLAMP };
-enum { ES_FITNESS_RANK = OWN_SCALARS, ES_PARTICLES, ES_ADAPTATION };
+enum { ES_FITNESS_RANK = OWN_SCALARS, ES_PARTICLES, ES_ADAPTATION, ES_SHIFT_WEIGHT, ES_GROWTH_WEIGHT };
 enum { HEBB_PATTERNS = OWN_SCALARS };
 enum { KOHONEN_RATE = OWN_SCALARS, KOHONEN_RADIUS, KOHONEN_EPSILON, KOHONEN_MOVED };
 

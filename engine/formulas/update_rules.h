@@ -183,30 +183,21 @@ FORMULA void swarm_move(Element* e, const real* k) {
 FORMULA void es_draw(Element* e, const real* k) {
   (void)k;
   e->v[ES_OFFSET] = square_root(lit(2) * absolute(logarithm(lit(1) - e->noise[0]))) * sine_of_turns(e->noise[1]);
-  e->v[WEIGHT] = e->v[ES_OFFSET] * e->v[ES_CENTRE_DEVIATION];
+  e->v[WEIGHT] = e->v[ES_OFFSET] * e->v[ES_CENTRE_DEVIATION] + e->v[ES_CENTRE];
 }
 
-FORMULA void add_last(Element* e, const real* k) {
-  (void)k;
-  e->v[WEIGHT] = e->v[WEIGHT] + e->v[LAST_VECTOR];
-}
-
-// Leaves the particle's term of the centre's shift, and in place of its offset that of the deviations' change.
-// Its merit falls evenly from the best particle to the worst.
-FORMULA void es_weigh(Element* e, const real* k) {
+// A particle's weights in the MomentsArgs sums that give ES_SHIFT and ES_GROWTH. Its merit falls linearly with its
+// rank.
+FORMULA void es_weigh(real* k) {
   const real merit = (lit(1) - lit(2) * k[ES_FITNESS_RANK] / (k[ES_PARTICLES] - lit(1))) * lit(2) / k[ES_PARTICLES];
-  e->v[ES_SHIFT_TERM] = k[RATE] * merit * e->v[ES_OFFSET];
-  e->v[ES_OFFSET] = k[ES_ADAPTATION] * merit * (e->v[ES_OFFSET] * e->v[ES_OFFSET] - lit(1));
+  k[ES_SHIFT_WEIGHT] = k[RATE] * merit;
+  k[ES_GROWTH_WEIGHT] = k[ES_ADAPTATION] * merit;
 }
 
-FORMULA void es_shift(Element* e, const real* k) {
+FORMULA void es_update(Element* e, const real* k) {
   (void)k;
-  e->v[WEIGHT] = e->v[WEIGHT] + e->v[ES_DEVIATION] * e->v[ES_TOTAL];
-}
-
-FORMULA void es_adapt(Element* e, const real* k) {
-  (void)k;
-  e->v[ES_DEVIATION] = e->v[ES_DEVIATION] * exponential(clamped(e->v[ES_TOTAL], lit(-0.2F), lit(0.2F)));
+  e->v[WEIGHT] = e->v[WEIGHT] + e->v[ES_DEVIATION] * e->v[ES_SHIFT];
+  e->v[ES_DEVIATION] = e->v[ES_DEVIATION] * exponential(clamped(e->v[ES_GROWTH], lit(-0.2F), lit(0.2F)));
 }
 
 // Hebb. The gradient is a mean of products that are -1 or 1, so their sum is whole.

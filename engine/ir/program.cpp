@@ -25,6 +25,7 @@ class Preparer {
 
   Task operator()(const RuleOp& rule_op) { return backend_.prepare(rule_op); }
   Task operator()(const SelectOp& select_op) { return backend_.prepare(select_op); }
+  Task operator()(const MomentsOp& moments_op) { return backend_.prepare(moments_op); }
 
   Task operator()(const Loop& loop) {
     std::vector<Task> tasks;

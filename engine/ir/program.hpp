@@ -44,6 +44,24 @@ struct SelectOp {
   Operands operands;
 };
 
+struct MomentsOp {
+  MomentsArgs args;
+  Address particles;
+  Address scalars;  ///< of the particles
+  Address first;
+  Address second;
+  int threads = 0;  ///< as in Placement
+};
+
+/// The fitnesses are the inputs of the Call.
+struct BestOp {
+  BestArgs args;
+  Address candidates;
+  Address losses;
+  Address status;  ///< STATUS_FLOATS floats
+  Address best;    ///< one vector, not interleaved
+};
+
 /// An instance that has a network of its own.
 struct MixedPass {
   std::shared_ptr<const Pass> pass;
@@ -66,7 +84,7 @@ struct MixedPassOp {
 struct Loop;
 
 /// All that running, the loss, the gradient and every trainer come down to.
-using Program = std::vector<std::variant<PassOp, RuleOp, SelectOp, Loop>>;
+using Program = std::vector<std::variant<PassOp, RuleOp, SelectOp, MomentsOp, Loop>>;
 
 struct Loop {
   int count;

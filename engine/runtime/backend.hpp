@@ -56,6 +56,8 @@ class Backend {
   /// Both return once the host's floats are no longer needed, or are there.
   virtual void upload(std::span<const float> from, Address to, std::size_t offset) = 0;
   virtual void download(Address from, std::size_t offset, std::span<float> to) = 0;
+  /// Within the device. It need not wait for the copy.
+  virtual void copy_floats(Address from, Address to, std::size_t count) = 0;
   virtual void wait() = 0;
   virtual std::unique_ptr<StreamOrder> stream_order() { return std::make_unique<StreamOrder>(); }
 
@@ -79,6 +81,8 @@ class Backend {
   virtual Task prepare(const PassOp& pass_op) = 0;
   virtual Task prepare(const RuleOp& rule_op) = 0;
   virtual Task prepare(const SelectOp& select_op) = 0;
+  virtual Task prepare(const MomentsOp& moments_op) = 0;
+  virtual Task prepare(const BestOp& best_op) = 0;
   virtual Task prepare(const MixedPassOp& pass_op) = 0;
   /// Whether an operation that is given one update at a time applies its own rules, and so is given those too.
   [[nodiscard]] virtual bool applies_rules(const PassOp& /*pass_op*/) { return false; }

@@ -8,7 +8,10 @@
 #include "gpu/kernels/gemm_gradient.h"
 #include "gpu/kernels/gemm_layer.h"
 #include "gpu/kernels/mixed_batch_kernel.h"
+#include "gpu/kernels/moments.h"
 #include "gpu/kernels/pooling.h"
+#include "gpu/kernels/selection.h"
+#include "gpu/kernels/sort.h"
 #include "gpu/kernels/step_kernels.h"
 #include "gpu/kernels/utility_kernels.h"
 

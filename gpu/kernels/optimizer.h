@@ -15,8 +15,8 @@ typedef struct {
   GLOBAL float* fourth;
   GLOBAL float* last;
   GLOBAL const float* mask;
-  int step;  // floats between consecutive elements of the first two
-  int last_step;
+  int step;       // floats between consecutive elements of the first two
+  int last_step;  // and of the last two
 } RuleVectors;
 
 DEVICE void load_scalars(const ThreadContext* ctx, RuleArgs rule_args, float* k) {
@@ -60,27 +60,13 @@ DEVICE bool is_fixed(RuleArgs rule_args, RuleVectors v, int p) {
   return rule_args.masked && v.mask[(size_t)p * rule_args.layout.interleave] != 0;
 }
 
-// From the element of the group's first member on, in the members' order.
-DEVICE float total_of_swarm(RuleArgs rule_args, int swarm, GLOBAL const float* member) {
-  int lane = imin(swarm, rule_args.layout.instances - 1) * rule_args.swarm_size % rule_args.interleave;
-  float total = 0;
-  _Pragma("unroll 8") for (int i = 0; i < rule_args.swarm_size; ++i) {
-    total += *member;
-    member += member_step(rule_args, lane);
-    lane = lane + 1 == rule_args.interleave ? 0 : lane + 1;
-  }
-  return total;
-}
-
 DEVICE void load_element(Element* e, const ThreadContext* ctx, RuleArgs rule_args, RuleVectors v, int p, int reads,
                          int wants, int time) {
   if (reads & BIT_OF(0)) e->v[0] = v.first[(Offset)padded_position(p) * v.step];
   if (reads & BIT_OF(1)) e->v[1] = is_fixed(rule_args, v, p) ? 0.0F : v.second[(Offset)padded_position(p) * v.step];
   if (reads & BIT_OF(2)) e->v[2] = v.third[(size_t)p * rule_args.layout.interleave];
-  if (reads & BIT_OF(3)) e->v[3] = v.fourth[(size_t)p * rule_args.layout.interleave];
+  if (reads & BIT_OF(3)) e->v[3] = v.fourth[(size_t)p * v.last_step];
   if (reads & BIT_OF(LAST_VECTOR)) e->v[LAST_VECTOR] = v.last[(size_t)p * v.last_step];
-  if (wants == WANTS_TOTAL)
-    e->v[LAST_VECTOR] = total_of_swarm(rule_args, ctx->instance, v.last + (size_t)p * v.last_step);
   if (!WANTS_ANY_NOISE(wants)) return;
   const Philox words =
       philox(rule_counter(rule_args, wants, ctx->instance, time, p), rule_args.seed_low, rule_args.seed_high);
@@ -93,7 +79,7 @@ DEVICE void store_element(const Element* e, RuleArgs rule_args, RuleVectors v, i
   if ((writes & BIT_OF(0)) && !is_fixed(rule_args, v, p)) v.first[(Offset)padded_position(p) * v.step] = e->v[0];
   if (writes & BIT_OF(1)) v.second[(Offset)padded_position(p) * v.step] = e->v[1];
   if (writes & BIT_OF(2)) v.third[(size_t)p * rule_args.layout.interleave] = e->v[2];
-  if (writes & BIT_OF(3)) v.fourth[(size_t)p * rule_args.layout.interleave] = e->v[3];
+  if (writes & BIT_OF(3)) v.fourth[(size_t)p * v.last_step] = e->v[3];
   if (writes & BIT_OF(LAST_VECTOR)) v.last[(size_t)p * v.last_step] = e->v[LAST_VECTOR];
 }
 

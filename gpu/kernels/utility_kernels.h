@@ -53,7 +53,9 @@ KERNEL(256, 1) rule_kernel(RuleArgs rule_args, ARRAY_PARAMS) {
     const int swarm = imin(ctx.instance, rule_args.layout.instances - 1) / rule_args.span;
     const Layout other = {0, rule_args.layout.length, rule_args.interleave, 0};
     const int leader = rule_args.reads_leader ? (int)scalars[(size_t)LEADER * rule_args.stride + swarm] : 0;
-    vectors.last = v4 + element_at(other, swarm * rule_args.swarm_size + leader, 0);
+    const size_t member = element_at(other, swarm * rule_args.swarm_size + leader, 0);
+    vectors.fourth = v3 + member;
+    vectors.last = v4 + member;
     vectors.last_step = rule_args.interleave;
   }
   Element e = {{0}, {0}, {0}};
@@ -65,50 +67,15 @@ KERNEL(256, 1) rule_kernel(RuleArgs rule_args, ARRAY_PARAMS) {
   store_sums(&e, &ctx, ctx.team, rule_args);
 }
 
-// One work-group for each group of instances.
-KERNEL(SELECT_THREADS, 1) select_kernel(SelectArgs select_args, GLOBAL float* scalars) {
-  SHARED_ARRAY(lowest, SELECT_THREADS);
-  SHARED_ARRAY(leaders, SELECT_THREADS);
-  grid_launch_dependents();
-  GLOBAL float* const members = scalars + (size_t)BLOCK_IDX(0) * select_args.swarm_size;
-  const size_t stride = select_args.stride;
+// to[i] = from[i]. A thread takes four values, so that enough loads are in flight to fill the memory bus.
+KERNEL(256, 1) copy_kernel(GLOBAL const float* from, GLOBAL float* to, Uint64 count) {
+  const size_t first = (size_t)BLOCK_IDX(0) * BLOCK_DIM * 4 + THREAD_IDX;
   grid_dependency_wait();
-  float low = infinity();
-  float leader = 0;
-  _Pragma("unroll 4") for (int i = THREAD_IDX; i < select_args.swarm_size; i += SELECT_THREADS) {
-    const float record = fmin(members[RECORD * stride + i], members[LOSS * stride + i]);
-    members[CLOCK * stride + i] += 1;
-    members[RECORD * stride + i] = record;
-    leader = record < low ? (float)i : leader;
-    low = fmin(low, record);
+  float own[4];
+  FOR_UNROLLED(n, 4) own[n] = first + n * BLOCK_DIM < count ? from[first + n * BLOCK_DIM] : 0.0F;
+  FOR_UNROLLED(n, 4) {
+    if (first + n * BLOCK_DIM < count) to[first + n * BLOCK_DIM] = own[n];
   }
-  for (int reach = SELECT_THREADS / 8; reach > 0; reach /= 8) {
-    lowest[THREAD_IDX] = low;
-    leaders[THREAD_IDX] = leader;
-    SYNC_THREADS();
-    UNROLL_ALWAYS for (int i = 1; i < 8; ++i) {
-      const int other = (THREAD_IDX + i * reach) % SELECT_THREADS;
-      if (lowest[other] < low || (lowest[other] == low && leaders[other] < leader)) {
-        low = lowest[other];
-        leader = leaders[other];
-      }
-    }
-    SYNC_THREADS();
-  }
-  if (THREAD_IDX == 0) scalars[LEADER * stride + BLOCK_IDX(0)] = leader;
-}
-
-// A thread for each instance.
-KERNEL(256, 1) fitness_rank_kernel(SelectArgs select_args, GLOBAL float* scalars) {
-  const int instance = BLOCK_IDX(0) * BLOCK_DIM + THREAD_IDX;
-  grid_dependency_wait();
-  if (instance >= select_args.swarms * select_args.swarm_size) return;
-  GLOBAL const float* const losses =
-      scalars + (size_t)LOSS * select_args.stride + instance / select_args.swarm_size * select_args.swarm_size;
-  const float own = losses[instance % select_args.swarm_size];
-  int halves = -1;
-  _Pragma("unroll 8") for (int i = 0; i < select_args.swarm_size; ++i) halves += rank_halves_behind(own, losses[i]);
-  scalars[(size_t)select_args.fitness_ranks * select_args.stride + instance] = 0.5F * (float)halves;
 }
 
 // rounded[i] = values[i] in bfloat16. A thread takes four values.

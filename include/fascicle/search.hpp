@@ -38,9 +38,11 @@ class Search {
   /// Puts this generation's candidates in the batch, and gives that: run it, or read its parameters. A new generation
   /// starts from zero state. Until its weights are set or trained otherwise, the batch saves `best()` as its best.
   Batch& ask();
-  /// Takes a fitness for each candidate that `ask` gave. A NaN counts as the worst.
+  /// Takes a fitness for each candidate that `ask` gave. A NaN counts as the worst. With an array on the batch's
+  /// device it does not wait; the functions below do, when they are next called.
   void tell(View fitness);
-  /// Likewise for float64 values on the host, which are ranked without rounding.
+  /// Likewise for float64 values on the host, which are ranked without rounding. From the first one that float32 cannot
+  /// hold, the search orders all its fitnesses on the host.
   void tell(std::span<const double> fitness);
 
   /// The best candidate so far, and its fitness. Before there is one, where the search began, and NaN.
