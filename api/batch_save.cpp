@@ -1,3 +1,4 @@
+// Batch::save is defined here because it needs formats/, which engine/ must not depend on.
 #include <algorithm>
 
 #include "engine/batch/batch_impl.hpp"

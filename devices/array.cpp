@@ -1,3 +1,4 @@
+// The public Array and ranking(), which open a device by its name.
 #include "fascicle/array.hpp"
 
 #include "devices/devices.hpp"

@@ -28,7 +28,8 @@ struct Found {
   std::string why_none;
 };
 
-/// Never freed: a driver may be gone before static destructors run, and batches may outlive them.
+/// The result is never freed, because a driver may be unloaded before static destructors run, and batches may outlive
+/// them.
 template <Backends (*find)()>
 const Found& found() {
   static const Found* const result = []() -> const Found* {
@@ -73,7 +74,7 @@ std::string unusable_because(const Backend& backend, const std::string& problem)
   return fmt::format("{} ({}) cannot be used: {}", device.name, device.description, problem);
 }
 
-/// Warns of the reason if it is not.
+/// Whether the device can run our kernels. If it cannot, this warns of the reason.
 bool is_usable(Backend& backend) {
   const std::string problem = backend.cannot_run();
   if (!problem.empty()) engine::warn(unusable_because(backend, problem));

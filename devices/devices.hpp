@@ -6,7 +6,7 @@
 
 namespace fascicle {
 
-/// The one back end for a name that BatchOptions::device allows.
+/// Returns the back end for a name that BatchOptions::device allows. A process has one back end for each device.
 engine::Backend& open_backend(const std::string& name);
 
 }  // namespace fascicle

@@ -1,3 +1,4 @@
+// The public Batch: each call checks its arguments, finds or prepares a program, and launches it.
 #include "fascicle/batch.hpp"
 
 #include <algorithm>
@@ -226,7 +227,7 @@ void Batch::gradient(View inputs, View targets, MutableView to, Loss loss) {
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
   const Impl::Request request{Impl::Purpose::gradient, samples, loss};
   if (self.reference) {
-    std::ignore = self.pass_for(request);  // refuses what has no such gradient
+    std::ignore = self.pass_for(request);  // throws if the network has no such gradient
     return self.backend.upload(reference_gradient(*this, inputs, targets, samples, loss, self.seed),
                                StagingBuffer().out(self.backend, to), 0);
   }
@@ -250,7 +251,7 @@ void Batch::backward(View inputs, View by_outputs, MutableView by_parameters, Mu
   const Samples samples{rows, {rows.count, true}};
   const Impl::Request request{to_inputs ? Impl::Purpose::backward_to_inputs : Impl::Purpose::backward, samples};
   if (self.reference) {
-    std::ignore = self.pass_for(request);  // refuses what has no such derivative
+    std::ignore = self.pass_for(request);  // throws if the network has no such derivative
     return reference_backward(*this, inputs, by_outputs, samples, by_parameters, by_inputs, self.seed);
   }
   const std::scoped_lock lock(*self.stream_order);

@@ -10,6 +10,7 @@
 
 namespace fascicle {
 
+/// What a Batch adds to its weights: the recurrent state, staging buffers and a cache of prepared programs.
 struct Batch::Impl : engine::DeviceBatch {
   Impl(engine::Backend& device, Network given, const BatchOptions& options);
 
@@ -26,33 +27,33 @@ struct Batch::Impl : engine::DeviceBatch {
     bool reads_rounded_weights;
   };
 
-  /// The best candidate of a Search over this batch. It may be of an earlier generation than the batch's weights.
+  /// The best candidate of a Search over this batch. It may come from an earlier generation than the batch's weights.
   struct SearchBest {
     struct Candidate {
-      std::size_t instance;  ///< that evaluated it, and whose faults it has
+      std::size_t instance;  ///< the instance that evaluated it, whose faults it has
       std::vector<float> parameters;
     };
-    std::function<Candidate()> read;  ///< from the device
-    std::size_t weights_version;      ///< once the batch's differs, its weights no longer come from the search
+    std::function<Candidate()> read;  ///< downloads it from the device
+    std::size_t weights_version;      ///< if the batch's version differs, its weights no longer come from the search
   };
 
   void start_weights(const BatchOptions& options);
   void resolve_faults(std::span<const std::vector<Fault>> outcomes);
   [[nodiscard]] engine::Pass pass_for(const Request& request) const;
   [[nodiscard]] Prepared prepare(const Request& request);
-  /// Launches the program for this request, which is made on first use.
+  /// Launches the program for this request, and prepares it on first use.
   void evaluate(const Request& request, const engine::Call& call);
   void run(const View& from, const engine::Rows& rows, const MutableView& to);
   void advance_clock(int steps);
 
-  /// As [instances, parameters].
+  /// Copies per-instance vectors to the caller, as [instances, parameters] in the flat order.
   void deliver(const engine::InstanceArray& vectors, const MutableView& to);
-  /// Likewise, with 0 for what is fixed.
+  /// Delivers the gradient, with 0 for each fixed parameter.
   void deliver_gradient(const MutableView& to);
   [[nodiscard]] engine::MaskedZero& masked_zero();
 
   [[nodiscard]] int checked(std::size_t instance) const { return engine::checked_instance(instance, instances()); }
-  /// Where an instance's i-th value of Batch::state lies in the rings.
+  /// Returns where an instance's i-th value of Batch::state lies in its history, which is a ring buffer.
   [[nodiscard]] std::size_t ring_position(std::size_t i) const;
   [[nodiscard]] std::vector<float> state(int first, int end) const;
   void set_state(int first, int end, const View& rows);
@@ -66,15 +67,15 @@ struct Batch::Impl : engine::DeviceBatch {
   std::map<Request, Prepared> prepared;
   engine::SampleStaging data;
   engine::StagingBuffer outputs;
-  std::optional<engine::InstanceArray> gradient;          ///< from the first call that needs one
-  std::optional<engine::RoundedWeights> rounded_weights;  ///< from the first call that streams them
+  std::optional<engine::InstanceArray> gradient;          ///< allocated by the first call that needs it
+  std::optional<engine::RoundedWeights> rounded_weights;  ///< allocated by the first call that streams bfloat16
   std::optional<engine::MaskedZero> masked_history_zero;
   std::optional<SearchBest> search_best;
 };
 
 namespace engine {
 
-// What a batch does on the device "reference": the same calls, one instance after another, in float64.
+// The calls of a batch on the device "reference". They take one instance after another, in float64.
 void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableView& outputs, std::uint64_t seed);
 void reference_loss(const Batch& batch, const View& inputs, const View& targets, const Samples& samples,
                     const MutableView& mse, std::uint64_t seed);

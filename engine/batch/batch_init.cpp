@@ -1,4 +1,4 @@
-// A batch's first weights, and the faults that are made in them.
+// Writes a batch's initial weights, and applies the faults to them.
 
 #include <algorithm>
 #include <bit>
@@ -39,7 +39,8 @@ void Batch::Impl::start_weights(const BatchOptions& options) {
   if (added > 0) fixed_parameters.impose(weights, 0, count);
 }
 
-/// The parts of a split job exchange the outcomes of their flips and noise, so that each has the whole list.
+/// Records the outcomes of flips and noise in the network. The parts of an MPI job exchange theirs, so that each has
+/// the whole list.
 void Batch::Impl::resolve_faults(std::span<const std::vector<Fault>> outcomes) {
   // Parts exchange only floats, so an outcome travels as five of them, with its integers as bit patterns.
   constexpr std::size_t words_each = 5;

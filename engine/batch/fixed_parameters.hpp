@@ -9,15 +9,16 @@
 
 namespace fascicle::engine {
 
-/// Whether its outcome differs from instance to instance.
+/// Whether the fault is a flip or noise, whose outcome differs from instance to instance.
 inline bool is_drawn(const Fault& fault) { return fault.kind == Fault::Kind::flip || fault.kind == Fault::Kind::noise; }
 
-/// The parts of the instances' vectors that nothing may change: frozen parameters, stuck weights, and the pins of stuck
-/// neurons.
+/// The positions of the instances' vectors that nothing may change: frozen parameters, stuck weights, and the flags and
+/// values of stuck neurons.
 class FixedParameters {
  public:
   FixedParameters() = default;
-  /// For a network that has its added links. Its faults count instances as the job does, and all below as the part.
+  /// The network must already have the links that its faults add. Its faults number the instances of the whole job,
+  /// while the methods below number those of this part.
   FixedParameters(const Network& network, const Plan& plan, const Part& part);
 
   [[nodiscard]] bool has_faults() const { return !writes_.empty(); }
@@ -25,36 +26,38 @@ class FixedParameters {
 
   [[nodiscard]] bool freezes_all() const { return !frozen_.empty() && std::ranges::count(frozen_, false) == 0; }
 
-  /// Makes an instance's faults in its starting weights. Instances may go side by side, and each goes once.
+  /// Applies an instance's faults to its initial weights, and appends the results of flips and noise to `outcomes`.
+  /// Call it once for each instance. Different instances may run in parallel.
   void apply_faults(int instance, std::uint64_t seed, StridedSpan elements, std::vector<Fault>& outcomes) const;
-  /// Leaves in the network only stuck and removed things. `outcomes` are from `apply_faults`, in the instances' order.
+  /// Rewrites the network's faults so that all are of the kinds stuck and remove. `outcomes` come from `apply_faults`,
+  /// in the order of the instances.
   static void resolve(Network& network, std::span<const Fault> outcomes, std::size_t instances);
 
-  /// Writes the stuck values again, to the instances [first, end) of vectors that have `copies` for each.
+  /// Writes the stuck values again for the instances [first, end). `vectors` has `copies` vectors for each instance.
   void impose(InstanceArray& vectors, int first, int end, int copies = 1) const;
   void impose(int instance, StridedSpan elements) const;
-  /// Sets what is fixed to 1.
+  /// Sets the mask to 1 at each fixed position.
   void mark(InstanceArray& mask, const Plan& plan, int copies) const;
-  /// Copies what is fixed from one row of flat parameters to another, or with no row to copy from sets it to 0.
+  /// Copies the fixed parameters from one flat row to another. If `from` is empty, it sets them to 0.
   void keep_fixed(int instance, std::span<const float> from, std::span<float> to) const;
 
  private:
-  /// What a fault does at one position. They are sorted by instance, those of all first.
+  /// What one fault writes at one position. Writes are sorted by instance, after those that apply to all instances.
   struct Write {
-    int instance;  ///< or none for all
-    int order;     ///< the fault's in the network
+    int instance;  ///< or `none` for all instances
+    int order;     ///< the fault's index in Network::faults
     int position;
-    int flat;  ///< or none for a pin
+    int flat;  ///< or `none` for a stuck neuron's flag or value
     Fault fault;
   };
 
-  /// The instance's, in their order.
+  /// Visits the writes that apply to an instance, in the order of their faults.
   template <typename Visitor>
   void each_write(int instance, const Visitor& visit) const;
 
   int first_ = 0;
   std::vector<Write> writes_;
-  std::vector<bool> frozen_;  // by flat parameter; empty if none is
+  std::vector<bool> frozen_;  // by flat parameter; empty if nothing is frozen
 };
 
 }  // namespace fascicle::engine

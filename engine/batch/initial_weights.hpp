@@ -9,7 +9,8 @@
 
 namespace fascicle::engine {
 
-/// Gives an instance the network's weights and biases, and draws the weights that it lacks.
+/// Fills an instance's vector with the weights and biases that the network gives. Missing weights are drawn uniformly,
+/// within Glorot's bound, or He's for a ReLU.
 class InitialWeights {
  public:
   InitialWeights(const Network& network, const Plan& plan);
@@ -17,7 +18,7 @@ class InitialWeights {
   void fill(Rng rng, StridedSpan elements) const;
 
  private:
-  /// Flat parameters that come from one links entry, or are one group's biases.
+  /// A range of flat parameters: the weights of one entry, or the biases of one group.
   struct Part {
     int first;
     int count;
@@ -32,7 +33,7 @@ class InitialWeights {
   const Plan& plan_;
   ResolvedNetwork resolved_;
   std::vector<Part> parts_;
-  std::vector<float> links_in_;  // of each neuron
+  std::vector<float> links_in_;  // each neuron's fan-in
   std::vector<float> links_out_;
 };
 

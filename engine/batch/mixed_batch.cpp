@@ -1,3 +1,4 @@
+// The public MixedBatch, in which each instance has its own network, plan and pass.
 #include "fascicle/mixed_batch.hpp"
 
 #include <algorithm>
@@ -29,7 +30,8 @@ MixedInstance::MixedInstance(Network given, std::uint64_t seed, int instance, st
     for (Fault& outcome : outcomes) outcome.instance.reset();
     FixedParameters::resolve(network, outcomes, 1);
   }
-  // The weights stay on the device alone, and the few calls that need the segments compile them again.
+  // Free the host's copy of the weights and their segments. The few calls that need the segments compile the plan
+  // again.
   for (Links& links : network.links) links.weights = std::vector<float>();
   plan.segments = std::vector<Segment>();
   plan.summary.groups = std::vector<LinkGroup>();
@@ -59,7 +61,7 @@ void MixedBatch::Impl::evaluate(const Samples& samples, const View& inputs, cons
   const bool runs = samples.targets.count == 0;
   auto found = prepared_.find(samples);
   if (found == prepared_.end()) {
-    constexpr std::size_t max_kept = 3;  // on a GPU each has its own copy of the tables
+    constexpr std::size_t max_kept = 3;  // few, because on a GPU each has its own copy of the tables
     if (prepared_.size() == max_kept) prepared_.clear();
     found = prepared_.emplace(samples, prepare(samples)).first;
   }

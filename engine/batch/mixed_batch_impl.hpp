@@ -16,7 +16,7 @@ namespace engine {
 /// What a mixed batch keeps of an instance on the host.
 struct MixedInstance {
   MixedInstance() = default;
-  /// Compiles the network, and leaves its first weights in `vector`.
+  /// Compiles the network, and writes its initial weights to `vector`.
   MixedInstance(Network given, std::uint64_t seed, int instance, std::vector<float>& vector);
 
   Network network;
@@ -32,7 +32,7 @@ class MixedBatch::Impl : public engine::Launcher {
   [[nodiscard]] int instances() const { return static_cast<int>(compiled.size()); }
   [[nodiscard]] const engine::Plan& first_plan() const { return compiled.front().plan; }
 
-  /// Gives the outputs, or with targets the loss.
+  /// Computes the outputs, or the loss if there are targets.
   void evaluate(const engine::Samples& samples, const View& inputs, const View& targets, const MutableView& results);
   [[nodiscard]] std::vector<float> vector_of(int instance) const;
   void set_vector(int instance, std::span<const float> vector);
@@ -53,12 +53,12 @@ class MixedBatch::Impl : public engine::Launcher {
   Prepared prepare(const engine::Samples& samples);
 
   int threads_;
-  std::vector<engine::MixedPass> members_;  // with no passes
+  std::vector<engine::MixedPass> members_;  // sizes and offsets only; the next two add the passes
   std::vector<engine::MixedPass> running_;
   std::vector<engine::MixedPass> measuring_;
   engine::Buffer weights_;
   engine::Buffer history_;
-  engine::InstanceArray awake_;  // 0 for an instance that is to forget its history
+  engine::InstanceArray awake_;  // 0 for an instance whose history the next call must clear
   bool remembers_ = false;
   std::int64_t clock_ = 0;
   std::map<engine::Samples, Prepared> prepared_;

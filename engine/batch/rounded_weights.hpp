@@ -7,7 +7,7 @@
 
 namespace fascicle::engine {
 
-/// A copy of a batch's weights in bfloat16, for calls whose time goes to reading them.
+/// A copy of a batch's weights in bfloat16, for calls that are bound by the bandwidth of reading them.
 class RoundedWeights {
  public:
   explicit RoundedWeights(DeviceBatch& batch)
@@ -16,7 +16,8 @@ class RoundedWeights {
 
   [[nodiscard]] Address address() const { return copy_.get(); }
 
-  /// Launches a task that reads the copy and changes no weight. Any other launch may have changed them.
+  /// Launches a task that reads the copy and changes no weight. The copy is refreshed first if there has been any other
+  /// launch or a write by the host, since those may have changed the weights.
   void launch(const Task& task, const Call& call) {
     // A caller's graph may be replayed after any change, so it rounds each time.
     const bool captured = batch_.backend.capturing();

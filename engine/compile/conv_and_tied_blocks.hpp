@@ -8,7 +8,8 @@
 
 namespace fascicle::engine {
 
-/// Makes the blocks of windows, pools and shared weights. Weights get their positions when they are first needed.
+/// Makes the link blocks of the standalone entries: convolutions, pools and tied weights. An entry's weights get their
+/// positions when a block first needs them.
 class ConvAndTiedBlocks {
  public:
   ConvAndTiedBlocks(const Network& network, const ResolvedNetwork& resolved, WeightLayout& weight_layout,
@@ -19,11 +20,11 @@ class ConvAndTiedBlocks {
         tables_(tables),
         stored_(resolved.entries.size()) {}
 
-  /// For an entry whose groups begin at these slots.
+  /// Returns the block of entry `e`, whose target and source groups begin at these slots.
   LinkBlock link_block(int e, int target, int source);
 
  private:
-  /// The links of an entry that has weights, between no slots yet.
+  /// Returns the layout of an entry's own weights, as a block whose slots are not set yet.
   const LinkBlock& stored_links(int e);
 
   const Network& network_;

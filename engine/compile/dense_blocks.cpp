@@ -8,7 +8,7 @@
 namespace fascicle::engine {
 namespace {
 
-// A dense block is a step of its own, so it must be of some size to beat a place in the level's list.
+// A dense block costs a step of its own, so a small one is cheaper as part of the level's sparse block.
 constexpr std::int64_t min_span = 4;
 constexpr std::int64_t min_block = 64;
 
@@ -89,14 +89,16 @@ std::vector<Bundle> DenseBlockFinder::bundle(const std::vector<int>& level) {
     kind.op = has_dense || group.whole || !graph_.sparse_into(neuron).empty() ? group.op : CONTRACT_SUM;
     kind.biased = group.biases != none;
     kind.spans.clear();
-    // Other folds take one step, and their links in the network's order.
+    // A reduction other than a sum must be one step that takes the links in the network's order. So it is dense only if
+    // its links are one dense entry from consecutive slots.
     if (kind.op == CONTRACT_SUM || (has_dense && group.entries == 1 && dense_links(neuron).size() == 1)) {
       join(dense_links(neuron), kind.spans);
     }
     alike[kind].push_back(neuron);
   }
 
-  // Listed kinds sort ahead of their dense ones, so what is handed down lands behind the loop.
+  // Move the neurons of blocks that are too small into the matching sparse bundle. A kind with no spans sorts first in
+  // the map, so this loop never visits the moved neurons again.
   for (auto& [found, neurons] : alike) {
     const std::int64_t link_blocks = std::ssize(found.spans);
     const bool whole_level = neurons.size() == level.size() && link_blocks <= 2;

@@ -6,13 +6,14 @@
 
 namespace fascicle::engine {
 
-/// Links from neighbouring slots whose weights are neighbours among the flat parameters.
+/// Links from consecutive slots whose weights are consecutive flat parameters.
 struct Run {
   int slot;
   int weight;
   int count;
 };
 
+/// A range of slots.
 struct Span {
   int first;
   int count;
@@ -22,11 +23,11 @@ struct Span {
 /// Neurons of one level that can be completed by the same steps.
 struct Bundle {
   struct Kind {
-    int softmax;  ///< the group, or none
-    int whole;    ///< likewise
+    int softmax;  ///< the neurons' group if it has a softmax, or `none`
+    int whole;    ///< the neurons' group if it must stay whole, or `none`
     int op;
     bool biased;
-    std::vector<Span> spans;  ///< slots that feed all of them: a dense block each
+    std::vector<Span> spans;  ///< ranges of slots that feed every neuron; each becomes a dense block
     auto operator<=>(const Kind&) const = default;
   };
 
@@ -34,19 +35,20 @@ struct Bundle {
   std::vector<int> neurons;
 };
 
-/// Sorts a level's neurons into bundles, and so finds the dense blocks, whether they were given as such or link by
-/// link.
+/// Sorts a level's neurons into bundles with the same sources. This finds the dense blocks, whether the user gave them
+/// as dense entries or link by link.
 class DenseBlockFinder {
  public:
-  /// `slots` has each source's slot, and must be filled in up to the level that is asked about.
+  /// `slots` maps each source to its slot. It must be filled in for all earlier levels before a level is bundled.
   DenseBlockFinder(const ResolvedNetwork& resolved, const DependencyGraph& graph, const std::vector<int>& slots)
       : resolved_(resolved), graph_(graph), slots_(slots), entry_runs_(resolved.entries.size()) {}
 
   std::vector<Bundle> bundle(const std::vector<int>& level);
 
-  /// The links of a neuron that its bundle's spans stand for, in their order. Valid until the next call.
+  /// Returns the links of a neuron that its bundle's spans cover, in slot order. The result is valid until the next
+  /// call.
   const std::vector<Run>& dense_links(int neuron);
-  /// Its other links, in the network's order. Valid until the next call.
+  /// Returns the neuron's other links, in the network's order. The result is valid until the next call.
   const std::vector<Run>& sparse_links(int neuron, bool has_spans);
 
  private:
@@ -56,7 +58,7 @@ class DenseBlockFinder {
   const ResolvedNetwork& resolved_;
   const DependencyGraph& graph_;
   const std::vector<int>& slots_;
-  std::vector<std::vector<Run>> entry_runs_;  // of each dense entry's first target
+  std::vector<std::vector<Run>> entry_runs_;  // for each dense entry, the links into its first target
   std::vector<Run> runs_;
 };
 

@@ -38,7 +38,8 @@ DependencyGraph::DependencyGraph(const Network& network, const ResolvedNetwork& 
   std::ranges::sort(taps_);
   taps_.erase(std::unique(taps_.begin(), taps_.end()), taps_.end());
 
-  // A counting sort by target. The counts lie two places on, so that filling leaves each start in its own place.
+  // A counting sort by target. Target t is counted at index t + 2 and filled through index t + 1, which leaves its
+  // start at index t.
   std::partial_sum(starts_.begin(), starts_.end(), starts_.begin());
   links_.resize(starts_.back());
   for (std::size_t e = 0; e < resolved.entries.size(); ++e) {
@@ -63,8 +64,8 @@ bool DependencyGraph::completes_together(int neuron) const {
   return group.softmax || group.whole;
 }
 
-// Nodes are the neurons and, after them, the groups: a dense link or a softmax output waits for a whole group.
-// Gives the k-th node that `node` waits for, `none` if that link is delayed, or `no_more`.
+// The nodes are the neurons, followed by the groups, because a dense entry or a softmax depends on a whole group.
+// Returns the k-th node that `node` depends on, `none` if that link is delayed, or `no_more` after the last.
 int DependencyGraph::dependency(int node, int k) const {
   const int neurons = resolved_.neurons;
   if (node >= neurons) {
@@ -99,6 +100,7 @@ void DependencyGraph::report_cycle(std::span<const int> nodes) const {
        names.front());
 }
 
+/// A depth-first search. It keeps its own stack, because a long chain of neurons would overflow the call stack.
 std::vector<std::vector<int>> DependencyGraph::levels() const {
   constexpr int unseen = -1;
   constexpr int waiting = -2;

@@ -7,13 +7,14 @@
 
 namespace fascicle::engine {
 
-/// Who feeds whom. Dense entries, and those that are apart, stay whole. A delayed link reads a *tap*, a copy of its
-/// source as it was; sources are numbered with the neurons first and the taps after them.
+/// The sources of each neuron. Dense and standalone entries are not expanded into links. A delayed link reads a *tap*,
+/// which holds an earlier activation of its source. Sources are numbered with the neurons first and the taps after
+/// them.
 class DependencyGraph {
  public:
   struct Link {
     int source;
-    int weight;  ///< among the flat parameters
+    int weight;  ///< its index among the flat parameters
   };
 
   struct Tap {
@@ -31,11 +32,11 @@ class DependencyGraph {
   [[nodiscard]] const std::vector<int>& standalone_into(int group) const { return standalone_[group]; }
   [[nodiscard]] int group_of(int neuron) const { return group_of_[neuron]; }
   [[nodiscard]] const std::vector<Tap>& taps() const { return taps_; }
-  /// The source number of a neuron as seen through a delay.
+  /// Returns the source number of a neuron, or of its tap if `delay` is not 0.
   [[nodiscard]] int source(int neuron, int delay) const;
 
-  /// The neurons that can be completed together, in order: each as early as its links with no delay allow.
-  /// Throws if these form a cycle.
+  /// Returns the neurons of each level. A neuron is in the earliest level that its links without delay allow. Throws if
+  /// those links form a cycle.
   [[nodiscard]] std::vector<std::vector<int>> levels() const;
 
  private:

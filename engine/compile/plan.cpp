@@ -1,3 +1,5 @@
+// The plan compiler. Level by level, it gives each neuron a slot and each weight a position, and writes the
+// contractions that compute the level.
 #include "engine/compile/plan.hpp"
 
 #include <algorithm>
@@ -81,7 +83,7 @@ class PlanCompiler {
   void place_sources() {
     for (const int g : resolved_.inputs) plan_.inputs += resolved_.groups[g].size;
     plan_.taps = static_cast<int>(graph_.taps().size());
-    // Unused slots come first, so that the first stage starts where a vector load can.
+    // Pad at the front, so that the first stage starts at a multiple of four slots, as vector loads need.
     plan_.slots = plan_.first_input = round_up(plan_.inputs + plan_.taps, 4) - plan_.inputs - plan_.taps;
     for (const int g : resolved_.inputs) {
       for (int i = 0; i < resolved_.groups[g].size; ++i) slots_[resolved_.groups[g].first + i] = plan_.slots++;
@@ -104,7 +106,7 @@ class PlanCompiler {
     describe(level, stage);
   }
 
-  /// What happens to the inputs before any link reads them.
+  /// Adds what happens to the inputs before any link reads them: stuck inputs, and the settling of Hopfield nets.
   void add_inputs() {
     std::vector<int> neurons;
     for (const int g : resolved_.inputs) {
@@ -171,7 +173,7 @@ class PlanCompiler {
       contractions.back().op = bundle.kind.op;
       if (bundle.kind.op != CONTRACT_SUM) plan_.non_sum_links += plan_.tables.link_count(links);
     }
-    // A window goes last, as it knows each target's channel, and so its bias.
+    // A windowed block goes last. The last step adds the bias, and only a windowed step knows each target's channel.
     std::ranges::sort(standalone, {}, [&](int e) { return std::pair(network_.links[e].window.has_value(), e); });
     for (const int e : standalone) {
       const ResolvedNetwork::Entry& entry = resolved_.entries[e];
@@ -194,7 +196,7 @@ class PlanCompiler {
     }
   }
 
-  // A block's longer side is the contiguous one, so that vectors are full going forward and going back.
+  // A block's weights are contiguous along its longer side, so that vector loads are full both forward and backward.
   std::vector<LinkBlock> dense_blocks(const Bundle& bundle, int first) {
     const auto targets = static_cast<int>(bundle.neurons.size());
     std::vector<LinkBlock> link_blocks;
@@ -216,7 +218,8 @@ class PlanCompiler {
     return link_blocks;
   }
 
-  /// Dense links that are not summed may have to be listed, and a batch keeps several copies of a list.
+  /// Dense links that are not summed may have to be expanded into a sparse block, of which a batch keeps several
+  /// copies.
   void require_room_for_sparse(const Bundle& bundle) const {
     constexpr double floats_each = 6;
     double count = 0;
@@ -332,9 +335,9 @@ class PlanCompiler {
   std::uint64_t seed_;
   ResolvedNetwork resolved_;
   DependencyGraph graph_;
-  std::vector<int> slots_;  // of each neuron and tap
+  std::vector<int> slots_;  // the slot of each neuron and tap
   DenseBlockFinder dense_block_finder_;
-  std::set<int> stuck_;  // neurons
+  std::set<int> stuck_;  // the neurons that are stuck in any instance
   Plan plan_;
   WeightLayout weight_layout_;
   ConvAndTiedBlocks standalone_;

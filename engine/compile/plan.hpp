@@ -10,20 +10,21 @@
 
 namespace fascicle::engine {
 
-/// Neurons that are stuck in some instance. Its vector has a flag for each from `position` on, and then their values.
+/// Neurons that are stuck in at least one instance. From `position` on, every instance's vector has a flag for each of
+/// them, and then a value for each.
 struct StuckNeurons {
   int count = 0;
   Index slots{};
   int position = none;
 };
 
-/// Where one neuron's flag and value are.
+/// The positions of one stuck neuron's flag and value.
 struct StuckPositions {
   int flag;
   int value;
 };
 
-/// A link group and the neuron group that it completes, which is the slots [first, first + count).
+/// A link group and the neuron group that it completes. The neurons have the slots [first, first + count).
 struct Stage {
   int first = 0;
   int count = 0;
@@ -32,16 +33,16 @@ struct Stage {
   StuckNeurons stuck;
 };
 
-/// The taps that have one delay: the slots [first, first + count).
+/// The taps that have the same delay. They have the slots [first, first + count).
 struct Delay {
   int steps = 0;
   int first = 0;
   int count = 0;
-  Index sources{};  ///< the slots that they repeat
-  Index columns{};  ///< of those among the remembered neurons
+  Index sources{};  ///< the slots of the neurons that they delay
+  Index columns{};  ///< the indices of those neurons in a row of the history
 };
 
-/// `count` neighbouring flat parameters lie at position, position + stride, ... of an instance's vector.
+/// `count` consecutive flat parameters lie at position, position + stride, ... of an instance's vector.
 struct Segment {
   int flat;
   int position;
@@ -53,10 +54,10 @@ struct Output {
   int slot;
   ActivationFn function;
   bool softmax;
-  bool distance;  ///< a winner's value
+  bool distance;  ///< it is the second neuron of a winner pool, which holds the lowest value
 };
 
-/// A compiled network; the same for every device. Its slots are the inputs, the taps and each stage's neurons.
+/// A compiled network, which is the same for every device. Its slots are the inputs, the taps and each stage's neurons.
 struct Plan {
   int first_input = 0;
   int inputs = 0;
@@ -64,26 +65,27 @@ struct Plan {
   int taps = 0;
   int slots = 0;
   StuckNeurons stuck_inputs;
-  std::vector<HopfieldStep> hopfield_steps;  ///< of inputs
+  std::vector<HopfieldStep> hopfield_steps;  ///< they act on the input slots, before the stages
   std::vector<Stage> stages;
-  std::int64_t non_sum_links = 0;  ///< into neurons that gather in another way; the gradient has two slots for each
+  std::int64_t non_sum_links = 0;  ///< links into neurons that do not sum; a gradient pass has two slots for each
   std::vector<Output> outputs;
   int input_scaling = none;
   int output_scaling = none;
 
   std::vector<Delay> delays;
-  Index remembered{};     ///< slots
-  int history_width = 0;  ///< how many of them
-  int max_delay = 0;      ///< the longest delay
+  Index remembered{};     ///< the slots that each time step stores in the history
+  int history_width = 0;  ///< their number
+  int max_delay = 0;      ///< the longest delay, in time steps
 
-  int length = 0;  ///< of an instance's vector, the gaps that align blocks included
+  int length = 0;  ///< floats in an instance's vector, including the padding that aligns blocks
   std::vector<Segment> segments;
   std::map<int, StuckPositions> stuck;  ///< by neuron
   Tables tables;
   PlanSummary summary;
 };
 
-/// The network has no links left to add. The seed is for the order in which groups settle.
+/// The network must already have the links that its faults add. The seed decides the order in which a Hopfield net
+/// updates its neurons.
 Plan compile(const Network& network, std::uint64_t seed);
 
 }  // namespace fascicle::engine

@@ -9,7 +9,7 @@
 
 namespace fascicle::engine {
 
-/// Hands out the positions of an instance's vector, and notes in the plan which flat parameters lie there.
+/// Allocates the positions of an instance's vector, and records in the plan's segments which flat parameters lie there.
 class WeightLayout {
  public:
   explicit WeightLayout(Plan& plan) : plan_(plan) {}
@@ -35,14 +35,14 @@ class WeightLayout {
     plan_.segments.push_back(next);
   }
 
-  /// Gives flat parameters positions in the same order.
+  /// Gives consecutive flat parameters consecutive positions, and returns the first.
   int store(int flat, int count) {
     const int position = reserve(count);
     if (count > 0) assign({flat, position, count, 1});
     return position;
   }
 
-  /// Pads the vector, so that the next instance's is aligned alike.
+  /// Pads the vector, so that the next instance's vector has the same alignment.
   void finish() { reserve(0, alignment_); }
 
  private:

@@ -1,12 +1,12 @@
-// Each activation, once, as branch-free C over `real`: a SIMD vector on the CPU and a float on a GPU.
-// A formula takes the potential u and its parameters in the order of activation_list.h.
+// The activation functions, as branch-free C over `real`, which is a SIMD vector on the CPU and a float on a GPU. Each
+// takes the pre-activation u, and its parameters p in the order of activation_list.h.
 
 #ifndef FASCICLE_FORMULAS_ACTIVATIONS_H
 #define FASCICLE_FORMULAS_ACTIVATIONS_H
 
 #include "engine/formulas/dialect.h"
 
-// An output and its derivative by the potential.
+// An activation and its derivative by the pre-activation.
 typedef struct {
   real y;
   real derivative;
@@ -17,12 +17,12 @@ FORMULA Dual dual(real y, real derivative) {
   return made;
 }
 
-// Takes a response that spans [0, 1] to [low, high].
+// Maps a result in [0, 1] to [low, high].
 FORMULA Dual stretched(Dual normalised, real low, real high) {
   return dual(low + (high - low) * normalised.y, (high - low) * normalised.derivative);
 }
 
-// A NaN stays one.
+// A NaN stays a NaN.
 FORMULA real clamped(real x, real low, real high) {
   return where(is_less(x, low), low, where(is_less(high, x), high, x));
 }
@@ -39,7 +39,7 @@ FORMULA real sine_of_turns(real turns) {
   return x + x * xx * (lit(-1.0F / 6) + xx * (lit(1.0F / 120) + xx * tail));
 }
 
-// sin(x + 2 pi phase) / 2 + 1 / 2. Two terms of 2 pi keep large angles accurate.
+// sin(x + 2 pi phase) / 2 + 1 / 2. The range reduction splits 2 pi into two floats, to keep large angles accurate.
 FORMULA Dual wave(real x, real phase, real derivative) {
   const real whole = round_nearest(x * lit(0.159154943F));
   const real turns = (x - whole * lit(6.28125F) - whole * lit(0.00193530718F)) * lit(0.159154943F) + phase;
@@ -68,7 +68,7 @@ FORMULA Dual tanh_at(real u, const real* p) {
   return dual(y, p[0] * (lit(1) - y * y));
 }
 
-// With a radius it is high up to that potential; without, from 0 on. A NaN stays one.
+// With a radius of 0 or more, the step is high where u <= radius. Otherwise it is high where u >= 0. A NaN stays a NaN.
 FORMULA Dual step_at(real u, const real* p) {
   const real margin = where(is_less(p[2], lit(0)), u, p[2] - u);
   return dual(where(is_less(margin, lit(0)), p[0], where(is_equal(u, u), p[1], u)), lit(0));
@@ -87,7 +87,7 @@ FORMULA Dual gaussian_at(real u, const real* p) {
   return stretched(dual(y, lit(-2) * (x * y) / p[0]), p[1], p[2]);
 }
 
-// FANN's sigmoid of straight pieces, which jumps to its limit past the last of them.
+// FANN's piecewise linear sigmoid, which jumps to its limit after the last piece.
 FORMULA Dual stepwise_at(real u, const real* p) {
   const real x = absolute(p[0] * u);
   const real steep = where(is_less(x, lit(1.0986123F)), lit(0.25F / 1.0986123F),
@@ -116,27 +116,27 @@ FORMULA Dual swish_at(real u, const real* p) {
   return dual(x * gate, p[0] * gate * (lit(1) + x * (lit(1) - gate)));
 }
 
-// The next four are the shapes of fuzzy sets. The degree of a NaN is infinite: the least of several degrees passes over
-// it, as a fuzzy AND must, and yet it never looks healthy.
+// Finishes a fuzzy membership function: trapezoid, pi, gaussian2 or bell. A NaN input gets an infinite degree, so that
+// a fuzzy AND (a minimum) ignores it, but it cannot be mistaken for a valid degree.
 FORMULA Dual degree(real u, Dual known) {
   return dual(where(is_equal(u, u), known.y, lit(3e38F) + lit(3e38F)), known.derivative);
 }
 
-// A straight line from 0 at the foot to 1 at the top. If it is vertical, it is 1 there.
+// A straight line from 0 at `foot` to 1 at `top`. If the two are equal, the value at that point is 1.
 FORMULA Dual flank(real u, real foot, real top) {
   const real steep = reciprocal(top - foot);
   return dual(where(is_less(u, top), where(is_less(foot, u), (u - foot) * steep, lit(0)), lit(1)),
               where(is_less(u, top), where(is_less(foot, u), steep, lit(0)), lit(0)));
 }
 
-// Bends a flank into two parabolas.
+// Turns a flank into an S-curve of two parabolas.
 FORMULA Dual eased(Dual line) {
   const real edge = minimum(line.y, lit(1) - line.y);
   const real bend = lit(2) * edge * edge;
   return dual(where(is_less(line.y, lit(0.5F)), bend, lit(1) - bend), lit(4) * edge * line.derivative);
 }
 
-// `down` is a flank of -u.
+// The product of a rising and a falling flank. `down` is a flank of -u, so its derivative changes sign.
 FORMULA Dual hump(Dual up, Dual down) { return dual(up.y * down.y, up.derivative * down.y - up.y * down.derivative); }
 
 FORMULA Dual trapezoid_at(real u, const real* p) {
@@ -161,11 +161,11 @@ FORMULA Dual bell_at(real u, const real* p) {
   const real x = absolute(off * reciprocal(p[0]));
   const real power = exponential(lit(2) * p[1] * where(is_less(lit(0), x), logarithm(x), lit(-1e30F)));
   const real y = reciprocal(lit(1) + power);
-  const real rest = where(is_less(power, lit(1)), power * y, lit(1) - y);  // 1 - y, with no digits lost near the top
+  const real rest = where(is_less(power, lit(1)), power * y, lit(1) - y);  // 1 - y, without cancellation near y = 1
   return degree(u, dual(y, where(is_less(lit(0), x), lit(-2) * p[1] * y * rest / off, lit(0))));
 }
 
-// Passes on what is finite and at least `least`.
+// Gives slope * u if that is finite and at least `least`, and `otherwise` if not.
 FORMULA Dual cutoff_at(real u, const real* p) {
   const real x = p[0] * u;
   return dual(where(is_less(x, p[1]), p[2], where(is_less(x, infinity()), x, p[2])),
@@ -189,7 +189,7 @@ FORMULA Dual softplus_at(real u, const real* p) {
   return dual((where(is_less(x, lit(0)), lit(0), x) + bend) / p[0], logistic(x));
 }
 
-// 0 at 0.
+// 1 / (slope u), defined as 0 at u = 0.
 FORMULA Dual reciprocal_at(real u, const real* p) {
   const real y = where(is_equal(p[0] * u, lit(0)), lit(0), reciprocal(p[0] * u));
   return dual(y, negated(p[0] * y * y));

@@ -1,5 +1,9 @@
-// Any fold over one target's links, in their order, and its derivatives. The back ends have faster ways for large
-// blocks.
+// The general form of a contraction, for one target t of one column:
+//
+//   u[t] = reduce_k term(weight[t][k], activation[source k])
+//
+// It takes the links in order and works for every op. The back ends have faster code for large blocks. This file also
+// has the backward step of reductions other than sums, windows, and Hopfield nets.
 
 #ifndef FASCICLE_FORMULAS_CONTRACTIONS_H
 #define FASCICLE_FORMULAS_CONTRACTIONS_H
@@ -21,7 +25,7 @@ COLUMN_FORMULA int link_weight(Column col, LinkBlock links, int j) {
   return links.weight_index < 0 ? links.weight + j : table_int(col, links.weight_index + j);
 }
 
-// The j-th of a dense or listed block, which goes into t.
+// Returns the j-th link of a dense or sparse block. That link must lead into target t.
 COLUMN_FORMULA Link link_at(Column col, LinkBlock links, int t, int j) {
   Link link;
   if (links.source_index >= 0) {
@@ -42,19 +46,19 @@ FORMULA real contract_identity(int op) {
 }
 
 FORMULA real contract_term(int op, real weight, real activation) {
-  // A NaN signal gives the weight. The order matters on x86, whose minimum is its second operand if either is a NaN.
+  // A NaN activation gives the weight. The operand order matters: x86's minimum returns the second if either is a NaN.
   if (combines_by_min(op)) return minimum(activation, weight);
   return op == CONTRACT_DISTANCE ? (activation - weight) * (activation - weight) : activation * weight;
 }
 
-// Takes in one more term, or the result so far over other links.
+// Adds one more term to the reduction. The term may also be a partial result over other links.
 FORMULA real contract_combine(int op, real result, real term) {
   const int reduction = reduction_of(op);
   if (reduction == CONTRACT_PRODUCT) return result * term;
   if (reduction == CONTRACT_PROBOR) return result + term - result * term;
   if (reduction != CONTRACT_MIN && reduction != CONTRACT_MAX) return result + term;
   if (combines_by_min(op)) return reduction == CONTRACT_MIN ? minimum(result, term) : maximum(result, term);
-  // A NaN must not be passed over, or a diverged instance would look healthy.
+  // Propagate a NaN, or a diverged instance would look healthy.
   const real kept = where(is_equal(term, term), result, term);
   return where(reduction == CONTRACT_MIN ? is_less(term, result) : is_less(result, term), term, kept);
 }
@@ -78,7 +82,7 @@ COLUMN_FORMULA real contract_links(Column col, LinkBlock links, int op, int t) {
   return contract_finish(op, result);
 }
 
-// A probor is 1 less a product.
+// The probabilistic OR is 1 - product(1 - term), so its factors are 1 - term.
 FORMULA real factor_of(int reduction, real term) { return reduction == CONTRACT_PROBOR ? lit(1) - term : term; }
 
 COLUMN_FORMULA void non_sum_backward(Column col, NonSumBackward non_sum, int t) {
@@ -90,7 +94,7 @@ COLUMN_FORMULA void non_sum_backward(Column col, NonSumBackward non_sum, int t) 
   const real whole = contract_links(col, links, non_sum.op, t);
   real left = slot_at(col, non_sum.deltas + t);
   if (reduction == CONTRACT_DISTANCE) left = where(is_less(lit(0), whole), left / whole, lit(0));
-  if (multiplies) {  // the product of the later factors, so that nothing is divided
+  if (multiplies) {  // store each link's product of the later factors, which avoids dividing by a factor of 0
     real later = lit(1);
     UNROLL for (int j = end - 1; j >= first; --j) {
       set_slot(col, non_sum.by_source + j, later);
@@ -106,7 +110,7 @@ COLUMN_FORMULA void non_sum_backward(Column col, NonSumBackward non_sum, int t) 
     if (multiplies) {
       by_term = left * slot_at(col, non_sum.by_source + j);
       left = left * factor_of(reduction, term);
-    } else if (reduction == CONTRACT_MIN || reduction == CONTRACT_MAX) {  // in a tie the first link takes all
+    } else if (reduction == CONTRACT_MIN || reduction == CONTRACT_MAX) {  // in a tie, the first link gets the delta
       by_term = where(is_equal(term, whole), left, lit(0));
       left = left - by_term;
     }
@@ -135,7 +139,8 @@ COLUMN_FORMULA PatchGeometry patch_geometry_at(Column col, int table) {
   return p;
 }
 
-// A convolution or a pooling, for a target that has this channel and these reaches, with its bias.
+// Returns the convolution or pooling of target t, plus its bias. `down` and `across` are the window offsets that lie
+// inside the source grid.
 COLUMN_FORMULA real contract_window(Column col, Contraction contraction, ConvGeometry s, WindowRange down,
                                     WindowRange across, int t, int channel) {
   const LinkBlock links = contraction.links;
@@ -167,6 +172,7 @@ COLUMN_FORMULA real contract_window(Column col, Contraction contraction, ConvGeo
   return contraction.bias < 0 ? result : result + weight_at(col, contraction.bias + channel);
 }
 
+// Runs a Hopfield net until a round changes no neuron in any lane, or for at most `rounds`.
 COLUMN_FORMULA void settle(Column col, HopfieldStep net) {
   const real middle = lit(0.5F * (net.low + net.high));
   for (int round = 0; round < net.rounds; ++round) {

@@ -1,4 +1,4 @@
-// Where things lie. Shared by the host and the kernels.
+// Index arithmetic that the host and the kernels share: layouts of weights, windows, image patches and the history.
 
 #ifndef FASCICLE_FORMULAS_INDEXING_H
 #define FASCICLE_FORMULAS_INDEXING_H
@@ -6,6 +6,7 @@
 #include "engine/formulas/dialect.h"
 #include "engine/formulas/steps.h"
 
+// Vectors are stored as [packet][position][instance in the packet].
 INDEXING size_t element_at(Layout layout, int instance, int position) {
   const size_t packet = layout.broadcast ? 0 : instance / layout.interleave;
   return (packet * layout.length + position) * layout.interleave + instance % layout.interleave;
@@ -17,10 +18,10 @@ INDEXING size_t element_count(Layout layout) {
   return (size_t)(layout.broadcast ? 1 : packet_count(layout)) * layout.length * layout.interleave;
 }
 
-// Floats in a row of scalars: whole vectors and warps.
+// The floats in a row of per-instance scalars, padded to whole SIMD vectors and warps.
 INDEXING int scalar_stride(int instances) { return (instances + 31) / 32 * 32; }
 
-// Whether a dense block's weights lie as a row for each target, or else as one for each source.
+// Whether a dense block's weights are stored as a row for each target. Otherwise there is a row for each source.
 INDEXING bool is_target_major(LinkBlock links) { return links.source_stride == 1 && links.sources >= links.targets; }
 
 INDEXING int imin(int a, int b) { return a < b ? a : b; }
@@ -29,30 +30,30 @@ INDEXING int imax(int a, int b) { return a < b ? b : a; }
 
 INDEXING bool is_dense(LinkBlock links) { return links.source_index < 0 && links.window < 0; }
 
-// Whether a fold's term is the lesser of weight and signal, as with Combine::min, and not their product.
+// Whether a contraction's term is min(weight, activation), as with Combine::min, and not their product.
 INDEXING bool combines_by_min(int op) { return op >= COMBINE_MIN; }
 
-// How a fold reduces its terms.
+// Returns the CONTRACT_ or POOL_ value of an op, without COMBINE_MIN.
 INDEXING int reduction_of(int op) { return op % COMBINE_MIN; }
 
-// Whether a fold finds a place among all its sources: a winner or a defuzzifier.
+// Whether the op gives an index among all its sources, as a winner or a defuzzifier does.
 INDEXING bool finds_index(int op) {
   return op == POOL_WINNER || op == POOL_CENTROID || op == POOL_BISECTOR || op == POOL_SOM || op == POOL_MOM ||
          op == POOL_LOM;
 }
 
-// Whether a fold is a self-organising map's neighbourhood function.
+// Whether the op is a self-organising map's neighbourhood function.
 INDEXING bool is_neighbourhood(int op) { return op == POOL_NEIGHBOURHOOD || op == POOL_NEIGHBOURHOOD_GAUSSIAN; }
 
 // Whether a move reads or writes a ring buffer of the history.
 INDEXING bool uses_ring(Move move) { return move.kind == MOVE_LOAD_HISTORY || move.kind == MOVE_STORE_HISTORY; }
 
-// Along one axis, the taps that link a target to a source: from `offset` up to `end`.
+// Along one axis, the window offsets [offset, end) that link a target pixel to a source inside the grid.
 typedef struct {
   int offset;
   int end;
   int offset_step;
-  int source;  // under the first of them
+  int source;  // the source coordinate at the first offset
   int source_step;
 } WindowRange;
 
@@ -75,7 +76,7 @@ INDEXING WindowRange window_columns(ConvGeometry s, int column) {
   return window_range(column, s.width, s.stride_across, s.padding_across, s.source_columns, s.reversed);
 }
 
-// The place among the sources that one tap links to a target's, or -1.
+// Returns the source pixel that the offset (down, across) links to a target pixel, or -1 if there is none.
 INDEXING int source_pixel(ConvGeometry s, int row, int column, int down, int across) {
   int y = s.reversed ? row + s.padding_down - down : row * s.stride_down - s.padding_down + down;
   int x = s.reversed ? column + s.padding_across - across : column * s.stride_across - s.padding_across + across;
@@ -87,7 +88,7 @@ INDEXING int source_pixel(ConvGeometry s, int row, int column, int down, int acr
   return y < 0 || x < 0 || y >= s.source_rows || x >= s.source_columns ? -1 : y * s.source_columns + x;
 }
 
-// Where a row of patches lies: its image's first float, and its corner there, which may be in the padding.
+// Where a patch lies: the index of its image's first float, and its top left corner, which may be in the padding.
 typedef struct {
   size_t image;
   int top;
@@ -104,7 +105,7 @@ INDEXING Patch patch_at(PatchGeometry p, int instance, int row) {
   return patch;
 }
 
-// Of a patch's value in its image, or -1 for a 0.
+// Returns the index in its image of one value of a patch, or -1 if the value is zero padding.
 INDEXING int patch_cell(PatchGeometry p, Patch patch, int column) {
   const ConvGeometry s = p.window;
   const int run = s.width * s.source_channels;
@@ -117,7 +118,7 @@ INDEXING int patch_cell(PatchGeometry p, Patch patch, int column) {
   return imax(0, imin(y, s.source_rows - 1)) * pitch + imax(channel, imin(x, pitch - s.source_channels + channel));
 }
 
-// The share of the training that is left at the update that has this sequence, to the move's `exponent`.
+// Returns the fraction of the training that is left at this sequence's mini-batch, to the power `move.exponent`.
 INDEXING float training_left(PassArgs args, Move move, int sequence, float clock, float fall) {
   const float left = 1 - fall * (clock + (float)(sequence - sequence % args.minibatch) / (float)args.rows);
   float power = left < 0 ? 0 : 1;
@@ -125,13 +126,14 @@ INDEXING float training_left(PassArgs args, Move move, int sequence, float clock
   return power;
 }
 
-// The rows of the sequences [first, end). Only the last sequence can be short, and no shuffle moves that one.
+// Counts the rows of the sequences [first, end). Only the last sequence can be short, and shuffling never moves it.
 INDEXING int rows_between(PassArgs args, int first, int end) {
   return (end - 1 - first) * args.sequence_length +
          imin(args.sequence_length, args.rows - (end - 1) * args.sequence_length);
 }
 
-// The start in the history of the step that a move reads or writes at `time`, or -1 if that is outside the sequence.
+// Returns where the row that a move reads or writes at `time` begins in the history. If sequences start from zero, it
+// returns -1 for a time outside the sequence.
 INDEXING int ring_row(PassArgs args, Move move, int time) {
   const int when = time - move.delay;
   if (args.zero_history && (when < 0 || when >= args.sequence_length)) return -1;

@@ -1,5 +1,5 @@
-// What happens to a neuron in one column. A back end supplies `Column` and its accessors: slot_at, set_slot, weight_at,
-// table_int and table_float (the tables, as ints and as floats).
+// The element-wise formulas of one column: activations, softmax, scaling, stuck neurons and losses. A back end supplies
+// `Column` and its accessors, which dialect.h lists.
 
 #ifndef FASCICLE_FORMULAS_NEURONS_H
 #define FASCICLE_FORMULAS_NEURONS_H
@@ -9,7 +9,7 @@
 #include "engine/formulas/indexing.h"
 #include "engine/formulas/steps.h"
 
-// A bit for each kind that may occur. Leaving out the others saves a fused kernel most of its time to compile.
+// A bit for each kind of activation that may occur. Leaving out the others saves most of a fused kernel's compile time.
 #ifndef ACTIVATIONS_USED
 #define ACTIVATIONS_USED (~0UL)
 #endif
@@ -81,7 +81,7 @@ COLUMN_FORMULA void apply_softmax(Column col, Softmax group) {
   }
 }
 
-// From the user's units to the network's.
+// Converts a value from the user's units to the network's.
 COLUMN_FORMULA real scaled(Column col, int scaling, int column, real value) {
   if (scaling < 0) return value;
   const int i = scaling + column * SCALE_WORDS;
@@ -99,7 +99,7 @@ COLUMN_FORMULA real unscaled(Column col, int scaling, int column, real value) {
   return (value - lit(table_float(col, i + 2))) / lit(table_float(col, i + 1)) + lit(table_float(col, i));
 }
 
-// MOVE_STUCK_OUTPUT or MOVE_STUCK_DELTA.
+// Applies MOVE_STUCK_OUTPUT or MOVE_STUCK_DELTA to the move's i-th value.
 COLUMN_FORMULA real apply_stuck(Column col, Move move, int i, real value) {
   const int stuck_at = move.others.first + i;
   return where(is_equal(weight_at(col, stuck_at), lit(0)), value,
@@ -110,7 +110,8 @@ FORMULA real cross_entropy_term(real probability, real y) {
   return negated(probability * logarithm(where(is_less(y, lit(1e-37F)), lit(1e-37F), y)));
 }
 
-// `valid` is 1 in a column that holds a sample, and 0 in padding.
+// Adds the i-th output's loss to its sum, and writes its delta if the step asks for it. `valid` is 1 in a column that
+// holds a sample, and 0 in padding.
 COLUMN_FORMULA void output_loss(Column col, LossStep loss_step, int i, real given, real valid) {
   const int slot = index_at(col, loss_step.slots, i);
   const int column = index_at(col, loss_step.columns, i);
@@ -137,7 +138,8 @@ COLUMN_FORMULA void output_loss(Column col, LossStep loss_step, int i, real give
     }
     set_slot(col, sum_slot, before + cost);
   }
-  if (loss_step.to_deltas != 0) {  // times the slope, which cancels the cross-entropy's division by y
+  // The delta includes the derivative of the activation, which cancels the 1 / y of the cross-entropy.
+  if (loss_step.to_deltas != 0) {
     real delta = loss_step.loss == LOSS_BINARY ? lit(loss_step.gain) * residual : negated(target);
     if (loss_step.loss == LOSS_SQUARED) delta = residual * slot_at(col, slot + loss_step.to_derivatives);
     if (loss_step.loss == LOSS_GIVEN) {

@@ -1,4 +1,5 @@
-// What a whole group gives with no weights: a place in it, or from a place each neuron's pull.
+// Contractions that have no weights and read a whole group: the winner (argmin), the defuzzifiers, and a
+// self-organising map's neighbourhood function.
 
 #ifndef FASCICLE_FORMULAS_POOLS_H
 #define FASCICLE_FORMULAS_POOLS_H
@@ -9,7 +10,7 @@
 #include "engine/formulas/indexing.h"
 #include "engine/formulas/steps.h"
 
-// The first lowest source's place, or its value. A NaN among them is the result.
+// Returns the index of the first lowest source, or with `value` its value. If any source is a NaN, so is the result.
 COLUMN_FORMULA real winner_of(Column col, LinkBlock links, bool value) {
   real lowest = infinity();
   real index = lit(0);
@@ -25,7 +26,8 @@ COLUMN_FORMULA real winner_of(Column col, LinkBlock links, bool value) {
 
 enum { POINTS_IN_A_SUM = 256 };
 
-// Taken about the middle and in parts, or rounding would grow with the resolution.
+// The moment is taken about the middle and summed in parts, so that the rounding error does not grow with the
+// resolution.
 COLUMN_FORMULA real centroid_of(Column col, LinkBlock links) {
   const float middle = 0.5F * (float)(links.sources - 1);
   real area = lit(0);
@@ -44,8 +46,9 @@ COLUMN_FORMULA real centroid_of(Column col, LinkBlock links) {
   return lit(middle) + moment / area;
 }
 
-// Two sums grow inwards from the ends, always the lesser. So the left one takes just those points that have no more
-// before them than after them, which needs no branch. The margin keeps a tie one through rounding.
+// fuzzylite finds the bisector by growing two sums inwards from the ends, always adding to the smaller one. The left
+// sum thus takes exactly the points that have no more area before them than after them, which can be tested without a
+// branch. The margin in `limit` keeps rounding from breaking a tie.
 COLUMN_FORMULA real bisector_of(Column col, LinkBlock links) {
   real area = lit(0);
   for (int k = 0; k < links.sources; ++k) area = area + slot_at(col, links.source + k);
@@ -63,8 +66,9 @@ COLUMN_FORMULA real bisector_of(Column col, LinkBlock links) {
   return last + gap * left / area + (area - area);  // NaN if the area is infinite
 }
 
-// The first, the middle or the last of the highest places. Values within 1e-6 count as equal, and a NaN is never
-// the highest. If no value is, the result is the start, the middle or the end of the range.
+// Returns the smallest, the mean or the largest index of the maximum (SOM, MOM, LOM). Values within 1e-6 count as
+// equal, and a NaN is never the maximum. If there is no maximum, the result is the start, the middle or the end of the
+// range.
 COLUMN_FORMULA real peak_of(Column col, LinkBlock links, int pool) {
   real top = lit(-1);
   real last = lit((float)links.sources - 0.5F);
@@ -82,7 +86,7 @@ COLUMN_FORMULA real peak_of(Column col, LinkBlock links, int pool) {
   return pool == POOL_MOM ? lit(0.5F) * (first + last) : first;
 }
 
-// The pull on a place of a grid that is `target_stride` wide.
+// Returns the learning rate of neuron `index`, by its distance from the winner on a grid that is `target_stride` wide.
 COLUMN_FORMULA real neighbourhood_at(Column col, Contraction contraction, real index) {
   const real width = lit((float)contraction.links.target_stride);
   const real winner = slot_at(col, contraction.links.source);
@@ -97,7 +101,7 @@ COLUMN_FORMULA real neighbourhood_at(Column col, Contraction contraction, real i
   return rate * exponential(maximum(negated(down * down + across * across) / spread, lit(-100)));
 }
 
-// Any fold but a window's, without its bias.
+// Computes target t of any contraction that is not windowed, without its bias.
 COLUMN_FORMULA real contract_target(Column col, Contraction contraction, int t) {
   if (!finds_index(contraction.op) && !is_neighbourhood(contraction.op))
     return contract_links(col, contraction.links, contraction.op, t);

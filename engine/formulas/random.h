@@ -46,18 +46,19 @@ INDEXING Philox draw(unsigned seed_low, unsigned seed_high, int stream, int inst
   return philox(counter, seed_low, seed_high);
 }
 
-// In [0, 1).
+// Maps a random word to [0, 1).
 INDEXING float unit_interval(unsigned word) { return (float)(word >> 8U) * (1.0F / 16777216); }
 
-// The counter for a sample's MOVE_BERNOULLI. Its i-th slot has word i / 16 % 4 of block i / 64 * 16 + i % 16, so that a
-// vector of blocks gives vectors of neighbours.
+// The Philox counter of a sample's MOVE_BERNOULLI. Slot i uses word i / 16 % 4 of counter i / 64 * 16 + i % 16, so that
+// a SIMD vector of counters gives the numbers of consecutive slots.
 INDEXING Philox gibbs_counter(Move move, int instance, int epoch, int row, int counter_index) {
   const Philox counter = {{(unsigned)(move.first_counter + counter_index), (unsigned)row, (unsigned)instance,
                            STREAM_GIBBS + ((unsigned)epoch << 8)}};
   return counter;
 }
 
-// Mirrored, the second of each pair in a group has the first one's numbers, but for half a turn in noise[1].
+// Returns 1 for the second particle of a mirrored (antithetic) pair. It gets the first one's random numbers with
+// noise[1] shifted by half a turn, which negates its Gaussian sample.
 INDEXING int mirrors(RuleArgs rule_args, int wants, int instance) {
   return wants == WANTS_MIRRORED_NOISE ? instance % rule_args.span % 2 : 0;
 }

@@ -1,14 +1,15 @@
-// The steps that a sample passes through, as plain C that the host and the kernels share.
+// The steps that a sample passes through, and the arguments of operations, as plain C that the host and kernels share.
 //
-// A sample's signals, slopes and errors are numbered *slots* of one column. A weight is a *position* in its instance's
-// vector. Whatever is irregular lies in one array of ints, the *tables*. A slot, position or table of -1 is none.
+// A sample's activations, derivatives and deltas are the numbered *slots* of one *column*. A weight has a *position* in
+// its instance's vector. All irregular data lies in one array of ints, the *tables*, and a field that names a table
+// holds its offset there. A slot, position or table of -1 means none.
 
 #ifndef FASCICLE_FORMULAS_STEPS_H
 #define FASCICLE_FORMULAS_STEPS_H
 
 #include "engine/formulas/activation_list.h"
 
-// The i-th is tables[table + i], or with no table first + i.
+// A list of indices. The i-th is tables[table + i], or first + i if there is no table.
 typedef struct {
   int first;
   int table;
@@ -18,25 +19,26 @@ typedef struct {
 typedef struct {
   int target;
   int targets;
-  int sources;  // links into each target; in a listed block -1 if that varies
+  int sources;  // links into each target; -1 in a sparse block whose targets differ in that
   int weight;
   // Dense: link k comes from slot source + k, and its weight is at weight + t * target_stride + k * source_stride.
   int source;
   int target_stride;
   int source_stride;
-  // Listed: t has the links [tables[row_offsets + t], tables[row_offsets + t + 1]). Link j comes from slot
-  // tables[source_index + j], and its weight is at weight + j, or at tables[weight_index + j].
+  // Sparse (CSR): t has the links [tables[row_offsets + t], tables[row_offsets + t + 1]). Link j comes from slot
+  // tables[source_index + j], and its weight is at weight + j, or at tables[weight_index + j] if there is that table.
   int row_offsets;
   int source_index;
   int weight_index;
-  int target_index;  // for the gradient of a listed block: link j goes into target tables[target_index + j]
-  // Windowed: as dense, for the channels at each place of a grid and each tap of the ConvGeometry in the tables here.
+  int target_index;  // for the weight gradient of a sparse block: link j leads into target tables[target_index + j]
+  // Windowed: the table of a ConvGeometry. At each pixel and window offset, the channels are linked as in a dense
+  // block.
   int window;
 } LinkBlock;
 
-// A window's way over a grid of sources. Both grids are row-major, with their channels last.
+// How a window slides over a grid of sources. Both grids are row-major, with their channels last.
 typedef struct {
-  int rows;  // of the targets
+  int rows;  // of the target grid
   int columns;
   int channels;
   int source_rows;
@@ -48,21 +50,21 @@ typedef struct {
   int stride_across;
   int padding_down;
   int padding_across;
-  int reversed;       // it slides over the targets instead
-  int offset_stride;  // between the weights of neighbouring taps
+  int reversed;       // the window slides over the target grid instead, as in a transposed convolution
+  int offset_stride;  // the distance between the weights of consecutive window offsets
 } ConvGeometry;
 
-// Rows of data that are a window's places over images.
+// Describes data whose rows are patches of images, one for each pixel of the window's target grid.
 typedef struct {
   ConvGeometry window;
   int repeats_edges;
-  int own_rows;  // of each instance, or 0 if all share them
+  int own_rows;  // the rows of each instance, or 0 if all instances share the data
 } PatchGeometry;
 
 #define FASCICLE_AS_KIND(name, parameters) name##_kind,
 enum { FASCICLE_ACTIVATIONS(FASCICLE_AS_KIND) };
 
-// An activation with its parameters. A table of them has ACTIVATION_FN_WORDS ints for each neuron.
+// An activation function with its parameters. A table of them has ACTIVATION_FN_WORDS ints for each neuron.
 typedef struct {
   int kind;
   int run;  // how many neurons, from this one on, have the same function
@@ -71,8 +73,8 @@ typedef struct {
 } ActivationFn;
 enum { ACTIVATION_FN_WORDS = 7 };
 
-// Those of fascicle::Gather, to which COMBINE_MIN adds Combine::min. From CONTRACT_UNWEIGHTED, a plain sum, on there
-// are no weights.
+// A contraction's op. The first six are the reductions of fascicle::Gather, and adding COMBINE_MIN to one selects
+// Combine::min. CONTRACT_UNWEIGHTED is a plain sum of the sources. It and the POOL_ ops have no weights.
 enum {
   CONTRACT_SUM,
   CONTRACT_PRODUCT,
@@ -83,7 +85,7 @@ enum {
   CONTRACT_UNWEIGHTED,
   COMBINE_MIN = 32
 };
-// Those of fascicle::Pool.
+// The ops of fascicle::Pool.
 enum {
   POOL_MAX = CONTRACT_UNWEIGHTED + 1,
   POOL_MEAN,
@@ -94,26 +96,27 @@ enum {
   POOL_MOM,
   POOL_LOM
 };
-// POOL_MAX_BACKWARD takes errors back through a POOL_MAX. The others give each place of a grid its pull towards a
-// sample, from three sources: the winning place, a rate and a radius.
+// POOL_MAX_BACKWARD takes deltas back through a POOL_MAX. The other two give each neuron of a self-organising map its
+// learning rate, from three source slots: the winner's index, a rate and a radius.
 enum { POOL_MAX_BACKWARD = POOL_LOM + 1, POOL_NEIGHBOURHOOD, POOL_NEIGHBOURHOOD_GAUSSIAN };
 enum { EPILOGUE_NONE, EPILOGUE_ACTIVATE, EPILOGUE_TIMES_DERIVATIVE };
 
-// Folds a block's links into its targets. Only sums and pools take several steps to complete a neuron.
+// Reduces a block's links into its targets, adds the bias and applies the epilogue. Only a neuron that sums can be
+// spread over several contractions.
 typedef struct {
   LinkBlock links;
   int op;
-  int accumulate;         // to what the targets hold
-  int bias;               // the first target's position; under a window, the first channel's
-  int epilogue;           // what is done with the result
-  int derivatives;        // the first target's: written by EPILOGUE_ACTIVATE, read by EPILOGUE_TIMES_DERIVATIVE
-  int argmax;             // where POOL_MAX leaves the tap that each target took, and POOL_MAX_BACKWARD finds it
-  int functions;          // a table, where the targets' activations differ
-  ActivationFn function;  // where they do not
+  int accumulate;         // add the result to what the targets hold
+  int bias;               // the position of the first target's bias, or with a window the first channel's
+  int epilogue;           // an EPILOGUE_ value
+  int derivatives;        // the first target's slot that EPILOGUE_ACTIVATE writes and EPILOGUE_TIMES_DERIVATIVE reads
+  int argmax;             // the first slot where POOL_MAX records its chosen offsets, for POOL_MAX_BACKWARD
+  int functions;          // a table of ActivationFn, if the targets' functions differ
+  ActivationFn function;  // used if they do not
 } Contraction;
 
-// Forward it normalises the slots, and copies them to the slopes. With `deltas` it takes these, already times their
-// slopes, back to the potentials.
+// Forward, it normalises the slots and copies the results to `derivatives`. With `deltas` it is the backward step: the
+// deltas, already multiplied by the outputs, become derivatives by the pre-activations.
 typedef struct {
   int first;
   int count;
@@ -121,7 +124,8 @@ typedef struct {
   int deltas;
 } Softmax;
 
-// For a fold that is no sum: writes the loss's derivative by each link's signal and by its weight, a slot each.
+// The backward step of a contraction that is not a sum. It writes the loss's derivatives by each link's source and by
+// its weight, each to a slot of its own.
 typedef struct {
   LinkBlock links;
   int op;
@@ -134,32 +138,32 @@ typedef struct {
 typedef struct {
   int first;
   int count;
-  int weight;  // a row for each neuron
+  int weight;  // the position of the matrix, which has a row for each neuron
   int bias;
-  int stuck;   // the first neuron's, as in MOVE_STUCK_OUTPUT
-  int orders;  // a table with a row for each round
+  int stuck;   // the position of the first neuron's stuck flag, as in MOVE_STUCK_OUTPUT
+  int orders;  // a table with the order of updates in each round
   int rounds;
   float low;
   float high;
 } HopfieldStep;
 
-// With LOSS_GIVEN the targets are the derivatives of a caller's own loss.
+// With LOSS_GIVEN, the targets are the derivatives of the caller's own loss by the outputs.
 enum { LOSS_SQUARED, LOSS_BINARY, LOSS_CATEGORICAL, LOSS_GIVEN };
 enum { METRIC_NONE, METRIC_MSE, METRIC_LOSS };
 
-// Holds output slots against their columns of the targets.
+// Compares output slots with their columns of the target data. It adds to the loss sums and starts the deltas.
 typedef struct {
   int count;
   Index slots;
   Index columns;
-  int given;    // the first column's slot, if the targets are in slots
+  int given;    // the slot of the first target, if an earlier step has loaded the targets
   int scaling;  // a table of SCALE_WORDS ints for each column
   int loss;
-  float gain;  // a binary output's slope parameter, or a factor on what is given
+  float gain;  // the sigmoid's slope with LOSS_BINARY, or a factor on the targets with LOSS_GIVEN
   int metric;
-  int loss_sums;      // the first column's slot for the running sum
-  int compensations;  // and for what rounding has left out of it, where it runs through a long series
-  int to_deltas;      // from a slot to its error's; 0 if errors are not wanted
+  int loss_sums;      // the slot of the first output's running sum
+  int compensations;  // the slot of that sum's Kahan compensation, which only a series has
+  int to_deltas;      // the distance from an output's slot to its delta's; 0 if no deltas are wanted
   int to_derivatives;
   int accumulate;
 } LossStep;
@@ -171,82 +175,84 @@ enum {
   MOVE_STORE,
   MOVE_FILL,
   MOVE_COPY,
-  MOVE_SCALE,           // times `value`, and 0 in a column that holds no sample
-  MOVE_STUCK_OUTPUT,    // where the weight at `others` is not 0, the weight `count` further on: a stuck neuron's output
-  MOVE_STUCK_DELTA,     // 0 there instead: its error
-  MOVE_DECAYED_SCALAR,  // the scalars in the rows `others`, times the share of the training that is left to the
-                        // `exponent`
-  MOVE_BERNOULLI,       // 1 with the chance that the slot holds, or else 0
-  MOVE_LOAD_CHAIN,      // from what the sample at this place in the last update kept in the history
+  MOVE_SCALE,           // multiplies by `value`, and gives 0 in a column that holds no sample
+  MOVE_STUCK_OUTPUT,    // where the flag at position `others` is set, gives the value `count` positions later
+  MOVE_STUCK_DELTA,     // where that flag is set, gives 0
+  MOVE_DECAYED_SCALAR,  // loads the scalars in the rows `others`, times training_left()
+  MOVE_BERNOULLI,       // gives 1 with the probability that the slot holds, and otherwise 0
+  MOVE_LOAD_CHAIN,      // loads the persistent Gibbs chain that this place in the last mini-batch stored
   MOVE_STORE_CHAIN,
   MOVE_LOAD_HISTORY,
   MOVE_STORE_HISTORY
 };
 
-// Takes each of `slots` alone: fills it, changes it, or writes it out.
+// An element-wise step: it loads, changes or stores each of `slots` on its own.
 typedef struct {
   int kind;
   int count;
   Index slots;
-  Index others;  // columns, or for MOVE_COPY slots
+  Index others;  // columns of the data or the history, or the source slots of MOVE_COPY
   int scaling;
-  int patches;  // a PatchGeometry in the tables, for a load
+  int patches;  // the table of a PatchGeometry, if a load reads patches
   float value;
-  // The history holds rings of `ring_length` steps by `width` columns. A negative delay looks ahead.
+  // A ring buffer of `ring_length` time steps by `width` values begins at `ring` in the history. A negative delay reads
+  // a later time step.
   int ring;
   int ring_length;
   int width;
   int delay;
   int exponent;       // of MOVE_DECAYED_SCALAR
-  int first_counter;  // MOVE_BERNOULLI's first Philox counter, which tells a pass's draws apart
+  int first_counter;  // MOVE_BERNOULLI's first Philox counter, which keeps the draws of a pass distinct
 } Move;
 
-// Vectors of one length, an instance each: the values of `interleave` neighbouring instances lie side by side.
+// The layout of one vector for each instance. `interleave` consecutive instances form a *packet*, in which their values
+// for the same position are adjacent (AoSoA).
 typedef struct {
   int instances;
   int length;
   int interleave;
-  int broadcast;  // the first tile stands for all
+  int broadcast;  // only one packet is stored, and all instances read it
 } Layout;
 
-// Where a pass goes. The rows are cut into sequences of `sequence_length`, which is 1 with no delays.
+// The sizes of a PassOp. The rows of data are cut into sequences of `sequence_length`, which is 1 without delays.
 typedef struct {
   Layout weights;
   int rows;
   int sequence_length;
-  int inputs;          // columns of a row
-  int outputs;         // likewise
-  int stored_columns;  // columns of a row that is written out
-  int own_inputs;      // each instance has its own rows
-  int own_targets;     // likewise
-  int shuffled;        // runs of so many sequences go in the order that an array gives
-  int first;           // this launch has the sequences [first, end)
+  int inputs;          // values in a row of inputs
+  int outputs;         // values in a row of targets
+  int stored_columns;  // values in a row that MOVE_STORE writes
+  int own_inputs;      // each instance has its own rows of inputs
+  int own_targets;     // each instance has its own rows of targets
+  int shuffled;        // if not 0, runs of this many sequences are taken in the order that Operands::order gives
+  int first;           // this launch takes the sequences [first, end)
   int end;
-  int minibatch;       // sequences in an update
-  int slices;          // parts of an update that run side by side
-  int slice_size;      // sequences in each
-  int history;         // floats for each instance
-  int zero_history;    // sequences start from zero, and the history is scratch
-  int clock;           // steps taken so far, modulo the ring's depth
-  int sgd_in_place;    // the gradient is not stored: the weights move by -rate times it
-  int kohonen_pull;    // a link's gradient has its weight less its signal in place of its signal
-  int repeats;         // of an update at most, while the instance's AGAIN is set
-  int scalars;         // rows of them
-  int loss_terms;      // of the tally in each row, for its mean
-  int first_instance;  // its number in the whole job, for random numbers
+  int minibatch;       // sequences in one update of the weights
+  int slices;          // parts of a mini-batch that run in parallel
+  int slice_size;      // sequences in each slice
+  int history;         // floats of history for each instance
+  int zero_history;    // sequences start from a zero state, and the history is only scratch memory
+  int clock;           // time steps taken so far, modulo the ring's length
+  int sgd_in_place;    // the gradient is not stored: -rate times it is added straight to the weights
+  int kohonen_pull;    // the weight gradient uses (weight - activation) in place of the activation
+  int repeats;         // the most times that an update is repeated while the instance's AGAIN is set
+  int scalars;         // rows of per-instance scalars
+  int loss_terms;      // terms that each row adds to the loss sums, to divide by for the mean
+  int first_instance;  // the first instance's number in the whole job, for random numbers
   unsigned seed_low;
   unsigned seed_high;
 } PassArgs;
 
-// A rule applied to every element of up to VECTORS vectors, or to every instance's scalars.
+// The sizes of a RuleOp, which applies a rule to every element of up to VECTORS vectors, or to every instance's
+// scalars.
 enum { VECTORS = 5, SCALARS = 16, SUMS = 3 };
 typedef struct {
   int rule;
   Layout layout;
-  int scalars;  // rows of them
-  int stride;   // between rows
-  int sums;     // the first of SUMS rows that take what the rule adds up
-  int masked;   // where the mask is not 0, the first vector stays as it is, and the second reads as 0
+  int scalars;  // rows of per-instance scalars
+  int stride;   // floats between those rows
+  int sums;     // the first of the SUMS rows that receive the rule's sums, or -1
+  int masked;   // where the mask is not 0, the weight does not change and its gradient reads as 0
   unsigned seed_low;
   unsigned seed_high;
   int first_instance;
@@ -259,7 +265,8 @@ typedef struct {
   int interleave;
 } RuleArgs;
 
-// Lowers each instance's RECORD to its LOSS and advances its CLOCK. Each swarm's LEADER is its first lowest record.
+// The sizes of a SelectOp. It lowers each instance's RECORD to its LOSS and advances its CLOCK. Each swarm's LEADER
+// becomes its first member with the lowest RECORD.
 typedef struct {
   int swarms;
   int swarm_size;
@@ -309,11 +316,11 @@ typedef struct {
 // A trainer's own rows begin at OWN_SCALARS. For MOVE_DECAYED_SCALAR and MOVE_BERNOULLI the CLOCK counts epochs.
 enum { LOSS = 0, RATE = 1, CLOCK = 4, OWN_SCALARS = 5 };
 // Rows 2 and 3 belong to whichever of the next three features a program has. No program has two that need the same row.
-// A PassArgs that repeats its updates:
+// A PassOp that repeats its updates:
 enum { AGAIN = 2 };
-// A SelectArgs, or the keeping of each instance's best weights:
+// A SelectOp, or keeping each instance's best weights:
 enum { RECORD = 2, LEADER = 3 };
-// MOVE_DECAYED_SCALAR, for which FALL is the share of the training that one epoch is:
+// MOVE_DECAYED_SCALAR, for which FALL is one epoch's fraction of the training:
 enum { FALL = 3 };
 
 #endif

@@ -1,4 +1,4 @@
-// The formulas of update_rules.h.
+// Lists the rules of update_rules.h, and names the vectors and the rows of scalars that each uses.
 
 #ifndef FASCICLE_FORMULAS_UPDATE_RULE_LIST_H
 #define FASCICLE_FORMULAS_UPDATE_RULE_LIST_H
@@ -19,12 +19,12 @@ enum { ADAM_MOMENT1 = 2, ADAM_MOMENT2 };
 enum { CG_DIRECTION = 2, CG_LAST_GRADIENT, CG_ORIGIN };
 enum { SWARM_VELOCITY = 1, SWARM_BEST = LAST_VECTOR };
 enum { ES_OFFSET = 1, ES_CENTRE = LAST_VECTOR - 1, ES_CENTRE_DEVIATION };  // as a particle sees them
-enum { ES_SHIFT = 1, ES_DEVIATION, ES_GROWTH };                            // as the centre does
+enum { ES_SHIFT = 1, ES_DEVIATION, ES_GROWTH };                            // as the centre sees them
 enum { KOHONEN_SAMPLE_SUM = 1, KOHONEN_LAST_WEIGHT, KOHONEN_PULL_SUM };
 
 #define BIT_OF(vector) (1 << (vector))
 
-// X(name, the vectors that it reads, those that it writes, what else it wants)
+// X(name, the vectors that it reads, those that it writes, a WANTS_ value or 0)
 #define FASCICLE_ELEMENT_RULES(X)                                                                                   \
   X(forget, BIT_OF(FORGET_STATE), BIT_OF(FORGET_STATE), 0)                                                          \
   X(copy_last, BIT_OF(LAST_VECTOR), BIT_OF(WEIGHT), 0)                                                              \
@@ -77,8 +77,8 @@ enum { BACKPROP_MOMENTUM = OWN_SCALARS, BACKPROP_DECAY, BACKPROP_EPSILON, BACKPR
 enum { QUICKPROP_MU = OWN_SCALARS, QUICKPROP_DECAY, QUICKPROP_SAMPLES };
 enum { RPROP_INCREASE = OWN_SCALARS, RPROP_DECREASE, RPROP_FIRST, RPROP_MIN, RPROP_MAX, RPROP_DECAY };
 enum { ADAM_BETA1 = OWN_SCALARS, ADAM_BETA2, ADAM_DECAY, ADAM_FALL, ADAM_SEEN1, ADAM_SEEN2, ADAM_NOW, ADAM_LAPS };
-// Conjugate gradients needs more rows than a trainer owns. It has no rate and none of the features that use rows 2
-// and 3.
+// Conjugate gradients needs more rows than a trainer owns. It has no rate and none of the features that use rows 2 and
+// 3, so it takes those rows too.
 enum { CG_REACH = 1, CG_LIU_STOREY = 2, CG_RESTART = 3 };
 enum {
   CG_BETA = OWN_SCALARS,

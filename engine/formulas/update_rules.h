@@ -1,4 +1,4 @@
-// Each trainer's rule, once, as branch-free C over `real`. update_rule_list.h lists them.
+// The optimizers' update rules, as branch-free C over `real`. update_rule_list.h lists them.
 //
 // An element rule sees one position of an instance's vectors as v, and the instance's scalars as k. An instance rule
 // changes k. update_rule_list.h names the indices of both.
@@ -43,7 +43,7 @@ FORMULA void descend_plainly(Element* e, const real* k) { e->v[WEIGHT] = e->v[WE
 
 FORMULA void tick(real* k) { k[CLOCK] = k[CLOCK] + lit(1); }
 
-// Backprop. AGAIN is 1 unless the inner cycle clears it.
+// Backprop (SGD). AGAIN is 1 until the inner cycle, which repeats an update, finds the loss below epsilon or NaN.
 
 FORMULA void inner_start(real* k) { k[BACKPROP_NEEDED] = lit(0); }
 
@@ -63,7 +63,7 @@ FORMULA void backprop(Element* e, const real* k) {
   e->v[BACKPROP_STEP] = where(is_equal(k[AGAIN], lit(0)), e->v[BACKPROP_STEP], step);
 }
 
-// Quickprop. It keeps the last step and the last downhill slope.
+// Quickprop. Its state is the last step and the last slope, which is the negated gradient.
 
 FORMULA void quickprop(Element* e, const real* k) {
   const real slope = negated(k[QUICKPROP_SAMPLES] * e->v[GRADIENT] + k[QUICKPROP_DECAY] * e->v[WEIGHT]);
@@ -81,7 +81,7 @@ FORMULA void quickprop(Element* e, const real* k) {
   e->v[QUICKPROP_SLOPE] = slope;
 }
 
-// iRprop-. It keeps the step, which is 0 before the first, and the last gradient's sign.
+// iRprop-. Its state is the step size, which is 0 before the first update, and the last gradient's sign.
 
 FORMULA void rprop(Element* e, const real* k) {
   const real way = sign_of(e->v[GRADIENT] + k[RPROP_DECAY] * e->v[WEIGHT]);
@@ -93,10 +93,11 @@ FORMULA void rprop(Element* e, const real* k) {
   e->v[WEIGHT] = e->v[WEIGHT] - e->v[RPROP_SIGN] * e->v[RPROP_STEP];
 }
 
-// Adam. ADAM_SEEN is 1 - beta^t, kept in that form because it starts near 0.
+// Adam with decoupled weight decay. ADAM_SEEN1 and ADAM_SEEN2 hold the bias corrections 1 - beta^t. They are updated in
+// that form because they start near 0, where subtracting from 1 would lose digits.
 
 FORMULA void adam_clock(real* k) {
-  const real lap = lit(4096);  // one float cannot count past 2^24
+  const real lap = lit(4096);  // the step count is LAPS * lap + CLOCK, since one float cannot count past 2^24
   k[ADAM_NOW] = k[RATE] * maximum(lit(1) - k[ADAM_FALL] * (k[ADAM_LAPS] * lap + k[CLOCK]), lit(0));
   k[CLOCK] = k[CLOCK] + lit(1);
   k[ADAM_LAPS] = k[ADAM_LAPS] + where(is_equal(k[CLOCK], lap), lit(1), lit(0));
@@ -114,10 +115,11 @@ FORMULA void adam(Element* e, const real* k) {
   e->v[WEIGHT] = e->v[WEIGHT] - k[ADAM_NOW] * (pull + k[ADAM_DECAY] * e->v[WEIGHT]);
 }
 
-// Conjugate gradients. CG_DIRECTION is p, and CG_ORIGIN the point that the line search left from.
-// CLOCK counts the steps left until a restart. Distances along p are CG_TRIED, CG_BEST and the next search's CG_REACH.
+// Conjugate gradients. CG_DIRECTION is the search direction p, and CG_ORIGIN is where the line search began. CLOCK
+// counts the steps left until a restart. CG_TRIED, CG_BEST and CG_REACH are step lengths along p: the current trial,
+// the best one so far, and the next search's first.
 
-// Into CG_NORM, CG_TURN and CG_ALONG.
+// Adds up the three dot products that become CG_NORM, CG_TURN and CG_ALONG.
 FORMULA void cg_products(Element* e, const real* k) {
   (void)k;
   e->sum[0] = e->sum[0] + e->v[GRADIENT] * e->v[GRADIENT];
@@ -127,7 +129,7 @@ FORMULA void cg_products(Element* e, const real* k) {
 
 FORMULA void cg_beta(real* k) {
   const real norm = k[CG_NORM];
-  // The last search's starting slope is p.g', which is what Liu and Storey divide by.
+  // Liu and Storey divide by -p.g of the last gradient, which is the negated slope at the last search's start.
   const real wanted = k[CG_TURN] / where(is_equal(k[CG_LIU_STOREY], lit(0)), k[CG_LAST_NORM], negated(k[CG_SLOPE]));
   const real slope = wanted * k[CG_ALONG] - norm;
   const real left = where(is_less(slope, lit(0)), where(is_less(lit(-1e30F), slope), k[CLOCK], lit(0)), lit(0));
@@ -149,7 +151,8 @@ FORMULA void cg_direction(Element* e, const real* k) {
 
 FORMULA void cg_move(Element* e, const real* k) { e->v[WEIGHT] = e->v[CG_ORIGIN] + k[CG_TRIED] * e->v[CG_DIRECTION]; }
 
-// Notes a trial, and aims the next at the foot of the parabola through it and the start's loss and slope.
+// Records a trial of the line search. The next is at the minimum of the parabola that fits the loss and slope at the
+// origin and this trial's loss.
 FORMULA void cg_search(real* k) {
   const real tried = k[CG_TRIED];
   k[CG_BEST] = where(is_less(k[LOSS], k[CG_LOWEST]), tried, k[CG_BEST]);
@@ -160,7 +163,8 @@ FORMULA void cg_search(real* k) {
   k[CG_TRIED] = tried * clamped(factor, lit(0.1F), lit(4));
 }
 
-// Goes to the best trial. If none was better than the start, the next search is a shorter one from -g.
+// Ends the line search at its best trial. If none improved on the origin, the next search restarts along -g with a
+// shorter step.
 FORMULA void cg_settle(real* k) {
   k[CG_REACH] = clamped(where(is_less(lit(0), k[CG_BEST]), k[CG_BEST], k[CG_TRIED]), lit(1e-30F), lit(1e6F));
   k[CLOCK] = where(is_less(lit(0), k[CG_BEST]), k[CLOCK], lit(0));
@@ -177,9 +181,10 @@ FORMULA void swarm_move(Element* e, const real* k) {
   e->v[WEIGHT] = e->v[WEIGHT] + e->v[SWARM_VELOCITY];
 }
 
-// The evolution strategy. A particle's ES_OFFSET is its distance from the centre, in the centre's deviations.
+// The evolution strategy. A particle's ES_OFFSET is its distance from the centre, in standard deviations.
 
-// By Box and Muller's method. Near 1 a GPU's logarithm may have either sign.
+// Draws a Gaussian offset by the Box-Muller method. It needs `absolute`, since a GPU's logarithm near 1 has either
+// sign.
 FORMULA void es_draw(Element* e, const real* k) {
   (void)k;
   e->v[ES_OFFSET] = square_root(lit(2) * absolute(logarithm(lit(1) - e->noise[0]))) * sine_of_turns(e->noise[1]);
@@ -200,10 +205,11 @@ FORMULA void es_update(Element* e, const real* k) {
   e->v[ES_DEVIATION] = e->v[ES_DEVIATION] * exponential(clamped(e->v[ES_GROWTH], lit(-0.2F), lit(0.2F)));
 }
 
-// Hebb. The gradient is a mean of products that are -1 or 1, so their sum is whole.
+// Hebb. The gradient is a mean of products that are -1 or 1, so their sum is an integer and can be rounded to one.
 FORMULA void hebb(Element* e, const real* k) { e->v[WEIGHT] = round_nearest(k[HEBB_PATTERNS] * e->v[GRADIENT]); }
 
-// Kohonen. The batch map divides the samples' sum, weighted by their pulls, by the sum of the pulls.
+// Kohonen's batch map. A weight becomes the mean of the samples, each weighted by the neighbourhood function (its
+// pull).
 
 FORMULA void kohonen_mean(Element* e, const real* k) {
   (void)k;

@@ -1,3 +1,4 @@
+// How a pass is laid over a device. Each back end chooses its own Placement; these are the types that they share.
 #pragma once
 
 #include <cstddef>
@@ -12,16 +13,16 @@ namespace fascicle::engine {
 struct DeviceInfo {
   Device device;
   std::string detail;         ///< for Path::detail
-  int lanes = 1;              ///< of a vector or a warp
-  int multiprocessors = 1;    ///< multiprocessors
-  int max_threads = 1;        ///< in a work-group
-  int shared_floats = 0;      ///< in a work-group's local memory
-  int max_shared_floats = 0;  ///< likewise, if it has a multiprocessor to itself
-  int max_cluster_size = 1;   ///< work-groups that can write to each other's local memory
-  std::string cannot_fuse{};  ///< why no kernel can be compiled, if none can
+  int lanes = 1;              ///< of a SIMD vector or a warp
+  int multiprocessors = 1;    ///< the SMs of a GPU
+  int max_threads = 1;        ///< in a thread block
+  int shared_floats = 0;      ///< of shared memory for a thread block
+  int max_shared_floats = 0;  ///< the same, for a block that has an SM to itself
+  int max_cluster_size = 1;   ///< thread blocks that can access each other's shared memory
+  std::string cannot_fuse{};  ///< why no fused kernel can be compiled; empty if one can
 };
 
-/// What the user asked for by name.
+/// The schedule, variant, threads and precision that the user asked for.
 struct ScheduleRequest {
   enum class Schedule : std::uint8_t { any, unfused, fused };
   enum class Variant : std::uint8_t { any, weights_in_shared, slots_in_registers };
@@ -36,27 +37,26 @@ struct ScheduleRequest {
 enum class Lanes : std::uint8_t { instances, samples, neurons };
 enum class MemorySpace : std::uint8_t { registers, shared, global };
 
-/// How a pass is laid over a device. A *unit* is one slice of the sequences for one instance, or for one tile of
-/// interleaved instances if the lanes go across those. It is a task on the CPU, and a work-group in a fused kernel.
+/// How a pass is laid over a device. A *unit* of work is one slice of a mini-batch for one instance, or for one packet
+/// of instances if the lanes go across those. It is a task on the CPU, and a thread block in a fused kernel.
 struct Placement {
   Lanes lanes = Lanes::neurons;
   bool fused = false;
   int columns = 1;             ///< lanes in a unit
   int samples_per_lane = 1;    ///< sequences that each lane takes at once
   int threads_per_column = 1;  ///< threads that share a column's neurons
-  int cluster_size = 1;        ///< work-groups that share a unit's large blocks, each with its own copy of the signals
+  int cluster_size = 1;        ///< thread blocks that share a unit's large link blocks; each has a copy of the slots
   int slices = 1;
   MemorySpace slot_space = MemorySpace::global;
-  MemorySpace weight_space = MemorySpace::global;  ///< and their gradient
+  MemorySpace weight_space = MemorySpace::global;  ///< holds the weight gradient too
   int threads = 0;                                 ///< on the CPU; 0 for all
 
   bool tiled = false;         ///< a fused kernel's dense sums are tile products
   bool bf16 = false;          ///< the operands of dense sums and convolutions are rounded to bfloat16
   bool streams_bf16 = false;  ///< the second vector is a copy of the weights in bfloat16, which the products read
 
-  /// Sequences that a unit takes at once.
+  /// The number of sequences that a unit takes at once.
   [[nodiscard]] int microbatch() const { return (lanes == Lanes::samples ? columns : 1) * samples_per_lane; }
-  /// Units in each slice.
   [[nodiscard]] std::int64_t units_per_slice(const Layout& weights) const {
     return lanes == Lanes::instances ? packet_count(weights) : weights.instances;
   }
@@ -64,11 +64,11 @@ struct Placement {
 
 /// How a batch of different topologies is laid over a device.
 struct MixedPlacement {
-  Lanes lanes;     ///< of the first network, where they differ
+  Lanes lanes;     ///< those of the first network, if the networks differ in this
   int slice_size;  ///< sequences in each slice
 };
 
-/// The instances of a batch that may be one part of a larger job, as under MPI.
+/// The number of instances in this batch, and in the whole MPI job of which it may be one part.
 struct InstanceCounts {
   std::size_t here;
   std::size_t global;
@@ -77,15 +77,15 @@ struct InstanceCounts {
 /// What the back ends look at when they decide whether to interleave a network's instances.
 struct LinkMix {
   bool mostly_sparse;
-  std::size_t max_dense_links;  ///< in any link group
+  std::size_t max_dense_links;  ///< the most in any one link group
 };
 
 LinkMix link_mix(const Plan& plan);
 
-/// The sequences in a slice of a mixed batch, such that there are about `wanted_units` units in all.
+/// Returns how many sequences a slice of a mixed batch must have to give about `wanted_units` units in all.
 int mixed_slice_size(const PassArgs& args, int wanted_units);
 
-/// As in Path::lanes.
+/// Returns the name that Path::lanes reports.
 std::string name_of(Lanes lanes);
 
 }  // namespace fascicle::engine

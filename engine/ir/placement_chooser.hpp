@@ -18,7 +18,7 @@ inline int power_of_two(Count value, int low, int high) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(clamp_to_int(value, std::min(low, high), high))));
 }
 
-/// The sizes that a placement is chosen by.
+/// The base of each back end's chooser. It measures the sizes of a pass on which the choice of a placement depends.
 class PlacementChooser {
  public:
   PlacementChooser(const Pass& pass, const PassArgs& args, const DeviceInfo& device, const ScheduleRequest& requested)
@@ -55,7 +55,8 @@ class PlacementChooser {
     return placement.units_per_slice(args_.weights);
   }
 
-  /// Each slice has a gradient and `history` more floats for each instance, and all of these must fit in `room`.
+  /// Cuts the mini-batch into at most `wanted` slices. Each slice needs its own gradient, loss and `history` floats for
+  /// each instance, and all slices together must fit in `room` floats.
   void slice(Placement& placement, Count wanted, Count room, int history) const {
     const Count each = Count{packet_count(args_.weights)} * args_.weights.interleave *
                        (1 + (learns_ ? args_.weights.length : 0) + history);
@@ -69,15 +70,15 @@ class PlacementChooser {
   const DeviceInfo& device_;
   const ScheduleRequest& requested_;
   Count work_;
-  Count sequences_;  // in an update
+  Count sequences_;  // in a mini-batch
   bool learns_;
   bool windows_;
   bool reuses_;  // each weight is read more than once
-  Count kept_;   // weights and gradient
+  Count kept_;   // floats of an instance's weights and stored gradient
   Count max_targets_ = 1;
   Count max_links_ = 1;
   Count max_dense_links_ = 0;
-  Count max_summed_links_ = 0;  // of those
+  Count max_summed_links_ = 0;  // in the largest dense block that is a sum
   bool dense_ = true;
   bool sums_ = true;
 };

@@ -1,3 +1,4 @@
+// Turns a Program into one Task, from the tasks that the back end prepares for its operations.
 #include "engine/ir/program.hpp"
 
 #include <algorithm>
@@ -33,7 +34,8 @@ class Preparer {
     return in_sequence(std::move(tasks), loop.count);
   }
 
-  /// A unit that sees a whole update runs the maps itself, and goes on to the next. Otherwise each is a launch.
+  /// If a unit sees a whole mini-batch and can apply the rules itself, one launch runs all the updates. Otherwise the
+  /// host loops over the mini-batches.
   Task operator()(const PassOp& pass_op) {
     const PassArgs args = pass_op.args;
     const bool whole = args.slices == 1 && backend_.runs_updates(pass_op.placement);
@@ -74,7 +76,7 @@ class Preparer {
   }
 
   Backend& backend_;
-  bool reads_back_ = false;  // the host decides what comes next, so nothing can be replayed
+  bool reads_back_ = false;  // the host reads results to decide what comes next, so the launches cannot be replayed
 };
 
 }  // namespace

@@ -11,20 +11,20 @@
 
 namespace fascicle::engine {
 
-/// Of memory on a device; the host may follow it only if the device is the CPU.
+/// An address in a device's memory. The host may dereference it only if the device is the CPU.
 using Address = void*;
 
 /// The arrays that an operation is bound to.
 struct Operands {
-  std::array<Address, VECTORS> vectors{};  ///< in a sweep, the weights and their gradient come first
+  std::array<Address, VECTORS> vectors{};  ///< for a PassOp, the weights and their gradient come first
   Address scalars = nullptr;               ///< [rows, scalar_stride(instances)]
-  Address history = nullptr;               ///< the lasting state, laid out like the weights
+  Address history = nullptr;  ///< the recurrent state that lasts between calls, interleaved like the weights
   Address order = nullptr;
   Address mask = nullptr;  ///< laid out like the weights
 };
 
-/// Takes samples through a pass. After each update's worth it leaves the mean tally in the LOSS row (with no scalars,
-/// in the outputs) and the mean gradient in the second vector, and applies the maps.
+/// Takes samples through a pass. After each mini-batch it writes the mean loss to the LOSS row (or to the outputs, if
+/// there are no scalars) and the mean gradient to the second vector. Then it applies the rules in `update`.
 struct PassOp {
   std::shared_ptr<const Pass> pass;
   PassArgs args;
@@ -33,17 +33,20 @@ struct PassOp {
   std::vector<RuleArgs> update;
 };
 
+/// Applies one update rule. See RuleArgs.
 struct RuleOp {
   RuleArgs rule_args;
   Operands operands;
   int threads = 0;  ///< as in Placement
 };
 
+/// Finds the best members of each swarm. See SelectArgs.
 struct SelectOp {
   SelectArgs select_args;
   Operands operands;
 };
 
+/// Adds up each swarm's particles, for the evolution strategy. See MomentsArgs.
 struct MomentsOp {
   MomentsArgs args;
   Address particles;
@@ -53,7 +56,7 @@ struct MomentsOp {
   int threads = 0;  ///< as in Placement
 };
 
-/// The fitnesses are the inputs of the Call.
+/// Keeps a search's best candidate. The fitnesses are the inputs of the Call.
 struct BestOp {
   BestArgs args;
   Address candidates;
@@ -62,18 +65,18 @@ struct BestOp {
   Address best;    ///< one vector, not interleaved
 };
 
-/// An instance that has a network of its own.
+/// One instance of a mixed batch, which has a network of its own.
 struct MixedPass {
   std::shared_ptr<const Pass> pass;
-  int length = 0;           ///< of its weights
+  int length = 0;           ///< floats in its vector of weights
   int max_delay = 0;        ///< its longest delay
-  std::size_t weights = 0;  ///< where they begin in the first vector
-  std::size_t history = 0;  ///< likewise
+  std::size_t weights = 0;  ///< its offset in the first vector
+  std::size_t history = 0;  ///< its offset in the history
 };
 
-/// A sweep with no gradient, in which each instance takes its own pass. The job's layout only counts them. An instance
-/// whose float in the second vector is 0 first forgets its history, and sets that float. On a GPU the float
-/// is then 1 more than the instance's clock, so that a captured launch advances it too.
+/// Like a PassOp without a gradient, but each instance takes its own pass. `args.weights` gives only their number. The
+/// second vector has a flag for each instance: if that is 0, the instance first clears its history and sets the flag.
+/// On a GPU a set flag is the instance's clock plus 1, so that a captured launch advances the clock too.
 struct MixedPassOp {
   std::vector<MixedPass> members;
   PassArgs args;
@@ -83,7 +86,7 @@ struct MixedPassOp {
 
 struct Loop;
 
-/// All that running, the loss, the gradient and every trainer come down to.
+/// Running, the loss, the gradient and every trainer are lowered to a list of these operations.
 using Program = std::vector<std::variant<PassOp, RuleOp, SelectOp, MomentsOp, Loop>>;
 
 struct Loop {
@@ -97,20 +100,20 @@ struct Call {
   Address targets = nullptr;
   Address outputs = nullptr;
   Address scratch = nullptr;
-  std::int64_t clock = 0;  ///< as in PassArgs; for a MixedPassOp on the CPU, all steps so far
-  int first = 0;           ///< the sequences that a sweep takes
+  std::int64_t clock = 0;  ///< as in PassArgs; for a MixedPassOp on the CPU, all time steps so far
+  int first = 0;           ///< a PassOp takes the sequences [first, end)
   int end = 0;
 
   bool operator==(const Call&) const = default;
 };
 
-/// Something that is ready to be launched. It holds whatever it needs but its operands and its scratch.
+/// A prepared operation, ready to be launched. It owns all that it needs, except its operands and its scratch memory.
 struct Task {
   std::function<void(const Call&)> launch;
-  std::size_t scratch = 0;  ///< floats
+  std::size_t scratch = 0;  ///< the floats that it needs at Call::scratch
 };
 
-/// The job's sizes for a call.
+/// Returns `args` with the call's range of sequences and clock.
 inline PassArgs args_for_call(PassArgs args, const Call& call) {
   args.first = call.first;
   args.end = call.end;

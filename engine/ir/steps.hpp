@@ -1,6 +1,6 @@
 #pragma once
 
-// The shared C definitions, for the host.
+// Gives the host the C definitions of engine/formulas/, and helpers to make and classify steps.
 
 #include <cstddef>
 #include <cstdint>
@@ -33,7 +33,7 @@ constexpr Integer round_up(Integer count, Integer unit) {
   return divide_up(count, unit) * unit;
 }
 
-/// Orders losses: the lower first, and NaN last.
+/// Whether loss `a` ranks before `b`: the lower first, and NaN last.
 inline bool is_ahead(float a, float b) { return rank_halves_behind(b, a) == 2; }
 
 inline bool is_sparse(const LinkBlock& links) { return links.source_index != none; }
@@ -90,7 +90,7 @@ inline LinkBlock dense_block(int target, int targets, int source, int sources, i
           .window = none};
 }
 
-/// A sum that leaves its targets open.
+/// Returns a sum with no bias and no epilogue.
 inline Contraction plain_sum(const LinkBlock& links, bool accumulate) {
   return {.links = links,
           .op = CONTRACT_SUM,

@@ -14,16 +14,17 @@
 
 namespace fascicle::engine {
 
-/// The one array of ints that holds whatever steps cannot say with a start and a count.
+/// The one array of ints that holds all that a step cannot describe by a start and a count: sparse indices, window
+/// geometries, per-neuron functions and scalings.
 class Tables {
  public:
   struct Link {
-    int target;  ///< counted from the block's first
+    int target;  ///< counted from the block's first target
     int source;
     int weight;
   };
 
-  /// Returns where the values begin.
+  /// Appends the values, and returns their offset.
   int add(std::span<const int> values) {
     if (values.size() > std::numeric_limits<int>::max() - words_.size()) fail("the network has too many listed links");
     words_.insert(words_.end(), values.begin(), values.end());
@@ -35,7 +36,7 @@ class Tables {
     return add(std::bit_cast<std::array<int, sizeof value / sizeof(int)>>(value));
   }
 
-  /// A block with no weights yet.
+  /// Returns a windowed block, whose weights are not set yet.
   LinkBlock windowed(int target, int source, const ConvGeometry& geometry) {
     LinkBlock links = dense_block(target, geometry.rows * geometry.columns * geometry.channels, source,
                                   geometry.height * geometry.width * geometry.source_channels, none, 0, 0);
@@ -43,7 +44,7 @@ class Tables {
     return links;
   }
 
-  /// A dense block is a window with one place and one tap.
+  /// For a dense block, this is a 1x1 window on a 1x1 grid.
   [[nodiscard]] ConvGeometry geometry(const LinkBlock& links) const {
     if (!is_windowed(links)) {
       return {.rows = 1,
@@ -62,7 +63,7 @@ class Tables {
     return found;
   }
 
-  /// The same links and weights, from the slots of a dense or windowed block's targets to those of its sources.
+  /// Returns the transpose of a dense or windowed block: the same weights, with sources and targets exchanged.
   LinkBlock reversed(const LinkBlock& links, int target, int source) {
     LinkBlock back = dense_block(target, links.sources, source, links.targets, none, 0, 0);
     if (is_windowed(links)) {
@@ -86,7 +87,7 @@ class Tables {
     return consecutive ? Index{values.empty() ? 0 : values.front(), none} : Index{0, add(values)};
   }
 
-  /// A listed block. `starts` has an entry for each target and one for the end.
+  /// Returns a sparse (CSR) block. `starts` has each target's first link, and then the number of links.
   LinkBlock sparse(int target, std::span<const int> starts, std::span<const int> sources) {
     const int each = starts[1];
     const bool even = std::ranges::adjacent_find(starts, [&](int a, int b) { return b - a != each; }) == starts.end();
@@ -103,9 +104,11 @@ class Tables {
             .window = none};
   }
 
-  /// Likewise, from links in any order. Each picks its own weight, unless they all have `none`.
+  /// Returns a sparse block from links in any order. It has a table of weight positions, unless the links have no
+  /// weights.
   LinkBlock sparse_indexed(int target, int targets, std::span<const Link> edges) {
-    // A counting sort. The counts lie two places on, so that filling leaves each start in its own place.
+    // A counting sort by target. Target t is counted at index t + 2 and filled through index t + 1, which leaves its
+    // start at index t.
     std::vector<int> starts(targets + 2);
     for (const Link& link : edges) ++starts[link.target + 2];
     std::partial_sum(starts.begin(), starts.end(), starts.begin());

@@ -1,8 +1,9 @@
-// The conjugate plan: the plan's stages in reverse, with each block transposed and each activation replaced by a
-// product with its slope. Each stage *gathers* its errors from the stages that it feeds, so no two threads add to one.
+// Reverse-mode differentiation. The conjugate plan is the plan's stages in reverse, with each block transposed and each
+// activation replaced by a product with its derivative. Each stage *gathers* its deltas from the stages that it feeds,
+// so no two threads add to the same sum.
 //
-// Through time, a first sweep forward remembers only what delayed links read. The sweep back recomputes each step from
-// that, so a column never holds more than one step.
+// For backpropagation through time, a first loop forward stores only what delayed links read. The loop backward
+// recomputes each time step from that, so a column never holds more than one time step.
 
 #include <algorithm>
 #include <bit>
@@ -16,25 +17,25 @@
 namespace fascicle::engine {
 namespace {
 
-/// The slots [first, first + count), and the links by which errors come back to them.
+/// The slots [first, first + count), and the links by which deltas come back to them.
 struct Receiver {
-  /// Has an error come back to one of the slots, through a weight or `none`.
+  /// Adds a link from the slot `delta` back to `slot`. `weight` is a position, or `none` for a link without a weight.
   void receive(int slot, int delta, int weight) {
     (weight == none ? weightless : weighted).push_back({slot - first, delta, weight});
   }
 
   int first = 0;
   int count = 0;
-  std::vector<Contraction> dense;  // or windowed
+  std::vector<Contraction> dense;  // windowed blocks too
   std::vector<Tables::Link> weighted;
   std::vector<Tables::Link> weightless;
-  std::vector<int> columns;  // of the outputs among them
+  std::vector<int> columns;  // the output columns whose slots are in this range
 };
 
-/// What is differentiated, and by what.
+/// Which loss is differentiated, and whether by the inputs as well as by the weights.
 struct GradientRequest {
   Loss loss = Loss::mse;
-  float given = 0;  // if not 0, the targets times this are the derivatives by the outputs
+  float given = 0;  // if not 0, there is no loss: the targets times this are the derivatives by the outputs
   bool to_inputs = false;
 };
 
@@ -85,7 +86,8 @@ class ConjugateBuilder {
     for (std::size_t s = plan_.stages.size(); s-- > 0;) {
       complete(receivers_[s + 2], plan_.stages[s]);
       zero_stuck_deltas(plan_.stages[s].stuck);
-      for (const Softmax& softmax : plan_.stages[s].softmaxes) {  // the slopes are its outputs, before any is pinned
+      // Read the outputs from the derivative slots, where stuck neurons have not overwritten them.
+      for (const Softmax& softmax : plan_.stages[s].softmaxes) {
         pass_.backward.emplace_back(Softmax{.first = softmax.first + to_derivatives_,
                                             .count = softmax.count,
                                             .derivatives = none,
@@ -106,7 +108,8 @@ class ConjugateBuilder {
   }
 
  private:
-  /// Takes a slot for each of the plan's from `first` on, aligned alike, and returns how far on they lie.
+  /// Allocates a second slot for each of the plan's slots from `first` on, with the same alignment. Returns the
+  /// distance from a slot to its second one.
   int take_parallel(int first) {
     const int alignment = plan_.slots > 256 ? 16 : 4;
     const int distance = round_up(pass_.slots - first, alignment);
@@ -114,7 +117,8 @@ class ConjugateBuilder {
     return distance;
   }
 
-  /// Leaving out the derivatives of the first stages saves a third of the slots in most networks.
+  /// Returns the first slot whose derivative is stored. Earlier stages get theirs from their activations, which saves a
+  /// third of the slots in most networks.
   [[nodiscard]] int first_stored_derivative() const {
     for (std::size_t s = 0; s < plan_.stages.size(); ++s) {
       if (!needs_no_derivatives(plan_.stages[s]) || !receivers_[s + 2].columns.empty()) return plan_.stages[s].first;
@@ -126,7 +130,7 @@ class ConjugateBuilder {
     return std::prev(std::ranges::upper_bound(receivers_, slot, {}, &Receiver::first));
   }
 
-  /// Has each max pooling on the way back leave the taps that it took.
+  /// Makes each max pooling of the gradient pass record which window offset it chose.
   void record_argmax() {
     for (Step& step : pass_.backward) {
       auto* const contraction = std::get_if<Contraction>(&step);
@@ -143,7 +147,8 @@ class ConjugateBuilder {
           move(MOVE_STUCK_DELTA, stuck.count, pass_.tables.index(deltas), from(stuck.position)));
   }
 
-  /// Brings back what the taps held at this step, and the errors that their sources cause at later ones.
+  /// Adds the loop forward, which fills the history. In the loop backward, it reloads this time step's taps and the
+  /// deltas that later time steps send to their sources.
   void recompute_time_step(int length) {
     const std::int64_t history =
         std::int64_t{length} * plan_.history_width + std::int64_t{plan_.max_delay} * plan_.taps;
@@ -177,7 +182,7 @@ class ConjugateBuilder {
     return plain_sum(dense_block(receiver.first + to_deltas_, receiver.count, 0, 0, 0, 1, receiver.count), true);
   }
 
-  /// Steps that leave in the receiver's error slots the sum of all that comes back to it.
+  /// Returns steps that sum all that comes back to the receiver into its delta slots.
   std::vector<Contraction> gather_deltas(const Receiver& receiver) {
     std::vector<Contraction> contractions;
     if (!receiver.weightless.empty())
@@ -207,7 +212,7 @@ class ConjugateBuilder {
       pass_.backward.emplace_back(step);
     }
     zero_stuck_deltas(plan_.stuck_inputs);
-    std::vector<int> scaling;  // a store divides by the factor
+    std::vector<int> scaling;  // MOVE_STORE divides by the factor in this table
     for (int i = 0; i < plan_.inputs; ++i) {
       const auto word = [&](int number) {
         return plan_.tables.words()[plan_.input_scaling + i * SCALE_WORDS + number];
@@ -248,7 +253,7 @@ class ConjugateBuilder {
     const ConvGeometry s = plan_.tables.geometry(contraction.links);
     LinkBlock links =
         from_constant(contraction.links.target + to_deltas_, contraction.links.targets, pass_.one, contraction.bias);
-    // A window that stands still on the constant.
+    // A convolution's bias is a 1x1 window with a stride of 0, so that every pixel reads the slot that holds 1.
     if (is_windowed(contraction.links)) {
       const ConvGeometry still{.rows = s.rows,
                                .columns = s.columns,
@@ -328,11 +333,11 @@ class ConjugateBuilder {
 
   const Plan& plan_;
   GradientRequest wanted_;
-  int first_delta_;  // the first slot that has one
+  int first_delta_;  // the first slot that has a delta
   Pass pass_;
-  std::vector<Receiver> receivers_;  // the inputs, the taps, each stage
+  std::vector<Receiver> receivers_;  // the inputs, the taps, and then each stage
   InputSteps input_steps_;
-  std::map<int, int> argmax_;  // by window
+  std::map<int, int> argmax_;  // each max pooling's first argmax slot, by its window's table
   int first_derivative_ = 0;   // the stages before this slot store no derivatives
   int to_deltas_ = 0;
   int to_derivatives_ = 0;
@@ -347,7 +352,7 @@ Pass gradient_pass(const Plan& plan, const Samples& samples, int metric, Loss lo
 }
 
 Pass backward_pass(const Plan& plan, const Samples& samples, bool to_inputs) {
-  // A sweep takes the mean over the samples, where the chain rule wants their sum.
+  // A PassOp takes the mean over the samples, but the chain rule needs their sum, so multiply by their number.
   const int rows = samples.inputs.count;
   return ConjugateBuilder(plan, {.given = static_cast<float>(rows), .to_inputs = to_inputs})
       .conjugate(samples, METRIC_NONE, rows);

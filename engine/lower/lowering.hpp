@@ -8,7 +8,7 @@
 
 namespace fascicle::engine {
 
-/// Where a part of the history lies: `ring_length` steps of `width` columns from `first` on.
+/// A ring buffer in the history: `ring_length` time steps of `width` values, from the offset `first` on.
 struct Ring {
   int first;
   int ring_length;
@@ -35,7 +35,7 @@ inline Move with_value(int kind, int first, int count, float value) {
 
 inline Move fill(int first, int count, float value) { return with_value(MOVE_FILL, first, count, value); }
 
-/// Gives a slot the scalar in `row`, times the share of the training that is left to the power `exponent`.
+/// Loads the scalar in `row` into a slot, times the fraction of the training that is left to the power `exponent`.
 inline Move decayed_scalar(int slot, int row, int exponent) {
   Move step = move(MOVE_DECAYED_SCALAR, 1, from(slot), from(row));
   step.exponent = exponent;
@@ -58,15 +58,15 @@ inline Move store_history(Ring ring, Index slots) {
   return on_ring(move(MOVE_STORE_HISTORY, ring.width, slots, from(0)), ring, 0);
 }
 
-/// The outer block of weights that act as links from the slot `one`, such as biases.
+/// Returns a block for Pass::weight_grads whose weights act as links from the slot that holds 1, as biases do.
 inline LinkBlock from_constant(int slot, int count, int one, int weight) {
   return dense_block(slot, count, one, 1, weight, 1, count);
 }
 
-/// Gives stuck neurons their values, if there are any.
+/// Appends a step that overwrites the activations of stuck neurons, if there are any.
 void add_stuck_outputs(const StuckNeurons& stuck, Steps& steps);
 
-/// The steps that bring in a sample, and the slots where they leave its targets, if they do.
+/// The steps that load a sample. If they put its targets in slots, `given` is the first of those.
 struct InputSteps {
   Steps steps;
   int given = none;
@@ -76,14 +76,16 @@ InputSteps make_input_steps(const Plan& plan, const Samples& samples, Pass& pass
 
 void load_taps(const Plan& plan, Ring ring, Steps& steps);
 
-/// Takes in a sample and completes every stage. With `to_derivatives`, each neuron leaves its slope that many slots on.
+/// Appends the input steps and every stage's steps. With `to_derivatives`, each neuron from the slot `first_derivative`
+/// on stores its derivative that many slots after its activation.
 void propagate(const Plan& plan, const InputSteps& input_steps, Steps& steps, int to_derivatives = none,
                int first_derivative = 0);
 
-/// Gives the pass its tallies, if it is to have any.
+/// Allocates and clears the pass's loss sums, unless the metric is METRIC_NONE.
 void add_loss_sums(const Plan& plan, int metric, Pass& pass);
 
-/// Steps that hold these output columns against the targets, one for each kind of loss among them. They tally only.
+/// Returns steps that compare these outputs with their targets, one for each kind of loss among them. The steps only
+/// add to the loss sums; the caller sets the fields for deltas.
 std::vector<LossStep> loss_steps(const Plan& plan, const InputSteps& input_steps, std::span<const int> columns,
                                  Loss loss, Pass& pass);
 

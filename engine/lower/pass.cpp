@@ -1,3 +1,4 @@
+// Lowers a plan to the passes that only go forward: inference and the loss. conjugate_plan.cpp has the gradient.
 #include "engine/lower/pass.hpp"
 
 #include <algorithm>
@@ -12,11 +13,11 @@
 namespace fascicle::engine {
 namespace {
 
-/// A pass that goes forward through time and ends each step with `last_steps`.
+/// Fills in a pass that goes forward through time and ends each time step with `last_steps`.
 void go_forward(const Plan& plan, const InputSteps& input_steps, const Steps& last_steps, Pass& pass) {
   const Ring ring{0, plan.max_delay, plan.history_width};
   pass.history = plan.max_delay * plan.history_width;
-  // With no delay longer than 1 the taps are all the state, and need not leave the column between steps.
+  // If no delay is longer than 1, the taps are the whole state, so it can stay in the column between time steps.
   const bool taps_suffice = plan.max_delay == 1;
   load_taps(plan, ring, taps_suffice ? pass.start : pass.forward);
   propagate(plan, input_steps, pass.forward);
@@ -124,7 +125,8 @@ void add_loss_sums(const Plan& plan, int metric, Pass& pass) {
   pass.metric = metric;
   if (metric == METRIC_NONE) return;
   if (metric == METRIC_MSE) pass.loss_terms = static_cast<int>(plan.outputs.size());
-  const int count = static_cast<int>(plan.outputs.size()) * (plan.max_delay > 0 ? 2 : 1);  // a series has carries too
+  // The sums over a series are compensated, which takes a second slot for each.
+  const int count = static_cast<int>(plan.outputs.size()) * (plan.max_delay > 0 ? 2 : 1);
   pass.loss_sums = pass.take(count);
   pass.prepare.emplace_back(fill(pass.loss_sums, count, 0));
 }
@@ -180,7 +182,7 @@ Pass loss_pass(const Plan& plan, const Samples& samples, int metric, Loss loss) 
   std::vector<int> columns(plan.outputs.size());
   std::iota(columns.begin(), columns.end(), 0);
   InputSteps taken = make_input_steps(plan, samples, pass);
-  if (samples.targets.count == 0) {  // winners' values are held against 0
+  if (samples.targets.count == 0) {  // without targets, a winner's distance is compared with 0
     taken.given = pass.take(std::ssize(columns));
     pass.prepare.emplace_back(fill(taken.given, static_cast<int>(columns.size()), 0));
     std::erase_if(columns, [&](int column) { return !plan.outputs[column].distance; });

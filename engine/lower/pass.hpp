@@ -16,12 +16,13 @@ using Steps = std::vector<Step>;
 
 /// All that happens to a sequence of samples, as steps over the slots of one column.
 struct Pass {
-  Steps prepare;   ///< once, ahead of an update's sequences
+  Steps prepare;   ///< once, before the sequences of a mini-batch
   Steps start;     ///< at a sequence's first time step
   Steps forward;   ///< at each time step
-  Steps finish;    ///< at its last
+  Steps finish;    ///< at a sequence's last time step
   Steps backward;  ///< at each time step, from the last to the first
-  /// After each `backward`, each of these links adds its target slot times its source slot to its weight's gradient.
+  /// After each `backward`, each link of these blocks adds its target slot (a delta) times its source slot (an
+  /// activation) to its weight's gradient.
   std::vector<LinkBlock> weight_grads;
 
   int slots = 0;
@@ -29,31 +30,32 @@ struct Pass {
   int one = none;             ///< the slot that holds 1, and is the source of the biases in `weight_grads`
   int loss_sums = none;       ///< the first of the slots that sum the loss, one for each output
   int metric = METRIC_NONE;
-  int loss_terms = 1;  ///< of the tally in each row
-  int history = 0;     ///< floats for each instance
-  int chain = 0;       ///< floats that each of an update's samples keeps for the next update
+  int loss_terms = 1;  ///< terms that each row adds to the loss sums
+  int history = 0;     ///< floats of history for each instance
+  int chain = 0;       ///< floats that each sample of a mini-batch keeps for the next one: a persistent Gibbs chain
   Tables tables;
 
-  /// Takes the next `count` slots.
+  /// Allocates the next `count` slots, and returns the first.
   int take(std::int64_t count);
-  /// Multiply-adds for each sample.
+  /// Estimates the multiply-adds for one sample.
   [[nodiscard]] std::int64_t work() const;
   [[nodiscard]] std::size_t step_count() const;
   [[nodiscard]] bool has_windows() const;
 };
 
-/// Outer blocks in parts, none of which has a weight twice. The first has all weights.
+/// Splits the blocks into rounds in which no weight occurs twice, so that tied blocks never write the same gradient at
+/// once. The first round covers every weight.
 std::vector<std::vector<LinkBlock>> weight_grad_rounds(const std::vector<LinkBlock>& weight_grads);
 
-/// Inputs to outputs.
+/// Computes the outputs from the inputs.
 Pass inference_pass(const Plan& plan, const Samples& samples);
-/// Inputs and targets to a tally.
+/// Computes the loss from the inputs and targets.
 Pass loss_pass(const Plan& plan, const Samples& samples, int metric, Loss loss);
-/// Inputs and targets to the gradient, for sequences of `length`, by the conjugate plan.
+/// Computes the weight gradient by the conjugate plan, for sequences of `length` time steps.
 Pass gradient_pass(const Plan& plan, const Samples& samples, int metric, Loss loss, int length);
 
-/// Inputs and derivatives by the outputs, as one sequence, to those by the weights, and if asked to those by the
-/// inputs.
+/// The vector-Jacobian product of Batch::backward. From the inputs and the derivatives by the outputs, taken as one
+/// sequence, it computes the derivatives by the weights, and with `to_inputs` those by the inputs.
 Pass backward_pass(const Plan& plan, const Samples& samples, bool to_inputs);
 
 }  // namespace fascicle::engine

@@ -1,3 +1,4 @@
+// Looks up activations and their parameters by name, and checks their values.
 #include "engine/network/activation.hpp"
 
 #include <algorithm>

@@ -5,7 +5,7 @@
 
 namespace fascicle::engine {
 
-/// Checks an activation and gives its compiled form. Softmax compiles to the identity, ahead of its own step.
+/// Checks an activation and returns its compiled form. Softmax compiles to the identity, which a Softmax step follows.
 ActivationFn compile(const Activation& activation);
 
 inline bool is_softmax(const Neurons& group) {

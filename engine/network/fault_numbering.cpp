@@ -9,7 +9,7 @@ namespace {
 
 using Pair = std::array<std::uint32_t, 2>;
 
-/// The tap of a window that links a source to a target, or none.
+/// Returns the window offset that links a source to a target, or `none`.
 int offset_between(const ConvGeometry& s, int source, int target) {
   const int from = source / s.source_channels;
   const int to = target / s.channels;
@@ -18,7 +18,8 @@ int offset_between(const ConvGeometry& s, int source, int target) {
   return down < 0 || down >= s.height || across < 0 || across >= s.width ? none : down * s.width + across;
 }
 
-/// The first places of a source and a target that a tap links; none if it only ever lies in the padding.
+/// Returns the first source pixel and target pixel that a window offset links, or `none` if it always lies in the
+/// padding.
 std::pair<int, int> first_pixels(const ConvGeometry& s, int offset) {
   const int row = divide_up(std::max(s.padding_down - offset / s.width, 0), s.stride_down);
   const int column = divide_up(std::max(s.padding_across - offset % s.width, 0), s.stride_across);

@@ -9,13 +9,13 @@
 
 namespace fascicle::engine {
 
-/// From the neurons' numbers in a Fault to the flat parameters, and back.
+/// Maps the neuron numbers of a Fault to flat parameters, and back.
 class FaultNumbering {
  public:
   FaultNumbering(const Network& network, const ResolvedNetwork& resolved) : network_(network), resolved_(resolved) {}
 
-  /// The distinct weights from one neuron to another in ascending order, and whether there is such a link that has
-  /// none.
+  /// The distinct weights of the links from one neuron to another, in ascending order. `pooled` says whether a pool,
+  /// which has no weights, links them too.
   struct Found {
     std::vector<int> weights;
     bool pooled = false;
@@ -30,7 +30,7 @@ class FaultNumbering {
 
   const Network& network_;
   const ResolvedNetwork& resolved_;
-  std::map<int, std::vector<int>> sorted_pairs_;  // of the listed entries that were asked about
+  std::map<int, std::vector<int>> sorted_pairs_;  // by entry; filled on first use, for entries that list pairs
 };
 
 }  // namespace fascicle::engine

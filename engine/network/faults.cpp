@@ -1,4 +1,5 @@
-// Faults as words about a network: their text, what they may name, and the links that they add.
+// Checks faults against a network, prints them, and adds the links that they add. batch/fixed_parameters.cpp applies
+// them to the weights.
 
 #include "engine/network/faults.hpp"
 
@@ -19,7 +20,7 @@ namespace {
 
 using Kind = Fault::Kind;
 
-/// Takes faults in their order, so that one may name a link that an earlier one has added.
+/// Checks faults in their order, so that one may name a link that an earlier one has added.
 class FaultChecker {
  public:
   explicit FaultChecker(const Network& network) : resolved(network), numbering_(network, resolved) {}

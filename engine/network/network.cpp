@@ -1,3 +1,4 @@
+// The methods of the public Network that count and set its parameters, and plan().
 #include "fascicle/network.hpp"
 
 #include <algorithm>

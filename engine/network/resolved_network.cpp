@@ -91,7 +91,7 @@ void check_group(const Neurons& group, bool input) {
   if (!group.biases.empty() && !group.bias) fail("it has bias values, but its bias is off");
 }
 
-/// What depends on the links into a group. Returns how many biases it has.
+/// Checks what depends on the links into a group, and returns how many biases the group has.
 std::size_t check_fed_group(const Neurons& given, const ResolvedNetwork::Group& group) {
   if (given.settles > 0 && group.entries == 0) fail("a group that settles needs dense links to itself");
   if (group.windowed && given.activation.size() > 1) fail("a group that a window feeds has one activation");

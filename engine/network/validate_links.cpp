@@ -1,4 +1,4 @@
-// What each form of `Links` asks of its groups, and how many links and weights it has.
+// Checks each form of `Links` against its groups, and counts its links and weights.
 
 #include "engine/network/validate_links.hpp"
 

@@ -7,14 +7,15 @@
 namespace fascicle::engine {
 
 struct EntrySize {
-  std::size_t links = 0;    ///< a window's padding included
-  std::size_t weights = 0;  ///< of its own
+  std::size_t links = 0;    ///< including those into a window's padding
+  std::size_t weights = 0;  ///< 0 if it is tied to another entry
 };
 
-/// Checks the outline's last entry, which has only its groups so far, and notes all else of it but its weights' place.
+/// Checks the last of `resolved.entries`, of which only `from` and `to` are set so far. It fills in the other fields,
+/// except `weights` and `count`.
 EntrySize validate_last_entry(const Network& network, ResolvedNetwork& resolved);
 
-/// A window's way over a grid, with so many channels at each of its places.
+/// Returns the geometry of a window that slides over `grid`.
 ConvGeometry geometry_of(const Window& window, Extent grid, std::size_t source_channels, std::size_t channels);
 
 }  // namespace fascicle::engine

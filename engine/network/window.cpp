@@ -1,3 +1,4 @@
+// The public Window::places and patches_of.
 #include "fascicle/window.hpp"
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Runs a Batch's calls on the reference, one instance after another.
 #include <algorithm>
 #include <optional>
 
@@ -12,7 +13,7 @@ void require_host(const View& array) {
   if (array.memory != Memory::host) fail("the reference takes only arrays on the host");
 }
 
-/// The `part`-th run of so many patches.
+/// Copies out the patches [part * count, (part + 1) * count) as rows.
 std::vector<float> patches_written_out(const float* images, const Patches& patches, std::size_t count,
                                        std::size_t part) {
   const Window& window = patches.window;

@@ -1,3 +1,4 @@
+// The reference's own formulas, defined in activations.cpp and gathers.cpp.
 #pragma once
 
 #include <bit>
@@ -14,17 +15,17 @@ namespace fascicle::reference {
 
 using Curve = std::function<Dual(Dual)>;
 
-/// That of a softmax changes nothing.
+/// For a softmax this is the identity, because the whole group is normalised afterwards.
 [[nodiscard]] Curve curve_of(const Activation& a);
 [[nodiscard]] std::vector<double> softmax(std::span<const double> potentials);
 
 [[nodiscard]] Dual term_of(const Neurons& target, Dual weight, Dual signal);
 [[nodiscard]] double gathered(Gather gather, std::span<const double> terms);
-/// Of `gathered` by each term. In a tie the first term takes all, and a distance of 0 passes nothing back.
+/// The derivatives of `gathered` by each term. A tie goes to the first term, and a distance of 0 has derivatives of 0.
 [[nodiscard]] std::vector<double> gathered_derivatives(Gather gather, std::span<const double> terms);
-/// One value, or a winner's two.
+/// Returns one value, or for a winner its index and its value.
 [[nodiscard]] std::vector<double> pooled(Pool pool, std::span<const double> sources);
-/// Of `pooled` by each source. It throws for a winner or a defuzzifier.
+/// The derivatives of `pooled` by each source. It throws for a winner or a defuzzifier.
 [[nodiscard]] std::vector<double> pooled_derivatives(Pool pool, std::span<const double> sources);
 
 /// Rounds to float32, which is what a back end holds, and then to the nearest bfloat16, with ties to even.

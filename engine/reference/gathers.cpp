@@ -1,4 +1,4 @@
-// How the reference makes one value of many.
+// The reference's reductions and their derivatives: gathers, pools, defuzzifiers and softmax.
 
 #include <algorithm>
 #include <cmath>
@@ -25,7 +25,7 @@ std::vector<double> products_of_the_others(const std::vector<double>& factors) {
   return before;
 }
 
-// The defuzzifiers compare as fuzzylite does. Their range reaches half a place beyond the first and the last sample.
+// The defuzzifiers compare as fuzzylite does. Their range extends half an index beyond the first and the last point.
 bool level_with(double a, double b) { return std::abs(a - b) < 1e-6; }
 bool clearly_above(double a, double b) { return a > b && !level_with(a, b); }
 constexpr double before_first = -0.5;

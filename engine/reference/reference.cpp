@@ -31,8 +31,8 @@ std::vector<double> scaled_inputs(const std::vector<Scale>& scaling, std::span<c
   return scaled;
 }
 
-/// Adds the derivative of one output's cross-entropy. It is taken by the potentials, because that by a saturated output
-/// is infinite.
+/// Adds the derivative of one output's cross-entropy. It is taken by the pre-activations, because the derivative by a
+/// saturated output is infinite.
 void differentiate_cross_entropy(const reference::Wiring& wiring, std::size_t neuron, double target,
                                  const reference::Frame& frame, reference::Frame& by) {
   if (wiring.stuck_output[neuron]) return;

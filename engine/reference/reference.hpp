@@ -16,9 +16,9 @@ struct Frame;
 struct Wiring;
 }  // namespace reference
 
-/// One instance of a valid network in plain float64. It walks the Network, not the plan, and shares no formula with
-/// the back ends, so that it can judge them. Inputs, targets and outputs are rows in the user's units.
-/// Empty targets are as in Batch.
+/// One instance of a valid network in plain float64. It walks the Network, not the plan, and shares no formula with the
+/// back ends, so that tests can check them against it. Inputs, targets and outputs are rows in the user's units. Empty
+/// targets mean what they do in Batch.
 class Reference {
  public:
   /// With `bfloat16`, both operands of each product in a dense entry or a convolution are rounded, if the target sums
@@ -27,12 +27,13 @@ class Reference {
   /// too.
   enum class Operands : std::uint8_t { exact, bfloat16 };
 
-  /// The network must outlive it, and if it has faults be Batch::network. The seed is the batch's.
+  /// The network must outlive this object. If it has faults, it must come from Batch::network, which has resolved them.
+  /// The seed is the batch's.
   explicit Reference(const Network& network, std::uint64_t seed = 1, std::size_t instance = 0,
                      Operands operands = Operands::exact);
   ~Reference();
 
-  /// In the layout of Batch::state.
+  /// The size of an instance's state, which has the layout of Batch::state.
   [[nodiscard]] std::size_t state_size() const;
 
   [[nodiscard]] std::vector<double> run(std::span<const double> parameters, std::span<const float> inputs,
@@ -43,7 +44,7 @@ class Reference {
   /// The mean loss of a sample, from zero state.
   [[nodiscard]] double objective(std::span<const double> parameters, std::span<const float> inputs,
                                  std::span<const float> targets, Loss loss) const;
-  /// Of `objective`, by a reverse pass; 0 for what is frozen or stuck.
+  /// The gradient of `objective`, by a reverse pass. It is 0 for frozen and stuck parameters.
   [[nodiscard]] std::vector<double> gradient(std::span<const double> parameters, std::span<const float> inputs,
                                              std::span<const float> targets, Loss loss) const;
 
@@ -56,7 +57,8 @@ class Reference {
                                      std::span<const float> by_outputs) const;
 
  private:
-  /// Adds to `by` a loss's derivative through the i-th of all the outputs, which lies in this column of this frame.
+  /// Adds a loss's derivative by one output to `by`. `i` counts the outputs of all rows, and `column` those of this
+  /// frame.
   using OutputDerivative =
       std::function<void(std::size_t i, std::size_t column, const reference::Frame& frame, reference::Frame& by)>;
   /// Backpropagation through time from zero state, summed over the samples.
@@ -69,9 +71,9 @@ class Reference {
   struct Miss {
     std::size_t column;
     double output;  ///< in the network's units
-    double target;  ///< in the user's
+    double target;  ///< in the user's units
   };
-  /// All that a loss compares, from zero state.
+  /// Returns each output with its target, for a run from zero state.
   [[nodiscard]] std::vector<Miss> misses(std::span<const double> parameters, std::span<const float> inputs,
                                          std::span<const float> targets) const;
 

@@ -1,5 +1,5 @@
 // The reference's reverse pass through one time step. It visits the neurons in the opposite order, and each adds to the
-// derivatives of its own sources and weights. A neuron's delta is the derivative by its potential.
+// derivatives of its own sources and weights. A neuron's delta is the loss's derivative by its pre-activation.
 
 #include <algorithm>
 #include <numeric>

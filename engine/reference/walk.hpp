@@ -17,7 +17,7 @@ struct Frame {
   [[nodiscard]] std::span<double> state() { return std::span(signals).subspan(potentials.size()); }
 
   std::vector<double> signals;     ///< each neuron's output, then the state that delayed links read
-  std::vector<double> potentials;  ///< by neuron, before the activation
+  std::vector<double> potentials;  ///< each neuron's pre-activation
 };
 
 /// Takes one instance through a time step, forward (forward.cpp) or in reverse (reverse.cpp).

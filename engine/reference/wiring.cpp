@@ -11,13 +11,13 @@ namespace {
 
 std::size_t channels_in(const Neurons& map) { return map.size / (map.grid[0] * map.grid[1]); }
 
-/// Calls visit(place, tap, cell) for each place of a window and each of its taps, all numbered row by row.
-/// In the padding there is no cell.
+/// Calls visit(place, tap, cell) for each target pixel and each window offset, with the source pixel that they select.
+/// All are numbered row by row. In the padding, `cell` is empty.
 template <typename Visit>
 void slide_over(const Window& window, Extent cells, Extent places, const Visit& visit) {
   for (std::size_t place = 0; place < places[0] * places[1]; ++place) {
     for (std::size_t tap = 0; tap < window.size[0] * window.size[1]; ++tap) {
-      // Before the grid these wrap round, to far beyond it.
+      // A coordinate before the grid wraps around to a huge value, so one comparison finds the padding on both sides.
       const std::size_t row = place / places[1] * window.stride[0] + tap / window.size[1] - window.padding[0];
       const std::size_t column = place % places[1] * window.stride[1] + tap % window.size[1] - window.padding[1];
       visit(place, tap, row < cells[0] && column < cells[1] ? std::optional(row * cells[1] + column) : std::nullopt);
@@ -25,7 +25,7 @@ void slide_over(const Window& window, Extent cells, Extent places, const Visit& 
   }
 }
 
-/// Adds the fans of one entry. Each way of doing so returns how many weights it has read.
+/// Adds the fans of one entry. There is a method for each form of entry, which returns how many weights the entry has.
 struct EntryFans {
   const Neurons& from;
   const Neurons& to;
@@ -144,7 +144,7 @@ std::vector<std::size_t> order_by_dependencies(const Wiring& wiring) {
   return order;
 }
 
-/// A batch has turned all other faults into links and stuck weights.
+/// Applies a fault of the kind stuck or remove. A batch has already turned all other kinds into those.
 void suffer(Wiring& wiring, const Fault& fault) {
   if (fault.kind != Fault::Kind::stuck && fault.kind != Fault::Kind::remove) return;
   const double value = fault.kind == Fault::Kind::stuck ? fault.value.value_or(0) : 0;

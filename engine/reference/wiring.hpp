@@ -11,7 +11,7 @@
 
 namespace fascicle::reference {
 
-/// Links into one neuron from `count` neighbouring neurons of a group, whose weights are evenly spaced.
+/// Links into one neuron from `count` consecutive neurons of a group, whose weights are evenly spaced.
 struct Fan {
   std::size_t group = 0;
   std::optional<std::size_t> first;  ///< within the group; none in a window's padding
@@ -19,7 +19,7 @@ struct Fan {
   std::size_t delay = 0;
   std::size_t first_weight = 0;
   std::size_t weight_step = 1;
-  bool pools = false;   ///< and so has no weights
+  bool pools = false;   ///< it is part of a pool, and has no weights
   bool matrix = false;  ///< it is part of a dense entry or a convolution
 
   [[nodiscard]] std::size_t weight(std::size_t k) const { return first_weight + k * weight_step; }
@@ -29,8 +29,8 @@ struct Group {
   const Neurons* neurons = nullptr;
   std::size_t first = 0;       ///< among all neurons
   std::size_t first_bias = 0;  ///< among the parameters
-  std::size_t biases = 0;      ///< which repeat, if the neurons are more
-  std::size_t remembered = 0;  ///< where it starts in one step of the state
+  std::size_t biases = 0;      ///< their number; a convolution repeats them at each pixel
+  std::size_t remembered = 0;  ///< its offset in one time step of the state
   bool input = false;
   bool softmax = false;
   bool windowed = false;
@@ -42,13 +42,13 @@ struct Group {
   [[nodiscard]] bool sums_products() const {
     return neurons->gather == Gather::sum && neurons->combine == Combine::product;
   }
-  /// Its own among the values of all neurons.
+  /// Returns this group's range of an array that has a value for each neuron.
   [[nodiscard]] std::span<const double> part_of(std::span<const double> all) const {
     return all.subspan(first, neurons->size);
   }
 };
 
-/// One instance of a network, neuron by neuron.
+/// One instance of a network, expanded into the links of each neuron.
 struct Wiring {
   Wiring(const Network& network, std::size_t instance);
 
@@ -65,7 +65,8 @@ struct Wiring {
   std::vector<std::vector<Fan>> fans;  ///< by target neuron
   std::vector<std::size_t> inputs, outputs, remembered;
   std::size_t longest_delay = 0;
-  /// The neurons in an order that can run, and after the last of each group the number of neurons plus its index.
+  /// The nodes in topological order. Node n is neuron n. After a group's last neuron comes a node for the whole group,
+  /// which is numbered as the count of neurons plus the group's index.
   std::vector<std::size_t> order;
 
   std::vector<bool> frozen;                         ///< by parameter

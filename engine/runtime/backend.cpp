@@ -6,7 +6,7 @@
 namespace fascicle::engine {
 namespace {
 
-/// Every call on a batch starts by taking its turn, so this is where a forked process is stopped.
+/// Every call on a batch starts by locking its StreamOrder, so this is the one place that must check for a fork.
 class ForkCheckedStreamOrder final : public StreamOrder {
  public:
   explicit ForkCheckedStreamOrder(Backend& backend) : backend_(backend) {

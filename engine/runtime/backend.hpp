@@ -1,3 +1,4 @@
+// The interface that every back end implements. Nothing above it knows the kind of device.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +16,7 @@ namespace fascicle::engine {
 
 using Buffer = std::shared_ptr<void>;
 
-/// Keeps a batch's calls in their order, though each may be on another stream. A call holds it as it would a mutex.
+/// Keeps a batch's calls in order, even if each is on a different stream. A call locks it like a mutex.
 class StreamOrder {
  public:
   virtual ~StreamOrder() = default;
@@ -37,7 +38,7 @@ class CapturableLock {
   StreamOrder& order_;
 };
 
-/// One device. Its work is done in the order in which it was given to a stream, and any thread may give it.
+/// One device. Work on the same stream runs in the order in which it was submitted, and any thread may submit it.
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -49,11 +50,11 @@ class Backend {
   /// Whether the caller is capturing this thread's work in a CUDA graph, so that it is recorded and not done.
   [[nodiscard]] virtual bool capturing() const { return false; }
 
-  /// Zeros.
+  /// Returns zeroed memory.
   virtual Buffer allocate(std::size_t floats) = 0;
-  /// On the host, where the device can reach it too; null if there is no such memory.
+  /// Returns host memory that the device can access too, or null if there is no such memory.
   virtual Buffer allocate_mapped(std::size_t /*floats*/) { return nullptr; }
-  /// Both return once the host's floats are no longer needed, or are there.
+  /// `upload` returns once `from` may be reused, and `download` once `to` is filled. Offsets are in floats.
   virtual void upload(std::span<const float> from, Address to, std::size_t offset) = 0;
   virtual void download(Address from, std::size_t offset, std::span<float> to) = 0;
   /// Within the device. It need not wait for the copy.
@@ -61,57 +62,60 @@ class Backend {
   virtual void wait() = 0;
   virtual std::unique_ptr<StreamOrder> stream_order() { return std::make_unique<StreamOrder>(); }
 
-  // A placement depends on sizes alone, so that the same job always adds up in the same order.
+  // A placement depends on sizes alone, so that the same call always adds in the same order.
 
-  /// How many instances' weights lie side by side. It holds for all that is done with them.
+  /// Returns how many instances form a packet. The choice holds for every operation on their weights.
   [[nodiscard]] virtual int interleave(const Plan& plan, InstanceCounts instances) const = 0;
-  /// `args` counts the instances on this device, and `global_instances` those of all parts.
+  /// `args` counts the instances on this device, and `global_instances` those of all parts of an MPI job.
   [[nodiscard]] virtual Placement place(const Pass& pass, const PassArgs& args, int global_instances,
                                         const ScheduleRequest& requested) const = 0;
   [[nodiscard]] virtual MixedPlacement place_mixed(std::span<const MixedPass> members, const PassArgs& args) const = 0;
   [[nodiscard]] virtual Path describe(const Placement& placement) const = 0;
-  /// Whether a unit that has all of an update's samples also applies the maps, and goes on to the next update.
+  /// Whether a unit that has a whole mini-batch also applies the rules, and goes on to the next mini-batch.
   [[nodiscard]] virtual bool runs_updates(const Placement& placement) const = 0;
-  /// Whether a unit would take a mini-batch of several samples at once, so that it can move the weights without
+  /// Whether a unit would take a mini-batch of several samples at once, so that it can update the weights without
   /// storing their gradient. The arguments are those of `place`.
   [[nodiscard]] virtual bool updates_in_one_microbatch(const Pass& pass, const PassArgs& args, int global_instances,
                                                        const ScheduleRequest& requested) const = 0;
 
-  /// A sweep with several slices, or whose units do not run updates, is given one update at a time, and no maps.
+  /// If a PassOp has several slices, or `runs_updates` is false, its task is launched for one mini-batch at a time. Its
+  /// rules are then prepared as separate RuleOps, unless `applies_rules` is true.
   virtual Task prepare(const PassOp& pass_op) = 0;
   virtual Task prepare(const RuleOp& rule_op) = 0;
   virtual Task prepare(const SelectOp& select_op) = 0;
   virtual Task prepare(const MomentsOp& moments_op) = 0;
   virtual Task prepare(const BestOp& best_op) = 0;
   virtual Task prepare(const MixedPassOp& pass_op) = 0;
-  /// Whether an operation that is given one update at a time applies its own rules, and so is given those too.
+  /// Whether a PassOp that is launched for one mini-batch at a time applies its own rules.
   [[nodiscard]] virtual bool applies_rules(const PassOp& /*pass_op*/) { return false; }
-  /// The same task, where that is faster with its launches recorded and replayed.
+  /// Returns a task that records and replays the launches of `task`, where that is faster, as with CUDA graphs.
   virtual Task replayable(Task task) { return task; }
 
-  /// Only a back end whose placements ask for such a copy needs this.
+  /// Only a back end that sets Placement::streams_bf16 needs to override this.
   virtual void round_to_bf16(Address /*floats*/, Address /*rounded*/, std::size_t /*count*/) {}
   virtual void pack(const PackArgs& how, Address vectors, Address rows, Address positions);
   /// In each of `count` matrices of [depth, width], row r gets what row (r + rows) % depth had. Only a back end that
   /// can be captured needs this.
   virtual void rotate_rows(Address /*matrices*/, std::size_t /*count*/, int /*depth*/, std::size_t /*width*/,
                            int /*rows*/) {}
-  /// The indices of the first `count` floats from the lowest to the highest; equals keep their order, NaNs go last.
+  /// Returns the indices that sort the first `count` floats in ascending order. Ties keep their order, and NaNs go
+  /// last.
   virtual std::vector<std::size_t> ranking(Address scores, std::size_t count);
 
   /// No GPU driver can be used in a process that was forked after the driver was opened.
   [[nodiscard]] virtual bool survives_fork() const { return false; }
-  /// Throws in such a process.
+  /// Throws if the process was forked after this device was opened, and the device does not survive that.
   void refuse_after_fork() const;
 
  private:
   int opened_at_ = fork_depth();
 };
 
-/// A table of ints on the device.
+/// Copies a table of ints to the device.
 Buffer upload_table(Backend& backend, std::span<const int> words);
 
-/// A batch's hold on its device: the order of its calls, and the scratch that its tasks share.
+/// Launches a batch's tasks on its device. It owns the order of the batch's calls, and the scratch memory that they
+/// share.
 class Launcher {
  public:
   explicit Launcher(Backend& device);
@@ -130,10 +134,10 @@ class Launcher {
   std::int64_t launches_ = 0;
 };
 
-/// Refuses to use the host's memory in a call that is being captured.
+/// Throws if the call is being captured. Call it before using the host's memory.
 void require_no_capture(const Backend& backend);
 
-/// Refuses what could not fit even on an empty device.
+/// Throws if `floats` could not fit even on an empty device.
 void require_memory(const Backend& backend, double floats, const std::string& purpose);
 
 }  // namespace fascicle::engine

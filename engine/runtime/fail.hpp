@@ -1,3 +1,4 @@
+// Throws errors with formatted messages.
 #pragma once
 
 #include <fmt/format.h>

@@ -11,10 +11,10 @@ std::size_t host_memory();
 /// Pretends that the host has only so many bytes, for a fuzzer. Call it before anything else.
 void set_host_memory(std::size_t bytes);
 
-/// Refuses what could not fit even if nothing else were in memory.
+/// Throws if `floats` could not fit even if nothing else were in memory.
 void require_host_memory(double floats, const std::string& purpose);
 
-/// The same for any device, which has `bytes`.
+/// The same check for a device that has `bytes` of memory.
 void require_memory(const std::string& device, std::size_t bytes, double floats, const std::string& purpose);
 
 }  // namespace fascicle::engine

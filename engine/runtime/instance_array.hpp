@@ -9,7 +9,7 @@
 
 namespace fascicle::engine {
 
-/// One instance's vector within its tile.
+/// One instance's vector, whose elements are interleaved with the others of its packet.
 struct StridedSpan {
   float* first;
   std::size_t stride;
@@ -17,10 +17,11 @@ struct StridedSpan {
   float& operator[](std::size_t position) const { return first[position * stride]; }
 };
 
-/// Spreads a row of flat parameters over an instance's vector. It may lack `gap` of them, from `gap_start` on.
+/// Copies a row of flat parameters to their positions in an instance's vector. The row may omit `gap` parameters from
+/// `gap_start` on, whose positions are then left alone.
 void scatter(const Plan& plan, const float* row, StridedSpan elements, std::size_t gap_start = 0, std::size_t gap = 0);
 
-/// The other way, with no gap.
+/// Copies an instance's vector to a row of flat parameters.
 void gather(const Plan& plan, StridedSpan elements, float* row);
 
 /// A vector for each instance, on a device: weights, their gradient, a trainer's state, or the history.
@@ -29,25 +30,26 @@ class InstanceArray {
   using Visitor = std::function<void(int instance, StridedSpan elements)>;
 
   InstanceArray() = default;
-  /// Zeros. The host works on them with up to `threads`, or with 0 with all.
+  /// The vectors start as zeros. The host works on them with up to `threads` threads, or with all if that is 0.
   InstanceArray(Backend& backend, Layout layout, int threads);
 
-  /// Shows the host the instances [first, end), a few megabytes at a time and on several threads.
+  /// Calls `visit` on the host for each of the instances [first, end), a few megabytes at a time and on several
+  /// threads.
   void read(int first, int end, const Visitor& visit) const { transfer(first, end, visit, Access::read); }
-  /// Likewise, and keeps what is written. Positions that are not written are left as they were, or become 0.
+  /// As `read`, but stores what the visitor writes. Other positions may become 0, which can save the download.
   void write(int first, int end, const Visitor& visit) {
     ++host_writes_;
     transfer(first, end, visit, Access::write);
   }
-  /// Likewise, and they are always left as they were.
+  /// As `write`, but other positions always keep their values.
   void amend(int first, int end, const Visitor& visit) {
     ++host_writes_;
     transfer(first, end, visit, Access::amend);
   }
 
-  /// The rows [first, end) of [instances, parameters], in the flat order.
+  /// Returns the flat parameters of the instances [first, end), a row for each.
   [[nodiscard]] std::vector<float> flat(const Plan& plan, int first, int end) const;
-  /// `rows` has one for each of those instances, or one for them all.
+  /// `rows` has a row for each of the instances [first, end), or one row for them all.
   void set_flat(const Plan& plan, int first, int end, std::span<const float> rows);
 
   [[nodiscard]] Address address() const { return buffer_.get(); }

@@ -7,10 +7,10 @@
 
 namespace fascicle::engine {
 
-/// Rows with a float for each instance, on a device: settings, losses and flags.
+/// Rows with a float for each instance, on a device: hyperparameters, losses and flags.
 class InstanceScalars {
  public:
-  /// Zeros.
+  /// The rows start as zeros.
   InstanceScalars(Backend& backend, int rows, int instances)
       : backend_(&backend), instances_(instances), buffer_(backend.allocate(start_of(rows))) {}
 

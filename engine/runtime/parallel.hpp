@@ -6,8 +6,8 @@
 
 namespace fascicle::engine {
 
-/// Calls `body(i)` for all of [first, end), on up to so many threads, or with 0 on all. No exception can leave an
-/// OpenMP loop, so that of the lowest i is kept, and thrown afterwards.
+/// Calls `body(i)` for each i in [first, end), on up to `threads` threads, or on all if that is 0. An exception must
+/// not leave an OpenMP loop, so the one with the lowest i is kept and thrown afterwards.
 template <typename Body>
 void for_each_index(int first, int end, int threads, const Body& body) {
   int failed = end;

@@ -11,7 +11,8 @@
 
 namespace fascicle::engine {
 
-/// One instance's random numbers for one purpose. The i-th depends on nothing else but the seed.
+/// One instance's random numbers for one purpose, on the host. They are counter-based, so they can be read in any
+/// order.
 class Rng {
  public:
   Rng(std::uint64_t seed, int stream, int instance, int time = 0)
@@ -28,14 +29,14 @@ class Rng {
   float between(int i, float low, float high) { return low + (high - low) * unit_interval(word(i)); }
   int integer_below(int i, int count) { return static_cast<int>(umul_hi(word(i), count)); }
 
-  /// With mean 0 and deviation 1, by Box and Muller's method. Neighbours are the two sides of one angle.
+  /// A standard normal number, by the Box-Muller method. Numbers 2n and 2n + 1 are the cosine and sine of one angle.
   float normal(int i) {
     const float radius = std::sqrt(-2 * std::log(1 - unit_interval(word(i / 2 * 2))));
     const float angle = 2 * std::numbers::pi_v<float> * unit_interval(word(i / 2 * 2 + 1));
     return radius * (i % 2 == 0 ? std::cos(angle) : std::sin(angle));
   }
 
-  /// 0 to count - 1, shuffled.
+  /// Returns a random permutation of 0 to count - 1.
   std::vector<int> order(int count) {
     std::vector<int> numbers(count);
     std::iota(numbers.begin(), numbers.end(), 0);
@@ -52,7 +53,7 @@ class Rng {
   Philox words_{};
 };
 
-/// The order in which a group that settles updates its neurons in a round. All instances and samples take the same.
+/// The order in which a Hopfield net updates its neurons in one round. It is the same for all instances and samples.
 inline std::vector<int> settling_order(std::uint64_t seed, int round, int size) {
   return Rng(seed, STREAM_ORDER, 1, round).order(size);
 }

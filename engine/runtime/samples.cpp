@@ -128,7 +128,7 @@ Address StagingBuffer::in(Backend& backend, const View& array, bool once) {
   Address address = out(backend, array, once);
   if (array.memory == backend.memory()) return address;
   if (mapped_) {
-    backend.wait();  // for the call that read the last copy
+    backend.wait();  // an earlier call may still be reading the buffer
     std::copy_n(array.data, stored_floats(array), static_cast<float*>(address));
   } else {
     backend.upload({array.data, stored_floats(array)}, address, 0);

@@ -1,3 +1,4 @@
+// Checks the shapes of a caller's arrays, and stages them on the device.
 #pragma once
 
 #include <cstddef>
@@ -12,21 +13,21 @@ namespace fascicle::engine {
 
 std::string to_string(const Shape& shape);
 
-/// The array has this shape, or is flat and has as many values.
+/// Throws unless the array has this shape, or is flat and has as many values.
 void require_shape(const View& array, const Shape& shape, std::string_view name);
-/// The array has a row of `width` for each of `count` instances, or one for all.
+/// Throws unless the array has a row of `width` for each of `count` instances, or one row for all.
 void require_rows(const View& rows, std::size_t count, std::size_t width, std::string_view name);
-/// Likewise, and on the host.
+/// As `require_rows`, for an array that must be on the host. Returns its values.
 std::span<const float> host_rows(const View& rows, std::size_t count, std::size_t width, std::string_view name);
 
-/// A step's inputs and outputs, as those of a run of one sample each.
+/// Reshapes the arrays of Batch::step to those of a Batch::run with one sample for each instance.
 std::pair<View, MutableView> as_run(const View& inputs, const MutableView& outputs, std::size_t instances,
                                     std::size_t input_count, std::size_t output_count);
-/// Room on the host for the outputs of a run.
+/// Allocates the outputs of a run on the host.
 std::vector<float> outputs_for(const View& inputs, std::size_t instances, std::size_t input_count,
                                std::size_t output_count);
 
-/// The instance, if there is such a one.
+/// Returns the instance as an int, or throws if it is out of range.
 int checked_instance(std::size_t instance, std::size_t instances);
 
 /// How many rows an array of inputs or targets has, and whether each instance has its own.
@@ -39,10 +40,10 @@ struct Rows {
 
 Rows rows_of(const View& array, int instances, int columns, std::string_view name);
 
-/// The floats that an array takes: for patches, those of their images.
+/// Counts the floats that an array occupies. For patches, these are the floats of their images.
 std::size_t stored_floats(const View& array);
 
-/// How a pass finds these rows, which must be patches.
+/// Returns the geometry by which a pass loads these rows, which must be patches.
 PatchGeometry patch_geometry_of(const Rows& rows);
 
 /// Inputs with their targets, if any.
@@ -55,13 +56,13 @@ struct Samples {
 
 Samples samples_of(const Plan& plan, int instances, const View& inputs, const View& targets);
 
-/// Lends the device a caller's array: the array itself if it is there already, or else a copy that is reused.
+/// Makes a caller's array available to the device: in place if it is there already, or else through a reused copy.
 class StagingBuffer {
  public:
-  /// If the device touches each float only `once`, a small copy stays on the host, which spares a transfer.
+  /// If the device accesses each float only `once`, a small copy stays in mapped host memory, which saves a transfer.
   Address in(Backend& backend, const View& array, bool once = false);
   Address out(Backend& backend, const View& array, bool once = false);
-  /// Brings back what the device wrote to `out`.
+  /// Copies what the device wrote to `out` back into the caller's array.
   void back(Backend& backend, const MutableView& array) const;
 
  private:
@@ -71,7 +72,7 @@ class StagingBuffer {
   bool mapped_ = false;
 };
 
-/// Likewise for inputs with their targets.
+/// The staging buffers for inputs and their targets.
 struct SampleStaging {
   Call in(Backend& backend, const Samples& samples, const View& given_inputs, const View& given_targets);
 

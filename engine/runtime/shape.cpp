@@ -1,3 +1,4 @@
+// The constructor of the public Shape.
 #include <algorithm>
 
 #include "engine/runtime/fail.hpp"
