@@ -158,7 +158,6 @@ struct Tuning {
   int min_tiled_side = 8;                 ///< sources of a dense block that is tiled; for the gradient, targets too
   int min_tiled_links = 256;              ///< links of such a block
   int min_blas_side = 512;                ///< sources and targets of a block that goes to BLAS
-  int max_terms_to_prefetch = 512;        ///< of a weight gradient that prefetches the optimizer's state
   int sources_per_split_k = 8;            ///< the least that split-K leaves to a part
   int split_k_quarter_blocks_per_sm = 7;  ///< K is split until there are this / 4 blocks for each SM
   int max_bands = 4;                      ///< tiles of targets that share a thread block

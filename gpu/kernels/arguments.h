@@ -97,6 +97,7 @@ typedef struct {
   int rows;         // of the product
   int pooled;       // the epilogue also runs `pool`, a 2 x 2 max pool of the targets
   int stores_unpooled;
+  int prefetches;  // the weights, ahead of their chunks
   Contraction pool;
 } LayerProduct;
 
@@ -118,7 +119,6 @@ typedef struct {
   int rule;         // of FASCICLE_EPILOGUE_RULES, or -1 to store the gradient
   int masked;       // as in RuleArgs
   int independent;  // of the kernel before it, which is another weight gradient
-  int prefetches;   // Adam's state, ahead of the epilogue
 } GradientProduct;
 
 // A convolution's table of links is padded to a multiple of MAX_CHUNK_TERMS with links from NO_SOURCE.

@@ -47,7 +47,6 @@ DEVICE void compiler_barrier(void) { __asm__ __volatile__("" ::: "memory"); }
 #else
 DEVICE void compiler_barrier(void) {}
 #endif
-DEVICE int opaque(int value) { return value; }
 DEVICE unsigned umul_hi(unsigned a, unsigned b) { return mul_hi(a, b); }
 DEVICE float bits_as_float(int bits) { return as_float(bits); }
 DEVICE int float_as_bits(float value) { return as_int(value); }
@@ -121,11 +120,6 @@ DEVICE void prefetch_l1(const float* address) { asm volatile("prefetch.global.L1
 DEVICE void prefetch_l2(const char* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 // Stops the compiler from hoisting all of a loop's weights into registers, which would then spill.
 DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
-// Keeps a value in a register. The compiler would otherwise compute it anew in a loop, from slow special registers.
-DEVICE int opaque(int value) {
-  asm volatile("" : "+r"(value));
-  return value;
-}
 DEVICE unsigned umul_hi(unsigned a, unsigned b) { return __umulhi(a, b); }
 DEVICE float bits_as_float(int bits) { return __int_as_float(bits); }
 DEVICE int float_as_bits(float value) { return __float_as_int(value); }

@@ -81,13 +81,6 @@ DEVICE MatrixCopy matrix_copy(GLOBAL const float* first, int row_step, int term_
   return copy;
 }
 
-DEVICE void hold_in_registers(MatrixCopy* copy) {
-  copy->to = opaque(copy->to);
-  copy->rows_left = opaque(copy->rows_left);
-  copy->line_step = opaque(copy->line_step);
-  copy->chunk_step = opaque(copy->chunk_step);
-}
-
 // Copies a chunk to shared memory, with zeros where the operand has ended, and moves on to the next.
 DEVICE void copy_matrix_chunk(MatrixCopy* copy, SHARED float* chunk, int tile_rows, int tile_terms, bool aligned) {
   const int vec4s = tile_rows * tile_terms / 4;
@@ -131,59 +124,45 @@ DEVICE void copy_matrix_chunk(MatrixCopy* copy, SHARED float* chunk, int tile_ro
     }                                                                                               \
   }
 
-// Where a thread reads each chunk. It finds this once, ahead of the main loop.
-typedef struct {
-  int lane;
-  int left;  // its warp's first element, from the chunk's start
-  int right;
-} ChunkReader;
-
-DEVICE ChunkReader chunk_reader(BlockTile tile, bool left_along_k, bool right_along_k) {
-  const WarpOrigin at = warp_origin(tile);
-  const ChunkReader reader = {
-      opaque(THREAD_IDX) & 31,
-      opaque(left_along_k ? at.row * (tile.terms + 4) + at.term : at.term * (tile.rows + 4) + at.row),
-      opaque(right_along_k ? at.column * (tile.terms + 4) + at.term : at.term * (tile.columns + 4) + at.column)};
-  return reader;
-}
-
-DEVICE void multiply_chunk(BlockTile tile, SHARED float* shared, int stage, ChunkReader reader, bool left_along_k,
-                           bool right_along_k, float* sums) {
-  const TileOperands in = {left_chunk(tile, shared, stage) + reader.left,
-                           {(left_along_k ? tile.terms : tile.rows) + 4, left_along_k, true, 0, 0},
-                           right_chunk(tile, shared, stage) + reader.right,
-                           {(right_along_k ? tile.terms : tile.columns) + 4, right_along_k, true, 0, 0}};
-  multiply_step(tile.warp, in, reader.lane, 0, TILE_K, sums);
+DEVICE void multiply_chunk(BlockTile tile, SHARED float* shared, int stage, bool left_along_k, bool right_along_k,
+                           float* sums) {
+  const WarpOrigin origin = warp_origin(tile);
+  const TileOperands in = {left_chunk(tile, shared, stage),
+                           {(left_along_k ? tile.terms : tile.rows) + 4, left_along_k, true, origin.row, 0},
+                           right_chunk(tile, shared, stage),
+                           {(right_along_k ? tile.terms : tile.columns) + 4, right_along_k, true, origin.column, 0}};
+  multiply_step(tile.warp, in, (unsigned)THREAD_IDX % 32, origin.term, TILE_K, sums);
 }
 
 // The main loop for two aligned matrices, free of the branches that other operands need. `on_chunk` sees each chunk.
-#define MULTIPLY_MATRICES(first_chunk, end_chunk, left_along_k, right_along_k, on_chunk)                \
-  {                                                                                                     \
-    left.along_k = left_along_k;                                                                        \
-    right.along_k = right_along_k;                                                                      \
-    hold_in_registers(&left);                                                                           \
-    hold_in_registers(&right);                                                                          \
-    PIPELINE(                                                                                           \
-        first_chunk, end_chunk,                                                                         \
-        {                                                                                               \
-          copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, true);       \
-          copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true);  \
-        },                                                                                              \
-        {                                                                                               \
-          on_chunk;                                                                                     \
-          if (has_work) multiply_chunk(tile, shared, stage, reader, left_along_k, right_along_k, sums); \
-        })                                                                                              \
+#define MULTIPLY_MATRICES(first_chunk, end_chunk, left_along_k, right_along_k, on_chunk)               \
+  {                                                                                                    \
+    left.along_k = left_along_k;                                                                       \
+    right.along_k = right_along_k;                                                                     \
+    PIPELINE(                                                                                          \
+        first_chunk, end_chunk,                                                                        \
+        {                                                                                              \
+          copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, true);      \
+          copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true); \
+        },                                                                                             \
+        {                                                                                              \
+          on_chunk;                                                                                    \
+          if (has_work) multiply_chunk(tile, shared, stage, left_along_k, right_along_k, sums);        \
+        })                                                                                             \
   }
 
 // With little shared memory, the sums go through it a band of rows at a time.
 DEVICE int band_rows(BlockTile tile) { return GEMM_BAND_ROWS(tile.rows, GEMM_STAGES); }
 
 // Leaves the rows of the band from `first` on in shared memory, as [warps along k][row][tile.columns + 4].
+// The padding after a row gets the `row_value` of the thread with that row's number.
 DEVICE void spill_band(BlockTile tile, SHARED float* shared, int first, bool left_along_k, bool right_along_k,
-                       const float* sums) {
+                       const float* sums, float row_value) {
   const WarpOrigin origin = warp_origin(tile);
   const int lane = (unsigned)THREAD_IDX % 32;
   SYNC_THREADS();
+  if ((unsigned)(THREAD_IDX - first) < (unsigned)band_rows(tile))
+    shared[(THREAD_IDX - first) * (tile.columns + 4) + tile.columns] = row_value;
   FOR_UNROLLED(i, tile.warp.rows) {
     const int row = origin.row + tile_row(tile.warp, left_along_k, lane, i) - first;
     if (band_rows(tile) < tile.rows && (row < 0 || row >= band_rows(tile))) continue;

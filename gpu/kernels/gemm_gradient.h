@@ -186,20 +186,6 @@ DEVICE void finish_gradient_band(BlockTile tile, SHARED const float* shared, Gra
   }
 }
 
-// Asks for the tile's optimizer state ahead of the epilogue. Otherwise the device's memory would be idle until then.
-DEVICE void prefetch_optimizer_state(BlockTile tile, GradientProduct step, GradientSink sink, int first_row,
-                                     int first_column) {
-  const int across = tile.columns / 32;  // cache lines
-  _Pragma("unroll 1") for (unsigned line = THREAD_IDX; line < tile.rows * across; line += GEMM_THREADS) {
-    const int row = first_row + line / across;
-    const int column = first_column + line % across * 32;
-    if (row >= step.shape.geometry.channels || column >= step.links.sources) continue;
-    const int position = step.links.weight + row * step.links.target_stride + column;
-    prefetch_l2((GLOBAL const char*)(sink.third + position));
-    prefetch_l2((GLOBAL const char*)(sink.fourth + position));
-  }
-}
-
 DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs args, LaunchInfo launch_info,
                                  GradientProduct step, ARRAY_PARAMS) {
   const int rows = step.shape.geometry.channels;
@@ -223,34 +209,30 @@ DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs 
   float sums[8 * 8];
   FOR_UNROLLED(i, tile.warp.rows * tile.warp.columns) sums[i] = 0;
   float bias_sums[4] = {0, 0, 0, 0};
-  if (step.prefetches)
-    prefetch_optimizer_state(tile, step, gradient_sink(args, launch_info, unit, ARRAY_ARGS), first_row, first_column);
   // A run of weight gradients overlaps. The first lets the next start only once the deltas are there.
   if (!step.independent) grid_dependency_wait();
   grid_launch_dependents();
-  const ChunkReader reader = chunk_reader(tile, true, true);
-  const int first_chunk = part * step.chunks_each;
-  const int end_chunk = imin(first_chunk + step.chunks_each, step.chunks);
-  if (step.shape.window_links < 0) {
-    MULTIPLY_MATRICES(first_chunk, end_chunk, true, true, {
-      if (sums_bias && step.transposed) add_bias_terms(tile, right_chunk(tile, shared, stage), tile.columns, bias_sums);
-      if (sums_bias && !step.transposed) add_bias_terms(tile, left_chunk(tile, shared, stage), tile.rows, bias_sums);
-    })
-  } else {
-    PIPELINE(first_chunk, end_chunk,
-             copy_window_chunk(tile, shared, stage, step.shape, samples, deltas, sources, tables, first_row,
-                               first_column, chunk),
-             {
-               if (sums_bias) add_bias_terms(tile, left_chunk(tile, shared, stage), tile.rows, bias_sums);
-               if (has_work) multiply_chunk(tile, shared, stage, reader, true, true, sums);
-             })
-  }
+  PIPELINE(
+      part * step.chunks_each, imin((part + 1) * step.chunks_each, step.chunks),
+      if (step.shape.window_links >= 0) {
+        copy_window_chunk(tile, shared, stage, step.shape, samples, deltas, sources, tables, first_row, first_column,
+                          chunk);
+      } else {
+        copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, true);
+        copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true);
+      },
+      {
+        if (sums_bias && step.transposed)
+          add_bias_terms(tile, right_chunk(tile, shared, stage), tile.columns, bias_sums);
+        if (sums_bias && !step.transposed) add_bias_terms(tile, left_chunk(tile, shared, stage), tile.rows, bias_sums);
+        if (has_work) multiply_chunk(tile, shared, stage, true, true, sums);
+      })
 
   const float bias_sum = bias_total(tile, shared, bias_sums);
   const GradientSink sink = gradient_sink(args, launch_info, unit, ARRAY_ARGS);
   GLOBAL float* const split = split_sums(step, launch_info, scratch, unit, part);
   _Pragma("unroll 1") for (int band = 0; band < tile.rows; band += band_rows(tile)) {
-    spill_band(tile, shared, band, true, true, sums);
+    spill_band(tile, shared, band, true, true, sums, 0);
     const int lines = imin(band_rows(tile), rows - first_row - band);
     if (step.aligned)
       finish_gradient_band(tile, shared, step, sink, split, tables, 4, first_row + band, lines, first_column);

@@ -41,6 +41,10 @@ typedef struct {
 
 DEVICE int channel_of(Band band, int line) { return (band.first_row + line) & ((1 << band.stack_shift) - 1); }
 
+DEVICE float spilled_bias(BlockTile tile, Band band, int line) {
+  return band.sums[line * (tile.columns + 4) + tile.columns];
+}
+
 DEVICE Column instance_of(Band band, int line, Column col) {
   const int instance = (band.first_row + line) >> band.stack_shift;
   col.slots += instance * band.slots_each;
@@ -67,7 +71,7 @@ DEVICE void finish_line(BlockTile tile, Band band, Column col, Contraction contr
   col = instance_of(band, line, col);
   float sums[4];
   spilled_sums(tile, band.sums, line, VEC4_X(tile.columns), 4, sums);
-  const float bias = bias_of(col, contraction, channel);
+  const float bias = spilled_bias(tile, band, line);
   FOR_UNROLLED(c, 4) sums[c] += bias;
   apply_epilogue_vec4(col, contraction, pixel * band.channels + channel, sums, false);
 }
@@ -86,7 +90,7 @@ DEVICE void pool_band(BlockTile tile, Band band, Column first, LayerProduct step
     const int channel = channel_of(band, line);
     if (channel >= band.channels) continue;
     const Column col = instance_of(band, line, first);
-    const float bias = bias_of(col, contraction, channel);
+    const float bias = spilled_bias(tile, band, line);
     float largest[4];
     float argmax[4] = {0, 0, 0, 0};
     FOR_UNROLLED(c, 4) largest[c] = contract_identity(CONTRACT_MAX);
@@ -115,10 +119,10 @@ DEVICE void pool_band(BlockTile tile, Band band, Column first, LayerProduct step
 DEVICE void scale_band_by_derivatives(BlockTile tile, SHARED const float* shared, Column col, Contraction contraction,
                                       int lines, int first_target) {
   const int apart = 4 * GEMM_THREADS / tile.columns;
-  const int batch = imin(4, (band_rows(tile) + apart - 1) / apart);
+  const int batch = imin(8, (band_rows(tile) + apart - 1) / apart);
   _Pragma("unroll 1") for (int first = (unsigned)THREAD_IDX / (tile.columns / 4); first < lines;
                            first += batch * apart) {
-    float stored[4 * 4];
+    float stored[4 * 8];
     FOR_UNROLLED(n, batch)
       from_float4(*vec4_at(col, contraction.derivatives + first_target + imin(first + n * apart, lines - 1)),
                   stored + 4 * n);
@@ -146,6 +150,18 @@ DEVICE void finish_layer_band(BlockTile tile, Band band, Column col, Contraction
     scale_band_by_derivatives(tile, band.sums, col, contraction, band.lines, pixel * band.channels + band.first_row);
   } else {
     _Pragma("unroll 1") EACH_BAND_LINE(line, tile.columns / 4) finish_line(tile, band, col, contraction, line, pixel);
+  }
+}
+
+enum { BURST_CHUNKS = 8 };
+
+// A chunk takes only a few bytes of each row, and device memory is slow for such scattered reads. So the threads that
+// copy a row ask for its next BURST_CHUNKS chunks at once, a cache line each.
+DEVICE void prefetch_rows(BlockTile tile, MatrixCopy copy) {
+  const int ahead = 4 * tile.terms + VEC4_X(tile.terms) * 7;
+  FOR_UNROLLED(n, tile.rows * tile.terms / (4 * GEMM_THREADS)) {
+    if (ahead < copy.terms_left && n * 4 * GEMM_THREADS / tile.terms < copy.rows_left)
+      prefetch_l2((GLOBAL const char*)(copy.from + (size_t)n * copy.line_step + ahead));
   }
 }
 
@@ -205,13 +221,21 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
 
   float sums[8 * 8];
   FOR_UNROLLED(i, tile.warp.rows * tile.warp.columns) sums[i] = 0;
-  const ChunkReader reader = chunk_reader(tile, step.weights_along_k, false);
   const int end_chunk = (end_link + tile.terms - 1) / tile.terms;
   // Only the tiles that large dense layers take get main loops of their own, because each adds to the compile time.
   const bool plain = tile.rows == tile.columns && !windowed && step.aligned;
   grid_dependency_wait();
+  // Each row's bias is read now, so that the epilogue has no loads to wait for.
+  const int bias_channel = (first_channel + THREAD_IDX) & ((1 << step.stack_shift) - 1);
+  const bool has_bias =
+      step.contraction.bias >= 0 && THREAD_IDX < imin(tile.rows, rows_left) && bias_channel < s.channels;
+  const float bias = has_bias
+                         ? v0[element_at(args.weights, launch_info.first_unit + unit + (THREAD_IDX >> step.stack_shift),
+                                         step.contraction.bias + bias_channel)]
+                         : 0.0F;
   if (plain && step.weights_along_k) {
-    MULTIPLY_MATRICES(0, end_chunk, true, false, )
+    MULTIPLY_MATRICES(0, end_chunk, true, false,
+                      if (step.prefetches && current % BURST_CHUNKS == 0) prefetch_rows(tile, left))
   } else if (plain) {
     MULTIPLY_MATRICES(0, end_chunk, false, false, )
   } else {
@@ -234,8 +258,8 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
           }
         },
         {
-          if (has_work && step.weights_along_k) multiply_chunk(tile, shared, stage, reader, true, false, sums);
-          if (has_work && !step.weights_along_k) multiply_chunk(tile, shared, stage, reader, false, false, sums);
+          if (has_work && step.weights_along_k) multiply_chunk(tile, shared, stage, true, false, sums);
+          if (has_work && !step.weights_along_k) multiply_chunk(tile, shared, stage, false, false, sums);
         })
   }
 
@@ -245,7 +269,7 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
   const PixelSamples own = pixel_samples(step.shape, first_vec4 + column / 4, pooled);
   const Column own_col = vec4_column(args, launch_info, unit, own.sample / 4, scratch, tables, v0);
   _Pragma("unroll 1") for (int first = 0; first < tile.rows; first += band_rows(tile)) {
-    spill_band(tile, shared, first, step.weights_along_k, false, sums);
+    spill_band(tile, shared, first, step.weights_along_k, false, sums, bias);
     const Band band = {shared,
                        first_channel + first,
                        own.exists ? imin(band_rows(tile), rows_left - first) : 0,

@@ -201,6 +201,7 @@ class KernelSelector {
         .rows = static_cast<int>(size.rows),
         .pooled = size.pooled ? 1 : 0,
         .stores_unpooled = size.pooled && has_other_readers(contraction, *pool, pass_) ? 1 : 0,
+        .prefetches = getenv("PREF") ? 1 : 0,
         .pool = size.pooled ? *pool : Contraction{}};
     const Count blocks = (is_stacked ? 1 : units_) * tile_count(product.shape);
     Kernel kernel = tiled_kernel("layer", tile);
@@ -212,6 +213,7 @@ class KernelSelector {
   /// Thread blocks that start while the kernel before them still runs fall unevenly on the SMs. A long kernel that
   /// does not fill the device would pay for that throughout.
   [[nodiscard]] bool may_start_early(Count blocks, const BlockTile& tile, double clocks) const {
+    if (getenv("AHEAD") && 2 * blocks > multiprocessors_ && blocks <= multiprocessors_ * (tile.blocks_per_sm - 1))
     return blocks > multiprocessors_ * (tile.blocks_per_sm - 1) ||
            clocks < tuning_.short_kernel_launches * tuning_.launch_clocks;
   }
@@ -223,7 +225,10 @@ class KernelSelector {
   void gradient_product(GradientProduct product, const BlockTile& tile, bool independent) {
     const int parts = product.parts.value;
     product.independent = independent ? 1 : 0;
-    add(tiled_kernel("gradient", tile), {{units_ * tile_count(product.shape) * parts, 1, 1}, GEMM_THREADS}, product);
+    const Count blocks = units_ * tile_count(product.shape) * parts;
+    Kernel kernel = tiled_kernel("gradient", tile);
+    kernel.dependent_launch = kernel.dependent_launch && (independent || may_start_early(blocks, tile, 0));
+    add(kernel, {{blocks, 1, 1}, GEMM_THREADS}, product);
     if (parts == 1) return;
     const int width = GEMM_THREADS / floor_power_of_two(parts / 8, GEMM_THREADS / 32);
     add("gradient_total_kernel", {{units_ * divide_up(product.sum_count, width), 1, 1}, GEMM_THREADS}, product, width);

@@ -134,10 +134,6 @@ WeightGradPlan::WeightGradPlan(Backend& backend, const PassOp& pass_op, const st
     product.parts = divisor_of(divide_up(product.chunks, product.chunks_each));
     if (product.parts.value > 1)
       split_floats = std::max(split_floats, std::int64_t{product.parts.value} * product.sum_count);
-    // A bfloat16 main loop is too short to hide a prefetch, and a long one would lose it from the cache.
-    if (product.rule == adam_rule && product.aligned != 0 && product.parts.value == 1 && !pass_op.placement.bf16 &&
-        size.terms <= model.tuning.max_terms_to_prefetch)
-      product.prefetches = 1;
     tiled.push_back({product, tile});
   }
   small = {static_cast<int>(tables.words().size()), static_cast<int>(rest.size())};
