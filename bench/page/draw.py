@@ -18,6 +18,7 @@ TABLES = {
     "hardware": workloads.hardware,
     "failures": workloads.failures,
     "gpu": workloads.gpu,
+    "midsize": workloads.midsize,
     "cpu": workloads.cpu,
     "losses": workloads.losses,
     "peaks": workloads.peaks,

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Measures what the performance page shows, and writes a JSON file for each part. It builds nothing.
 
-The parts peers and peaks need PyTorch, and peers JAX and a GPU. With FASCICLE_TEST_DATA set, digits is timed too.
+The part peaks needs PyTorch; peers and midsize also need JAX and a GPU. With FASCICLE_TEST_DATA set, digits is timed
+too.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from measurements import Figures, Results
 
 FRAMEWORKS = Path(__file__).parents[1] / "frameworks"
 WORKLOADS = "((table|swarm|ensemble|wide|deep)/[^/]+|elman|elman/step|irregular|mamdani/512)"
+MIDSIZE = r"((adam|policy|score|cnn)/\w+|elman/adam|deep/batch)"
 KEPT = ("median_us", "links/s", "flops", "bytes", "memory", "seconds", "accuracy", "label")
 
 
@@ -45,10 +47,16 @@ def figures_in(report: str) -> Results:
     return results
 
 
+def peers_on(workloads: list[str], *options: str) -> list[Figures]:
+    printed = output_of(sys.executable, FRAMEWORKS / "compare.py", *workloads, *options) if workloads else ""
+    lines = [json.loads(text) for text in printed.splitlines() if text.startswith('{"workload"')]
+    return [line | {"error": "it found no GPU"} if line.get("device") == "cpu" else line for line in lines]
+
+
 class Measurer:
     """Each of PARTS is a method."""
 
-    PARTS = ("workloads", "peaks", "peers", "online", "growth", "sweeps")
+    PARTS = ("workloads", "peaks", "peers", "midsize", "online", "growth", "sweeps")
 
     def __init__(self, programs: Path, only: str) -> None:
         self.program, self.bench, self.only = programs / "fascicle", programs / "fascicle-bench", only
@@ -87,7 +95,7 @@ class Measurer:
     def time(self, pattern: str, seconds: float) -> Results:
         """One at a time, once all cores have filled the kernel cache."""
         names = self.names(pattern)
-        on_gpu = [name for name in names if re.search("/(cuda|opencl)(-other)?$", name)]
+        on_gpu = [name for name in names if re.search("/(cuda|opencl)(-other|/bf16)?$", name)]
         jobs = min(os.cpu_count() or 1, 16)
         # Neighbours stay together, as they often share a kernel.
         shares = [[name for k, name in enumerate(on_gpu) if k // 2 % jobs == job] for job in range(jobs)]
@@ -104,18 +112,21 @@ class Measurer:
         lines = map(json.loads, output_of(sys.executable, FRAMEWORKS / "peaks.py").splitlines())
         return {f"peak/{line.pop('where')}": line for line in lines}
 
+    def midsize(self) -> Results:
+        """Ours and the peers', in each precision. The names start with midsize/, and a peer's has its precision."""
+        ours = self.time(f"{MIDSIZE}/(cuda|cuda/bf16|opencl)", 0.05)
+        workloads = [name.removesuffix("/cuda") for name in ours if name.endswith("/cuda")]
+        peers = {
+            f"{line['workload']}/{line['precision']}/{line['framework']}: {line['variant']}": line
+            for line in peers_on(workloads)
+        }
+        return {f"midsize/{name}": figures for name, figures in (ours | peers).items()}
+
     def peers(self) -> Results:
         names = [name.removesuffix("/cuda") for name in self.names(f"({WORKLOADS}|digits)/cuda")]
         workloads = [name for name in names if not name.endswith("-iteration")]
-        if not workloads:
-            return {}
-        printed = output_of(sys.executable, FRAMEWORKS / "compare.py", *workloads, "--precisions", "float32")
-        results = {}
-        for line in (json.loads(text) for text in printed.splitlines() if text.startswith('{"workload"')):
-            if line.get("device") == "cpu":
-                line["error"] = "it found no GPU"
-            results[f"{line.pop('workload')}/peer/{line['framework']}: {line['variant']}"] = line
-        return results
+        lines = peers_on(workloads, "--precisions", "float32")
+        return {f"{line.pop('workload')}/peer/{line['framework']}: {line['variant']}": line for line in lines}
 
     def online(self) -> Results:
         return self.time(r"online/\d+/(cpu|cuda|fann)", 0.03)

@@ -7,7 +7,7 @@ PLACES = {"cuda": "GPU", "threads": "all threads", "cpu": "one thread", "avx2": 
 
 
 def workloads(found: Measurements, where: str) -> list[str]:
-    return [name for (name,) in found.matching(rf"(?!sweep/|online/|growth/|start/|peak/)(.+)/{where}")]
+    return [name for (name,) in found.matching(rf"(?!sweep/|online/|growth/|start/|peak/|midsize/)(.+)/{where}")]
 
 
 def our_time(found: Measurements, name: str) -> float | None:
@@ -44,6 +44,24 @@ def gpu(found: Measurements) -> str:
             variant = variant.split()[0] + variant[variant.index(":") + 1 :]  # with no version
         rows.append([code(workload), cuda, opencl, peer, floor(found, workload, "cuda")[0], ratio(peer, cuda), variant])
     return table(["workload", "CUDA", "OpenCL", "peer", "floor", "CUDA's speed, times the peer's", "the peer"], rows)
+
+
+def midsize(found: Measurements) -> str:
+    def ours(workload: str, where: str) -> float | None:
+        return ratio(found.get(f"midsize/{workload}/{where}"), 1000)
+
+    def peer(workload: str, precision: str) -> float | None:
+        times = [found.get(name) for (name,) in found.matching(f"(midsize/{workload}/{precision}/.+)")]
+        return ratio(min(times, default=None), 1000)
+
+    rows: list[list[Cell]] = []
+    for (name,) in found.matching("midsize/(.+)/cuda"):
+        row: list[Cell] = [code(name)]
+        for where, precision in (("cuda", "float32"), ("cuda/bf16", "bf16")):
+            row += [ours(name, where), peer(name, precision), ratio(peer(name, precision), ours(name, where))]
+        rows.append([*row, peer(name, "tf32"), ours(name, "opencl")])
+    beside = ["peer", "our speed, times its"]
+    return table(["workload", "float32", *beside, "bf16", *beside, "peer in TF32", "OpenCL"], rows)
 
 
 def rate(found: Measurements, workload: str, where: str) -> float | None:

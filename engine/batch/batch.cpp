@@ -156,7 +156,6 @@ void Batch::Impl::copy_weights(Address vectors) {
   backend.copy_floats(vectors, weights.address(), element_count(weights.layout()));
   ++weights_version;
   untouched = false;
-  if (rounded_weights) rounded_weights->refresh();
 }
 
 Batch::Batch(Batch&&) noexcept = default;

@@ -251,7 +251,7 @@ std::vector<ScoredPlacement> tiled_candidates(const Pass& pass, const PassArgs& 
                 : args.weights.length > std::max(model.device.shared_floats, model.device.max_shared_floats))
       continue;
     for (const int threads : {128, 256, 512}) {
-      // With only one thread for each sample the compiler unrolls the other steps, and takes minutes.
+      // At least two threads share each sample. With one, the generator leaves out the barriers between steps.
       for (int columns = 16; columns <= threads / 2 && (columns == 16 || columns < 2 * sequences); columns *= 2) {
         Placement placement{.lanes = Lanes::samples,
                             .fused = true,

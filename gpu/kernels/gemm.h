@@ -113,6 +113,7 @@ DEVICE void copy_matrix_chunk(MatrixCopy* copy, SHARED float* chunk, int tile_ro
     if (current + GEMM_STAGES - 1 < (end_chunk)) {                                                  \
       const int chunk = current + GEMM_STAGES - 1;                                                  \
       const int stage = next;                                                                       \
+      (void)chunk;                                                                                  \
       copy;                                                                                         \
     }                                                                                               \
     commit_copies();                                                                                \

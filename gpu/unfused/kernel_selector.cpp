@@ -214,6 +214,7 @@ class KernelSelector {
   /// does not fill the device would pay for that throughout.
   [[nodiscard]] bool may_start_early(Count blocks, const BlockTile& tile, double clocks) const {
     if (getenv("AHEAD") && 2 * blocks > multiprocessors_ && blocks <= multiprocessors_ * (tile.blocks_per_sm - 1))
+      return false;
     return blocks > multiprocessors_ * (tile.blocks_per_sm - 1) ||
            clocks < tuning_.short_kernel_launches * tuning_.launch_clocks;
   }

@@ -30,6 +30,7 @@ def test_drawing_fills_every_region_and_keeps_the_prose(root, page):
     assert prose(after) == prose(before)
     for expected in [
         "| `swarm/64` | 50.0 | 200 | 40.0 | 4.00 | JAX jit, matmul |",  # the fastest peer, and the arithmetic's floor
+        "| `adam/64` | 10.0 | 20.0 | 2.00 | 4.00 | 12.0 | 3.00 |",  # the fastest peer of each precision
         "| `digits` | 500,000 | 1,500,000 | | 3.00 | PyTorch graph |",
         "| `swarm/64` | 10.0 | 0.250 | 40.0 |",  # FANN ran fewer links
         "---: |\n| `wide/online` | CUDA | 0.500 |\n\n",  # the only loss
