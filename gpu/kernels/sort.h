@@ -31,7 +31,7 @@ DEVICE int count_below(GLOBAL const unsigned* keys, int count, int run, const un
     FOR_UNROLLED(r, MERGE_WAYS) {
       const int probe = r * run + below[r] + step - 1;
       const unsigned key = keys[imin(probe, count - 1)];
-      below[r] += (below[r] < run) & (probe < count) & (key < bounds[r]) ? step : 0;
+      below[r] += ((below[r] < run) & (probe < count) & (key < bounds[r])) ? step : 0;
     }
   }
   int total = 0;
