@@ -33,9 +33,27 @@ void reduce_slices(const float* parts, std::size_t pitch, int slices, float* sum
   });
 }
 
-/// Turns that take some milliseconds in all.
+/// How many microbatches or time steps take a few milliseconds in all.
 int poll_interval_of(const PassOp& pass_op) {
   return 1 + static_cast<int>(4000000 / ((pass_op.pass->work() + 1) * pass_op.placement.samples_per_lane));
+}
+
+/// The threads that share each unit of a pass. Threads that take whole units never wait for each other, so a team is
+/// used only if it puts several times as many to work.
+Team team_for(const PassOp& pass_op, std::int64_t units, int lanes) {
+  const Placement& placement = pass_op.placement;
+  if (placement.lanes != Lanes::neurons) return {};
+  double max_links = 0;
+  for (const Steps* steps : {&pass_op.pass->forward, &pass_op.pass->backward}) {
+    for (const Step& step : *steps) {
+      const auto* const sum = std::get_if<Contraction>(&step);
+      if (sum != nullptr && sum->op == CONTRACT_SUM && is_dense(sum->links))
+        max_links = std::max(max_links, 1.0 * sum->links.targets * sum->links.sources);
+    }
+  }
+  const double work = max_links * std::max<double>(placement.samples_per_lane, gemv_work) / lanes;
+  const auto size = static_cast<int>(std::clamp<double>(work / Team::min_work, 1, allowed_threads(placement.threads)));
+  return {units == 1 || (uses_gemm(placement) && size >= 3 * units) ? size : 1};
 }
 
 PassArgs args_of_member(const MixedPass& member, PassArgs args) {
@@ -72,7 +90,7 @@ class Cpu final : public Backend {
     std::copy_n(static_cast<const float*>(from), count, static_cast<float*>(to));
   }
 
-  // The CPU's sums must not depend on how a job is cut into parts, so each part is placed as the whole job would be.
+  // The results must not depend on how MPI divides the instances, so each shard is placed as the whole batch would be.
 
   [[nodiscard]] int interleave(const Plan& plan, InstanceCounts instances) const override {
     return choose_interleave(plan, instances.global, info_, tuning_);
@@ -107,9 +125,10 @@ class Cpu final : public Backend {
     const int updates = args.slices > 1 ? 1 : divide_up(args.end - args.first, args.minibatch);
     const double vectors = static_cast<double>(pass_op.pass->work()) * args.sequence_length * args.slice_size *
                            updates / (pass_op.placement.lanes == Lanes::instances ? 1 : kernels_.lanes);
-    const int threads = threads_for(pass_op.placement.threads, units, vectors);
+    const Team team = team_for(pass_op, units, kernels_.lanes);
+    const int threads = team.size > 1 ? 1 : threads_for(pass_op.placement.threads, units, vectors);
     // The scratch holds each thread's workspace, and then each slice's gradient and losses.
-    const std::size_t workspace = workspace_floats(pass_op);
+    const std::size_t workspace = workspace_floats(pass_op, team);
     const std::size_t gradient =
         pass_op.pass->weight_grads.empty()
             ? 0
@@ -130,10 +149,10 @@ class Cpu final : public Backend {
         kernels_.run_pass(
             pass_op, call,
             {static_cast<int>(task / slices), slice, scratch + thread * workspace, slices > 1 ? own : gradients,
-             slices > 1 ? own + gradient : losses, cancellation, poll_interval});
+             slices > 1 ? own + gradient : losses, cancellation, poll_interval, team});
       });
       if (slices == 1) return;
-      reduce_slices(parts, part, slices, gradients, gradient, threads);
+      reduce_slices(parts, part, slices, gradients, gradient, std::max(threads, team.size));
       if (pass_op.pass->metric != METRIC_NONE)
         reduce_slices(parts + gradient, part, slices, losses, pass_op.args.weights.instances, threads);
     };
@@ -142,13 +161,13 @@ class Cpu final : public Backend {
 
   Task prepare(const RuleOp& rule_op) override {
     const Layout& layout = rule_op.rule_args.layout;
-    const bool whole = rule_op.rule_args.sums != none || is_instance_rule(rule_op.rule_args.rule);
+    const bool whole = !is_divisible(rule_op.rule_args);
     const int piece = whole ? std::max(layout.length, 1) : 16384;
     const int pieces = std::max(divide_up(layout.length, piece), 1);
     const std::int64_t tasks = std::int64_t{packet_count(layout)} * pieces;
     const double work = is_instance_rule(rule_op.rule_args.rule)
                             ? 50
-                            : 8.0 * std::min(piece, layout.length) * layout.interleave / kernels_.lanes;
+                            : elementwise_work * std::min(piece, layout.length) * layout.interleave / kernels_.lanes;
     return {[=, this, threads = threads_for(rule_op.threads, tasks, work)](const Call&) {
       in_parallel(threads, tasks, [&](std::int64_t task, int, Cancellation&) {
         const int first = static_cast<int>(task % pieces) * piece;
@@ -178,7 +197,7 @@ class Cpu final : public Backend {
     return {[best_op](const Call& call) { keep_best(best_op, static_cast<const float*>(call.inputs)); }};
   }
 
-  /// Each member is an ordinary sweep, in which the other instances take no room.
+  /// Each member of a mixed batch runs as an ordinary pass of one instance, with its own placement.
   Task prepare(const MixedPassOp& mixed) override {
     struct Own {
       PassOp pass_op;

@@ -1,7 +1,8 @@
-// Folds over dense and listed links, and what ends them. Each target's links are added in their order, whatever the
-// tiling.
+// Contractions over dense and sparse link blocks: Y[t] = bias[t] + sum_k W[t][k] X[k] for each column, or the same with
+// another reduction, such as a distance or a maximum. t is a target and k a source. One thread computes a whole unit,
+// and the order of each sum depends only on the sizes.
 
-/// Asks for weights that will be read only once, well ahead and in the order in which they lie.
+/// Prefetches weights that are read only once, in memory order and well ahead of their use.
 class Prefetcher {
  public:
   Prefetcher(const float* first, bool on) : next_(on ? first + ahead : nullptr) {}
@@ -17,13 +18,14 @@ class Prefetcher {
   const float* next_;
 };
 
+/// What target t's sum starts from: its bias, plus its slot if the contraction accumulates.
 template <Lanes across>
 HWY_INLINE real starting_sum(Columns<across> col, const Contraction& contraction, int t) {
   const real bias = contraction.bias == none ? lit(0) : weight_at(col, contraction.bias + t);
   return contraction.accumulate != 0 ? bias + slot_at(col, contraction.links.target + t) : bias;
 }
 
-// The loops over dense blocks are compiled for the `known` folds that need the speed, and once for all others.
+// The dense loops are compiled for each `known` op that needs the speed, and once with `any_op` for all the others.
 constexpr int any_op = none;
 
 template <int known>
@@ -38,8 +40,8 @@ constexpr int max_targets = samples_per_lane == 1 ? 8
                             : many_registers      ? 4
                                                   : 2;
 
-// Lanes across columns: a tile of targets by `samples_per_lane` vectors stays in registers while a run of sources goes
-// by.
+// Adds a run of `count` sources to a tile of sums in registers, [target][vector of columns]. The weight of the tile's
+// first link is at `position`.
 template <int known, Lanes across, int size, int samples_per_lane>
 HWY_INLINE void contract_sources(Columns<across> col, const Contraction& contraction, int first_source, int count,
                                  std::ptrdiff_t position, Prefetcher& prefetcher,
@@ -61,6 +63,8 @@ HWY_INLINE void contract_sources(Columns<across> col, const Contraction& contrac
   }
 }
 
+/// Y[t][c] = epilogue(bias[t] + sum_k W[t][k] X[k][c]) with lanes across instances or samples: a lane owns a column c.
+/// A tile of a few targets by `samples_per_lane` vectors stays in registers while k runs in order.
 template <int known, Lanes across, int samples_per_lane>
 void contract_columns(Columns<across> col, const Contraction& given, bool prefetches) {
   const Contraction contraction = given;                 // a copy, which no store can change
@@ -89,6 +93,7 @@ void contract_columns(Columns<across> col, const Contraction& given, bool prefet
       });
 }
 
+/// Whether the weights of neighbouring targets are neighbours in memory.
 HWY_INLINE bool runs_along_targets(const LinkBlock& links) {
   return links.target_stride == 1 && (links.source_stride != 1 || links.targets > 1);
 }
@@ -98,9 +103,10 @@ HWY_INLINE real starting_sums(Columns<Lanes::neurons> col, const Contraction& co
   return contraction.accumulate != 0 ? bias + load(col.slot(contraction.links.target + first), count) : bias;
 }
 
-// Lanes across a target's sources, a few targets at a time.
+// Y = W X for one sample, if each target's weights are contiguous. A lane owns every lanes-th source of up to 8
+// targets, and a sum across the lanes ends each target.
 template <int known>
-void gemv_along_sources(Columns<Lanes::neurons> col, const Contraction& contraction, bool prefetches) {
+HWY_INLINE void gemv_along_sources(Columns<Lanes::neurons> col, const Contraction& contraction, bool prefetches) {
   const LinkBlock links = contraction.links;
   Prefetcher prefetcher(col.weights + links.weight, prefetches);
   by_tiles<std::min(lanes, 8)>(0, links.targets, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
@@ -120,7 +126,8 @@ void gemv_along_sources(Columns<Lanes::neurons> col, const Contraction& contract
   });
 }
 
-// Lanes across the targets, a few sources at a time.
+// Y = W X for one sample, if each source's weights are contiguous. A lane owns a target. Each sweep over Y adds up to 8
+// sources, so that the weights are read in memory order.
 template <int known>
 void gemv_along_targets(Columns<Lanes::neurons> col, const Contraction& contraction, bool prefetches) {
   const LinkBlock links = contraction.links;
@@ -154,6 +161,8 @@ void gemv_along_targets(Columns<Lanes::neurons> col, const Contraction& contract
   });
 }
 
+/// Y[t][c] = bias[t] + sum_j W[j] X[source_index[j]][c] over the links j of row t of a CSR block. A lane owns a column
+/// c.
 template <Lanes across, int samples_per_lane>
 void sparse_sum(Columns<across> col, const Contraction& contraction, bool prefetches) {
   const LinkBlock links = contraction.links;
@@ -169,47 +178,5 @@ void sparse_sum(Columns<across> col, const Contraction& contraction, bool prefet
           hn::MulAdd(weight, slot_at(col.vector(v), source), sums[v]);
     }
     UNROLL_FULLY for (int v = 0; v < samples_per_lane; ++v) set_slot(col.vector(v), links.target + t, sums[v]);
-  }
-}
-
-// Neighbouring slots are neighbouring floats however the lanes lie, so one loop for each activation serves them all.
-template <int kind>
-HWY_NOINLINE void activate(ActivationFn function, float* values, float* derivatives, std::ptrdiff_t count) {
-  function.kind = kind;
-  const auto loop = [&](ActivationFn known) INLINE_LAMBDA {
-    by_vectors(count, [&](std::ptrdiff_t i, int used) INLINE_LAMBDA {
-      const Dual result = apply_activation(known, load(values + i, used));
-      store(result.y, values + i, used);
-      if (derivatives != nullptr) store(result.derivative, derivatives + i, used);
-    });
-  };
-  if (function.limit >= 0) return loop(function);
-  function.limit = none;
-  loop(function);
-}
-
-#define FASCICLE_AS_LOOP(name, parameters) &activate<name##_kind>,
-constexpr std::array activation_loops{FASCICLE_ACTIVATIONS(FASCICLE_AS_LOOP)};
-
-template <Lanes across>
-HWY_INLINE void apply_epilogue(Columns<across> col, const Contraction& contraction) {
-  const LinkBlock& links = contraction.links;
-  if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE) {
-    float* const deltas = col.slot(links.target);
-    const float* const derivatives = col.slot(contraction.derivatives);
-    const ActivationFn function = contraction.function;
-    by_vectors(links.targets * col.pitch, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
-      store(load(deltas + i, count) * derivative_from(function, load(derivatives + i, count)), deltas + i, count);
-    });
-  }
-  for (int t = 0; contraction.epilogue == EPILOGUE_ACTIVATE && t < links.targets;) {
-    const ActivationFn function = function_at(col, contraction, t);
-    const bool idle =
-        function.kind == linear_kind && function.p[0] == 1 && function.limit < 0 && contraction.derivatives == none;
-    if (!idle)
-      activation_loops[function.kind](function, col.slot(links.target + t),
-                                      contraction.derivatives == none ? nullptr : col.slot(contraction.derivatives + t),
-                                      function.run * col.pitch);
-    t += function.run;
   }
 }

@@ -1,10 +1,13 @@
-// Convolutions and their gradient. At each place a window is a few dense runs of links, and is tiled like them.
+// Convolutions, pooling and the convolution's weight gradient, on grids of [row][column][channel]. A pixel is a
+// position on a grid, and an offset a position in the window. A lane owns a column, that is one sample of one instance.
 
-/// Whether neighbouring taps of a row have neighbouring sources and weights, and so make one run.
+/// Whether the offsets of a window's row have contiguous sources and weights, and so make one dense run of links.
 HWY_INLINE bool joins_offsets(const LinkBlock& links, const ConvGeometry& s) {
   return s.reversed == 0 && s.offset_stride == s.source_channels * links.source_stride;
 }
 
+/// Y[pixel][channel] = bias[channel] + the sum over offsets and k of W[channel][offset][k] X[pixel + offset][k]. At
+/// each pixel the window is a few dense runs of links, so a tile of channels stays in registers as in a dense layer.
 template <Lanes across, int samples_per_lane>
 HWY_NOINLINE void convolve(Columns<across> col, const Contraction& contraction) {
   const LinkBlock links = contraction.links;
@@ -38,6 +41,7 @@ HWY_NOINLINE void convolve(Columns<across> col, const Contraction& contraction) 
   }
 }
 
+/// Y[pixel][channel] = the maximum or mean of that channel over the window, or the backward pass of the maximum.
 template <int pool, Lanes across>
 HWY_NOINLINE void pool_windows(Columns<across> col, Contraction contraction, int samples_per_lane) {
   contraction.op = pool;
@@ -67,7 +71,7 @@ void run_window(Columns<across> col, const Contraction& contraction) {
   }
 }
 
-/// Along one axis, the targets and sources that one tap links.
+/// Along one axis, the target pixels and source pixels that one offset of the window links.
 struct OffsetRange {
   OffsetRange(int offset, int stride, int padding, int targets, int sources, bool reversed) {
     const int pixels = reversed ? sources : targets;
@@ -98,7 +102,8 @@ HWY_INLINE void add_to_weight(real sum, real scale, float* vector, std::ptrdiff_
   }
 }
 
-/// The gradient of a run of weights for each channel. A tile of them is added up over all places before it is stored.
+/// dW[channel][offset][k] += scale * the sum over pixels and columns of delta[pixel][channel] X[pixel + offset][k], for
+/// `run` contiguous values of k. A tile of channels by k stays in registers through all the pixels.
 template <Lanes across>
 HWY_NOINLINE void offset_weight_grad(Columns<across> col, int samples_per_lane, const LinkBlock& links,
                                      const ConvGeometry& s, const OffsetRange& down, const OffsetRange& along, int run,

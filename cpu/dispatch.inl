@@ -1,6 +1,6 @@
-// Each fold and outer product goes to the loop that suits its pattern and the lanes.
+// Sends each contraction and weight gradient to the loop for its kind of link block and its lane mapping.
 
-/// Any fold, a target at a time.
+/// Any contraction, one target at a time, by the formulas that the GPU uses too.
 template <Lanes across>
 HWY_NOINLINE void contract_generic(Columns<across> col, const Contraction& contraction, int samples_per_lane) {
   if (across == Lanes::neurons &&

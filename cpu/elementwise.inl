@@ -1,6 +1,8 @@
-// The steps that know which samples a unit's columns hold.
+// The steps that depend on which samples the columns hold: loading inputs, storing outputs, the loss, the history of a
+// recurrent network, and random draws.
 
-/// The samples of a turn, and the caller's arrays. With lanes across neurons it shows one sample at a time.
+/// Maps the columns of a microbatch to rows of the caller's arrays. With lanes across neurons it maps one sample at a
+/// time.
 template <Lanes across, int samples_per_lane>
 class SampleSteps {
  public:
@@ -26,7 +28,8 @@ class SampleSteps {
     return interleave > 1 ? load(first, instances_) : lit(*first);
   }
 
-  /// Columns past the last of the sequences repeat one that exists, and count for nothing.
+  /// Selects `sequences` sequences from `first` on, at one time step. Any further columns are padding: they repeat the
+  /// last sequence and are marked as not valid.
   void go_to(int first, int sequences, int time) {
     first_ = first;
     sequences_ = sequences;
@@ -82,7 +85,7 @@ class SampleSteps {
   }
 
  private:
-  /// The caller's [instances, rows, columns], from this unit's first instance on.
+  /// An array of the caller's, [instances, rows, columns], from this unit's first instance on.
   struct Table {
     float* first;
     std::ptrdiff_t instance_pitch;
@@ -102,7 +105,7 @@ class SampleSteps {
   [[nodiscard]] HWY_INLINE real valid(int v) const {
     return across == Lanes::samples ? load(&valid_[v * width]) : lit(valid_[v]);
   }
-  /// A column's sample in the turn, and its instance in the unit.
+  /// A column's sample within the microbatch, and its instance within the unit.
   [[nodiscard]] HWY_INLINE int sample_of(int column) const { return column / interleave; }
   [[nodiscard]] HWY_INLINE int instance_of(int column) const { return std::min(column % interleave, instances_ - 1); }
 
@@ -134,6 +137,7 @@ class SampleSteps {
     }
   }
 
+  /// Gives each column one patch of an image (im2col).
   HWY_NOINLINE void load_patches(float* slots, const PatchGeometry patch_geometry, const float* images) const {
     const ConvGeometry& s = patch_geometry.window;
     const std::ptrdiff_t run = std::ptrdiff_t{s.width} * s.source_channels;
@@ -203,6 +207,7 @@ class SampleSteps {
     }
   }
 
+  /// Replaces each probability in column c by a Bernoulli sample.
   void draw(float* chances, const Move& move, int c) const {
     const auto epoch = static_cast<int>(hn::GetLane(scalar(CLOCK)));
     const int instance = args_.first_instance + first_instance_ + instance_of(c);
@@ -224,6 +229,7 @@ class SampleSteps {
     }
   }
 
+  /// Loads or stores column c's persistent Gibbs chain, which lasts from one minibatch to the next.
   void exchange(float* slots, const Move& move, int c) const {
     const std::ptrdiff_t index_in_batch = (first_ + std::min(sample_of(c), sequences_ - 1)) % args_.minibatch;
     float* const kept = history_ + index_in_batch * move.count * interleave + c % interleave;

@@ -1,6 +1,7 @@
-// The start and the end of a tile of sums, [target][vector], with lanes across columns.
+// What happens to a sum before and after its links are added: the bias, and the epilogue, which is the activation going
+// forward and the product with its derivative going back. Tiles are [target][vector of columns].
 
-/// The commonest endings take a tile of several samples while it is in registers.
+/// Whether the epilogue is applied while the tile is in registers. Only the commonest are, to keep the code small.
 HWY_INLINE bool fuses_epilogue(const Contraction& contraction, int samples_per_lane) {
   const int kind = contraction.function.kind;
   const bool common = contraction.functions == none && contraction.function.limit < 0 &&
@@ -9,7 +10,8 @@ HWY_INLINE bool fuses_epilogue(const Contraction& contraction, int samples_per_l
          (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE || (contraction.epilogue == EPILOGUE_ACTIVATE && common));
 }
 
-/// Calls `body(sum, its target in the tile, its floats from the tile's first slot)`.
+/// Calls `body(sum, t, offset)` for each sum: t is its target within the tile, and `offset` the distance in floats from
+/// the tile's first slot.
 template <int size, int samples_per_lane, typename Body>
 HWY_INLINE void each_of(real (&sums)[size][samples_per_lane], const Body& body) {
   UNROLL_FULLY for (std::ptrdiff_t t = 0; t < size; ++t) {
@@ -54,5 +56,32 @@ HWY_INLINE void tile_epilogue(Columns<across> col, const Contraction& contractio
     activate_tile<tanh_at>(col, contraction, first, sums);
   } else {
     activate_tile<relu_at>(col, contraction, first, sums);
+  }
+}
+
+/// The epilogue as a loop of its own, over sums that are already stored. With lanes across neurons it takes `samples`
+/// consecutive columns.
+template <Lanes across>
+HWY_INLINE void apply_epilogue(Columns<across> col, const Contraction& contraction, int samples = 1) {
+  const LinkBlock& links = contraction.links;
+  if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE) {
+    const ActivationFn function = contraction.function;
+    for (int s = 0; s < samples; ++s) {
+      float* const deltas = col.vector(s).slot(links.target);
+      const float* const derivatives = col.vector(s).slot(contraction.derivatives);
+      by_vectors(links.targets * col.pitch, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
+        store(load(deltas + i, count) * derivative_from(function, load(derivatives + i, count)), deltas + i, count);
+      });
+    }
+  }
+  for (int t = 0; contraction.epilogue == EPILOGUE_ACTIVATE && t < links.targets;) {
+    const ActivationFn function = function_at(col, contraction, t);
+    const bool identity =
+        function.kind == linear_kind && function.p[0] == 1 && function.limit < 0 && contraction.derivatives == none;
+    if (!identity)
+      activation_loops[function.kind](function, col.slot(links.target + t),
+                                      contraction.derivatives == none ? nullptr : col.slot(contraction.derivatives + t),
+                                      function.run * col.pitch, samples, col.apart);
+    t += function.run;
   }
 }

@@ -13,7 +13,7 @@ namespace fascicle::cpu {
 engine::Buffer allocate(std::size_t floats) {
   constexpr std::size_t huge_page = std::size_t{2} << 20U;
   const std::size_t bytes = floats * sizeof(float);
-  // Huge pages spare a stream of weights its misses in the TLB.
+  // Huge pages avoid most TLB misses when large arrays of weights are streamed.
   const std::size_t alignment = bytes >= 4 * huge_page ? huge_page : 64;
   std::size_t room = bytes + alignment;
   const engine::Buffer whole(std::calloc(room, 1), std::free);

@@ -6,7 +6,7 @@
 
 namespace fascicle::cpu {
 
-/// Zeros, aligned for any vector. Pages are taken only as they are touched.
+/// Allocates zeros, aligned for any SIMD vector. The system commits each page when it is first touched.
 engine::Buffer allocate(std::size_t floats);
 
 }  // namespace fascicle::cpu

@@ -1,5 +1,24 @@
-// One unit of a sweep. A *turn* takes as many sequences as the columns hold through the whole pass, so that its signals
-// stay in the cache. The workspace is [slot][depth][lanes], or with lanes across neurons [depth][slot].
+// Runs one unit of a pass: one slice of each minibatch, for one instance or one packet of interleaved instances.
+// A microbatch goes through all the steps of the pass before the next one starts, so that its activations stay in the
+// cache. They lie in the thread's workspace as [slot][samples_per_lane][lane], or with lanes across neurons as
+// [sample][slot].
+
+#include "cpu/per_target.inl"
+
+HWY_BEFORE_NAMESPACE();
+namespace fascicle::cpu::HWY_NAMESPACE {
+namespace {
+
+// clang-format off
+#include "cpu/epilogue.inl"
+#include "cpu/contract.inl"
+#include "cpu/weight_grad.inl"
+#include "cpu/convolution.inl"
+#include "cpu/dispatch.inl"
+#include "cpu/dense_layer.inl"
+#include "cpu/random.inl"
+#include "cpu/elementwise.inl"
+// clang-format on
 
 template <Lanes across, int samples_per_lane>
 class PassRunner {
@@ -34,6 +53,10 @@ class PassRunner {
 
  private:
   void run(Columns<across> col, const Contraction& contraction) {
+    if constexpr (across == Lanes::neurons) {
+      if (unit_.team.size > 1 && is_dense(contraction.links) && contraction.op == CONTRACT_SUM)
+        return team_gemv_layer(col, contraction, prefetches_, unit_.team);
+    }
     run_contraction<across, samples_per_lane>(col, contraction, prefetches_);
   }
   void run(Columns<across> col, const Move& move) { moves_.run(col, move); }
@@ -61,27 +84,44 @@ class PassRunner {
     std::visit([&](const auto& known) HWY_ATTR { run(col, known); }, step);
   }
 
-  /// Several samples with lanes across neurons, which have no delays and only dense sums. Those take them together.
-  void run_gemm_microbatch(int first, int samples, real scale, float* sums)
+  /// Several samples with lanes across neurons. The placement allows that only in a pass with no delays, whose
+  /// contractions are all dense sums.
+  void run_gemm_microbatch(int first, int samples, float scale, float* sums)
     requires(across == Lanes::neurons)
   {
+    const DenseTeam threads{unit_.team, unit_.workspace + packed_offset(pass_op_)};
     for (const Step& step : pass_.backward.empty() ? pass_.forward : pass_.backward) {
-      const auto* const contraction = std::get_if<Contraction>(&step);
-      if (contraction != nullptr) gemm_sum(col_, *contraction, samples);
+      if (const auto* const contraction = std::get_if<Contraction>(&step)) {
+        gemm_layer(col_, *contraction, samples, threads);
+        continue;
+      }
       for (int s = 0; s < samples; ++s) {
         moves_.go_to(first + s, 1, 0);
-        contraction != nullptr ? apply_epilogue(col_.vector(s), *contraction) : run_steps(step, col_.vector(s));
+        run_steps(step, col_.vector(s));
       }
     }
-    for (auto links = pass_.weight_grads.begin(), end = links; links != pass_.weight_grads.end(); links = end) {
-      while (end != pass_.weight_grads.end() && end->weight == links->weight) ++end;
-      gemm_weight_grad(col_, {links, end}, samples, scale, sums + links->weight);
+    for (const LinkBlock& links : pass_.weight_grads) gemm_weight_grad(col_, links, samples, scale, sums, threads);
+  }
+
+  void run_weight_grad(const LinkBlock& links, real scale, float* sums) {
+    if (args_.kohonen_pull != 0) return kohonen_pull(col_, links, scale, sums);
+    if constexpr (across == Lanes::neurons) {
+      if (unit_.team.size > 1 && is_dense(links))
+        return team_gemv_weight_grad(col_, links, hn::GetLane(scale), sums, unit_.team);
     }
+    add_weight_grad<across, samples_per_lane>(col_, links, scale, sums);
+  }
+
+  void run_rule(const RuleArgs& rule_args) {
+    const int length = args_.weights.length;
+    unit_.team.divide(length, 1024, is_divisible(rule_args) ? elementwise_work * length / lanes : 0,
+                      [&](int first, int end, int)
+                          HWY_ATTR { apply_rule(rule_args, pass_op_.operands, unit_.packet, first, end); });
   }
 
   void run_microbatch(int first, int sequences, real scale, float* sums) {
     if constexpr (across == Lanes::neurons) {
-      if (sequences > 1) return run_gemm_microbatch(first, sequences, scale, sums);
+      if (sequences > 1) return run_gemm_microbatch(first, sequences, hn::GetLane(scale), sums);
     }
     for (int time = 0; time < args_.sequence_length && !pass_.forward.empty() && keep_going(); ++time) {
       moves_.go_to(first, sequences, time);
@@ -93,10 +133,7 @@ class PassRunner {
     for (int time = args_.sequence_length; time-- > 0 && !pass_.backward.empty() && keep_going();) {
       moves_.go_to(first, sequences, time);
       run_steps(pass_.backward, col_);
-      for (const LinkBlock& links : pass_.weight_grads) {
-        args_.kohonen_pull != 0 ? kohonen_pull(col_, links, scale, sums)
-                                : add_weight_grad<across, samples_per_lane>(col_, links, scale, sums);
-      }
+      for (const LinkBlock& links : pass_.weight_grads) run_weight_grad(links, scale, sums);
       if (totals_ != nullptr && ++steps_in_chunk_ == steps_per_chunk) end_chunk(sums);
       prefetches_ = prefetches_ && outgrows_cache();
     }
@@ -104,7 +141,7 @@ class PassRunner {
 
   [[nodiscard]] std::ptrdiff_t vector_floats() const { return std::ptrdiff_t{args_.weights.length} * interleave; }
 
-  /// Moves the sums into the totals, as engine/ir/long_sums.hpp describes.
+  /// Adds the gradient to its totals and keeps the rounding error, as engine/ir/long_sums.hpp describes.
   HWY_NOINLINE void end_chunk(float* sums) {
     steps_in_chunk_ = 0;
     for (std::ptrdiff_t i = 0, count = vector_floats(); i < count; ++i) {
@@ -122,11 +159,13 @@ class PassRunner {
   }
 
   [[nodiscard]] bool outgrows_cache() const { return vector_floats() > 1 << 20; }
+  /// Whether a rule has asked for the same minibatch once more, as a line search does.
   [[nodiscard]] bool again() const { return !hn::AllTrue(floats, is_equal(moves_.scalar(AGAIN), lit(0))); }
 
+  /// Takes this unit's slice of the minibatch [first, end) through the pass, stores its loss, and applies the rules.
   void update(int first, int end) {
     const auto rows = static_cast<float>(rows_between(args_, first, end));
-    const int apart = across == Lanes::neurons ? microbatch_ : 1;  // columns that lie one after another
+    const int separate_columns = across == Lanes::neurons ? microbatch_ : 1;
     float* sums = weights_;
     if (args_.sgd_in_place == 0 && !pass_.weight_grads.empty()) {
       sums = unit_.gradients + element_at({0, args_.weights.length, interleave, 0}, first_instance_, 0);
@@ -136,7 +175,7 @@ class PassRunner {
     }
     const real scale =
         (args_.sgd_in_place != 0 ? negated(moves_.scalar(RATE)) : lit(1)) * lit(rows == 1 ? 1 : 1 / rows);
-    for (int c = 0; c < apart && (first == args_.first || pass_.metric != METRIC_NONE); ++c)
+    for (int c = 0; c < separate_columns && (first == args_.first || pass_.metric != METRIC_NONE); ++c)
       run_steps(pass_.prepare, col_.vector(c));
     const int own = first + unit_.slice * args_.slice_size;
     for (int sequence = own, last = std::min(end, own + args_.slice_size); sequence < last && keep_going();
@@ -147,7 +186,7 @@ class PassRunner {
     if (totals_ != nullptr) std::transform(sums, sums + vector_floats(), totals_, sums, std::plus());
     if (pass_.metric != METRIC_NONE) {
       real total = lit(0);
-      for (int c = 0; c < apart; ++c) {
+      for (int c = 0; c < separate_columns; ++c) {
         by_vectors(std::ptrdiff_t{args_.outputs} * Moves::columns, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
           total = total + load(col_.vector(c).slot(pass_.loss_sums) + i, count);
         });
@@ -156,8 +195,7 @@ class PassRunner {
       store(total / lit(rows * static_cast<float>(args_.loss_terms)), unit_.losses + first_instance_,
             moves_.instances());
     }
-    for (const RuleArgs& rule_args : pass_op_.update)
-      apply_rule(rule_args, pass_op_.operands, unit_.packet, 0, args_.weights.length);
+    for (const RuleArgs& rule_args : pass_op_.update) run_rule(rule_args);
   }
 
   const PassOp& pass_op_;
@@ -176,15 +214,12 @@ class PassRunner {
   bool stopped_ = false;
 };
 
-void run_pass(const PassOp& pass_op, const Call& call, const Unit& unit) {
-  const bool deep = pass_op.placement.samples_per_lane == 4;
-  switch (pass_op.placement.lanes) {
-    case Lanes::instances:
-      return deep ? PassRunner<Lanes::instances, 4>(pass_op, call, unit).run()
-                  : PassRunner<Lanes::instances, 1>(pass_op, call, unit).run();
-    case Lanes::samples:
-      return deep ? PassRunner<Lanes::samples, 4>(pass_op, call, unit).run()
-                  : PassRunner<Lanes::samples, 1>(pass_op, call, unit).run();
-    case Lanes::neurons: return PassRunner<Lanes::neurons, 1>(pass_op, call, unit).run();
-  }
+}  // namespace
+
+template <Lanes across, int samples_per_lane>
+void run_unit(const PassOp& pass_op, const Call& call, const Unit& unit) {
+  PassRunner<across, samples_per_lane>(pass_op, call, unit).run();
 }
+
+}  // namespace fascicle::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

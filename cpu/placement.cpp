@@ -21,13 +21,12 @@ class CpuChooser : PlacementChooser {
     const bool fills_lanes =
         sequences_ * 2 >= (windows_ ? tuning_.min_sample_lanes : std::max(tuning_.min_sample_lanes, device_.lanes)) &&
         vector_floats < tuning_.workspace_floats;
-    // Wide blocks fill the lanes themselves, and their gradient then needs no sums across lanes.
-    const bool wide = dense_ && sums_ && pass_.history == 0 && max_links_ >= tuning_.min_wide_links &&
-                      work_ >= Count{tuning_.min_wide_work_per_slot} * pass_.slots;
-    if (placement.lanes == Lanes::neurons && wide && (learns_ || !fills_lanes)) {
-      // An update in one turn needs no stored gradient.
+    if (placement.lanes == Lanes::neurons && prefers_gemm(fills_lanes)) {
+      // SGD needs no stored gradient if a whole minibatch is one microbatch, and large weights are costly to read
+      // again.
+      const bool doubles = args_.sgd_in_place != 0 || max_links_ >= tuning_.min_large_gemm_links;
       const Count most = clamp_to_int(tuning_.workspace_floats / 2 / pass_.slots, 1,
-                                      (args_.sgd_in_place != 0 ? 2 : 1) * Count{tuning_.max_wide_samples});
+                                      (doubles ? 2 : 1) * Count{tuning_.max_gemm_samples});
       placement.samples_per_lane = static_cast<int>(divide_up(sequences_, divide_up(sequences_, most)));
     } else if (placement.lanes == Lanes::neurons && fills_lanes) {
       placement.lanes = Lanes::samples;
@@ -49,6 +48,15 @@ class CpuChooser : PlacementChooser {
   }
 
  private:
+  /// Wide dense layers fill the lanes with their own neurons. As matrix products they need no sums across lanes for the
+  /// gradient, and no padding of the samples to whole vectors.
+  [[nodiscard]] bool prefers_gemm(bool fills_lanes) const {
+    if (!dense_ || !sums_ || pass_.history != 0 || max_links_ < tuning_.min_gemm_links) return false;
+    const bool pads = !fills_lanes || 4 * sequences_ <= 3 * round_up<Count>(sequences_, device_.lanes);
+    const Count per_slot = learns_ || pads ? tuning_.min_gemm_work_per_slot : tuning_.min_inference_gemm_work_per_slot;
+    return work_ >= per_slot * pass_.slots;
+  }
+
   const Tuning& tuning_;
 };
 
@@ -57,7 +65,7 @@ class CpuChooser : PlacementChooser {
 int choose_interleave(const Plan& plan, std::size_t instances, const DeviceInfo& device, const Tuning& tuning) {
   const auto [mostly_sparse, widest] = link_mix(plan);
   const auto lanes = static_cast<std::size_t>(device.lanes);
-  // A tile of a small network stays in the cache; a large one fills the lanes by itself.
+  // A packet of small networks stays in the cache. A large network fills the lanes by itself.
   const bool full = 10 * instances >= tuning.min_lane_tenths * round_up(instances, lanes) ||
                     (instances > lanes && plan.length <= tuning.max_weights_idle_lanes);
   const bool fits = (4 * Count{plan.slots} + 2 * plan.non_sum_links) * device.lanes < tuning.workspace_floats;

@@ -23,10 +23,14 @@ struct Tuning {
   int max_interleaved_weights_wide = 4096;     ///< in any other mostly dense network
 
   // Whether lanes go across samples or neurons.
-  int min_sample_lanes = 4;         ///< samples must fill half a vector, which counts as at least so wide
-  int min_wide_links = 8192;        ///< a dense block of this size fills the lanes with its own neurons
-  int min_wide_work_per_slot = 16;  ///< if the pass has so much work for each activation
-  int max_wide_samples = 64;        ///< samples that such a block takes at once; twice as many for plain descent
+  int min_sample_lanes = 4;  ///< samples must fill half a vector, which counts as at least so wide
+
+  // Whether dense layers run as matrix products, with lanes across neurons. Measured with AVX2 on Zen 3.
+  int min_gemm_links = 2048;                  ///< in the largest dense block
+  int min_gemm_work_per_slot = 16;            ///< the pass's work for each of its slots
+  int min_inference_gemm_work_per_slot = 64;  ///< likewise, with no gradient and samples that fill their vectors
+  int max_gemm_samples = 128;                 ///< in a microbatch; twice as many for plain SGD or large blocks
+  int min_large_gemm_links = 32768;           ///< in a block that counts as large
 
   // How an update's samples are split into tasks.
   int wanted_tasks = 64;                   ///< enough for many threads
@@ -34,11 +38,11 @@ struct Tuning {
   int max_microbatches_per_slice = 16384;  ///< a longer sum is split anyway, for its accuracy
 };
 
-/// As Backend::interleave, for all the instances of a job.
+/// As Backend::interleave, for the instances of all MPI ranks together.
 int choose_interleave(const engine::Plan& plan, std::size_t instances, const engine::DeviceInfo& device,
                       const Tuning& tuning);
 
-/// As Backend::place, for a job that has all its instances.
+/// As Backend::place, where `args` counts the instances of all MPI ranks together.
 engine::Placement choose_placement(const engine::Pass& pass, const engine::PassArgs& args,
                                    const engine::ScheduleRequest& requested, const engine::DeviceInfo& device,
                                    const Tuning& tuning);

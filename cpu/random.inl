@@ -1,9 +1,10 @@
 // Random numbers, a vector at a time.
 
-/// Sixteen blocks of Philox from this counter on, as [word][block].
+/// Writes 64 uniform numbers as [word][counter]: the 4 words of Philox for 16 counters from this one on.
 HWY_INLINE void draw_uniform(Philox counter, unsigned key_low, unsigned key_high, float* uniform) {
 #if HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2
-  // Left to itself the compiler multiplies 64 bits, at a fifth of the speed. Here a word is the low half of a lane.
+  // A compiler would use full 64-bit multiplies, at a fifth of the speed. Here each 32-bit word is the low half of a
+  // 64-bit lane, which is what the widening multiply takes.
   const hn::ScalableTag<std::uint64_t> wide;
   const hn::ScalableTag<std::uint32_t> narrow;
   const hn::Rebind<std::uint32_t, decltype(wide)> half;
@@ -33,40 +34,3 @@ HWY_INLINE void draw_uniform(Philox counter, unsigned key_low, unsigned key_high
   }
 #endif
 }
-
-/// The noise of a rule over one tile, whose vectors it takes in their order.
-class Noise {
- public:
-  Noise(const RuleArgs& rule_args, int wants, int packet, int time, int first)
-      : rule_args_(rule_args), time_(time), first_(first), wants_(wants) {
-    for (int lane = 0; lane < rule_args.layout.interleave; ++lane) {
-      instances_[lane] = std::min(packet * rule_args.layout.interleave + lane, rule_args.layout.instances - 1);
-    }
-    for (int lane = 0; lane < lanes; ++lane)
-      mirrored_[lane] = mirrors(rule_args, wants, instances_[lane % rule_args.layout.interleave]) != 0;
-  }
-
-  /// For the vector that begins so many floats into the tile's part.
-  HWY_NOINLINE void draw(std::ptrdiff_t offset, float (&to)[2][lanes]) {
-    const int interleave = rule_args_.layout.interleave;
-    const auto step = static_cast<int>(interleave > 1 ? offset / lanes : offset);
-    for (int lane = 0; step % 16 == 0 && lane < interleave; ++lane) {
-      draw_uniform(rule_counter(rule_args_, wants_, instances_[lane], time_, first_ + step), rule_args_.seed_low,
-                   rule_args_.seed_high, uniform_[lane]);
-    }
-    for (int lane = 0; lane < lanes; ++lane) {
-      const float* const words = (interleave > 1 ? uniform_[lane] : uniform_[0] + lane) + step % 16;
-      to[0][lane] = words[0];
-      to[1][lane] = mirrored_[lane] ? half_turned(words[16]) : words[16];
-    }
-  }
-
- private:
-  const RuleArgs& rule_args_;
-  int time_;
-  int first_;
-  int wants_;
-  int instances_[lanes]{};
-  bool mirrored_[lanes]{};
-  float uniform_[lanes][64]{};
-};

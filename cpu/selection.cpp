@@ -12,7 +12,7 @@ using namespace engine;
 
 namespace {
 
-/// As SelectArgs::fitness_ranks has them.
+/// Ranks the losses from 0 for the lowest. Equal losses share the mean of their ranks.
 void find_fitness_ranks(std::span<const float> losses, float* fitness_ranks) {
   const std::vector<std::size_t> order = rank_on_host(losses);
   for (std::size_t first = 0, end = 0; first < order.size(); first = end) {

@@ -1,4 +1,4 @@
-// The formulas' `real` as a SIMD vector, and a few helpers for the loops.
+// The vector type `real` and the functions that engine/formulas/dialect.h asks of a back end, and helpers for loops.
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -17,7 +17,7 @@ HWY_INLINE Mask is_equal(real a, real b) { return hn::Eq(a, b); }
 HWY_INLINE real where(Mask mask, real yes, real no) { return hn::IfThenElse(mask, yes, no); }
 HWY_INLINE real minimum(real a, real b) { return hn::Min(a, b); }
 HWY_INLINE real maximum(real a, real b) { return hn::Max(a, b); }
-HWY_INLINE real negated(real x) { return x * lit(-1); }  // which the compiler joins with a constant factor
+HWY_INLINE real negated(real x) { return x * lit(-1); }  // a product, which merges with other constants
 HWY_INLINE real absolute(real x) { return hn::Abs(x); }
 HWY_INLINE real round_nearest(real x) { return hn::Round(x); }
 
@@ -25,10 +25,10 @@ HWY_INLINE real square_root(real x) { return hn::Sqrt(x); }
 HWY_INLINE real logarithm(real x) { return where(is_less(x, lit(INFINITY)), hn::Log(floats, x), x); }
 
 HWY_INLINE real reciprocal(real x) {
-#if HWY_TARGET == HWY_AVX3  // whose estimate needs one step of Newton's, in half the time of a division
+#if HWY_TARGET == HWY_AVX3  // an estimate and one Newton step take half the time of a division
   const real near{_mm512_maskz_rcp14_ps(0xFFFF, x.raw)};
   const real miss = hn::NegMulAdd(x, near, lit(1));
-  return real{_mm512_mask_fmadd_ps(near.raw, is_equal(miss, miss).raw, miss.raw, near.raw)};  // not at 0 and infinity
+  return real{_mm512_mask_fmadd_ps(near.raw, is_equal(miss, miss).raw, miss.raw, near.raw)};  // no step at 0 or inf
 #else
   return lit(1) / x;
 #endif
@@ -40,10 +40,10 @@ HWY_INLINE real two_to_the(real part) {
   return hn::MulAdd(hn::MulAdd(hn::MulAdd(high, part, lit(0.24016445F)), part, lit(0.693151312F)), part, lit(1));
 }
 
-// As accurate as rounding x / ln 2 allows, which is also what a GPU gives. It keeps a NaN.
+// e^x as 2^(x / ln 2). Its error is that of rounding x / ln 2, as on a GPU. A NaN stays a NaN.
 HWY_INLINE real exponential(real x) {
   const real power = x * lit(1.44269504F);
-#if HWY_TARGET == HWY_AVX3  // which splits off the fraction, and scales by the rest, in one instruction each
+#if HWY_TARGET == HWY_AVX3  // one instruction takes the fraction, and one scales by 2^floor(power)
   const real part{_mm512_reduce_ps(power.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};
   return real{_mm512_maskz_scalef_ps(0xFFFF, two_to_the(part).raw, power.raw)};
 #else
@@ -59,13 +59,42 @@ HWY_INLINE real exponential(real x) {
 HWY_INLINE real load(const float* from) { return hn::LoadU(floats, from); }
 HWY_INLINE void store(real value, float* to) { hn::StoreU(value, floats, to); }
 
-/// The first `count` lanes, or all if there are fewer lanes. The others are 0, and their memory is not touched.
+#if HWY_MEM_OPS_MIGHT_FAULT && HWY_TARGET != HWY_SCALAR
+// Where a masked load or store might fault, part of a vector moves in pieces of a half, a quarter and so on: one piece
+// for each bit of `count`, which is below the number of lanes.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> load_pieces(Tag tag, [[maybe_unused]] const float* from, [[maybe_unused]] int count) {
+  if constexpr (constexpr int piece = hn::MaxLanes(Tag()) / 2; piece > 0) {
+    const hn::Half<Tag> half;
+    const auto rest = load_pieces(half, from + (count & piece), count);
+    return (count & piece) != 0 ? hn::Combine(tag, rest, hn::LoadU(half, from)) : hn::ZeroExtendVector(tag, rest);
+  } else {
+    return hn::Zero(tag);
+  }
+}
+
+template <typename Tag>
+HWY_INLINE void store_pieces(Tag /*tag*/, [[maybe_unused]] hn::Vec<Tag> value, [[maybe_unused]] float* to,
+                             [[maybe_unused]] int count) {
+  if constexpr (constexpr int piece = hn::MaxLanes(Tag()) / 2; piece > 0) {
+    const hn::Half<Tag> half;
+    auto rest = hn::LowerHalf(half, value);
+    if ((count & piece) != 0) {
+      hn::StoreU(rest, half, to);
+      rest = hn::UpperHalf(half, value);
+    }
+    store_pieces(half, rest, to + (count & piece), count);
+  }
+}
+#endif
+
+/// Loads the first `count` lanes, or all if `count` is larger. The other lanes are 0, and their memory is not touched.
 HWY_INLINE real load(const float* from, int count) {
   if (count >= lanes) return load(from);
-#if HWY_MEM_OPS_MIGHT_FAULT
-  float part[lanes] = {};
-  std::copy_n(from, count, part);
-  return load(part);
+#if HWY_TARGET == HWY_SCALAR
+  return lit(0);
+#elif HWY_MEM_OPS_MIGHT_FAULT
+  return load_pieces(floats, from, count);
 #else
   return hn::MaskedLoad(hn::FirstN(floats, count), floats, from);
 #endif
@@ -73,11 +102,9 @@ HWY_INLINE real load(const float* from, int count) {
 
 HWY_INLINE void store(real value, float* to, int count) {
   if (count >= lanes) return store(value, to);
-#if HWY_MEM_OPS_MIGHT_FAULT
-  float part[lanes];
-  store(value, part);
-  std::copy_n(part, count, to);
-#else
+#if HWY_MEM_OPS_MIGHT_FAULT && HWY_TARGET != HWY_SCALAR
+  store_pieces(floats, value, to, count);
+#elif !HWY_MEM_OPS_MIGHT_FAULT
   hn::BlendedStore(value, hn::FirstN(floats, count), floats, to);
 #endif
 }
@@ -93,7 +120,7 @@ HWY_INLINE void by_vectors(std::ptrdiff_t count, const Body& body) {
 template <int count>
 using Fixed = std::integral_constant<int, count>;
 
-/// Covers [first, end) with calls of `body(start, Fixed<size>)`: tiles of `most`, then of its halves.
+/// Covers [first, end) with calls of `body(start, Fixed<size>)`: tiles of size `most`, then of half that, and so on.
 template <int most, typename Body>
 HWY_INLINE void by_tiles(int first, int end, const Body& body) {
   for (; first + most <= end; first += most) body(first, Fixed<most>());
@@ -116,14 +143,15 @@ HWY_INLINE real sum_each(const real* parts) {
   return parts[0];
 }
 
-/// A vector of columns in a unit's workspace. With lanes across neurons there is one column, in every lane.
+/// One SIMD vector of columns in a unit's workspace. With lanes across neurons it is a single column, and reading a
+/// slot broadcasts its value. `vector(v)` is the v-th such vector of the microbatch.
 template <Lanes across>
 struct Columns {
   float* slots;
-  std::ptrdiff_t pitch;  // between slots
+  std::ptrdiff_t pitch;  // floats between consecutive slots
   const float* weights;
   const int* tables;
-  std::ptrdiff_t apart;  // with lanes across neurons, between the columns of a turn
+  std::ptrdiff_t apart;  // with lanes across neurons, floats between consecutive samples
 
   [[nodiscard]] HWY_INLINE float* slot(int number) const {
     return slots + number * (across == Lanes::neurons ? 1 : pitch);
@@ -167,7 +195,7 @@ HWY_INLINE float table_float(Columns<across> col, int i) {
   return std::bit_cast<float>(col.tables[i]);
 }
 
-/// One column whose lanes are `count` neighbouring slots, for formulas that treat those alike.
+/// A column that is read and written `count` consecutive slots at a time, to vectorise a formula over neurons.
 struct Neighbours : Columns<Lanes::neurons> {
   int count;
 };

@@ -16,7 +16,7 @@
 
 namespace fascicle::cpu {
 
-/// Gives this thread a floating-point mode for as long as it lives. Only x86 has one that we change.
+/// Sets this thread's floating-point mode, and restores it at the end of the scope. It does nothing except on x86.
 class FloatMode {
  public:
   explicit FloatMode(unsigned mode) { set(mode); }
@@ -32,14 +32,15 @@ class FloatMode {
   static void set(unsigned /*mode*/) {}
 #endif
 
-  /// Saturated neurons produce subnormal numbers, which x86 takes a hundred times longer over. GPUs flush them too.
+  /// Saturated neurons produce subnormal numbers, which are up to a hundred times slower on x86. GPUs flush them too.
   static unsigned flushing_subnormals() { return current() | 0x8040U; }
 
  private:
   unsigned before_ = current();
 };
 
-/// Tells all threads of a launch to stop once the caller's poll has thrown, which no exception could across OpenMP.
+/// Stops all the threads of a launch once the caller's poll function has thrown. An exception must not leave an OpenMP
+/// region, so it is kept here and `finish` rethrows it.
 class Cancellation {
  public:
   bool keep_going() {
@@ -65,13 +66,16 @@ class Cancellation {
   std::exception_ptr cause_;
 };
 
-/// How many threads `tasks` of `work` vector operations each repay.
+/// The most threads that may run, where a request for 0 means all.
+inline int allowed_threads(int requested) { return requested > 0 ? requested : omp_get_max_threads(); }
+
+/// How many threads are worth starting for `tasks` tasks, each of `work` vector operations.
 inline int threads_for(int allowed, std::int64_t tasks, double work) {
   const double repaid = std::min(static_cast<double>(tasks), static_cast<double>(tasks) * work / 20000);
-  return static_cast<int>(std::clamp<double>(repaid, 1, allowed > 0 ? allowed : omp_get_max_threads()));
+  return static_cast<int>(std::clamp<double>(repaid, 1, allowed_threads(allowed)));
 }
 
-/// Calls `body(task, thread, cancellation)`. No task's result depends on which thread takes it.
+/// Calls `body(task, thread, cancellation)` for each task. No task's result may depend on which thread takes it.
 template <typename Body>
 void in_parallel(int threads, std::int64_t tasks, const Body& body) {
   Cancellation cancellation;
@@ -91,5 +95,39 @@ void in_parallel(int threads, std::int64_t tasks, const Body& body) {
   }
   cancellation.finish();
 }
+
+/// The vector operations that an activation function or an update rule takes for a vector of floats, roughly.
+constexpr double elementwise_work = 8;
+
+/// A matrix-vector product waits for memory, so each of its vectors of weights counts as so many operations.
+constexpr double gemv_work = 4;
+
+/// The threads that share the large steps of one unit, when there are too few units to give each thread its own.
+struct Team {
+  /// Vector operations that repay one more thread in a step: some ten microseconds.
+  static constexpr double min_work = 50000;
+
+  /// Covers [0, count) with calls of `body(first, end, rank)`, on as many threads as `work` vector operations in all
+  /// repay. Ranges begin at multiples of `granule` and are no shorter than it, unless `count` is. `body` must not
+  /// throw.
+  template <typename Body>
+  void divide(int count, int granule, double work, const Body& body) const {
+    if (size == 1 || work < 2 * min_work || count < 2 * granule) return body(0, count, 0);
+    const std::int64_t granules = count / granule;
+    const auto parts = static_cast<int>(std::min({1.0 * size, static_cast<double>(granules), work / min_work}));
+    const auto start = [&](int part) {
+      return part == parts ? count : static_cast<int>(granules * part / parts) * granule;
+    };
+    const unsigned mode = FloatMode::current();
+    // All of the team starts each time, because OpenMP ends the threads that a smaller region leaves out.
+#pragma omp parallel for num_threads(size) schedule(static, 1)
+    for (int part = 0; part < parts; ++part) {
+      const FloatMode same(mode);
+      body(start(part), start(part + 1), part);
+    }
+  }
+
+  int size = 1;
+};
 
 }  // namespace fascicle::cpu

@@ -1,6 +1,8 @@
-// to[weight] += scale * the sum over a unit's columns of the link's target slot times its source slot.
+// Weight gradients of dense blocks: dW[t][k] += scale * sum_c delta[t][c] X[k][c], over the columns c of one
+// microbatch. `to` is the block's part of the gradient, or of the weights themselves for SGD in place.
 
-/// A dense block as it lies in memory: `rows` slots by `length` slots. It does not matter which are the targets.
+/// A dense block as a row-major matrix of `rows` by `length` weights. Row r and element i link the slots row_slot + r
+/// and slot + i. The gradient is the same product whichever of those is the target.
 struct Rows {
   explicit Rows(const LinkBlock& links) {
     const bool target_major = is_target_major(links);
@@ -16,6 +18,7 @@ struct Rows {
   int length;
 };
 
+/// A lane owns an instance, and so its own copy of each weight. A few rows' factors stay in registers.
 template <int samples_per_lane>
 void dense_weight_grad(Columns<Lanes::instances> col, const Rows& shape, real scale, float* to) {
   by_tiles<many_registers || samples_per_lane == 1 ? 4 : 2>(
@@ -39,6 +42,7 @@ void dense_weight_grad(Columns<Lanes::instances> col, const Rows& shape, real sc
       });
 }
 
+/// A lane owns a sample, so each weight needs a sum across the lanes. Those of `lanes` weights are taken together.
 template <int samples_per_lane>
 void dense_weight_grad(Columns<Lanes::samples> col, const Rows& shape, real scale, float* to) {
   constexpr int cached = 64;  // slots that stay in L1 while the rows go by
@@ -62,8 +66,9 @@ void dense_weight_grad(Columns<Lanes::samples> col, const Rows& shape, real scal
   }
 }
 
+/// One sample, so an outer product. A lane owns an element of a row.
 template <int samples_per_lane>
-void dense_weight_grad(Columns<Lanes::neurons> col, const Rows& shape, real scale, float* to) {
+HWY_INLINE void dense_weight_grad(Columns<Lanes::neurons> col, const Rows& shape, real scale, float* to) {
   by_tiles<4>(0, shape.rows, [&]<int size>(int first, Fixed<size>) INLINE_LAMBDA {
     real factors[size];
     UNROLL_FULLY for (int r = 0; r < size; ++r) factors[r] = scale * slot_at(col, shape.row_slot + first + r);
@@ -79,7 +84,8 @@ void dense_weight_grad(Columns<Lanes::neurons> col, const Rows& shape, real scal
   });
 }
 
-/// The same for one column, with each link's weight less its signal in place of the signal.
+/// Kohonen's rule for one column: dW[t][k] += scale * pull[t] * (W[t][k] - X[k]), where the target's slot holds its
+/// pull.
 template <Lanes across>
 HWY_NOINLINE void kohonen_pull(Columns<across> col, const LinkBlock& links, real scale, float* vector) {
   constexpr std::ptrdiff_t step = across == Lanes::instances ? lanes : 1;

@@ -16,7 +16,7 @@ add_executable(fascicle-tests
   selection_test.cpp support/swarm_checks.cpp
   training_data_test.cpp
   trainer_test.cpp unsupervised_test.cpp backward_test.cpp mixed_test.cpp parts_test.cpp search_test.cpp
-  concurrency_test.cpp float_limits_test.cpp
+  concurrency_test.cpp float_limits_test.cpp cpu_gemm_test.cpp
   support/gpu_jobs.cpp smaller_gpus_test.cpp tiles_test.cpp)
 fascicle_may_use(fascicle-tests engine cpu cuda gpu devices formats studies tests)
 target_compile_definitions(fascicle-tests PRIVATE $<$<TARGET_EXISTS:fascicle_cuda>:FASCICLE_HAS_CUDA>)

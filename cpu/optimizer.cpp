@@ -1,6 +1,54 @@
-// Rules over one tile. Lanes go across its instances if they are interleaved, and otherwise along the vector.
+// The optimizers' update rules, applied to one packet's vectors (weights, gradient, moments and so on) or scalars.
+// A lane owns an instance if the instances are interleaved, and otherwise one position of the instance's vectors.
 
-/// A tile's part of the scalars.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "cpu/optimizer.cpp"
+#include "cpu/per_target.inl"
+
+HWY_BEFORE_NAMESPACE();
+namespace fascicle::cpu::HWY_NAMESPACE {
+namespace {
+
+#include "cpu/random.inl"
+
+/// The random numbers that a rule needs for one packet. `draw` must be called for its SIMD vectors in order.
+class Noise {
+ public:
+  Noise(const RuleArgs& rule_args, int wants, int packet, int time, int first)
+      : rule_args_(rule_args), time_(time), first_(first), wants_(wants) {
+    for (int lane = 0; lane < rule_args.layout.interleave; ++lane) {
+      instances_[lane] = std::min(packet * rule_args.layout.interleave + lane, rule_args.layout.instances - 1);
+    }
+    for (int lane = 0; lane < lanes; ++lane)
+      mirrored_[lane] = mirrors(rule_args, wants, instances_[lane % rule_args.layout.interleave]) != 0;
+  }
+
+  /// Two numbers for each lane of the SIMD vector that begins `offset` floats after position `first`.
+  HWY_NOINLINE void draw(std::ptrdiff_t offset, float (&to)[2][lanes]) {
+    const int interleave = rule_args_.layout.interleave;
+    const auto step = static_cast<int>(interleave > 1 ? offset / lanes : offset);
+    for (int lane = 0; step % 16 == 0 && lane < interleave; ++lane) {
+      draw_uniform(rule_counter(rule_args_, wants_, instances_[lane], time_, first_ + step), rule_args_.seed_low,
+                   rule_args_.seed_high, uniform_[lane]);
+    }
+    for (int lane = 0; lane < lanes; ++lane) {
+      const float* const words = (interleave > 1 ? uniform_[lane] : uniform_[0] + lane) + step % 16;
+      to[0][lane] = words[0];
+      to[1][lane] = mirrored_[lane] ? half_turned(words[16]) : words[16];
+    }
+  }
+
+ private:
+  const RuleArgs& rule_args_;
+  int time_;
+  int first_;
+  int wants_;
+  int instances_[lanes]{};
+  bool mirrored_[lanes]{};
+  float uniform_[lanes][64]{};
+};
+
+/// A packet's per-instance scalars, such as the learning rate, with one SIMD vector for each row.
 class Scalars {
  public:
   Scalars(const RuleArgs& rule_args, const Operands& operands, int packet)
@@ -35,6 +83,7 @@ struct LaneElement {
   int position;
 };
 
+/// Applies `rule` to the positions [first, end). `reads` and `writes` have a bit for each vector that it uses.
 template <void (*rule)(Element*, const real*), int reads, int writes, int wants>
 void apply_element_rule(const RuleArgs& rule_args, const Operands& operands, int packet, int first, int end) {
   const Layout layout = rule_args.layout;
@@ -104,6 +153,8 @@ void apply_instance_rule(const RuleArgs& rule_args, const Operands& operands, in
   for (int row = 0; row < rule_args.scalars; ++row) scalars.set(row, scalars.k[row]);
 }
 
+}  // namespace
+
 #define FASCICLE_AS_ELEMENT_CASE(name, reads, writes, wants) \
   case name##_rule:                                          \
     return apply_element_rule<name, (reads), (writes), (wants)>(rule_args, operands, packet, first, end);
@@ -117,3 +168,6 @@ void apply_rule(const RuleArgs& rule_args, const Operands& operands, int packet,
     default: return;
   }
 }
+
+}  // namespace fascicle::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
