@@ -113,6 +113,7 @@ Ending run_program(int count, const char* const* words) {
 }  // namespace
 }  // namespace fascicle::cli
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only printing the message can throw, and nothing could report that
 int main(int count, char** words) {
   const auto [status, problem] = fascicle::cli::run_program(count, words);
   return fascicle::cli::ranks().finish(status, problem);

@@ -165,6 +165,7 @@ class Backend : public engine::Backend {
 
 /// The source of gpu/kernels/, embedded at build time: the shared functions, the built-in kernels and the fused kernel.
 extern const char* const common_text;
+extern const char* const gemm_kernels_text;
 extern const char* const builtin_text;
 extern const char* const fused_text;
 

@@ -45,10 +45,11 @@ struct Tuning {
   double block_setup_clocks = 400;     ///< for a thread block to find its tile
   double unfused_overhead = 1.5;       ///< measured times of the groups schedule, over the sum of its modelled kernels
   int streamed_terms_in_flight = 20;   ///< that a warp asks for at once, with its weights in global memory
-  int registers_beside_tiles = 48;     ///< of a thread, on top of its sums and operands
-  int shared_floats_per_sm = 0;        ///< if that is more than one block may have
-  int reserved_shared_floats = 256;    ///< that the driver keeps for each block
-  double max_split_floats = 2 << 20;   ///< of scratch for the parts of a weight gradient
+  int max_weights_for_two_warps = 16384;  ///< that a tiled kernel streams for a few samples
+  int registers_beside_tiles = 48;        ///< of a thread, on top of its sums and operands
+  int shared_floats_per_sm = 0;           ///< if that is more than one block may have
+  int reserved_shared_floats = 256;       ///< that the driver keeps for each block
+  double max_split_floats = 2 << 20;      ///< of scratch for the parts of a weight gradient
 
   // Scratch memory.
   std::size_t workspace_floats = std::size_t{120} << 20U;  ///< the most that one launch's activations may take

@@ -7,6 +7,7 @@
 
 #include "gpu/backend.hpp"
 #include "gpu/kernel_cache.hpp"
+#include "gpu/unfused/block_tiles.hpp"
 #include "opencl/api.hpp"
 
 namespace fascicle::opencl {
@@ -93,7 +94,9 @@ class OpenCl final : public gpu::Backend {
 
  protected:
   gpu::Kernel find_builtin(const std::string& name, std::size_t /*shared_bytes*/) override {
-    if (!builtin_program_) builtin_program_ = program_for(std::string(gpu::common_text) + gpu::builtin_text);
+    const std::string start = std::string(gpu::common_text) + gpu::gemm_kernels_text;
+    if (const auto tiled = gpu::tiled_kernel_definition(name)) return kernel_of(program_for(start + *tiled), name);
+    if (!builtin_program_) builtin_program_ = program_for(start + gpu::builtin_text);
     return kernel_of(builtin_program_, name);
   }
 

@@ -201,16 +201,16 @@ std::vector<float> Batch::loss(View inputs, View targets) {
   return mse;
 }
 
-void Batch::loss(View inputs, View targets, MutableView mse) {
+void Batch::loss(View inputs, View targets, MutableView errors) {
   Impl& self = *impl_;
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
-  require_shape(mse, {instances()}, "the errors");
-  if (self.reference) return reference_loss(*this, inputs, targets, samples, mse, self.seed);
+  require_shape(errors, {instances()}, "the errors");
+  if (self.reference) return reference_loss(*this, inputs, targets, samples, errors, self.seed);
   const CapturableLock lock(*self.stream_order);
   Call call = self.data.in(self.backend, samples, inputs, targets);
-  call.outputs = self.outputs.out(self.backend, mse);
+  call.outputs = self.outputs.out(self.backend, errors);
   self.evaluate({Impl::Purpose::loss, samples}, call);
-  self.outputs.back(self.backend, mse);
+  self.outputs.back(self.backend, errors);
 }
 
 std::vector<float> Batch::gradient(View inputs, View targets, Loss loss) {

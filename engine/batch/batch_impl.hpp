@@ -78,7 +78,7 @@ namespace engine {
 // The calls of a batch on the device "reference". They take one instance after another, in float64.
 void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableView& outputs, std::uint64_t seed);
 void reference_loss(const Batch& batch, const View& inputs, const View& targets, const Samples& samples,
-                    const MutableView& mse, std::uint64_t seed);
+                    const MutableView& errors, std::uint64_t seed);
 std::vector<float> reference_gradient(const Batch& batch, const View& inputs, const View& targets,
                                       const Samples& samples, Loss loss, std::uint64_t seed);
 void reference_backward(const Batch& batch, const View& inputs, const View& by_outputs, const Samples& samples,

@@ -187,11 +187,11 @@ std::vector<float> MixedBatch::loss(View inputs, View targets) {
   return mse;
 }
 
-void MixedBatch::loss(View inputs, View targets, MutableView mse) {
+void MixedBatch::loss(View inputs, View targets, MutableView errors) {
   const Samples samples = samples_of(impl_->first_plan(), impl_->instances(), inputs, targets);
   if (samples.targets.count == 0) fail("the loss of networks of different topologies needs targets");
-  require_shape(mse, {instances()}, "the errors");
-  impl_->evaluate(samples, inputs, targets, mse);
+  require_shape(errors, {instances()}, "the errors");
+  impl_->evaluate(samples, inputs, targets, errors);
 }
 
 std::vector<float> MixedBatch::parameters(std::size_t instance) const {

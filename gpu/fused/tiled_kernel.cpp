@@ -250,7 +250,11 @@ std::vector<ScoredPlacement> tiled_candidates(const Pass& pass, const PassArgs& 
     if (streams ? learns || args.weights.interleave > 1 || requested.variant != ScheduleRequest::Variant::any
                 : args.weights.length > std::max(model.device.shared_floats, model.device.max_shared_floats))
       continue;
-    for (const int threads : {128, 256, 512}) {
+    for (const int threads : {64, 128, 256, 512}) {
+      // Two warps are too few for arithmetic. They suit a block that mostly waits for a small network's weights.
+      if (threads == 64 && !(streams && sequences < model.tuning.min_samples_inference &&
+                             args.weights.length <= model.tuning.max_weights_for_two_warps))
+        continue;
       // At least two threads share each sample. With one, the generator leaves out the barriers between steps.
       for (int columns = 16; columns <= threads / 2 && (columns == 16 || columns < 2 * sequences); columns *= 2) {
         Placement placement{.lanes = Lanes::samples,

@@ -97,7 +97,6 @@ typedef struct {
   int rows;         // of the product
   int pooled;       // the epilogue also runs `pool`, a 2 x 2 max pool of the targets
   int stores_unpooled;
-  int prefetches;  // the weights, ahead of their chunks
   Contraction pool;
 } LayerProduct;
 

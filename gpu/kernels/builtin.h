@@ -5,8 +5,7 @@
 
 #include "gpu/kernels/contract_non_sum.h"
 #include "gpu/kernels/contract_vec4.h"
-#include "gpu/kernels/gemm_gradient.h"
-#include "gpu/kernels/gemm_layer.h"
+#include "gpu/kernels/gemm_kernels.h"
 #include "gpu/kernels/mixed_batch_kernel.h"
 #include "gpu/kernels/moments.h"
 #include "gpu/kernels/pooling.h"

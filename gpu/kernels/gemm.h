@@ -135,23 +135,6 @@ DEVICE void multiply_chunk(BlockTile tile, SHARED float* shared, int stage, bool
   multiply_step(tile.warp, in, (unsigned)THREAD_IDX % 32, origin.term, TILE_K, sums);
 }
 
-// The main loop for two aligned matrices, free of the branches that other operands need. `on_chunk` sees each chunk.
-#define MULTIPLY_MATRICES(first_chunk, end_chunk, left_along_k, right_along_k, on_chunk)               \
-  {                                                                                                    \
-    left.along_k = left_along_k;                                                                       \
-    right.along_k = right_along_k;                                                                     \
-    PIPELINE(                                                                                          \
-        first_chunk, end_chunk,                                                                        \
-        {                                                                                              \
-          copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, true);      \
-          copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true); \
-        },                                                                                             \
-        {                                                                                              \
-          on_chunk;                                                                                    \
-          if (has_work) multiply_chunk(tile, shared, stage, left_along_k, right_along_k, sums);        \
-        })                                                                                             \
-  }
-
 // With little shared memory, the sums go through it a band of rows at a time.
 DEVICE int band_rows(BlockTile tile) { return GEMM_BAND_ROWS(tile.rows, GEMM_STAGES); }
 
@@ -263,13 +246,5 @@ DEVICE GLOBAL float* unit_slots(LaunchInfo launch_info, GLOBAL float* scratch, i
   return scratch + launch_info.slots +
          ((size_t)(slot < launch_info.shared_slots ? 0 : unit) * launch_info.slot_count + slot) * launch_info.columns;
 }
-
-#define GEMM_KERNEL(name, Step, run, rows, columns, terms, warp_rows, warp_columns, blocks, bf16)     \
-  KERNEL(GEMM_THREADS, blocks) name(PassArgs args, LaunchInfo launch_info, Step step, ARRAY_PARAMS) { \
-    DYNAMIC_SHARED_ARRAY(shared, GEMM_SHARED_FLOATS(rows, columns, terms, GEMM_STAGES));              \
-    const BlockTile tile = {{warp_rows, warp_columns, bf16}, rows, columns, terms};                   \
-                                                                                                      \
-    run(tile, shared, args, launch_info, step, ARRAY_ARGS);                                           \
-  }
 
 #endif

@@ -252,14 +252,6 @@ DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs 
   if (step.parts.value == 1) finish_gradients(step, sink, 1, 1, &position, &bias_sum);
 }
 
-#define GRADIENT_KERNELS(name, rows, columns, terms, warp_rows, warp_columns, blocks)                                \
-  GEMM_KERNEL(gradient_##name##_kernel, GradientProduct, run_gradient_product, rows, columns, terms, warp_rows,      \
-              warp_columns, blocks, false)                                                                           \
-  GEMM_KERNEL(gradient_##name##_bf16_kernel, GradientProduct, run_gradient_product, rows, columns, terms, warp_rows, \
-              warp_columns, blocks, true)
-
-FASCICLE_BLOCK_TILES(GRADIENT_KERNELS)
-
 // Adds the parts of a split product, and runs its epilogue. A thread block takes `width` sums of one instance, so that
 // 256 / width threads share the parts of each.
 KERNEL(GEMM_THREADS, 1)

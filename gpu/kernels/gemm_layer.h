@@ -153,18 +153,6 @@ DEVICE void finish_layer_band(BlockTile tile, Band band, Column col, Contraction
   }
 }
 
-enum { BURST_CHUNKS = 8 };
-
-// A chunk takes only a few bytes of each row, and device memory is slow for such scattered reads. So the threads that
-// copy a row ask for its next BURST_CHUNKS chunks at once, a cache line each.
-DEVICE void prefetch_rows(BlockTile tile, MatrixCopy copy) {
-  const int ahead = 4 * tile.terms + VEC4_X(tile.terms) * 7;
-  FOR_UNROLLED(n, tile.rows * tile.terms / (4 * GEMM_THREADS)) {
-    if (ahead < copy.terms_left && n * 4 * GEMM_THREADS / tile.terms < copy.rows_left)
-      prefetch_l2((GLOBAL const char*)(copy.from + (size_t)n * copy.line_step + ahead));
-  }
-}
-
 // Points a copy of the weights at the rows of several instances. The lines that the threads copy at once are whole
 // instances, so a thread stays with one channel.
 DEVICE void stack_weights(BlockTile tile, MatrixCopy* copy, LayerProduct step, int weights_each) {
@@ -174,6 +162,19 @@ DEVICE void stack_weights(BlockTile tile, MatrixCopy* copy, LayerProduct step, i
   copy->from += instance * weights_each + (channel - line) * step.contraction.links.target_stride;
   copy->line_step = (4 * GEMM_THREADS / tile.terms >> step.stack_shift) * weights_each;
   if (channel >= step.shape.geometry.channels) copy->rows_left = 0;
+}
+
+// The main loop of a dense layer with aligned weights, free of the branches that other operands need.
+DEVICE void multiply_matrices(BlockTile tile, SHARED float* shared, MatrixCopy left, MatrixCopy right,
+                              bool weights_along_k, int chunks, bool has_work, float* sums) {
+  left.along_k = weights_along_k;
+  PIPELINE(
+      0, chunks,
+      {
+        copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, true);
+        copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true);
+      },
+      if (has_work) multiply_chunk(tile, shared, stage, weights_along_k, false, sums))
 }
 
 DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs args, LaunchInfo launch_info,
@@ -234,10 +235,9 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
                                          step.contraction.bias + bias_channel)]
                          : 0.0F;
   if (plain && step.weights_along_k) {
-    MULTIPLY_MATRICES(0, end_chunk, true, false,
-                      if (step.prefetches && current % BURST_CHUNKS == 0) prefetch_rows(tile, left))
+    multiply_matrices(tile, shared, left, right, true, end_chunk, has_work, sums);
   } else if (plain) {
-    MULTIPLY_MATRICES(0, end_chunk, false, false, )
+    multiply_matrices(tile, shared, left, right, false, end_chunk, has_work, sums);
   } else {
     PIPELINE(
         first_chunk, end_chunk,
@@ -287,13 +287,5 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
     }
   }
 }
-
-#define LAYER_KERNELS(name, rows, columns, terms, warp_rows, warp_columns, blocks)                                   \
-  GEMM_KERNEL(layer_##name##_kernel, LayerProduct, run_layer_product, rows, columns, terms, warp_rows, warp_columns, \
-              blocks, false)                                                                                         \
-  GEMM_KERNEL(layer_##name##_bf16_kernel, LayerProduct, run_layer_product, rows, columns, terms, warp_rows,          \
-              warp_columns, blocks, true)
-
-FASCICLE_BLOCK_TILES(LAYER_KERNELS)
 
 #endif

@@ -39,7 +39,7 @@ double tiled_product_clocks(const BlockTile& tile, const ProductSize& size, int 
   const auto chunks =
       static_cast<double>(divide_up<std::int64_t>(divide_up<std::int64_t>(size.terms, tile.terms), parts));
   const BlockCost block{.busy = chunks * chunk + tuning.block_setup_clocks +
-                                tile.rows * tile.columns * tile.terms / 16 * tuning.spill_clocks +
+                                tile.rows * tile.columns * tile.terms / 16.0 * tuning.spill_clocks +
                                 mean(size.rows * size.columns) * epilogue_clocks,
                         .latency = tuning.global_latency * (3 + chunks / tuning.gemm_stages)};
   return tuning.launch_clocks +
@@ -67,6 +67,19 @@ std::string BlockTile::kernel(const char* kind, bool bf16) const {
 
 std::size_t BlockTile::shared_floats(const Tuning& tuning) const {
   return GEMM_SHARED_FLOATS(rows, columns, terms, tuning.gemm_stages);
+}
+
+std::optional<std::string> tiled_kernel_definition(const std::string& name) {
+  for (const BlockTile& tile : block_tiles) {
+    for (const auto& [kind, step] : {std::pair("layer", "LayerProduct"), std::pair("gradient", "GradientProduct")}) {
+      for (const bool bf16 : {false, true}) {
+        if (tile.kernel(kind, bf16) != name) continue;
+        return fmt::format("GEMM_KERNEL({}, {}, run_{}_product, {}, {}, {}, {}, {}, {}, {})\n", name, step, kind, bf16,
+                           tile.rows, tile.columns, tile.terms, tile.warp.rows, tile.warp.columns, tile.blocks_per_sm);
+      }
+    }
+  }
+  return std::nullopt;
 }
 
 ProductSize layer_size(const Tables& tables, const LinkBlock& links, const Placement& placement, std::int64_t units) {

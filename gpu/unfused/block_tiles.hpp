@@ -3,6 +3,7 @@
 // Chooses the block tile of each product of the groups schedule (gpu/kernels/gemm.h), by the cost model.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "gpu/cost_model.hpp"
@@ -22,6 +23,9 @@ struct BlockTile {
   [[nodiscard]] std::string kernel(const char* kind, bool bf16) const;
   [[nodiscard]] std::size_t shared_floats(const Tuning& tuning) const;
 };
+
+/// The line that defines a kernel of gpu/kernels/gemm_kernels.h, if the name is that of one.
+std::optional<std::string> tiled_kernel_definition(const std::string& name);
 
 /// A product for each of `units` instances.
 struct ProductSize {

@@ -61,8 +61,8 @@ class KernelSelector {
   Launches weight_grads(const WeightGradPlan& round) {
     for (const LinkBlock& links : round.blas_blocks) weight_grad_by_blas(links);
     bool follows_whole_gradient = false;
-    for (const auto& [product, tile] : round.tiled) {
-      gradient_product(product, tile, follows_whole_gradient);
+    for (const auto& [product, tile, clocks] : round.tiled) {
+      gradient_product(product, tile, clocks, follows_whole_gradient);
       follows_whole_gradient = product.parts.value == 1;
     }
     small_weight_grads(round);
@@ -201,7 +201,6 @@ class KernelSelector {
         .rows = static_cast<int>(size.rows),
         .pooled = size.pooled ? 1 : 0,
         .stores_unpooled = size.pooled && has_other_readers(contraction, *pool, pass_) ? 1 : 0,
-        .prefetches = getenv("PREF") ? 1 : 0,
         .pool = size.pooled ? *pool : Contraction{}};
     const Count blocks = (is_stacked ? 1 : units_) * tile_count(product.shape);
     Kernel kernel = tiled_kernel("layer", tile);
@@ -213,8 +212,6 @@ class KernelSelector {
   /// Thread blocks that start while the kernel before them still runs fall unevenly on the SMs. A long kernel that
   /// does not fill the device would pay for that throughout.
   [[nodiscard]] bool may_start_early(Count blocks, const BlockTile& tile, double clocks) const {
-    if (getenv("AHEAD") && 2 * blocks > multiprocessors_ && blocks <= multiprocessors_ * (tile.blocks_per_sm - 1))
-      return false;
     return blocks > multiprocessors_ * (tile.blocks_per_sm - 1) ||
            clocks < tuning_.short_kernel_launches * tuning_.launch_clocks;
   }
@@ -223,12 +220,12 @@ class KernelSelector {
     return Count{shape.tiles_down.value} * shape.tiles_across.value;
   }
 
-  void gradient_product(GradientProduct product, const BlockTile& tile, bool independent) {
+  void gradient_product(GradientProduct product, const BlockTile& tile, double clocks, bool independent) {
     const int parts = product.parts.value;
     product.independent = independent ? 1 : 0;
     const Count blocks = units_ * tile_count(product.shape) * parts;
     Kernel kernel = tiled_kernel("gradient", tile);
-    kernel.dependent_launch = kernel.dependent_launch && (independent || may_start_early(blocks, tile, 0));
+    kernel.dependent_launch = kernel.dependent_launch && (independent || may_start_early(blocks, tile, clocks));
     add(kernel, {{blocks, 1, 1}, GEMM_THREADS}, product);
     if (parts == 1) return;
     const int width = GEMM_THREADS / floor_power_of_two(parts / 8, GEMM_THREADS / 32);

@@ -134,7 +134,7 @@ WeightGradPlan::WeightGradPlan(Backend& backend, const PassOp& pass_op, const st
     product.parts = divisor_of(divide_up(product.chunks, product.chunks_each));
     if (product.parts.value > 1)
       split_floats = std::max(split_floats, std::int64_t{product.parts.value} * product.sum_count);
-    tiled.push_back({product, tile});
+    tiled.push_back({product, tile, clocks});
   }
   small = {static_cast<int>(tables.words().size()), static_cast<int>(rest.size())};
   for (const LinkBlock& links : rest) tables.add_struct(links);

@@ -44,7 +44,7 @@ struct BatchOptions {
   std::size_t threads = 0;        ///< on the CPU; 0 for all
   bool shared_weights = false;    ///< one set of parameters serves all instances, which keep a state each
   View parameters{};              ///< to start from, on the host: [parameters] or [instances, parameters]
-  Part part = Part();  // with braces, GCC 12 wrongly warns callers that `join` is uninitialised
+  Part part = Part();             // with braces, GCC 12 wrongly warns callers that `join` is uninitialised
   /// The least precision that products may use: float32, or bf16. With bf16, weights and activations may be rounded to
   /// bfloat16 on their way into a product. Sums, the optimizer's state and the parameters stay float32.
   std::string precision = "float32";

@@ -145,7 +145,11 @@ TEST_F(Train, ADivergedInstanceIsReportedAndNeverPicked) {
 TEST_F(Train, TheRelativeErrorIsSmallInAnyUnit) {
   for (const double unit : {1e4, 1.0, 1e-2, 1e-4, 1e-12}) {
     std::string rows = "a,b,y\n";
-    for (int i = 0; i < 100; ++i) rows += fmt::format("{},{},{}\n", i % 10, i / 10, unit * (i % 10 + i / 10) / 10);
+    for (int i = 0; i < 100; ++i) {
+      const int a = i % 10;
+      const int b = i / 10;
+      rows += fmt::format("{},{},{}\n", a, b, unit * (a + b) / 10);
+    }
     write_file("d.csv", rows);
     for (const std::string output : {"linear", "sigmoid", "tanh"}) {
       succeed("train mlp:_,8,1 d.csv -o m.json --output-activation " + output);
