@@ -145,7 +145,10 @@ bool is_layer_product(const Contraction& step, const Tables& tables, const Place
   const LinkBlock& links = step.links;
   if (placement.lanes != Lanes::samples || step.op != CONTRACT_SUM || is_sparse(links) || links.sources == 0)
     return false;
-  return placement.bf16 || is_windowed(links) || tables.link_count(links) >= tuning.min_tiled_links;
+  if (placement.bf16 || is_windowed(links)) return true;
+  // With few sources the epilogue takes most of the time, and a tile's is slow if the targets' activations differ.
+  return tables.link_count(links) >= tuning.min_tiled_links &&
+         (links.sources >= tuning.min_tiled_side || step.functions == none);
 }
 
 double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& placement, const CostModel& model) {
