@@ -4,6 +4,8 @@
 #include <gmock/gmock.h>
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <functional>
 #include <set>
 
@@ -111,16 +113,18 @@ KernelCheck bf16_gradient_matches(const Network& network, std::size_t samples) {
   };
 }
 
-/// bfloat16 weights are streamed only by a fused kernel, from a copy that a built-in kernel rounds.
+/// The values must be those of round-to-nearest-even, two in each word.
 void rounded_weights_match(const TestPath& path) {
-  const Network network = mlp({90, 200, 90});
-  const std::vector<float> parameters = random_parameters(network, 1, 1);
-  const std::vector<float> inputs = uniform(16 * network.input_count(), 2);
-  Batch batch(network, {.device = path.device, .schedule = "fused", .parameters = parameters, .precision = "bf16"});
-  std::vector<double> state;
-  EXPECT_TRUE(near(batch.run(inputs),
-                   Reference(network, 1, 0, Reference::Operands::bfloat16).run(widened(parameters), inputs, state),
-                   1e-3));
+  const std::vector<float> weights{1, 1 + 0x1p-8F, 1 + 0x3p-8F, -2.5F, 1 + 0x5p-9F, 0, 0x1p-100F, -1 - 0x1p-9F};
+  engine::Backend& backend = open_backend(path.device);
+  const engine::Buffer floats = backend.allocate(weights.size());
+  const engine::Buffer rounded = backend.allocate(weights.size() / 2);
+  backend.upload(weights, floats.get(), 0);
+  backend.round_to_bf16(floats.get(), rounded.get(), weights.size());
+  std::array<float, 4> words{};
+  backend.download(rounded.get(), 0, words);
+  EXPECT_THAT((std::bit_cast<std::array<std::uint16_t, 8>>(words)),
+              testing::ElementsAre(0x3F80, 0x3F80, 0x3F82, 0xC020, 0x3F81, 0, 0x0D80, 0xBF80));
 }
 
 struct KernelCase {
@@ -143,7 +147,8 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
       {{"in_place_kernel"}, all_calls_match(with_a_stuck_neuron(mlp({3, 13, 2})), one_sample)},
       {{"gemv_distance_kernel", "non_sum_backward_kernel"}, all_calls_match(rbf({3, 70, 13}), one_sample)},
       {{"hopfield_kernel"}, outputs_match(hopfield(9), one_sample)},
-      {{"any_weight_grad_kernel"}, all_calls_match(random_maps(21, true), {.instances = 2, .samples = 3})},
+      {{"window_kernel", "any_weight_grad_kernel"},
+       all_calls_match(random_maps(21, true), {.instances = 2, .samples = 3})},
       {{"dense_columns_kernel"}, all_calls_match(mlp({5, 13, 2}), across_instances)},
       {{"sparse_sum_kernel", "generic_contraction_kernel"},
        outputs_match(random_graph({.steps = false, .small = true}), across_instances)},
@@ -153,8 +158,8 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
       {{"non_sum_kernel"}, outputs_match(rbf({20, 37, 2}), across_samples)},
       {{"max_min_kernel"}, outputs_match(with_last_gather(mlp({20, 37}), Gather::max, Combine::min), full_device)},
       {{"pooling_kernel"}, all_calls_match(convolutional, {.instances = units, .samples = 5})},
-      {{"window_kernel"}, outputs_match(convolutional, one_sample)},
-      {{"round_kernel"}, with_block_tile(-1, rounded_weights_match)},
+
+      {{"round_kernel"}, rounded_weights_match},
       {{"carry_kernel"}, long_gradient_matches},
       {{"patches_kernel"}, patches_match},
       {{"gemv_sgd_kernel"}, online_epoch_matches(0)},

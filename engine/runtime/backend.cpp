@@ -18,6 +18,10 @@ class ForkCheckedStreamOrder final : public StreamOrder {
     backend_.refuse_after_fork();
     stream_order_->lock();
   }
+  void lock_capturable() override {
+    backend_.refuse_after_fork();
+    stream_order_->lock_capturable();
+  }
   void unlock() noexcept override { stream_order_->unlock(); }
 
  private:

@@ -67,7 +67,7 @@ TEST_F(Drivers, NoOpenClPlatformIsNamed) {
 TEST_F(Drivers, AKernelThatFailsToBuildGivesItsLogAndText) {
   if (!has("opencl:0", "Portable")) GTEST_SKIP() << "the first OpenCL device is not PoCL's";
   set("POCL_KERNEL_CACHE", "0");
-  set("POCL_EXTRA_BUILD_FLAGS", "-Dlesser=42");
+  set("POCL_EXTRA_BUILD_FLAGS", "-Dimin=42");
   EXPECT_THAT(attempt("run mlp:2,3,1 rows.csv --device opencl"),
               ends_with_status(1, "could not build a kernel", ".failed", "indexing.h"));
 }
