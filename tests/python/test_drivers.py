@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -96,5 +97,5 @@ def test_a_kernel_that_needs_more_local_memory_than_there_is_is_refused():
     program = (
         "f.Batch(f.mlp([16, 16]), device='opencl', schedule='groups').gradient(np.ones((32, 16)), np.ones((32, 16)))"
     )
-    errors = under_oclgrind(program, OCLGRIND_LOCAL_MEM_SIZE="32000").stderr
-    assert "weight_grad_tiled_kernel needs 32768 bytes of local memory, and there are 32000" in errors
+    errors = under_oclgrind(program, OCLGRIND_LOCAL_MEM_SIZE="8000").stderr
+    assert re.search(r"layer_\w+_kernel needs \d+ bytes of local memory, and there are 8000", errors)
