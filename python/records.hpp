@@ -26,7 +26,7 @@ struct Record;
 
 FASCICLE_RECORD(Activation, kind, parameters);
 FASCICLE_RECORD(Window, size, stride, padding);
-FASCICLE_RECORD(Neurons, name, size, activation, gather, bias, biases, frozen, combine, grid, settles);
+FASCICLE_RECORD(Neurons, name, size, activation, gather, bias, biases, frozen, combine, grid, settles, formula);
 FASCICLE_RECORD(Links, from_, to, delay, pairs, weights, window, pool, shares, transposed, frozen);
 FASCICLE_RECORD(Fault, kind, neuron, source, value, instance, weight);
 FASCICLE_RECORD(Scale, centre, factor, shift, log, clamps);

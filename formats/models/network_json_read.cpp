@@ -28,9 +28,9 @@ class NetworkReader {
   }
 
   Network read(Json root) {
-    if (const Json version = root["fascicle"]; version.count() != json_version) {
-      version.fail(fmt::format("this is version {} of the format, and this build reads version {}", version.count(),
-                               json_version));
+    if (const Json version = root["fascicle"]; version.count() == 0 || version.count() > newest_version) {
+      version.fail(fmt::format("this is version {} of the format, and this build reads versions 1 to {}",
+                               version.count(), newest_version));
     }
     root.allow_keys({"fascicle", "neurons", "links", "inputs", "outputs", "scaling", "columns", "faults", "trainer",
                      "unsupervised"});
@@ -135,13 +135,15 @@ class NetworkReader {
   }
 
   Neurons neurons(Json object) {
-    object.allow_keys({"name", "size", "activation", "gather", "combine", "bias", "frozen", "grid", "settles"});
+    object.allow_keys(
+        {"name", "size", "activation", "formula", "gather", "combine", "bias", "frozen", "grid", "settles"});
     Neurons group{.name = object["name"].text(), .size = object["size"].count()};
     if (!numbers_.emplace(group.name, numbers_.size()).second) {
       object.fail(fmt::format("two groups are named {}", quote(group.name)));
     }
     names_.push_back(group.name);
     if (const auto value = object.find("activation")) group.activation = activation_list(*value, group.size);
+    take(object, "formula", group.formula, &Json::text);
     take_name(object, "gather", group.gather, gather_names);
     take_name(object, "combine", group.combine, combine_names);
     if (const auto bias = object.find("bias"); bias && bias->is_bool()) group.bias = bias->boolean();

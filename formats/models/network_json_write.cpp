@@ -89,7 +89,7 @@ class NetworkWriter {
 
   std::string write() {
     Object root;
-    root.add("fascicle", fmt::to_string(json_version));
+    root.add("fascicle", fmt::to_string(version_for(network_)));
     root.add("neurons", list(network_.neurons, [&](const Neurons& group) { return neurons(group); }, "  "));
     root.add("links", list(network_.links, [&](const Links& entry) { return links(entry); }, "  "));
     root.add("inputs", list(network_.inputs, to_json)).add("outputs", list(network_.outputs, to_json));
@@ -144,6 +144,7 @@ class NetworkWriter {
     object.add("name", to_json(group.name)).add("size", fmt::to_string(group.size));
     if (group.grid != Neurons{}.grid) object.add("grid", extent(group.grid));
     if (!group.activation.empty()) object.add("activation", activation_list(group.activation));
+    if (!group.formula.empty()) object.add("formula", to_json(group.formula));
     if (group.gather != Gather::sum) object.add("gather", fmt::format("\"{}\"", gather_names.at(int(group.gather))));
     if (group.combine != Combine::product)
       object.add("combine", fmt::format("\"{}\"", combine_names.at(int(group.combine))));
@@ -205,6 +206,12 @@ class NetworkWriter {
 };
 
 }  // namespace
+
+std::size_t version_for(const Network& network) {
+  const bool has_formulas =
+      std::ranges::any_of(network.neurons, [](const Neurons& group) { return !group.formula.empty(); });
+  return has_formulas ? 2 : 1;
+}
 
 std::string network_to_json(const Network& network, Tensors* tensors) {
   return NetworkWriter(network, tensors).write();

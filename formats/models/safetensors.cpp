@@ -23,7 +23,6 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::size_t longest_header = 100'000'000;
 // With no parameters, no bytes of the file vouch for the count.
 constexpr std::size_t most_bare_instances = std::size_t{1} << 24;
-constexpr std::string_view version = "1";
 constexpr std::string_view trainer_prefix = "trainer.";
 constexpr std::string_view note_prefix = "note.";
 constexpr std::string_view checksum_tensor = "checksum";
@@ -174,9 +173,11 @@ Model read_safetensors(InputFile& file, const ChooseShard& choose) {
   ChecksumReader reader{file};
   const JsonDocument header(read_header(reader), file.name() + " (header)");
   const std::optional<Json> metadata = header.root().find("__metadata__");
-  if (const auto found = metadata ? metadata->find("fascicle") : std::nullopt; found && found->text() != version) {
-    file.fail(
-        fmt::format("is version {} of the format, and this build reads version {}", quote(found->text()), version));
+  if (const auto found = metadata ? metadata->find("fascicle") : std::nullopt) {
+    if (const std::size_t version = to_count(found->text()).value_or(0); version == 0 || version > newest_version) {
+      file.fail(fmt::format("is version {} of the format, and this build reads versions 1 to {}", quote(found->text()),
+                            newest_version));
+    }
   }
   if (!metadata || !metadata->find("network") || !header.root().find("parameters")) {
     file.fail(R"(is not a fascicle model, which has the tensor "parameters" and the metadata "network")");
@@ -232,7 +233,7 @@ void write_safetensors(OutputFile& file, const Model& model) {
 void write_shards(OutputFile& file, const Model& model, std::size_t held, const GatherShares& gather) {
   Writer writer;
   Tensors lists;
-  writer.describe("fascicle", std::string(version));
+  writer.describe("fascicle", fmt::to_string(version_for(model.network)));
   writer.describe("network", network_to_json(model.network, &lists));
   writer.describe("best", fmt::to_string(model.best));
   for (const auto& [key, value] : model.notes) writer.describe(std::string(note_prefix) + key, value);

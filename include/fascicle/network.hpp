@@ -62,6 +62,10 @@ struct Neurons {
   /// whose diagonal is not read. It may have biases. Links carry a state less the middle of `low` and `high`, and a
   /// potential of 0 changes nothing.
   std::size_t settles = 0;
+  /// An expression that gives each neuron's activation, in place of `activation`, as in "gate * tanh(potential)".
+  /// `potential` is the neuron's gathered links plus its bias. A group's name reads that group's neuron of the same
+  /// index, or its only neuron, and `name[-k]` reads it k steps ago.
+  std::string formula{};
 
   /// At each place of the grid.
   [[nodiscard]] std::size_t channels() const;

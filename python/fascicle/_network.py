@@ -55,7 +55,10 @@ class Window(Record):
 
 @dataclass(eq=False)
 class Neurons(Record):
-    """A named group. `activation` is one for all or one for each, and `bias` is False, True or the starting values."""
+    """A named group. `activation` is one for all or one for each, and `bias` is False, True or the starting values.
+
+    A `formula`, such as "gate * tanh(potential)", takes the place of the activation.
+    """
 
     name: str
     size: int
@@ -67,6 +70,7 @@ class Neurons(Record):
     combine: Literal["product", "min"] = "product"
     grid: Extent = 1
     settles: int = 0
+    formula: str = ""
 
     @property
     def channels(self) -> int:

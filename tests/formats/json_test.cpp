@@ -150,7 +150,7 @@ TEST_F(NetworkJson, ErrorsNameTheLineTheTextAndWhatWouldWork) {
   EXPECT_THAT(reading_with("\"size\": 2", "\"size\": 2, \"size\": 2"), fails_saying("line 4", "\"size\" comes twice"));
   EXPECT_THAT(reading_with("0.5", "1e39"), fails_saying("line 11", "finite", "1e+39"));
   EXPECT_THAT(reading_with("0.5", "NaN"), fails_saying("line 11", "not valid JSON", "[NaN, -1]"));
-  EXPECT_THAT(reading_with("\"fascicle\": 1", "\"fascicle\": 2"), fails_saying("line 2", "version 2"));
+  EXPECT_THAT(reading_with("\"fascicle\": 1", "\"fascicle\": 3"), fails_saying("line 2", "version 3"));
   EXPECT_THAT(reading_with("\"inputs\": [\"x\"],", ""), fails_saying("\"inputs\" is missing"));
   EXPECT_THAT(reading_with("[\"y\"]", R"(["y"], "columns": {"classes": ["a", "b", "c"]})"),
               fails_saying("line 14", "\"classes\""));

@@ -142,11 +142,11 @@ TEST_F(Models, ADamagedSafetensorsFileIsRefused) {
   EXPECT_THAT(damaged(replaced(good, "[5,22]", "[22,5]")), fails_saying("[instances, 22]"));
   EXPECT_THAT(damaged(replaced(good, "F32", "F16")), fails_saying("F16"));
   EXPECT_THAT(damaged(replaced(good, R"("best":"2")", R"("best":"5")")), fails_saying("5 instances"));
-  EXPECT_THAT(damaged(replaced(good, R"("fascicle":"1")", R"("fascicle":"2")")), fails_saying("version"));
+  EXPECT_THAT(damaged(replaced(good, R"("fascicle":"1")", R"("fascicle":"3")")), fails_saying("version"));
   const auto bare = [&](const std::string& header) {
     return damaged(char(header.size()) + std::string(7, '\0') + header);
   };
-  EXPECT_THAT(bare(R"({"__metadata__":{"fascicle":"2"}})"), fails_saying("version \"2\"", "reads version 1"));
+  EXPECT_THAT(bare(R"({"__metadata__":{"fascicle":"3"}})"), fails_saying("version \"3\"", "versions 1 to 2"));
   EXPECT_THAT(
       bare(
           R"({"__metadata__":{"network":""},"parameters":{"dtype":"F32","shape":[1000000000,0],"data_offsets":[0,0]}})"),
