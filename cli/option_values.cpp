@@ -12,6 +12,9 @@
 namespace fascicle::cli {
 namespace {
 
+// In the order of the enumeration.
+constexpr std::array<std::string_view, 4> loss_names{"mse", "cross-entropy", "huber", "quantile"};
+
 // None unless all parts are numbers. "-1...1" could end in 1 or in .1, and so is none.
 std::vector<double> numbers_in(const std::string& text, std::string_view separator) {
   std::vector<double> values;
@@ -116,6 +119,21 @@ std::size_t read_batch(const Arguments& arguments) {
   const std::size_t samples = text == "all" ? all_samples : formats::to_count(text).value_or(0);
   if (samples == 0) arguments.reject("--batch", "a whole number from 1, or all");
   return samples;
+}
+
+std::pair<Loss, double> read_loss(const Arguments& arguments) {
+  const std::vector<std::string> words = arguments.list("--loss", ":");
+  const auto* const name = words.empty() ? loss_names.end() : std::ranges::find(loss_names, words[0]);
+  const auto loss = static_cast<Loss>(name - loss_names.begin());
+  const double quantile = words.size() == 2 ? to_number(words[1]) : TrainOptions().quantile;
+  if (name == loss_names.end() || words.size() != (loss == Loss::quantile ? 2 : 1) || !(quantile > 0 && quantile < 1))
+    arguments.reject("--loss", "one of mse, cross-entropy, huber, or quantile:Q with a Q between 0 and 1");
+  return {loss, quantile};
+}
+
+std::string loss_text(const TrainOptions& options) {
+  const std::string name(loss_names.at(static_cast<std::size_t>(options.loss)));
+  return options.loss == Loss::quantile ? fmt::format("{}:{}", name, options.quantile) : name;
 }
 
 std::vector<std::size_t> read_hidden(const Arguments& arguments) {

@@ -66,9 +66,10 @@ std::string dot_graph(const Network& network, const PlanSummary& summary) {
   for (const Neurons& group : network.neurons) {
     const std::size_t id = ids.size();
     ids[group.name] = id;
-    const std::string kind = group.activation.size() > 1 ? ", mixed"
-                             : group.activation.empty()  ? ""
-                                                         : ", " + group.activation[0].kind;
+    const std::string kind = !group.formula.empty()        ? ", formula"
+                             : group.activation.size() > 1 ? ", mixed"
+                             : group.activation.empty()    ? ""
+                                                           : ", " + group.activation[0].kind;
     dot += fmt::format("  n{} [shape=box, label=\"{}\\n{}{}\"];\n", id, dot_text(group.name),
                        group.grid == Extent{1, 1} ? counted(group.size, "neuron") : shape_of(group) + " neurons", kind);
   }

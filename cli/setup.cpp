@@ -24,6 +24,7 @@ ModelOptions read_model_options(const Arguments& arguments, std::function<Widths
   const std::vector<Activation> output = read_activations(arguments, "--output-activation");
   if (output.size() > 1) arguments.reject("--output-activation", "one activation");
   if (!output.empty()) options.layers.output_activation = output[0];
+  options.layers.normalise = arguments.flag("--normalise");
   options.resolution = fuzzy_options(arguments).resolution;
   options.matlab = fuzzy_options(arguments).matlab;
   return options;
@@ -118,15 +119,17 @@ Options model_options(bool required) {
                {
                    {"MODEL", "",
                     "a .json, .safetensors, .net, .ann, .fis or .layers file, or a short form: mlp:9,15,6,1  "
-                    "shortcut:8,16,8,2  rbf:2,20,1  elman:8,32,4  rbm:784,256  hopfield:100  kohonen:3,20x20  "
+                    "shortcut:8,16,8,2  rbf:2,20,1  elman:8,32,4  gru:8,32,4  lstm:8,32,4  ctrnn:8,32,4  rbm:784,256  "
+                    "hopfield:100  kohonen:3,20x20  "
                     "autoencoder:784,64  cnn:28x28x1,c16k5,p2,128,10. _ takes a size from the data, as in mlp:_,16,_",
                     "", required},
                    {"--activation", "KIND,...",
                     fmt::format("of a short form: one, or one per layer, as in tanh,sigmoid:slope=2. The kinds are {} "
-                                "[sigmoid; tanh for elman, gaussian for rbf, relu for cnn]",
+                                "[sigmoid; tanh for recurrent nets, gaussian for rbf, relu for cnn]",
                                 fmt::join(kinds | std::views::transform(&Activation::kind), ", "))},
                    {"--output-activation", "KIND",
-                    "of a short form's last layer [as the others; linear for elman and rbf, softmax for cnn]"},
+                    "of a short form's last layer [as the others; linear for recurrent nets and rbf, softmax for cnn]"},
+                   {"--normalise", "", "put layer normalisation before each hidden activation of a short form"},
                    {"--resolution", "N", "the sample points of a fuzzy output [100]"},
                    {"--matlab", "", "a fuzzy output has MATLAB's 101 points, and the mid-range where no rule fires"},
                    {"--tied", "", "an autoencoder's way back has the weights of its way in"},

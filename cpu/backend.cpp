@@ -153,7 +153,7 @@ class Cpu final : public Backend {
       });
       if (slices == 1) return;
       reduce_slices(parts, part, slices, gradients, gradient, std::max(threads, team.size));
-      if (pass_op.pass->metric != METRIC_NONE)
+      if (pass_op.pass->has_loss())
         reduce_slices(parts + gradient, part, slices, losses, pass_op.args.weights.instances, threads);
     };
     return {launch, threads * workspace + args.slices * part};
@@ -239,7 +239,7 @@ class Cpu final : public Backend {
                           {instance, slice, scratch + thread * workspace, nullptr,
                            slices > 1 ? parts + slice * count : losses, cancellation, poll_interval});
       });
-      const bool has_metric = members->front().pass_op.pass->metric != METRIC_NONE;
+      const bool has_metric = members->front().pass_op.pass->has_loss();
       if (slices > 1 && has_metric) reduce_slices(parts, count, slices, losses, count, threads);
     };
     return {launch, threads * workspace + slices * count};

@@ -3,13 +3,6 @@
 /// Any contraction, one target at a time, by the formulas that the GPU uses too.
 template <Lanes across>
 HWY_NOINLINE void contract_generic(Columns<across> col, const Contraction& contraction, int samples_per_lane) {
-  if (across == Lanes::neurons &&
-      (contraction.op == POOL_NEIGHBOURHOOD || contraction.op == POOL_NEIGHBOURHOOD_GAUSSIAN)) {
-    return by_vectors(contraction.links.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
-      store(neighbourhood_at(col, contraction, hn::Iota(floats, static_cast<float>(t))),
-            col.slots + contraction.links.target + t, count);
-    });
-  }
   for (int t = 0; t < contraction.links.targets; ++t) {
     for (int v = 0; v < samples_per_lane; ++v) {
       const Columns<across> one = col.vector(v);

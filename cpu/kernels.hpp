@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <vector>
 
+#include "cpu/microbatch.hpp"
 #include "cpu/product.hpp"
 #include "cpu/threads.hpp"
 #include "engine/ir/long_sums.hpp"
@@ -44,9 +45,16 @@ inline std::size_t column_floats(const engine::PassOp& pass_op) {
                                                            : slots;
 }
 
-/// Where a workspace has the totals of long sums: after all its columns.
+/// Where a workspace has the interpreter's registers: after all its columns, and a vector that may be read past them.
+inline std::size_t registers_offset(const engine::PassOp& pass_op) {
+  const std::size_t columns = std::size_t{1} * pass_op.placement.columns * pass_op.placement.samples_per_lane;
+  return engine::round_up<std::size_t>(column_floats(pass_op) * columns, 16) + 16;
+}
+
+/// Where a workspace has the totals of long sums: after the registers.
 inline std::size_t totals_offset(const engine::PassOp& pass_op) {
-  return column_floats(pass_op) * pass_op.placement.columns * pass_op.placement.samples_per_lane + 16;
+  const engine::Pass& pass = *pass_op.pass;
+  return registers_offset(pass_op) + std::size_t{1} * (scratch_registers + pass.registers) * register_pitch(pass.draws);
 }
 
 /// Where a workspace has its room for packing matrices: after the totals.

@@ -16,8 +16,7 @@ namespace {
 #include "cpu/convolution.inl"
 #include "cpu/dispatch.inl"
 #include "cpu/dense_layer.inl"
-#include "cpu/random.inl"
-#include "cpu/elementwise.inl"
+#include "cpu/moves.inl"
 // clang-format on
 
 template <Lanes across, int samples_per_lane>
@@ -37,7 +36,7 @@ class PassRunner {
         totals_(has_long_sums(pass_op) ? unit.workspace + totals_offset(pass_op) : nullptr),
         col_{unit.workspace, Moves::columns, weights_, pass_.tables.words().data(),
              static_cast<std::ptrdiff_t>(column_floats(pass_op))},
-        moves_(pass_op, args_, call, first_instance_,
+        moves_(pass_op, args_, call, first_instance_, col_,
                args_.zero_history != 0
                    ? col_.slot(pass_.slots)
                    : static_cast<float*>(pass_op.operands.history) + std::size_t{1} * first_instance_ * args_.history) {
@@ -60,10 +59,11 @@ class PassRunner {
     run_contraction<across, samples_per_lane>(col, contraction, prefetches_);
   }
   void run(Columns<across> col, const Move& move) { moves_.run(col, move); }
-  void run(Columns<across> col, const LossStep& loss_step) { moves_.run(col, loss_step); }
-
-  void run(Columns<across> col, const Softmax& softmax) {
-    for (int v = 0; v < samples_per_lane; ++v) apply_softmax(col.vector(v), softmax);
+  void run(Columns<across> col, const Pointwise& step) {
+    run_elementwise(moves_.microbatch(), col.slots, step, nullptr);
+  }
+  void run(Columns<across> col, const Reduce& step) {
+    run_elementwise(moves_.microbatch(), col.slots, step.terms, &step);
   }
 
   HWY_NOINLINE void run(Columns<across> col, const HopfieldStep& hopfield) {
@@ -84,6 +84,12 @@ class PassRunner {
     std::visit([&](const auto& known) HWY_ATTR { run(col, known); }, step);
   }
 
+  /// With lanes across neurons, only the interpreter takes several samples.
+  static int samples_at_once(const Step& step) {
+    return std::holds_alternative<Pointwise>(step) || std::holds_alternative<Reduce>(step) ? Microbatch::max_samples
+                                                                                           : 1;
+  }
+
   /// Several samples with lanes across neurons. The placement allows that only in a pass with no delays, whose
   /// contractions are all dense sums.
   void run_gemm_microbatch(int first, int samples, float scale, float* sums)
@@ -95,8 +101,9 @@ class PassRunner {
         gemm_layer(col_, *contraction, samples, threads);
         continue;
       }
-      for (int s = 0; s < samples; ++s) {
-        moves_.go_to(first + s, 1, 0);
+      const int at_once = samples_at_once(step);
+      for (int s = 0; s < samples; s += at_once) {
+        moves_.go_to(first + s, std::min(at_once, samples - s), 0);
         run_steps(step, col_.vector(s));
       }
     }
@@ -104,7 +111,7 @@ class PassRunner {
   }
 
   void run_weight_grad(const LinkBlock& links, real scale, float* sums) {
-    if (args_.kohonen_pull != 0) return kohonen_pull(col_, links, scale, sums);
+    if (args_.distance_grads != 0) return distance_weight_grad(col_, links, scale, sums);
     if constexpr (across == Lanes::neurons) {
       if (unit_.team.size > 1 && is_dense(links))
         return team_gemv_weight_grad(col_, links, hn::GetLane(scale), sums, unit_.team);
@@ -175,8 +182,10 @@ class PassRunner {
     }
     const real scale =
         (args_.sgd_in_place != 0 ? negated(moves_.scalar(RATE)) : lit(1)) * lit(rows == 1 ? 1 : 1 / rows);
-    for (int c = 0; c < separate_columns && (first == args_.first || pass_.metric != METRIC_NONE); ++c)
+    for (int c = 0; c < separate_columns && (first == args_.first || pass_.has_loss()); c += Microbatch::max_samples) {
+      moves_.cover(std::min(separate_columns - c, Microbatch::max_samples));
       run_steps(pass_.prepare, col_.vector(c));
+    }
     const int own = first + unit_.slice * args_.slice_size;
     for (int sequence = own, last = std::min(end, own + args_.slice_size); sequence < last && keep_going();
          sequence += microbatch_) {
@@ -184,7 +193,7 @@ class PassRunner {
     }
     if (stopped_) return;
     if (totals_ != nullptr) std::transform(sums, sums + vector_floats(), totals_, sums, std::plus());
-    if (pass_.metric != METRIC_NONE) {
+    if (pass_.has_loss()) {
       real total = lit(0);
       for (int c = 0; c < separate_columns; ++c) {
         by_vectors(std::ptrdiff_t{args_.outputs} * Moves::columns, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {

@@ -50,6 +50,10 @@ void run_unit(const PassOp& pass_op, const Call& call, const Unit& unit);
 /// As Kernels::apply_rule, in optimizer.cpp.
 void apply_rule(const RuleArgs& rule_args, const Operands& operands, int packet, int first, int end);
 
+/// Runs a Pointwise step, or with `reduce` the terms of that and their reduction, in pointwise.cpp. `slots` are those
+/// of the microbatch's first sample.
+void run_elementwise(const Microbatch& microbatch, float* slots, const Pointwise& step, const Reduce* reduce);
+
 /// Computes the columns [first, end) of a product, in gemm.cpp. `packed` has room for `packed_floats`.
 void multiply(const Product& product, int first, int end, float* packed);
 

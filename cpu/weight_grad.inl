@@ -84,16 +84,16 @@ HWY_INLINE void dense_weight_grad(Columns<Lanes::neurons> col, const Rows& shape
   });
 }
 
-/// Kohonen's rule for one column: dW[t][k] += scale * pull[t] * (W[t][k] - X[k]), where the target's slot holds its
-/// pull.
+/// The gradient of half a squared distance, for one column: dW[t][k] += scale * delta[t] * (W[t][k] - X[k]). Rows whose
+/// deltas are all 0 are skipped.
 template <Lanes across>
-HWY_NOINLINE void kohonen_pull(Columns<across> col, const LinkBlock& links, real scale, float* vector) {
+HWY_NOINLINE void distance_weight_grad(Columns<across> col, const LinkBlock& links, real scale, float* vector) {
   constexpr std::ptrdiff_t step = across == Lanes::instances ? lanes : 1;
   const Rows shape(links);
   const bool target_major = is_target_major(links);
   for (int r = 0; r < shape.rows; ++r) {
     const real fixed = slot_at(col, shape.row_slot + r);
-    if (target_major && !any_lane(is_less(lit(0), fixed))) continue;
+    if (target_major && !any_lane(is_less(lit(0), absolute(fixed)))) continue;
     const std::ptrdiff_t row = (links.weight + std::ptrdiff_t{r} * shape.length) * step;
     by_vectors(shape.length * step, [&](std::ptrdiff_t i, int count) INLINE_LAMBDA {
       const real other = load(col.slot(shape.slot) + i, count);

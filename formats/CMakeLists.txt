@@ -4,7 +4,7 @@ find_library(LIBCSV csv REQUIRED)
 find_library(LIBSTB stb REQUIRED)
 
 # A network that is written as C takes its formulas from this text.
-set(formulas steps.h indexing.h activations.h neurons.h contractions.h pools.h)
+set(formulas steps.h indexing.h activations.h arithmetic.h neurons.h contractions.h pools.h)
 list(TRANSFORM formulas PREPEND ../engine/formulas/)
 set(formula_text "")
 foreach(file c/dialect.h ${formulas})

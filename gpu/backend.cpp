@@ -92,7 +92,7 @@ bool Backend::applies_rules(const PassOp& pass_op) { return updates_in_epilogue(
 Task Backend::prepare(const PassOp& pass_op) {
   const PassArgs& args = pass_op.args;
   const Uint64 slices = args.slices;
-  const Uint64 losses = pass_op.pass->metric == METRIC_NONE || slices == 1 ? 0 : args.weights.instances;
+  const Uint64 losses = !pass_op.pass->has_loss() || slices == 1 ? 0 : args.weights.instances;
   const Uint64 padded = Uint64{1} * packet_count(args.weights) * args.weights.interleave;
   const Uint64 gradient = pass_op.pass->weight_grads.empty() || slices == 1 ? 0 : padded * args.weights.length;
   LaunchInfo launch_info{};

@@ -10,15 +10,14 @@
   X(copy_best_kernel)                \
   X(copy_kernel)                     \
   X(dense_columns_kernel)            \
+  X(elementwise_kernel)              \
   X(gemv_distance_kernel)            \
   X(gemv_kernel)                     \
   X(gemv_sgd_kernel)                 \
   X(generic_contraction_kernel)      \
   X(gradient_total_kernel)           \
   X(hopfield_kernel)                 \
-  X(in_place_kernel)                 \
   X(leader_kernel)                   \
-  X(loss_kernel)                     \
   X(max_min_kernel)                  \
   X(merge_runs_kernel)               \
   X(mixed_kernel)                    \
@@ -36,7 +35,6 @@
   X(round_kernel)                    \
   X(rule_kernel)                     \
   X(select_kernel)                   \
-  X(softmax_kernel)                  \
   X(sort_tiles_kernel)               \
   X(sparse_sum_kernel)               \
   X(take_fitness_kernel)             \

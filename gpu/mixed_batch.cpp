@@ -12,9 +12,9 @@ namespace {
 
 using namespace engine;
 
-int kind_of(const Move& move) { return is_in_place(move) ? STEP_IN_PLACE : STEP_MOVE; }
-int kind_of(const Softmax&) { return STEP_SOFTMAX; }
-int kind_of(const LossStep&) { return STEP_LOSS; }
+int kind_of(const Move&) { return STEP_MOVE; }
+int kind_of(const Pointwise&) { return none; }  // it is stored as a Reduce
+int kind_of(const Reduce&) { return STEP_ELEMENTWISE; }
 int kind_of(const HopfieldStep&) { return STEP_HOPFIELD; }
 int kind_of(const NonSumBackward&) { return none; }  // only backward passes have it
 int kind_of(const Contraction& contraction) {
@@ -38,7 +38,7 @@ MixedInstanceInfo append_instance(const MixedPass& member, std::vector<int>& wor
             own[0] = kind_of(known);
             std::memcpy(own + 1, &known, sizeof known);
           },
-          step);
+          as_elementwise(step) ? Step(*as_elementwise(step)) : step);
     }
     return begins;
   };
@@ -96,10 +96,12 @@ Task Backend::prepare(const MixedPassOp& mixed) {
       static_cast<Uint64>(std::min(info().multiprocessors * tuning_.mixed_threads_per_sm / threads, units));
   const Grid grid{{static_cast<std::int64_t>(std::clamp<Uint64>(tuning_.workspace_floats / each, 1, resident)), 1, 1},
                   threads};
-  const bool accumulate = args.slices > 1 && mixed.members.front().pass->metric != METRIC_NONE;
+  const bool accumulate = args.slices > 1 && mixed.members.front().pass->has_loss();
   return {[=, this, kernel = builtin("mixed_kernel"), adder = builtin("reduce_slices_kernel"),
            operands = mixed.operands, tables = upload_table(*this, words)](const Call& call) {
-            launch(kernel, grid, args, launch_info, units, max_history, Arrays(operands, call, tables.get()));
+            PassArgs now = args;
+            now.epoch = call.epoch;
+            launch(kernel, grid, now, launch_info, units, max_history, Arrays(operands, call, tables.get()));
             if (accumulate) reduce_slices(adder, call.scratch, launch_info.losses, count, args.slices, call.outputs);
           },
           launch_info.slots + grid.blocks[0] * each};

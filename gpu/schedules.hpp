@@ -19,20 +19,6 @@ inline int kernel_lanes(engine::Lanes lanes) {
   return lanes == engine::Lanes::samples ? ACROSS_SAMPLES : ACROSS_NEURONS;
 }
 
-/// Whether a move goes to `run_in_place` and not to `run_move`.
-inline bool is_in_place(const engine::Move& move) {
-  switch (move.kind) {
-    case engine::MOVE_SCALE:
-    case engine::MOVE_STUCK_OUTPUT:
-    case engine::MOVE_STUCK_DELTA:
-    case engine::MOVE_DECAYED_SCALAR:
-    case engine::MOVE_BERNOULLI:
-    case engine::MOVE_LOAD_CHAIN:
-    case engine::MOVE_STORE_CHAIN: return true;
-    default: return false;
-  }
-}
-
 /// Whether gpu/kernels/gemv.h can compute this contraction when lanes go across neurons.
 inline bool is_gemv(const engine::Contraction& contraction) {
   return is_dense(contraction.links) &&

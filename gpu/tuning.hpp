@@ -38,6 +38,7 @@ struct Tuning {
   double idle_warp_share = 0.75;       ///< of its time that a warp with no tile still costs
   double register_clocks = 0.5;        ///< what a warp's register is worth, for choosing a weight gradient's tile
   double element_clocks = 0.15;        ///< for one slot of one sample, in a step that is no product
+  int instructions_per_element = 8;    ///< of an element-wise step, that cost as much as one such element; an estimate
   double update_clocks = 0.5;          ///< for the optimizer to update one weight
   double copy_clocks = 0.04;           ///< to copy one float of an operand to shared memory
   double window_copy_clocks = 0.07;    ///< the same through a convolution's window
@@ -152,7 +153,10 @@ struct Tuning {
   int block_threads = 256;      ///< where the step's size does not decide
   int full_blocks_per_sm = 16;  ///< beyond so many blocks for each SM, a thread takes several items
   int max_light_items = 8;      ///< for a thread, if an item is a move, a float4 or a generic contraction
-  int max_heavy_items = 4;      ///< for a thread, if it is a loss term or a register tile
+  int max_heavy_items = 4;      ///< for a thread, if it is an interpreted element or a register tile
+  /// Element-wise steps share a launch, in which one block takes all of a column's elements, if that leaves each of its
+  /// threads at most so many.
+  int max_merged_items = 8;
   int max_vector_columns = 64;  ///< threads along the samples in the float4 kernel
 
   // The unfused schedule's tiled GEMM and tiled weight gradient.

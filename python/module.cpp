@@ -46,6 +46,12 @@ void define_networks(nb::module_& module) {
       .def("parameter_count", function(+[](Network n) { return n.parameter_count(); }, "self"))
       .def("with_parameters", function(+[](Network n, std::vector<float> p) { return n.with_parameters(p); },
                                        "self, parameters"))
+      .def("longest_delay", function(+[](Network n) { return n.longest_delay(); }, "self"))
+      .def("views", function(+[](Network n) { return n.views(); }, "self"))
+      .def("free_parameters", function(+[](Network n) {
+        const std::vector<bool> mask = n.free_parameters();
+        return std::vector<float>(mask.begin(), mask.end());
+      }, "self"))
       .def("weighted_links", function(+[](Network n) { return n.weighted_links(); }, "self"))
       .def("check_fault", function(+[](Network n, Fault fault) { n.check(fault); }, "self, fault"))
       .def("of_instance", function(+[](Network n, std::size_t i) { return n.of_instance(i); }, "self, instance"))
@@ -54,6 +60,9 @@ void define_networks(nb::module_& module) {
       .def("shortcut", function(shortcut, "sizes, options"))
       .def("rbf", function(rbf, "sizes, options"))
       .def("elman", function(elman, "sizes, options"))
+      .def("gru", function(gru, "sizes, options"))
+      .def("lstm", function(lstm, "sizes, options"))
+      .def("ctrnn", function(ctrnn, "sizes, options"))
       .def("autoencoder", function(autoencoder, "sizes, options, tied"))
       .def("cnn", function(cnn, "image, maps, sizes, options"))
       .def("rbm", function(rbm, "visible, hidden"))
@@ -97,9 +106,9 @@ void define_batches(nb::module_& module) {
         return std::array{b.instances(), b.network().input_count(), b.network().output_count()};
       }))
       .def("parameter_count", method(+[](Batch& b) { return b.network().parameter_count(); }))
-      .def("gradient", method(+[](Batch& b, View inputs, View targets, MutableView out, Loss loss) {
-        b.gradient(inputs, targets, out, loss);
-      }, "inputs, targets, out, loss"))
+      .def("gradient", method(+[](Batch& b, View inputs, View targets, MutableView out, Loss loss, double quantile) {
+        b.gradient(inputs, targets, out, loss, quantile);
+      }, "inputs, targets, out, loss, quantile"))
       .def("backward", method(+[](Batch& b, View inputs, View by_outputs, MutableView by_parameters,
                                   MutableView by_inputs) { b.backward(inputs, by_outputs, by_parameters, by_inputs); },
                               "inputs, by_outputs, by_parameters, by_inputs"))

@@ -33,10 +33,11 @@ FASCICLE_RECORD(Scale, centre, factor, shift, log, clamps);
 FASCICLE_RECORD(Columns, inputs, targets, classes, lags, horizon, patch);
 FASCICLE_RECORD(Network, neurons, links, inputs, outputs, input_scaling, output_scaling, columns, faults, trainer,
                 unsupervised);
+FASCICLE_RECORD(ParameterView, name, first, shape);
 FASCICLE_RECORD(LinkGroup, links, neurons, dense_links, from_, to);
 FASCICLE_RECORD(PlanSummary, neurons, links, parameters, groups);
 
-FASCICLE_RECORD(LayerOptions, activation, output_activation);
+FASCICLE_RECORD(LayerOptions, activation, output_activation, normalise);
 FASCICLE_RECORD(MapLayer, window, channels, pool);
 FASCICLE_RECORD(FuzzySet, name, type, parameters);
 FASCICLE_RECORD(FuzzyVariable, name, low, high, sets);
@@ -50,7 +51,7 @@ FASCICLE_RECORD(Patches, grid, channels, window, repeats_edges);
 
 FASCICLE_RECORD(TrainerInfo, name, settings);
 FASCICLE_RECORD(TrainOptions, trainer, settings, epochs, time, goal, check_every, batch, shuffle, loss, sequence_length,
-                particles, init, validation_inputs, validation_targets);
+                particles, init, validation_inputs, validation_targets, quantile);
 FASCICLE_RECORD(TrainResult, epochs, seconds, stopped, best, ranking, mse, validation_mse, current_mse,
                 current_validation_mse);
 FASCICLE_RECORD(TrainerState, trainer, epochs, arrays);
@@ -81,7 +82,7 @@ constexpr std::string_view choices(Gather) { return "sum, product, min, max, dis
 constexpr std::string_view choices(Combine) { return "product, min"; }
 constexpr std::string_view choices(Pool) { return "none, max, mean, winner, centroid, bisector, som, mom, lom"; }
 constexpr std::string_view choices(Fault::Kind) { return "stuck, remove, add, flip, noise"; }
-constexpr std::string_view choices(Loss) { return "mse, cross_entropy"; }
+constexpr std::string_view choices(Loss) { return "mse, cross_entropy, huber, quantile"; }
 constexpr std::string_view choices(Direction) { return "minimize, maximize"; }
 constexpr std::string_view choices(Scaling) { return "range, standard, log"; }
 

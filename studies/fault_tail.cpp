@@ -32,6 +32,7 @@ std::optional<Tail> Tail::from(const Network& specimen, std::size_t group) {
   const Neurons& head = specimen.neurons[group];
   if (head.gather != Gather::sum || head.combine != Combine::product) return std::nullopt;
   if (settles(specimen) || has_delays(specimen)) return std::nullopt;
+  if (std::ranges::count(specimen.neurons, "", &Neurons::formula) < std::ssize(specimen.neurons)) return std::nullopt;
   const std::vector<bool> later = reached_from(specimen, group);
   for (const Links& entry : specimen.links) {
     const auto is_later = [&](const std::string& name) { return later[number_of(specimen, name)]; };

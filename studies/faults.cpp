@@ -137,8 +137,7 @@ void Campaign::run_tails(std::span<const Fault> faults, std::vector<std::optiona
 std::size_t Campaign::trials_in_chunk(std::size_t each) const {
   constexpr std::size_t most_instances = 4096;
   const Network& specimen = specimens_[0];
-  std::size_t steps = 1;
-  for (const Links& entry : specimen.links) steps = std::max(steps, 1 + entry.delay);
+  const std::size_t steps = 1 + specimen.longest_delay();
   const std::size_t outputs = specimens_.size() > 1 ? data_.rows() * specimen.output_count() : 0;
   const std::size_t floats = specimen.parameter_count() + (steps + 2) * FaultNumbering(specimen).neurons() + outputs +
                              (each + specimen.faults.size()) * sizeof(Fault) / sizeof(float);

@@ -22,8 +22,6 @@ bool has_windows(const Network& network) {
   return std::ranges::any_of(network.links, [](const Links& entry) { return entry.window.has_value(); });
 }
 
-bool has_delays(const Network& network) {
-  return std::ranges::any_of(network.links, [](const Links& entry) { return entry.delay > 0; });
-}
+bool has_delays(const Network& network) { return network.longest_delay() > 0; }
 
 }  // namespace fascicle::studies

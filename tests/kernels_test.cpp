@@ -81,11 +81,6 @@ Network with_last_gather(Network network, Gather gather, Combine combine) {
   return network;
 }
 
-Network with_a_stuck_neuron(Network network) {
-  network.faults = {{Fault::Kind::stuck, 5, 0, 0.5F}};
-  return network;
-}
-
 /// Runs a check with one of FASCICLE_BLOCK_TILES for every product, and with bfloat16 on any device.
 KernelCheck with_block_tile(int number, const KernelCheck& check) {
   return [=](const TestPath& path) {
@@ -141,10 +136,9 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
   const Network convolutional =
       cnn({6, 5, 2}, {{{{3, 2}}, 17}, {{{2, 2}, {2, 2}}, 0, Pool::max}, {{{2, 1}}, 3}}, {2}, {.activation = {"tanh"}});
   std::vector<KernelCase> cases{
-      {{"move_kernel", "gemv_kernel", "softmax_kernel", "loss_kernel", "reduce_loss_kernel", "weight_grad_kernel"},
+      {{"move_kernel", "gemv_kernel", "elementwise_kernel", "reduce_loss_kernel", "weight_grad_kernel"},
        all_calls_match(mlp({3, 13, 2}, {.output_activation = "softmax"}), one_sample)},
       {{"reduce_slices_kernel", "clear_kernel"}, all_calls_match(mlp({3, 13, 2}), {.instances = 1, .samples = 5})},
-      {{"in_place_kernel"}, all_calls_match(with_a_stuck_neuron(mlp({3, 13, 2})), one_sample)},
       {{"gemv_distance_kernel", "non_sum_backward_kernel"}, all_calls_match(rbf({3, 70, 13}), one_sample)},
       {{"hopfield_kernel"}, outputs_match(hopfield(9), one_sample)},
       {{"window_kernel", "any_weight_grad_kernel"},

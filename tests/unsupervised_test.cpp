@@ -38,7 +38,7 @@ struct Boltzmann {
   }
 
   Numbers sampled(Numbers chances, int epoch, int row, int& blocks) const {
-    engine::Rng rng(1, engine::STREAM_GIBBS + (epoch << 8), instance, row);
+    engine::Rng rng(1, engine::STREAM_STEPS + (epoch << 8), instance, row);
     for (int i = 0; i < std::ssize(chances); ++i) {
       chances[i] = rng.between(4 * (blocks + i / 64 * 16 + i % 16) + i / 16 % 4, 0, 1) < chances[i] ? 1 : 0;
     }

@@ -7,46 +7,13 @@
 #include "engine/runtime/host_memory.hpp"
 #include "fascicle/error.hpp"
 #include "fascicle/topologies.hpp"
+#include "topologies/layers.hpp"
 
 namespace fascicle {
 namespace {
 
-struct Topology {
-  std::string_view name;
-  std::size_t fewest_layers;
-  std::string_view hidden_activation;
-  std::string_view output_activation;
-};
-
-Activation activation_of(std::size_t layer, std::size_t last, const Topology& topology, const LayerOptions& options) {
-  if (layer == last && options.output_activation) return *options.output_activation;
-  if (options.activation.size() == last) return options.activation[layer - 1];
-  const std::string_view usual = layer == last ? topology.output_activation : topology.hidden_activation;
-  if (!options.activation.empty() && usual == topology.hidden_activation) return options.activation[0];
-  return std::string(usual);
-}
-
-/// The groups of a layered network, not yet linked.
-Network layers(const Topology& topology, const std::vector<std::size_t>& sizes, const LayerOptions& options) {
-  if (sizes.size() < topology.fewest_layers)
-    throw UsageError(fmt::format("{}: got {} layer sizes, but it needs at least {}, from the inputs to the outputs",
-                                 topology.name, sizes.size(), topology.fewest_layers));
-  if (std::ranges::count(sizes, 0) > 0)
-    throw UsageError(fmt::format("{}: a layer has size 0, but each needs at least one neuron", topology.name));
-  const std::size_t last = sizes.size() - 1;
-  if (options.activation.size() > 1 && options.activation.size() != last)
-    throw UsageError(fmt::format("{}: got {} activations; give one, or one for each of the {} layers after the inputs",
-                                 topology.name, options.activation.size(), last));
-
-  Network network{.neurons = {{.name = "input", .size = sizes[0]}}, .inputs = {"input"}, .outputs = {"output"}};
-  for (std::size_t layer = 1; layer <= last; ++layer) {
-    const std::string hidden = last == 2 ? "hidden" : fmt::format("hidden{}", layer);
-    network.neurons.push_back({.name = layer == last ? "output" : hidden,
-                               .size = sizes[layer],
-                               .activation = {activation_of(layer, last, topology, options)}});
-  }
-  return network;
-}
+using topologies::layers;
+using topologies::normalised;
 
 void link(Network& network, std::size_t from, std::size_t to, std::size_t delay = 0) {
   network.links.push_back({.from = network.neurons[from].name, .to = network.neurons[to].name, .delay = delay});
@@ -67,7 +34,7 @@ Network chained(Network network) {
 }  // namespace
 
 Network mlp(const std::vector<std::size_t>& sizes, const LayerOptions& options) {
-  return chained(layers({"mlp", 2, "sigmoid", "sigmoid"}, sizes, options));
+  return normalised(chained(layers({"mlp", 2, "sigmoid", "sigmoid"}, sizes, options)), options);
 }
 
 Network shortcut(const std::vector<std::size_t>& sizes, const LayerOptions& options) {
@@ -77,13 +44,14 @@ Network shortcut(const std::vector<std::size_t>& sizes, const LayerOptions& opti
   Network network = layers({"shortcut", 2, "sigmoid", "sigmoid"}, sizes, options);
   for (std::size_t to = 1; to < sizes.size(); ++to)
     for (std::size_t from = 0; from < to; ++from) link(network, from, to);
-  return network;
+  return normalised(std::move(network), options);
 }
 
 Network rbf(const std::vector<std::size_t>& sizes, const LayerOptions& options) {
   if (sizes.size() != 3)
     throw UsageError(
         fmt::format("rbf: got {} layer sizes, but it needs 3: inputs, radial neurons, outputs", sizes.size()));
+  if (options.normalise) throw UsageError("rbf: radial neurons take no layer normalisation");
   Network network = chained(layers({"rbf", 3, "gaussian", "linear"}, sizes, options));
   network.neurons[1].gather = Gather::distance;
   network.neurons[1].bias = false;
@@ -96,7 +64,7 @@ Network elman(const std::vector<std::size_t>& sizes, const LayerOptions& options
     link(network, layer - 1, layer);
     if (layer + 1 < sizes.size()) link(network, layer, layer, 1);
   }
-  return network;
+  return normalised(std::move(network), options);
 }
 
 Network autoencoder(const std::vector<std::size_t>& sizes, const LayerOptions& options, bool tied) {
@@ -110,7 +78,7 @@ Network autoencoder(const std::vector<std::size_t>& sizes, const LayerOptions& o
     back.transposed = true;
   }
   network.unsupervised = true;
-  return network;
+  return normalised(std::move(network), options);
 }
 
 Network cnn(std::array<std::size_t, 3> image, const std::vector<MapLayer>& maps, const std::vector<std::size_t>& sizes,
@@ -147,7 +115,7 @@ Network cnn(std::array<std::size_t, 3> image, const std::vector<MapLayer>& maps,
   }
   network.inputs = {"input"};
   network.outputs = {network.neurons.back().name};
-  return network;
+  return normalised(std::move(network), options);
 }
 
 }  // namespace fascicle

@@ -59,7 +59,7 @@ Evaluator::Evaluator(DeviceBatch& batch, const Data& training, const Data* valid
 PassOp Evaluator::loss_on(const Data& data) const {
   PassArgs args = batch_.pass_args(data.samples, batch_.weights.layout(), sequence_length_);
   args.scalars = OWN_SCALARS;
-  return batch_.pass_op(loss_pass(batch_.plan, data.samples, METRIC_MSE, Loss::mse), args, operands_);
+  return batch_.pass_op(loss_pass(batch_.plan, data.samples), args, operands_);
 }
 
 void Evaluator::keep(std::span<const float> rows) {

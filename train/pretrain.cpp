@@ -4,6 +4,7 @@
 #include <set>
 
 #include "engine/batch/batch_impl.hpp"
+#include "engine/network/resolved_network.hpp"
 #include "engine/runtime/fail.hpp"
 #include "fascicle/train.hpp"
 #include "train/data_checks.hpp"
@@ -41,7 +42,13 @@ void append_parameters(const Network& network, std::vector<float>& parameters) {
 Network prefix_up_to(const Network& network, const std::string& last) {
   std::set<std::string> needed(network.inputs.begin(), network.inputs.end());
   needed.insert(last);
+  const engine::ResolvedNetwork resolved(network);
   for (std::size_t known = 0; std::exchange(known, needed.size()) < needed.size();) {
+    for (std::size_t g = 0; g < network.neurons.size(); ++g) {
+      if (!needed.contains(network.neurons[g].name)) continue;
+      for (const engine::Formula::Read& read : resolved.groups[g].reads())
+        needed.insert(network.neurons[read.group].name);
+    }
     for (const Links& entry : network.links) {
       if (!needed.contains(entry.to)) continue;
       needed.insert(entry.from);
@@ -132,6 +139,8 @@ class PatchCoder {
   [[nodiscard]] Network instance(std::size_t i) const { return batch_.network().with_parameters(batch_.parameters(i)); }
 
   [[nodiscard]] Network autoencoder_of(const Neurons& target) const {
+    if (!target.formula.empty())
+      engine::fail("\"{}\" has a formula, and an autoencoder of patches needs an activation", target.name);
     const std::size_t patch = patches_.window.size[0] * patches_.window.size[1] * patches_.channels;
     const Neurons code{.name = "hidden",
                        .size = target.channels(),

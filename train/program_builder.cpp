@@ -6,12 +6,16 @@
 
 #include "engine/runtime/fail.hpp"
 #include "engine/runtime/rng.hpp"
+#include "engine/runtime/scope.hpp"
 
 namespace fascicle::training {
 
 using namespace engine;
 
 namespace {
+
+// These rows follow from the settings and the epoch, so they come after those that a checkpoint stores.
+constexpr DropoutRows dropout_rows{.rate = SCALARS, .scale = SCALARS + 1, .epoch = SCALARS + 2};
 
 int particles_of(const TrainOptions& options, const TrainerSpec& spec) {
   constexpr std::size_t most = std::size_t{1} << 24U;  // a leader's number is kept in a float
@@ -39,9 +43,11 @@ ProgramBuilder::ProgramBuilder(DeviceBatch& batch, const Samples& samples, const
       options(options),
       particles(particles_of(options, spec)),
       spec_(spec),
+      objective_{options.loss, options.quantile},
       layout_(batch.layout_for(particles)),
       args_(batch.pass_args(samples, layout_, options.sequence_length)),
-      scalars_(batch.backend, SCALARS, layout_.instances) {
+      scalars_(batch.backend, dropout_rows.epoch + 1, layout_.instances) {
+  check_objective(objective_);
   if (particles > 1 && (samples.inputs.own || samples.targets.own)) {
     fail("{} takes samples that all instances share, as [samples, columns]", spec.name);
   }
@@ -62,6 +68,13 @@ ProgramBuilder::ProgramBuilder(DeviceBatch& batch, const Samples& samples, const
   }
   operands_ = {.scalars = scalars_.address(), .order = order_.get(), .mask = mask_.address()};
   if (!spec.swarms) operands_.vectors.at(vectors_used_++) = batch.weights.address();
+  if (spec.differentiates && uses("dropout")) {
+    objective_.dropout = dropout_rows;
+    set_constant(dropout_rows.rate, "dropout");
+    set_constant(dropout_rows.scale, [&](int i) { return 1 / (1 - setting("dropout", i)); });
+    if (std::ranges::none_of(batch.plan.stages, [](const Stage& stage) { return stage.dropped.count > 0; }))
+      warn("dropout does nothing, because the network has no hidden group from which links with weights leave");
+  }
 }
 
 int ProgramBuilder::shuffled_together() const {
@@ -128,12 +141,12 @@ void ProgramBuilder::set_constant(int row, const std::string& name) {
 void ProgramBuilder::start(int row, float value) { scalars_.fill_row(row, value); }
 
 PassOp ProgramBuilder::placed(Pass pass, PassArgs args, const std::vector<int>& rules) {
-  if (pass.chain > 0) {
-    const double floats = 1.0 * pass.chain * args.minibatch;
+  if (pass.persistent > 0) {
+    const double floats = 1.0 * pass.persistent * args.minibatch;
     if (floats > std::numeric_limits<int>::max())
       fail("a batch of {} is too large for persistent chains", args.minibatch);
     require_memory(batch.backend, floats * layout_.instances, "the persistent chains");
-    chain_ = batch.zeros({layout_.instances, pass.chain * args.minibatch, layout_.interleave, 0});
+    chain_ = batch.zeros({layout_.instances, pass.persistent * args.minibatch, layout_.interleave, 0});
     operands_.history = chain_.address();
     args.zero_history = 0;
   }
@@ -143,36 +156,33 @@ PassOp ProgramBuilder::placed(Pass pass, PassArgs args, const std::vector<int>& 
   return batch.pass_op(std::move(pass), args, operands_, std::move(update));
 }
 
-Pass ProgramBuilder::gradient_pass(int metric) const {
-  return engine::gradient_pass(batch.plan, samples, metric, options.loss, args_.sequence_length);
+Pass ProgramBuilder::gradient_pass(Metric metric) const {
+  return engine::gradient_pass(batch.plan, samples, metric, objective_, args_.sequence_length);
 }
 
-PassOp ProgramBuilder::gradient(const std::vector<int>& rules, int metric, int repeats) {
+PassOp ProgramBuilder::gradient(const std::vector<int>& rules, Metric metric, int repeats) {
   PassArgs args = args_;
   args.repeats = repeats;
   return placed(gradient_pass(metric), args, rules);
 }
 
-PassOp ProgramBuilder::pass_op(Pass pass, const std::vector<int>& rules, bool kohonen_pull) {
-  PassArgs args = args_;
-  args.kohonen_pull = kohonen_pull ? 1 : 0;
-  return placed(std::move(pass), args, rules);
+PassOp ProgramBuilder::pass_op(Pass pass, const std::vector<int>& rules) {
+  return placed(std::move(pass), args_, rules);
 }
 
-PassOp ProgramBuilder::descent(const Pass& pass, bool kohonen_pull) {
+PassOp ProgramBuilder::descent(const Pass& pass) {
   PassArgs args = args_;
-  args.kohonen_pull = kohonen_pull ? 1 : 0;
   args.sgd_in_place = 1;
   // Updating in place is right only if the whole mini-batch is one microbatch. Otherwise later samples would see
   // weights that earlier samples of the same mini-batch have changed.
   const bool at_once = rows_in_update() == 1 || batch.updates_in_one_microbatch(pass, args);
   if (at_once && operands_.mask == nullptr) return placed(pass, args, {});
   if (vectors_used_ < 2) add_gradient();
-  return pass_op(pass, {descend_plainly_rule}, kohonen_pull);
+  return pass_op(pass, {descend_plainly_rule});
 }
 
-PassOp ProgramBuilder::loss(int metric) {
-  return placed(loss_pass(batch.plan, samples, metric, options.loss), args_, {});
+PassOp ProgramBuilder::loss(Metric metric) {
+  return placed(loss_pass(batch.plan, samples, metric, objective_), args_, {});
 }
 
 RuleOp ProgramBuilder::apply(int rule) const {
@@ -190,7 +200,9 @@ void ProgramBuilder::start_weights() {
   batch.untouched = false;
 }
 
-void ProgramBuilder::shuffle(std::size_t epoch) {
+void ProgramBuilder::start_epoch(std::size_t epoch) {
+  constexpr std::size_t period = 1U << 24U;  // of the epoch in Philox's counter; a float holds all below it
+  if (objective_.dropout) scalars_.fill_row(dropout_rows.epoch, static_cast<float>(epoch % period));
   if (args_.shuffled == 0) return;
   // All instances take the same order, and a short last sequence stays last.
   const int whole = args_.rows / args_.sequence_length / args_.shuffled;

@@ -30,8 +30,7 @@ class ProgramBuilder {
   [[nodiscard]] double updates_in_all() const;
 
   /// Allocates the rules' next vector, for each instance or particle. Checkpoints store it if it has a name. Vector 0
-  /// is
-  /// the batch's weights, except that a swarm trainer adds its own.
+  /// is the batch's weights, except that a swarm trainer adds its own.
   engine::InstanceArray& add_vector(const std::string& name);
   /// Likewise with one vector for each instance, not each particle. A rule sees it only if the caller binds it.
   engine::InstanceArray& add_instance_vector(const std::string& name);
@@ -45,20 +44,20 @@ class ProgramBuilder {
   void continue_while(int row) { unfinished_row_ = row; }
 
   /// An epoch of backpropagation, which applies these rules after each mini-batch's gradient.
-  [[nodiscard]] engine::PassOp gradient(const std::vector<int>& rules, int metric = engine::METRIC_NONE,
+  [[nodiscard]] engine::PassOp gradient(const std::vector<int>& rules, engine::Metric metric = engine::Metric::none,
                                         int repeats = 1);
-  [[nodiscard]] engine::Pass gradient_pass(int metric = engine::METRIC_NONE) const;
-  /// Like `gradient`, for a pass that the trainer built itself. PassArgs describes `kohonen_pull`.
-  [[nodiscard]] engine::PassOp pass_op(engine::Pass pass, const std::vector<int>& rules, bool kohonen_pull = false);
+  [[nodiscard]] engine::Pass gradient_pass(engine::Metric metric = engine::Metric::none) const;
+  /// Like `gradient`, for a pass that the trainer built itself.
+  [[nodiscard]] engine::PassOp pass_op(engine::Pass pass, const std::vector<int>& rules);
   /// An epoch of plain SGD: weights -= RATE * gradient. Where it can, it updates in place and stores no gradient.
-  [[nodiscard]] engine::PassOp descent(const engine::Pass& pass, bool kohonen_pull = false);
-  [[nodiscard]] engine::PassOp loss(int metric);
+  [[nodiscard]] engine::PassOp descent(const engine::Pass& pass);
+  [[nodiscard]] engine::PassOp loss(engine::Metric metric);
   [[nodiscard]] engine::RuleOp apply(int rule) const;
 
   /// Redraws the batch's weights if `init` asks for it. Call it last, so that a set-up that throws keeps the weights.
   void start_weights();
-  /// Draws this epoch's order of the sequences, if they are shuffled.
-  void shuffle(std::size_t epoch);
+  /// Draws this epoch's order of the sequences, if they are shuffled, and tells dropout the epoch.
+  void start_epoch(std::size_t epoch);
   [[nodiscard]] bool converged() const;
   [[nodiscard]] engine::InstanceScalars& scalars() { return scalars_; }
   void save(TrainerState& state) const;
@@ -76,6 +75,7 @@ class ProgramBuilder {
   [[nodiscard]] int shuffled_together() const;
 
   const TrainerSpec& spec_;
+  engine::Objective objective_;
   engine::Layout layout_;
   engine::PassArgs args_;
   engine::Operands operands_;

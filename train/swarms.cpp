@@ -14,7 +14,7 @@ using namespace engine;
 namespace {
 
 PassOp fitness(ProgramBuilder& builder) {
-  return builder.loss(builder.options.loss == Loss::mse ? METRIC_MSE : METRIC_LOSS);
+  return builder.loss(builder.options.loss == Loss::mse ? Metric::mse : Metric::loss);
 }
 
 /// A rule that copies the leader of each swarm, from one of the particles' vectors, into the instance's weights.

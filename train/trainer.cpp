@@ -46,8 +46,10 @@ class Trainer::Impl {
     poll();
     const std::scoped_lock lock(*batch_.stream_order);
     evaluator_->resume();
-    builder_.shuffle(epochs_);
-    batch_.launch(epoch_, data_.call);
+    builder_.start_epoch(epochs_);
+    Call call = data_.call;
+    if (batch_.plan.draws) call.epoch = static_cast<int>(epochs_);
+    batch_.launch(epoch_, call);
     ++epochs_;
     batch_.path = path_;
   }

@@ -12,6 +12,7 @@ namespace {
 using namespace engine;
 
 constexpr double almost_one = 1 - 1e-7;
+constexpr double max_dropout = 0.99;
 
 Program backprop(ProgramBuilder& builder) {
   constexpr int max_repeats = 1000;
@@ -32,7 +33,7 @@ Program backprop(ProgramBuilder& builder) {
   builder.set_constant(BACKPROP_EPSILON, "epsilon");
   builder.continue_while(BACKPROP_NEEDED);
   return {builder.apply(inner_start_rule),
-          builder.gradient({inner_cycle_rule, backprop_rule}, METRIC_LOSS, max_repeats)};
+          builder.gradient({inner_cycle_rule, backprop_rule}, Metric::loss, max_repeats)};
 }
 
 Program quickprop(ProgramBuilder& builder) {
@@ -84,11 +85,11 @@ Program conjugate_gradients(ProgramBuilder& builder) {
   builder.start(CG_REACH, 1);
   RuleOp products = builder.apply(cg_products_rule);
   products.rule_args.sums = CG_NORM;
-  return {builder.gradient({}, METRIC_LOSS),
+  return {builder.gradient({}, Metric::loss),
           products,
           builder.apply(cg_beta_rule),
           builder.apply(cg_direction_rule),
-          Loop{trials, {builder.apply(cg_move_rule), builder.loss(METRIC_LOSS), builder.apply(cg_search_rule)}},
+          Loop{trials, {builder.apply(cg_move_rule), builder.loss(Metric::loss), builder.apply(cg_search_rule)}},
           builder.apply(cg_settle_rule),
           builder.apply(cg_move_rule)};
 }
@@ -103,15 +104,19 @@ const std::vector<TrainerSpec>& trainer_specs() {
                            {"first_step", 0.1},
                            {"min_step", 1e-6, 1e-30},
                            {"max_step", 50, 1e-30},
-                           {"decay", 0}},
+                           {"decay", 0},
+                           {"dropout", 0, 0, max_dropout}},
        .epoch = rprop},
       {.name = "backprop",
-       .hyperparameters = {{"rate", 0.7}, {"momentum", 0, 0, 1}, {"decay", 0}, {"epsilon", 0}},
+       .hyperparameters =
+           {{"rate", 0.7}, {"momentum", 0, 0, 1}, {"decay", 0}, {"epsilon", 0}, {"dropout", 0, 0, max_dropout}},
        .epoch = backprop,
        .batch = 1},
-      {.name = "quickprop", .hyperparameters = {{"rate", 0.7}, {"mu", 1.75}, {"decay", 0.0001}}, .epoch = quickprop},
+      {.name = "quickprop",
+       .hyperparameters = {{"rate", 0.7}, {"mu", 1.75}, {"decay", 0.0001}, {"dropout", 0, 0, max_dropout}},
+       .epoch = quickprop},
       {.name = "cg",
-       .hyperparameters = {{"liu_storey", 0, 0, 1}, {"restart", 0}},
+       .hyperparameters = {{"liu_storey", 0, 0, 1}, {"restart", 0}, {"dropout", 0, 0, max_dropout}},
        .epoch = conjugate_gradients,
        .takes_batches = false},
       {.name = "adam",
@@ -119,7 +124,8 @@ const std::vector<TrainerSpec>& trainer_specs() {
                            {"beta1", 0.9, 0, almost_one},
                            {"beta2", 0.999, 0, almost_one},
                            {"decay", 0},
-                           {"falling", 0, 0, 1}},
+                           {"falling", 0, 0, 1},
+                           {"dropout", 0, 0, max_dropout}},
        .epoch = adam,
        .batch = 64,
        .shuffles = true},

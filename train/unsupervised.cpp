@@ -2,9 +2,11 @@
 // backpropagation, whose "weight gradient" is a sum of outer products of activations.
 
 #include <algorithm>
+#include <array>
+#include <cstdlib>
 #include <limits>
 
-#include "engine/lower/lowering.hpp"
+#include "engine/lower/forward_steps.hpp"
 #include "engine/network/resolved_network.hpp"
 #include "engine/runtime/fail.hpp"
 #include "engine/runtime/rng.hpp"
@@ -16,8 +18,6 @@ namespace {
 
 using namespace engine;
 
-Pass empty_pass(const Plan& plan) { return {.slots = plan.slots, .tables = plan.tables}; }
-
 InputSteps inputs_alone(const ProgramBuilder& builder, Pass& pass) {
   return make_input_steps(builder.batch.plan, {builder.samples.inputs, {}}, pass);
 }
@@ -25,14 +25,16 @@ InputSteps inputs_alone(const ProgramBuilder& builder, Pass& pass) {
 /// Copies slots to new ones, and returns the first of those.
 int set_aside(int first, int count, Pass& pass) {
   const int copies = pass.take(count);
-  pass.backward.emplace_back(move(MOVE_COPY, count, from(copies), from(first)));
+  add_copy(from(copies), from(first), count, pass, pass.backward);
   return copies;
 }
 
 /// Multiplies slots by `factor`, and zeroes them in columns that only pad a microbatch. So even a factor of 1 matters:
 /// it keeps the padding out of the weight gradient.
 void scale_slots(int first, int count, float factor, Pass& pass) {
-  pass.backward.emplace_back(with_value(MOVE_SCALE, first, count, factor));
+  StepBuilder each(pass, count);
+  each.store(from(first), each.if_valid(each.slots(from(first)) * factor));
+  each.emit(pass.backward);
 }
 
 LinkBlock between(LinkBlock links, int target, int source) {
@@ -76,33 +78,36 @@ Pass gibbs_pass(const ProgramBuilder& builder, int steps, bool persistent) {
   Steps& chain = pass.backward;
   int counters = 0;
   const auto sample = [&](int first, int count, const StuckNeurons& stuck) {
-    Move step = move(MOVE_BERNOULLI, count, from(first), from(0));
-    step.first_counter = std::exchange(counters, counters + round_up(count, 64) / 4);
-    chain.emplace_back(step);
-    add_stuck_outputs(stuck, chain);
+    StepBuilder each(pass, count);
+    const Draw draw{
+        .first_counter = std::exchange(counters, counters + round_up(count, 64) / 4), .salt = 0, .clock = CLOCK};
+    const expr::Value drawn = each.expression.draw(draw);
+    each.store(from(first), less(drawn, each.slots(from(first))));
+    each.emit(chain);
+    add_stuck_outputs(stuck, pass, chain);
   };
   const auto go_up = [&, up = up] {
     chain.emplace_back(up);
-    add_stuck_outputs(plan.stages[0].stuck, chain);
+    add_stuck_outputs(plan.stages[0].stuck, pass, chain);
   };
 
   chain = inputs_alone(builder, pass).steps;
   go_up();
   const int seen = set_aside(visible, plan.inputs, pass);
   const int inferred = set_aside(hidden, hiddens, pass);
-  if (persistent) chain.emplace_back(move(MOVE_LOAD_CHAIN, pass.chain = hiddens, from(hidden), from(0)));
+  if (persistent) chain.emplace_back(move(MOVE_LOAD_PERSISTENT, pass.persistent = hiddens, from(hidden)));
   for (int step = 0; step < steps; ++step) {
     sample(hidden, hiddens, plan.stages[0].stuck);
     chain.emplace_back(down);
     sample(visible, plan.inputs, plan.stuck_inputs);
     go_up();
   }
-  if (persistent) chain.emplace_back(move(MOVE_STORE_CHAIN, hiddens, from(hidden), from(0)));
+  if (persistent) chain.emplace_back(move(MOVE_STORE_PERSISTENT, hiddens, from(hidden)));
 
   const int signs = pass.take(2);
-  chain.emplace_back(fill(signs, 2, 1));
-  scale_slots(signs, 2, 1, pass);
-  scale_slots(signs + 1, 1, -1, pass);
+  StepBuilder both(pass, 2);
+  both.store(from(signs), both.if_valid(both.constants(std::array{1.0F, -1.0F})));
+  both.emit(chain);
   scale_slots(hidden, hiddens, 1, pass);
   scale_slots(inferred, hiddens, -1, pass);
   pass.weight_grads = {up.links, between(up.links, inferred, seen)};
@@ -132,22 +137,50 @@ void start_small(DeviceBatch& batch) {
   batch.set_weights(0, batch.instances(), rows);
 }
 
-/// The pass of a self-organising map. In the weight gradient, each neuron's pull towards the sample (the rate times
-/// the neighbourhood function around the winner) takes the place of its delta.
+/// Returns each neuron's pull towards the sample: the rate times the neighbourhood function around the winner, on a
+/// grid that is `columns` wide. The result is the first of their slots.
+int add_pulls(const ProgramBuilder& builder, int winner, int neurons, int columns, Pass& pass) {
+  const int winner_row = pass.take(1);
+  const int winner_column = pass.take(1);
+  const int rate = pass.take(1);
+  const int radius = pass.take(1);
+  StepBuilder once(pass, 1);
+  const expr::Value row = floor((once.one_slot(winner) + 0.5) / columns);
+  once.store(from(winner_row), row);
+  once.store(from(winner_column), once.one_slot(winner) - row * columns);
+  const expr::Value left = 1 - once.scalar(KOHONEN_FALL) * (once.scalar(CLOCK) + once.progress());
+  const expr::Value held = max(left, 0);
+  once.store(from(rate), once.if_valid(once.scalar(KOHONEN_RATE) * held));
+  // The radius decays faster than the rate: a short phase with a wide radius orders the map, and the rest tunes it.
+  const expr::Value reach = once.scalar(KOHONEN_RADIUS) * (held * held * held * held);
+  const bool gaussian = builder.common("gaussian") != 0;
+  once.store(from(radius), gaussian ? -1 / max(2 * reach * reach, 1e-6F) : reach);
+  once.emit(pass.backward);
+
+  std::array<std::vector<float>, 2> places;
+  for (int i = 0; i < neurons; ++i) {
+    const auto [own_row, own_column] = std::div(i, columns);
+    places[0].push_back(static_cast<float>(own_row));
+    places[1].push_back(static_cast<float>(own_column));
+  }
+  StepBuilder each(pass, neurons);
+  const expr::Value down = each.constants(places[0]) - each.one_slot(winner_row);
+  const expr::Value across = each.constants(places[1]) - each.one_slot(winner_column);
+  const int pulls = pass.take(neurons);
+  each.store(from(pulls),
+             gaussian ? each.one_slot(rate) * exp(max((down * down + across * across) * each.one_slot(radius), -100))
+                      : select(less(each.one_slot(radius), max(abs(down), abs(across))), 0, each.one_slot(rate)));
+  each.emit(pass.backward);
+  return pulls;
+}
+
+/// The pass of a self-organising map. In the weight gradient, each neuron's pull takes the place of its delta.
 Pass pulling_pass(const ProgramBuilder& builder, const Contraction& distances, int columns) {
   const Plan& plan = builder.batch.plan;
   Pass pass = empty_pass(plan);
-  propagate(plan, inputs_alone(builder, pass), pass.backward);
-  const int winner = set_aside(plan.stages.back().first, 1, pass);
-  pass.backward.emplace_back(decayed_scalar(pass.take(1), KOHONEN_RATE, 1));
-  // The radius decays faster than the rate: a short phase with a wide radius orders the map, and the rest tunes it.
-  pass.backward.emplace_back(decayed_scalar(pass.take(1), KOHONEN_RADIUS, 4));
-  Contraction near = plain_sum(
-      dense_block(pass.take(distances.links.targets), distances.links.targets, winner, 3, none, columns, 0), false);
-  near.op = builder.common("gaussian") != 0 ? POOL_NEIGHBOURHOOD_GAUSSIAN : POOL_NEIGHBOURHOOD;
-  pass.backward.emplace_back(near);
-  if (builder.rows_in_update() > 1) scale_slots(near.links.target, distances.links.targets, 1, pass);
-  pass.weight_grads = {between(distances.links, near.links.target, distances.links.source)};
+  ForwardSteps(plan, pass, pass.backward).add_all(inputs_alone(builder, pass));
+  const int pulls = add_pulls(builder, plan.stages.back().first, distances.links.targets, columns, pass);
+  pass.weight_grads = {between(distances.links, pulls, distances.links.source)};
   pass.weight_grad_slots = pass.slots;
   return pass;
 }
@@ -169,17 +202,12 @@ Program hebbian(ProgramBuilder& builder) {
   Pass pass = empty_pass(plan);
   pass.backward = inputs_alone(builder, pass).steps;
   pass.backward.pop_back();  // the patterns are taken as they are, and do not settle
-  // Each value becomes -1 or 1 by its side of the middle between the two states. The step activation's threshold (its
-  // radius) cannot be negative, so a ramp first maps the values to [0, 2], with the middle at 1.
-  const float middle = (net.low + net.high) / 2;
-  Contraction shift = plain_sum(dense_block(net.first, net.count, 0, 0, 0, 1, net.count), true);
-  shift.epilogue = EPILOGUE_ACTIVATE;
-  shift.function = {ramp_kind, net.count, none, {0, 2, middle - 1, middle + 1}};
-  pass.backward.emplace_back(shift);
+  // Each value becomes 1 if it is nearer to the high state than to the low one, and otherwise -1.
+  StepBuilder each(pass, net.count);
   const float above = net.high > net.low ? 1 : -1;
-  shift.function = {step_kind, net.count, none, {above, -above, 1}};
-  pass.backward.emplace_back(shift);
-  scale_slots(net.first, net.count, 1, pass);
+  each.store(from(net.first),
+             each.if_valid(select(less((net.low + net.high) / 2, each.slots(from(net.first))), above, -above)));
+  each.emit(pass.backward);
   pass.weight_grads = {dense_block(net.first, net.count, net.first, net.count, net.weight, net.count, 1)};
   pass.weight_grad_slots = pass.slots;
 
@@ -206,7 +234,8 @@ Program self_organising_map(ProgramBuilder& builder) {
   builder.add_gradient();
   builder.add_vector("last_weights");
   builder.set_constant(RATE, [](int) { return 1; });
-  builder.set_constant(FALL, [&](int) { return 1 / std::max(static_cast<double>(builder.options.epochs), 1.0); });
+  builder.set_constant(KOHONEN_FALL,
+                       [&](int) { return 1 / std::max(static_cast<double>(builder.options.epochs), 1.0); });
   builder.set_constant(KOHONEN_RATE, [&](int i) { return online ? builder.setting("rate", i) : 1; });
   builder.set_constant(KOHONEN_RADIUS, [&](int i) {
     return builder.setting_or("radius", i, static_cast<double>(std::ranges::max(grid)) / 2);
@@ -214,12 +243,13 @@ Program self_organising_map(ProgramBuilder& builder) {
   builder.set_constant(KOHONEN_EPSILON, "epsilon");
   Program epoch;
   if (online) {
-    epoch = {builder.descent(pass, true)};
+    pass.distance_grads = true;
+    epoch = {builder.descent(pass)};
   } else {
     Address pulls = builder.add_vector("pulls").address();
     epoch = {builder.pass_op(pass, {})};
     const int ones = pass.weight_grads[0].source = pass.take(distances->links.sources);
-    pass.prepare.emplace_back(fill(ones, distances->links.sources, 1));
+    add_fill(from(ones), distances->links.sources, 1, pass, pass.prepare);
     pass.weight_grad_slots = pass.slots;
     PassOp total = builder.pass_op(pass, {});
     total.operands.vectors[GRADIENT] = pulls;

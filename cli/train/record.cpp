@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "cli/mpi/ranks.hpp"
+#include "cli/option_values.hpp"
 #include "cli/train/train_options.hpp"
 
 namespace fascicle::cli {
@@ -37,6 +38,7 @@ Digest digest_of(const Network& network) {
   for (const Neurons& group : network.neurons) {
     digest.add(fmt::format("{} {} {} {}", group.name, group.size, int(group.gather), group.bias)).add(group.biases);
     if (group.grid != Extent{1, 1}) digest.add(fmt::to_string(fmt::join(group.grid, "x")));
+    if (!group.formula.empty()) digest.add(group.formula);
     for (const Activation& activation : group.activation) {
       digest.add(activation.kind);
       for (const auto& [name, value] : activation.parameters) digest.add(name).add({&value, 1});
@@ -101,7 +103,7 @@ Record trainer_record(const TrainOptions& options) {
   Record record{
       {"--trainer", options.trainer},
       {"--check-every", fmt::to_string(options.check_every)},
-      {"--loss", options.loss == Loss::mse ? "mse" : "cross-entropy"},
+      {"--loss", loss_text(options)},
       {"--sequence-length", fmt::to_string(options.sequence_length)},
       {"--particles", fmt::to_string(options.particles)},
   };

@@ -25,6 +25,7 @@ const std::map<std::string, std::string> meanings{
     {"decay", "the pull of the weights towards 0"},
     {"decrease", "a step's factor where the gradient has changed its sign"},
     {"deviation", "of the first particles around their centre; 0 goes by the number of parameters"},
+    {"dropout", "the chance that a hidden neuron is left out for a sample, in training only"},
     {"epsilon",
      "backprop repeats a sample until its loss is under this, and kohonen stops once no weight moves by more; 0 for "
      "neither"},
@@ -78,8 +79,7 @@ void read_settings(const Arguments& arguments, TrainOptions& options) {
   if (arguments.has("--beta")) set("--beta", "liu_storey", arguments.text("--beta") == "liu-storey" ? 1 : 0);
 }
 
-Loss read_loss(const Arguments& arguments, const Network& network) {
-  if (arguments.has("--loss")) return arguments.text("--loss") == "mse" ? Loss::mse : Loss::cross_entropy;
+Loss default_loss(const Network& network) {
   const auto is_softmax = [&](const std::string& name) {
     return std::ranges::count(network.group(name).activation, "softmax", &Activation::kind) > 0;
   };
@@ -124,7 +124,8 @@ Options trainer_options() {
        "samples, or with delays sequences, per update [all; 1 for backprop and kohonen, 64 for adam, 10 for cd]"},
       {"--shuffle", "", "a new order of the samples each epoch, as adam and kohonen have by default"},
       {"--no-shuffle", "", "the samples in file order"},
-      {"--loss", "mse|cross-entropy", "what the gradient is taken of [mse; cross-entropy for a CNN with a softmax]"},
+      {"--loss", "mse|cross-entropy|huber|quantile:Q",
+       "what the gradient is taken of [mse; cross-entropy for a CNN with a softmax]"},
       {"--init", "LOW..HIGH",
        "draw all starting weights and biases from this range [the model's own, or by each layer's size; -1..1 for "
        "pso]"},
@@ -159,7 +160,8 @@ TrainOptions read_trainer_options(const Arguments& arguments, const Model& model
     throw UsageError("give --shuffle or --no-shuffle, not both");
   if (arguments.has("--shuffle") || arguments.has("--no-shuffle")) options.shuffle = arguments.flag("--shuffle");
   if (arguments.has("--init")) options.init = read_init(arguments);
-  options.loss = read_loss(arguments, model.network);
+  options.loss = default_loss(model.network);
+  if (arguments.has("--loss")) std::tie(options.loss, options.quantile) = read_loss(arguments);
   options.sequence_length = arguments.count("--sequence-length");
   warn_of_idle_options(arguments, options, model);
   return options;

@@ -24,11 +24,11 @@ Batch::Impl::Impl(Backend& device, Network given, const BatchOptions& options)
 }
 
 Pass Batch::Impl::pass_for(const Request& request) const {
-  const auto& [purpose, samples, loss] = request;
+  const auto& [purpose, samples, objective] = request;
   switch (purpose) {
     case Purpose::run: return inference_pass(plan, samples);
-    case Purpose::loss: return loss_pass(plan, samples, METRIC_MSE, loss);
-    case Purpose::gradient: return gradient_pass(plan, samples, METRIC_NONE, loss, samples.inputs.count);
+    case Purpose::loss: return loss_pass(plan, samples);
+    case Purpose::gradient: return gradient_pass(plan, samples, Metric::none, objective, samples.inputs.count);
     default: return backward_pass(plan, samples, purpose == Purpose::backward_to_inputs);
   }
 }
@@ -52,7 +52,8 @@ Batch::Impl::Prepared Batch::Impl::prepare(const Request& request) {
   return {engine::prepare(backend, {placed}), backend.describe(placed.placement), placed.placement.streams_bf16};
 }
 
-void Batch::Impl::evaluate(const Request& request, const Call& call) {
+void Batch::Impl::evaluate(const Request& request, Call call) {
+  call.epoch = next_epoch();
   auto found = prepared.find(request);
   if (found == prepared.end()) {
     constexpr std::size_t max_kept = 16;
@@ -172,7 +173,7 @@ void Batch::run(View inputs, MutableView outputs) {
   const Rows rows = rows_of(inputs, impl_->instances(), impl_->plan.inputs, "the inputs");
   require_shape(outputs, {instances(), static_cast<std::size_t>(rows.count), impl_->plan.outputs.size()},
                 "the outputs");
-  if (impl_->reference) return run_reference(*this, inputs, rows, outputs, impl_->seed);
+  if (impl_->reference) return run_reference(*this, inputs, rows, outputs, impl_->next_key());
   impl_->run(inputs, rows, outputs);
 }
 
@@ -205,7 +206,7 @@ void Batch::loss(View inputs, View targets, MutableView errors) {
   Impl& self = *impl_;
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
   require_shape(errors, {instances()}, "the errors");
-  if (self.reference) return reference_loss(*this, inputs, targets, samples, errors, self.seed);
+  if (self.reference) return reference_loss(*this, inputs, targets, samples, errors, self.next_key());
   const CapturableLock lock(*self.stream_order);
   Call call = self.data.in(self.backend, samples, inputs, targets);
   call.outputs = self.outputs.out(self.backend, errors);
@@ -213,21 +214,22 @@ void Batch::loss(View inputs, View targets, MutableView errors) {
   self.outputs.back(self.backend, errors);
 }
 
-std::vector<float> Batch::gradient(View inputs, View targets, Loss loss) {
+std::vector<float> Batch::gradient(View inputs, View targets, Loss loss, double quantile) {
   require_host_memory(1.0 * impl_->instances() * impl_->plan.length, "the gradient");
   std::vector<float> rows(instances() * impl_->plan.summary.parameters);
-  gradient(inputs, targets, rows, loss);
+  gradient(inputs, targets, rows, loss, quantile);
   return rows;
 }
 
-void Batch::gradient(View inputs, View targets, MutableView to, Loss loss) {
+void Batch::gradient(View inputs, View targets, MutableView to, Loss loss, double quantile) {
   Impl& self = *impl_;
   require_shape(to, {instances(), self.plan.summary.parameters}, "the gradients");
   const Samples samples = samples_of(self.plan, self.instances(), inputs, targets);
-  const Impl::Request request{Impl::Purpose::gradient, samples, loss};
+  check_objective({loss, quantile});
+  const Impl::Request request{Impl::Purpose::gradient, samples, {loss, quantile}};
   if (self.reference) {
     std::ignore = self.pass_for(request);  // throws if the network has no such gradient
-    return self.backend.upload(reference_gradient(*this, inputs, targets, samples, loss, self.seed),
+    return self.backend.upload(reference_gradient(*this, inputs, targets, samples, request.objective, self.next_key()),
                                StagingBuffer().out(self.backend, to), 0);
   }
   const std::scoped_lock lock(*self.stream_order);
@@ -251,7 +253,7 @@ void Batch::backward(View inputs, View by_outputs, MutableView by_parameters, Mu
   const Impl::Request request{to_inputs ? Impl::Purpose::backward_to_inputs : Impl::Purpose::backward, samples};
   if (self.reference) {
     std::ignore = self.pass_for(request);  // throws if the network has no such derivative
-    return reference_backward(*this, inputs, by_outputs, samples, by_parameters, by_inputs, self.seed);
+    return reference_backward(*this, inputs, by_outputs, samples, by_parameters, by_inputs, self.next_key());
   }
   const std::scoped_lock lock(*self.stream_order);
   Call call = self.data.in(self.backend, samples, inputs, by_outputs);

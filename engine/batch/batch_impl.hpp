@@ -6,6 +6,7 @@
 #include "engine/batch/device_batch.hpp"
 #include "engine/batch/rounded_weights.hpp"
 #include "engine/runtime/masked_zero.hpp"
+#include "engine/runtime/rng.hpp"
 #include "fascicle/batch.hpp"
 
 namespace fascicle {
@@ -18,7 +19,7 @@ struct Batch::Impl : engine::DeviceBatch {
   struct Request {
     Purpose purpose;
     engine::Samples samples;
-    Loss loss = Loss::mse;
+    engine::Objective objective{};
     auto operator<=>(const Request&) const = default;
   };
   struct Prepared {
@@ -42,9 +43,12 @@ struct Batch::Impl : engine::DeviceBatch {
   [[nodiscard]] engine::Pass pass_for(const Request& request) const;
   [[nodiscard]] Prepared prepare(const Request& request);
   /// Launches the program for this request, and prepares it on first use.
-  void evaluate(const Request& request, const engine::Call& call);
+  void evaluate(const Request& request, engine::Call call);
   void run(const View& from, const engine::Rows& rows, const MutableView& to);
   void advance_clock(int steps);
+  /// The epoch of the next call's random numbers. It stays 0 if there are none, so that equal calls can be replayed.
+  int next_epoch() { return plan.draws ? calls++ : 0; }
+  [[nodiscard]] engine::DrawKey next_key() { return {seed, global_index(0), next_epoch()}; }
 
   /// Copies per-instance vectors to the caller, as [instances, parameters] in the flat order.
   void deliver(const engine::InstanceArray& vectors, const MutableView& to);
@@ -64,6 +68,7 @@ struct Batch::Impl : engine::DeviceBatch {
   BatchOptions made_with;
   engine::InstanceArray history;
   int clock = 0;
+  int calls = 0;
   std::map<Request, Prepared> prepared;
   engine::SampleStaging data;
   engine::StagingBuffer outputs;
@@ -75,14 +80,15 @@ struct Batch::Impl : engine::DeviceBatch {
 
 namespace engine {
 
-// The calls of a batch on the device "reference". They take one instance after another, in float64.
-void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableView& outputs, std::uint64_t seed);
+// The calls of a batch on the device "reference". They take one instance after another, in float64. The key is that of
+// the first instance.
+void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableView& outputs, DrawKey key);
 void reference_loss(const Batch& batch, const View& inputs, const View& targets, const Samples& samples,
-                    const MutableView& errors, std::uint64_t seed);
+                    const MutableView& errors, DrawKey key);
 std::vector<float> reference_gradient(const Batch& batch, const View& inputs, const View& targets,
-                                      const Samples& samples, Loss loss, std::uint64_t seed);
+                                      const Samples& samples, const Objective& objective, DrawKey key);
 void reference_backward(const Batch& batch, const View& inputs, const View& by_outputs, const Samples& samples,
-                        const MutableView& by_parameters, const MutableView& by_inputs, std::uint64_t seed);
+                        const MutableView& by_parameters, const MutableView& by_inputs, DrawKey key);
 
 }  // namespace engine
 }  // namespace fascicle

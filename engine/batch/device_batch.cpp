@@ -164,8 +164,9 @@ bool DeviceBatch::updates_in_one_microbatch(const Pass& pass, const PassArgs& ar
 
 PassOp DeviceBatch::pass_op(Pass pass, PassArgs args, const Operands& operands, std::vector<RuleArgs> update,
                             bool keeps_rounded_weights) const {
-  args.history = pass.history + pass.chain * args.minibatch;
+  args.history = pass.history + pass.persistent * args.minibatch;
   args.loss_terms = pass.loss_terms;
+  args.distance_grads = pass.distance_grads ? 1 : 0;
   ScheduleRequest request = requested;
   request.keeps_rounded_weights = keeps_rounded_weights;
   const Placement placement = backend.place(pass, args, global_instances(args), request);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "engine/network/fault_numbering.hpp"
+#include "engine/network/parameter_views.hpp"
 #include "engine/runtime/fail.hpp"
 #include "engine/runtime/rng.hpp"
 
@@ -13,25 +14,6 @@ namespace fascicle::engine {
 namespace {
 
 using Kind = Fault::Kind;
-
-std::vector<bool> frozen_parameters(const Network& network, const ResolvedNetwork& resolved) {
-  std::vector<bool> frozen;
-  const auto freeze = [&](int first, int count, int stride = 1) {
-    frozen.resize(resolved.parameters);
-    for (int i = 0; i < count; ++i) frozen[first + i * stride] = true;
-  };
-  for (std::size_t e = 0; e < resolved.entries.size(); ++e) {
-    const ResolvedNetwork::Entry& entry = resolved.entries[resolved.entries[e].owner];
-    const ResolvedNetwork::Group& to = resolved.groups[entry.to];
-    if (network.links[e].frozen && entry.count > 0) freeze(entry.weights, entry.count);
-    if (to.input) freeze(entry.weights, to.size, to.size + 1);  // a Hopfield net's diagonal
-  }
-  for (std::size_t g = 0; g < resolved.groups.size(); ++g) {
-    const ResolvedNetwork::Group& group = resolved.groups[g];
-    if (network.neurons[g].frozen && group.bias_count > 0) freeze(group.biases, group.bias_count);
-  }
-  return frozen;
-}
 
 float stuck_value(const Fault& fault) { return fault.kind == Kind::remove ? 0 : fault.value.value_or(0); }
 

@@ -68,6 +68,7 @@ void MixedBatch::Impl::evaluate(const Samples& samples, const View& inputs, cons
   Call call = data_.in(backend, samples, inputs, targets);
   call.outputs = outputs_.out(backend, results);
   call.clock = runs ? clock_ : 0;
+  call.epoch = draws_ ? calls_++ : 0;
   path.lanes = name_of(found->second.lanes);
   launch(found->second.task, call);
   if (runs) clock_ += samples.inputs.count;
@@ -114,6 +115,7 @@ void MixedBatch::Impl::place_weights(const std::vector<std::vector<float>>& vect
   for (int i = 0; i < instances(); ++i) {
     const Plan& plan = compiled[i].plan;
     members_.push_back({.length = plan.length, .max_delay = plan.max_delay, .weights = all.size(), .history = history});
+    draws_ = draws_ || plan.draws;
     all.insert(all.end(), vectors[i].begin(), vectors[i].end());
     history += std::size_t{1} * plan.max_delay * plan.history_width;
   }
@@ -131,8 +133,7 @@ MixedBatch::Impl::Prepared MixedBatch::Impl::prepare(const Samples& samples) {
     std::vector<MixedPass> made = members_;
     for (int i = 0; i < instances(); ++i) {
       const Plan& plan = compiled[i].plan;
-      made[i].pass = std::make_shared<const Pass>(runs ? inference_pass(plan, {})
-                                                       : loss_pass(plan, {{1}, {1}}, METRIC_MSE, Loss::mse));
+      made[i].pass = std::make_shared<const Pass>(runs ? inference_pass(plan, {}) : loss_pass(plan, {{1}, {1}}));
     }
     members = std::move(made);
   }
@@ -141,6 +142,8 @@ MixedBatch::Impl::Prepared MixedBatch::Impl::prepare(const Samples& samples) {
   args.weights = {instances(), 0, 1, 1};
   args.zero_history = runs ? 0 : 1;
   args.loss_terms = args.outputs;
+  args.seed_low = static_cast<unsigned>(seed);
+  args.seed_high = static_cast<unsigned>(seed >> 32U);
   const MixedPlacement placement = backend.place_mixed(members, args);
   args.slice_size = placement.slice_size;
   args.slices = divide_up(args.minibatch, args.slice_size);

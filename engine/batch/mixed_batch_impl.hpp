@@ -60,6 +60,8 @@ class MixedBatch::Impl : public engine::Launcher {
   engine::Buffer history_;
   engine::InstanceArray awake_;  // 0 for an instance whose history the next call must clear
   bool remembers_ = false;
+  bool draws_ = false;
+  int calls_ = 0;  // so far, if a formula draws random numbers
   std::int64_t clock_ = 0;
   std::map<engine::Samples, Prepared> prepared_;
   engine::SampleStaging data_;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "engine/compile/dependency_graph.hpp"
+#include "engine/compile/plan.hpp"
 
 namespace fascicle::engine {
 
@@ -11,13 +12,6 @@ struct Run {
   int slot;
   int weight;
   int count;
-};
-
-/// A range of slots.
-struct Span {
-  int first;
-  int count;
-  auto operator<=>(const Span&) const = default;
 };
 
 /// Neurons of one level that can be completed by the same steps.

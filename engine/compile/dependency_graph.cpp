@@ -35,6 +35,12 @@ DependencyGraph::DependencyGraph(const Network& network, const ResolvedNetwork& 
       for (int i = 0; entry.delay > 0 && i < from.size; ++i) taps_.push_back({entry.delay, from.first + i});
     }
   }
+  for (const ResolvedNetwork::Group& group : resolved.groups) {
+    for (const Formula::Read& read : group.reads()) {
+      const ResolvedNetwork::Group& from = resolved.groups[read.group];
+      for (int i = 0; read.delay > 0 && i < from.size; ++i) taps_.push_back({read.delay, from.first + i});
+    }
+  }
   std::ranges::sort(taps_);
   taps_.erase(std::unique(taps_.begin(), taps_.end()), taps_.end());
 
@@ -61,11 +67,11 @@ int DependencyGraph::source(int neuron, int delay) const {
 
 bool DependencyGraph::completes_together(int neuron) const {
   const ResolvedNetwork::Group& group = resolved_.groups[group_of_[neuron]];
-  return group.softmax || group.whole;
+  return group.softmax || group.whole || group.formula;
 }
 
-// The nodes are the neurons, followed by the groups, because a dense entry or a softmax depends on a whole group.
-// Returns the k-th node that `node` depends on, `none` if that link is delayed, or `no_more` after the last.
+// The nodes are the neurons, followed by the groups, because a dense entry, a softmax or a formula depends on whole
+// groups. Returns the k-th node that `node` depends on, `none` if that link is delayed, or `no_more` after the last.
 int DependencyGraph::dependency(int node, int k) const {
   const int neurons = resolved_.neurons;
   if (node >= neurons) {
@@ -82,7 +88,11 @@ int DependencyGraph::dependency(int node, int k) const {
   const std::vector<int>& dense = dense_[group_of_[node]];
   const std::vector<int>& standalone = standalone_[group_of_[node]];
   const std::size_t i = k - sparse.size();
-  if (i >= dense.size() + standalone.size()) return no_more;
+  if (const std::size_t entries = dense.size() + standalone.size(); i >= entries) {
+    const std::span<const Formula::Read> reads = resolved_.groups[group_of_[node]].reads();
+    if (i - entries >= reads.size()) return no_more;
+    return reads[i - entries].delay > 0 ? none : neurons + reads[i - entries].group;
+  }
   const ResolvedNetwork::Entry& entry = resolved_.entries[i < dense.size() ? dense[i] : standalone[i - dense.size()]];
   return entry.delay > 0 ? none : neurons + entry.from;
 }
@@ -96,6 +106,19 @@ void DependencyGraph::report_cycle(std::span<const int> nodes) const {
     names.push_back(fmt::format("{}[{}]", network_.neurons[g].name, nodes[i] - resolved_.groups[g].first));
   }
   if (names.size() > max_shown) names.back() = "...";
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    if (nodes[i] >= resolved_.neurons) continue;
+    const int g = group_of_[nodes[i]];
+    for (const Formula::Read& read : resolved_.groups[g].reads()) {
+      if (read.delay > 0 || resolved_.neurons + read.group != nodes[(i + 1) % nodes.size()]) continue;
+      fail(
+          "neuron group \"{0}\": its formula, line {1}, column {2}: reading {3} closes the cycle {4} -> {5}, which has "
+          "no "
+          "delay; {3}[-1] is its value one step ago",
+          network_.neurons[g].name, read.at.line, read.at.column, network_.neurons[read.group].name,
+          fmt::join(names, " -> "), names.front());
+    }
+  }
   fail("the links {} -> {} form a cycle with no delay; give one of them a delay of 1 or more", fmt::join(names, " -> "),
        names.front());
 }

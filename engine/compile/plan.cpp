@@ -20,7 +20,7 @@ using Words = std::array<int, ACTIVATION_FN_WORDS>;
 
 /// Refuses at once a network whose tables cannot fit in memory, which would otherwise take many seconds to find out.
 /// The estimate is a lower bound, so that no network that fits is refused.
-ResolvedNetwork outline_that_fits(const Network& network) {
+ResolvedNetwork resolved_if_it_fits(const Network& network) {
   ResolvedNetwork resolved(network);
   if (resolved.neurons < 1'000'000) return resolved;
   // Five tables have a word for each neuron. A dense entry with fewer sources than targets also needs a segment for
@@ -45,7 +45,7 @@ class PlanCompiler {
   PlanCompiler(const Network& network, std::uint64_t seed)
       : network_(network),
         seed_(seed),
-        resolved_(outline_that_fits(network)),
+        resolved_(resolved_if_it_fits(network)),
         graph_(network, resolved_),
         slots_(resolved_.neurons + graph_.taps().size(), none),
         dense_block_finder_(resolved_, graph_, slots_),
@@ -63,7 +63,8 @@ class PlanCompiler {
     }
     place_sources();
     add_inputs();
-    for (const std::vector<int>& level : graph_.levels()) add_stage(level);
+    find_dropped_groups();
+    for (const std::vector<int>& level : graph_.levels()) add_level(level);
     weight_layout_.finish();
     add_delays();
     for (const int g : resolved_.outputs) {
@@ -92,18 +93,65 @@ class PlanCompiler {
     for (int tap = 0; tap < plan_.taps; ++tap) slots_[resolved_.neurons + tap] = plan_.slots++;
   }
 
-  void add_stage(const std::vector<int>& level) {
-    Stage& stage = plan_.stages.emplace_back(Stage{.first = plan_.slots, .count = static_cast<int>(level.size())});
+  void find_dropped_groups() {
+    dropped_.resize(resolved_.groups.size());
+    for (std::size_t e = 0; e < resolved_.entries.size(); ++e) {
+      const ResolvedNetwork::Entry& entry = resolved_.entries[e];
+      if (entry.delay == 0 && network_.links[e].pool == Pool::none && !resolved_.groups[entry.from].softmax)
+        dropped_[entry.from] = true;
+    }
+    for (const int g : resolved_.outputs) dropped_[g] = false;
+  }
+
+  void add_level(std::vector<int> level) {
+    const auto has_no_formula = [&](int neuron) { return !resolved_.groups[graph_.group_of(neuron)].formula; };
+    const auto plain_end = std::stable_partition(level.begin(), level.end(), has_no_formula);
+    for (auto first = level.begin(), end = first; first != level.end(); first = end) {
+      end = first < plain_end ? plain_end : first + resolved_.groups[graph_.group_of(*first)].size;
+      add_stage({first, end});
+    }
+  }
+
+  void add_stage(const std::vector<int>& neurons) {
+    Stage& stage = plan_.stages.emplace_back(Stage{.first = plan_.slots, .count = static_cast<int>(neurons.size())});
     int softmax = none;
-    for (const Bundle& bundle : dense_block_finder_.bundle(level)) {
+    for (const Bundle& bundle : dense_block_finder_.bundle(neurons)) {
       if (bundle.kind.softmax != softmax) {
         softmax = bundle.kind.softmax;
-        stage.softmaxes.push_back({plan_.slots, resolved_.groups[softmax].size, none, none});
+        stage.softmaxes.push_back({plan_.slots, resolved_.groups[softmax].size});
       }
       add_bundle(bundle, stage.contractions);
     }
-    stage.stuck = add_stuck_neurons(level);
-    describe(level, stage);
+    if (const int g = graph_.group_of(neurons.front()); resolved_.groups[g].formula) add_formula(g, stage);
+    stage.stuck = add_stuck_neurons(neurons);
+    stage.dropped = dropped_among(neurons);
+    describe(neurons, stage);
+  }
+
+  /// The slots of a group's neurons or taps, in the group's order.
+  Index slots_of(int g, int delay) {
+    const int first = graph_.source(resolved_.groups[g].first, delay);
+    return plan_.tables.index(std::span(slots_).subspan(first, resolved_.groups[g].size));
+  }
+
+  void add_formula(int g, Stage& stage) {
+    const ResolvedNetwork::Group& group = resolved_.groups[g];
+    PlacedFormula& placed = stage.formula.emplace(PlacedFormula{group.formula, slots_of(g, 0)});
+    for (const Formula::Read& read : group.reads()) placed.reads.push_back(slots_of(read.group, read.delay));
+    if (!group.formula->potential) stage.contractions.clear();
+    plan_.draws = plan_.draws || group.formula->draws();
+  }
+
+  DroppedNeurons dropped_among(const std::vector<int>& neurons) {
+    std::vector<int> slots;
+    bool remembered = false;
+    for (const int neuron : neurons) {
+      if (!dropped_[graph_.group_of(neuron)]) continue;
+      slots.push_back(slots_[neuron]);
+      remembered = remembered || resolved_.groups[graph_.group_of(neuron)].remembered;
+    }
+    if (!std::ranges::is_sorted(slots)) std::ranges::sort(slots);
+    return {static_cast<int>(slots.size()), plan_.tables.index(slots), remembered};
   }
 
   /// Adds what happens to the inputs before any link reads them: stuck inputs, and the settling of Hopfield nets.
@@ -243,6 +291,9 @@ class PlanCompiler {
       starts.push_back(static_cast<int>(sources.size()));
     }
     if (sources.empty() && !(needs_a_block && link_blocks.empty())) return;
+    // A trainable vector has only biases. As a dense block it keeps the network on the paths for dense layers.
+    if (const auto targets = static_cast<int>(bundle.neurons.size()); sources.empty() && bundle.kind.op == CONTRACT_SUM)
+      return link_blocks.push_back(dense_block(first, targets, 0, 0, 0, 1, targets));
     link_blocks.push_back(plan_.tables.sparse(first, starts, sources));
     link_blocks.back().weight = weight;
   }
@@ -268,14 +319,11 @@ class PlanCompiler {
   }
 
   void add_delays() {
-    std::set<int> remembered_groups;
-    for (const ResolvedNetwork::Entry& entry : resolved_.entries) {
-      if (entry.delay > 0) remembered_groups.insert(entry.from);
-      plan_.max_delay = std::max(plan_.max_delay, entry.delay);
-    }
+    plan_.max_delay = resolved_.max_delay;
     std::vector<int> remembered;
     std::vector<int> to_column(resolved_.groups.size());
-    for (const int g : remembered_groups) {
+    for (std::size_t g = 0; g < resolved_.groups.size(); ++g) {
+      if (!resolved_.groups[g].remembered) continue;
       const auto first = slots_.begin() + resolved_.groups[g].first;
       to_column[g] = static_cast<int>(remembered.size()) - resolved_.groups[g].first;
       remembered.insert(remembered.end(), first, first + resolved_.groups[g].size);
@@ -320,6 +368,7 @@ class PlanCompiler {
       if (to.insert(g).second) {
         for (const int e : graph_.dense_into(g)) from.insert(resolved_.entries[e].from);
         for (const int e : graph_.standalone_into(g)) from.insert(resolved_.entries[e].from);
+        for (const Formula::Read& read : resolved_.groups[g].reads()) from.insert(read.group);
       }
       for (const DependencyGraph::Link& link : graph_.sparse_into(neuron)) from.insert(entry_of(link).from);
     }
@@ -337,7 +386,8 @@ class PlanCompiler {
   DependencyGraph graph_;
   std::vector<int> slots_;  // the slot of each neuron and tap
   DenseBlockFinder dense_block_finder_;
-  std::set<int> stuck_;  // the neurons that are stuck in any instance
+  std::set<int> stuck_;        // the neurons that are stuck in any instance
+  std::vector<bool> dropped_;  // by group, whether dropout acts on it
   Plan plan_;
   WeightLayout weight_layout_;
   ConvAndTiedBlocks standalone_;

@@ -2,10 +2,13 @@
 
 #include <cstdint>
 #include <map>
+#include <memory>
+#include <optional>
 #include <vector>
 
 #include "engine/ir/steps.hpp"
 #include "engine/ir/tables.hpp"
+#include "engine/network/formula.hpp"
 #include "fascicle/network.hpp"
 
 namespace fascicle::engine {
@@ -24,13 +27,37 @@ struct StuckPositions {
   int value;
 };
 
-/// A link group and the neuron group that it completes. The neurons have the slots [first, first + count).
+/// A range of slots.
+struct Span {
+  int first;
+  int count;
+  auto operator<=>(const Span&) const = default;
+};
+
+/// A formula, and the slots that it reads and writes. It finds the potentials where the contractions leave them.
+struct PlacedFormula {
+  std::shared_ptr<const Formula> formula;
+  Index slots{};             ///< of the group's neurons, in their order
+  std::vector<Index> reads;  ///< the slots for each of Formula::reads
+};
+
+/// The neurons of a stage that dropout acts on: the hidden ones from which links with weights and no delay leave.
+struct DroppedNeurons {
+  int count = 0;
+  Index slots{};
+  bool remembered = false;  ///< some are also read with a delay, which dropout must not affect
+};
+
+/// A link group and the neuron group that it completes. The neurons have the slots [first, first + count). A group with
+/// a formula is a stage by itself.
 struct Stage {
   int first = 0;
   int count = 0;
   std::vector<Contraction> contractions;
-  std::vector<Softmax> softmaxes;
+  std::vector<Span> softmaxes;
+  std::optional<PlacedFormula> formula;
   StuckNeurons stuck;
+  DroppedNeurons dropped;
 };
 
 /// The taps that have the same delay. They have the slots [first, first + count).
@@ -69,6 +96,7 @@ struct Plan {
   std::vector<Stage> stages;
   std::int64_t non_sum_links = 0;  ///< links into neurons that do not sum; a gradient pass has two slots for each
   std::vector<Output> outputs;
+  bool draws = false;  ///< a formula draws random numbers
   int input_scaling = none;
   int output_scaling = none;
 

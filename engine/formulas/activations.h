@@ -39,10 +39,15 @@ FORMULA real sine_of_turns(real turns) {
   return x + x * xx * (lit(-1.0F / 6) + xx * (lit(1.0F / 120) + xx * tail));
 }
 
-// sin(x + 2 pi phase) / 2 + 1 / 2. The range reduction splits 2 pi into two floats, to keep large angles accurate.
-FORMULA Dual wave(real x, real phase, real derivative) {
+// An angle in turns, less its whole turns. 2 pi is split into two floats, to keep large angles accurate.
+FORMULA real turns_in(real x) {
   const real whole = round_nearest(x * lit(0.159154943F));
-  const real turns = (x - whole * lit(6.28125F) - whole * lit(0.00193530718F)) * lit(0.159154943F) + phase;
+  return (x - whole * lit(6.28125F) - whole * lit(0.00193530718F)) * lit(0.159154943F);
+}
+
+// sin(x + 2 pi phase) / 2 + 1 / 2.
+FORMULA Dual wave(real x, real phase, real derivative) {
+  const real turns = turns_in(x) + phase;
   return dual(lit(0.5F) * sine_of_turns(turns) + lit(0.5F), lit(0.5F) * derivative * sine_of_turns(turns + lit(0.25F)));
 }
 

@@ -42,9 +42,6 @@ INDEXING bool finds_index(int op) {
          op == POOL_LOM;
 }
 
-// Whether the op is a self-organising map's neighbourhood function.
-INDEXING bool is_neighbourhood(int op) { return op == POOL_NEIGHBOURHOOD || op == POOL_NEIGHBOURHOOD_GAUSSIAN; }
-
 // Whether a move reads or writes a ring buffer of the history.
 INDEXING bool uses_ring(Move move) { return move.kind == MOVE_LOAD_HISTORY || move.kind == MOVE_STORE_HISTORY; }
 
@@ -118,12 +115,9 @@ INDEXING int patch_cell(PatchGeometry p, Patch patch, int column) {
   return imax(0, imin(y, s.source_rows - 1)) * pitch + imax(channel, imin(x, pitch - s.source_channels + channel));
 }
 
-// Returns the fraction of the training that is left at this sequence's mini-batch, to the power `move.exponent`.
-INDEXING float training_left(PassArgs args, Move move, int sequence, float clock, float fall) {
-  const float left = 1 - fall * (clock + (float)(sequence - sequence % args.minibatch) / (float)args.rows);
-  float power = left < 0 ? 0 : 1;
-  for (int i = 0; i < move.exponent; ++i) power *= left;
-  return power;
+// Returns the fraction of the rows that come before this sequence's mini-batch.
+INDEXING float progress_at(PassArgs args, int sequence) {
+  return (float)(sequence - sequence % args.minibatch) / (float)args.rows;
 }
 
 // Counts the rows of the sequences [first, end). Only the last sequence can be short, and shuffling never moves it.

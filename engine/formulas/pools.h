@@ -1,5 +1,4 @@
-// Contractions that have no weights and read a whole group: the winner (argmin), the defuzzifiers, and a
-// self-organising map's neighbourhood function.
+// Contractions that have no weights and read a whole group: the winner (argmin) and the defuzzifiers.
 
 #ifndef FASCICLE_FORMULAS_POOLS_H
 #define FASCICLE_FORMULAS_POOLS_H
@@ -86,30 +85,13 @@ COLUMN_FORMULA real peak_of(Column col, LinkBlock links, int pool) {
   return pool == POOL_MOM ? lit(0.5F) * (first + last) : first;
 }
 
-// Returns the learning rate of neuron `index`, by its distance from the winner on a grid that is `target_stride` wide.
-COLUMN_FORMULA real neighbourhood_at(Column col, Contraction contraction, real index) {
-  const real width = lit((float)contraction.links.target_stride);
-  const real winner = slot_at(col, contraction.links.source);
-  const real rate = slot_at(col, contraction.links.source + 1);
-  const real radius = slot_at(col, contraction.links.source + 2);
-  const real down =
-      round_nearest((index + lit(0.5F)) / width - lit(0.5F)) - round_nearest((winner + lit(0.5F)) / width - lit(0.5F));
-  const real across = index - winner - down * width;
-  if (contraction.op == POOL_NEIGHBOURHOOD)
-    return where(is_less(radius, maximum(absolute(down), absolute(across))), lit(0), rate);
-  const real spread = maximum(lit(2) * radius * radius, lit(1e-6F));
-  return rate * exponential(maximum(negated(down * down + across * across) / spread, lit(-100)));
-}
-
 // Computes target t of any contraction that is not windowed, without its bias.
 COLUMN_FORMULA real contract_target(Column col, Contraction contraction, int t) {
-  if (!finds_index(contraction.op) && !is_neighbourhood(contraction.op))
-    return contract_links(col, contraction.links, contraction.op, t);
+  if (!finds_index(contraction.op)) return contract_links(col, contraction.links, contraction.op, t);
   if (contraction.op == POOL_WINNER) return winner_of(col, contraction.links, t == 1);
   if (contraction.op == POOL_CENTROID) return centroid_of(col, contraction.links);
   if (contraction.op == POOL_BISECTOR) return bisector_of(col, contraction.links);
-  return is_neighbourhood(contraction.op) ? neighbourhood_at(col, contraction, lit((float)t))
-                                          : peak_of(col, contraction.links, contraction.op);
+  return peak_of(col, contraction.links, contraction.op);
 }
 
 #endif

@@ -38,7 +38,7 @@ enum {
   STREAM_VELOCITIES,
   STREAM_CENTRES,
   STREAM_FAULTS,
-  STREAM_GIBBS
+  STREAM_STEPS
 };
 
 INDEXING Philox draw(unsigned seed_low, unsigned seed_high, int stream, int instance, int time, int index) {
@@ -49,12 +49,19 @@ INDEXING Philox draw(unsigned seed_low, unsigned seed_high, int stream, int inst
 // Maps a random word to [0, 1).
 INDEXING float unit_interval(unsigned word) { return (float)(word >> 8U) * (1.0F / 16777216); }
 
-// The Philox counter of a sample's MOVE_BERNOULLI. Slot i uses word i / 16 % 4 of counter i / 64 * 16 + i % 16, so that
-// a SIMD vector of counters gives the numbers of consecutive slots.
-INDEXING Philox gibbs_counter(Move move, int instance, int epoch, int row, int counter_index) {
-  const Philox counter = {{(unsigned)(move.first_counter + counter_index), (unsigned)row, (unsigned)instance,
-                           STREAM_GIBBS + ((unsigned)epoch << 8)}};
+// The Philox counter of a sample's draw_code. Element i uses word i / 16 % 4 of counter i / 64 * 16 + i % 16, so that a
+// SIMD vector of counters gives the numbers of consecutive elements.
+INDEXING Philox draw_counter(Draw how, int instance, int epoch, int row, int counter_index) {
+  const Philox counter = {{(unsigned)(how.first_counter + counter_index), (unsigned)row, (unsigned)instance,
+                           STREAM_STEPS + ((unsigned)epoch << 8)}};
   return counter;
+}
+
+// The number that a draw_code gives one element.
+INDEXING float draw_element(Draw how, unsigned seed_low, unsigned seed_high, int instance, int epoch, int row, int i) {
+  const Philox words =
+      philox(draw_counter(how, instance, epoch, row, i / 64 * 16 + i % 16), seed_low, seed_high ^ (unsigned)how.salt);
+  return unit_interval(i & 32 ? (i & 16 ? words.word[3] : words.word[2]) : i & 16 ? words.word[1] : words.word[0]);
 }
 
 // Returns 1 for the second particle of a mirrored (antithetic) pair. It gets the first one's random numbers with

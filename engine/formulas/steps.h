@@ -8,8 +8,9 @@
 #define FASCICLE_FORMULAS_STEPS_H
 
 #include "engine/formulas/activation_list.h"
+#include "engine/formulas/opcode_list.h"
 
-// A list of indices. The i-th is tables[table + i], or first + i if there is no table.
+// A list of indices. The i-th is first + tables[table + i], or first + i if there is no table.
 typedef struct {
   int first;
   int table;
@@ -96,9 +97,8 @@ enum {
   POOL_MOM,
   POOL_LOM
 };
-// POOL_MAX_BACKWARD takes deltas back through a POOL_MAX. The other two give each neuron of a self-organising map its
-// learning rate, from three source slots: the winner's index, a rate and a radius.
-enum { POOL_MAX_BACKWARD = POOL_LOM + 1, POOL_NEIGHBOURHOOD, POOL_NEIGHBOURHOOD_GAUSSIAN };
+// It takes deltas back through a POOL_MAX.
+enum { POOL_MAX_BACKWARD = POOL_LOM + 1 };
 enum { EPILOGUE_NONE, EPILOGUE_ACTIVATE, EPILOGUE_TIMES_DERIVATIVE };
 
 // Reduces a block's links into its targets, adds the bias and applies the epilogue. Only a neuron that sums can be
@@ -115,14 +115,46 @@ typedef struct {
   ActivationFn function;  // used if they do not
 } Contraction;
 
-// Forward, it normalises the slots and copies the results to `derivatives`. With `deltas` it is the backward step: the
-// deltas, already multiplied by the outputs, become derivatives by the pre-activations.
+// An operand or a result of an instruction is one int: index * SPACES + space. For the element i it is the virtual
+// register `index`, the float at tables[index], the slot index + i, or the slot `index` for all elements.
+enum { IN_REGISTER, IN_TABLES, IN_SLOTS, IN_ONE_SLOT, SPACES };
+enum { VIRTUAL_REGISTERS = 32 };
+
 typedef struct {
-  int first;
+  int code;  // of opcode_list.h
+  int result;
+  int a;  // an operand that the opcode does not take is register 0
+  int b;
+  int c;
+  int detail;  // the table of the struct that the opcode names
+} Instruction;
+enum { INSTRUCTION_WORDS = 6 };
+
+// What tells the random numbers of one draw_code from those of others.
+typedef struct {
+  int first_counter;
+  int salt;   // changes the key
+  int clock;  // the row of scalars that counts the epochs, or -1 to take PassArgs::epoch
+} Draw;
+
+// Runs the `length` instructions in the table `program` for each of `count` elements. No element touches a slot that
+// another one writes.
+typedef struct {
   int count;
-  int derivatives;
-  int deltas;
-} Softmax;
+  int program;
+  int length;
+} Pointwise;
+
+enum { REDUCE_NONE, REDUCE_SUM, REDUCE_MAX };
+
+// Runs `terms`, and reduces the operand `term` over the elements. Element i goes to the slot target + i % channels.
+typedef struct {
+  Pointwise terms;
+  int term;
+  int op;
+  int channels;
+  int target;
+} Reduce;
 
 // The backward step of a contraction that is not a sum. It writes the loss's derivatives by each link's source and by
 // its weight, each to a slot of its own.
@@ -140,69 +172,41 @@ typedef struct {
   int count;
   int weight;  // the position of the matrix, which has a row for each neuron
   int bias;
-  int stuck;   // the position of the first neuron's stuck flag, as in MOVE_STUCK_OUTPUT
+  int stuck;   // the position of a flag for the first neuron, which is not 0 if it is stuck
   int orders;  // a table with the order of updates in each round
   int rounds;
   float low;
   float high;
 } HopfieldStep;
 
-// With LOSS_GIVEN, the targets are the derivatives of the caller's own loss by the outputs.
-enum { LOSS_SQUARED, LOSS_BINARY, LOSS_CATEGORICAL, LOSS_GIVEN };
-enum { METRIC_NONE, METRIC_MSE, METRIC_LOSS };
-
-// Compares output slots with their columns of the target data. It adds to the loss sums and starts the deltas.
-typedef struct {
-  int count;
-  Index slots;
-  Index columns;
-  int given;    // the slot of the first target, if an earlier step has loaded the targets
-  int scaling;  // a table of SCALE_WORDS ints for each column
-  int loss;
-  float gain;  // the sigmoid's slope with LOSS_BINARY, or a factor on the targets with LOSS_GIVEN
-  int metric;
-  int loss_sums;      // the slot of the first output's running sum
-  int compensations;  // the slot of that sum's Kahan compensation, which only a series has
-  int to_deltas;      // the distance from an output's slot to its delta's; 0 if no deltas are wanted
-  int to_derivatives;
-  int accumulate;
-} LossStep;
-enum { SCALE_WORDS = 4, SCALE_LOG = 1, SCALE_CLAMPS = 2 };
+// The words that a table of scalings has for each column, and the flags of the last one.
+enum { SCALE_CENTRE, SCALE_FACTOR, SCALE_SHIFT, SCALE_FLAGS, SCALE_WORDS };
+enum { SCALE_LOG = 1, SCALE_CLAMPS = 2 };
 
 enum {
   MOVE_LOAD,
   MOVE_LOAD_TARGETS,
   MOVE_STORE,
-  MOVE_FILL,
-  MOVE_COPY,
-  MOVE_SCALE,           // multiplies by `value`, and gives 0 in a column that holds no sample
-  MOVE_STUCK_OUTPUT,    // where the flag at position `others` is set, gives the value `count` positions later
-  MOVE_STUCK_DELTA,     // where that flag is set, gives 0
-  MOVE_DECAYED_SCALAR,  // loads the scalars in the rows `others`, times training_left()
-  MOVE_BERNOULLI,       // gives 1 with the probability that the slot holds, and otherwise 0
-  MOVE_LOAD_CHAIN,      // loads the persistent Gibbs chain that this place in the last mini-batch stored
-  MOVE_STORE_CHAIN,
   MOVE_LOAD_HISTORY,
-  MOVE_STORE_HISTORY
+  MOVE_STORE_HISTORY,
+  MOVE_LOAD_PERSISTENT,  // loads what the same place in the last mini-batch has stored
+  MOVE_STORE_PERSISTENT
 };
 
-// An element-wise step: it loads, changes or stores each of `slots` on its own.
+// Copies between slots and memory outside the column.
 typedef struct {
   int kind;
   int count;
   Index slots;
-  Index others;  // columns of the data or the history, or the source slots of MOVE_COPY
+  Index others;  // columns of the history
   int scaling;
   int patches;  // the table of a PatchGeometry, if a load reads patches
-  float value;
   // A ring buffer of `ring_length` time steps by `width` values begins at `ring` in the history. A negative delay reads
   // a later time step.
   int ring;
   int ring_length;
   int width;
   int delay;
-  int exponent;       // of MOVE_DECAYED_SCALAR
-  int first_counter;  // MOVE_BERNOULLI's first Philox counter, which keeps the draws of a pass distinct
 } Move;
 
 // The layout of one vector for each instance. `interleave` consecutive instances form a *packet*, in which their values
@@ -234,7 +238,8 @@ typedef struct {
   int zero_history;    // sequences start from a zero state, and the history is only scratch memory
   int clock;           // time steps taken so far, modulo the ring's length
   int sgd_in_place;    // the gradient is not stored: -rate times it is added straight to the weights
-  int kohonen_pull;    // the weight gradient uses (weight - activation) in place of the activation
+  int epoch;           // or for a batch its calls so far, if the pass draws random numbers by it
+  int distance_grads;  // as in Pass
   int repeats;         // the most times that an update is repeated while the instance's AGAIN is set
   int scalars;         // rows of per-instance scalars
   int loss_terms;      // terms that each row adds to the loss sums, to divide by for the mean
@@ -313,14 +318,12 @@ typedef struct {
 } PackArgs;
 
 // The rows of per-instance scalars that steps know. Checkpoints store the rows by number, so no number may change.
-// A trainer's own rows begin at OWN_SCALARS. For MOVE_DECAYED_SCALAR and MOVE_BERNOULLI the CLOCK counts epochs.
+// A trainer's own rows begin at OWN_SCALARS.
 enum { LOSS = 0, RATE = 1, CLOCK = 4, OWN_SCALARS = 5 };
-// Rows 2 and 3 belong to whichever of the next three features a program has. No program has two that need the same row.
+// Rows 2 and 3 belong to whichever of the next two features a program has. No program has two that need the same row.
 // A PassOp that repeats its updates:
 enum { AGAIN = 2 };
 // A SelectOp, or keeping each instance's best weights:
 enum { RECORD = 2, LEADER = 3 };
-// MOVE_DECAYED_SCALAR, for which FALL is one epoch's fraction of the training:
-enum { FALL = 3 };
 
 #endif

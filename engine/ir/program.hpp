@@ -103,6 +103,7 @@ struct Call {
   std::int64_t clock = 0;  ///< as in PassArgs; for a MixedPassOp on the CPU, all time steps so far
   int first = 0;           ///< a PassOp takes the sequences [first, end)
   int end = 0;
+  int epoch = 0;  ///< as in PassArgs
 
   bool operator==(const Call&) const = default;
 };
@@ -113,11 +114,12 @@ struct Task {
   std::size_t scratch = 0;  ///< the floats that it needs at Call::scratch
 };
 
-/// Returns `args` with the call's range of sequences and clock.
+/// Returns `args` with the call's range of sequences, clock and epoch.
 inline PassArgs args_for_call(PassArgs args, const Call& call) {
   args.first = call.first;
   args.end = call.end;
   args.clock = static_cast<int>(call.clock);
+  args.epoch = call.epoch;
   return args;
 }
 

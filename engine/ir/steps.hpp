@@ -36,11 +36,15 @@ constexpr Integer round_up(Integer count, Integer unit) {
 /// Whether loss `a` ranks before `b`: the lower first, and NaN last.
 inline bool is_ahead(float a, float b) { return rank_halves_behind(b, a) == 2; }
 
+inline Index from(int first) { return {first, none}; }
+inline Index shifted(Index index, int distance) { return {index.first + distance, index.table}; }
+inline bool operator==(Index a, Index b) { return a.first == b.first && a.table == b.table; }
+
 inline bool is_sparse(const LinkBlock& links) { return links.source_index != none; }
 inline bool is_windowed(const LinkBlock& links) { return links.window != none; }
 inline bool is_pool(const Contraction& contraction) {
   return contraction.op == POOL_MAX || contraction.op == POOL_MEAN || contraction.op == POOL_MAX_BACKWARD ||
-         finds_index(contraction.op) || is_neighbourhood(contraction.op);
+         finds_index(contraction.op);
 }
 
 /// Whether a rule changes each instance's scalars, and not the elements of its vectors.
@@ -107,6 +111,7 @@ inline Contraction plain_sum(const LinkBlock& links, bool accumulate) {
 static_assert(sizeof(ConvGeometry) == 14 * sizeof(int), "geometry_at in formulas/contractions.h must read every field");
 static_assert(sizeof(PatchGeometry) == 16 * sizeof(int),
               "patch_geometry_at in formulas/contractions.h must read every field");
+static_assert(sizeof(Instruction) == INSTRUCTION_WORDS * sizeof(int));
 static_assert(sizeof(ActivationFn) == ACTIVATION_FN_WORDS * sizeof(int));
 
 }  // namespace fascicle::engine

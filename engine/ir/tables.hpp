@@ -15,7 +15,7 @@
 namespace fascicle::engine {
 
 /// The one array of ints that holds all that a step cannot describe by a start and a count: sparse indices, window
-/// geometries, per-neuron functions and scalings.
+/// geometries, per-neuron functions, scalings and instructions.
 class Tables {
  public:
   struct Link {
@@ -34,6 +34,13 @@ class Tables {
   template <typename Struct>
   int add_struct(const Struct& value) {
     return add(std::bit_cast<std::array<int, sizeof value / sizeof(int)>>(value));
+  }
+
+  template <typename Struct>
+  [[nodiscard]] Struct read(int table) const {
+    Struct found;
+    std::memcpy(&found, &words_[table], sizeof found);
+    return found;
   }
 
   /// Returns a windowed block, whose weights are not set yet.
@@ -58,9 +65,7 @@ class Tables {
               .stride_down = 1,
               .stride_across = 1};
     }
-    ConvGeometry found{};
-    std::memcpy(&found, &words_[links.window], sizeof found);
-    return found;
+    return read<ConvGeometry>(links.window);
   }
 
   /// Returns the transpose of a dense or windowed block: the same weights, with sources and targets exchanged.
@@ -126,7 +131,7 @@ class Tables {
   }
 
   [[nodiscard]] int at(Index index, int i) const {
-    return index.table == none ? index.first + i : words_[index.table + i];
+    return index.first + (index.table == none ? i : words_[index.table + i]);
   }
   [[nodiscard]] int first_link(const LinkBlock& links, int t) const {
     return links.sources != none ? t * links.sources : words_[links.row_offsets + t];

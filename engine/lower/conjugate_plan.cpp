@@ -1,6 +1,6 @@
 // Reverse-mode differentiation. The conjugate plan is the plan's stages in reverse, with each block transposed and each
 // activation replaced by a product with its derivative. Each stage *gathers* its deltas from the stages that it feeds,
-// so no two threads add to the same sum.
+// so no two threads add to the same sum. A formula's derivative adds to the deltas that it reads, element by element.
 //
 // For backpropagation through time, a first loop forward stores only what delayed links read. The loop backward
 // recomputes each time step from that, so a column never holds more than one time step.
@@ -9,13 +9,21 @@
 #include <bit>
 #include <limits>
 #include <map>
+#include <set>
 
-#include "engine/lower/lowering.hpp"
+#include "engine/lower/forward_steps.hpp"
+#include "engine/lower/losses.hpp"
 #include "engine/runtime/fail.hpp"
 #include "engine/runtime/samples.hpp"
 
 namespace fascicle::engine {
 namespace {
+
+/// A slot that has what later time steps send back to a neuron.
+struct Echo {
+  int neuron;
+  int slot;
+};
 
 /// The slots [first, first + count), and the links by which deltas come back to them.
 struct Receiver {
@@ -30,17 +38,20 @@ struct Receiver {
   std::vector<Tables::Link> weighted;
   std::vector<Tables::Link> weightless;
   std::vector<int> columns;  // the output columns whose slots are in this range
+  std::vector<Echo> echoes;  // those that must bypass dropout
 };
 
 /// Which loss is differentiated, and whether by the inputs as well as by the weights.
 struct GradientRequest {
-  Loss loss = Loss::mse;
-  float given = 0;  // if not 0, there is no loss: the targets times this are the derivatives by the outputs
+  Metric metric = Metric::none;
+  Objective objective{};
+  std::optional<float> gain{};  // as in LossSteps
   bool to_inputs = false;
 };
 
 /// Whether all of a stage's neurons have one activation, whose derivative is 1 or follows from the output.
 bool needs_no_derivatives(const Stage& stage) {
+  if (stage.formula) return false;
   const ActivationFn& common = stage.contractions.back().function;
   const auto differs = [&](const Contraction& step) {
     return step.epilogue == EPILOGUE_ACTIVATE && (step.functions != none || step.function.kind != common.kind ||
@@ -58,7 +69,8 @@ class ConjugateBuilder {
       : plan_(plan),
         wanted_(wanted),
         first_delta_(wanted.to_inputs ? 0 : plan.first_tap),
-        pass_{.slots = plan.slots, .tables = plan.tables} {
+        pass_(empty_pass(plan)),
+        written_(plan.slots) {
     receivers_.push_back({0, plan.first_tap});
     receivers_.push_back({plan.first_tap, plan.taps});
     for (const Stage& stage : plan.stages) receivers_.push_back({stage.first, stage.count});
@@ -67,33 +79,32 @@ class ConjugateBuilder {
     }
   }
 
-  Pass conjugate(const Samples& samples, int metric, int length) && {
+  Pass conjugate(const Samples& samples, int length) && {
     pass_.one = pass_.take(1);
-    pass_.prepare.emplace_back(fill(pass_.one, 1, 1));
+    add_fill(from(pass_.one), 1, 1, pass_, pass_.prepare);
     to_deltas_ = take_parallel(first_delta_);
     int next_link_grad = pass_.take(plan_.non_sum_links);
     pass_.weight_grad_slots = pass_.slots;
     to_source_grads_ = pass_.take(plan_.non_sum_links) - next_link_grad;
     first_derivative_ = first_stored_derivative();
     to_derivatives_ = take_parallel(first_derivative_);
-    add_loss_sums(plan_, metric, pass_);
+    losses_.emplace(plan_, pass_, wanted_.metric, wanted_.objective, wanted_.gain);
 
     input_steps_ = make_input_steps(plan_, samples, pass_);
 
     if (plan_.taps > 0) recompute_time_step(length);
-    propagate(plan_, input_steps_, pass_.backward, to_derivatives_, first_derivative_);
+    ForwardSteps forward(plan_, pass_, pass_.backward, wanted_.objective.dropout,
+                         DerivativeSlots{to_derivatives_, first_derivative_});
+    forward.add_all(input_steps_);
     record_argmax();
     for (std::size_t s = plan_.stages.size(); s-- > 0;) {
-      complete(receivers_[s + 2], plan_.stages[s]);
-      zero_stuck_deltas(plan_.stages[s].stuck);
-      // Read the outputs from the derivative slots, where stuck neurons have not overwritten them.
-      for (const Softmax& softmax : plan_.stages[s].softmaxes) {
-        pass_.backward.emplace_back(Softmax{.first = softmax.first + to_derivatives_,
-                                            .count = softmax.count,
-                                            .derivatives = none,
-                                            .deltas = softmax.first + to_deltas_});
-      }
-      for (const Contraction& contraction : plan_.stages[s].contractions) send_back(contraction, next_link_grad);
+      const Stage& stage = plan_.stages[s];
+      complete(receivers_[s + 2], stage, !stage.formula || forward.drops(stage));
+      add_echoes(receivers_[s + 2].echoes, stage.dropped, forward.stages[s].undropped);
+      zero_stuck_deltas(stage.stuck);
+      for (const Span group : stage.softmaxes) through_softmax(group);
+      if (stage.formula) through_formula(*stage.formula, stage.count, *forward.stages[s].formula);
+      for (const Contraction& contraction : stage.contractions) send_back(contraction, next_link_grad);
     }
     if (plan_.taps > 0) {
       for (const Contraction& contraction : gather_deltas(receivers_[1])) pass_.backward.emplace_back(contraction);
@@ -102,7 +113,7 @@ class ConjugateBuilder {
     if (wanted_.to_inputs) {
       store_input_deltas();
     } else {
-      for (const LossStep& step : loss_steps_for(receivers_[0])) pass_.backward.emplace_back(step);
+      add_losses(receivers_[0], {});
     }
     return std::move(pass_);
   }
@@ -121,7 +132,9 @@ class ConjugateBuilder {
   /// third of the slots in most networks.
   [[nodiscard]] int first_stored_derivative() const {
     for (std::size_t s = 0; s < plan_.stages.size(); ++s) {
-      if (!needs_no_derivatives(plan_.stages[s]) || !receivers_[s + 2].columns.empty()) return plan_.stages[s].first;
+      const Stage& stage = plan_.stages[s];
+      const bool drops = wanted_.objective.dropout && stage.dropped.count > 0;
+      if (!needs_no_derivatives(stage) || drops || !receivers_[s + 2].columns.empty()) return stage.first;
     }
     return plan_.slots;
   }
@@ -140,11 +153,56 @@ class ConjugateBuilder {
   }
 
   void zero_stuck_deltas(const StuckNeurons& stuck) {
-    std::vector<int> deltas(stuck.count);
-    for (int i = 0; i < stuck.count; ++i) deltas[i] = plan_.tables.at(stuck.slots, i) + to_deltas_;
-    if (stuck.count > 0)
-      pass_.backward.emplace_back(
-          move(MOVE_STUCK_DELTA, stuck.count, pass_.tables.index(deltas), from(stuck.position)));
+    if (stuck.count == 0) return;
+    StepBuilder each(pass_, stuck.count);
+    const Index deltas = shifted(stuck.slots, to_deltas_);
+    each.store(deltas, select(each.weights(stuck.position), 0, each.slots(deltas)));
+    each.emit(pass_.backward);
+  }
+
+  /// The deltas are already multiplied by the outputs. Those are read from the derivatives' slots, where stuck neurons
+  /// have not overwritten them.
+  void through_softmax(Span group) {
+    StepBuilder each(pass_, group.count);
+    const Index deltas = from(group.first + to_deltas_);
+    const expr::Value delta = each.slots(deltas);
+    each.store(deltas, delta + -each.expression.sum(delta) * each.slots(from(group.first + to_derivatives_)));
+    each.emit(pass_.backward);
+  }
+
+  /// Turns the derivatives by a formula's results into those by its potentials, and adds to those of what it reads.
+  void through_formula(const PlacedFormula& placed, int count, StepBuilder& each) {
+    const Formula& formula = *placed.formula;
+    const Index deltas = shifted(placed.slots, to_deltas_);
+    const std::vector<expr::Value> by =
+        differentiate(each.expression, formula.result, each.slots(deltas), each.index());
+    if (formula.potential) each.store(deltas, by[formula.potential->node]);
+    for (std::size_t r = 0; r < formula.reads.size(); ++r) {
+      const expr::Value part = by[formula.reads[r].value.node];
+      if (part.is(0) || pass_.tables.at(placed.reads[r], 0) < first_delta_) continue;
+      const Index to = shifted(placed.reads[r], to_deltas_);
+      if (formula.reads[r].shared) {
+        each.store_one(to.first, each.expression.sum(part) + (claim(placed.reads[r], 1) ? each.one_slot(to.first) : 0));
+      } else {
+        each.store(to, part + (claim(placed.reads[r], count) ? each.slots(to) : 0));
+      }
+    }
+    each.emit(pass_.backward);
+  }
+
+  /// Notes that the next step writes the deltas of these slots, and returns whether it must add to them. If only some
+  /// have been written, it first zeroes the others.
+  bool claim(Index slots, int count) {
+    std::vector<int> fresh;
+    for (int i = 0; i < count; ++i) {
+      const int slot = pass_.tables.at(slots, i);
+      if (!written_[slot]) fresh.push_back(slot + to_deltas_);
+      written_[slot] = true;
+    }
+    const auto fresh_count = static_cast<int>(fresh.size());
+    if (fresh_count == count) return false;
+    if (fresh_count > 0) add_fill(pass_.tables.index(fresh), fresh_count, 0, pass_, pass_.backward);
+    return true;
   }
 
   /// Adds the loop forward, which fills the history. In the loop backward, it reloads this time step's taps and the
@@ -157,18 +215,67 @@ class ConjugateBuilder {
     const Ring activations{0, length, plan_.history_width};
     tap_deltas_ = {length * plan_.history_width, plan_.max_delay, plan_.taps};
     load_taps(plan_, activations, pass_.forward);
-    propagate(plan_, input_steps_, pass_.forward);
-    pass_.forward.emplace_back(store_history(activations, plan_.remembered));
+    ForwardSteps forward(plan_, pass_, pass_.forward, wanted_.objective.dropout);
+    forward.add_all(input_steps_);
+    pass_.forward.emplace_back(
+        store_history(activations, forward.before_dropout(plan_.remembered, plan_.history_width)));
 
     load_taps(plan_, activations, pass_.backward);
-    for (const Delay& delay : plan_.delays) {
-      const int echoes = pass_.take(delay.count);
+    for (const Delay& delay : plan_.delays) load_echoes(delay);
+  }
+
+  void load_echoes(const Delay& delay) {
+    const auto load = [&](int first_slot) {
       pass_.backward.emplace_back(
-          load_history(tap_deltas_, -delay.steps, delay.count, from(echoes), from(delay.first - plan_.first_tap)));
-      for (int i = 0; i < delay.count; ++i) {
-        const int source = plan_.tables.at(delay.sources, i);
+          load_history(tap_deltas_, -delay.steps, delay.count, first_slot, from(delay.first - plan_.first_tap)));
+    };
+    // The first delay to consecutive neurons starts their deltas, which takes no further step.
+    if (&delay == plan_.delays.data() && delay.sources.table == none && delay.sources.first >= first_delta_ &&
+        !wanted_.objective.dropout) {
+      claim(delay.sources, delay.count);
+      return load(delay.sources.first + to_deltas_);
+    }
+    const int echoes = pass_.take(delay.count);
+    load(echoes);
+    std::set<int> dropped;
+    for (const Stage& stage : plan_.stages) {
+      for (int i = 0; wanted_.objective.dropout && stage.dropped.remembered && i < stage.dropped.count; ++i)
+        dropped.insert(pass_.tables.at(stage.dropped.slots, i));
+    }
+    for (int i = 0; i < delay.count; ++i) {
+      const int source = plan_.tables.at(delay.sources, i);
+      if (dropped.contains(source)) {
+        receiver_of(source)->echoes.push_back({source, echoes + i});
+      } else {
         receiver_of(source)->receive(source, echoes + i, none);
       }
+    }
+  }
+
+  /// Later time steps have read these neurons before dropout, so their echoes take the derivatives from before it too.
+  void add_echoes(std::vector<Echo> echoes, const DroppedNeurons& dropped, int undropped) {
+    std::map<int, int> derivative_of;
+    for (int i = 0; i < dropped.count && !echoes.empty(); ++i)
+      derivative_of[pass_.tables.at(dropped.slots, i)] = undropped + i;
+    while (!echoes.empty()) {  // a step takes one echo for each neuron
+      std::vector<Echo> later;
+      std::set<int> taken;
+      std::vector<int> deltas, slots, derivatives;
+      for (const Echo& echo : echoes) {
+        if (!taken.insert(echo.neuron).second) {
+          later.push_back(echo);
+          continue;
+        }
+        deltas.push_back(echo.neuron + to_deltas_);
+        slots.push_back(echo.slot);
+        derivatives.push_back(derivative_of.at(echo.neuron));
+      }
+      StepBuilder each(pass_, static_cast<int>(deltas.size()));
+      const Index to = pass_.tables.index(deltas);
+      each.store(to,
+                 each.slots(to) + each.slots(pass_.tables.index(slots)) * each.slots(pass_.tables.index(derivatives)));
+      each.emit(pass_.backward);
+      echoes = std::move(later);
     }
   }
 
@@ -189,28 +296,21 @@ class ConjugateBuilder {
       contractions.push_back(sparse_deltas(receiver, receiver.weightless, CONTRACT_UNWEIGHTED));
     if (!receiver.weighted.empty()) contractions.push_back(sparse_deltas(receiver, receiver.weighted, CONTRACT_SUM));
     contractions.insert(contractions.end(), receiver.dense.begin(), receiver.dense.end());
+    if (claim(from(receiver.first), receiver.count)) return contractions;
     if (contractions.empty() || contractions.front().links.targets != receiver.count)
       contractions.insert(contractions.begin(), no_links(receiver));
     contractions.front().accumulate = 0;
     return contractions;
   }
 
-  std::vector<LossStep> loss_steps_for(const Receiver& receiver) {
-    std::vector<LossStep> steps = loss_steps(plan_, input_steps_, receiver.columns, wanted_.loss, pass_);
-    for (LossStep& step : steps) {
-      if (wanted_.given != 0) step.loss = LOSS_GIVEN, step.gain = wanted_.given;
-    }
-    return steps;
+  void add_losses(const Receiver& receiver, std::optional<LossDeltas> deltas) {
+    losses_->add(receiver.columns, input_steps_.given, deltas, pass_.backward);
   }
 
   void store_input_deltas() {
     if (!plan_.hopfield_steps.empty()) fail("a group that settles has no derivative by its inputs");
     for (const Contraction& contraction : gather_deltas(receivers_[0])) pass_.backward.emplace_back(contraction);
-    for (LossStep step : loss_steps_for(receivers_[0])) {
-      step.to_deltas = to_deltas_;
-      step.accumulate = 1;
-      pass_.backward.emplace_back(step);
-    }
+    add_losses(receivers_[0], LossDeltas{.to_deltas = to_deltas_, .to_derivatives = none, .accumulate = true});
     zero_stuck_deltas(plan_.stuck_inputs);
     std::vector<int> scaling;  // MOVE_STORE divides by the factor in this table
     for (int i = 0; i < plan_.inputs; ++i) {
@@ -218,35 +318,38 @@ class ConjugateBuilder {
         return plan_.tables.words()[plan_.input_scaling + i * SCALE_WORDS + number];
       };
       const bool scales = plan_.input_scaling != none;
-      if (scales && word(3) != 0) fail("inputs that are scaled by a logarithm, or clamped, have no derivative here");
-      scaling.insert(scaling.end(),
-                     {0, std::bit_cast<int>(wanted_.given / (scales ? std::bit_cast<float>(word(1)) : 1)), 0, 0});
+      if (scales && word(SCALE_FLAGS) != 0)
+        fail("inputs that are scaled by a logarithm, or clamped, have no derivative here");
+      scaling.insert(
+          scaling.end(),
+          {0, std::bit_cast<int>(wanted_.gain.value_or(1) / (scales ? std::bit_cast<float>(word(SCALE_FACTOR)) : 1)), 0,
+           0});
     }
     pass_.backward.emplace_back(
-        move(MOVE_STORE, plan_.inputs, from(plan_.first_input + to_deltas_), from(0), pass_.tables.add(scaling)));
+        move(MOVE_STORE, plan_.inputs, from(plan_.first_input + to_deltas_), pass_.tables.add(scaling)));
   }
 
-  void complete(const Receiver& receiver, const Stage& stage) {
+  /// Sums a stage's deltas, and if it `has_derivatives` multiplies them by those.
+  void complete(const Receiver& receiver, const Stage& stage, bool has_derivatives) {
+    const auto written = written_.begin() + receiver.first;
     const bool only_outputs = std::ssize(receiver.columns) == receiver.count && receiver.dense.empty() &&
-                              receiver.weighted.empty() && receiver.weightless.empty();
+                              receiver.weighted.empty() && receiver.weightless.empty() &&
+                              std::none_of(written, written + receiver.count, std::identity());
     if (!only_outputs) {
       std::vector<Contraction> contractions = gather_deltas(receiver);
       const bool stored = stage.first >= first_derivative_;
-      const ActivationFn& function = stage.contractions.back().function;
-      if (stored || function.kind != linear_kind) {
-        if (contractions.back().links.targets != receiver.count) contractions.push_back(no_links(receiver));
+      if (has_derivatives && (stored || stage.contractions.back().function.kind != linear_kind)) {
+        if (contractions.empty() || contractions.back().links.targets != receiver.count)
+          contractions.push_back(no_links(receiver));
         contractions.back().epilogue = EPILOGUE_TIMES_DERIVATIVE;
         contractions.back().derivatives = receiver.first + (stored ? to_derivatives_ : 0);
-        if (!stored) contractions.back().function = function;
+        if (!stored) contractions.back().function = stage.contractions.back().function;
       }
       pass_.backward.insert(pass_.backward.end(), contractions.begin(), contractions.end());
     }
-    for (LossStep step : loss_steps_for(receiver)) {
-      step.to_deltas = to_deltas_;
-      step.to_derivatives = to_derivatives_;
-      step.accumulate = only_outputs ? 0 : 1;
-      pass_.backward.emplace_back(step);
-    }
+    add_losses(receiver, LossDeltas{.to_deltas = to_deltas_,
+                                    .to_derivatives = has_derivatives ? to_derivatives_ : none,
+                                    .accumulate = !only_outputs});
   }
 
   void add_bias(const Contraction& contraction) {
@@ -335,6 +438,8 @@ class ConjugateBuilder {
   GradientRequest wanted_;
   int first_delta_;  // the first slot that has a delta
   Pass pass_;
+  std::vector<bool> written_;  // by slot, whether a step has written its delta
+  std::optional<LossSteps> losses_;
   std::vector<Receiver> receivers_;  // the inputs, the taps, and then each stage
   InputSteps input_steps_;
   std::map<int, int> argmax_;  // each max pooling's first argmax slot, by its window's table
@@ -347,15 +452,14 @@ class ConjugateBuilder {
 
 }  // namespace
 
-Pass gradient_pass(const Plan& plan, const Samples& samples, int metric, Loss loss, int length) {
-  return ConjugateBuilder(plan, {loss}).conjugate(samples, metric, length);
+Pass gradient_pass(const Plan& plan, const Samples& samples, Metric metric, const Objective& objective, int length) {
+  return ConjugateBuilder(plan, {metric, objective}).conjugate(samples, length);
 }
 
 Pass backward_pass(const Plan& plan, const Samples& samples, bool to_inputs) {
   // A PassOp takes the mean over the samples, but the chain rule needs their sum, so multiply by their number.
   const int rows = samples.inputs.count;
-  return ConjugateBuilder(plan, {.given = static_cast<float>(rows), .to_inputs = to_inputs})
-      .conjugate(samples, METRIC_NONE, rows);
+  return ConjugateBuilder(plan, {.gain = static_cast<float>(rows), .to_inputs = to_inputs}).conjugate(samples, rows);
 }
 
 }  // namespace fascicle::engine

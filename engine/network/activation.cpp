@@ -85,6 +85,12 @@ std::vector<Activation> activations() {
   return all;
 }
 
+std::optional<std::vector<std::string>> engine::positional_parameters(const std::string& kind) {
+  const auto found = std::ranges::find(kinds(), kind, &KnownActivation::name);
+  if (found == kinds().end() || kind == "softmax") return std::nullopt;
+  return found->parameters;
+}
+
 engine::ActivationFn engine::compile(const Activation& activation) {
   const KnownActivation& kind = kind_named(activation.kind);
   for (const auto& [name, value] : activation.parameters) {

@@ -33,6 +33,13 @@ std::size_t Network::output_count() const { return width(*this, outputs); }
 
 std::size_t Network::parameter_count() const { return engine::ResolvedNetwork(*this).parameters; }
 
+std::size_t Network::longest_delay() const {
+  std::size_t longest = 0;
+  for (const Links& entry : links) longest = std::max(longest, entry.delay);
+  const bool has_formulas = std::ranges::any_of(neurons, [](const Neurons& group) { return !group.formula.empty(); });
+  return has_formulas ? engine::ResolvedNetwork(*this).max_delay : longest;
+}
+
 Network Network::with_parameters(const std::vector<float>& parameters) const {
   const engine::ResolvedNetwork resolved(*this);
   if (std::cmp_not_equal(parameters.size(), resolved.parameters)) {

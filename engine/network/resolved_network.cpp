@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <set>
 #include <string_view>
 #include <unordered_map>
 
@@ -88,6 +87,9 @@ void check_group(const Neurons& group, bool input) {
       (!std::ranges::all_of(group.activation, plain) || group.gather != Gather::sum || !group.biases.empty())) {
     fail("an input takes no activation, gather or bias; link it to a group that has them");
   }
+  if (!group.formula.empty() && input) fail("an input takes no formula; give it to a group that reads the input");
+  if (!group.formula.empty() && !std::ranges::all_of(group.activation, plain))
+    fail("it has both an activation and a formula; call the activation in the formula, as in tanh(potential)");
   if (!group.biases.empty() && !group.bias) fail("it has bias values, but its bias is off");
 }
 
@@ -115,16 +117,28 @@ void check_scaling(const std::vector<Scale>& scaling, std::size_t columns, std::
   }
 }
 
-void check_remembered(const ResolvedNetwork& resolved) {
-  std::set<int> remembered;
-  std::int64_t width = 0;
-  int max_delay = 0;
-  for (const ResolvedNetwork::Entry& entry : resolved.entries) {
-    if (entry.delay > 0 && remembered.insert(entry.from).second) width += resolved.groups[entry.from].size;
-    max_delay = std::max(max_delay, entry.delay);
+void add_formula(const Network& network, int g, ResolvedNetwork::Group& group) {
+  Formula formula = compile_formula(network, g);
+  if (const std::optional<ActivationFn> function = formula.as_activation()) {
+    group.functions = {*function};
+  } else {
+    group.functions.resize(1);
+    group.formula = std::make_shared<const Formula>(std::move(formula));
   }
-  if (width * max_delay > std::numeric_limits<int>::max()) {
-    fail("remembering {} neurons for {} steps passes the limit of 2^31 values an instance", width, max_delay);
+}
+
+void mark_remembered(ResolvedNetwork& resolved) {
+  std::int64_t width = 0;
+  const auto read = [&](int g, int delay) {
+    if (delay > 0 && !std::exchange(resolved.groups[g].remembered, true)) width += resolved.groups[g].size;
+    resolved.max_delay = std::max(resolved.max_delay, delay);
+  };
+  for (const ResolvedNetwork::Entry& entry : resolved.entries) read(entry.from, entry.delay);
+  for (const ResolvedNetwork::Group& group : resolved.groups) {
+    for (const Formula::Read& one : group.reads()) read(one.group, one.delay);
+  }
+  if (width * resolved.max_delay > std::numeric_limits<int>::max()) {
+    fail("remembering {} neurons for {} steps passes the limit of 2^31 values an instance", width, resolved.max_delay);
   }
 }
 
@@ -169,16 +183,17 @@ ResolvedNetwork::ResolvedNetwork(const Network& network) : groups(network.neuron
       fail("links \"{}->{}\": {}", given.from, given.to, error.what());
     }
   }
-  check_remembered(*this);
   weights = parameters;
   for (std::size_t g = 0; g < groups.size(); ++g) {
     try {
       groups[g].bias_count = static_cast<int>(check_fed_group(network.neurons[g], groups[g]));
+      if (!network.neurons[g].formula.empty()) add_formula(network, static_cast<int>(g), groups[g]);
     } catch (const Error& error) {
       fail("neuron group \"{}\": {}", network.neurons[g].name, error.what());
     }
     if (groups[g].bias_count > 0) groups[g].biases = take(groups[g].bias_count);
   }
+  mark_remembered(*this);
   first_numbers.resize(groups.size());
   int next = 1;
   for (const int g : inputs) first_numbers[g] = std::exchange(next, next + groups[g].size);

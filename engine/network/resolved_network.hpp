@@ -1,10 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "engine/ir/steps.hpp"
+#include "engine/network/formula.hpp"
 #include "fascicle/network.hpp"
 
 namespace fascicle::engine {
@@ -23,6 +26,13 @@ struct ResolvedNetwork {
     bool windowed = false;                ///< a window feeds it
     bool whole = false;                   ///< its neurons must have consecutive slots, in order
     std::vector<ActivationFn> functions;  ///< one, or one per neuron
+    /// Null if it has none, or if it is just a built-in activation of the potential, which `functions` then has.
+    std::shared_ptr<const Formula> formula;
+    bool remembered = false;  ///< a link or a formula reads it with a delay
+
+    [[nodiscard]] std::span<const Formula::Read> reads() const {
+      return formula ? std::span<const Formula::Read>(formula->reads) : std::span<const Formula::Read>();
+    }
   };
 
   /// One element of Network::links.
@@ -53,6 +63,7 @@ struct ResolvedNetwork {
   int links = 0;
   int weights = 0;
   int parameters = 0;
+  int max_delay = 0;
 };
 
 }  // namespace fascicle::engine

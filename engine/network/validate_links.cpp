@@ -10,8 +10,6 @@
 namespace fascicle::engine {
 namespace {
 
-constexpr std::size_t delay_limit = 65535;
-
 std::size_t check_pairs(const Links& links, const Neurons& from, const Neurons& to) {
   if (links.window || links.pool != Pool::none) fail("pairs take no window and no pool");
   for (const auto [source, target] : *links.pairs) {

@@ -6,6 +6,8 @@
 
 namespace fascicle::engine {
 
+constexpr std::size_t delay_limit = 65535;
+
 struct EntrySize {
   std::size_t links = 0;    ///< including those into a window's padding
   std::size_t weights = 0;  ///< 0 if it is tied to another entry

@@ -56,10 +56,11 @@ std::vector<To> as(const std::vector<From>& values) {
 
 }  // namespace
 
-void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableView& outputs, std::uint64_t seed) {
+void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableView& outputs, DrawKey key) {
   require_host(outputs);
   for (std::size_t i = 0; i < batch.instances(); ++i) {
-    const Reference reference(batch.network(), seed, i);
+    Reference reference(batch.network(), key.seed, i);
+    reference.draw_as(key.instance + static_cast<int>(i), key.epoch);
     std::vector<double> state = as<double>(batch.state(i));
     const std::vector<double> result =
         reference.run(as<double>(batch.parameters(i)), part_of(inputs, rows, batch, i), state);
@@ -69,10 +70,11 @@ void run_reference(Batch& batch, const View& inputs, Rows rows, const MutableVie
 }
 
 void reference_loss(const Batch& batch, const View& inputs, const View& targets, const Samples& samples,
-                    const MutableView& errors, std::uint64_t seed) {
+                    const MutableView& errors, DrawKey key) {
   require_host(errors);
   for (std::size_t i = 0; i < batch.instances(); ++i) {
-    const Reference reference(batch.network(), seed, i);
+    Reference reference(batch.network(), key.seed, i);
+    reference.draw_as(key.instance + static_cast<int>(i), key.epoch);
     errors.data[i] =
         static_cast<float>(reference.mse(as<double>(batch.parameters(i)), part_of(inputs, samples.inputs, batch, i),
                                          part_of(targets, samples.targets, batch, i)));
@@ -80,24 +82,26 @@ void reference_loss(const Batch& batch, const View& inputs, const View& targets,
 }
 
 std::vector<float> reference_gradient(const Batch& batch, const View& inputs, const View& targets,
-                                      const Samples& samples, Loss loss, std::uint64_t seed) {
+                                      const Samples& samples, const Objective& objective, DrawKey key) {
   std::vector<double> rows;
   for (std::size_t i = 0; i < batch.instances(); ++i) {
-    const Reference reference(batch.network(), seed, i);
+    Reference reference(batch.network(), key.seed, i);
+    reference.draw_as(key.instance + static_cast<int>(i), key.epoch);
     const std::vector<double> row =
         reference.gradient(as<double>(batch.parameters(i)), part_of(inputs, samples.inputs, batch, i),
-                           part_of(targets, samples.targets, batch, i), loss);
+                           part_of(targets, samples.targets, batch, i), objective.loss, objective.quantile);
     rows.insert(rows.end(), row.begin(), row.end());
   }
   return as<float>(rows);
 }
 
 void reference_backward(const Batch& batch, const View& inputs, const View& by_outputs, const Samples& samples,
-                        const MutableView& by_parameters, const MutableView& by_inputs, std::uint64_t seed) {
+                        const MutableView& by_parameters, const MutableView& by_inputs, DrawKey key) {
   require_host(by_parameters);
   require_host(by_inputs);
   for (std::size_t i = 0; i < batch.instances(); ++i) {
-    const Reference reference(batch.network(), seed, i);
+    Reference reference(batch.network(), key.seed, i);
+    reference.draw_as(key.instance + static_cast<int>(i), key.epoch);
     const Reference::Derivatives found =
         reference.backward(as<double>(batch.parameters(i)), part_of(inputs, samples.inputs, batch, i),
                            part_of(by_outputs, samples.targets, batch, i));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "engine/network/formula.hpp"
+#include "engine/reference/interpreter.hpp"
 #include "engine/reference/walk.hpp"
 #include "engine/runtime/rng.hpp"
 
@@ -12,8 +14,8 @@ Frame::Frame(const Wiring& wiring)
     : signals(wiring.group_of.size() + wiring.longest_delay * wiring.remembered.size()),
       potentials(wiring.group_of.size()) {}
 
-Walk::Walk(const Wiring& wiring, std::span<const double> parameters, std::uint64_t seed, Reference::Operands operands)
-    : wiring_(wiring), seed_(seed), parameters_(parameters.begin(), parameters.end()) {
+Walk::Walk(const Wiring& wiring, std::span<const double> parameters, engine::DrawKey key, Reference::Operands operands)
+    : wiring_(wiring), key_(key), parameters_(parameters.begin(), parameters.end()) {
   for (const auto& [weight, value] : wiring.stuck_weights) parameters_[weight] = value;
   if (operands == Reference::Operands::bfloat16) {
     rounded_.resize(parameters_.size());
@@ -81,10 +83,35 @@ void Walk::fire(Frame& frame, std::size_t neuron) {
   const std::size_t i = neuron - group.first;
   list_terms(frame, neuron);
   frame.potentials[neuron] = gathered(group.neurons->gather, terms_) + bias(group, i);
-  if (!group.softmax) emit(frame, neuron, group.curve(i)(frame.potentials[neuron]).value);
+  if (!group.completes_together()) emit(frame, neuron, group.curve(i)(frame.potentials[neuron]).value);
+}
+
+Walk::FormulaRun Walk::run_formula(const Frame& frame, const Group& group) const {
+  FormulaRun run;
+  for (const double potential : group.part_of(frame.potentials)) run.potentials.push_back(run.tape.variable(potential));
+  const auto read = [&](const std::string& name, std::size_t delay, std::size_t i) -> std::optional<Tape::Number> {
+    if (name == "potential") return run.potentials[i];
+    if (!wiring_.index.contains(name)) return std::nullopt;
+    const std::size_t from = wiring_.index.at(name);
+    const std::size_t signal =
+        wiring_.source_of({.group = from, .first = i % wiring_.groups[from].neurons->size, .delay = delay});
+    return run.signals.try_emplace(signal, run.tape.variable(frame.signals[signal])).first->second;
+  };
+  const auto draw = [&](std::uint32_t site, std::size_t i) -> double {
+    return engine::draw_element({.salt = static_cast<int>(site)}, static_cast<unsigned>(key_.seed),
+                                static_cast<unsigned>(key_.seed >> 32U), key_.instance, key_.epoch, frame.row,
+                                static_cast<int>(i));
+  };
+  const std::uint32_t site = engine::first_site_of(static_cast<int>(wiring_.group_of[group.first]));
+  run.results = interpret(group.formula, {group.neurons->size, group.neurons->channels(), read, draw, site}, run.tape);
+  return run;
 }
 
 void Walk::complete(Frame& frame, const Group& group) const {
+  if (!group.formula.empty()) {
+    const FormulaRun run = run_formula(frame, group);
+    for (std::size_t i = 0; i < run.results.size(); ++i) emit(frame, group.first + i, run.results[i].value);
+  }
   if (group.softmax) {
     const std::vector<double> outputs = softmax(group.part_of(frame.potentials));
     for (std::size_t i = 0; i < outputs.size(); ++i) emit(frame, group.first + i, outputs[i]);
@@ -97,7 +124,7 @@ bool Walk::changes_in(Frame& frame, const Group& group, int round) const {
   const Activation& step = group.neurons->activation[0];
   const double middle = std::midpoint<double>(step["low"], step["high"]);
   bool changed = false;
-  for (const std::size_t i : engine::settling_order(seed_, round, static_cast<int>(group.neurons->size))) {
+  for (const std::size_t i : engine::settling_order(key_.seed, round, static_cast<int>(group.neurons->size))) {
     const std::size_t neuron = group.first + i;
     const Fan& all = wiring_.fans[neuron][0];
     double potential = 0;

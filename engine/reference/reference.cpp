@@ -31,6 +31,11 @@ std::vector<double> scaled_inputs(const std::vector<Scale>& scaling, std::span<c
   return scaled;
 }
 
+Dual regression_loss(Loss loss, double quantile, Dual residual) {
+  if (loss == Loss::quantile) return abs(residual) * (residual < 0 ? quantile : 1 - quantile);
+  return loss == Loss::huber && abs(residual) > 1 ? abs(residual) - 0.5 : residual * residual / 2;
+}
+
 /// Adds the derivative of one output's cross-entropy. It is taken by the pre-activations, because the derivative by a
 /// saturated output is infinite.
 void differentiate_cross_entropy(const reference::Wiring& wiring, std::size_t neuron, double target,
@@ -41,6 +46,10 @@ void differentiate_cross_entropy(const reference::Wiring& wiring, std::size_t ne
     const std::vector<double> y = reference::softmax(group.part_of(frame.potentials));
     for (std::size_t j = 0; j < y.size(); ++j) by.potentials[group.first + j] += target * y[j];
     by.potentials[neuron] -= target;
+    return;
+  }
+  if (const double y = frame.signals[neuron]; !group.formula.empty()) {
+    by.signals[neuron] += (y - target) / (y * (1 - y));
     return;
   }
   const std::vector<Activation>& all = group.neurons->activation;
@@ -54,7 +63,7 @@ void differentiate_cross_entropy(const reference::Wiring& wiring, std::size_t ne
 
 Reference::Reference(const Network& network, std::uint64_t seed, std::size_t instance, Operands operands)
     : network_(&network),
-      seed_(seed),
+      key_{seed, static_cast<int>(instance)},
       operands_(operands),
       wiring_(std::make_unique<reference::Wiring>(network, instance)) {}
 Reference::~Reference() = default;
@@ -63,7 +72,7 @@ std::size_t Reference::state_size() const { return wiring_->longest_delay * wiri
 
 std::vector<double> Reference::unscaled_outputs(std::span<const double> parameters, std::span<const float> inputs,
                                                 std::span<double> state) const {
-  reference::Walk walk(*wiring_, parameters, seed_, operands_);
+  reference::Walk walk(*wiring_, parameters, key_, operands_);
   reference::Frame frame(*wiring_);
   std::copy_n(state.begin(), state_size(), frame.state().begin());
   std::vector<double> outputs;
@@ -71,6 +80,7 @@ std::vector<double> Reference::unscaled_outputs(std::span<const double> paramete
     walk.forward(scaled_inputs(network_->input_scaling, inputs.first(width)), frame);
     for (const std::size_t neuron : wiring_->outputs) outputs.push_back(frame.signals[neuron]);
     walk.advance(frame);
+    ++frame.row;
   }
   std::ranges::copy(frame.state(), state.begin());
   return outputs;
@@ -114,14 +124,14 @@ double Reference::mse(std::span<const double> parameters, std::span<const float>
 }
 
 double Reference::objective(std::span<const double> parameters, std::span<const float> inputs,
-                            std::span<const float> targets, Loss loss) const {
+                            std::span<const float> targets, Loss loss, double quantile) const {
   const auto weighted_log = [](double weight, double y) { return weight == 0 ? 0 : weight * std::log(y); };
   double total = 0;
   for (const auto& [column, y, target] : misses(parameters, inputs, targets)) {
     const double t = to_network_units(network_->output_scaling, column, target).value;
     const std::size_t neuron = wiring_->outputs[column];
-    if (loss == Loss::mse) {
-      total += (y - t) * (y - t) / 2;
+    if (loss != Loss::cross_entropy) {
+      total += regression_loss(loss, quantile, y - t).value;
     } else if (wiring_->stuck_output[neuron]) {
       continue;  // a constant, and perhaps an infinite one
     } else if (wiring_->groups[wiring_->group_of[neuron]].softmax) {
@@ -138,13 +148,14 @@ Reference::Derivatives Reference::differentiate(std::span<const double> paramete
   const std::size_t width = wiring_->inputs.size();
   const std::size_t rows = inputs.size() / width;
   const std::size_t length = state_size() > 0 ? rows : 1;  // with no delays, each sample is a sequence of its own
-  reference::Walk walk(*wiring_, parameters, seed_, operands_);
+  reference::Walk walk(*wiring_, parameters, key_, operands_);
   Derivatives result{std::vector<double>(parameters.size()), std::vector<double>(inputs.size())};
   std::vector<reference::Frame> frames(length, reference::Frame(*wiring_));
   reference::Frame by(*wiring_);
   for (std::size_t first = 0; first < rows; first += length) {
     for (std::size_t time = 0; time < length; ++time) {
       if (time > 0) walk.advance(frames[time] = frames[time - 1]);
+      frames[time].row = static_cast<int>(first + time);
       walk.forward(scaled_inputs(network_->input_scaling, inputs.subspan((first + time) * width, width)), frames[time]);
     }
     for (std::size_t time = length; time-- > 0;) {
@@ -165,15 +176,15 @@ Reference::Derivatives Reference::differentiate(std::span<const double> paramete
 }
 
 std::vector<double> Reference::gradient(std::span<const double> parameters, std::span<const float> inputs,
-                                        std::span<const float> targets, Loss loss) const {
+                                        std::span<const float> targets, Loss loss, double quantile) const {
   if (targets.empty()) targets = inputs;
   if (targets.size() * wiring_->inputs.size() != inputs.size() * wiring_->outputs.size())
     throw Error("a gradient needs a target for each output");
   const auto add_output = [&](std::size_t i, std::size_t column, const reference::Frame& frame, reference::Frame& by) {
     const std::size_t neuron = wiring_->outputs[column];
     const double target = to_network_units(network_->output_scaling, column, targets[i]).value;
-    if (loss == Loss::mse) {
-      by.signals[neuron] += frame.signals[neuron] - target;
+    if (loss != Loss::cross_entropy) {
+      by.signals[neuron] += regression_loss(loss, quantile, Dual::variable(frame.signals[neuron] - target)).derivative;
     } else {
       differentiate_cross_entropy(*wiring_, neuron, target, frame, by);
     }

@@ -7,6 +7,7 @@
 #include <span>
 #include <vector>
 
+#include "engine/runtime/rng.hpp"
 #include "fascicle/batch.hpp"
 #include "fascicle/network.hpp"
 
@@ -33,6 +34,9 @@ class Reference {
                      Operands operands = Operands::exact);
   ~Reference();
 
+  /// Selects the random numbers of formulas, which by default are those of this instance in a batch's first call.
+  void draw_as(int instance, int epoch) { key_ = {key_.seed, instance, epoch}; }
+
   /// The size of an instance's state, which has the layout of Batch::state.
   [[nodiscard]] std::size_t state_size() const;
 
@@ -43,10 +47,10 @@ class Reference {
                            std::span<const float> targets) const;
   /// The mean loss of a sample, from zero state.
   [[nodiscard]] double objective(std::span<const double> parameters, std::span<const float> inputs,
-                                 std::span<const float> targets, Loss loss) const;
+                                 std::span<const float> targets, Loss loss, double quantile = 0.5) const;
   /// The gradient of `objective`, by a reverse pass. It is 0 for frozen and stuck parameters.
   [[nodiscard]] std::vector<double> gradient(std::span<const double> parameters, std::span<const float> inputs,
-                                             std::span<const float> targets, Loss loss) const;
+                                             std::span<const float> targets, Loss loss, double quantile = 0.5) const;
 
   struct Derivatives {
     std::vector<double> by_parameters;
@@ -78,7 +82,7 @@ class Reference {
                                          std::span<const float> targets) const;
 
   const Network* network_;
-  std::uint64_t seed_;
+  engine::DrawKey key_;
   Operands operands_;
   std::unique_ptr<const reference::Wiring> wiring_;
 };

@@ -16,6 +16,8 @@ void Walk::reverse(const Frame& frame, Frame& by, std::span<double> by_parameter
       reverse_fire(frame, node, by, by_parameters);
     } else if (const Group& group = wiring_.groups[node - neurons]; group.softmax) {
       reverse_softmax(frame, group, by);
+    } else if (!group.formula.empty()) {
+      reverse_formula(frame, group, by);
     }
   }
 }
@@ -39,6 +41,17 @@ void Walk::reverse_softmax(const Frame& frame, const Group& group, Frame& by) co
   for (std::size_t i = 0; i < y.size(); ++i) by.potentials[group.first + i] += y[i] * (by_y[i] - mean);
 }
 
+void Walk::reverse_formula(const Frame& frame, const Group& group, Frame& by) const {
+  const FormulaRun run = run_formula(frame, group);
+  std::vector<double> by_entry(run.tape.size());
+  for (std::size_t i = 0; i < run.results.size(); ++i)
+    if (!wiring_.stuck_output[group.first + i]) by_entry[run.results[i].entry] += by.signals[group.first + i];
+  run.tape.reverse(by_entry);
+  for (std::size_t i = 0; i < run.results.size(); ++i)
+    by.potentials[group.first + i] += by_entry[run.potentials[i].entry];
+  for (const auto& [signal, number] : run.signals) by.signals[signal] += by_entry[number.entry];
+}
+
 void Walk::reverse_dot(const Frame& frame, const Group& group, const Fan& fan, double delta, Frame& by,
                        std::span<double> by_parameters) const {
   if (!fan.first) return;
@@ -57,9 +70,9 @@ void Walk::reverse_fire(const Frame& frame, std::size_t neuron, Frame& by, std::
   const Group& group = wiring_.groups[wiring_.group_of[neuron]];
   // A stuck output is a constant, and the outputs of a group that settles are piecewise constant.
   if (wiring_.stuck_output[neuron] || group.neurons->settles > 0) by.signals[neuron] = 0;
-  if (group.input || (wiring_.stuck_output[neuron] && !group.softmax)) return;
+  if (group.input || (wiring_.stuck_output[neuron] && !group.completes_together())) return;
   const std::size_t i = neuron - group.first;
-  if (!group.softmax)
+  if (!group.completes_together())
     by.potentials[neuron] += by.signals[neuron] * group.curve(i)(Dual::variable(frame.potentials[neuron])).derivative;
   const double delta = by.potentials[neuron];
   const std::vector<Fan>& fans = wiring_.fans[neuron];

@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "engine/reference/reference.hpp"
+#include "engine/reference/tape.hpp"
 #include "engine/reference/wiring.hpp"
+#include "engine/runtime/rng.hpp"
 
 namespace fascicle::reference {
 
@@ -18,13 +20,14 @@ struct Frame {
 
   std::vector<double> signals;     ///< each neuron's output, then the state that delayed links read
   std::vector<double> potentials;  ///< each neuron's pre-activation
+  int row = 0;                     ///< of the data, which selects the random numbers
 };
 
 /// Takes one instance through a time step, forward (forward.cpp) or in reverse (reverse.cpp).
 /// Everything is in the network's units.
 class Walk {
  public:
-  Walk(const Wiring& wiring, std::span<const double> parameters, std::uint64_t seed, Reference::Operands operands);
+  Walk(const Wiring& wiring, std::span<const double> parameters, engine::DrawKey key, Reference::Operands operands);
 
   /// Computes the frame's neurons from the inputs and its state.
   void forward(std::span<const double> inputs, Frame& frame);
@@ -57,16 +60,25 @@ class Walk {
   [[nodiscard]] double dot(const Frame& frame, const Group& group, const Fan& fan) const;
   void list_terms(const Frame& frame, std::size_t neuron);
   void fire(Frame& frame, std::size_t neuron);
+  /// A formula's results, and the tape's numbers for what it has read, by their index among the signals.
+  struct FormulaRun {
+    Tape tape;
+    std::vector<Tape::Number> potentials;
+    std::map<std::size_t, Tape::Number> signals;
+    std::vector<Tape::Number> results;
+  };
+  [[nodiscard]] FormulaRun run_formula(const Frame& frame, const Group& group) const;
   void complete(Frame& frame, const Group& group) const;
   [[nodiscard]] bool changes_in(Frame& frame, const Group& group, int round) const;
 
   void reverse_softmax(const Frame& frame, const Group& group, Frame& by) const;
+  void reverse_formula(const Frame& frame, const Group& group, Frame& by) const;
   void reverse_fire(const Frame& frame, std::size_t neuron, Frame& by, std::span<double> by_parameters);
   void reverse_dot(const Frame& frame, const Group& group, const Fan& fan, double delta, Frame& by,
                    std::span<double> by_parameters) const;
 
   const Wiring& wiring_;
-  std::uint64_t seed_;
+  engine::DrawKey key_;
   std::vector<double> parameters_;  ///< with the stuck weights at their values
   std::vector<double> rounded_;     ///< the same in bfloat16; empty if the operands are exact
   std::vector<double> terms_;       ///< of the current neuron; a pool's result is the last

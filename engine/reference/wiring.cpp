@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 
+#include "engine/network/formula.hpp"
 #include "fascicle/error.hpp"
 
 namespace fascicle::reference {
@@ -79,7 +80,8 @@ struct EntryFans {
   }
 };
 
-void wire_links(Wiring& wiring, const Network& network, const std::map<std::string, std::size_t>& index) {
+void wire_links(Wiring& wiring, const Network& network) {
+  const std::map<std::string, std::size_t>& index = wiring.index;
   std::vector<std::size_t> first_weights;
   for (const Links& links : network.links) {
     const Links* owner = &links;
@@ -131,8 +133,13 @@ std::vector<std::size_t> order_by_dependencies(const Wiring& wiring) {
     for (const Fan& fan : wiring.fans[neuron]) {
       if (fan.delay > 0 || !fan.first) continue;
       const Group& from = wiring.groups[fan.group];
-      precede(fan.count > 1 || from.softmax || from.input ? neurons + fan.group : from.first + *fan.first, neuron);
+      precede(fan.count > 1 || from.completes_together() || from.input ? neurons + fan.group : from.first + *fan.first,
+              neuron);
     }
+  }
+  for (std::size_t g = 0; g < wiring.groups.size(); ++g) {
+    for (const Fan& read : wiring.groups[g].reads)
+      if (read.delay == 0) precede(neurons + read.group, neurons + g);
   }
   std::vector<std::size_t> order;
   for (std::size_t node = 0; node < waiting.size(); ++node)
@@ -167,12 +174,24 @@ void suffer(Wiring& wiring, const Fault& fault) {
 }  // namespace
 
 Wiring::Wiring(const Network& network, std::size_t instance) {
-  std::map<std::string, std::size_t> index;
+  std::set<std::size_t> delayed;
   for (const Neurons& neurons : network.neurons) {
     Group group{.neurons = &neurons, .first = group_of.size()};
     group.softmax = !neurons.activation.empty() && neurons.activation[0].kind == "softmax";
     for (const Activation& activation : neurons.activation) group.curves.push_back(curve_of(activation));
     if (group.curves.empty()) group.curves.emplace_back(std::identity{});
+    if (!neurons.formula.empty()) {
+      group.formula = engine::expr::parse(neurons.formula);
+      // Only the list of what it reads comes from the engine. A read that is missing there would give wrong values
+      // here.
+      for (const engine::Formula::Read& read :
+           engine::compile_formula(network, static_cast<int>(groups.size())).reads) {
+        const Fan& fan =
+            group.reads.emplace_back(Fan{.group = std::size_t(read.group), .delay = std::size_t(read.delay)});
+        longest_delay = std::max(longest_delay, fan.delay);
+        if (fan.delay > 0) delayed.insert(fan.group);
+      }
+    }
     index[neurons.name] = groups.size();
     group_of.insert(group_of.end(), neurons.size, groups.size());
     groups.push_back(std::move(group));
@@ -187,7 +206,7 @@ Wiring::Wiring(const Network& network, std::size_t instance) {
   for (const std::string& name : network.outputs) append(outputs, groups[index.at(name)]);
 
   fans.resize(group_of.size());
-  wire_links(*this, network, index);
+  wire_links(*this, network);
   for (Group& group : groups) {
     const Neurons& neurons = *group.neurons;
     if (neurons.bias && (!group.input || neurons.settles > 0))
@@ -196,7 +215,8 @@ Wiring::Wiring(const Network& network, std::size_t instance) {
     frozen.insert(frozen.end(), group.biases, neurons.frozen);
     group.remembered = remembered.size();
     const auto delays_it = [&](const Links& links) { return links.delay > 0 && links.from == neurons.name; };
-    if (std::ranges::any_of(network.links, delays_it)) append(remembered, group);
+    if (delayed.contains(index[neurons.name]) || std::ranges::any_of(network.links, delays_it))
+      append(remembered, group);
   }
   order = order_by_dependencies(*this);
 

@@ -4,8 +4,10 @@
 #include <map>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
+#include "engine/expression/syntax.hpp"
 #include "engine/reference/formulas.hpp"
 #include "fascicle/network.hpp"
 
@@ -37,7 +39,11 @@ struct Group {
   bool has_matrix = false;  ///< a dense entry or a convolution feeds it
   Pool pool = Pool::none;
   std::vector<Curve> curves;
+  engine::expr::Block formula;
+  std::vector<Fan> reads;  ///< the groups that the formula reads, with their delays
 
+  /// Whether its outputs are computed together, after all its potentials.
+  [[nodiscard]] bool completes_together() const { return softmax || !formula.empty(); }
   [[nodiscard]] const Curve& curve(std::size_t i) const { return curves[i % curves.size()]; }
   [[nodiscard]] bool sums_products() const {
     return neurons->gather == Gather::sum && neurons->combine == Combine::product;
@@ -61,8 +67,9 @@ struct Wiring {
   }
 
   std::vector<Group> groups;
-  std::vector<std::size_t> group_of;   ///< by neuron
-  std::vector<std::vector<Fan>> fans;  ///< by target neuron
+  std::map<std::string, std::size_t> index;  ///< of each group, by its name
+  std::vector<std::size_t> group_of;         ///< by neuron
+  std::vector<std::vector<Fan>> fans;        ///< by target neuron
   std::vector<std::size_t> inputs, outputs, remembered;
   std::size_t longest_delay = 0;
   /// The nodes in topological order. Node n is neuron n. After a group's last neuron comes a node for the whole group,

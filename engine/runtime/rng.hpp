@@ -11,6 +11,13 @@
 
 namespace fascicle::engine {
 
+/// What the random numbers of an instance's formulas depend on, apart from the row and the neuron.
+struct DrawKey {
+  std::uint64_t seed = 1;
+  int instance = 0;  ///< among those of all MPI ranks
+  int epoch = 0;
+};
+
 /// One instance's random numbers for one purpose, on the host. They are counter-based, so they can be read in any
 /// order.
 class Rng {

@@ -16,6 +16,7 @@ void write_source(OutputFile& file, const Network& network);
 struct Steps {
   std::string definitions;  ///< the tables, and a function for each link group
   std::string body;         ///< takes `inputs` through `state` to `outputs`
+  int slots;
 };
 
 /// `weights` is the instance's vector, as the plan lays it out.

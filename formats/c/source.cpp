@@ -134,7 +134,7 @@ void write_source(OutputFile& file, const Network& network) {
   using namespace fmt::literals;
   file.write(fmt::format(declarations, "name"_a = name, "NAME"_a = macro, "version"_a = c_version,
                          "file"_a = literal(file.path().filename().string()), "inputs"_a = plan.inputs,
-                         "outputs"_a = plan.outputs.size(), "sizes"_a = columns.sizes, "slots"_a = plan.slots,
+                         "outputs"_a = plan.outputs.size(), "sizes"_a = columns.sizes, "slots"_a = steps.slots,
                          "history"_a = history, "names"_a = columns.declared));
   file.write(formulas_for(steps.definitions + steps.body));
   file.write(steps.definitions);

@@ -6,6 +6,8 @@
 #include <bit>
 #include <map>
 
+#include "engine/ir/instructions.hpp"
+#include "engine/lower/forward_steps.hpp"
 #include "formats/c/code.hpp"
 #include "formats/c/literals.hpp"
 
@@ -38,9 +40,11 @@ std::string op_name(int op) {
 class StepWriter {
  public:
   StepWriter(const Plan& plan, std::span<const float> weights)
-      : plan_(plan), words_(plan.tables.words()), weights_(weights) {}
+      : plan_(plan), words_(plan.tables.words()), weights_(weights), pass_(empty_pass(plan)) {
+    if (plan.draws) fail("a formula draws random numbers, which the C export cannot");
+  }
 
-  Steps write() && {
+  c::Steps write() && {
     line("  real* const slots = state->signals;");
     take_inputs();
     for (const Delay& delay : plan_.delays) load_history(delay);
@@ -50,7 +54,7 @@ class StepWriter {
     for (const Stage& stage : plan_.stages) function_for(*group++, [&] { complete(stage); });
     give_outputs();
     if (plan_.max_delay > 0) store_history();
-    return {std::move(definitions_), std::move(body_)};
+    return {std::move(definitions_), std::move(body_), pass_.slots};
   }
 
  private:
@@ -167,11 +171,33 @@ class StepWriter {
       end(contraction);
       line("  }}");
     }
-    if (!stage.softmaxes.empty()) line("  const Column col = {{slots, 0, 0}};");
-    for (const Softmax& group : stage.softmaxes) {
-      line("  apply_softmax(col, {});", constant("Softmax", "softmax", "", fields_of(group)));
+    engine::Steps steps;
+    Stage healthy = stage;
+    healthy.stuck = {};
+    ForwardSteps(plan_, pass_, steps).add_stage(healthy);
+    for (const Step& step : steps) {
+      if (const std::optional<Reduce> each = as_elementwise(step)) elementwise(*each);
     }
     add_stuck_outputs(stage.stuck);
+  }
+
+  void elementwise(const Reduce& step) {
+    const int count = step.terms.count;
+    std::string body = print_element(step, pass_.tables, [&](Index index) {
+      return element("indices", count, [&](int i) { return pass_.tables.at(index, i); });
+    });
+    for (std::size_t at = 0; (at = body.find("infinity()")) != std::string::npos;) body.replace(at, 10, "INFINITY");
+    const bool reduces = step.op != REDUCE_NONE;
+    const std::string name = fmt::format("element_{}", ++counts_["element"]);
+    definitions_ += fmt::format("\nstatic {} {}(Column col, int i) {{\n  (void)col, (void)i;\n{}}}\n",
+                                reduces ? "real" : "void", name, body);
+    const std::string call = fmt::format("{}((Column){{slots, 0, 0}}, i)", name);
+    if (!reduces) return line("  for (int i = 0; i < {}; ++i) {};", count, call);
+    const char* const op = step.op == REDUCE_SUM ? "REDUCE_SUM" : "REDUCE_MAX";
+    line("  for (int i = 0; i < {}; ++i) slots[{} + i] = reduce_identity({});", step.channels, step.target, op);
+    line("  for (int i = 0; i < {0}; ++i) slots[{1}] = reduce_pair({2}, slots[{1}], {3});", count,
+         step.channels == 1 ? fmt::to_string(step.target) : fmt::format("{} + i % {}", step.target, step.channels), op,
+         call);
   }
 
   /// Blocks that share weights get the same table.
@@ -301,6 +327,7 @@ class StepWriter {
   const Plan& plan_;
   const std::vector<int>& words_;
   std::span<const float> weights_;
+  Pass pass_;  // it takes the slots and the instructions of element-wise steps
   std::vector<Activation> kinds_ = activations();
   std::map<int, Stored> stored_;       // by position
   std::map<std::string, int> counts_;  // by stem
@@ -310,6 +337,6 @@ class StepWriter {
 
 }  // namespace
 
-Steps steps_of(const Plan& plan, std::span<const float> weights) { return StepWriter(plan, weights).write(); }
+c::Steps steps_of(const Plan& plan, std::span<const float> weights) { return StepWriter(plan, weights).write(); }
 
 }  // namespace fascicle::formats::c

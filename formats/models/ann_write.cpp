@@ -48,6 +48,9 @@ class AnnWriter {
     if (!network_.input_scaling.empty() || !network_.output_scaling.empty()) {
       fail(".ann has no scaling of inputs or outputs; use .json, or train with --scale none");
     }
+    for (const Neurons& group : network_.neurons) {
+      if (!group.formula.empty()) fail(".ann has no formulas, as {} has; .json holds them", quote(group.name));
+    }
     line("{}{}", version_comment, version);
     const std::vector<Neurons>& groups = network_.neurons;
     if (frame_of(network_) == frame_of(hopfield(groups[0].size))) {

@@ -68,6 +68,7 @@ void refuse_what_fann_lacks(const Network& network) {
     if (group.gather != Gather::sum || group.combine != Combine::product) {
       throw Error(fmt::format("FANN only sums products, but {} gathers otherwise", quote(group.name)));
     }
+    if (!group.formula.empty()) throw Error(fmt::format("FANN has no formulas, as {} has", quote(group.name)));
     if (group.settles > 0) throw Error(fmt::format("FANN has no groups that settle, as {} does", quote(group.name)));
   }
 }

@@ -37,6 +37,8 @@ Model read_file(const std::string& name, const ModelOptions& options, const form
   if (reader->first != ".layers" && (!options.layers.activation.empty() || options.layers.output_activation)) {
     throw UsageError(name + ": has its own activations; only a short form or a .layers file takes others");
   }
+  if (reader->first != ".layers" && options.layers.normalise)
+    throw UsageError(name + ": only a short form or a .layers file can be given layer normalisation");
   return reader->second(file);
 }
 

@@ -119,6 +119,7 @@ class ShortForm {
   [[nodiscard]] std::size_t plain_inputs() const {
     if (!options_.layers.activation.empty() || options_.layers.output_activation)
       fail("takes no other activations than its own");
+    if (options_.layers.normalise) fail("takes no layer normalisation");
     std::size_t inputs = size(0, true);
     complete(inputs);
     return inputs;
@@ -175,15 +176,18 @@ struct Topology {
   [[nodiscard]] std::string_view name() const { return example.substr(0, example.find(':')); }
 };
 
-constexpr std::array<Topology, 9> topologies{{{"mlp:2,4,1", &ShortForm::layered<mlp>},
-                                              {"shortcut:8,16,8,2", &ShortForm::layered<shortcut>},
-                                              {"rbf:2,20,1", &ShortForm::layered<rbf>},
-                                              {"elman:8,32,4", &ShortForm::layered<elman>},
-                                              {"cnn:28x28x1,c16k5,p2,128,10", &ShortForm::as_cnn},
-                                              {"autoencoder:784,64", &ShortForm::as_autoencoder},
-                                              {"rbm:784,256", &ShortForm::as_rbm},
-                                              {"hopfield:100", &ShortForm::as_hopfield},
-                                              {"kohonen:3,20x20", &ShortForm::as_kohonen}}};
+constexpr std::array<Topology, 12> topologies{{{"mlp:2,4,1", &ShortForm::layered<mlp>},
+                                               {"shortcut:8,16,8,2", &ShortForm::layered<shortcut>},
+                                               {"rbf:2,20,1", &ShortForm::layered<rbf>},
+                                               {"elman:8,32,4", &ShortForm::layered<elman>},
+                                               {"gru:8,32,4", &ShortForm::layered<gru>},
+                                               {"lstm:8,32,4", &ShortForm::layered<lstm>},
+                                               {"ctrnn:8,32,4", &ShortForm::layered<ctrnn>},
+                                               {"cnn:28x28x1,c16k5,p2,128,10", &ShortForm::as_cnn},
+                                               {"autoencoder:784,64", &ShortForm::as_autoencoder},
+                                               {"rbm:784,256", &ShortForm::as_rbm},
+                                               {"hopfield:100", &ShortForm::as_hopfield},
+                                               {"kohonen:3,20x20", &ShortForm::as_kohonen}}};
 
 }  // namespace
 

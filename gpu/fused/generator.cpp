@@ -1,5 +1,6 @@
-// Generates the part of a fused kernel that depends on the network: macros for the sizes, and calls into gpu/kernels/
-// with constant arguments. gpu/kernels/generated.h shows an example. No text from the user gets into the source.
+// Generates the part of a fused kernel that depends on the network: macros for the sizes, calls into gpu/kernels/
+// with constant arguments, and the instructions of element-wise steps. gpu/kernels/generated.h shows an example. No
+// text from the user gets into the source.
 
 #include <fmt/format.h>
 
@@ -7,6 +8,7 @@
 #include <bit>
 #include <optional>
 
+#include "engine/ir/instructions.hpp"
 #include "engine/ir/long_sums.hpp"
 #include "gpu/fused/literals.hpp"
 #include "gpu/fused/tiled_kernel.hpp"
@@ -62,13 +64,17 @@ class Generator {
   std::string operator()(const Move& step) const {
     if (tiled_ && step.kind == MOVE_LOAD && step.patches == none)
       return call("Move", literal(step), "load_input_tile(ctx, s)");
-    return call("Move", literal(step),
-                step.patches != none ? "load_patches(ctx, s)"
-                : is_in_place(step)  ? "run_in_place(ctx, s)"
-                                     : "run_move(ctx, s)");
+    return call("Move", literal(step), step.patches != none ? "load_patches(ctx, s)" : "run_move(ctx, s)");
   }
-  std::string operator()(const LossStep& step) const { return call("LossStep", literal(step), "run_loss(ctx, s)"); }
-  std::string operator()(const Softmax& step) const { return call("Softmax", literal(step), "run_softmax(ctx, s)"); }
+  std::string operator()(const Pointwise& step) {
+    return call(
+        "Pointwise", literal(step),
+        fmt::format("RUN_POINTWISE(ctx, s, {})", element_function("void", "Pointwise", without_reduction(step))));
+  }
+  std::string operator()(const Reduce& step) {
+    return call("Reduce", literal(step),
+                fmt::format("RUN_REDUCE(ctx, s, {})", element_function("float", "Reduce", step)));
+  }
   std::string operator()(const NonSumBackward& step) const {
     return call("NonSumBackward", literal(step), "run_non_sum_backward(ctx, s)");
   }
@@ -123,6 +129,18 @@ class Generator {
                        literal(s.links), literal(s.function), literal(s, "b", "f"), statement);
   }
 
+  /// Defines the function for one element of a step, and returns its name.
+  std::string element_function(std::string_view result, std::string_view type, const Reduce& step) {
+    const auto print_index = [](Index index) {
+      return fmt::format("{} + table_int(col, {} + i)", index.first, index.table);
+    };
+    const std::string name = fmt::format("element_{}", ++element_count_);
+    elements_ +=
+        fmt::format("DEVICE {} {}(const ThreadContext* ctx, Column col, Sample sample, {} step, int i) {{\n{}}}\n",
+                    result, name, type, print_element(step, pass_.tables, print_index));
+    return name;
+  }
+
   /// The targets that a thread sums at once. In an unrolled kernel whose weights are stored by target it is 1: the
   /// weights are then read in their stored order, and the compiler merges the loads into float4s.
   int tile_for(const LinkBlock& links) {
@@ -148,16 +166,18 @@ class Generator {
       return is_split_over_cluster(step) && back->epilogue == EPILOGUE_TIMES_DERIVATIVE &&
              back->derivatives == contraction.derivatives && back->links.targets == contraction.links.targets;
     };
-    const auto is_loss_step = [&](const Step& step) {
-      return std::holds_alternative<LossStep>(step) && std::get<LossStep>(step).accumulate != 0;
+    const auto reads_them = [&](const Step& step) {
+      const std::optional<Reduce> each = as_elementwise(step);
+      return each &&
+             touches(*each, contraction.derivatives, contraction.derivatives + contraction.links.targets, pass_.tables);
     };
     return contraction.epilogue == EPILOGUE_ACTIVATE && contraction.derivatives != none &&
-           (std::ranges::none_of(pass_.backward, alike) || std::ranges::any_of(pass_.backward, is_loss_step));
+           (std::ranges::none_of(pass_.backward, alike) || std::ranges::any_of(pass_.backward, reads_them));
   }
 
   [[nodiscard]] std::string barrier_after(const Step& step, bool before_weight_grads) const {
     const auto* const move = std::get_if<Move>(&step);
-    const bool keeps = move != nullptr && (move->kind == MOVE_STORE_HISTORY || move->kind == MOVE_STORE_CHAIN);
+    const bool keeps = move != nullptr && (move->kind == MOVE_STORE_HISTORY || move->kind == MOVE_STORE_PERSISTENT);
     if (placement_.cluster_size > 1 && keeps) return "  SYNC_CLUSTER();\n";
     if (placement_.cluster_size > 1 && (before_weight_grads || is_split_over_cluster(step)))
       return "  SYNC_CLUSTER_SHARED();\n";
@@ -187,9 +207,10 @@ class Generator {
     std::string body;
     for (const Step& step : steps)
       body += std::visit(*this, step) + barrier_after(step, &steps == &pass_.backward && &step == &steps.back());
-    return fmt::format(
-        "DEVICE void {}_steps(const ThreadContext* ctx, const float* register_weights, float scale) {{\n{}}}\n", name,
-        body);
+    return std::exchange(elements_, {}) +
+           fmt::format(
+               "DEVICE void {}_steps(const ThreadContext* ctx, const float* register_weights, float scale) {{\n{}}}\n",
+               name, body);
   }
 
   [[nodiscard]] std::string weight_grads() const {
@@ -247,7 +268,7 @@ class Generator {
     fix("history", args_.history);
     fix("zero_history", args_.zero_history);
     fix("sgd_in_place", args_.sgd_in_place);
-    fix("kohonen_pull", args_.kohonen_pull);
+    fix("distance_grads", args_.distance_grads);
     fix("repeats", args_.repeats);
     fix("scalars", args_.scalars);
     fix("loss_terms", args_.loss_terms);
@@ -380,6 +401,8 @@ class Generator {
   int max_targets_ = 1;
   std::uint64_t activation_kinds_ = 0;
   std::string register_loads_;
+  std::string elements_;  // the functions that the current phase calls
+  int element_count_ = 0;
 };
 
 }  // namespace

@@ -46,9 +46,14 @@ inline std::string literal(const engine::Contraction& s, const std::string& link
   return braced(links_name, op, accumulate, bias, epilogue, derivatives, argmax, functions, function_name);
 }
 
-inline std::string literal(const engine::Softmax& s) {
-  const auto& [first, count, derivatives, deltas] = s;
-  return braced(first, count, derivatives, deltas);
+inline std::string literal(const engine::Pointwise& s) {
+  const auto& [count, program, length] = s;
+  return braced(count, program, length);
+}
+
+inline std::string literal(const engine::Reduce& s) {
+  const auto& [terms, term, op, channels, target] = s;
+  return braced(terms, term, op, channels, target);
 }
 
 inline std::string literal(const engine::NonSumBackward& s) {
@@ -56,18 +61,9 @@ inline std::string literal(const engine::NonSumBackward& s) {
   return braced(links, op, deltas, by_source, by_weight);
 }
 
-inline std::string literal(const engine::LossStep& s) {
-  const auto& [count, slots, columns, given, scaling, loss, gain, metric, loss_sums, compensations, to_deltas,
-               to_derivatives, accumulate] = s;
-  return braced(count, slots, columns, given, scaling, loss, gain, metric, loss_sums, compensations, to_deltas,
-                to_derivatives, accumulate);
-}
-
 inline std::string literal(const engine::Move& s) {
-  const auto& [kind, count, slots, others, scaling, patches, value, ring, ring_length, width, delay, exponent,
-               first_counter] = s;
-  return braced(kind, count, slots, others, scaling, patches, value, ring, ring_length, width, delay, exponent,
-                first_counter);
+  const auto& [kind, count, slots, others, scaling, patches, ring, ring_length, width, delay] = s;
+  return braced(kind, count, slots, others, scaling, patches, ring, ring_length, width, delay);
 }
 
 inline std::string literal(const engine::HopfieldStep& s) {

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "engine/ir/instructions.hpp"
 #include "engine/ir/long_sums.hpp"
 
 namespace fascicle::gpu {
@@ -180,7 +181,13 @@ BlockCost TiledKernel::cost_of(const Steps& steps) const {
       cost.busy += tuning.element_clocks * columns *
                    static_cast<double>(pass_.tables.link_count(contraction->links) + contraction->links.targets);
     } else if (const auto* const move = std::get_if<Move>(&step)) {
-      cost += {tuning.element_clocks * columns * move->count, move->kind == MOVE_FILL ? 0 : tuning.global_latency};
+      cost += {tuning.element_clocks * columns * move->count, tuning.global_latency};
+    } else if (const std::optional<Reduce> each = as_elementwise(step)) {
+      const bool reads_targets =
+          std::ranges::count(instructions_of(each->terms, pass_.tables), target_code, &Instruction::code) > 0;
+      cost += {tuning.element_clocks * columns * each->terms.count *
+                   divide_up(std::max(each->terms.length, 1), tuning.instructions_per_element),
+               reads_targets ? tuning.global_latency : 0};
     } else {
       cost += {tuning.element_clocks * columns * args_.outputs, tuning.global_latency};
     }
@@ -221,7 +228,7 @@ double TiledKernel::clocks() const {
                                                    .shared_floats = memory.floats,
                                                    .block = block,
                                                    .memory_bytes = all_weights / (placement_.streams_bf16 ? 2 : 1)});
-  if (placement_.slices > 1 && pass_.metric != METRIC_NONE) each += tuning.launch_clocks;
+  if (placement_.slices > 1 && pass_.has_loss()) each += tuning.launch_clocks;
   if (placement_.slices > 1 && !gradients.empty())  // adding the slices' gradients, and the optimizer's own launches
     each += 3 * tuning.launch_clocks + model_.memory_clocks(all_weights * (2 * placement_.slices + 8));
   return each * launches;

@@ -39,11 +39,11 @@ typedef struct {
   int sgd_slot;         // if SGD is fused into the backward GEMV, the slot of the first target's activation; else -1
 } GemvConfig;
 
-// `count` LinkBlocks that are stored in the tables, from index `first` on.
+// `count` structs of one type that are stored in the tables, from index `first` on.
 typedef struct {
   int first;
   int count;
-} LinkBlockList;
+} TableList;
 
 // X(name, rows, columns, terms in a chunk, a thread's rows, its columns, thread blocks on each SM): the block tiles of
 // the unfused schedule's matrix products.
@@ -142,7 +142,7 @@ typedef struct {
   int end;
 } MixedInstanceInfo;
 
-enum { STEP_MOVE, STEP_IN_PLACE, STEP_SPARSE, STEP_WINDOW, STEP_CONTRACTION, STEP_SOFTMAX, STEP_LOSS, STEP_HOPFIELD };
+enum { STEP_MOVE, STEP_ELEMENTWISE, STEP_SPARSE, STEP_WINDOW, STEP_CONTRACTION, STEP_HOPFIELD };
 enum { STEP_WORDS = 1 + sizeof(Contraction) / sizeof(int) };
 
 enum { GEMM_THREADS = 256, WIDE_TILE = 16, NARROW_TILE = 4 };

@@ -5,9 +5,9 @@
 
 #include "gpu/kernels/cluster.h"
 #include "gpu/kernels/contract.h"
-#include "gpu/kernels/elementwise.h"
 #include "gpu/kernels/gemv.h"
 #include "gpu/kernels/optimizer.h"
+#include "gpu/kernels/pointwise.h"
 #include "gpu/kernels/thread_context.h"
 #include "gpu/kernels/tiled_steps.h"
 #include "gpu/kernels/weight_grad.h"

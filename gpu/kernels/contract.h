@@ -68,6 +68,19 @@ DEVICE void run_generic_contraction(const ThreadContext* ctx, Contraction contra
   }
 }
 
+// A Hopfield net's neurons change one at a time, so the team's first thread runs it alone.
+DEVICE void run_hopfield(const ThreadContext* ctx, HopfieldStep hopfield) {
+  EACH_SAMPLE(r) {
+    if (ctx->team.rank == 0) settle(sample_column(ctx->col, r), hopfield);
+  }
+}
+
+DEVICE void run_non_sum_backward(const ThreadContext* ctx, NonSumBackward non_sum) {
+  EACH_SAMPLE(r) {
+    TEAM_FOR(ctx->team, t, non_sum.links.targets) non_sum_backward(sample_column(ctx->col, r), non_sum, t);
+  }
+}
+
 // Loops over the targets of a thread's tile. Past the last target it repeats that one, so no load is out of bounds.
 #define EACH_TARGET(j, t)      \
   FOR_UNROLLED(j, MAX_TARGETS) \

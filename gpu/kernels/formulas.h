@@ -6,6 +6,7 @@
 #include "gpu/kernels/column.h"
 
 #include "engine/formulas/activations.h"
+#include "engine/formulas/arithmetic.h"
 #include "engine/formulas/contractions.h"
 #include "engine/formulas/indexing.h"
 #include "engine/formulas/neurons.h"

@@ -270,7 +270,7 @@ gradient_total_kernel(PassArgs args, LaunchInfo launch_info, GradientProduct ste
   _Pragma("unroll 8") for (int part = THREAD_IDX / width; part < step.parts.value; part += GEMM_THREADS / width) {
     sum += parts[(size_t)part * step.sum_count];
   }
-  sum = block_reduce_sum(&ctx, sum, GEMM_THREADS / width, width);
+  sum = block_reduce(&ctx, REDUCE_SUM, sum, GEMM_THREADS / width, width);
   if (THREAD_IDX >= width || i >= step.sum_count) return;
   const int columns = step.links.sources;
   const int weights = step.shape.geometry.channels * columns;

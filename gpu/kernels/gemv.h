@@ -143,7 +143,7 @@ DEVICE void run_gemv(const ThreadContext* ctx, Contraction contraction, GemvConf
       sum = gemv_partial_sum(ctx->col, links, config, thread_map, t, distance, waits, scale) + bias;
     }
     if (waits) grid_dependency_wait();
-    sum = block_reduce_sum(ctx, sum, config.split_k, thread_map.step);
+    sum = block_reduce(ctx, REDUCE_SUM, sum, config.split_k, thread_map.step);
     if (thread_map.first == 0 && t < end)
       apply_epilogue(ctx->col, contraction, t, distance ? sqrt(sum) + bias_of(ctx->col, contraction, t) : sum);
   }

@@ -9,7 +9,7 @@
 #define FASCICLE_KERNELS_MIXED_BATCH_KERNEL_H
 
 #include "gpu/kernels/contract.h"
-#include "gpu/kernels/elementwise.h"
+#include "gpu/kernels/moves.h"
 #include "gpu/kernels/step_kernels.h"
 #include "gpu/kernels/thread_context.h"
 
@@ -18,12 +18,10 @@
 DEVICE void interpret(const ThreadContext* ctx, GLOBAL const int* step) {
   switch (step[0]) {
     case STEP_MOVE: run_move(ctx, STEP_AS(Move)); break;
-    case STEP_IN_PLACE: run_in_place(ctx, STEP_AS(Move)); break;
+    case STEP_ELEMENTWISE: interpret_elementwise(ctx, STEP_AS(Reduce)); break;
     case STEP_SPARSE: run_sparse_sum(ctx, STEP_AS(Contraction)); break;
     case STEP_WINDOW: run_window(ctx, STEP_AS(Contraction)); break;
     case STEP_CONTRACTION: run_generic_contraction(ctx, STEP_AS(Contraction)); break;
-    case STEP_SOFTMAX: run_softmax(ctx, STEP_AS(Softmax)); break;
-    case STEP_LOSS: run_loss(ctx, STEP_AS(LossStep)); break;
     default: run_hopfield(ctx, STEP_AS(HopfieldStep));
   }
 }

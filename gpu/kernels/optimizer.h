@@ -86,7 +86,7 @@ DEVICE void store_element(const Element* e, RuleArgs rule_args, RuleVectors v, i
 DEVICE void store_sums(const Element* e, const ThreadContext* ctx, Team team, RuleArgs rule_args) {
   if (rule_args.sums < 0) return;
   FOR_UNROLLED(i, SUMS) {
-    const float total = block_reduce_sum(ctx, e->sum[i], team.size, instance_step(ctx));
+    const float total = block_reduce(ctx, REDUCE_SUM, e->sum[i], team.size, instance_step(ctx));
     if (team.rank == 0) set_scalar(ctx, rule_args.sums + i, total);
   }
 }

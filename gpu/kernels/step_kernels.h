@@ -9,8 +9,8 @@
 #define FASCICLE_KERNELS_STEP_KERNELS_H
 
 #include "gpu/kernels/contract.h"
-#include "gpu/kernels/elementwise.h"
 #include "gpu/kernels/gemv.h"
+#include "gpu/kernels/interpreter.h"
 #include "gpu/kernels/thread_context.h"
 #include "gpu/kernels/weight_grad.h"
 
@@ -74,7 +74,22 @@ DEVICE void init_gemv_context(ThreadContext* ctx, PassArgs args, LaunchInfo laun
 
 MOVE_KERNEL(move_kernel, run_move)
 MOVE_KERNEL(patches_kernel, load_patches)
-STEP_KERNEL(in_place_kernel, Move, run_in_place(&ctx, step))
+
+// Consecutive Pointwise and Reduce steps. If there are several, or one that reduces, the grid has one block along
+// axis 1.
+KERNEL(256, 1) elementwise_kernel(PassArgs args, LaunchInfo launch_info, TableList steps, ARRAY_PARAMS) {
+  SHARED_ARRAY(reduce_buffer, 256);
+  grid_launch_dependents();
+  ThreadContext ctx;
+  init_step_context(&ctx, args, launch_info, reduce_buffer, ARRAY_ARGS);
+  GLOBAL const Reduce* const list = (GLOBAL const Reduce*)(tables + steps.first);
+  prefetch_l1((GLOBAL const float*)tables + list->terms.program);
+  grid_dependency_wait();
+  for (int k = 0; k < steps.count; ++k) {
+    interpret_elementwise(&ctx, list[k]);
+    SYNC_THREADS();
+  }
+}
 
 // A convolution or a pool, for one column. A thread owns WINDOW_CHANNELS channels of one output pixel, so they share
 // the divisions that locate the window.
@@ -131,8 +146,6 @@ DEVICE void run_any_weight_grad(const ThreadContext* ctx, LinkBlock links, GLOBA
 STEP_KERNEL(window_kernel, Contraction, run_window(&ctx, step))
 STEP_KERNEL(generic_contraction_kernel, Contraction, run_generic_contraction(&ctx, step))
 STEP_KERNEL(hopfield_kernel, HopfieldStep, run_hopfield(&ctx, step))
-STEP_KERNEL(loss_kernel, LossStep, run_loss(&ctx, step))
-STEP_KERNEL(softmax_kernel, Softmax, run_softmax(&ctx, step))
 STEP_KERNEL(non_sum_backward_kernel, NonSumBackward, run_non_sum_backward(&ctx, step))
 STEP_KERNEL(sparse_sum_kernel, Contraction, run_sparse_sum(&ctx, step))
 STEP_KERNEL(dense_columns_kernel, Contraction, run_dense_columns(&ctx, step, MAX_TARGETS))
@@ -160,7 +173,7 @@ GEMV_KERNEL(gemv_kernel, CONTRACT_SUM, false)
 GEMV_KERNEL(gemv_sgd_kernel, CONTRACT_SUM, true)
 GEMV_KERNEL(gemv_distance_kernel, CONTRACT_DISTANCE, false)
 
-DEVICE LinkBlock link_block_at(GLOBAL const int* tables, LinkBlockList link_blocks, int i) {
+DEVICE LinkBlock link_block_at(GLOBAL const int* tables, TableList link_blocks, int i) {
   return ((GLOBAL const LinkBlock*)(tables + link_blocks.first))[i];
 }
 
@@ -170,15 +183,15 @@ DEVICE float gradient_scale(const ThreadContext* ctx) {
 }
 
 // The weight gradient for one sample at a time; see weight_grad.h. Grid axis 2 selects the link block.
-#define WEIGHT_GRAD_KERNEL(name, run)                                                                   \
-  KERNEL(256, 1) name(PassArgs args, LaunchInfo launch_info, LinkBlockList link_blocks, ARRAY_PARAMS) { \
-    grid_launch_dependents();                                                                           \
-    ThreadContext ctx;                                                                                  \
-    init_step_context(&ctx, args, launch_info, 0, ARRAY_ARGS);                                          \
-    const LinkBlock links = link_block_at(tables, link_blocks, BLOCK_IDX(2));                           \
-    grid_dependency_wait();                                                                             \
-    run(&ctx, links, args.sgd_in_place ? ctx.col.weights : ctx.gradient, gradient_scale(&ctx),          \
-        args.sgd_in_place || launch_info.accumulate);                                                   \
+#define WEIGHT_GRAD_KERNEL(name, run)                                                               \
+  KERNEL(256, 1) name(PassArgs args, LaunchInfo launch_info, TableList link_blocks, ARRAY_PARAMS) { \
+    grid_launch_dependents();                                                                       \
+    ThreadContext ctx;                                                                              \
+    init_step_context(&ctx, args, launch_info, 0, ARRAY_ARGS);                                      \
+    const LinkBlock links = link_block_at(tables, link_blocks, BLOCK_IDX(2));                       \
+    grid_dependency_wait();                                                                         \
+    run(&ctx, links, args.sgd_in_place ? ctx.col.weights : ctx.gradient, gradient_scale(&ctx),      \
+        args.sgd_in_place || launch_info.accumulate);                                               \
   }
 
 WEIGHT_GRAD_KERNEL(weight_grad_kernel, run_plain_weight_grad)
@@ -197,7 +210,7 @@ STEP_KERNEL(carry_kernel, int, run_carry(&ctx, totals_of(&ctx, scratch + launch_
 // gradient[t][k] = scale * sum_n delta[t][n] * activation[k][n], for link blocks that are sparse or too small to tile.
 // The grid is (units, blocks of links, link blocks), and `parts` threads share one link's sum over the samples n.
 KERNEL(256, 1)
-weight_grad_samples_kernel(PassArgs args, LaunchInfo launch_info, LinkBlockList link_blocks, int parts, ARRAY_PARAMS) {
+weight_grad_samples_kernel(PassArgs args, LaunchInfo launch_info, TableList link_blocks, int parts, ARRAY_PARAMS) {
   SHARED_ARRAY(reduce_buffer, 256);
   grid_launch_dependents();
   const int columns = launch_info.columns;
@@ -215,7 +228,7 @@ weight_grad_samples_kernel(PassArgs args, LaunchInfo launch_info, LinkBlockList 
     float sum = 0;
     _Pragma("unroll 4") for (int c = THREAD_IDX % parts; c < columns / 4; c += parts) sum =
         dot4(deltas[c], activations[c], sum);
-    sum = block_reduce_sum(&ctx, sum, parts, 1);
+    sum = block_reduce(&ctx, REDUCE_SUM, sum, parts, 1);
     GLOBAL float* const to = ctx.gradient + (size_t)ends.weight * args.weights.interleave;
     if (THREAD_IDX % parts == 0 && j < count) *to = (launch_info.accumulate ? *to : 0.0F) + gradient_scale(&ctx) * sum;
   }

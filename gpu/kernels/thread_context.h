@@ -131,14 +131,14 @@ DEVICE Team rotated(Team team, int first) {
   return renumbered;
 }
 
-// Adds `value` over `parts` threads that are `step` apart; both are powers of two. Only the first of these threads gets
-// the sum. Every thread of the block must call it.
-DEVICE float block_reduce_sum(const ThreadContext* ctx, float value, int parts, int step) {
+// Reduces `value` over `parts` threads that are `step` apart; both are powers of two. Only the first of these threads
+// gets the result. Every thread of the block must call it.
+DEVICE float block_reduce(const ThreadContext* ctx, int op, float value, int parts, int step) {
   const int span = parts * step;
   int reach = step;
   UNROLL_ALWAYS for (int bit = 1; bit < WARP_SIZE; bit *= 2) {
     if (bit == reach && bit < span) {
-      value += shuffle_xor(value, bit);
+      value = reduce_pair(op, value, shuffle_xor(value, bit));
       reach *= 2;
     }
   }
@@ -147,7 +147,7 @@ DEVICE float block_reduce_sum(const ThreadContext* ctx, float value, int parts, 
     ctx->reduce_buffer[ctx->thread] = value;
     SYNC_THREADS();
     if ((ctx->thread & (count - 1) * reach) == 0) {
-      for (int i = 1; i < count; ++i) value += ctx->reduce_buffer[ctx->thread + i * reach];
+      for (int i = 1; i < count; ++i) value = reduce_pair(op, value, ctx->reduce_buffer[ctx->thread + i * reach]);
     }
     SYNC_THREADS();
     reach *= count;
@@ -158,7 +158,7 @@ DEVICE float block_reduce_sum(const ThreadContext* ctx, float value, int parts, 
 // Adds `part` over the block's threads of this instance, and stores the total as a mean loss.
 DEVICE void store_mean_loss(const ThreadContext* ctx, float part, int rows) {
   const Team all = block_team_of(ctx);
-  const float total = block_reduce_sum(ctx, part, all.size, instance_step(ctx));
+  const float total = block_reduce(ctx, REDUCE_SUM, part, all.size, instance_step(ctx));
   if (all.rank == 0 && ctx->instance < ctx->args.weights.instances)
     *ctx->loss = total / ((float)rows * (float)ctx->args.loss_terms);
 }

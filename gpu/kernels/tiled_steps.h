@@ -4,8 +4,8 @@
 #ifndef FASCICLE_KERNELS_TILED_STEPS_H
 #define FASCICLE_KERNELS_TILED_STEPS_H
 
-#include "gpu/kernels/elementwise.h"
 #include "gpu/kernels/epilogue_vec4.h"
+#include "gpu/kernels/moves.h"
 #include "gpu/kernels/tile.h"
 
 #if TILED

@@ -22,7 +22,7 @@ reduce_slices_kernel(GLOBAL const float* from, Uint64 first, Uint64 count, int s
     _Pragma("unroll 8") for (int slice = THREAD_IDX / 32; slice < slices; slice += BLOCK_DIM / 32) sum +=
         from[first + slice * count + i];
   }
-  sum = block_reduce_sum(&ctx, sum, BLOCK_DIM / 32, 32);
+  sum = block_reduce(&ctx, REDUCE_SUM, sum, BLOCK_DIM / 32, 32);
   if (THREAD_IDX < 32 && i < count) to[i] = sum;
 }
 

@@ -48,7 +48,7 @@ DEVICE void run_weight_grad(const ThreadContext* ctx, Team team, LinkBlock links
   const bool target_major = is_target_major(links);
   const int length = target_major ? links.sources : links.targets;
   const int along = target_major ? links.source : links.target;
-  if (ctx->lanes == ACROSS_NEURONS && links.source_index < 0 && !ctx->args.kohonen_pull && col.weight_step == 1 &&
+  if (ctx->lanes == ACROSS_NEURONS && links.source_index < 0 && !ctx->args.distance_grads && col.weight_step == 1 &&
       (length | along | links.weight | ctx->args.weights.length) % 4 == 0) {
     WEIGHT_SPACE float4* const sums = (WEIGHT_SPACE float4*)(to + links.weight);
     for (int first = 0; first < count / 4; first += LOADS_IN_FLIGHT * team.size) {
@@ -67,8 +67,8 @@ DEVICE void run_weight_grad(const ThreadContext* ctx, Team team, LinkBlock links
     float next[LOADS_IN_FLIGHT];
     EACH_IN_BATCH(i, j, count) {
       const LinkEnds ends = link_ends(col, links, j);
-      const float activation =
-          ctx->args.kohonen_pull ? weight_at(col, ends.weight) - slot_at(col, ends.source) : slot_at(col, ends.source);
+      const float activation = ctx->args.distance_grads ? weight_at(col, ends.weight) - slot_at(col, ends.source)
+                                                        : slot_at(col, ends.source);
       next[i] = (accumulate ? to[(Offset)ends.weight * col.weight_step] : 0.0F) +
                 scale * slot_at(col, ends.target) * activation;
     }

@@ -163,7 +163,9 @@ double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& p
         continue;
       }
       const auto* const move = std::get_if<Move>(&step);
+      const std::optional<Reduce> each = as_elementwise(step);
       const int slots = contraction != nullptr ? contraction->links.targets
+                        : each                 ? each->terms.count
                         : move != nullptr      ? move->count
                                                : args.outputs;
       const bool once = move != nullptr && move->kind == MOVE_LOAD && args.own_inputs == 0;

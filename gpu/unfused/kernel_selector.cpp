@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <limits>
+#include <span>
 #include <utility>
 
 #include "engine/ir/long_sums.hpp"
@@ -51,6 +52,8 @@ class KernelSelector {
       if (lanes_ == Lanes::samples && first != nullptr && next != nullptr &&
           can_pool_in_epilogue(*first, *next, pass_.tables) && layer_product(*first, next)) {
         ++i;
+      } else if (as_elementwise(steps[i])) {
+        i += elementwise(std::span(steps).subspan(i)) - 1;
       } else {
         std::visit(*this, steps[i]);
       }
@@ -71,7 +74,7 @@ class KernelSelector {
 
   Launches reduce_loss() {
     const int threads = backend_.threads_for(Count{unfused_plan_.pass_op.args.outputs} * columns_);
-    if (pass_.metric != METRIC_NONE) add("reduce_loss_kernel", {{units_, 1, 1}, threads}, pass_.loss_sums);
+    if (pass_.has_loss()) add("reduce_loss_kernel", {{units_, 1, 1}, threads}, pass_.loss_sums);
     return std::exchange(selected_, {});
   }
 
@@ -82,17 +85,14 @@ class KernelSelector {
   }
 
   void operator()(const Move& move) {
-    const char* const kernel = is_in_place(move) ? "in_place_kernel" : "move_kernel";
     Grid grid = grid_for(move.count, tuning_.max_light_items);
     if (move.kind == MOVE_LOAD && unfused_plan_.launch_info.shared_slots > 0)
       grid = spread_out(columns_ / 32, divide_up<Count>(Count{move.count} * 32, grid.threads), tuning_.max_light_items,
                         grid.threads);
-    add(move.patches != none ? "patches_kernel" : kernel, grid, move);
+    add(move.patches != none ? "patches_kernel" : "move_kernel", grid, move);
   }
-  void operator()(const LossStep& loss_step) {
-    add("loss_kernel", grid_for(loss_step.count, tuning_.max_heavy_items), loss_step);
-  }
-  void operator()(const Softmax& softmax) { add("softmax_kernel", grid_for(1), softmax); }
+  void operator()(const Pointwise&) {}  // `elementwise` takes these two
+  void operator()(const Reduce&) {}
   void operator()(const NonSumBackward& non_sum) {
     add("non_sum_backward_kernel", grid_for(non_sum.links.targets), non_sum);
   }
@@ -152,6 +152,28 @@ class KernelSelector {
   [[nodiscard]] Grid spread_out(Count across, Count along, Count max_each, int threads) const {
     const Count each = std::clamp<Count>(across * along / (multiprocessors_ * tuning_.full_blocks_per_sm), 1, max_each);
     return {{across, std::clamp<Count>(divide_up(along, each), 1, max_grid_dim), 1}, threads};
+  }
+
+  /// Selects one launch for the first step, and for those after it that can share it. Returns their number.
+  int elementwise(std::span<const Step> steps) {
+    const Count width = lanes_ == Lanes::neurons ? 1 : 32;
+    const Count max_merged = Count{tuning_.max_merged_items} * backend_.threads_for(tuning_.block_threads) / width;
+    TableList list{unfused_plan_.listed.at(steps.data()), 0};
+    Count widest = 1;
+    bool reduces = false;
+    for (const Step& step : steps) {
+      const std::optional<Reduce> each = as_elementwise(step);
+      const bool merges = each && (each->op != REDUCE_NONE || each->terms.count <= max_merged);
+      if (!each || (!merges && list.count > 0)) break;
+      ++list.count;
+      widest = std::max<Count>(widest, each->terms.count);
+      reduces = reduces || each->op != REDUCE_NONE;
+      if (!merges) break;
+    }
+    Grid grid = grid_for(widest, tuning_.max_heavy_items);
+    if (reduces || list.count > 1) grid.blocks[1] = 1;
+    add("elementwise_kernel", grid, list);
+    return list.count;
   }
 
   void contract_vec4(const Contraction& contraction) {
@@ -344,8 +366,8 @@ class KernelSelector {
     const Count max_along = divide_up(multiprocessors_ * tuning_.small_gradient_blocks_per_sm, units_);
     for (Count done = 0; done < round.small.count; done += max_grid_dim) {
       const Count count = std::min(max_grid_dim, round.small.count - done);
-      const LinkBlockList link_blocks{round.small.first + static_cast<int>(done * sizeof(LinkBlock) / sizeof(int)),
-                                      static_cast<int>(count)};
+      const TableList link_blocks{round.small.first + static_cast<int>(done * sizeof(LinkBlock) / sizeof(int)),
+                                  static_cast<int>(count)};
       if (lanes_ == Lanes::samples) {
         const int threads = backend_.threads_for(tuning_.block_threads);
         const int parts = floor_power_of_two(

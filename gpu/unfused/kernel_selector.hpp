@@ -45,8 +45,9 @@ struct UnfusedPlan {
   std::int64_t units_at_once;  ///< that fit in the scratch buffer
   std::vector<WeightGradPlan> weight_grad_rounds;
   ProductShapes product_shapes;
-  std::int64_t split_floats = 0;             ///< as in WeightGradPlan
-  std::map<const Contraction*, int> learns;  ///< GemvConfig::sgd_slot, for each GEMV with fused SGD
+  std::int64_t split_floats = 0;              ///< as in WeightGradPlan
+  std::map<const Contraction*, int> learns;   ///< GemvConfig::sgd_slot, for each GEMV with fused SGD
+  std::map<const engine::Step*, int> listed;  ///< where the tables have each element-wise step, as a Reduce
   engine::Buffer tables;
   engine::Buffer workspace;  ///< for the BLAS; each pass has its own, since passes may run on different streams
 };

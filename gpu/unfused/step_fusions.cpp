@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <span>
 
+#include "engine/ir/instructions.hpp"
 #include "gpu/unfused/weight_grad_plan.hpp"
 
 namespace fascicle::gpu {
@@ -38,12 +39,9 @@ bool may_touch(const Step& step, SlotRange range, const Tables& tables) {
   };
   if (const auto* const contraction = std::get_if<Contraction>(&step))
     return may_touch(contraction->links, range, tables);
-  if (const auto* const move = std::get_if<Move>(&step))
-    return move->kind == MOVE_COPY || lists(move->slots, move->count);
-  if (const auto* const loss = std::get_if<LossStep>(&step))
-    return (loss->given != none && loss->given < range.end) || lists(loss->slots, loss->count);
-  const auto* const softmax = std::get_if<Softmax>(&step);
-  return softmax == nullptr || range.overlaps({softmax->first, softmax->first + softmax->count});
+  if (const auto* const move = std::get_if<Move>(&step)) return lists(move->slots, move->count);
+  const std::optional<Reduce> each = as_elementwise(step);
+  return !each || touches(*each, range.first, range.end, tables);
 }
 
 }  // namespace

@@ -45,6 +45,12 @@ UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchIn
       needs_blas = needs_blas || uses_blas(backend, pass_op, contraction->links);
     }
   }
+  const Pass& pass = *pass_op.pass;
+  for (const Steps* steps : {&pass.prepare, &pass.start, &pass.forward, &pass.finish, &pass.backward}) {
+    for (const Step& step : *steps) {
+      if (const std::optional<Reduce> each = as_elementwise(step)) listed[&step] = words.add_struct(*each);
+    }
+  }
   launch_info.shared_slots = shared_input_slots(backend, pass_op);
   launch_info.parts = launch_info.slots + units_at_once * launch_info.slot_count * launch_info.columns;
   tables = upload_table(backend, words.words());

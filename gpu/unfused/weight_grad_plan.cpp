@@ -56,7 +56,7 @@ bool updates_in_epilogue(Backend& backend, const PassOp& pass_op) {
   const PassArgs& args = pass_op.args;
   const Pass& pass = *pass_op.pass;
   if (pass_op.placement.fused || pass_op.update.empty() || args.repeats > 1 || args.sequence_length > 1 ||
-      args.minibatch > pass_op.placement.columns || pass.metric != METRIC_NONE)
+      args.minibatch > pass_op.placement.columns || pass.has_loss())
     return false;
 #define FASCICLE_IS_RULE(name, states) || rule == name##_rule
   const int rule = pass_op.update.back().rule;
@@ -73,7 +73,7 @@ int fuse_sgd_into_backward(const PassOp& pass_op, const Contraction& contraction
   const LinkBlock& back = contraction.links;
   const PassArgs& args = pass_op.args;
 
-  if (args.sgd_in_place == 0 || args.kohonen_pull != 0 || args.sequence_length > 1 ||
+  if (args.sgd_in_place == 0 || args.distance_grads != 0 || args.sequence_length > 1 ||
       pass_op.placement.lanes != Lanes::neurons)
     return none;
   if (contraction.op != CONTRACT_SUM || !is_dense(back) ||

@@ -25,7 +25,7 @@ struct WeightGradPlan {
   std::vector<Tiled> tiled;
   std::int64_t split_floats = 0;  ///< of scratch for each unit's parts under split-K
 
-  LinkBlockList small{};
+  TableList small{};
   std::int64_t max_small_links = 0;
 };
 

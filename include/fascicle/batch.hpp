@@ -59,9 +59,11 @@ struct Path {
   std::string precision = "float32";  ///< of the products; bf16 only if that was asked for and gains something here
 };
 
-/// A sample's loss: half the sum of (output - target)^2 in the network's units, or the cross-entropy, which needs
-/// softmax or sigmoid outputs.
-enum class Loss : std::uint8_t { mse, cross_entropy };
+/// A sample's loss, which is a sum over its outputs. With r = output - target in the network's units, `mse` adds r^2
+/// / 2. `huber` adds the same up to |r| = 1, and |r| - 1/2 beyond. `quantile` adds (1 - q) r if r is positive, and
+/// otherwise -q r, so that the output learns the quantile q of its target. The cross-entropy needs softmax or sigmoid
+/// outputs.
+enum class Loss : std::uint8_t { mse, cross_entropy, huber, quantile };
 
 /// Many instances of one network, each with its own weights and state, on one device.
 ///
@@ -93,8 +95,8 @@ class Batch {
   void loss(View inputs, View targets, MutableView errors);
   /// [instances, parameters]: the gradient of the mean loss of a sample, through time where there are delays.
   /// It is 0 for what is frozen or stuck.
-  [[nodiscard]] std::vector<float> gradient(View inputs, View targets, Loss loss = Loss::mse);
-  void gradient(View inputs, View targets, MutableView to, Loss loss = Loss::mse);
+  [[nodiscard]] std::vector<float> gradient(View inputs, View targets, Loss loss = Loss::mse, double quantile = 0.5);
+  void gradient(View inputs, View targets, MutableView to, Loss loss = Loss::mse, double quantile = 0.5);
   /// The chain rule for any loss: takes its derivative by the outputs of a `run` from zero state, [instances, samples,
   /// outputs], to that by the parameters and, unless `{}` is given, that by the inputs, [instances, samples, inputs].
   void backward(View inputs, View by_outputs, MutableView by_parameters, MutableView by_inputs = {});
@@ -108,7 +110,7 @@ class Batch {
   void set_parameters(std::size_t instance, View parameters);
 
   /// Likewise for the state. An instance's is [longest delay, remembered neurons], the latest step first; the
-  /// remembered neurons are those of every group that a delayed link leaves, in the network's order.
+  /// remembered neurons are those of every group that a link or a formula reads with a delay, in the network's order.
   [[nodiscard]] std::vector<float> state() const;
   [[nodiscard]] std::vector<float> state(std::size_t instance) const;
   void set_state(View state);

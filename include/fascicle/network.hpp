@@ -136,6 +136,14 @@ struct Columns {
   bool operator==(const Columns&) const = default;
 };
 
+/// A named run of the flat parameters, which is a row-major array of this shape.
+struct ParameterView {
+  std::string
+      name;  ///< such as "input->hidden", "hidden[-1]->hidden" or "hidden.bias"; a repeat ends in "#2", "#3", ...
+  std::size_t first = 0;
+  std::vector<std::size_t> shape;
+};
+
 /// A network of any topology, in the words of its JSON form. It is checked when it is compiled.
 /// An instance's parameters are each `links` entry's weights in order, then each group's biases in order.
 struct Network {
@@ -156,6 +164,13 @@ struct Network {
   [[nodiscard]] std::size_t input_count() const;
   [[nodiscard]] std::size_t output_count() const;
   [[nodiscard]] std::size_t parameter_count() const;
+  /// Of its links and formulas, in time steps. If it is not 0, the rows of data are a series.
+  [[nodiscard]] std::size_t longest_delay() const;
+
+  /// The weights of each entry and the biases of each group, in the order of the parameters.
+  [[nodiscard]] std::vector<ParameterView> views() const;
+  /// For each parameter, whether it is not frozen.
+  [[nodiscard]] std::vector<bool> free_parameters() const;
 
   /// The same network with `parameters` as its starting weights and biases.
   [[nodiscard]] Network with_parameters(const std::vector<float>& parameters) const;

@@ -14,6 +14,9 @@ struct LayerOptions {
   /// One for all layers that share the topology's default, or one per layer after the inputs.
   std::vector<Activation> activation{};
   std::optional<Activation> output_activation{};
+  /// Puts layer normalisation before each hidden activation. A hidden group NAME then has a formula, which reads the
+  /// trainable vectors NAME_gain and NAME_shift.
+  bool normalise = false;
 };
 
 /// Each layer feeds the next. Sigmoid by default.
@@ -24,6 +27,13 @@ struct LayerOptions {
 [[nodiscard]] Network rbf(const std::vector<std::size_t>& sizes, const LayerOptions& options = {});
 /// Each hidden layer (tanh by default) also feeds itself with delay 1. The outputs are linear.
 [[nodiscard]] Network elman(const std::vector<std::size_t>& sizes, const LayerOptions& options = {});
+/// Each hidden layer is a GRU or an LSTM with PyTorch's equations, and the outputs are linear. The activation (tanh by
+/// default) is that of the candidate state. The gates' biases start with memories of 2 to 64 steps.
+[[nodiscard]] Network gru(const std::vector<std::size_t>& sizes, const LayerOptions& options = {});
+[[nodiscard]] Network lstm(const std::vector<std::size_t>& sizes, const LayerOptions& options = {});
+/// A continuous-time recurrent net: like `elman`, but each hidden neuron moves towards its activation at a trainable
+/// rate.
+[[nodiscard]] Network ctrnn(const std::vector<std::size_t>& sizes, const LayerOptions& options = {});
 
 /// From the inputs to the code, and back through the same sizes. If `tied`, the way back has the way in's weights,
 /// transposed. Sigmoid by default.

@@ -57,6 +57,8 @@ struct TrainOptions {
   /// If given, each instance keeps the weights that did best on these at a check.
   View validation_inputs{};
   View validation_targets{};
+
+  double quantile = 0.5;  ///< for Loss::quantile
 };
 
 /// Where training stands. An error is the mse of the weights that the instance would end with, over the same sequences

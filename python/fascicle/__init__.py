@@ -4,7 +4,7 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-from fascicle import _core, _nvidia, neat
+from fascicle import _core, _nvidia, functions, neat
 from fascicle._batch import Batch, Device, Path, devices
 from fascicle._call import Patches, PatchView, patches_of
 from fascicle._core import Error
@@ -21,6 +21,7 @@ from fascicle._network import (
     Links,
     Network,
     Neurons,
+    ParameterView,
     PlanSummary,
     Scale,
     Widths,
@@ -29,7 +30,21 @@ from fascicle._network import (
     plan,
 )
 from fascicle._search import Search
-from fascicle._topologies import MapLayer, autoencoder, cnn, elman, hopfield, kohonen, mlp, rbf, rbm, shortcut
+from fascicle._topologies import (
+    MapLayer,
+    autoencoder,
+    cnn,
+    ctrnn,
+    elman,
+    gru,
+    hopfield,
+    kohonen,
+    lstm,
+    mlp,
+    rbf,
+    rbm,
+    shortcut,
+)
 from fascicle._train import (
     Pretrained,
     Trainer,
@@ -45,11 +60,12 @@ from fascicle._train import (
 __all__ = [
     "Activation", "Batch", "Columns", "Data", "DataInfo", "DataReader", "Device", "Error", "Fault", "FuzzyRule",
     "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup", "Links", "MapLayer", "MixedBatch", "Model", "Network",
-    "Neurons", "PatchView", "Patches", "Path", "PlanSummary", "Pretrained", "Scale", "Search", "TrainOptions",
-    "TrainResult", "Trainer", "TrainerInfo", "TrainerState", "Widths", "Window", "__version__", "activations",
-    "autoencoder", "cnn", "devices", "elman", "fit_scaling", "fuzzy", "hopfield", "kohonen", "load", "mlp", "neat",
-    "patches_of", "plan", "pretrain", "rbf", "rbm", "read_data", "read_faults", "read_fis", "read_model",
-    "read_train_options", "rebalanced", "shortcut", "split", "train", "trainers", "write_model",
+    "Neurons", "ParameterView", "PatchView", "Patches", "Path", "PlanSummary", "Pretrained", "Scale", "Search",
+    "TrainOptions", "TrainResult", "Trainer", "TrainerInfo", "TrainerState", "Widths", "Window", "__version__",
+    "activations", "autoencoder", "cnn", "ctrnn", "devices", "elman", "fit_scaling", "functions", "fuzzy", "gru",
+    "hopfield", "kohonen", "load", "lstm", "mlp", "neat", "patches_of", "plan", "pretrain", "rbf", "rbm", "read_data",
+    "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced", "shortcut", "split", "train",
+    "trainers", "write_model",
 ]  # fmt: skip
 
 _core.set_library_folders(_nvidia.library_folders())

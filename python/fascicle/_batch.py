@@ -9,7 +9,7 @@ from fascicle import _core
 from fascicle._call import Call, Handle, sample_count
 from fascicle._libraries import library_of
 from fascicle._network import Network
-from fascicle._record import Array, File, FixedAttributes, Floats, Precision, Record
+from fascicle._record import Array, File, FixedAttributes, Floats, Loss, Precision, Record, loss_and_quantile
 
 
 @dataclass
@@ -179,13 +179,13 @@ class Batch(Population):
         return self._shape[1]
 
     def gradient(
-        self, inputs: Array, targets: Array = None, *, loss: Literal["mse", "cross_entropy"] = "mse", out: Array = None
+        self, inputs: Array, targets: Array = None, *, loss: Loss = "mse", quantile: float = 0.5, out: Array = None
     ) -> Array:
         """[instances, parameters]: the gradient of the mean loss of a sample, through time where there are delays."""
         call = Call(self._handle)
         x, t = call.samples(inputs, targets)
         out, gradient = call.result(out, self._shape)
-        call(self._native.gradient, x, t, gradient, loss)
+        call(self._native.gradient, x, t, gradient, *loss_and_quantile(loss, quantile))
         return out
 
     def backward(self, inputs: Array, by_outputs: Array, *, by_inputs: bool = True) -> tuple[Array, Array]:

@@ -45,10 +45,11 @@ def read_model(
     tied: bool = False,
     resolution: int = 0,
     matlab: bool = False,
+    normalise: bool = False,
 ) -> Model:
     """Reads .json, .safetensors, .net, .ann, .layers or .fis, or a short form. `widths` completes "mlp:_,16,_"."""
     options = {
-        "layers": layer_options(activation, output_activation),
+        "layers": layer_options(activation, output_activation, normalise),
         "complete": widths and (lambda _known: widths),
         "tied": tied,
         "resolution": resolution,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fascicle import _core
-from fascicle._record import Extent, Record
+from fascicle._record import Array, Extent, Record
 
 Gather: TypeAlias = Literal["sum", "product", "min", "max", "distance", "probor"]
 Pool: TypeAlias = Literal["none", "max", "mean", "winner", "centroid", "bisector", "som", "mom", "lom"]
@@ -169,6 +170,15 @@ class Widths(Record):
     outputs: int = 0
 
 
+@dataclass
+class ParameterView(Record):
+    """A named run of the flat parameters, which is a row-major array of this shape."""
+
+    name: str
+    first: int
+    shape: list[int]
+
+
 @dataclass(eq=False, repr=False)
 class Network(Record):
     """It is checked when it is compiled. The parameters are each entry's weights in order, then each group's biases."""
@@ -215,6 +225,30 @@ class Network(Record):
     @property
     def parameter_count(self) -> int:
         return _core.parameter_count(self)
+
+    @property
+    def longest_delay(self) -> int:
+        """Of its links and formulas, in time steps. If it is not 0, the rows of data are a series."""
+        return _core.longest_delay(self)
+
+    def views(self, parameters: Array) -> dict[str, Array]:
+        """Names and shapes the parts of a flat vector or of [instances, parameters], without copying them.
+
+        The names are such as "input->hidden", "hidden[-1]->hidden" and "hidden.bias".
+        """
+        if not hasattr(parameters, "shape"):
+            parameters = np.asarray(parameters, np.float32)
+        if tuple(parameters.shape[-1:]) != (self.parameter_count,):
+            raise ValueError(f"the last axis must have {self.parameter_count} parameters: {list(parameters.shape)}")
+        leading = tuple(parameters.shape[:-1])
+        return {
+            view.name: parameters[..., view.first : view.first + math.prod(view.shape)].reshape(*leading, *view.shape)
+            for view in _core.views(self)
+        }
+
+    def free_parameters(self) -> NDArray[np.bool_]:
+        """For each parameter, whether it is not frozen."""
+        return _core.free_parameters(self).astype(np.bool_)
 
     def with_parameters(self, parameters: ArrayLike) -> Network:
         """A copy with these as its starting weights and biases."""

@@ -16,6 +16,14 @@ Extent: TypeAlias = int | tuple[int, int]
 File: TypeAlias = str | os.PathLike[str]
 Precision: TypeAlias = Literal["float32", "bf16"]
 """The least precision that products may use. Sums, the optimizer's state and the parameters stay float32."""
+Loss: TypeAlias = Literal["mse", "cross_entropy", "huber", "quantile"] | str
+"""As on the command line, "quantile:0.9" gives the loss together with its quantile."""
+
+
+def loss_and_quantile(loss: Loss, quantile: float) -> tuple[Loss, float]:
+    if not (isinstance(loss, str) and loss.startswith("quantile:")):
+        return loss, quantile
+    return "quantile", float(loss.removeprefix("quantile:"))
 
 
 class FixedAttributes:

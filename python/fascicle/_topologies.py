@@ -1,4 +1,8 @@
-"""Functions that return a Network. `activation` is one for the layers that share a default, or one for each layer."""
+"""Functions that return a Network.
+
+`activation` is one for the layers that share a default, or one for each layer. `normalise` puts layer normalisation
+before each hidden activation.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,22 +12,32 @@ from fascicle._network import ActivationLike, Activations, Network, Pool, Window
 from fascicle._record import Extent, Record
 
 
-def layer_options(activation: Activations, output_activation: ActivationLike | None) -> dict[str, object]:
-    return {"activation": activation, "output_activation": output_activation}
+def layer_options(
+    activation: Activations, output_activation: ActivationLike | None, normalise: bool = False
+) -> dict[str, object]:
+    return {"activation": activation, "output_activation": output_activation, "normalise": normalise}
 
 
 def mlp(
-    sizes: Sequence[int], *, activation: Activations = (), output_activation: ActivationLike | None = None
+    sizes: Sequence[int],
+    *,
+    activation: Activations = (),
+    output_activation: ActivationLike | None = None,
+    normalise: bool = False,
 ) -> Network:
     """Each layer feeds the next. Sigmoid by default."""
-    return _core.mlp(sizes, layer_options(activation, output_activation))
+    return _core.mlp(sizes, layer_options(activation, output_activation, normalise))
 
 
 def shortcut(
-    sizes: Sequence[int], *, activation: Activations = (), output_activation: ActivationLike | None = None
+    sizes: Sequence[int],
+    *,
+    activation: Activations = (),
+    output_activation: ActivationLike | None = None,
+    normalise: bool = False,
 ) -> Network:
     """Each layer feeds all later ones. Sigmoid by default."""
-    return _core.shortcut(sizes, layer_options(activation, output_activation))
+    return _core.shortcut(sizes, layer_options(activation, output_activation, normalise))
 
 
 def rbf(
@@ -34,10 +48,35 @@ def rbf(
 
 
 def elman(
-    sizes: Sequence[int], *, activation: Activations = (), output_activation: ActivationLike | None = None
+    sizes: Sequence[int],
+    *,
+    activation: Activations = (),
+    output_activation: ActivationLike | None = None,
+    normalise: bool = False,
 ) -> Network:
     """Each hidden layer (tanh by default) also feeds itself with delay 1. The outputs are linear."""
-    return _core.elman(sizes, layer_options(activation, output_activation))
+    return _core.elman(sizes, layer_options(activation, output_activation, normalise))
+
+
+def gru(
+    sizes: Sequence[int], *, activation: Activations = (), output_activation: ActivationLike | None = None
+) -> Network:
+    """Each hidden layer is a GRU with PyTorch's equations. `activation` is the candidate state's, tanh by default."""
+    return _core.gru(sizes, layer_options(activation, output_activation))
+
+
+def lstm(
+    sizes: Sequence[int], *, activation: Activations = (), output_activation: ActivationLike | None = None
+) -> Network:
+    """Each hidden layer is an LSTM with PyTorch's equations. `activation` is the candidate's and the cell's."""
+    return _core.lstm(sizes, layer_options(activation, output_activation))
+
+
+def ctrnn(
+    sizes: Sequence[int], *, activation: Activations = (), output_activation: ActivationLike | None = None
+) -> Network:
+    """Like `elman`, but each hidden neuron moves towards its activation at a trainable rate."""
+    return _core.ctrnn(sizes, layer_options(activation, output_activation))
 
 
 def autoencoder(
@@ -46,9 +85,10 @@ def autoencoder(
     activation: Activations = (),
     output_activation: ActivationLike | None = None,
     tied: bool = False,
+    normalise: bool = False,
 ) -> Network:
     """From the inputs to the code, and back through the same sizes: if `tied`, through the same weights."""
-    return _core.autoencoder(sizes, layer_options(activation, output_activation), tied)
+    return _core.autoencoder(sizes, layer_options(activation, output_activation, normalise), tied)
 
 
 @dataclass
@@ -67,9 +107,10 @@ def cnn(
     *,
     activation: Activations = (),
     output_activation: ActivationLike | None = None,
+    normalise: bool = False,
 ) -> Network:
     """An image of (rows, columns, channels), then maps, then dense layers. ReLU by default, and softmax last."""
-    return _core.cnn(image, maps, sizes, layer_options(activation, output_activation))
+    return _core.cnn(image, maps, sizes, layer_options(activation, output_activation, normalise))
 
 
 def rbm(visible: int, hidden: int) -> Network:

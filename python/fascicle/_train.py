@@ -13,7 +13,7 @@ from fascicle import _core
 from fascicle._batch import Batch
 from fascicle._call import Call
 from fascicle._network import Network
-from fascicle._record import Array, File, FixedAttributes, Floats, Record
+from fascicle._record import Array, File, FixedAttributes, Floats, Loss, Record, loss_and_quantile
 
 Setting: TypeAlias = float | tuple[float, float] | Sequence[float] | NDArray[Any]
 """One value, a tuple (first, last) to spread geometrically over the instances, or a list with a value for each."""
@@ -42,16 +42,19 @@ class TrainOptions(Record):
     check_every: int = 10
     batch: int | Literal["all"] | None = None
     shuffle: bool | None = None
-    loss: Literal["mse", "cross_entropy"] = "mse"
+    loss: Loss = "mse"
     sequence_length: int = 64
     particles: int = 64
     init: tuple[float, float] | None = None
     validation_inputs: Array = None
     validation_targets: Array = None
+    quantile: float = 0.5
 
     def _fields(self) -> dict[str, Any]:
         batch = _core.all_samples if self.batch == "all" else self.batch
-        return vars(self) | {"batch": batch, "validation_inputs": None, "validation_targets": None}
+        loss, quantile = loss_and_quantile(self.loss, self.quantile)
+        unsent = {"validation_inputs": None, "validation_targets": None}
+        return vars(self) | unsent | {"batch": batch, "loss": loss, "quantile": quantile}
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> TrainOptions:

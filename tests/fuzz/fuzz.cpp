@@ -8,7 +8,10 @@
 #include <new>
 
 #include "devices/devices.hpp"
+#include "engine/lower/pass.hpp"
+#include "engine/reference/reference.hpp"
 #include "engine/runtime/host_memory.hpp"
+#include "engine/runtime/samples.hpp"
 #include "fascicle/fascicle.hpp"
 #include "formats/data/swf.hpp"
 #include "tests/fuzz/options.hpp"
@@ -34,6 +37,22 @@ void as_model(const std::string& file, std::string_view /*bytes*/) {
 
 void as_short_form(const std::string& /*file*/, std::string_view bytes) {
   unless_large([&] { std::ignore = plan(read_model(std::string(bytes)).network); });
+}
+
+// A valid formula is also differentiated, lowered and run by the reference.
+void as_formula(const std::string& /*file*/, std::string_view bytes) {
+  const Network network{
+      .neurons = {{"x", 4}, {"g", 1}, {.name = "h", .size = 4, .grid = {2, 1}, .formula = std::string(bytes)}},
+      .links = {{"x", "h"}},
+      .inputs = {"x"},
+      .outputs = {"h"}};
+  unless_large([&] {
+    std::ignore = engine::gradient_pass(engine::compile(network, 1), {{2}, {2}}, engine::Metric::mse, {}, 2);
+    if (network.longest_delay() > 100 || bytes.find("range") != std::string_view::npos)
+      return;  // the reference is slow
+    const std::vector<float> rows(8, 0.5F);
+    std::ignore = Reference(network).gradient(std::vector(network.parameter_count(), 0.25), rows, rows, Loss::mse);
+  });
 }
 
 void as_faults(const std::string& file, std::string_view bytes) {
@@ -78,6 +97,7 @@ const std::map<std::string, void (*)(const std::string& file, std::string_view b
     {"fis", as_model},
     {"fld", as_data},
     {"form", as_short_form},
+    {"formula", as_formula},
     {"idx", as_images},
     {"json", as_model},
     {"layers", as_model},

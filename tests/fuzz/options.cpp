@@ -30,6 +30,7 @@ const std::map<std::string, Parser> parsers{
     {"--init", [](const Arguments& given) { return cli::read_init(given)[0] <= cli::read_init(given)[1]; }},
     {"--instances", [](const Arguments& given) { return given.count("--instances") > 0; }},
     {"--kind", [](const Arguments& given) { return std::isfinite(cli::read_fault_kind(given).value.value_or(0)); }},
+    {"--loss", [](const Arguments& given) { return cli::read_loss(given).second < 1; }},
     {"--patch", [](const Arguments& given) { return cli::read_patch(given)[0] * cli::read_patch(given)[1] % 2 == 1; }},
     {"--pick", [](const Arguments& given) { return cli::read_pick(given, 5, 2).value_or(0) < 5; }},
     {"--rate", [](const Arguments& given) { return std::isfinite(cli::read_setting(given, "--rate").at(1, 3)); }},

@@ -68,8 +68,8 @@ engine::PassOp placed_on(const engine::DeviceInfo& device, const gpu::Tuning& tu
                   .length = plan.length,
                   .interleave = gpu::choose_interleave(plan, job.instances, device, tuning)};
   Pass pass = call == GpuCall::run    ? inference_pass(plan, samples)
-              : call == GpuCall::loss ? loss_pass(plan, samples, METRIC_MSE, Loss::mse)
-                                      : gradient_pass(plan, samples, METRIC_NONE, Loss::mse, args.sequence_length);
+              : call == GpuCall::loss ? loss_pass(plan, samples)
+                                      : gradient_pass(plan, samples, Metric::none, {}, args.sequence_length);
   if (call == GpuCall::run) args.zero_history = 0;
   std::vector<RuleArgs> update;
   if (call == GpuCall::epoch) {

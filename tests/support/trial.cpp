@@ -47,6 +47,7 @@ View Trial::placed(const Data& data) {
 
 template <typename Call>
 std::vector<float> Trial::written_by(Shape shape, Call call) {
+  ++calls_;
   constexpr float unwritten = -777;
   constexpr std::size_t guard = 64;
   std::vector<float> values(shape.count() + guard, unwritten);
@@ -69,13 +70,18 @@ std::vector<double> Trial::parameters(std::size_t instance) const {
   return widened(job_.shared_weights ? parameters_ : row(parameters_, instance, job_.instances));
 }
 
+const Reference& Trial::reference_for(std::size_t instance) {
+  reference_.draw_as(static_cast<int>(instance), calls_ - 1);
+  return reference_;
+}
+
 std::vector<double>& Trial::state(std::size_t instance) {
   return states_.try_emplace(instance, reference_.state_size()).first->second;
 }
 
 void Trial::expect_outputs(const Data& inputs, const std::vector<float>& outputs) {
   for (const std::size_t i : instances_to_check(job_.instances))
-    ASSERT_TRUE(near(row(outputs, i, job_.instances), reference_.run(parameters(i), inputs.of(i), state(i))))
+    ASSERT_TRUE(near(row(outputs, i, job_.instances), reference_for(i).run(parameters(i), inputs.of(i), state(i))))
         << "outputs of instance " << i;
 }
 
@@ -106,7 +112,8 @@ void Trial::expect_loss() {
   const std::vector<float> errors =
       written_by({job_.instances}, [&](MutableView out) { batch_.loss(placed(inputs), placed(targets), out); });
   for (const std::size_t i : instances_to_check(job_.instances))
-    ASSERT_TRUE(near(row(errors, i, job_.instances), {{reference_.mse(parameters(i), inputs.of(i), targets.of(i))}}))
+    ASSERT_TRUE(
+        near(row(errors, i, job_.instances), {{reference_for(i).mse(parameters(i), inputs.of(i), targets.of(i))}}))
         << "loss of instance " << i;
 }
 
@@ -114,12 +121,13 @@ void Trial::expect_gradient(Loss loss) {
   const Data inputs = draw_samples(network_.input_count());
   const Data targets = draw_targets(0);
   const std::vector<float> gradient = batch_.gradient(placed(inputs), placed(targets), loss);
+  ++calls_;
   path_.expect_gradient_taken_by(batch_);
   ASSERT_EQ(gradient.size(), job_.instances * network_.parameter_count());
 
   for (const std::size_t i : instances_to_check(job_.instances)) {
     ASSERT_TRUE(near_gradient(row(gradient, i, job_.instances),
-                              reference_.gradient(parameters(i), inputs.of(i), targets.of(i), loss)))
+                              reference_for(i).gradient(parameters(i), inputs.of(i), targets.of(i), loss)))
         << "gradient of instance " << i;
   }
 }

@@ -55,6 +55,8 @@ class Trial {
   template <typename Call>
   [[nodiscard]] std::vector<float> written_by(Shape shape, Call call);
   [[nodiscard]] std::vector<double> parameters(std::size_t instance) const;
+  /// It draws the random numbers that this instance did in the last call.
+  [[nodiscard]] const Reference& reference_for(std::size_t instance);
   void expect_outputs(const Data& inputs, const std::vector<float>& outputs);
 
   TestPath path_;
@@ -63,6 +65,7 @@ class Trial {
   std::vector<float> parameters_;
   Batch batch_;
   Reference reference_;
+  int calls_ = 0;
   std::map<std::size_t, std::vector<double>> states_;
   std::list<Array> arrays_;
 };

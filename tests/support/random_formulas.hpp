@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+
+#include "fascicle/network.hpp"
+
+namespace fascicle::test {
+
+/// A network whose groups have random formulas, with every operator, function and statement of the language among
+/// them. They read groups of their own size and of one neuron, trainable vectors, and groups whose neurons lie out of
+/// order. Their values and derivatives stay moderate.
+[[nodiscard]] Network random_formula_network(std::uint64_t seed, bool delays, int formulas = 3);
+
+}  // namespace fascicle::test
