@@ -168,7 +168,8 @@ class MidsizeOnEngine : public Subject {
     const std::size_t checked_rows = std::min(rows_, 1 + reference_links_per_check / (3 * links_));
     for (const std::size_t i : std::set<std::size_t>{0, work_.instances / 2, work_.instances - 1}) {
       const std::span own = inputs.subspan(i * rows_ * work_.sizes.front(), checked_rows * work_.sizes.front());
-      const std::vector<double> expected = reference().run(parameters_of(i), own, {});
+      std::vector<double> state(reference().state_size());
+      const std::vector<double> expected = reference().run(parameters_of(i), own, state);
       for (std::size_t k = 0; k < expected.size(); ++k)
         require_close(outputs[i * rows_ * work_.sizes.back() + k], expected[k], i);
     }

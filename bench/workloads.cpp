@@ -66,6 +66,8 @@ std::vector<Workload> midsize_workloads() {
       {"cnn/score", loss, {784, 8, 16, 10}, 64, 1024, 4, all, cnn, {"relu"}},
       adam({"cnn/adam", adam_epoch, {784, 16, 32, 10}, 32, 2048, 2, all, cnn, {"relu"}}, 128),
       adam({"elman/adam", adam_epoch, {8, 32, 1}, 256, 512, 16, all, elman, {"tanh"}}, 32, 64),
+      {"gru/run", run, {8, 32, 4}, 4096, 256, 64, all, gru, {"tanh"}},
+      adam({"gru/adam", adam_epoch, {8, 32, 1}, 256, 512, 4, all, gru, {"tanh"}}, 32, 64),
   };
   for (Workload& workload : workloads) workload.midsize = workload.also_in_bf16 = true;
   return workloads;
@@ -111,10 +113,12 @@ void change(Workload& workload, const std::string& key, const std::string& value
     workload.samples = workload.cpu_samples = count_in(value);
   } else if (key == "batch" && workload.call == Call::adam_epoch) {
     workload.minibatch = count_in(value);
-  } else if (key == "steps" && workload.call == Call::adam_epoch && workload.topology == Topology::elman) {
+  } else if (key == "steps" && workload.call == Call::adam_epoch && workload.steps > 1) {
     workload.steps = count_in(value);
   } else if (key == "activation") {
     workload.activation = {value};
+  } else if (key == "formula" && workload.topology == Topology::mlp) {
+    workload.formula = value;
   } else if (key == "schedule") {
     workload.schedule = value;
   } else if (key == "variant") {
@@ -122,7 +126,7 @@ void change(Workload& workload, const std::string& key, const std::string& value
   } else {
     throw Error(
         fmt::format("unknown setting \"{}\"; there are sizes, width, depth, instances, samples, activation, "
-                    "schedule and variant, for Adam batch, and for elman/adam steps",
+                    "schedule and variant, for an MLP formula, for Adam batch, and for Adam through time steps",
                     key));
   }
 }
@@ -134,11 +138,16 @@ Network Workload::network() const {
   LayerOptions options{.activation = activation};
   if (midsize) options.output_activation = "linear";
   if (topology == Topology::cnn) return convolutional(sizes, options);
-  return (topology == Topology::elman ? elman : mlp)(sizes, options);
+  Network network = (topology == Topology::elman ? elman : topology == Topology::gru ? gru : mlp)(sizes, options);
+  for (std::size_t g = 1; !formula.empty() && g + 1 < network.neurons.size(); ++g) {
+    network.neurons[g].activation.clear();
+    network.neurons[g].formula = formula;
+  }
+  return network;
 }
 
 std::size_t Workload::links_from_inputs() const {
-  if (topology != Topology::cnn) return sizes[0] * sizes[1];
+  if (topology != Topology::cnn) return sizes[0] * sizes[1] * (topology == Topology::gru ? 3 : 1);
   const std::size_t side = static_cast<std::size_t>(std::sqrt(sizes[0])) - 4;
   return side * side * 5 * 5 * sizes[1];
 }

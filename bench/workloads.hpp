@@ -9,7 +9,7 @@
 
 namespace fascicle::bench {
 
-enum class Topology : std::uint8_t { mlp, elman, irregular, cnn };
+enum class Topology : std::uint8_t { mlp, elman, irregular, cnn, gru };
 
 /// What is timed. A swarm's iteration has a particle for each of the workload's instances.
 enum class Call : std::uint8_t { run, host_step, loss, online_epoch, offline_epoch, swarm_iteration, adam_epoch };
@@ -33,6 +33,7 @@ struct Workload {
   std::size_t steps = 1;      ///< in each sample of an Adam epoch through time
   bool also_in_bf16 = false;
   std::string precision = "float32";
+  std::string formula{};  ///< in place of an MLP's hidden activations
 
   [[nodiscard]] Network network() const;
   [[nodiscard]] std::size_t links_from_inputs() const;

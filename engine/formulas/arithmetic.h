@@ -48,8 +48,8 @@ FORMULA real eval_modulo(real a, real b) {
 // A negative base needs a whole exponent.
 FORMULA real eval_power(real a, real b) {
   const real size = exponential(b * eval_log(absolute(a)));
-  const real half = lit(0.5F) * b;
-  const real if_whole = where(is_equal(round_nearest(half), half), size, negated(size));
+  const real halved = lit(0.5F) * b;
+  const real if_whole = where(is_equal(round_nearest(halved), halved), size, negated(size));
   const real if_negative = where(is_equal(round_nearest(b), b), if_whole, not_a_number());
   return where(is_equal(b, lit(0)), lit(1), where(is_less(a, lit(0)), if_negative, size));
 }
