@@ -126,12 +126,23 @@ HWY_INLINE void gemv_along_sources(Columns<Lanes::neurons> col, const Contractio
   });
 }
 
+// A small layer's sums stay in a register, since a partial vector is slow to load again right after it is stored.
+constexpr int max_sources_in_a_register = 64;
+
 // Y = W X for one sample, if each source's weights are contiguous. A lane owns a target. Each sweep over Y adds up to 8
 // sources, so that the weights are read in memory order.
 template <int known>
-void gemv_along_targets(Columns<Lanes::neurons> col, const Contraction& contraction, bool prefetches) {
+void gemv_along_targets(const Columns<Lanes::neurons>& given, const Contraction& contraction, bool prefetches) {
+  const Columns<Lanes::neurons> col = given;  // an argument by value would be slow to pass
   const LinkBlock links = contraction.links;
   float* const sums = col.slots + links.target;
+  if (known == CONTRACT_SUM && links.targets <= lanes && links.sources <= max_sources_in_a_register) {
+    real sum = starting_sums(col, contraction, 0, links.targets);
+    const float* row = col.weights + links.weight;
+    for (int k = 0; k < links.sources; ++k, row += links.source_stride)
+      sum = hn::MulAdd(load(row, links.targets), slot_at(col, links.source + k), sum);
+    return store(sum, sums, links.targets);
+  }
   by_vectors(links.targets, [&](std::ptrdiff_t t, int count) INLINE_LAMBDA {
     store(known == CONTRACT_SUM ? starting_sums(col, contraction, static_cast<int>(t), count)
                                 : contract_identity(contraction.op),

@@ -13,7 +13,7 @@ HWY_NOINLINE void contract_generic(Columns<across> col, const Contraction& contr
 }
 
 template <int known, Lanes across, int samples_per_lane>
-HWY_INLINE void contract_dense(Columns<across> col, const Contraction& contraction, bool prefetches) {
+HWY_INLINE void contract_dense(const Columns<across>& col, const Contraction& contraction, bool prefetches) {
   if constexpr (across != Lanes::neurons) {
     contract_columns<known, across, samples_per_lane>(col, contraction, prefetches);
   } else if (runs_along_targets(contraction.links)) {
@@ -26,7 +26,7 @@ HWY_INLINE void contract_dense(Columns<across> col, const Contraction& contracti
 }
 
 template <Lanes across, int samples_per_lane>
-void run_contraction(Columns<across> col, const Contraction& contraction, bool prefetches) {
+void run_contraction(const Columns<across>& col, const Contraction& contraction, bool prefetches) {
   constexpr int max_over_min = CONTRACT_MAX + COMBINE_MIN;
   if (is_dense(contraction.links) && contraction.op == CONTRACT_SUM) {
     contract_dense<CONTRACT_SUM, across, samples_per_lane>(col, contraction, prefetches);

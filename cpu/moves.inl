@@ -66,7 +66,7 @@ class SampleSteps {
     }
   }
 
-  void run(Columns<across> col, const Move& move) const {
+  void run(const Columns<across>& col, const Move& move) const {
     if (move.kind == MOVE_LOAD || move.kind == MOVE_LOAD_TARGETS) return load_rows(col, move);
     if (move.kind == MOVE_STORE) return store_outputs(col, move);
     if (!uses_ring(move)) return exchange(col, move);
@@ -141,7 +141,7 @@ class SampleSteps {
     }
   }
 
-  void load_rows(Columns<across> col, const Move& move) const {
+  void load_rows(const Columns<across>& col, const Move& move) const {
     if (move.patches == none) {
       load_inputs(col.slot(move.slots.first), move.count);
     } else {

@@ -51,36 +51,36 @@ class PassRunner {
   }
 
  private:
-  void run(Columns<across> col, const Contraction& contraction) {
+  void run(const Columns<across>& col, const Contraction& contraction) {
     if constexpr (across == Lanes::neurons) {
       if (unit_.team.size > 1 && is_dense(contraction.links) && contraction.op == CONTRACT_SUM)
         return team_gemv_layer(col, contraction, prefetches_, unit_.team);
     }
     run_contraction<across, samples_per_lane>(col, contraction, prefetches_);
   }
-  void run(Columns<across> col, const Move& move) { moves_.run(col, move); }
-  void run(Columns<across> col, const Pointwise& step) {
+  void run(const Columns<across>& col, const Move& move) { moves_.run(col, move); }
+  void run(const Columns<across>& col, const Pointwise& step) {
     run_elementwise(moves_.microbatch(), col.slots, step, nullptr);
   }
-  void run(Columns<across> col, const Reduce& step) {
+  void run(const Columns<across>& col, const Reduce& step) {
     run_elementwise(moves_.microbatch(), col.slots, step.terms, &step);
   }
 
-  HWY_NOINLINE void run(Columns<across> col, const HopfieldStep& hopfield) {
+  HWY_NOINLINE void run(const Columns<across>& col, const HopfieldStep& hopfield) {
     for (int v = 0; v < samples_per_lane; ++v) settle(col.vector(v), hopfield);
   }
 
-  HWY_NOINLINE void run(Columns<across> col, const NonSumBackward& non_sum) {
+  HWY_NOINLINE void run(const Columns<across>& col, const NonSumBackward& non_sum) {
     for (int t = 0; t < non_sum.links.targets; ++t) {
       for (int v = 0; v < samples_per_lane; ++v) non_sum_backward(col.vector(v), non_sum, t);
     }
   }
 
-  void run_steps(const Steps& steps, Columns<across> col) {
+  void run_steps(const Steps& steps, const Columns<across>& col) {
     for (const Step& step : steps) run_steps(step, col);
   }
 
-  void run_steps(const Step& step, Columns<across> col) {
+  void run_steps(const Step& step, const Columns<across>& col) {
     std::visit([&](const auto& known) HWY_ATTR { run(col, known); }, step);
   }
 

@@ -43,16 +43,13 @@ class Tile {
   HWY_INLINE void run(const Pointwise& step) {
     const auto* const program = reinterpret_cast<const Instruction*>(microbatch_.tables + step.program);
     for (const Instruction& instruction : std::span(program, step.length)) {
+      if (instruction.code == if_valid_code && instruction.a == instruction.result && !microbatch_.padded) continue;
       const Runs result = place_of(instruction.result);
       // Whole vectors would overwrite the slots that follow.
       const bool ragged = across_neurons && instruction.result % SPACES == IN_SLOTS && length_ != count_;
       const Runs to = ragged ? register_at(-scratch_registers) : result;
       execute(instruction, to);
-      for (int r = 0; ragged && r < runs(); ++r) {
-        by_vectors(count_, [&](std::ptrdiff_t i, int used) INLINE_LAMBDA {
-          store(load(to.first + r * to.stride + i), result.first + r * result.stride + i, used);
-        });
-      }
+      if (ragged) copy_elements(to, result);
     }
   }
 
@@ -114,6 +111,16 @@ class Tile {
       do {
         store(value(operands.at(i)...), to.first + i);
       } while ((i += lanes) < length);
+    }
+  }
+
+  /// The last vector of a run is blended and stored whole, because a load soon after a masked store would stall.
+  HWY_INLINE void copy_elements(Runs from, Runs to) const {
+    const std::ptrdiff_t last = length_ - lanes;
+    const Mask own = hn::FirstN(floats, count_ - last);
+    for (int left = runs(); left > 0; --left, from.first += from.stride, to.first += to.stride) {
+      for (std::ptrdiff_t i = 0; i < last; i += lanes) store(load(from.first + i), to.first + i);
+      store(where(own, load(from.first + last), load(to.first + last)), to.first + last);
     }
   }
 

@@ -1,6 +1,10 @@
 # shellcheck shell=bash
 # What the scripts share. They run from the project's root.
 
+# The tests spend most of their time in PoCL's compiler. These make it skip vectorising, and compile each kernel once and
+# not for each size of block.
+export POCL_WORK_GROUP_METHOD=${POCL_WORK_GROUP_METHOD:-loops} POCL_WORK_GROUP_SPECIALIZATION=${POCL_WORK_GROUP_SPECIALIZATION:-0}
+
 # Installs those of the named Debian or Ubuntu packages that are missing.
 install_packages() {
   local package missing=() sudo=()

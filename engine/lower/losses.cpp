@@ -103,7 +103,7 @@ void LossSteps::add_alike(const std::vector<int>& columns, int given, std::optio
   if (deltas) {
     const bool multiplies = !found.by_potential && deltas->to_derivatives != none;
     const Value delta =
-        each.if_valid(found.derivative * (multiplies ? each.slots(shifted(slots, deltas->to_derivatives)) : 1));
+        each.if_valid(found.derivative) * (multiplies ? each.slots(shifted(slots, deltas->to_derivatives)) : 1);
     const Index to = shifted(slots, deltas->to_deltas);
     each.store(to, deltas->accumulate ? each.slots(to) + delta : delta);
   }

@@ -6,7 +6,14 @@
 
 #ifdef __OPENCL_VERSION__
 
+// A GPU needs all calls inlined and all short loops unrolled, to keep arrays in registers, and a fused kernel needs the
+// same to fold its constants. A built-in kernel on a CPU gains little, and would take several times as long to compile.
+#if defined(ON_GPU) || defined(LANES)
 #define DEVICE static inline __attribute__((always_inline))
+#else
+#define KEEPS_CODE_SMALL
+#define DEVICE static inline
+#endif
 #define KERNEL(max_threads, min_blocks) __kernel void
 #define FIXED_KERNEL(threads, min_blocks) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
 #define GLOBAL __global
@@ -23,7 +30,9 @@
 #define WARP_SIZE 1  // OpenCL 1.2 has no shuffles
 #define ZERO(Type) ((Type)(0))
 // With a plain `#pragma unroll`, clang unrolls a loop partly before inlining has made its trip count a constant.
-#ifdef __clang__
+#ifdef KEEPS_CODE_SMALL
+#define UNROLL_ALWAYS _Pragma("unroll 1")
+#elif defined(__clang__)
 #define UNROLL_ALWAYS _Pragma("clang loop unroll(full)")
 #else
 #define UNROLL_ALWAYS _Pragma("unroll")
@@ -194,7 +203,11 @@ DEVICE void wait_for_copies(void) {}
 // What engine/formulas/ needs from a back end. Its `real` is a SIMD vector on the CPU, and one float here.
 typedef float real;
 #define INDEXING DEVICE
+#ifdef KEEPS_CODE_SMALL
+#define FORMULA static __attribute__((noinline))
+#else
 #define FORMULA DEVICE
+#endif
 #define COLUMN_FORMULA DEVICE
 
 DEVICE real lit(float value) { return value; }

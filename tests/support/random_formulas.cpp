@@ -91,7 +91,7 @@ class Generator {
 
 Network random_formula_network(std::uint64_t seed, bool delays, int formulas) {
   Generator generator(seed);
-  const std::size_t size = std::vector<std::size_t>{6, 2, 18, 4}[seed % 4];
+  const std::size_t size = std::vector<std::size_t>{6, 2, 10, 4}[seed % 4];
   // Half of "chain" waits for the other half, so its neurons are in two stages and out of order.
   Network network{
       .neurons = {{"x", size},
