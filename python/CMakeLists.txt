@@ -7,7 +7,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)  # for nanobind's own sources, which are 
 nanobind_add_module(fascicle-python STABLE_ABI NB_SUPPRESS_WARNINGS
   module.cpp calls.cpp convert.cpp genomes.cpp dlpack.cpp)
 set_target_properties(fascicle-python PROPERTIES EXPORT_COMPILE_COMMANDS ON)
-fascicle_may_use(fascicle-python python gpu)
+fascicle_may_use(fascicle-python python formats gpu)
 target_link_libraries(fascicle-python PRIVATE fascicle)
 target_compile_definitions(fascicle-python PRIVATE FASCICLE_VERSION="${PROJECT_VERSION}")
 # PyTorch and JAX bring a CUDA runtime of their own, which must not be mixed up with ours.
@@ -40,7 +40,7 @@ if(SKBUILD)
   install(RUNTIME_DEPENDENCY_SET needed DESTINATION fascicle/libs
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
 
-  foreach(bundled libcsv-dev libfmt-dev libgomp1 libhwy-dev libstb-dev nlohmann-json3-dev zlib1g-dev)
+  foreach(bundled libcsv-dev libfmt-dev libgomp1 libhwy-dev libminizip-dev libstb-dev nlohmann-json3-dev zlib1g-dev)
     ship_licence(${bundled} /usr/share/doc/${bundled}/copyright)
   endforeach()
   foreach(licence Apache-2.0 GPL-3 LGPL-2.1)  # which those only refer to

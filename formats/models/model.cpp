@@ -8,6 +8,7 @@
 #include "formats/c/code.hpp"
 #include "formats/io/text.hpp"
 #include "formats/models/models.hpp"
+#include "formats/models/neat.hpp"
 #include "formats/models/network_json.hpp"
 
 namespace fascicle {
@@ -16,11 +17,16 @@ namespace {
 using formats::extension_of;
 using formats::OutputFile;
 
+Model read_json_model(formats::InputFile& file) {
+  const formats::JsonDocument document(file.text(), file.name());
+  const formats::Json root = document.root();
+  return {formats::is_neat_export(root) ? formats::neat_from_json(root) : formats::network_from_json(root)};
+}
+
 Model read_file(const std::string& name, const ModelOptions& options, const formats::ChooseShard& choose) {
   using namespace formats;
   const std::map<std::string, std::function<Model(InputFile&)>> readers{
-      {".json",
-       [](InputFile& file) { return Model{network_from_json(JsonDocument(file.text(), file.name()).root())}; }},
+      {".json", read_json_model},
       {".safetensors", [&](InputFile& file) { return read_safetensors(file, choose); }},
       {".net", [](InputFile& file) { return Model{read_fann_net(file)}; }},
       {".ann", read_ann},

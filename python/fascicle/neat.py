@@ -2,42 +2,20 @@
 
 import functools
 from collections.abc import Iterable, Mapping
+from types import SimpleNamespace
 from typing import Any
 
 from fascicle import _core
 from fascicle._mixed_batch import MixedBatch
-from fascicle._network import Activation, Network
+from fascicle._network import Network
 
 __all__ = ["batch", "network"]
 
-_ACTIVATIONS = {
-    "sigmoid": Activation("sigmoid", slope=5, limit=12),
-    "tanh": Activation("tanh", slope=2.5),
-    "sin": Activation("sine", slope=5, limit=12),
-    "gauss": Activation("gaussian", width=5**-0.5, limit=3.4),
-    "relu": Activation("relu"),
-    "elu": Activation("elu"),
-    "lelu": Activation("leaky_relu", leak=0.005),
-    "selu": Activation("elu", alpha=1.6732632423543772, scale=1.0507009873554805),
-    "softplus": Activation("softplus", slope=5, limit=12),
-    "identity": Activation("linear"),
-    "clamped": Activation("linear", limit=1),
-    "inv": Activation("reciprocal"),
-    "log": Activation("log", least=1e-7),
-    "exp": Activation("exp", limit=60),
-    "abs": Activation("abs"),
-    "hat": Activation("trapezoid", a=-1, b=0, c=0, d=1),
-    "square": Activation("square"),
-    "cube": Activation("cube"),
-}
-_AGGREGATIONS = {name: name for name in ("sum", "product", "min", "max", "mean")}
 
-
-def _ours(defined: Any, kind: str, ours: Mapping[str, object]) -> dict[str, object]:
-    """Goes by the functions, since a config may give a built-in name to one of the user's."""
-    by_origin: dict[object, object] = {(f"neat.{kind}s", f"{name}_{kind}"): value for name, value in ours.items()}
-    origins = {name: (function.__module__, function.__name__) for name, function in defined.functions.items()}
-    return {name: by_origin[origin] for name, origin in origins.items() if origin in by_origin}
+def _built_in(functions: Mapping[str, Any], kind: str) -> dict[str, str]:
+    """neat-python's own name for each of its own functions. A config may give such a name to one of the user's."""
+    own = {name: each for name, each in functions.items() if getattr(each, "__module__", "") == f"neat.{kind}s"}
+    return {name: function.__name__.removesuffix(f"_{kind}") for name, function in own.items()}
 
 
 @functools.cache
@@ -54,7 +32,9 @@ def _unreached_nodes() -> str:
     return "evaluated" if unreached in evaluated else "dropped" if output in evaluated else "blocking"
 
 
-def _dialect(config: Any, recurrent: bool | None) -> dict[str, object]:
+def _dialect(config: Any, recurrent: bool | None) -> dict[str, object] | None:
+    if config is None:
+        return None
     if not hasattr(config, "genome_config"):
         raise TypeError(f"config must be a neat.Config, not a {type(config).__name__}")
     genomes = config.genome_config
@@ -63,14 +43,42 @@ def _dialect(config: Any, recurrent: bool | None) -> dict[str, object]:
         "outputs": genomes.output_keys,
         "recurrent": not genomes.feed_forward if recurrent is None else recurrent,
         "unreached": _unreached_nodes(),
-        "activations": _ours(genomes.activation_defs, "activation", _ACTIVATIONS),
-        "aggregations": _ours(genomes.aggregation_function_defs, "aggregation", _AGGREGATIONS),
+        "activations": _built_in(genomes.activation_defs.functions, "activation"),
+        "aggregations": _built_in(genomes.aggregation_function_defs.functions, "aggregation"),
     }
+
+
+def _as_genome(item: Any, key: int) -> Any:
+    """A FeedForwardNetwork or a RecurrentNetwork in the shape of a genome. Anything else stays as it is."""
+    if not isinstance(getattr(item, "node_evals", None), list):  # a CTRNN has a dict
+        return item
+    functions: dict[str, Any] = {}
+
+    def name_of(function: Any) -> str:
+        name = f"{getattr(function, '__module__', '')}.{getattr(function, '__name__', function)}"
+        functions[name] = function
+        return name
+
+    genome = SimpleNamespace(key=key, nodes={}, connections={})
+    for node, activation, aggregation, bias, response, links in item.node_evals:
+        genome.nodes[node] = SimpleNamespace(
+            activation=name_of(activation), aggregation=name_of(aggregation), bias=bias, response=response
+        )
+        genome.connections |= {(source, node): SimpleNamespace(weight=w, enabled=True) for source, w in links}
+    genome._fascicle_dialect = {
+        "inputs": item.input_nodes,
+        "outputs": item.output_nodes,
+        "recurrent": hasattr(item, "reset"),
+        "unreached": "decided",
+        "activations": _built_in(functions, "activation"),
+        "aggregations": _built_in(functions, "aggregation"),
+    }
+    return genome
 
 
 def batch(
     genomes: Iterable[Any] | Mapping[int, Any],
-    config: Any,
+    config: Any = None,
     *,
     recurrent: bool | None = None,
     device: str = "auto",
@@ -79,15 +87,16 @@ def batch(
     """An instance for each genome, in order. It takes genomes, (id, genome) pairs or a dict of them.
 
     They are recurrent if the config's `feed_forward` is false, unless `recurrent` says otherwise.
+    A FeedForwardNetwork or a RecurrentNetwork may stand for a genome, and needs no config.
     """
     items = genomes.values() if isinstance(genomes, Mapping) else genomes
-    bare = (item[-1] if isinstance(item, tuple | list) else item for item in items)
+    bare = (_as_genome(item[-1] if isinstance(item, tuple | list) else item, i) for i, item in enumerate(items))
     options = {"device": device, "threads": threads}
     return MixedBatch.__new__(MixedBatch)._adopt(
         _core.genome_batch(bare, _dialect(config, recurrent), options), options
     )
 
 
-def network(genome: Any, config: Any, *, recurrent: bool | None = None) -> Network:
+def network(genome: Any, config: Any = None, *, recurrent: bool | None = None) -> Network:
     """One genome, for a Batch to train or save. Each node's response is folded into its weights."""
-    return _core.genome_network(genome, _dialect(config, recurrent))
+    return _core.genome_network(_as_genome(genome, 0), _dialect(config, recurrent))

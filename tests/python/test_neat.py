@@ -8,7 +8,7 @@ import fascicle as f
 
 neat = pytest.importorskip("neat")
 
-AGGREGATIONS = ["sum", "product", "min", "max", "mean"]
+AGGREGATIONS = ["sum", "product", "min", "max", "mean", "median", "maxabs"]
 HAS_INNOVATIONS = hasattr(neat, "innovation")  # from neat-python 1.0 on, as are elu, lelu and selu
 DEVICES = ["cpu", *[device.name for device in f.devices() if device.gpu][:1]]
 
@@ -125,8 +125,9 @@ def test_every_activation_over_its_whole_range(config, device):
 @pytest.mark.parametrize("aggregation", AGGREGATIONS)
 def test_orphans_dead_ends_disabled_links_and_cycles(config, aggregation, response, feed_forward):
     config.genome_config.feed_forward = feed_forward
+    config.genome_config.add_aggregation("unknown", lambda terms: 0.0)
     nodes = {key: ("identity", aggregation, 0.1 * (key + 1), response) for key in range(7)}
-    nodes[4] = ("identity", "median", 0.0, 1.0)  # no output needs it
+    nodes[4] = ("identity", "unknown", 0.0, 1.0)  # no output needs it
     links = {(-1, 0): 0.5, (-2, 0): -2.0, (3, 0): 0.7, (1, 0): 0.3, (-3, 0): None, (-1, 1): None, (-1, 4): 1.0}
     cycle = {(-1, 5): 1.0, (5, 6): 0.5, (6, 5): -0.5, (6, 2): 2.0, (-2, 2): 1.0}
     # No input reaches 3, 5, 6 or 1, or with `disabled` only through a disabled link. Versions differ in these.
@@ -138,6 +139,34 @@ def test_orphans_dead_ends_disabled_links_and_cycles(config, aggregation, respon
     expected = [by_neat_python(genome, config, inputs) for genome in genomes]
     assert_allclose(f.neat.batch(genomes, config, device="cpu").run(inputs), expected, atol=1e-5)
     assert_allclose(f.Batch(f.neat.network(genomes[0], config), device="cpu").run(inputs)[0], expected[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("aggregation", ["median", "maxabs"])
+def test_median_and_maxabs_of_any_number_of_terms(config, aggregation):
+    config.genome_config.input_keys = list(range(-1, -14, -1))
+    nodes = dict.fromkeys(range(3), ("identity", aggregation, 0.25, -2.0))
+    genomes = [genome_of(nodes, {(-1 - i, 0): 1.0 for i in range(terms)}) for terms in range(1, 14)]
+    inputs = np.random.default_rng(1).integers(-6, 7, (50, 13)).astype(np.float32)  # with ties
+    expected = [by_neat_python(genome, config, inputs) for genome in genomes]
+    assert_allclose(f.neat.batch(genomes, config, device="cpu").run(inputs), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("feed_forward", [True, False])
+def test_networks_that_neat_python_made_or_exported(config, feed_forward, tmp_path):
+    config.genome_config.feed_forward = feed_forward
+    config.genome_config.activation_options = ["tanh", "sigmoid", "clamped"]
+    genomes = list(mutated(config, lineages=3, generations=12))
+    kind = neat.nn.FeedForwardNetwork if feed_forward else neat.nn.RecurrentNetwork
+    networks = [kind.create(genome, config) for genome in genomes]
+    inputs = np.random.default_rng(1).uniform(-1, 1, (4, 3))
+    expected = [by_neat_python(genome, config, inputs) for genome in genomes]
+    assert_allclose(f.neat.batch(networks, device="cpu").run(inputs), expected, atol=1e-3)
+    with pytest.raises(TypeError, match="needs its neat.Config"):
+        f.neat.network(genomes[0])
+    export = pytest.importorskip("neat.export")
+    for network, outputs in zip(networks, expected, strict=True):
+        export.export_network_json(network, str(tmp_path / "net.json"))
+        assert_allclose(f.load(tmp_path / "net.json", device="cpu").run(inputs)[0], outputs, atol=1e-3)
 
 
 def test_genomes_come_bare_in_pairs_or_in_a_dict(config):
@@ -154,9 +183,9 @@ def test_what_cannot_be_run_is_named(config):
 
     config.genome_config.add_activation("mine", lambda z: z)
     config.genome_config.add_activation("relu", lambda z: min(z, 6))
-    for aggregation in "median", "maxabs":
-        with pytest.raises(f.Error, match=f'genome 7: node 0 has the aggregation "{aggregation}".* max, mean, min'):
-            convert("tanh", aggregation)
+    config.genome_config.add_aggregation("spread", lambda terms: max(terms) - min(terms))
+    with pytest.raises(f.Error, match='genome 7: node 0 has the aggregation "spread".* max, maxabs, mean, median'):
+        convert("tanh", "spread")
     for activation in "mine", "relu":
         with pytest.raises(f.Error, match=f'node 0 has the activation "{activation}"'):
             convert(activation, "sum")
