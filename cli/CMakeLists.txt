@@ -5,7 +5,7 @@ find_package(nlohmann_json REQUIRED)
 add_executable(fascicle-cli
   main.cpp command.cpp command_line.cpp arguments.cpp option_values.cpp
   setup.cpp model_file.cpp pick.cpp score.cpp network_kinds.cpp
-  output.cpp destinations.cpp report.cpp progress.cpp
+  output.cpp data_file.cpp destinations.cpp report.cpp progress.cpp
   devices_command.cpp plan_command.cpp test_command.cpp convert_command.cpp
   run/run_command.cpp run/fuzzy_run.cpp
   train/train_command.cpp train/train_options.cpp train/training_data.cpp train/checkpoint.cpp train/curves.cpp

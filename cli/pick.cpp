@@ -14,6 +14,7 @@
 #include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "formats/prepare/class_rows.hpp"
+#include "formats/prepare/encoder.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -184,8 +185,8 @@ OutputColumns::OutputColumns(const Network& network) : outputs_(network.output_c
   if (!saved.classes.empty()) columns_.push_back({"class", saved.classes});
   for (const std::string& name : saved.classes.empty() ? saved.targets : saved.classes) columns_.push_back({name});
   if (finds_winner(network)) columns_ = {{"winner"}, {"distance"}};
-  if (columns_.empty() && reconstructs(network) && saved.inputs.size() == outputs_) {
-    for (const std::string& name : saved.inputs) columns_.push_back({name});
+  if (columns_.empty() && reconstructs(network) && formats::encoded_width(saved) == outputs_) {
+    for (const std::string& name : formats::input_names(saved)) columns_.push_back({name});
   }
   if (!columns_.empty()) return;
   for (const std::string& name : network.outputs) {

@@ -61,7 +61,18 @@ bool short_form_is_unsupervised(const Arguments& arguments) {
   return read_model(arguments.text("MODEL"), read_model_options(arguments, any_sizes)).network.unsupervised;
 }
 
-DataReader open_data(const Arguments& arguments, Widths widths, Columns columns, bool unsupervised) {
+bool trains(const Arguments& arguments) { return arguments.fallbacks.contains("--epochs"); }
+
+// Release 0.1.0 took an index column for an input. Its checkpoints go on with the sizes that they have.
+Widths widths_to_resume(const Arguments& arguments, Widths known) {
+  const std::string file = arguments.text("--checkpoint");
+  if (!arguments.flag("--resume") || known.inputs > 0 || !std::filesystem::exists(file)) return known;
+  const Model saved = formats::read_shard(file, {}, formats::best_instance);
+  if (!saved.training || !saved.network.columns.encodings.empty()) return known;
+  return {saved.network.input_count(), known.outputs > 0 ? known.outputs : saved.network.output_count()};
+}
+
+DataReader open_data(const Arguments& arguments, Widths widths, Columns columns, bool unsupervised, bool untrained) {
   if (unsupervised) widths.outputs = 0;
   if (arguments.has("--patch")) {
     const Extent given = read_patch(arguments);
@@ -85,10 +96,11 @@ DataReader open_data(const Arguments& arguments, Widths widths, Columns columns,
                            .inputs_only = inputs_only,
                            .widths = widths,
                            .columns = std::move(columns),
-                           .target_file = arguments.text("--target-file")});
+                           .target_file = arguments.text("--target-file"),
+                           .categories = arguments.list("--categories"),
+                           .learn_encoding = untrained && trains(arguments)});
   if (arguments.has("--patch") && !reader.info().image)
     throw UsageError(fmt::format("--patch takes the samples from an image, and {} is none", file));
-  for (const std::string& remark : reader.info().remarks) note(arguments, remark);
   return reader;
 }
 
@@ -142,17 +154,20 @@ Options data_options(const std::string& name) {
       "The data",
       {
           {name, "",
-           "CSV, TSV, .npy, .fld, .samples, FANN data, IDX or an image, plain or gzipped; - is CSV on standard input"},
-          {"--format", "csv|tsv|npy|fld|samples|fann|idx|image", "how to read the data [by its extension]"},
+           "CSV, TSV, .npy, .npz, .fld, .samples, FANN data, IDX or an image, plain or gzipped; - is CSV on standard "
+           "input"},
+          {"--format", "csv|tsv|npy|npz|fld|samples|fann|idx|image", "how to read the data [by its extension]"},
           {"--header", "", "the first line names the columns, even though it has numbers"},
           {"--target", "NAME,...", "the target columns, by name or by number from 1 [the model's, or the last]"},
           {"--ignore", "NAME,...", "columns to leave out, by name or by number from 1 [none]"},
+          {"--categories", "NAME,...", "inputs whose every distinct value is a category, numbers too [those of words]"},
           {"--classes", "", "every distinct target is a class, numbers too"},
           {"--lags", "K", "the inputs are the last K rows [the model's, or none]"},
           {"--horizon", "H",
            "the target is its column's value H rows later [the model's, or 0; 1 for one column with --lags]"},
           {"--patch", "RxC", "each pixel's neighbourhood in an image is a sample, as in 3x3 [the model's, or none]"},
-          {"--target-file", "FILE", "the labels of IDX images, or the clean image for --patch"},
+          {"--target-file", "FILE",
+           "the targets, if they have a file of their own: a table, IDX labels or the clean image"},
       });
 }
 
@@ -163,14 +178,26 @@ Shard own_instances(std::size_t instances, std::size_t /*best*/) { return ranks(
 Setup open_setup(const Arguments& arguments, const formats::ChooseShard& choose) {
   std::optional<DataReader> data;
   const auto complete = [&](Widths known) {
-    return data.emplace(open_data(arguments, known, {}, short_form_is_unsupervised(arguments))).info().widths;
+    return data
+        .emplace(
+            open_data(arguments, widths_to_resume(arguments, known), {}, short_form_is_unsupervised(arguments), true))
+        .info()
+        .widths;
   };
   Model model = open_model(arguments, complete, choose);
   Network& network = model.network;
-  if (!data)
-    data = open_data(arguments, {network.input_count(), network.output_count()}, network.columns, network.unsupervised);
+  if (!data) {
+    data = open_data(arguments, {network.input_count(), network.output_count()}, network.columns, network.unsupervised,
+                     !has_weights(model));
+  }
   network.columns = data->info().columns;
-  return {std::move(model), std::move(*data)};
+  DataFile file(arguments, std::move(*data), network);
+  return {std::move(model), std::move(file)};
+}
+
+bool has_weights(const Model& model) {
+  return !model.parameters.empty() ||
+         std::ranges::any_of(model.network.links, [](const Links& links) { return !links.weights.empty(); });
 }
 
 double links_for(const Model& model, double rows) {

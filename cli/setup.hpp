@@ -5,6 +5,7 @@
 #include <string>
 
 #include "cli/command.hpp"
+#include "cli/data_file.hpp"
 #include "fascicle/fascicle.hpp"
 #include "formats/models/shards.hpp"
 
@@ -22,7 +23,7 @@ namespace fascicle::cli {
 /// A model and data that fit each other. The model has learnt the data's columns.
 struct Setup {
   Model model;
-  DataReader data;
+  DataFile data;
 };
 
 /// With INPUTS in place of DATA, or for an unsupervised network, the targets are not read. The model has the
@@ -30,6 +31,9 @@ struct Setup {
 [[nodiscard]] Setup open_setup(const Arguments& arguments, const formats::ChooseShard& choose = formats::all_instances);
 /// Chooses this rank's.
 [[nodiscard]] formats::Shard own_instances(std::size_t instances, std::size_t best);
+
+/// Whether any of its weights are given, and not left to be drawn.
+[[nodiscard]] bool has_weights(const Model& model);
 
 /// How many links it takes to send `rows` through every instance.
 [[nodiscard]] double links_for(const Model& model, double rows);

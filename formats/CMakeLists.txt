@@ -1,6 +1,7 @@
 find_package(ZLIB REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_library(LIBCSV csv REQUIRED)
+find_library(LIBMINIZIP minizip REQUIRED)
 find_library(LIBSTB stb REQUIRED)
 
 # A network that is written as C takes its formulas from this text.
@@ -24,12 +25,13 @@ fascicle_part(formats
     models/network_json_fields.cpp models/network_json_read.cpp models/network_json_write.cpp models/safetensors.cpp
     models/short_form.cpp models/train_parameters.cpp
     models/neat.cpp models/neat_json.cpp
-    data/csv_layout.cpp data/csv_numbers.cpp data/csv_read.cpp data/csv_write.cpp data/fann_data.cpp data/fld.cpp
-    data/idx.cpp data/image_read.cpp data/image_write.cpp data/npy.cpp data/samples.cpp data/swf.cpp data/table.cpp
-    data/table_writer.cpp
-    prepare/class_rows.cpp prepare/classes.cpp prepare/columns.cpp prepare/data_reader.cpp prepare/idx_source.cpp
-    prepare/image_source.cpp prepare/rebalance.cpp prepare/scaling.cpp prepare/split.cpp
-    c/formulas.cpp c/literals.cpp c/source.cpp c/steps.cpp
+    data/cell.cpp data/csv_layout.cpp data/csv_numbers.cpp data/csv_read.cpp data/csv_write.cpp data/fann_data.cpp
+    data/fld.cpp data/frame.cpp data/idx.cpp data/image_read.cpp data/image_write.cpp data/npy.cpp data/npz.cpp
+    data/samples.cpp data/swf.cpp data/table.cpp data/table_writer.cpp
+    prepare/class_rows.cpp prepare/classes.cpp prepare/column_kinds.cpp prepare/column_names.cpp prepare/columns.cpp
+    prepare/data_reader.cpp prepare/encoder.cpp prepare/idx_source.cpp prepare/image_source.cpp prepare/rebalance.cpp
+    prepare/scaling.cpp prepare/split.cpp prepare/survey.cpp prepare/table_source.cpp
+    c/encoder.cpp c/formulas.cpp c/literals.cpp c/source.cpp c/steps.cpp
     ${CMAKE_CURRENT_BINARY_DIR}/formula_text.cpp
   USES engine topologies
-  LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json ${LIBCSV} ${LIBSTB})
+  LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json ${LIBCSV} ${LIBMINIZIP} ${LIBSTB})

@@ -30,7 +30,8 @@ FASCICLE_RECORD(Neurons, name, size, activation, gather, bias, biases, frozen, c
 FASCICLE_RECORD(Links, from_, to, delay, pairs, weights, window, pool, shares, transposed, frozen);
 FASCICLE_RECORD(Fault, kind, neuron, source, value, instance, weight);
 FASCICLE_RECORD(Scale, centre, factor, shift, log, clamps);
-FASCICLE_RECORD(Columns, inputs, targets, classes, lags, horizon, patch);
+FASCICLE_RECORD(Encoding, categories, median, marks_missing);
+FASCICLE_RECORD(Columns, inputs, targets, classes, lags, horizon, patch, encodings);
 FASCICLE_RECORD(Network, neurons, links, inputs, outputs, input_scaling, output_scaling, columns, faults, trainer,
                 unsupervised);
 FASCICLE_RECORD(ParameterView, name, first, shape);
@@ -62,7 +63,9 @@ FASCICLE_RECORD(Model, network, parameters, instances, best, training, notes, op
 FASCICLE_RECORD(Widths, inputs, outputs);
 FASCICLE_RECORD(ModelOptions, layers, complete, tied, resolution, matlab);
 FASCICLE_RECORD(Data, widths, inputs, targets, patches);
-FASCICLE_RECORD(DataOptions, format, header, targets, ignore, classes, inputs_only, widths, columns, target_file);
+FASCICLE_RECORD(DataOptions, format, header, targets, ignore, classes, inputs_only, widths, columns, target_file,
+                categories, learn_encoding);
+FASCICLE_RECORD(FrameColumn, name, numbers, words);
 FASCICLE_RECORD(DataInfo, widths, columns, table, latest, shares, input_scaling, output_scaling, image, remarks);
 
 // All but `part`, which is for MPI's ranks.

@@ -10,6 +10,7 @@
 #include "cli/network_kinds.hpp"
 #include "cli/output.hpp"
 #include "cli/pictures/chart.hpp"
+#include "formats/prepare/encoder.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -71,8 +72,9 @@ std::vector<float> u_matrix(Extent grid, const std::vector<float>& weights) {
 /// A map of two inputs, as a net over the data.
 Chart net_chart(const Network& network, Extent grid, const std::vector<float>& weights, const Data& data) {
   constexpr std::size_t most_points = 1500;
-  const std::vector<std::string> names =
-      network.columns.inputs.size() == 2 ? network.columns.inputs : std::vector<std::string>{"input 1", "input 2"};
+  const std::vector<std::string> names = formats::encoded_width(network.columns) == 2
+                                             ? formats::input_names(network.columns)
+                                             : std::vector<std::string>{"input 1", "input 2"};
   Chart chart{network.input_scaling.empty() ? "The map over its data" : "The map over its data, scaled", names[0],
               names[1]};
   const auto add = [&](Chart::Curve curve, const std::vector<float>& points, std::size_t first, std::size_t count,

@@ -10,6 +10,7 @@
 #include "cli/output.hpp"
 #include "cli/pictures/chart.hpp"
 #include "cli/pictures/surface.hpp"
+#include "formats/prepare/encoder.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -131,9 +132,10 @@ LeadingInputs::LeadingInputs(const Arguments& arguments, const Setup& setup) {
   if (arguments.text("--pick") == "all" || info.columns.patch[0] > 0) {
     throw UsageError("a .fld file has no place for --pick all or for patches; write CSV or .npy");
   }
-  const bool named = info.columns.inputs.size() == info.widths.inputs;
+  const std::vector<std::string> names = formats::input_names(info.columns);
+  const bool named = names.size() == info.widths.inputs;
   for (std::size_t i = 0; i < info.widths.inputs; ++i) {
-    columns_.push_back({named ? info.columns.inputs[i] : fmt::format("input{}", i + 1)});
+    columns_.push_back({named ? names[i] : fmt::format("input{}", i + 1)});
   }
 }
 

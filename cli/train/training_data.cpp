@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "cli/network_kinds.hpp"
 #include "cli/option_values.hpp"
 #include "cli/output.hpp"
@@ -36,19 +34,17 @@ void scale(const Arguments& arguments, Setup& setup, const Data& training) {
   const DataInfo& info = setup.data.info();
   const std::string choice = arguments.text("--scale");
   const bool scaled = !network.input_scaling.empty() || !network.output_scaling.empty();
-  const bool has_weights =
-      !setup.model.parameters.empty() ||
-      std::ranges::any_of(network.links, [](const Links& links) { return !links.weights.empty(); });
+  const bool weighted = has_weights(setup.model);
   if (choice == "auto" && !scaled && !info.input_scaling.empty()) {
     network.input_scaling = info.input_scaling;
     network.output_scaling = info.output_scaling;
     return note(arguments, "scaled the inputs and targets by the ranges that the file gives");
   }
-  if (choice == "auto" && (scaled || has_weights || !info.table || network.unsupervised)) return;
+  if (choice == "auto" && (scaled || weighted || !info.table || network.unsupervised)) return;
   if (choice != "none" && (network.trainer == "cd" || settles(network))) {
     arguments.reject("--scale", "only auto or none for an RBM or a Hopfield net");
   }
-  if (has_weights && (scaled || choice != "none"))
+  if (weighted && (scaled || choice != "none"))
     warn("--scale replaces the scaling that the model's weights were made for");
   if (choice == "none") {
     network.input_scaling.clear();

@@ -22,6 +22,14 @@ struct Steps {
 /// `weights` is the instance's vector, as the plan lays it out.
 [[nodiscard]] Steps steps_of(const engine::Plan& plan, std::span<const float> weights);
 
+struct EncoderText {
+  std::string declared;
+  std::string defined;
+};
+
+/// The functions that take a row's cells as text, if the model has an encoding. `macro` is `name` in capitals.
+[[nodiscard]] EncoderText encoder_text(const Columns& columns, const std::string& name, const std::string& macro);
+
 /// dialect.h and the files of engine/formulas, one after another.
 extern const char* const formula_text;
 /// Those of their definitions that the code needs, as C99.

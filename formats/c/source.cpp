@@ -12,7 +12,8 @@
 namespace fascicle::formats::c {
 namespace {
 
-constexpr int c_version = 1;
+// Version 2 has the functions for raw rows, and its input names are those of columns, which may make several inputs.
+int interface_version(const Columns& columns) { return columns.encodings.empty() ? 1 : 2; }
 
 constexpr const char* declarations = R"(// A neural network, written by fascicle.
 // Compile this file as C99 or C++, without -ffast-math, and link with -lm. To use it from another file:
@@ -77,6 +78,7 @@ struct ColumnText {
       if (value > 0) sizes += fmt::format("#define {}_{} {}  // {}\n", macro, word, value, comment);
     };
     size("CLASSES", columns.classes.size(), "that the outputs stand for");
+    size("COLUMNS", columns.encodings.size(), "the cells in a raw row, in the order of the input names");
     size("LAGS", columns.lags, "the inputs are so many rows of a series, oldest first");
     size("HORIZON", columns.horizon, "the outputs are for so many rows after the last");
     size("PATCH_ROWS", columns.patch[0], "the inputs are a pixel's neighbourhood, row-major with the channels last");
@@ -93,6 +95,10 @@ struct ColumnText {
     list("input", columns.inputs);
     list("target", columns.targets);
     list("class", columns.classes);
+
+    const EncoderText encoder = encoder_text(columns, name, macro);
+    declared += encoder.declared;
+    defined += encoder.defined;
 
     if (columns.classes.empty()) return;
     const std::string head = fmt::format("int {}_class(const float* outputs)", name);
@@ -132,10 +138,10 @@ void write_source(OutputFile& file, const Network& network) {
                                   : fmt::format("  float history[{}][{}];  // what delayed links read\n  int clock;\n",
                                                 plan.max_delay, plan.history_width);
   using namespace fmt::literals;
-  file.write(fmt::format(declarations, "name"_a = name, "NAME"_a = macro, "version"_a = c_version,
-                         "file"_a = literal(file.path().filename().string()), "inputs"_a = plan.inputs,
-                         "outputs"_a = plan.outputs.size(), "sizes"_a = columns.sizes, "slots"_a = steps.slots,
-                         "history"_a = history, "names"_a = columns.declared));
+  file.write(fmt::format(
+      declarations, "name"_a = name, "NAME"_a = macro, "version"_a = interface_version(network.columns),
+      "file"_a = literal(file.path().filename().string()), "inputs"_a = plan.inputs, "outputs"_a = plan.outputs.size(),
+      "sizes"_a = columns.sizes, "slots"_a = steps.slots, "history"_a = history, "names"_a = columns.declared));
   file.write(formulas_for(steps.definitions + steps.body));
   file.write(steps.definitions);
   file.write(fmt::format(entry_points, "name"_a = name, "body"_a = steps.body));

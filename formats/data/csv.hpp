@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "fascicle/data.hpp"
+#include "formats/data/table.hpp"
 
 namespace fascicle::formats {
 
@@ -19,12 +20,14 @@ struct Record {
   std::size_t line = 0;
   std::vector<std::string> cells;
   std::size_t empty_line = 0;  ///< since the last record, a line with only "", as a single column's empty cell is saved
+  std::size_t written = 0;     ///< the number of cells, with those empty ones
 };
 
 /// Without the blanks around it, no-break spaces included.
 [[nodiscard]] std::string_view trimmed_cell(std::string_view cell);
 
-/// Turns text, given in blocks, into records, and drops the empty ones. With ' ' as separator, a run of them is one.
+/// Turns text, given in blocks, into records, and drops the empty ones. With ' ' as separator, any run of blanks and
+/// tabs is one.
 class CsvParser {
  public:
   explicit CsvParser(char separator);
@@ -67,24 +70,33 @@ class NumberStyle {
   NumberStyle() = default;
   NumberStyle(std::span<const Record> records, char separator);
 
-  /// Nothing if the cell is no number, or if the table does not tell which of two it is.
-  [[nodiscard]] std::optional<float> choose(std::string_view cell, const Readings& readings) const;
+  /// Throws, with the place of the table's current row, if the table does not tell which of two numbers the text is.
+  [[nodiscard]] Cell read(std::string_view text, const Table& table, std::size_t column) const;
 
  private:
+  [[nodiscard]] std::optional<float> choose(std::string_view cell, const Readings& readings) const;
+
   bool commas_ = false;  // are decimal marks
   bool points_ = false;
   char thousands_ = 0;
 };
 
 [[nodiscard]] char find_separator(std::string_view beginning);
+/// Whether a text begins like a table of several columns.
+[[nodiscard]] bool is_delimited(std::string_view beginning);
+/// Overwrites the `#` comments at the top with blanks, but for a last one that names the columns. Returns their number.
+std::size_t blank_out_comments(std::string& beginning, const DataOptions& options);
 
 /// The records before the first row of data: titles, then perhaps a header.
 struct Preamble {
   std::size_t titles = 0;
   bool header = false;
+  bool row_names = false;      ///< each row begins with a name for which the header has no cell, as R writes them
+  bool default_names = false;  ///< the header only numbers the columns from 0, as pandas does
 };
 
 /// A record with a name that the options give is a header, even if it has numbers too.
-[[nodiscard]] Preamble find_preamble(std::span<const Record> records, const DataOptions& options);
+[[nodiscard]] Preamble find_preamble(std::span<const Record> records, std::string_view beginning, char separator,
+                                     const DataOptions& options);
 
 }  // namespace fascicle::formats

@@ -1,4 +1,6 @@
 // Numbers as spreadsheets show them: 1,5 or 1.5, with thousands set apart, with a typeset minus.
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -31,6 +33,7 @@ std::optional<std::string> ungrouped(std::string_view cell, std::string_view mar
 }  // namespace
 
 Readings readings_of(std::string_view cell) {
+  if (cell.empty() || (cell[0] >= 'A' && cell[0] <= 'z')) return {};  // most words end here
   if (cell.starts_with(typeset_minus) && cell.find(typeset_minus, 1) == std::string_view::npos) {
     return readings_of(std::string("-").append(cell.substr(typeset_minus.size())));
   }
@@ -43,7 +46,7 @@ Readings readings_of(std::string_view cell) {
   return found;
 }
 
-bool is_number(std::string_view cell) { return to_number(cell) || readings_of(cell).either(); }
+bool is_number(std::string_view cell) { return readings_of(cell).either().has_value(); }
 
 NumberStyle::NumberStyle(std::span<const Record> records, char separator) {
   bool doubtful_comma = false;
@@ -67,6 +70,16 @@ NumberStyle::NumberStyle(std::span<const Record> records, char separator) {
   if (separator == ',' && points_ && !commas_ && thousands_ == 0) thousands_ = ',';
   // Where semicolons separate, 1.234 is as likely to be a whole number.
   points_ = !commas_ && (points_ || separator != ';');
+}
+
+Cell NumberStyle::read(std::string_view text, const Table& table, std::size_t column) const {
+  const Readings readings = readings_of(text);
+  if (const std::optional<float> value = choose(text, readings)) return {Cell::Kind::number, *value, text};
+  if (!readings.either()) return {.kind = is_missing(text) ? Cell::Kind::missing : Cell::Kind::word, .text = text};
+  table.fail(
+      column,
+      fmt::format("{} may be {} or {}; if the mark sets thousands apart, remove it, and if not, add a 0 at the end",
+                  quote(text), *readings.plain, *readings.grouped));
 }
 
 std::optional<float> NumberStyle::choose(std::string_view cell, const Readings& readings) const {

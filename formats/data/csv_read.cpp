@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "formats/data/csv.hpp"
@@ -28,6 +29,11 @@ CsvParser::~CsvParser() { csv_free(&parser_); }
 bool CsvParser::parse(std::string_view block) {
   pending_bytes_ += block.size();
   if (block.empty()) return csv_fini(&parser_, on_cell, on_line_end, this) == 0;
+  std::string blanks;
+  if (csv_get_delim(&parser_) == ' ') {
+    std::ranges::replace_copy(block, std::back_inserter(blanks), '\t', ' ');
+    block = blanks;
+  }
   return csv_parse(&parser_, block.data(), block.size(), on_cell, on_line_end, this) == block.size();
 }
 
@@ -44,7 +50,8 @@ void CsvParser::on_line_end(int /*character*/, void* self) {
       std::exchange(parser.current_, {parser.current_.line + 1 + std::exchange(parser.quoted_line_ends_, 0)});
   parser.current_.cells.reserve(ended.cells.size());
   parser.pending_bytes_ = 0;
-  const bool lone = ended.cells.size() == 1;
+  ended.written = ended.cells.size();
+  const bool lone = ended.written == 1;
   while (!ended.cells.empty() && ended.cells.back().empty()) ended.cells.pop_back();
   if (ended.cells.empty()) {
     parser.current_.empty_line = lone ? ended.line : ended.empty_line;
@@ -56,21 +63,24 @@ void CsvParser::on_line_end(int /*character*/, void* self) {
 namespace {
 
 constexpr std::size_t longest_record = std::size_t{16} << 20;
-constexpr std::size_t records_judged = 200;
 
 class Csv final : public Table {
  public:
-  Csv(const std::filesystem::path& path, const DataOptions& options)
-      : Table(path), block_(first_lines()), separator_(find_separator(block_)), parser_(separator_) {
+  Csv(InputFile opened, const DataOptions& options)
+      : Table(std::move(opened)),
+        block_(first_lines(options)),
+        separator_(find_separator(block_)),
+        parser_(separator_) {
     declared.table = true;
+    const std::string beginning = block_;
     parse_block();
-    while (parser_.records.size() < records_judged && read_block()) {
+    while (parser_.records.size() < rows_judged && read_block()) {
     }
     if (parser_.records.empty()) file.fail("is empty");
-    const auto judged = std::ptrdiff_t(std::min(parser_.records.size(), records_judged));
+    const auto judged = std::ptrdiff_t(std::min(parser_.records.size(), rows_judged));
     const std::vector<Record> first(parser_.records.begin(), parser_.records.begin() + judged);
     style_ = NumberStyle(first, separator_);
-    read_preamble(first, options);
+    read_preamble(first, find_preamble(first, beginning, separator_, options), options);
   }
 
   bool next() override {
@@ -86,39 +96,42 @@ class Csv final : public Table {
                 fmt::format("has {} cells, but line {} has {}; the last is {}{}", cells_.size(), first_line_, width,
                             quote(cells_.back()), separator_ == ',' ? "; quote a number that has a comma in it" : ""));
     }
-    filled_ = cells_.size();
+    if (width > 1 && cells_ == names && std::ranges::none_of(names, is_number))
+      file.fail(line_, "repeats the header; remove it");
     cells_.resize(width);
     return true;
   }
 
-  [[nodiscard]] bool is_text(std::size_t column) const override {
-    return !cells_[column].empty() && !is_number(cells_[column]);
-  }
+  Cell cell(std::size_t column) override { return style_.read(written_cell(column), *this, column); }
+  std::string text(std::size_t column) override { return written_cell(column); }
 
-  float number(std::size_t column) override {
-    const std::string& cell = filled_cell(column);
-    const Readings readings = readings_of(cell);
-    if (const std::optional<float> value = style_.choose(cell, readings)) return *value;
-    if (readings.either()) {
-      fail(
-          column,
-          fmt::format("{} may be {} or {}; if the mark sets thousands apart, remove it, and if not, add a 0 at the end",
-                      quote(cell), *readings.plain, *readings.grouped));
+  [[nodiscard]] std::vector<std::string> first_cells(std::size_t column) const override {
+    std::vector<std::string> found;
+    if (!is_missing(cells_[column])) found.push_back(cells_[column]);
+    for (const Record& record : parser_.records | std::views::take(rows_judged - 1)) {
+      if (column < record.cells.size() && !is_missing(record.cells[column])) found.push_back(record.cells[column]);
     }
-    fail(column, fmt::format("{} is not a finite 32-bit number; {}", quote(cell), advice_on_text()));
+    return found;
   }
 
-  std::string text(std::size_t column) override { return filled_cell(column); }
+  [[nodiscard]] std::string advice_on_row() const override {
+    if (line_ == first_line_) return "remove this line if it is a title, or give --header if it is one; or ";
+    if (line_ != below_header_ || std::ranges::any_of(cells_, is_number)) return "";
+    return fmt::format("line {} is taken for the header, so remove a title or a line of units; or ", first_line_);
+  }
 
  private:
   // Enough to judge the separator by, however long a line is.
-  std::string first_lines() {
+  std::string first_lines(const DataOptions& options) {
     std::string text;
     for (std::ptrdiff_t lines = 0; lines < 3 && text.size() < longest_record;) {
       const std::string block = file.text_block();
       if (block.empty()) break;
       lines += std::ranges::count(block, '\n');
       text += block;
+    }
+    if (const std::size_t comments = blank_out_comments(text, options); comments > 0) {
+      declared.remarks.push_back(fmt::format("{}: skipped {} at the top", file.name(), counted(comments, "comment")));
     }
     return text;
   }
@@ -140,12 +153,13 @@ class Csv final : public Table {
 
   void take_record() {
     line_ = parser_.records.front().line;
+    written_ = parser_.records.front().written;
     cells_ = std::move(parser_.records.front().cells);
     parser_.records.pop_front();
   }
 
-  void read_preamble(const std::vector<Record>& first, const DataOptions& options) {
-    const auto [titles, header] = find_preamble(first, options);
+  void read_preamble(const std::vector<Record>& first, const Preamble& preamble, const DataOptions& options) {
+    const auto [titles, header, row_names, default_names] = preamble;
     for (std::size_t i = 0; i < titles; ++i) {
       take_record();
       declared.remarks.push_back(
@@ -153,20 +167,31 @@ class Csv final : public Table {
     }
     first_line_ = first[titles].line;
     width = first[titles].cells.size();
-    if (!header && titles > 0) doubt_title(first[titles - 1], first[titles]);
-    if (!header) return doubt_first_row(first[titles]);
+    if (!header) {
+      // The first row's last cells may be empty, if other rows or the model have those columns.
+      const std::span<const Record> rows = std::span(first).subspan(titles);
+      width = std::max(width, options.columns.encodings.size());
+      for (const Record& row : rows) width = std::max(width, row.cells.size());
+      width = std::min(width, rows[0].written);
+      if (titles > 0) doubt_title(first[titles - 1], rows[0]);
+      if (options.columns.inputs.empty()) doubt_first_row(rows);
+      return;
+    }
     take_record();
     names = std::move(cells_);
     if (names[0] == "#" && separator_ == ' ') names.erase(names.begin());  // numpy.savetxt comments its header out
     if (names[0].starts_with("# ")) names[0].erase(0, 2);
+    if (row_names) names.insert(names.begin(), "");
+    // As names, these would be mistaken for the numbers from 1 that options take.
+    for (std::size_t i = 1; default_names && i < names.size(); ++i) names[i] = fmt::format("{}{}", numbered_column, i);
     width = names.size();
     if (!parser_.records.empty()) below_header_ = parser_.records.front().line;
   }
 
-  // A header over rows that have row names, or numbers that the separator has cut in two, looks like a title.
+  // A header that lacks a name, or one over numbers that the separator has cut in two, looks like a title.
   void doubt_title(const Record& title, const Record& row) const {
     const std::size_t cells = title.cells.size();
-    if (cells == 1 && width == 2) {
+    if (cells == 1 && width == 2 && row.cells.size() == 2) {
       const std::string whole = row.cells[0] + separator_ + row.cells[1];
       if (!is_number(whole)) return;
       file.fail(row.line, fmt::format("{} may be two columns under a title, or one number with a decimal comma or "
@@ -179,32 +204,30 @@ class Csv final : public Table {
                                       cells, row.line, width));
   }
 
-  void doubt_first_row(const Record& row) {
-    const std::vector<std::string>& cells = row.cells;
-    if (width > 2 && cells[0] == "0" && cells[1] == "1" && cells[2] == "2") {
-      declared.remarks.push_back(
-          fmt::format("{}, line {}: taken as data; if it numbers the columns, give --header", file.name(), row.line));
+  // A header may have numbers, such as years. It then shows by counting up, or by a word that its column never repeats.
+  void doubt_first_row(std::span<const Record> rows) {
+    const std::vector<std::string>& cells = rows[0].cells;
+    const auto doubt = [&](std::string_view what) {
+      declared.remarks.push_back(fmt::format("{}, line {}: taken as data; if it {} the columns, give --header",
+                                             file.name(), rows[0].line, what));
+    };
+    if (cells.size() > 2 && cells[0] == "0" && cells[1] == "1" && cells[2] == "2") return doubt("numbers");
+    if (std::ranges::none_of(cells, is_number)) return doubt("names");
+    for (std::size_t column = 0; column + 1 < cells.size(); ++column) {
+      const auto repeats = [&](const Record& row) {
+        return column < row.cells.size() && row.cells[column] == cells[column];
+      };
+      if (!is_number(cells[column]) && !is_missing(cells[column]) && std::ranges::count_if(rows, repeats) == 1) {
+        return doubt("names");
+      }
     }
   }
 
-  [[nodiscard]] std::string advice_on_text() const {
-    const std::string usual = "--ignore to leave its column out, or --target if it holds classes";
-    if (line_ == first_line_)
-      return "mend it, remove this line if it is a title, or give --header if it is one, " + usual;
-    if (line_ == below_header_ && std::ranges::none_of(cells_, is_number)) {
-      return fmt::format(
-          "line {} is taken for the header, so remove a title or a line of units; or mend it, or give {}", first_line_,
-          usual);
-    }
-    return "mend it, or give " + usual;
-  }
-
-  [[nodiscard]] const std::string& filled_cell(std::size_t column) const {
-    if (!cells_[column].empty()) return cells_[column];
-    fail(
-        column,
-        fmt::format("the cell is empty{}; fill it in or remove the row",
-                    column < filled_ ? "" : fmt::format(" (this line has {} of {})", filled_, counted(width, "cell"))));
+  // A line with too few separators is more likely damaged than meant to end in gaps.
+  [[nodiscard]] const std::string& written_cell(std::size_t column) const {
+    if (column < written_) return cells_[column];
+    fail(column, fmt::format("the cell is empty (this line has {} of {}); fill it in or remove the row", written_,
+                             counted(width, "cell")));
   }
 
   std::string block_;
@@ -214,13 +237,13 @@ class Csv final : public Table {
   std::size_t first_line_ = 0;
   std::size_t below_header_ = 0;
   std::vector<std::string> cells_;
-  std::size_t filled_ = 0;
+  std::size_t written_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Table> open_csv(const std::filesystem::path& path, const DataOptions& options) {
-  return std::make_unique<Csv>(path, options);
+std::unique_ptr<Table> open_csv(InputFile file, const DataOptions& options) {
+  return std::make_unique<Csv>(std::move(file), options);
 }
 
 }  // namespace fascicle::formats

@@ -9,7 +9,7 @@ namespace {
 
 class FannData final : public Table {
  public:
-  explicit FannData(const std::filesystem::path& path) : Table(path), words_(file) {
+  explicit FannData(InputFile opened) : Table(std::move(opened)), words_(file) {
     if (!words_.next()) file.fail("is empty");
     const std::optional<std::size_t> pairs = to_count(words_.word());
     if (!pairs) {
@@ -49,6 +49,6 @@ class FannData final : public Table {
 
 }  // namespace
 
-std::unique_ptr<Table> open_fann_data(const std::filesystem::path& path) { return std::make_unique<FannData>(path); }
+std::unique_ptr<Table> open_fann_data(InputFile file) { return std::make_unique<FannData>(std::move(file)); }
 
 }  // namespace fascicle::formats

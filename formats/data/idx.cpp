@@ -101,8 +101,8 @@ std::vector<float> IdxFile::read(std::size_t most) {
   for (IdxBytes& block : blocks) {
     const std::size_t first = values.size();
     values.resize(first + block.size() / type_->size);
-    type_->decode(std::exchange(block, {}), type_->code == idx_unsigned_byte && sizes_.size() > 1 ? 255 : 1,
-                  &values[first]);
+    type_->decode(std::exchange(block, {}),
+                  bytes_are_pixels && type_->code == idx_unsigned_byte && sizes_.size() > 1 ? 255 : 1, &values[first]);
   }
   if (type_->code >= idx_float) {
     const auto bad =

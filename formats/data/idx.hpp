@@ -26,6 +26,8 @@ class IdxFile final : public Table {
   /// "60000 images of 28x28".
   [[nodiscard]] std::string contents() const;
 
+  bool bytes_are_pixels = true;
+
  private:
   struct Type;
 

@@ -63,7 +63,8 @@ constexpr std::array<Type, 12> types{{{"f2", convert_half},
 
 class Npy final : public Table {
  public:
-  explicit Npy(const std::filesystem::path& path) : Table(path) {
+  explicit Npy(InputFile opened) : Table(std::move(opened)) {
+    is_array = true;
     unit_ = "row";
     declared.table = true;
     read_header();
@@ -86,7 +87,7 @@ class Npy final : public Table {
     if (!by_columns_ || line_ == 0) bytes_ = read_values(by_columns_ ? rows_ * width : width);
     values_.resize(width);
     for (std::size_t column = 0; column < width; ++column) {
-      char* const value = &bytes_[(by_columns_ ? column * rows_ + line_ : column) * type_->size()];
+      char* const value = &bytes_[(by_columns_ ? reversed(column) * rows_ + line_ : column) * type_->size()];
       if (big_endian_) std::reverse(value, value + type_->size());
       values_[column] = type_->convert(value);
     }
@@ -94,12 +95,17 @@ class Npy final : public Table {
     return true;
   }
 
-  float number(std::size_t column) override {
-    if (!std::isfinite(values_[column])) fail(column, fmt::format("{} is not a finite 32-bit number", values_[column]));
-    return values_[column];
-  }
+  Cell cell(std::size_t column) override { return cell_of(values_[column], column); }
 
  private:
+  // A row's values are numbered with the last axis fastest, and Fortran's order has the first fastest.
+  [[nodiscard]] std::size_t reversed(std::size_t column) const {
+    std::size_t place = 0;
+    for (auto size = row_shape_.rbegin(); size != row_shape_.rend(); column /= *size++)
+      place = place * *size + column % *size;
+    return place;
+  }
+
   void read_header() {
     const std::vector<char> start = file.read<char>(magic.size() + 2);
     if (start.size() < magic.size() + 2 || !std::ranges::equal(magic, std::span(start).first(magic.size()))) {
@@ -128,11 +134,16 @@ class Npy final : public Table {
     const std::string_view shape = value_of("shape", '(', ')');
     const std::vector<std::string_view> sizes = split_at(shape.substr(0, shape.find_last_not_of(',') + 1), ',');
     const std::optional<std::size_t> rows = to_count(sizes[0]);
-    width = sizes.size() == 1 ? 1 : to_count(sizes[1]).value_or(0);
-    if (sizes.size() > 2 || !rows || width == 0 || double(*rows) * double(width) > 0x1p53) {
-      file.fail(fmt::format("has the shape {}, but data is (rows, columns) or (rows,)", quote(shape)));
+    double values = 1;  // a double cannot overflow into a small number
+    for (const std::string_view size : std::span(sizes).subspan(1)) {
+      values *= double(row_shape_.emplace_back(to_count(size).value_or(0)));
+    }
+    if (!rows || !(values > 0 && double(std::max<std::size_t>(*rows, 1)) * values <= 0x1p53)) {
+      file.fail(fmt::format("has the shape {}, but data is (rows,), (rows, columns) or (images, ...)", quote(shape)));
     }
     rows_ = *rows;
+    width = std::size_t(values);
+    if (row_shape_.size() > 1) declared.widths.inputs = width;  // no pixel of an image is a target
   }
 
   std::vector<char> read_values(std::size_t count) {
@@ -148,6 +159,7 @@ class Npy final : public Table {
   bool big_endian_ = false;
   bool by_columns_ = false;
   std::size_t rows_ = 0;
+  std::vector<std::size_t> row_shape_;
   std::vector<char> bytes_;
 };
 
@@ -190,7 +202,7 @@ class NpyWriter final : public TableWriter::Format {
 
 }  // namespace
 
-std::unique_ptr<Table> open_npy(const std::filesystem::path& path) { return std::make_unique<Npy>(path); }
+std::unique_ptr<Table> open_npy(InputFile file) { return std::make_unique<Npy>(std::move(file)); }
 
 std::unique_ptr<TableWriter::Format> npy_writer(OutputFile& file, std::size_t width) {
   return std::make_unique<NpyWriter>(file, width);

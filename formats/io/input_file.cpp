@@ -27,20 +27,34 @@ InputFile::InputFile(const std::filesystem::path& path)
   if (!stream_) fail("cannot be read: " + std::generic_category().message(errno));
 }
 
+InputFile::InputFile(std::string name, std::function<std::size_t(std::span<std::byte>)> source)
+    : name_(std::move(name)), stream_(nullptr, gzclose), source_(std::move(source)) {}
+
 std::size_t InputFile::fill(std::span<std::byte> bytes) {
+  if (!stream_) return source_(bytes);
   const std::size_t got = gzfread(bytes.data(), 1, bytes.size(), stream_.get());
   int status = Z_OK;
   gzerror(stream_.get(), &status);
   if (status == Z_ERRNO) fail("cannot be read: " + std::generic_category().message(errno));
   if (status != Z_OK) fail(status == Z_BUF_ERROR ? "the gzip data is cut short" : "the gzip data is damaged");
   position_ += got;
-  if (position_ > always_unpacked && position_ / greatest_expansion > std::size_t(gzoffset(stream_.get()))) {
-    fail(fmt::format("unpacks to over {} times its size; if that is as meant, unpack it first", greatest_expansion));
-  }
+  if (position_ > always_unpacked) check_expansion(position_, std::size_t(gzoffset(stream_.get())));
   return got;
 }
 
+void InputFile::check_expansion(std::size_t unpacked, std::size_t packed) const {
+  if (unpacked > always_unpacked && unpacked / greatest_expansion > packed) {
+    fail(fmt::format("unpacks to over {} times its size; if that is as meant, unpack it first", greatest_expansion));
+  }
+}
+
+std::string_view InputFile::peek_text() {
+  if (position_ == 0) peeked_ = text_block();
+  return peeked_;
+}
+
 std::string InputFile::text_block() {
+  if (!peeked_.empty()) return std::exchange(peeked_, {});
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   const bool first = position_ == 0;
   std::string block(block_size, '\0');

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -19,6 +20,9 @@ class InputFile {
   static constexpr std::size_t block_size = std::size_t{1} << 16;
 
   explicit InputFile(const std::filesystem::path& path);
+  /// Bytes from elsewhere, such as an archive. `source` fills what it is given, less only at the end, and says how
+  /// much.
+  InputFile(std::string name, std::function<std::size_t(std::span<std::byte>)> source);
 
   /// Up to `count` values, fewer at the end. Memory grows with what is really there, so `count` need not be trusted.
   template <typename Value>
@@ -36,11 +40,15 @@ class InputFile {
 
   /// The next block of a text file, without its byte order mark and with LF for every line end; empty at the end.
   [[nodiscard]] std::string text_block();
+  /// The first such block, which `text_block` then gives again.
+  [[nodiscard]] std::string_view peek_text();
   [[nodiscard]] std::string text();
 
   [[nodiscard]] const std::string& name() const { return name_; }
   [[noreturn]] void fail(std::string_view problem) const;
   [[noreturn]] void fail(std::size_t line, std::string_view problem) const;
+  /// Refuses data that is packed far more tightly than real data is.
+  void check_expansion(std::size_t unpacked, std::size_t packed) const;
 
   /// A word of the given line as a finite float32 or as a whole number, or else an error.
   [[nodiscard]] float number(std::size_t line, std::string_view word) const;
@@ -51,6 +59,8 @@ class InputFile {
 
   std::string name_;
   std::unique_ptr<gzFile_s, int (*)(gzFile_s*)> stream_;
+  std::function<std::size_t(std::span<std::byte>)> source_;
+  std::string peeked_;
   std::size_t position_ = 0;
   bool after_carriage_return_ = false;
 };

@@ -10,6 +10,7 @@
 #include "formats/models/models.hpp"
 #include "formats/models/neat.hpp"
 #include "formats/models/network_json.hpp"
+#include "formats/prepare/encoder.hpp"
 
 namespace fascicle {
 namespace {
@@ -23,6 +24,14 @@ Model read_json_model(formats::InputFile& file) {
   return {formats::is_neat_export(root) ? formats::neat_from_json(root) : formats::network_from_json(root)};
 }
 
+// FANN prescribes no extension, so its networks come under any name.
+bool is_fann_net(const std::string& name) {
+  constexpr std::string_view magic = "FANN_";
+  std::error_code unreadable;
+  return std::filesystem::is_regular_file(name, unreadable) &&
+         std::ranges::equal(formats::InputFile(name).read<char>(magic.size()), magic);
+}
+
 Model read_file(const std::string& name, const ModelOptions& options, const formats::ChooseShard& choose) {
   using namespace formats;
   const std::map<std::string, std::function<Model(InputFile&)>> readers{
@@ -32,7 +41,12 @@ Model read_file(const std::string& name, const ModelOptions& options, const form
       {".ann", read_ann},
       {".layers", [&](InputFile& file) { return Model{read_layers(file, options.layers)}; }},
       {".fis", [&](InputFile& file) { return read_fis_model(file, options); }}};
-  const auto reader = readers.find(extension_of(name));
+  const std::string extension = extension_of(name);
+  const auto reader = readers.find(!readers.contains(extension) && is_fann_net(name) ? ".net" : extension);
+  if (extension == ".pt" || extension == ".pth") {
+    throw UsageError(
+        name + ": PyTorch's own files are not read; export the module with torch.onnx.export, and give the .onnx file");
+  }
   if (reader == readers.end()) {
     throw UsageError(
         fmt::format("{}: a model is a .json, .safetensors, .net, .ann, .layers or .fis file, or a short form such as "
@@ -116,6 +130,7 @@ void write_draft(OutputFile& file, const Model& model) {
   const std::string extension = extension_of(file.path());
   naming(file.path().string(), [&] {
     check_counts(model);
+    formats::check_encodings(model.network.columns, model.network.input_count());
     if (model.parameters.empty() &&
         (extension != ".json" || std::ranges::any_of(model.network.links, is_partly_drawn))) {
       write_format(file, with_drawn_weights(model), extension);
@@ -164,6 +179,12 @@ std::vector<std::string> write_model(const std::filesystem::path& file, const Mo
   if ((extension == ".net" || extension == ".ann") && model.network.columns != Columns{}) {
     left_out.push_back(
         fmt::format("{} has no place for column names, classes, lags, a horizon or a patch; .json has", name));
+  }
+  if ((extension == ".net" || extension == ".ann") && !model.network.columns.encodings.empty()) {
+    left_out.push_back(fmt::format(
+        "{} has no place for the encoding of words and gaps, so it takes their indicators and not raw rows; "
+        ".json and .c take raw rows",
+        name));
   }
   if (extension == ".net" && (model.network.unsupervised || !model.network.trainer.empty() ||
                               std::ranges::any_of(model.network.links, &Links::frozen) ||

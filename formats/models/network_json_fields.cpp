@@ -1,5 +1,7 @@
 #include "formats/models/network_json_fields.hpp"
 
+#include "formats/prepare/encoder.hpp"
+
 namespace fascicle::formats {
 namespace {
 
@@ -19,6 +21,18 @@ void append_kernel(Json kernel, Extent size, const Neurons& source, std::vector<
     for (const Json& place : row.items(size[1], "the window's columns"))
       append_numbers(place.items(channels, per_channel), weights);
   }
+}
+
+std::vector<Encoding> encodings_in(Json list, std::size_t columns) {
+  std::vector<Encoding> all;
+  for (const Json& object : list.items(columns, "an encoding per input column")) {
+    object.allow_keys({object.find("categories") ? "categories" : "median", "marks_missing"});
+    Encoding& one = all.emplace_back();
+    take(object, "categories", one.categories, &Json::texts);
+    take(object, "median", one.median, &Json::number);
+    take(object, "marks_missing", one.marks_missing, &Json::boolean);
+  }
+  return all;
 }
 
 }  // namespace
@@ -64,9 +78,10 @@ void take_biases(Json object, Neurons& group, bool windowed) {
 }
 
 Columns columns_in(Json object, std::size_t inputs, std::size_t outputs) {
-  object.allow_keys({"inputs", "targets", "classes", "lags", "horizon", "patch"});
+  object.allow_keys({"inputs", "encodings", "targets", "classes", "lags", "horizon", "patch"});
   Columns found;
   take(object, "inputs", found.inputs, &Json::texts);
+  take(object, "encodings", found.encodings, [&](Json list) { return encodings_in(list, found.inputs.size()); });
   take(object, "targets", found.targets, &Json::texts);
   take(object, "classes", found.classes, &Json::texts);
   take(object, "lags", found.lags, &Json::count);
@@ -79,7 +94,8 @@ Columns columns_in(Json object, std::size_t inputs, std::size_t outputs) {
   const std::size_t lags = std::max<std::size_t>(found.lags, 1);
   const std::size_t classes = found.classes.size();
   check(inputs % lags == 0, "lags", inputs);
-  check(found.inputs.empty() || found.inputs.size() == inputs / lags, "inputs", inputs);
+  check(found.inputs.empty() || encoded_width(found) == inputs / lags, found.encodings.empty() ? "inputs" : "encodings",
+        inputs);
   check(found.targets.empty() || found.targets.size() == (classes > 0 ? 1 : outputs), "targets", outputs);
   check(classes == 0 || classes == std::max<std::size_t>(outputs, 2), "classes", outputs);
   const auto [rows, width] = found.patch;

@@ -72,9 +72,20 @@ std::string scale(const Scale& scale) {
   return object.flag("log", scale.log).flag("clamps", scale.clamps).in_line();
 }
 
+std::string encoding(const Encoding& encoding) {
+  Object object;
+  if (encoding.categories.empty()) {
+    object.add("median", number(encoding.median));
+  } else {
+    object.add("categories", list(encoding.categories, to_json));
+  }
+  return object.flag("marks_missing", encoding.marks_missing).in_line();
+}
+
 std::string columns(const Columns& columns) {
   Object object;
   if (!columns.inputs.empty()) object.add("inputs", list(columns.inputs, to_json));
+  if (!columns.encodings.empty()) object.add("encodings", list(columns.encodings, encoding, "    "));
   if (!columns.targets.empty()) object.add("targets", list(columns.targets, to_json));
   if (!columns.classes.empty()) object.add("classes", list(columns.classes, to_json));
   if (columns.lags > 0) object.add("lags", fmt::to_string(columns.lags));
@@ -210,7 +221,7 @@ class NetworkWriter {
 std::size_t version_for(const Network& network) {
   const bool has_formulas =
       std::ranges::any_of(network.neurons, [](const Neurons& group) { return !group.formula.empty(); });
-  return has_formulas ? 2 : 1;
+  return has_formulas || !network.columns.encodings.empty() ? 2 : 1;
 }
 
 std::string network_to_json(const Network& network, Tensors* tensors) {

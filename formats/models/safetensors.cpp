@@ -180,7 +180,9 @@ Model read_safetensors(InputFile& file, const ChooseShard& choose) {
     }
   }
   if (!metadata || !metadata->find("network") || !header.root().find("parameters")) {
-    file.fail(R"(is not a fascicle model, which has the tensor "parameters" and the metadata "network")");
+    file.fail(R"(is not a fascicle model, which has the tensor "parameters" and the metadata "network". )"
+              "A PyTorch state dict has weights but no network: export the module with torch.onnx.export, and give the "
+              ".onnx file");
   }
   const Entry rows = read_entry("parameters", header.root()["parameters"]);
   const std::size_t instances = rows.shape.empty() ? 1 : std::max<std::size_t>(rows.shape[0], 1);

@@ -9,23 +9,14 @@
 #include "fascicle/error.hpp"
 #include "formats/data/csv.hpp"
 #include "formats/io/text.hpp"
+#include "formats/prepare/encoder.hpp"
 
 namespace fascicle::formats {
 namespace {
 
-// Past 2^24 a float no longer tells whole numbers apart.
 std::string key_of(const std::string& label) {
   const std::optional<float> number = to_number(label);
-  return number && std::abs(*number) < 0x1p24F ? fmt::to_string(*number + 0) : label;
-}
-
-// "5%" or "$5.50", as a spreadsheet shows a number.
-bool is_amount(std::string label) {
-  for (const std::string_view sign : {"%", "$", "\u20AC", "\u00A3", "\u00A5"}) {
-    const std::size_t at = label.find(sign);
-    if (at != std::string::npos) return is_number(trimmed_cell(label.erase(at, sign.size())));
-  }
-  return false;
+  return number && std::abs(*number) < exact_whole_numbers ? fmt::to_string(*number + 0) : label;
 }
 
 }  // namespace
@@ -41,18 +32,23 @@ void Classes::add(const std::string& label) {
   names_.push_back(label);
 }
 
-std::size_t Classes::of(Table& table, std::size_t column) {
+std::optional<std::size_t> Classes::of(Table& table, std::size_t column) {
   const std::string label = table.text(column);
   if (const auto found = by_key_.find(key_of(label)); found != by_key_.end()) return found->second;
+  if (is_missing(label)) return std::nullopt;
   const auto [alike, end] = by_caseless_.equal_range(caseless(label));
   if (!collecting_) {
     if (std::distance(alike, end) == 1) return alike->second;
     table.fail(column, fmt::format("the model has no class {}; it has {}", quote(label), quote_all(names_)));
   }
-  if (names_.empty()) first_place_ = table.place(column);
-  if (!any_label_ && !table.is_text(column)) {
-    throw Error(fmt::format("{}: {} is not a number, though later targets are, such as {}; mend it, or give --classes",
-                            first_place_, quote(names_[0]), quote(label)));
+  if (names_.empty()) {
+    first_place_ = table.place(column);
+    first_advice_ = table.advice_on_row();
+  }
+  if (!any_label_ && is_number(label)) {
+    throw Error(
+        fmt::format("{}: {} is not a number, though later targets are, such as {}; {}mend it, or give --classes",
+                    first_place_, quote(names_[0]), quote(label), first_advice_));
   }
   if (!any_label_ && is_amount(label)) {
     table.fail(column, fmt::format("{} looks like an amount; write plain numbers, or give --classes", quote(label)));
@@ -68,7 +64,8 @@ std::size_t Classes::of(Table& table, std::size_t column) {
 
 void Classes::finish(std::span<float> classes, Table& table) {
   std::vector<std::size_t> rows(names_.size());
-  for (const float index : classes) ++rows[std::size_t(index)];
+  auto labelled = classes | std::views::filter([](float index) { return !std::isnan(index); });
+  for (const float index : labelled) ++rows[std::size_t(index)];
   std::vector<std::string> spellings = names_;
   std::map<std::string, std::size_t> rows_by_name;
   for (std::size_t i = 0; i < names_.size(); ++i) {
@@ -102,7 +99,7 @@ void Classes::finish(std::span<float> classes, Table& table) {
   std::vector<float> renumbered(spellings.size());
   std::ranges::transform(spellings, renumbered.begin(),
                          [&](const std::string& name) { return float(by_key_.at(key_of(name))); });
-  for (float& index : classes) index = renumbered[std::size_t(index)];
+  for (float& index : labelled) index = renumbered[std::size_t(index)];
 }
 
 std::size_t Classes::commonest_spelling(std::size_t label, const std::vector<std::size_t>& rows) const {

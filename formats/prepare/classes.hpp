@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -18,8 +19,9 @@ class Classes {
   /// `any_label` lets numbers mix with words, and keeps letter cases apart.
   Classes(const std::vector<std::string>& known, bool any_label);
 
-  [[nodiscard]] std::size_t of(Table& table, std::size_t column);
-  /// Sorts the collected classes by name, and renumbers those that `of` gave out.
+  /// Nothing if the label is missing.
+  [[nodiscard]] std::optional<std::size_t> of(Table& table, std::size_t column);
+  /// Sorts the collected classes by name, and renumbers those that `of` gave out. A NaN among them stays.
   void finish(std::span<float> classes, Table& table);
 
   [[nodiscard]] bool collecting() const { return collecting_; }
@@ -35,6 +37,7 @@ class Classes {
   std::map<std::string, std::size_t> by_key_;
   std::multimap<std::wstring, std::size_t> by_caseless_;
   std::string first_place_;
+  std::string first_advice_;
 };
 
 }  // namespace fascicle::formats

@@ -114,8 +114,9 @@ class ImageSource final : public Source {
 }  // namespace
 
 void check_image_options(const InputFile& file, const DataOptions& options) {
-  if (!options.targets.empty() || !options.ignore.empty() || options.columns.lags + options.columns.horizon > 0) {
-    file.fail("is no table, so --target, --ignore, --lags and --horizon do not apply");
+  if (!options.targets.empty() || !options.ignore.empty() || !options.categories.empty() ||
+      options.columns.lags + options.columns.horizon > 0) {
+    file.fail("is no table, so --target, --ignore, --categories, --lags and --horizon do not apply");
   }
   if (!options.inputs_only && options.target_file.empty()) {
     file.fail("has no targets; give its labels, or the clean image, with --target-file");

@@ -11,6 +11,7 @@
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
 #include "formats/io/text.hpp"
+#include "formats/prepare/encoder.hpp"
 
 namespace fascicle {
 namespace {
@@ -116,13 +117,27 @@ void warn_if_mse_is_out_of_range(const std::vector<Spread>& targets) {
       widest.low, widest.high, underflows ? "round to 0 in" : "overflow", underflows ? "multiply" : "divide"));
 }
 
+// For each input that a row of the columns makes.
+std::vector<bool> are_indicators(const Columns& columns) {
+  std::vector<bool> flags;
+  for (const Encoding& encoding : columns.encodings) {
+    flags.push_back(!encoding.categories.empty());
+    flags.insert(flags.end(), encoding.width() - 1, true);
+  }
+  return flags;
+}
+
 std::vector<Scale> fit_inputs(const Network& network, const Data& data, Scaling scaling) {
+  const std::vector<std::string> names = formats::input_names(network.columns);
+  const std::vector<bool> indicators = are_indicators(network.columns);
   std::vector<Scale> scales;
   for (const Spread& column : input_spreads(data, scaling == Scaling::log)) {
     Scale scale = scaling == Scaling::range ? column.onto(-1, 1) : column.standard();
     scale.log = scaling == Scaling::log;
-    check_scale(scale, column, column_label("input", network.columns.inputs, data.widths.inputs, scales.size()));
-    scales.push_back(scale);
+    check_scale(scale, column, column_label("input", names, data.widths.inputs, scales.size()));
+    // Standardised, the indicator of a rare category would be hundreds of times larger than the other inputs.
+    const bool indicator = !indicators.empty() && indicators[scales.size() % indicators.size()];
+    scales.push_back(indicator && scaling != Scaling::range && column.range() > 0 ? Scale{} : scale);
   }
   return scales;
 }

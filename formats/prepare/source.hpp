@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "fascicle/data.hpp"
+#include "formats/data/table.hpp"
 #include "formats/io/input_file.hpp"
 
 namespace fascicle::formats {
@@ -19,6 +20,7 @@ class Source {
   DataInfo info;
 };
 
+[[nodiscard]] std::unique_ptr<Source> table_source(std::unique_ptr<Table> table, const DataOptions& options);
 [[nodiscard]] std::unique_ptr<Source> open_idx(const std::filesystem::path& path, const DataOptions& options);
 [[nodiscard]] std::unique_ptr<Source> open_image(const std::filesystem::path& path, const DataOptions& options);
 

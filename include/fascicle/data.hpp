@@ -32,35 +32,57 @@ struct Data {
 };
 
 struct DataOptions {
-  std::string format{};                ///< csv, tsv, fann, samples, fld, npy, idx or image; by default the extension's
-  bool header = false;                 ///< the first line names the columns, even with numbers
+  std::string format{};  ///< csv, tsv, fann, samples, fld, npy, npz, idx or image; by default the extension's
+  bool header = false;   ///< the first line names the columns, even with numbers
   std::vector<std::string> targets{};  ///< names, or numbers from 1; by default the last columns
   std::vector<std::string> ignore{};
-  bool classes = false;                 ///< every distinct target is a class, numbers too
-  bool inputs_only = false;             ///< the targets may be missing, and are not read
-  Widths widths{};                      ///< the model's
-  Columns columns{};                    ///< the model's, or the lags, horizon and patch for a new one
-  std::filesystem::path target_file{};  ///< the labels of IDX images, or the clean image
+  bool classes = false;                   ///< every distinct target is a class, numbers too
+  bool inputs_only = false;               ///< the targets may be missing, and are not read
+  Widths widths{};                        ///< the model's
+  Columns columns{};                      ///< the model's, or the lags, horizon and patch for a new one
+  std::filesystem::path target_file{};    ///< the targets, if they have a file of their own
+  std::vector<std::string> categories{};  ///< inputs whose every distinct value is a category, numbers too
+  /// Learns the encoding from all rows, even if `widths` has the inputs. See DataReader.
+  bool learn_encoding = false;
+};
+
+/// A column of a table in memory. It has `numbers`, with NaN for a missing one, or `words`, which are read as the cells
+/// of a CSV file are. If it has both, each number is an index into `words`.
+struct FrameColumn {
+  std::string name;
+  std::vector<float> numbers{};
+  std::vector<std::string> words{};
+};
+
+/// A table in memory, such as a DataFrame. If no column has a name, it is a table with no header.
+struct Frame {
+  std::vector<FrameColumn> columns;
 };
 
 /// What a data file turned out to hold.
 struct DataInfo {
   Widths widths;
   Columns columns;                  ///< for a model to remember
-  bool table = false;               ///< CSV, TSV or .npy: in whatever units, and not made for a network
+  bool table = false;               ///< CSV, TSV, an array or a frame: in any units, and not made for a network
   std::vector<std::size_t> latest;  ///< in a forecast, the input that holds each target's latest known value
   std::optional<std::array<double, 3>> shares;  ///< the file's own split, and its own scaling
   std::vector<Scale> input_scaling;
   std::vector<Scale> output_scaling;
   std::optional<std::array<std::size_t, 3>> image;  ///< the rows, columns and channels, if it holds images
-  std::vector<std::string> remarks;                 ///< what the user should know of how it was read
+  std::vector<std::string> remarks;                 ///< what the user should know; the last read may add some
 };
 
 /// Reads a data file, plain or gzipped, some rows at a time. "-" is standard input.
+///
+/// A table is encoded as `options.columns` says. If that names no inputs and `options.widths` leaves their number open,
+/// the encoding is learnt from the table, and `info().columns` has it for the model to remember. That takes all rows
+/// into memory, unless the first million cells are all numbers and `options.learn_encoding` is not set.
 class DataReader {
  public:
   /// If the targets are classes that `options` does not list, this reads the whole file to find them.
   explicit DataReader(const std::filesystem::path& file, const DataOptions& options = {});
+  /// With `inputs_only` and no model, every column is an input.
+  explicit DataReader(Frame frame, const DataOptions& options = {});
   DataReader(DataReader&&) noexcept;
   DataReader& operator=(DataReader&&) noexcept;
   ~DataReader();
@@ -83,6 +105,7 @@ void write_image(const std::filesystem::path& file, View pixels);
                                         std::optional<std::uint64_t> seed);
 
 /// What each input becomes: -1 to 1; mean 0 and deviation 1; or that after a logarithm. A constant one becomes 0.
+/// The last two leave the indicators of the network's encoding as 0 and 1.
 enum class Scaling : std::uint8_t { range, standard, log };
 
 /// Sets the network's input scaling, and the scaling of those outputs that could not reach their targets.

@@ -124,6 +124,19 @@ struct Scale {
   bool operator==(const Scale&) const = default;
 };
 
+/// How a column of a table becomes inputs: its number, or an indicator for each of its categories.
+struct Encoding {
+  std::vector<std::string> categories{};  ///< empty for numbers and booleans. Any other word sets no indicator
+  float median = 0;                       ///< stands in for a missing number
+  bool marks_missing = false;             ///< one more input, the last, is 1 where the cell is missing
+
+  /// The number of inputs.
+  [[nodiscard]] std::size_t width() const {
+    return (categories.empty() ? 1 : categories.size()) + (marks_missing ? 1 : 0);
+  }
+  bool operator==(const Encoding&) const = default;
+};
+
 /// What a network remembers of the table that it was trained on. The engine never reads it.
 struct Columns {
   std::vector<std::string> inputs{};
@@ -132,6 +145,8 @@ struct Columns {
   std::size_t lags = 0;
   std::size_t horizon = 0;
   Extent patch{0, 0};  ///< the neighbourhood of a pixel that its inputs are, if it is a filter
+  /// One for each of `inputs`. Without them, each column is one input and must have a number in every row.
+  std::vector<Encoding> encodings{};
 
   bool operator==(const Columns&) const = default;
 };

@@ -16,6 +16,7 @@ from fascicle._mixed_batch import MixedBatch
 from fascicle._network import (
     Activation,
     Columns,
+    Encoding,
     Fault,
     LinkGroup,
     Links,
@@ -58,14 +59,14 @@ from fascicle._train import (
 )
 
 __all__ = [
-    "Activation", "Batch", "Columns", "Data", "DataInfo", "DataReader", "Device", "Error", "Fault", "FuzzyRule",
-    "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup", "Links", "MapLayer", "MixedBatch", "Model", "Network",
-    "Neurons", "ParameterView", "PatchView", "Patches", "Path", "PlanSummary", "Pretrained", "Scale", "Search",
-    "TrainOptions", "TrainResult", "Trainer", "TrainerInfo", "TrainerState", "Widths", "Window", "__version__",
-    "activations", "autoencoder", "cnn", "ctrnn", "devices", "elman", "fit_scaling", "functions", "fuzzy", "gru",
-    "hopfield", "kohonen", "load", "lstm", "mlp", "neat", "patches_of", "plan", "pretrain", "rbf", "rbm", "read_data",
-    "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced", "shortcut", "split", "train",
-    "trainers", "write_model",
+    "Activation", "Batch", "Columns", "Data", "DataInfo", "DataReader", "Device", "Encoding", "Error", "Fault",
+    "FuzzyRule", "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup", "Links", "MapLayer", "MixedBatch", "Model",
+    "Network", "Neurons", "ParameterView", "PatchView", "Patches", "Path", "PlanSummary", "Pretrained", "Scale",
+    "Search", "TrainOptions", "TrainResult", "Trainer", "TrainerInfo", "TrainerState", "Widths", "Window",
+    "__version__", "activations", "autoencoder", "cnn", "ctrnn", "devices", "elman", "fit_scaling", "functions",
+    "fuzzy", "gru", "hopfield", "kohonen", "load", "lstm", "mlp", "neat", "patches_of", "plan", "pretrain", "rbf",
+    "rbm", "read_data", "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced", "shortcut",
+    "split", "train", "trainers", "write_model",
 ]  # fmt: skip
 
 _core.set_library_folders(_nvidia.library_folders())

@@ -151,6 +151,23 @@ class Scale(Record):
 
 
 @dataclass
+class Encoding(Record):
+    """How a column of a table becomes inputs: its number, or an indicator for each of its `categories`.
+
+    `median` stands in for a missing number. With `marks_missing`, one more input is 1 where the cell is missing.
+    """
+
+    categories: list[str] = field(default_factory=list)
+    median: float = 0
+    marks_missing: bool = False
+
+    @property
+    def width(self) -> int:
+        """The number of inputs."""
+        return max(len(self.categories), 1) + self.marks_missing
+
+
+@dataclass
 class Columns(Record):
     """What a network remembers of the table that it was trained on."""
 
@@ -160,6 +177,10 @@ class Columns(Record):
     lags: int = 0
     horizon: int = 0
     patch: Extent = (0, 0)
+    encodings: list[Encoding] = field(default_factory=list)
+
+    def __setstate__(self, saved: dict[str, Any]) -> None:
+        vars(self).update({"encodings": []} | saved)  # a pickle of 0.1.0 has none
 
 
 @dataclass

@@ -201,6 +201,42 @@ ASK(today, TODAY))"));
   EXPECT_NEAR(symbol<float()>("ask_today")(), expected, 1e-6);
 }
 
+TEST_F(CSource, RawRowsAreEncodedAsTheReaderEncodesThem) {
+  const Model model = read_model(write_file("model.json", stored_sample("encodings-2.json")));
+  write_file("encodings-2.c", stored_sample("encodings-2.c"));
+  write_model("today.c", model);
+  ASSERT_NO_FATAL_FAILURE(build(R"(
+#define TODAY_DECLARATIONS_ONLY
+#include "today.c"
+typedef char version_and_columns[TODAY_FORMAT == 2 && TODAY_COLUMNS == 3 && TODAY_INPUTS == 7 ? 1 : -1];)"));
+  const std::vector<std::array<const char*, 3>> rows{
+      {"3", "clay", "false"}, {" -1.25e2 ", " Sandy LOAM ", "TRUE"}, {"n/a", "7.0", "?"},
+      {".1", "null", "0.5"},  {"+123456.789", "sandy", ""},          {"1e-3", "70", "1"}};
+  std::string text;
+  for (const auto& cells : rows) text += fmt::format("{}\n", fmt::join(cells, ","));
+  const Data data =
+      DataReader(write_file("d.csv", text), {.inputs_only = true, .columns = model.network.columns}).read();
+  const std::vector<float> expected = run_on_cpu(model, data.input_view());
+  for (const std::string name : {"encodings_2", "today"}) {
+    const auto encode = symbol<int(const char* const*, float*)>(name + "_encode");
+    std::vector<float> inputs(data.inputs.size());
+    std::vector<float> outputs(rows.size());
+    std::array<float, 64> state{};
+    for (std::size_t i = 0; i < rows.size(); ++i) {
+      EXPECT_EQ(encode(rows[i].data(), &inputs[7 * i]), i >= 4 ? 1 : 0);
+      symbol<int(void*, const char* const*, float*)>(name + "_run_row")(state.data(), rows[i].data(), &outputs[i]);
+    }
+    EXPECT_EQ(inputs, data.inputs);
+    EXPECT_TRUE(near(outputs, widened(expected)));
+    EXPECT_EQ(encode(std::array<const char*, 3>{}.data(), inputs.data()), 0);
+    inputs.resize(7);
+    EXPECT_THAT(inputs, testing::ElementsAre(2.5, 1, 0, 0, 0, 1, 1));
+    for (const char* bad : {"many", "1,5", "1e", "1e39", ".", "1 2"}) {
+      EXPECT_EQ(encode(std::array{bad, "clay", "1"}.data(), inputs.data()), -1) << bad;
+    }
+  }
+}
+
 TEST_F(CSource, HasOnlyWhatItUses) {
   write_model("small.c", {mlp({2, 3, 1}, {.activation = {"relu"}})});
   EXPECT_THAT(read_file("small.c"),

@@ -29,6 +29,12 @@ TEST_F(Csv, ReadsATableHoweverItWasSaved) {
            "Results of May,,\nExported,2024\n\na,b,y\n1.5,-2,3\n4,0.25,6\n",
            "2024\na;b;y\n1,5;-2;3\n4;0,25;6\n",
            "a\u00A0;b;y\n\u00A0 1,5;-2\u00A0;3\n\"\"\n4;0,25;6\n",
+           "# the \"big\" tank, run 2\n#\n# a,b,y\n1.5,-2,3\n4,0.25,6\n",
+           "# tank, run, day\na,b,y\n1.5,-2,3\n4,0.25,6\n",
+           "a  b\ty\n1.5  -2\t3\n4  0.25\t6\n",
+           ",a,b,y\n0,1.5,-2,3\n1,4,0.25,6\n",
+           "\"a\" \"b\" \"y\"\n\"1\" 1.5 -2 3\n\"2\" 4 0.25 6\n",
+           "a\tb\ty\nfirst\t1.5\t-2\t3\nsecond\t4\t0.25\t6\n",
            "sep=;\na;b;y\n1,500;-2;3\n4;0,250;6\n",
        }) {
     SCOPED_TRACE(text);
@@ -49,6 +55,8 @@ TEST_F(Csv, ThousandsAreReadWhereTheTableLeavesNoDoubt) {
 
 TEST_F(Csv, TheHeaderIsOptional) {
   EXPECT_EQ(open("1,2,yes\n3,4,no\n").read().rows(), 2);
+  EXPECT_THAT(open(",0,1\n0,5,6\n1,7,8\n", {.ignore = {"1"}}).read().targets, ElementsAre(6, 8));
+  EXPECT_EQ(open("# tank log, second run\n# by hand\n1,2\n3,4\n").read().rows(), 2);
   EXPECT_EQ(open("1,5;2,5\n").read().targets, std::vector{2.5F});
   EXPECT_EQ(open("A title\nx\n1\n2\n", {.inputs_only = true}).read().rows(), 2);
   EXPECT_EQ(open("A title\n# made by hand, today\n1,2,3\n4,5,6\n").read().rows(), 2);
@@ -66,15 +74,16 @@ TEST_F(Csv, SaysWhatItSkipsOrDoubts) {
 TEST_F(Csv, ABadCellIsNamedByLineAndColumn) {
   EXPECT_THAT(reading("a,b,y\r\n1,2,3\r\n\r\n4,red,6\r\n"),
               fails_saying("t.csv, line 4, column \"b\"", "\"red\"", "--ignore"));
-  EXPECT_THAT(reading("a,\"b\nc\",y\n1,,3\n"), fails_saying("line 3", "empty"));
+  EXPECT_THAT(reading("a,\"b\nc\",y\n1,,3\n", {.widths = {2, 1}}), fails_saying("line 3", "empty"));
   EXPECT_THAT(reading("x\n1\n\"\"\n\n3\n", {.columns = {.lags = 1}}), fails_saying("line 3", "empty"));
-  EXPECT_THAT(reading("a,y\n1,2\nNA,NA\n"), fails_saying("line 3", "number; mend it"));
-  EXPECT_THAT(reading("1,N/A,3\n4,5,6\n"), fails_saying("line 1, column 2", "\"N/A\""));
+  EXPECT_THAT(reading("a,y\n1,2\n3,many\n"), fails_saying("line 3", "\"many\"", "--classes"));
+  EXPECT_THAT(reading("1,N/A,3\n4,5,6\n", {.widths = {2, 1}}), fails_saying("line 1, column 2", "\"N/A\""));
   EXPECT_THAT(reading("1,2,3\n4,5\n"), fails_saying("line 2, column 3", "2 of 3 cells"));
   EXPECT_THAT(reading("1,2,3\n4,5,6,7\n"), fails_saying("line 2", "4 cells"));
-  EXPECT_THAT(reading("1,2,3\n4,5,nan\n"), fails_saying("line 2", "\"nan\""));
+  EXPECT_THAT(reading("1,2,3\n4,5,inf\n"), fails_saying("line 2", "\"inf\""));
   EXPECT_THAT(reading("1,2,3\n1e39,5,6\n"), fails_saying("line 2", "\"1e39\""));
   EXPECT_THAT(reading("a,b,y\n1,2,3\n4,\"5,6\n7,8,9\n"), fails_saying("line 3", "quote"));
+  EXPECT_THAT(reading("a,y\nred,no\na,y\nred,yes\n"), fails_saying("line 3", "repeats the header"));
   EXPECT_THAT(reading("a,b,y\n"), fails_saying("no rows"));
   EXPECT_THAT(reading(""), fails_saying("empty"));
   EXPECT_THAT(reading(std::string("\xFF\xFE"
@@ -90,13 +99,12 @@ TEST_F(Csv, WhatIsAmbiguousIsNotGuessed) {
   EXPECT_THAT(reading("a;y\n1.234;2\n"), fails_saying("\"1.234\"", "1.234 or 1234", "add a 0"));
   EXPECT_THAT(open("a;y\n1.2340;2.345\n").read().targets, ElementsAre(2.345F));
   EXPECT_THAT(reading("a,b,y\n1,2,5,3\n"), fails_saying("line 1", "3 cells", "line 2 has 4", "name every column"));
-  EXPECT_THAT(reading("\"a\" \"y\"\n\"1\" 0.5 2\n"), fails_saying("line 1", "name every column"));
   EXPECT_THAT(reading("x\n1 234\n2 345\n"), fails_saying("\"1 234\"", "thousands"));
   EXPECT_THAT(reading("x\n1,5\n2,5\n", {.columns = {{"x"}}}), fails_saying("\"1,5\"", "decimal comma"));
   EXPECT_THAT(reading("Title;Draft\na;y\n1;2\n"), fails_saying("line 2", "line 1 is taken for the header"));
   EXPECT_THAT(reading("a;y\n12.34,5;2\n"), fails_saying("\"12.34,5\""));
   EXPECT_THAT(reading("x\n1,5\n2,5\n"), fails_saying("\"1,5\"", "decimal comma"));
-  EXPECT_THAT(reading(",a,y\n0,1,2\n"), fails_saying("column 1 has no name", "--ignore 1"));
+  EXPECT_THAT(reading("a,,y\n0,1,2\n"), fails_saying("column 2 has no name", "--ignore 2"));
   EXPECT_THAT(reading("a,a,y\n0,1,2\n"), fails_saying("2 columns named \"a\""));
 }
 

@@ -33,11 +33,17 @@ TEST_F(DataFormats, FannDataTellsInputsFromTargets) {
   EXPECT_EQ(DataReader(write_file("pairs", "1 1 1 5 6"), {.format = "fann"}).read().rows(), 1);
 }
 
+TEST_F(DataFormats, ATableMayHaveOneOfFannsExtensions) {
+  for (const char* text : {"5,3.5,setosa\n6,3,virginica\n", "5 3.5 setosa\n6  3 virginica\n"}) {
+    EXPECT_THAT(DataReader(write_file("d.data", text)).read().inputs, ElementsAre(5, 3.5, 6, 3)) << text;
+  }
+}
+
 TEST_F(DataFormats, FannDataMustFitItsCountsAndTheModel) {
   EXPECT_THAT(reading_file("d.data", "999999999999 1 1\n1 2\n"), fails_saying("999999999999 pairs", "has 1"));
   EXPECT_THAT(reading_file("d.data", "1 1 1\n1 2\n3 4\n5"), fails_saying("1 pair", "has 2 and 1 more"));
   EXPECT_THAT(reading_file("d.data", "1 999999999999 1\n1 2\n"), fails_saying("999999999999 inputs"));
-  EXPECT_THAT(reading_file("d.data", "5.1,3.5,setosa\n"), fails_saying("--format csv"));
+  EXPECT_THAT(reading_file("d.data", "5.1 3.5\n1\n"), fails_saying("--format csv"));
   EXPECT_THAT(reading_file("d.data", "1 2 1\n1 2 3\n", {.widths = {1, 2}}),
               fails_saying("2 inputs and 1 target", "1 input and 2 outputs"));
   EXPECT_THAT(reading_file("d.xlsx", ""), fails_saying("d.xlsx", "--format"));
@@ -57,12 +63,12 @@ TEST_F(DataFormats, NpyComesInEveryTypeAndOrder) {
 }
 
 TEST_F(DataFormats, BadNpyIsRefused) {
-  EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(2, 2)", {1, 2, NAN, 4})),
-              fails_saying("row 2, column 1", "nan"));
+  EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(2, 2)", {1, 2, INFINITY, 4})),
+              fails_saying("row 2, column 1", "inf"));
   EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(99999999999, 2)", {1, 2})), fails_saying("cut short"));
   EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(1, 99999999999)", {1, 2})), fails_saying("cut short"));
   EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(1, 2)", {1, 2, 3, 4})), fails_saying("more than"));
-  EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(1, 1, 2)", {1, 2})), fails_saying("(rows, columns)"));
+  EXPECT_THAT(reading_file("d.npy", npy<float>("<f4", "(1, 0, 2)", {})), fails_saying("(rows, columns)"));
   EXPECT_THAT(reading_file("d.npy", npy<float>("|O", "(1, 2)", {1, 2})), fails_saying("type"));
   EXPECT_THAT(reading_file("d.npy", "1,2,3\n4,5,6\n"), fails_saying("not a .npy file"));
 }

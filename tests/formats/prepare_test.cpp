@@ -88,7 +88,7 @@ TEST_F(Prepare, DoubtfulClassesAreRefused) {
   EXPECT_THAT(reading("1,a\n2,b\n3,c\n", {.widths = {1, 2}}), fails_saying("3 classes", "2 outputs"));
   EXPECT_THAT(reading("1,no\n2,maybe\n", {.widths = {1, 1}, .columns = {.classes = {"no", "yes"}}}),
               fails_saying("line 2, column 2", "\"maybe\"", "\"no\", \"yes\""));
-  EXPECT_THAT(reading("1,?\n2,0.5\n"), fails_saying("line 1", "\"?\"", "--classes"));
+  EXPECT_THAT(reading("1,-\n2,0.5\n"), fails_saying("line 1", "\"-\"", "--classes"));
   EXPECT_THAT(reading("1,A\n2,b\n3,a\n"), fails_saying("line 3", "letter case"));
   std::string identifiers;
   for (int row = 0; row < 1001; ++row) identifiers.append("1,id").append(std::to_string(row)).append("\n");

@@ -60,6 +60,19 @@ TEST_F(Versions, FaultsSelectTheirWeightAndTheChecksumHolds) {
   EXPECT_THROW(std::ignore = read_model(write_file("damaged.safetensors", damaged)), Error);
 }
 
+TEST_F(Versions, AnEncodingTakesRawRows) {
+  const Model model = sample("encodings-2.json");
+  write_file("d.csv", "soil,plot size,fenced\nclay,3,false\n7,NA,\n,1,true\n");
+  const Data data = DataReader("d.csv", {.inputs_only = true, .columns = model.network.columns}).read();
+  EXPECT_EQ(run_on_cpu(model, data.input_view()), (std::vector<float>{203, 1112.5, 1401}));
+  const std::string wider = replaced(std::string(stored_sample("encodings-2.json")), "\"7\",", "\"7\", \"8\",");
+  EXPECT_THROW(std::ignore = read_model(write_file("wider.json", wider)), Error);
+}
+
+TEST_F(Versions, AFannNetworkIsKnownUnderAnyName) {
+  EXPECT_EQ(read_model(write_file("brain.dat", stored_sample("fann-2.1.net"))).network, sample("fann-2.1.net").network);
+}
+
 TEST_F(Versions, AnAnnFileGivesItsOutput) {
   const double third = 1 / (1 + std::exp(-1.5 * (0.2 * 0.5 - 0.75 * 2 - 1)));
   const double fourth = (0.5 + 0.25 + 2) / 4;

@@ -71,7 +71,9 @@ void as_data(const std::string& file, std::string_view bytes) {
                                                 {.widths = {2, 1}},
                                                 {.header = true, .targets = {"y"}, .ignore = {"1"}},
                                                 {.columns = {.lags = 2, .horizon = 1}},
-                                                {.columns = {{"a", "b"}, {"y"}, {"no", "yes"}}}};
+                                                {.columns = {{"a", "b"}, {"y"}, {"no", "yes"}}},
+                                                {.columns = {.inputs = {"a"}, .encodings = {{{"1", "b"}, 0, true}}}},
+                                                {.categories = {"1"}}};
   DataReader reader(file, choices[bytes.size() % choices.size()]);
   while (reader.read(3).rows() > 0) {
   }
@@ -103,6 +105,7 @@ const std::map<std::string, void (*)(const std::string& file, std::string_view b
     {"layers", as_model},
     {"net", as_model},
     {"npy", as_data},
+    {"npz", as_data},
     {"options", as_options},
     {"params", [](const std::string& file, std::string_view) { std::ignore = read_train_options(file); }},
     {"pnm", as_picture},
