@@ -120,6 +120,7 @@ void define_batches(nb::module_& module) {
       .def("set_state_of", method(+[](Batch& b, std::size_t i, View s) { b.set_state(i, s); }, "instance, state"))
       .def("save", method(+[](Batch& b, File file) { b.save(file); }, "file"))
       .def("network", method(+[](Batch& b) { return b.network(); }))
+      .def("columns", method(+[](Batch& b) { return b.network().columns; }))
       .def("best", method(+[](Batch& b) { return b.best(); }))
       .def("set_best", method(+[](Batch& b, std::size_t i) { b.set_best(i); }, "best"))
       .def("untouched", method(+[](Batch& b) { return b.untouched(); }))
@@ -169,6 +170,9 @@ void define_files(nb::module_& module) {
         return read;
       }, "file"))
       .def("data_reader", function(+[](File file, DataOptions o) { return DataReader(file, o); }, "file, options"))
+      .def("frame_reader", function(+[](std::vector<FrameColumn> columns, DataOptions o) {
+        return DataReader(Frame{std::move(columns)}, o);
+      }, "columns, options"))
       .def("split", function(split, "data, shares, seed"))
       .def("rebalanced", function(rebalanced, "data, share, seed"))
       .def("fit_scaling", function(+[](Network n, Data data, Scaling s) { return fit_scaling(n, data, s), n; },

@@ -40,6 +40,8 @@ class Path(Record):
 class Population(FixedAttributes):
     """Inputs are [samples, inputs] for all instances, or [instances, samples, inputs]; targets likewise.
 
+    A DataFrame holds raw rows, which are matched by name and encoded as the network's `columns` say.
+
     A result is a new array of the inputs' library and on their device, unless `out` is given.
     """
 
@@ -73,7 +75,7 @@ class Population(FixedAttributes):
         """Gives [instances, samples, outputs]. With delays the samples are time steps, and the state lasts."""
         handle = self._handle
         call = Call(handle)
-        x = call.rows(inputs, "inputs", handle.inputs)
+        x = call.inputs(inputs)
         out, y = call.result(out, (handle.instances, sample_count(x, handle.inputs), handle.outputs))
         call(self._native.run, x, y)
         return out
@@ -82,7 +84,7 @@ class Population(FixedAttributes):
         """One sample for each instance: [instances, inputs] to [instances, outputs]."""
         handle = self._handle
         call = Call(handle)
-        x = call.shaped(inputs, "inputs", (handle.instances, handle.inputs))
+        x = call.shaped(handle.encode(inputs)[0], "inputs", (handle.instances, handle.inputs))
         out, y = call.result(out, (handle.instances, handle.outputs))
         call(self._native.step, x, y)
         return out
@@ -195,7 +197,7 @@ class Batch(Population):
         inputs, [instances, samples, inputs] or None.
         """
         call = Call(self._handle)
-        x = call.rows(inputs, "inputs", self.input_count)
+        x = call.inputs(inputs)
         rows = (self.instances, sample_count(x, self.input_count))
         errors = call.shaped(by_outputs, "by_outputs", (*rows, self.output_count))
         first, first_view = call.result(None, self._shape)

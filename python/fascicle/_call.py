@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from fascicle import _core
-from fascicle._libraries import Library, library_of
-from fascicle._network import Window
+from fascicle._frames import encoded_samples
+from fascicle._libraries import Library, is_frame, library_of
+from fascicle._network import Columns, Widths, Window
 from fascicle._record import Array, Extent, FixedAttributes, Record
 
 Result = TypeVar("Result")
@@ -56,6 +57,13 @@ class Handle:
         """Makes a call that has no arrays."""
         with self.lock:
             return method(self.stream(), *arguments)
+
+    def encode(self, inputs: Array, targets: Array = None) -> tuple[Array, Array]:
+        """If the inputs are a DataFrame, gives it and its targets as the network takes them."""
+        if not is_frame(inputs):
+            return inputs, targets
+        columns = self(self.core.columns) if isinstance(self.core, _core.Batch) else Columns()
+        return encoded_samples(inputs, targets, columns, Widths(self.inputs, self.outputs))
 
 
 def _is_shaped(view: _core.View, shape: tuple[int, ...]) -> bool:
@@ -126,9 +134,15 @@ class Call:
         expected = f"[samples, {width}] or [{instances}, samples, {width}]"
         raise ValueError(f"{name} must have the shape {expected}, not {list(shape)}")
 
+    def inputs(self, array: Array) -> _core.View:
+        """Rows of inputs, which may be a DataFrame of raw rows."""
+        handle = self.handle
+        return self.rows(handle.encode(array)[0], "inputs", handle.inputs)
+
     def samples(self, inputs: Array, targets: Array, kind: str = "") -> tuple[_core.View, _core.View | None]:
         """With no targets, outputs are held against the inputs, or a winner's value against 0."""
         handle = self.handle
+        inputs, targets = handle.encode(inputs, targets)
         x = self.rows(inputs, f"{kind}inputs", handle.inputs)
         if targets is None:
             return x, None

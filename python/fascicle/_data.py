@@ -11,8 +11,10 @@ import numpy as np
 
 from fascicle import _core
 from fascicle._call import Patches, PatchView
+from fascicle._frames import frame_reader
+from fascicle._libraries import is_frame
 from fascicle._network import Columns, Network, Scale, Widths
-from fascicle._record import File, FixedAttributes, Floats, Record, warn
+from fascicle._record import File, FixedAttributes, Floats, Frame, Record, warn
 
 
 @dataclass(eq=False)
@@ -68,14 +70,15 @@ class DataInfo(Record):
 
 
 class DataReader(FixedAttributes):
-    """Reads CSV, TSV, FANN data, .samples, .fld, .npy, IDX or an image, plain or gzipped, some rows at a time.
+    """Reads a DataFrame, or CSV, TSV, FANN data, .samples, .fld, .npy, .npz, IDX or an image, some rows at a time.
 
-    `targets` and `ignore` name columns. `widths` and `columns` are a model's, or give a new one's lags and patch.
+    `targets`, `ignore` and `categories` name columns. `widths` and `columns` are a model's, or give a new one's lags
+    and patch. Without a model, `info.columns` has the encoding of words and gaps that was learnt from the table.
     """
 
     def __init__(
         self,
-        file: File,
+        file: File | Frame,
         *,
         format: str = "",
         header: bool = False,
@@ -86,8 +89,10 @@ class DataReader(FixedAttributes):
         widths: Widths | None = None,
         columns: Columns | None = None,
         target_file: File | None = None,
+        categories: str | Sequence[str] = (),
+        learn_encoding: bool = False,
     ) -> None:
-        options = {
+        options: dict[str, Any] = {
             "format": format,
             "header": header,
             "targets": targets,
@@ -97,8 +102,10 @@ class DataReader(FixedAttributes):
             "widths": widths,
             "columns": columns,
             "target_file": target_file,
+            "categories": categories,
+            "learn_encoding": learn_encoding,
         }
-        self._native = _core.data_reader(file, options)
+        self._native = frame_reader(file, options) if is_frame(file) else _core.data_reader(file, options)
         self._lock = threading.Lock()
 
     @property
@@ -112,8 +119,9 @@ class DataReader(FixedAttributes):
             return self._native.read(0, _core.all_samples if most is None else most)
 
 
-def read_data(file: File, **options: Any) -> Data:
-    """A whole file, with the options of `DataReader`."""
+def read_data(file: File | Frame, **options: Any) -> Data:
+    """A whole file or DataFrame, with the options of `DataReader`."""
+    options.setdefault("learn_encoding", not getattr(options.get("widths"), "inputs", 0))
     reader = DataReader(file, **options)
     data = reader.read()
     warn(reader.info.remarks)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fascicle import _core
-from fascicle._record import Array, Floats
+from fascicle._record import Array, Floats, Frame
 
 _DLPACK_HOSTS = (1, 3)  # plain and pinned memory
 
@@ -23,12 +23,23 @@ def _refuse_masked(values: Array, name: str) -> None:
         raise ValueError(f"{name} must have no masked values, but {index} is masked; use filled(), or leave it out")
 
 
+def is_frame(values: object) -> bool:
+    """Whether it is a DataFrame or a Series, which pandas need not be imported to tell."""
+    return hasattr(values, "iloc")
+
+
+def holds_numbers(frame: Frame) -> bool:
+    return all(dtype.kind in "biuf" for dtype in (frame.dtypes if frame.ndim == 2 else [frame.dtype]))
+
+
 def _real_numbers(values: Array, name: str) -> NDArray[Any]:
     _refuse_masked(values, name)
     try:
         array = np.asarray(values)
     except ValueError as error:
         raise ValueError(f"{name} must be an array of numbers, with rows of one length") from error
+    if array.dtype.kind == "O" and is_frame(values) and holds_numbers(values):  # as with booleans among floats
+        return values.astype(np.float64).to_numpy()
     if array.dtype.kind not in "biuf":
         found = type(values).__name__ if array.ndim == 0 else array.dtype
         raise TypeError(f"{name} must be an array of real numbers, not {found}")

@@ -1,5 +1,6 @@
 """The base of the dataclasses that mirror C++ structs, and the types that they share."""
 
+import inspect
 import os
 import warnings
 from collections.abc import Iterable
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float32]
 Array: TypeAlias = Any
 """An array of NumPy, PyTorch, JAX or CuPy, or nested lists."""
+Frame: TypeAlias = Any
+"""A DataFrame or a Series of pandas."""
 Extent: TypeAlias = int | tuple[int, int]
 """Rows and columns, or one number for both."""
 File: TypeAlias = str | os.PathLike[str]
@@ -65,5 +68,8 @@ class Record(FixedAttributes):
 
 def warn(remarks: Iterable[str]) -> None:
     """Passes remarks on to the caller of a public function."""
+    level, caller = 1, inspect.currentframe()
+    while caller is not None and caller.f_globals.get("__package__") == "fascicle":
+        level, caller = level + 1, caller.f_back
     for remark in remarks:
-        warnings.warn(remark, stacklevel=3)
+        warnings.warn(remark, stacklevel=level)

@@ -209,5 +209,5 @@ def pretrain(
     `on_epoch` is called with the entry and the epochs done; False stops it.
     """
     call = Call(_one_network(batch)._handle)
-    x = call.rows(inputs, "inputs", batch.input_count)
+    x = call.inputs(inputs)
     return call(batch._native.pretrain, x, _with_keywords(options, keywords), _going_on(on_epoch))
