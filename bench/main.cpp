@@ -33,7 +33,7 @@ A benchmark is named WORKLOAD/WHERE, and its label starts with the instances and
 
 Arguments such as swarm/64:width=13,instances=3000 run those variations in place of the standard workloads.
 The keys are sizes (9-13-1), width, depth, instances, samples, activation, schedule and variant. Adam's epochs
-also take batch, and elman/adam takes steps. A CNN's sizes (784-8-16-10) are pixels, channels and outputs.
+also take batch, and those through time take steps. A CNN's sizes (784-8-16-10) are pixels, channels and outputs.
 
 sweep/CALL/AXIS/SIZE changes one size at a time. There avx2 is one thread held to AVX2, and cuda-other the schedule
 that auto did not take. online/WEIGHTS trains one network. growth/* adds threads, or makes a size tenfold.

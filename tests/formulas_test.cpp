@@ -32,7 +32,7 @@ FASCICLE_TEST_ON(Formulas, every_path_across({"instances", "samples", "neurons"}
 TEST_P(Formulas, RandomNetworksMatchTheReference) {
   for (std::uint64_t seed = 1; seed <= seeds_for(path()); ++seed) {
     SCOPED_TRACE(fmt::format("network {}", seed));
-    Trial trial(path(), random_formula_network(seed, false, affords_many(path()) ? 3 : 1),
+    Trial trial(path(), random_formula_network(seed, {.formulas = affords_many(path()) ? 3 : 1}),
                 {.own_data = seed % 2 == 0, .seed = seed});
     // A gradient has no variants.
     if (affords_many(path()) || path().variant != "local") trial.expect_run();
@@ -47,7 +47,8 @@ FASCICLE_TEST_ON(FormulasThroughTime, every_path_across({"instances", "neurons"}
 TEST_P(FormulasThroughTime, RandomNetworksMatchTheReference) {
   for (std::uint64_t seed = 21; seed < 21 + seeds_for(path()); ++seed) {
     SCOPED_TRACE(fmt::format("network {}", seed));
-    Trial trial(path(), random_formula_network(seed, true, affords_many(path()) ? 3 : 1), {.seed = seed});
+    Trial trial(path(), random_formula_network(seed, {.delays = true, .formulas = affords_many(path()) ? 3 : 1}),
+                {.seed = seed});
     for (int call = 0; call < 2 && affords_many(path()); ++call) {
       trial.expect_run();
       trial.expect_state();
@@ -132,7 +133,7 @@ TEST_P(UnfusedFormulas, HaveFaults) {
 }
 
 TEST_P(UnfusedFormulas, TakeTheChainRuleToTheInputs) {
-  const Network network = random_formula_network(3, true);
+  const Network network = random_formula_network(3, {.delays = true});
   const std::vector<float> parameters = random_parameters(network, 2, 1);
   const std::vector<float> inputs = uniform(4 * network.input_count(), 2);
   const std::vector<float> pulls = uniform(8 * network.output_count(), 3);
@@ -170,7 +171,7 @@ TEST_P(UnfusedFormulas, HuberAndQuantileLosses) {
 
 TEST(FormulaReference, ItsGradientIsThatOfFiniteDifferences) {
   for (std::uint64_t seed = 40; seed < 44; ++seed) {
-    const Network network = random_formula_network(seed * 4 + 1, seed % 2 == 0);
+    const Network network = random_formula_network(seed * 4 + 1, {.delays = seed % 2 == 0});
     const Reference reference(network);
     std::vector<double> parameters = widened(random_parameters(network, 1, seed));
     const std::vector<float> inputs = uniform(3 * network.input_count(), 1);

@@ -26,7 +26,7 @@ from measurements import Figures, Results
 
 FRAMEWORKS = Path(__file__).parents[1] / "frameworks"
 WORKLOADS = "((table|swarm|ensemble|wide|deep)/[^/]+|elman|elman/step|irregular|mamdani/512)"
-MIDSIZE = r"((adam|policy|score|cnn)/\w+|elman/adam|deep/batch)"
+MIDSIZE = r"((adam|policy|score|cnn)/\w+|elman/adam|gru/\w+|deep/batch)"
 KEPT = ("median_us", "links/s", "flops", "bytes", "memory", "seconds", "accuracy", "label")
 
 

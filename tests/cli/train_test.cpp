@@ -30,10 +30,29 @@ class Train : public InScratchFolder {
   }
 };
 
+TEST_F(Train, GatedAndNormalisedShortForms) {
+  for (const auto& [words, network] :
+       std::vector<std::pair<std::string, Network>>{{"gru:2,3,1", gru({2, 3, 1})},
+                                                    {"lstm:2,3,1", lstm({2, 3, 1})},
+                                                    {"ctrnn:2,3,1", ctrnn({2, 3, 1})},
+                                                    {"mlp:2,3,1 --normalise", mlp({2, 3, 1}, {.normalise = true})}}) {
+    succeed(fmt::format("train {} xor.data --epochs 2 -o out.safetensors --report report", words));
+    EXPECT_EQ(read_model("out.safetensors").network.neurons, network.neurons) << words;
+    succeed("faults out.safetensors xor.data");
+  }
+  EXPECT_THAT(attempt("train gru:2,3,1 xor.data --normalise -o out.json"), ends_with_status(2, "normalisation"));
+  for (const std::string loss : {"quantile", "quantile:1", "huber:2", "l1"})
+    EXPECT_THAT(attempt("train mlp:2,1 xor.data -o out.json --loss " + loss), ends_with_status(2, "quantile:Q"))
+        << loss;
+}
+
 TEST_F(Train, EveryOptionReachesTheTrainer) {
   const Data data = DataReader("xor.data").read();
   const std::vector<std::pair<std::string, TrainOptions>> runs{
       {"--first-step 0.01 --init -2..2", {.settings = {{"first_step", 0.01}}, .init = {{-2, 2}}}},
+      {"--trainer adam --dropout 0.1..0.3 --loss huber",
+       {.trainer = "adam", .settings = {{"dropout", {0.1, 0.3}}}, .loss = Loss::huber}},
+      {"--loss quantile:0.25", {.loss = Loss::quantile, .quantile = 0.25}},
       {"--trainer backprop --rate 0.01..1 --momentum 0.5 --batch 2 --shuffle --loss cross-entropy",
        {.trainer = "backprop",
         .settings = {{"rate", {0.01, 1}}, {"momentum", 0.5}},

@@ -10,6 +10,7 @@
 #include "tests/support/compare.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/fuzzy_systems.hpp"
+#include "tests/support/random_formulas.hpp"
 #include "tests/support/random_graphs.hpp"
 #include "tests/support/random_maps.hpp"
 #include "tests/support/samples.hpp"
@@ -99,6 +100,21 @@ void net{0}(const float* inputs, int count, float* outputs) {{
 TEST_F(CSource, RandomGraphs) {
   for (std::uint64_t seed = 1; seed <= 12; ++seed) add_case(random_graph({.seed = seed, .delays = seed % 4 < 2}));
   expect_the_references_results();
+}
+
+TEST_F(CSource, Formulas) {
+  for (std::uint64_t seed = 1; seed <= 8; ++seed)
+    add_case(random_formula_network(seed, {.delays = seed % 2 == 0, .draws = false}));
+  for (const Network& network : {gru({3, 5, 2}), lstm({3, 5, 2}), mlp({3, 20, 2}, {.normalise = true})})
+    add_case(network);
+  Network odd = mlp({2, 2});
+  odd.neurons[1] = {
+      .name = "output", .size = 2, .formula = "'*/ #error'\nmax(-1 / 0, potential) if input < 9 else sqrt(-1)  # */ ?"};
+  add_case(odd);
+  expect_the_references_results();
+  EXPECT_THAT(read_file("net12.c"), testing::Not(testing::HasSubstr("#error")));
+  odd.neurons[1].formula = "gauss(0, 1)";
+  EXPECT_THAT([&] { Batch(odd, {.device = "cpu"}).save("noisy.c"); }, fails_saying("random"));
 }
 
 TEST_F(CSource, WindowsAndPools) {

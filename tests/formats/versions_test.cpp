@@ -5,6 +5,7 @@
 
 #include "tests/formats/scratch.hpp"
 #include "tests/support/compare.hpp"
+#include "tests/support/errors.hpp"
 #include "tests/support/samples.hpp"
 
 namespace fascicle::test {
@@ -71,6 +72,19 @@ TEST_F(Versions, AnEncodingTakesRawRows) {
 
 TEST_F(Versions, AFannNetworkIsKnownUnderAnyName) {
   EXPECT_EQ(read_model(write_file("brain.dat", stored_sample("fann-2.1.net"))).network, sample("fann-2.1.net").network);
+}
+
+// For the inputs 1 and 2, the potentials are 5.5 and 11.
+TEST_F(Versions, FormulasGiveTheirOutputsAndNeedVersion2) {
+  const double keep = 1 / (1 + std::exp(-1));
+  const std::vector expected{(1 - keep) * 4, (1 - keep) * 20.5, (1 - keep * keep) * 4, (1 - keep * keep) * 20.5};
+  for (const std::string name : {"formulas-2.json", "formulas-2.safetensors"})
+    EXPECT_TRUE(near(run_on_cpu(sample(name), std::vector{1.0F, 2.0F, 1.0F, 2.0F}), expected, 1e-6)) << name;
+  write_model("again.json", sample("formulas-2.safetensors"));
+  EXPECT_EQ(read_model("again.json").network, sample("formulas-2.json").network);
+  EXPECT_THAT(read_file("again.json"), testing::HasSubstr("\"fascicle\": 2"));
+  for (const std::string name : {"lost.net", "lost.ann"})
+    EXPECT_THAT([&] { write_model(name, sample("formulas-2.json")); }, fails_saying("formulas"));
 }
 
 TEST_F(Versions, AnAnnFileGivesItsOutput) {

@@ -43,8 +43,6 @@ const std::vector<std::string> forms{"({a} + {b})",
                                      "({a} + (not {b} < 0.19))",
                                      "(sqrt({a} - 0.2) if {a} > 0.43 else {b})",
                                      "blend({a}, {b})",
-                                     "({a} + uniform(-0.3, 0.4))",
-                                     "gauss({a}, 0.1)",
                                      "mean({a})",
                                      "({a} - 0.1 * sum({b}))",
                                      "amax({a})",
@@ -71,7 +69,9 @@ tanh(0.7 * t + 0.5 * {}) + 0.1 * potential
 
 class Generator {
  public:
-  explicit Generator(std::uint64_t seed) : random_(seed) {}
+  Generator(std::uint64_t seed, bool draws) : random_(seed), forms_(forms) {
+    if (draws) forms_.insert(forms_.end(), {"({a} + uniform(-0.3, 0.4))", "gauss({a}, 0.1)"});
+  }
 
   std::size_t below(std::size_t count) { return random_() % count; }
 
@@ -80,17 +80,19 @@ class Generator {
     fmt::dynamic_format_arg_store<fmt::format_context> parts;
     for (const char* letter : {"a", "b", "c"})
       parts.push_back(fmt::arg(letter, term(names, below(3) == 0 ? 0 : depth - 1)));
-    return "(" + fmt::vformat(forms[below(forms.size())], parts) + ")";
+    return "(" + fmt::vformat(forms_[below(forms_.size())], parts) + ")";
   }
 
  private:
   std::mt19937_64 random_;
+  std::vector<std::string> forms_;
 };
 
 }  // namespace
 
-Network random_formula_network(std::uint64_t seed, bool delays, int formulas) {
-  Generator generator(seed);
+Network random_formula_network(std::uint64_t seed, const FormulaOptions& options) {
+  const auto [delays, draws, formulas] = options;
+  Generator generator(seed, draws);
   const std::size_t size = std::vector<std::size_t>{6, 2, 10, 4}[seed % 4];
   // Half of "chain" waits for the other half, so its neurons are in two stages and out of order.
   Network network{
