@@ -21,18 +21,22 @@ class Shape:
     """A run gives each instance samples of its own. The other calls share theirs, and use the squared error."""
 
     call: Literal["run", "loss", "adam", "backprop"]
-    topology: Literal["mlp", "cnn", "elman"]
+    topology: Literal["mlp", "cnn", "elman", "gru"]
     sizes: tuple[int, ...]  # for a CNN: the pixels of a square image, each convolution's channels, and the outputs
     activation: str
     instances: int
     samples: int
     batch: int = 0  # the samples in one of Adam's updates
-    steps: int = 1  # in each sample of an Elman net
+    steps: int = 1  # in each sample of a recurrent net
     linear_outputs: bool = True
 
     @property
     def learns(self) -> bool:
         return self.call in ("adam", "backprop")
+
+    @property
+    def recurrent(self) -> bool:
+        return self.topology in ("elman", "gru")
 
     @property
     def minibatch(self) -> int:
@@ -57,18 +61,20 @@ class Shape:
                 shape = replace(shape, sizes=(first, *(hidden + [shape.sizes[-2]] * depth)[:depth], last))
             elif key == "instances":
                 shape = replace(shape, instances=count_in(value))
+            elif key == "samples" and shape.recurrent and shape.call == "run":
+                shape = replace(shape, steps=count_in(value))
             elif key == "samples":
                 shape = replace(shape, samples=count_in(value))
             elif key == "batch" and shape.call == "adam":
                 shape = replace(shape, batch=count_in(value))
-            elif key == "steps" and shape.topology == "elman":
+            elif key == "steps" and shape.recurrent:
                 shape = replace(shape, steps=count_in(value))
             elif key == "activation" and value in ACTIVATIONS:
                 shape = replace(shape, activation=value)
             else:
                 raise ValueError(
                     f"cannot apply {key}={value}; there are sizes (9-13-1), width, depth, instances, samples, "
-                    f"activation ({', '.join(ACTIVATIONS)}), for Adam batch, and for elman/adam steps"
+                    f"activation ({', '.join(ACTIVATIONS)}), for Adam batch, and through time steps"
                 )
         return shape
 
@@ -101,6 +107,8 @@ SHAPES = {
     "cnn/score": Shape("loss", "cnn", (784, 8, 16, 10), "relu", 64, 1024),
     "cnn/adam": Shape("adam", "cnn", (784, 16, 32, 10), "relu", 32, 2048, 128),
     "elman/adam": Shape("adam", "elman", (8, 32, 1), "tanh", 256, 512, 32, 64),
+    "gru/run": Shape("run", "gru", (8, 32, 4), "tanh", 4096, 1, steps=256),
+    "gru/adam": Shape("adam", "gru", (8, 32, 1), "tanh", 256, 512, 32, 64),
     "deep/batch": Shape("backprop", "mlp", (784, 1024, 1024, 10), "sigmoid", 1, 60_000, linear_outputs=False),
 }
 
@@ -115,7 +123,8 @@ def shape_of(workload: str) -> Shape:
 
 Layer = dict[str, Array]
 """Each array's first axis is the instances. A layer has `biases` [1, targets], and either `kernels` [rows, columns,
-sources, targets] or `weights` [sources, targets]. A hidden layer of an Elman net adds `context` [targets, targets]."""
+sources, targets] or `weights` [sources, targets]. A hidden layer of an Elman net adds `context` [targets, targets].
+A GRU's has three times the targets, for its reset gate, its update gate and its candidate, and `context_biases`."""
 
 
 class Problem:
@@ -126,7 +135,7 @@ class Problem:
         self.shape = shape
         self.draw = Draw(shape.instances)
         side = isqrt(shape.sizes[0])
-        steps = (shape.steps,) if shape.topology == "elman" else ()
+        steps = (shape.steps,) if shape.recurrent else ()
         sample = (side, side, 1) if shape.topology == "cnn" else (*steps, shape.sizes[0])
         count = shape.instances if shape.call == "run" else shape.updates
         self.inputs = self.draw.shared(count, shape.minibatch, *sample)
@@ -135,6 +144,10 @@ class Problem:
         if shape.topology == "elman":
             for layer, size in zip(self.layers, shape.sizes[1:-1]):
                 layer["context"] = self._weights(size, size)
+        if shape.topology == "gru":
+            for layer, (m, n) in zip(self.layers[:-1], pairwise(shape.sizes)):
+                layer.update(self._dense_layers(m, 3 * n)[0])
+                layer.update(context=self._weights(n, 3 * n), context_biases=self._biases(3 * n))
 
     def _weights(self, *axes: int) -> Array:
         bound = float(np.prod(axes[:-1])) ** -0.5
@@ -165,7 +178,13 @@ class Problem:
                 values = sliding_window_view(maps, (2, 2), (1, 2))[:, ::2, ::2].max((4, 5))
                 continue
             values = (values.reshape(len(values), -1) if values.ndim == 4 else values) @ own["weights"] + own["biases"]
-            if "context" in own:
+            if "context_biases" in own:
+                states = [np.zeros((len(values), len(own["context"])))]
+                for given in values.swapaxes(0, 1):
+                    recalled = states[-1] @ own["context"] + own["context_biases"]
+                    states.append(gru_step(given, recalled, states[-1], ACTIVATIONS["sigmoid"], activate))
+                values = np.stack(states[1:], 1)
+            elif "context" in own:
                 state = np.zeros_like(values[:, 0])
                 for step in range(values.shape[1]):
                     state = values[:, step] = activate(values[:, step] + state @ own["context"])
@@ -206,6 +225,16 @@ class Problem:
         before, after = (self.exact_error(layers, instance, rows) for layers in (self.layers, trained))
         if not after < before:
             raise ValueError(f"wrong result: an epoch took the error from {before:.6g} to {after:.6g}")
+
+
+def gru_step(
+    given: Array, recalled: Array, state: Array, sigmoid: Callable[..., Array], activate: Callable[..., Array]
+) -> Array:
+    """The new state from the products of the inputs and of the old state, for arrays of any framework."""
+    size = state.shape[-1]
+    gates = sigmoid(given[..., : 2 * size] + recalled[..., : 2 * size])
+    reset, keep = gates[..., :size], gates[..., size:]
+    return keep * state + (1 - keep) * activate(given[..., 2 * size :] + reset * recalled[..., 2 * size :])
 
 
 def adam_update(state: tuple[Array, ...], gradient: Array, count: Array) -> tuple[Array, ...]:

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from bursts import Timer, time_bursts
-from midsize import Layer, Problem, Shape, adam_update, backprop_update
+from midsize import Layer, Problem, Shape, adam_update, backprop_update, gru_step
 from models import Array
 
 ACTIVATIONS = {"relu": jax.nn.relu, "tanh": jnp.tanh, "sigmoid": jax.nn.sigmoid}
@@ -32,18 +32,23 @@ class Network:
         pooled = maps[:, : 2 * half, : 2 * half].reshape(count, half, 2, half, 2, channels).max((2, 4))
         return self.activate(pooled + layer["biases"])  # the same as before the pooling, on a quarter of the values
 
-    def recur(self, from_below: Array, context: Array) -> Array:
+    def recur(self, from_below: Array, layer: Layer) -> Array:
         """Only the context's product is left in the loop. Time is the first axis."""
 
         def step(state: Array, given: Array) -> tuple[Array, Array]:
-            state = self.activate(given + self.product(state, context))
+            recalled = self.product(state, layer["context"])
+            if "context_biases" in layer:
+                state = gru_step(given, recalled + layer["context_biases"], state, jax.nn.sigmoid, self.activate)
+            else:
+                state = self.activate(given + recalled)
             return state, state
 
-        return jax.lax.scan(step, jnp.zeros_like(from_below[0]), from_below, unroll=16 if self.unrolled else 1)[1]
+        start = jnp.zeros_like(from_below[0, :, : len(layer["context"])])
+        return jax.lax.scan(step, start, from_below, unroll=16 if self.unrolled else 1)[1]
 
     def outputs(self, layers: list[Layer], inputs: Array) -> Array:
         layers, values = jax.tree.map(lambda array: array.astype(self.dtype), (layers, inputs))
-        values = values.swapaxes(0, 1) if self.shape.topology == "elman" else values
+        values = values.swapaxes(0, 1) if self.shape.recurrent else values
         for layer in layers:
             if "kernels" in layer:
                 values = self.convolve_and_pool(values, layer)
@@ -51,10 +56,10 @@ class Network:
             values = values.reshape(len(values), -1) if values.ndim == 4 else values
             values = self.product(values, layer["weights"]) + layer["biases"]
             if "context" in layer:
-                values = self.recur(values, layer["context"])
+                values = self.recur(values, layer)
             elif layer is not layers[-1] or not self.shape.linear_outputs:
                 values = self.activate(values)
-        return (values.swapaxes(0, 1) if self.shape.topology == "elman" else values).astype(jnp.float32)
+        return (values.swapaxes(0, 1) if self.shape.recurrent else values).astype(jnp.float32)
 
     def error(self, layers: list[Layer], inputs: Array, targets: Array) -> Array:
         return ((self.outputs(layers, inputs) - targets) ** 2).mean()
@@ -73,7 +78,7 @@ class Network:
 
         start: list[tuple[Array, ...]] = [(each, jnp.zeros_like(each), jnp.zeros_like(each)) for each in weights]
         counts = jnp.arange(1, len(inputs) + 1, dtype=jnp.float32)
-        unroll = 4 if self.unrolled and self.shape.topology != "elman" else 1
+        unroll = 4 if self.unrolled and not self.shape.recurrent else 1
         end = jax.lax.scan(update, start, (counts, inputs, targets), unroll=unroll)[0]
         return structure.unflatten([each[0] for each in end])
 
@@ -106,6 +111,7 @@ def prepare(problem: Problem, precision: str, mode: str, form: str) -> Timer:
 
 def preparations(_: str, problem: Problem, precision: str) -> dict[str, Callable[[], Timer]]:
     shape = problem.shape
-    modes = ("jit", "unrolled") if shape.call == "adam" and shape.topology != "cnn" else ("jit",)
+    loops = shape.recurrent or (shape.call == "adam" and shape.topology != "cnn")
+    modes = ("jit", "unrolled") if loops else ("jit",)
     forms = ("matmul", "broadcast") if shape.call == "run" and precision != "tf32" else ("matmul",)
     return {f"{mode}, {form}": partial(prepare, problem, precision, mode, form) for mode in modes for form in forms}

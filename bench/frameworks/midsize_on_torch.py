@@ -5,7 +5,7 @@ from functools import partial
 
 import torch
 from bursts import Timer, time_bursts
-from midsize import ADAM_RATE, KERNEL, Layer, Problem, Shape, adam_update
+from midsize import ADAM_RATE, KERNEL, Layer, Problem, Shape, adam_update, gru_step
 from models import RATE, Array
 from on_torch import DEVICE, as_graph, wait
 from torch.nn import functional
@@ -21,7 +21,7 @@ class Networks:
         self.memory_format = torch.channels_last if form == "channels last" else torch.contiguous_format
         self.dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         self.activate = ACTIVATIONS[shape.activation]
-        # An Elman net's steps, unrolled and with their gradients, would take minutes to compile.
+        # A recurrent net's steps, unrolled and with their gradients, would take minutes to compile.
         self.advance = torch.compile(self.step, dynamic=False) if compiled else self.step
 
     def to_device(self, name: str, array: Array) -> Array:
@@ -37,7 +37,7 @@ class Networks:
         return tensor.detach().cpu().numpy()
 
     def samples_to_device(self, array: Array) -> Array:
-        """Images get their channel first, and an Elman net's rows are ordered by step."""
+        """Images get their channel first, and a recurrent net's rows are ordered by step."""
         tensor = torch.tensor(array, device=DEVICE)
         if tensor.ndim == 5:
             return tensor.reshape(*tensor.shape[:2], 1, *tensor.shape[2:4])
@@ -50,16 +50,19 @@ class Networks:
             return torch.addmm(start[0].squeeze(0), values[0], weights[0])[None]
         return torch.baddbmm(start, values, weights)
 
-    def step(self, given: Array, state: Array, context: Array) -> Array:
-        return self.activate(self.add_product(given, state, context))
+    def step(self, given: Array, state: Array, layer: Layer) -> Array:
+        if "context_biases" not in layer:
+            return self.activate(self.add_product(given, state, layer["context"]))
+        recalled = self.add_product(layer["context_biases"], state, layer["context"])
+        return gru_step(given, recalled, state, torch.sigmoid, self.activate)
 
-    def recur(self, from_below: Array, context: Array) -> Array:
+    def recur(self, from_below: Array, layer: Layer) -> Array:
         """Only the context's product is left in the loop."""
-        first, *later = from_below.unflatten(1, (self.shape.steps, -1)).unbind(1)
-        states = [self.activate(first)]
-        for given in later:
-            states.append(self.advance(given, states[-1], context))
-        return torch.cat(states, 1)
+        steps = from_below.unflatten(1, (self.shape.steps, -1)).unbind(1)
+        states = [torch.zeros_like(steps[0][..., : layer["context"].shape[1]])]
+        for given in steps:
+            states.append(self.advance(given, states[-1], layer))
+        return torch.cat(states[1:], 1)
 
     def convolve_and_pool(self, images: Array, layer: Layer) -> Array:
         groups = images.shape[1] // layer["kernels"].shape[1]
@@ -78,7 +81,7 @@ class Networks:
                 values = values.unflatten(1, (instances, -1)).permute(1, 0, 3, 4, 2).flatten(2)
             values = self.add_product(layer["biases"], values.expand(instances, -1, -1), layer["weights"])
             if "context" in layer:
-                values = self.recur(values, layer["context"])
+                values = self.recur(values, layer)
             elif number < len(layers) or not self.shape.linear_outputs:
                 values = self.activate(values)
         return values.float()
@@ -133,13 +136,13 @@ def prepare(problem: Problem, precision: str, mode: str, form: str) -> Timer:
     """The mode is graph, compile, or compile with Adam, which compiles the optimizer too."""
     shape, compiled = problem.shape, mode != "graph"
     torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision != "float32"
-    networks = Networks(shape, precision, form, compiled and shape.topology == "elman")
+    networks = Networks(shape, precision, form, compiled and shape.recurrent)
     layers = [{name: networks.to_device(name, array) for name, array in layer.items()} for layer in problem.layers]
     inputs, targets = networks.samples_to_device(problem.inputs), networks.samples_to_device(problem.targets)
     function: Callable[..., Array] = networks.total_error
     if not shape.learns:
         function = networks.outputs if shape.call == "run" else networks.errors
-    if compiled and shape.topology != "elman":
+    if compiled and not shape.recurrent:
         function = torch.compile(function, dynamic=False)
     if shape.learns:
         call = as_graph(partial(epoch_of(shape, function, layers, mode), inputs, targets))
