@@ -6,14 +6,13 @@
 
 #ifdef __OPENCL_VERSION__
 
-// A GPU needs all calls inlined and all short loops unrolled, to keep arrays in registers, and a fused kernel needs the
-// same to fold its constants. A built-in kernel on a CPU gains little, and would take several times as long to compile.
-#if defined(ON_GPU) || defined(LANES)
-#define DEVICE static inline __attribute__((always_inline))
-#else
+// A GPU needs all formulas inlined and all short loops unrolled, to keep arrays in registers, and a fused kernel needs
+// the same to fold its constants. A built-in kernel on a CPU gains little, and would take much longer to compile.
+#if !defined(ON_GPU) && !defined(LANES)
 #define KEEPS_CODE_SMALL
-#define DEVICE static inline
 #endif
+// Without always_inline, PoCL 3.1 gives wrong results.
+#define DEVICE static inline __attribute__((always_inline))
 #define KERNEL(max_threads, min_blocks) __kernel void
 #define FIXED_KERNEL(threads, min_blocks) __kernel __attribute__((reqd_work_group_size(threads, 1, 1))) void
 #define GLOBAL __global
