@@ -23,7 +23,7 @@ fascicle_part(formats
     models/ann_faults.cpp models/ann_lines.cpp models/ann_read.cpp models/ann_write.cpp models/fann_activations.cpp
     models/fann_net_read.cpp models/fann_net_write.cpp models/fault_json.cpp models/fis.cpp models/model.cpp
     models/network_json_fields.cpp models/network_json_read.cpp models/network_json_write.cpp models/safetensors.cpp
-    models/short_form.cpp models/train_parameters.cpp
+    models/short_form.cpp models/train_parameters.cpp models/mean_network.cpp
     models/neat.cpp models/neat_json.cpp
     data/cell.cpp data/csv_layout.cpp data/csv_numbers.cpp data/csv_read.cpp data/csv_write.cpp data/fann_data.cpp
     data/fld.cpp data/frame.cpp data/idx.cpp data/image_read.cpp data/image_write.cpp data/npy.cpp data/npz.cpp

@@ -160,6 +160,7 @@ void define_training(nb::module_& module) {
 void define_files(nb::module_& module) {
   module
       .def("read_model", function(+[](File file, ModelOptions o) { return read_model(file, o); }, "model, options"))
+      .def("mean_network", function(mean_network, "model"))
       .def("write_model", function(write_model, "file, model"))
       .def("read_train_options", function(read_train_options, "file, trainer"))
       .def("read_faults", function(+[](File file, Model model) { return read_faults(file, model), model; },

@@ -46,13 +46,17 @@ struct ModelOptions {
   bool matlab = false;  ///< a fuzzy system takes MATLAB's sample points, and the mid-range if no rule fires
 };
 
-/// Reads a file (`.json`, `.safetensors`, `.net`, `.ann`, `.layers`, `.fis`, each also gzipped)
+/// Reads a file (`.json`, `.safetensors`, `.onnx`, `.net`, `.ann`, `.layers`, `.fis`, each also gzipped)
 /// or a short form such as "mlp:2,4,1".
 [[nodiscard]] Model read_model(const std::string& model, const ModelOptions& options = {});
 
-/// Writes the format that the extension names (`.safetensors`, `.json`, `.net`, `.ann`, `.c`), whole or not at all.
-/// Returns a sentence on each thing that this format leaves out.
+/// Writes the format that the extension names (`.safetensors`, `.json`, `.onnx`, `.net`, `.ann`, `.c`), whole or not at
+/// all. Returns a sentence on each thing that this format leaves out.
 std::vector<std::string> write_model(const std::filesystem::path& file, const Model& model);
+
+/// One network that gives the mean of the outputs of the model's instances, less those that diverged. It has them side
+/// by side, so a format that holds one instance can hold an ensemble. The model must have its `parameters`.
+[[nodiscard]] Network mean_network(const Model& model);
 
 /// A batch of the model's instances. If `options` asks for another number of them, all start from the best one.
 [[nodiscard]] Batch load(Model model, BatchOptions options = {});

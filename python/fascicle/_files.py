@@ -47,7 +47,10 @@ def read_model(
     matlab: bool = False,
     normalise: bool = False,
 ) -> Model:
-    """Reads .json, .safetensors, .net, .ann, .layers or .fis, or a short form. `widths` completes "mlp:_,16,_"."""
+    """Reads a .json, .safetensors, .onnx, .net, .ann, .layers or .fis file, or a short form.
+
+    `widths` completes "mlp:_,16,_".
+    """
     options = {
         "layers": layer_options(activation, output_activation, normalise),
         "complete": widths and (lambda _known: widths),
@@ -61,6 +64,14 @@ def read_model(
 def write_model(file: File, model: Model | Network) -> None:
     """Writes the format that the extension names, whole or not at all, and warns of what that format leaves out."""
     warn(_core.write_model(file, Model(model) if isinstance(model, Network) else model))
+
+
+def mean_network(model: Model | Batch) -> Network:
+    """One network that gives the mean of the outputs of the instances that did not diverge, to write in any format."""
+    if isinstance(model, Batch):
+        parameters = model.parameters
+        model = Model(model.network, parameters, len(parameters))
+    return _core.mean_network(model)
 
 
 def load(model: Model | File, **options: Any) -> Batch:
