@@ -71,7 +71,7 @@ Report prepare_destinations(const Arguments& arguments, const std::string& may_r
 }
 
 void warn_of_extension(const Arguments& arguments, const std::string& option, std::string_view gets) {
-  for (const char* other : {".json", ".safetensors", ".net", ".ann", ".png", ".svg", ".pdf", ".xlsx"}) {
+  for (const char* other : {".json", ".safetensors", ".onnx", ".net", ".ann", ".png", ".svg", ".pdf", ".xlsx"}) {
     if (has_extension(arguments.text(option), other))
       warn(fmt::format("{} gets {}, whatever its extension", arguments.text(option), gets));
   }

@@ -130,7 +130,7 @@ Options model_options(bool required) {
   return under("The model",
                {
                    {"MODEL", "",
-                    "a .json, .safetensors, .net, .ann, .fis or .layers file, or a short form: mlp:9,15,6,1  "
+                    "a .json, .safetensors, .onnx, .net, .ann, .fis or .layers file, or a short form: mlp:9,15,6,1  "
                     "shortcut:8,16,8,2  rbf:2,20,1  elman:8,32,4  gru:8,32,4  lstm:8,32,4  ctrnn:8,32,4  rbm:784,256  "
                     "hopfield:100  kohonen:3,20x20  "
                     "autoencoder:784,64  cnn:28x28x1,c16k5,p2,128,10. _ takes a size from the data, as in mlp:_,16,_",

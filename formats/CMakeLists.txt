@@ -35,3 +35,5 @@ fascicle_part(formats
     ${CMAKE_CURRENT_BINARY_DIR}/formula_text.cpp
   USES engine topologies
   LINKS ZLIB::ZLIB nlohmann_json::nlohmann_json ${LIBCSV} ${LIBMINIZIP} ${LIBSTB})
+
+add_subdirectory(onnx)

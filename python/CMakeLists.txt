@@ -40,7 +40,8 @@ if(SKBUILD)
   install(RUNTIME_DEPENDENCY_SET needed DESTINATION fascicle/libs
     PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+)\\.so")
 
-  foreach(bundled libcsv-dev libfmt-dev libgomp1 libhwy-dev libminizip-dev libstb-dev nlohmann-json3-dev zlib1g-dev)
+  foreach(bundled libcsv-dev libfmt-dev libgomp1 libhwy-dev libminizip-dev libonnx-dev libprotobuf-dev libstb-dev
+      nlohmann-json3-dev zlib1g-dev)
     ship_licence(${bundled} /usr/share/doc/${bundled}/copyright)
   endforeach()
   foreach(licence Apache-2.0 GPL-3 LGPL-2.1)  # which those only refer to

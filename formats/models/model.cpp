@@ -10,6 +10,7 @@
 #include "formats/models/models.hpp"
 #include "formats/models/neat.hpp"
 #include "formats/models/network_json.hpp"
+#include "formats/onnx/onnx.hpp"
 #include "formats/prepare/encoder.hpp"
 
 namespace fascicle {
@@ -39,6 +40,7 @@ Model read_file(const std::string& name, const ModelOptions& options, const form
       {".safetensors", [&](InputFile& file) { return read_safetensors(file, choose); }},
       {".net", [](InputFile& file) { return Model{read_fann_net(file)}; }},
       {".ann", read_ann},
+      {".onnx", read_onnx},
       {".layers", [&](InputFile& file) { return Model{read_layers(file, options.layers)}; }},
       {".fis", [&](InputFile& file) { return read_fis_model(file, options); }}};
   const std::string extension = extension_of(name);
@@ -49,8 +51,8 @@ Model read_file(const std::string& name, const ModelOptions& options, const form
   }
   if (reader == readers.end()) {
     throw UsageError(
-        fmt::format("{}: a model is a .json, .safetensors, .net, .ann, .layers or .fis file, or a short form such as "
-                    "mlp:2,4,1 ({})",
+        fmt::format("{}: a model is a .json, .safetensors, .onnx, .net, .ann, .layers or .fis file, or a short form "
+                    "such as mlp:2,4,1 ({})",
                     name, short_form_names()));
   }
   InputFile file(name);
@@ -118,11 +120,13 @@ void write_format(OutputFile& file, const Model& model, const std::string& exten
     formats::write_ann(file, best_network(model), model);
   } else if (extension == ".json") {
     file.write(formats::network_to_json(best_network(model)));
+  } else if (extension == ".onnx") {
+    formats::write_onnx(file, best_network(model));
   } else if (extension == ".c") {
     formats::c::write_source(file, best_network(model));
   } else {
     throw UsageError(file.path().string() +
-                     ": the extension picks a model's format: use .safetensors, .json, .net, .ann or .c");
+                     ": the extension picks a model's format: use .safetensors, .json, .onnx, .net, .ann or .c");
   }
 }
 
@@ -180,7 +184,8 @@ std::vector<std::string> write_model(const std::filesystem::path& file, const Mo
     left_out.push_back(
         fmt::format("{} has no place for column names, classes, lags, a horizon or a patch; .json has", name));
   }
-  if ((extension == ".net" || extension == ".ann") && !model.network.columns.encodings.empty()) {
+  if ((extension == ".net" || extension == ".ann" || extension == ".onnx") &&
+      !model.network.columns.encodings.empty()) {
     left_out.push_back(fmt::format(
         "{} has no place for the encoding of words and gaps, so it takes their indicators and not raw rows; "
         ".json and .c take raw rows",

@@ -51,7 +51,7 @@ TEST_F(Commands, AWrongModelOnTheCommandLineEndsWithTwo) {
         "m.safetensors --activation tanh"}) {
     EXPECT_THAT(attempt("plan " + wrong), ends_with_status(2, wrong.substr(0, wrong.find_first_of(": "))));
   }
-  EXPECT_THAT(attempt("convert m.safetensors m.onnx"), ends_with_status(2, "m.onnx", ".safetensors"));
+  EXPECT_THAT(attempt("convert m.safetensors m.h5"), ends_with_status(2, "m.h5", ".safetensors"));
 }
 
 TEST_F(Commands, AnyOtherFailureEndsWithOneAndHarmsNoFile) {

@@ -186,7 +186,7 @@ TEST_F(Models, AFailedWriteLeavesTheEarlierFile) {
   EXPECT_THAT([] { population().save("old.net"); }, fails_saying("old.net", "delay"));
   formats::OutputFile("old.net").write("never committed");
   EXPECT_EQ(read_file("old.net"), "earlier");
-  EXPECT_THAT([] { population().save("net.onnx"); }, fails_saying("net.onnx", ".safetensors"));
+  EXPECT_THAT([] { population().save("net.h5"); }, fails_saying("net.h5", ".safetensors"));
   EXPECT_THAT([] { population().save("absent/net.json"); }, fails_saying("absent/net.json", "No such file"));
   EXPECT_THAT(files_here(), ElementsAre("old.net"));
 }
