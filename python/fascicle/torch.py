@@ -1,13 +1,56 @@
-"""A batch as a step of PyTorch's autograd."""
+"""A PyTorch module as a network, and a batch as a step of PyTorch's autograd."""
 
+import tempfile
+import warnings
 from typing import Any
 
 import torch
 from torch.autograd.function import once_differentiable
 
 from fascicle._batch import Batch
+from fascicle._core import Error
+from fascicle._files import read_model
+from fascicle._network import Network
+from fascicle._record import warn
+from fascicle._torch_shapes import input_shape, time_axis, zeros_for
 
-__all__ = ["Function", "Module"]
+__all__ = ["Function", "Module", "network"]
+
+
+def network(module: torch.nn.Module, example: torch.Tensor | tuple[torch.Tensor, ...] | None = None) -> Network:
+    """The network that a module is in evaluation mode, with a copy of its weights. This needs the package onnx.
+
+    `example` is an input, with its batch axis. It may be left out if the module's layers tell its shape.
+    """
+    modes = [(layer, layer.training) for layer in module.modules()]
+    module.eval()
+    try:
+        return _exported(module, example)
+    finally:
+        for layer, training in modes:
+            layer.training = training
+
+
+def _exported(module: torch.nn.Module, example: torch.Tensor | tuple[torch.Tensor, ...] | None) -> Network:
+    open_axes = {}
+    if example is None:
+        example = zeros_for(module, input_shape(module))
+        # The length of this sequence is made up, so the network must not depend on it.
+        if (time := time_axis(module)) is not None:
+            open_axes = {"input": {time: "steps"}}
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        # The TorchScript exporter calls itself deprecated, but the newer one unrolls an RNN and takes seconds.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DeprecationWarning)
+            warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size")
+            inputs = example if isinstance(example, tuple) else (example,)
+            torch.onnx.export(module, inputs, file.name, input_names=["input"], dynamic_axes=open_axes, dynamo=False)
+        try:
+            model = read_model(file.name)
+        except Error as error:
+            raise Error(str(error).replace(file.name, type(module).__name__)) from None
+    warn(model.remarks)
+    return model.network
 
 
 class Function(torch.autograd.Function):
