@@ -106,6 +106,7 @@ const std::map<std::string, void (*)(const std::string& file, std::string_view b
     {"net", as_model},
     {"npy", as_data},
     {"npz", as_data},
+    {"onnx", as_model},
     {"options", as_options},
     {"params", [](const std::string& file, std::string_view) { std::ignore = read_train_options(file); }},
     {"pnm", as_picture},
