@@ -4,7 +4,7 @@ find_package(nlohmann_json REQUIRED)
 # A command of several files has a folder.
 add_executable(fascicle-cli
   main.cpp command.cpp command_line.cpp arguments.cpp option_values.cpp
-  setup.cpp model_file.cpp pick.cpp score.cpp network_kinds.cpp
+  setup.cpp model_file.cpp pick.cpp network_kinds.cpp
   output.cpp data_file.cpp destinations.cpp report.cpp progress.cpp
   devices_command.cpp plan_command.cpp test_command.cpp convert_command.cpp
   run/run_command.cpp run/fuzzy_run.cpp
@@ -17,7 +17,7 @@ add_executable(fascicle-cli
   pictures/svg.cpp pictures/chart.cpp pictures/surface.cpp pictures/image_grid.cpp pictures/weight_plots.cpp
   mpi/launcher.cpp mpi/mpi_link.cpp mpi/ranks.cpp mpi/rank_device.cpp mpi/sharded_model.cpp)
 set_target_properties(fascicle-cli PROPERTIES OUTPUT_NAME fascicle)
-fascicle_may_use(fascicle-cli cli formats studies)
+fascicle_may_use(fascicle-cli analysis cli formats studies)
 target_link_libraries(fascicle-cli PRIVATE fascicle-studies CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_compile_definitions(fascicle-cli PRIVATE FASCICLE_VERSION="${PROJECT_VERSION}")
 # The program parses options and writes reports, and leaves the arithmetic to the library. -O3 only slows its build.

@@ -3,35 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "cli/output.hpp"
 
 namespace fascicle::cli {
-namespace {
-
-void append_patch(const Data& data, std::size_t sample, Extent places, std::vector<float>& values) {
-  const auto& [grid, channels, window, repeats_edges] = *data.patches;
-  const Extent place{sample / places[1] % places[0], sample % places[1]};
-  const float* const image = data.inputs.data() + sample / (places[0] * places[1]) * grid[0] * grid[1] * channels;
-  for (std::size_t cell = 0; cell < window.size[0] * window.size[1]; ++cell) {
-    const Extent within{cell / window.size[1], cell % window.size[1]};
-    Extent pixel{};
-    bool inside = true;
-    for (const std::size_t axis : {0, 1}) {
-      const std::size_t padded = place[axis] * window.stride[axis] + within[axis];
-      pixel[axis] =
-          std::clamp(padded, window.padding[axis], window.padding[axis] + grid[axis] - 1) - window.padding[axis];
-      inside &= pixel[axis] + window.padding[axis] == padded;
-    }
-    for (std::size_t k = 0; k < channels; ++k) {
-      values.push_back(inside || repeats_edges ? image[(pixel[0] * grid[1] + pixel[1]) * channels + k] : 0);
-    }
-  }
-}
-
-}  // namespace
-
 std::optional<States> states_of(const Network& network) {
   if (network.neurons.size() != 1 || !settles(network) || !network.input_scaling.empty()) return std::nullopt;
   const Activation& step = network.neurons[0].activation.at(0);
@@ -47,32 +22,5 @@ bool warn_of_other_states(const States& states, const Data& data) {
 }
 
 View targets_of(const Data& data) { return data.targets.empty() ? View() : data.target_view(); }
-
-Data some_rows(const Data& data, std::size_t first, std::size_t count, std::size_t step) {
-  const auto [inputs, outputs] = data.widths;
-  const Extent places = data.patches ? data.patches->window.places(data.patches->grid) : Extent{};
-  Data some{data.widths};
-  some.inputs.reserve(count * inputs);
-  for (std::size_t row = first; row < first + count * step; row += step) {
-    if (data.patches) {
-      append_patch(data, row, places, some.inputs);
-    } else {
-      std::copy_n(data.inputs.data() + row * inputs, inputs, std::back_inserter(some.inputs));
-    }
-    std::copy_n(data.targets.data() + row * outputs, outputs, std::back_inserter(some.targets));
-  }
-  return some;
-}
-
-std::vector<float> in_network_units(const Network& network, std::vector<float> inputs) {
-  for (std::size_t i = 0; !network.input_scaling.empty() && i < inputs.size(); ++i) {
-    const Scale& scale = network.input_scaling[i % network.input_scaling.size()];
-    float& value = inputs[i];
-    if (scale.log) value = std::copysign(std::log1p(std::abs(value)), value);
-    value = (value - scale.centre) * scale.factor + scale.shift;
-    if (scale.clamps) value = std::clamp(value, -1.0F, 1.0F);
-  }
-  return inputs;
-}
 
 }  // namespace fascicle::cli

@@ -71,15 +71,6 @@ class Spool {
   std::vector<Chunk> chunks_;
 };
 
-std::vector<float> mean_of(std::span<const float> outputs, std::size_t floats,
-                           const std::vector<std::size_t>& instances) {
-  std::vector<double> sums(floats);
-  for (const std::size_t instance : instances) {
-    for (std::size_t i = 0; i < floats; ++i) sums[i] += outputs[instance * floats + i] / double(instances.size());
-  }
-  return {sums.begin(), sums.end()};
-}
-
 }  // namespace
 
 Option pick_option() {
@@ -163,8 +154,8 @@ Path predict(const Arguments& arguments, Setup setup, Pick pick, const std::func
   for (; data.rows() > 0; data = setup.data.read(rows_to_read)) {
     for (std::size_t first = 0, rows = 0; first < data.rows(); first += rows) {
       rows = data.patches ? data.rows() : std::min(rows_to_run, data.rows() - first);
-      const std::vector<float> values =
-          batch.run(data.patches ? data.input_view() : View(data.inputs.data() + first * inputs, {rows, inputs}));
+      const View some = data.patches ? data.input_view() : View(data.inputs.data() + first * inputs, {rows, inputs});
+      const std::vector<float> values = pick.kind == Pick::Kind::mean ? batch.predict(some) : batch.run(some);
       const Data shown = on_data || own_targets ? some_rows(data, first, rows) : Data();
       if (on_data) on_data(shown);
       const std::span<const float> wanted =
@@ -172,7 +163,7 @@ Path predict(const Arguments& arguments, Setup setup, Pick pick, const std::func
       if (spool) {
         spool->add(values, {wanted.begin(), wanted.end()});
       } else {
-        on_outputs({0, mean_of(values, rows * outputs, pick.instances(instances)), wanted});
+        on_outputs({0, std::span(values).subspan(pick.index * rows * outputs, rows * outputs), wanted});
       }
     }
   }

@@ -14,4 +14,5 @@ fascicle_part(engine
     batch/mixed_batch.cpp
     reference/activations.cpp reference/batch_calls.cpp reference/forward.cpp reference/gathers.cpp
     reference/interpreter.cpp reference/reference.cpp reference/reverse.cpp reference/wiring.cpp
+    batch/ensemble_mean.cpp
   LINKS OpenMP::OpenMP_CXX)

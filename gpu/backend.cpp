@@ -151,6 +151,12 @@ void Backend::round_to_bf16(Address floats, Address rounded, std::size_t count) 
   launch(builtin("round_kernel"), {{blocks, 1, 1}, threads}, floats, rounded, Uint64{count});
 }
 
+void Backend::mean_of_rows(Address matrix, std::size_t width, Address chosen, int count, Address mean) {
+  const Grid grid{{static_cast<std::int64_t>(divide_up<std::size_t>(width, 32)), 1, 1},
+                  threads_for(std::int64_t{8} * count)};
+  launch(builtin("mean_of_rows_kernel"), grid, matrix, Uint64{width}, chosen, count, mean);
+}
+
 void Backend::pack(const PackArgs& how, Address vectors, Address rows, Address positions) {
   const int threads = threads_for(tuning_.block_threads);
   const auto blocks = divide_up<std::int64_t>(std::int64_t{how.layout.instances} * how.width, threads);

@@ -109,6 +109,8 @@ class Backend : public engine::Backend {
   void round_to_bf16(engine::Address floats, engine::Address rounded, std::size_t count) final;
   void pack(const engine::PackArgs& how, engine::Address vectors, engine::Address rows,
             engine::Address positions) final;
+  void mean_of_rows(engine::Address matrix, std::size_t width, engine::Address chosen, int count,
+                    engine::Address mean) final;
 
   /// A kernel of gpu/builtin_list.hpp. It is looked up only once.
   Kernel builtin(const std::string& name, std::size_t shared_bytes = 0);

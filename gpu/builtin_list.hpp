@@ -19,6 +19,7 @@
   X(hopfield_kernel)                 \
   X(leader_kernel)                   \
   X(max_min_kernel)                  \
+  X(mean_of_rows_kernel)             \
   X(merge_runs_kernel)               \
   X(mixed_kernel)                    \
   X(moments_kernel)                  \

@@ -106,6 +106,9 @@ void define_batches(nb::module_& module) {
         return std::array{b.instances(), b.network().input_count(), b.network().output_count()};
       }))
       .def("parameter_count", method(+[](Batch& b) { return b.network().parameter_count(); }))
+      .def("predict", method(+[](Batch& b, View inputs, MutableView out) { b.predict(inputs, out); }, "inputs, out"))
+      .def("metrics", method(+[](Batch& b, Data d, std::vector<std::size_t> latest) { return metrics(b, d, latest); },
+                             "data, latest"))
       .def("gradient", method(+[](Batch& b, View inputs, View targets, MutableView out, Loss loss, double quantile) {
         b.gradient(inputs, targets, out, loss, quantile);
       }, "inputs, targets, out, loss, quantile"))
@@ -157,6 +160,10 @@ void define_training(nb::module_& module) {
       .def("generations", method(+[](Search& s) { return s.generations(); }));
 }
 
+void define_analysis(nb::module_& module) {
+  module.def("metrics", function(+[](View outputs, View t) { return metrics(outputs, t); }, "outputs, targets"));
+}
+
 void define_files(nb::module_& module) {
   module
       .def("read_model", function(+[](File file, ModelOptions o) { return read_model(file, o); }, "model, options"))
@@ -200,6 +207,7 @@ NB_MODULE(_core, module) {
   define_networks(module);
   define_batches(module);
   define_training(module);
+  define_analysis(module);
   define_files(module);
   define_genomes(module);
 }

@@ -59,6 +59,9 @@ FASCICLE_RECORD(TrainerState, trainer, epochs, arrays);
 FASCICLE_RECORD(Pretrained, entry, autoencoder, parameters);
 FASCICLE_RECORD(SearchOptions, trainer, settings, init);
 
+FASCICLE_RECORD(Metrics, rows, mse, rmse, trivial_mse, accuracy, trivial_accuracy, log_loss, sensitivity, precision,
+                auc, recalled, quantisation_error);
+
 FASCICLE_RECORD(Model, network, parameters, instances, best, training, notes, options, train_file, test_file, remarks);
 FASCICLE_RECORD(Widths, inputs, outputs);
 FASCICLE_RECORD(ModelOptions, layers, complete, tied, resolution, matlab);

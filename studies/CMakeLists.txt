@@ -1,9 +1,8 @@
 # Whole experiments, which reach the engine through the public API alone.
 add_library(fascicle-studies STATIC
-  network_kinds.cpp
   digit_set.cpp digits.cpp
   faults.cpp fault_sites.cpp fault_tail.cpp fault_numbering.cpp
-  job_log.cpp job_features.cpp job_training.cpp job_forecast.cpp metrics.cpp
+  job_log.cpp job_features.cpp job_training.cpp job_forecast.cpp
 )
-fascicle_may_use(fascicle-studies formats studies)
+fascicle_may_use(fascicle-studies analysis formats studies)
 target_link_libraries(fascicle-studies PUBLIC fascicle)

@@ -7,7 +7,6 @@
 #include <numeric>
 
 #include "formats/prepare/class_rows.hpp"
-#include "studies/network_kinds.hpp"
 
 namespace fascicle::studies {
 namespace {

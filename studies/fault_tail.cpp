@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "studies/network_kinds.hpp"
+#include "analysis/network_kinds.hpp"
 
 namespace fascicle::studies {
 namespace {
@@ -31,7 +31,7 @@ std::vector<bool> reached_from(const Network& network, std::size_t group) {
 std::optional<Tail> Tail::from(const Network& specimen, std::size_t group) {
   const Neurons& head = specimen.neurons[group];
   if (head.gather != Gather::sum || head.combine != Combine::product) return std::nullopt;
-  if (settles(specimen) || has_delays(specimen)) return std::nullopt;
+  if (analysis::settles(specimen) || analysis::has_delays(specimen)) return std::nullopt;
   if (std::ranges::count(specimen.neurons, "", &Neurons::formula) < std::ssize(specimen.neurons)) return std::nullopt;
   const std::vector<bool> later = reached_from(specimen, group);
   for (const Links& entry : specimen.links) {

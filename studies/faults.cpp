@@ -5,9 +5,9 @@
 #include <limits>
 #include <map>
 
+#include "analysis/network_kinds.hpp"
 #include "fascicle/ranking.hpp"
 #include "studies/fault_tail.hpp"
-#include "studies/network_kinds.hpp"
 
 namespace fascicle::studies {
 namespace {
@@ -57,7 +57,7 @@ Campaign::Campaign(std::vector<Network> specimens, const Data& data, CampaignOpt
       options_(std::move(options)),
       inputs_(data.inputs, options_.batch.device) {
   if (data.rows() == 0) throw Error("there are no samples");
-  if (specimens_.size() > 1 && data.targets.empty() && (data.patches || finds_winner(specimens_[0]))) {
+  if (specimens_.size() > 1 && data.targets.empty() && (data.patches || analysis::finds_winner(specimens_[0]))) {
     throw Error("the mean of these networks' outputs has nothing to be held against; pick one of them");
   }
   if (!data.targets.empty()) targets_.emplace(data.target_view(), options_.batch.device);
@@ -104,7 +104,7 @@ std::vector<float> Campaign::errors(std::span<const Fault> faults, std::size_t e
 
 void Campaign::run_tails(std::span<const Fault> faults, std::vector<std::optional<float>>& errors) {
   const Network& specimen = specimens_[0];
-  if (!targets_ && finds_winner(specimen)) return;
+  if (!targets_ && analysis::finds_winner(specimen)) return;
   const std::size_t most_stored = std::max(4 * options_.floats, 2 * data_.inputs.size());
   for (auto& [group, changes] : weight_changes(specimen, faults)) {
     std::optional<Tail> tail = Tail::from(specimen, group);

@@ -5,10 +5,15 @@
 #include <span>
 #include <vector>
 
+#include "analysis/class_metrics.hpp"
 #include "fascicle/data.hpp"
-#include "studies/metrics.hpp"
 
 namespace fascicle::studies {
+
+using analysis::ClassMetrics;
+using analysis::Confusion;
+using analysis::Cut;
+using analysis::Prediction;
 
 struct JobForecast {
   /// A job is predicted to fail if its score is above the threshold. `failed` is 0 or 1 for each.

@@ -63,6 +63,12 @@ void parameters_from_the_device_match(const TestPath& path) {
   EXPECT_TRUE(same_bits(batch.parameters(), parameters));
 }
 
+void mean_matches(const TestPath& path) {
+  const std::vector<float> inputs = uniform(3 * 19, 1);
+  EXPECT_TRUE(near(path.batch(mlp({3, 2}), {.instances = 11}).predict(inputs),
+                   widened(Batch(mlp({3, 2}), {.instances = 11, .device = "reference"}).predict(inputs))));
+}
+
 void mixed_batch_matches(const TestPath& path) {
   const std::vector<Network> networks{mlp({3, 5, 2}), elman({3, 4, 2})};
   MixedBatch batch(networks, {.device = path.device});
@@ -165,6 +171,7 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
       {{"copy_kernel", "take_fitness_kernel", "update_best_kernel", "copy_best_kernel"},
        [](const TestPath& path) { expect_best_candidates(path, 70); }},
       {{"pack_kernel"}, parameters_from_the_device_match},
+      {{"mean_of_rows_kernel"}, mean_matches},
       {{"mixed_kernel"}, mixed_batch_matches},
   };
 #define FASCICLE_TILE_NAME(name, ...) #name,

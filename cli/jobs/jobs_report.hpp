@@ -11,10 +11,10 @@
 
 namespace fascicle::cli {
 
+using analysis::ClassMetrics;
+using analysis::Confusion;
+using analysis::Cut;
 using formats::JobRecord;
-using studies::ClassMetrics;
-using studies::Confusion;
-using studies::Cut;
 
 /// The network and its two baselines, on the same jobs.
 struct JobForecasts {

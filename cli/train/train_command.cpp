@@ -15,7 +15,6 @@
 #include "cli/output.hpp"
 #include "cli/pictures/weight_plots.hpp"
 #include "cli/progress.hpp"
-#include "cli/score.hpp"
 #include "cli/setup.hpp"
 #include "cli/train/checkpoint.hpp"
 #include "cli/train/curves.hpp"
@@ -156,10 +155,8 @@ class Summary {
 void add_accuracies(const Arguments& arguments, const Model& best, const Parts& parts, Summary& summary) {
   for (const auto& [name, data] : {std::pair("validation", &parts.validation), std::pair("test", &parts.test)}) {
     if (data->rows() == 0 || !formats::are_classes(data->target_view())) continue;
-    Score score(data->widths.outputs);
-    score.add(load(best, batch_options(arguments, links_for(best, double(data->rows())))).run(data->input_view()),
-              data->targets);
-    summary.add_accuracy(name, score.metrics()->accuracy);
+    Batch batch = load(best, batch_options(arguments, links_for(best, double(data->rows()))));
+    summary.add_accuracy(name, *metrics(batch.run(data->input_view()), data->target_view()).accuracy);
   }
 }
 

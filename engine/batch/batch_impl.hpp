@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "engine/batch/device_batch.hpp"
+#include "engine/batch/ensemble_mean.hpp"
 #include "engine/batch/rounded_weights.hpp"
 #include "engine/runtime/masked_zero.hpp"
 #include "engine/runtime/rng.hpp"
@@ -74,6 +75,7 @@ struct Batch::Impl : engine::DeviceBatch {
   engine::StagingBuffer outputs;
   std::optional<engine::InstanceArray> gradient;          ///< allocated by the first call that needs it
   std::optional<engine::RoundedWeights> rounded_weights;  ///< allocated by the first call that streams bfloat16
+  std::optional<engine::EnsembleMean> ensemble_mean;
   std::optional<engine::MaskedZero> masked_history_zero;
   std::optional<SearchBest> search_best;
 };

@@ -50,6 +50,15 @@ void Backend::pack(const PackArgs& how, Address vectors, Address rows, Address p
   }
 }
 
+void Backend::mean_of_rows(Address matrix, std::size_t width, Address chosen, int count, Address mean) {
+  std::vector<double> sums(width);
+  for (const int number : std::span(static_cast<const int*>(chosen), count)) {
+    const float* const row = static_cast<const float*>(matrix) + number * width;
+    for (std::size_t i = 0; i < width; ++i) sums[i] += row[i];
+  }
+  for (std::size_t i = 0; i < width; ++i) static_cast<float*>(mean)[i] = static_cast<float>(sums[i] / count);
+}
+
 std::vector<std::size_t> Backend::ranking(Address scores, std::size_t count) {
   std::vector<float> values(count);
   download(scores, 0, values);

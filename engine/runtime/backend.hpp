@@ -94,6 +94,9 @@ class Backend {
   /// Only a back end that sets Placement::streams_bf16 needs to override this.
   virtual void round_to_bf16(Address /*floats*/, Address /*rounded*/, std::size_t /*count*/) {}
   virtual void pack(const PackArgs& how, Address vectors, Address rows, Address positions);
+  /// Writes the mean of some rows of a matrix whose rows have `width` floats. `chosen` is a table of their `count`
+  /// numbers.
+  virtual void mean_of_rows(Address matrix, std::size_t width, Address chosen, int count, Address mean);
   /// In each of `count` matrices of [depth, width], row r gets what row (r + rows) % depth had. Only a back end that
   /// can be captured needs this.
   virtual void rotate_rows(Address /*matrices*/, std::size_t /*count*/, int /*depth*/, std::size_t /*width*/,

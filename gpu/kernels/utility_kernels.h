@@ -26,6 +26,25 @@ reduce_slices_kernel(GLOBAL const float* from, Uint64 first, Uint64 count, int s
   if (THREAD_IDX < 32 && i < count) to[i] = sum;
 }
 
+// mean[i] = sum_k matrix[chosen[k]][i] / count. A block owns 32 values of i, and its warps share the rows.
+KERNEL(256, 1)
+mean_of_rows_kernel(GLOBAL const float* matrix, Uint64 width, GLOBAL const int* chosen, int count, GLOBAL float* mean) {
+  SHARED_ARRAY(reduce_buffer, 256);
+  grid_launch_dependents();
+  ThreadContext ctx;
+  ctx.thread = THREAD_IDX;
+  ctx.reduce_buffer = reduce_buffer;
+  const size_t i = (size_t)BLOCK_IDX(0) * 32 + THREAD_IDX % 32;
+  grid_dependency_wait();
+  float sum = 0;
+  if (i < width) {
+    _Pragma("unroll 8") for (int k = THREAD_IDX / 32; k < count; k += BLOCK_DIM / 32) sum +=
+        matrix[chosen[k] * width + i];
+  }
+  sum = block_reduce(&ctx, REDUCE_SUM, sum, BLOCK_DIM / 32, 32);
+  if (THREAD_IDX < 32 && i < width) mean[i] = sum / (float)count;
+}
+
 #define FASCICLE_AS_ELEMENT_CASE(name, reads, writes, wants) \
   case name##_rule: apply_##name(&ctx, ctx.team, rule_args, vectors, &e); break;
 #define FASCICLE_AS_INSTANCE_CASE(name) FASCICLE_AS_ELEMENT_CASE(name, 0, 0, 0)

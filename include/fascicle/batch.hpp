@@ -81,6 +81,10 @@ class Batch {
   /// Gives [instances, samples, outputs]. The state lasts into the next `run` or `step`.
   [[nodiscard]] std::vector<float> run(View inputs);
   void run(View inputs, MutableView outputs);
+  /// As `run`, but gives [samples, outputs]: the mean over the instances, taken on the device. It leaves out those that
+  /// have diverged, whose trained parameters are not all finite, and throws if all have.
+  [[nodiscard]] std::vector<float> predict(View inputs);
+  void predict(View inputs, MutableView outputs);
   /// One sample for each instance: [instances, inputs] to [instances, outputs].
   void step(View inputs, MutableView outputs);
 

@@ -6,6 +6,7 @@
 #include "fascicle/error.hpp"
 #include "fascicle/files.hpp"
 #include "fascicle/fuzzy.hpp"
+#include "fascicle/metrics.hpp"
 #include "fascicle/mixed_batch.hpp"
 #include "fascicle/network.hpp"
 #include "fascicle/ranking.hpp"

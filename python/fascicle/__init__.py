@@ -12,6 +12,7 @@ from fascicle._core import version as __version__
 from fascicle._data import Data, DataInfo, DataReader, fit_scaling, read_data, rebalanced, split
 from fascicle._files import Model, load, mean_network, read_faults, read_model, read_train_options, write_model
 from fascicle._fuzzy import FuzzyRule, FuzzySet, FuzzySystem, FuzzyVariable, fuzzy, read_fis
+from fascicle._metrics import Metrics, metrics
 from fascicle._mixed_batch import MixedBatch
 from fascicle._network import (
     Activation,
@@ -60,13 +61,13 @@ from fascicle._train import (
 
 __all__ = [
     "Activation", "Batch", "Columns", "Data", "DataInfo", "DataReader", "Device", "Encoding", "Error", "Fault",
-    "FuzzyRule", "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup", "Links", "MapLayer", "MixedBatch", "Model",
-    "Network", "Neurons", "ParameterView", "PatchView", "Patches", "Path", "PlanSummary", "Pretrained", "Scale",
-    "Search", "TrainOptions", "TrainResult", "Trainer", "TrainerInfo", "TrainerState", "Widths", "Window",
+    "FuzzyRule", "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup", "Links", "MapLayer", "Metrics", "MixedBatch",
+    "Model", "Network", "Neurons", "ParameterView", "PatchView", "Patches", "Path", "PlanSummary", "Pretrained",
+    "Scale", "Search", "TrainOptions", "TrainResult", "Trainer", "TrainerInfo", "TrainerState", "Widths", "Window",
     "__version__", "activations", "autoencoder", "cnn", "ctrnn", "devices", "elman", "fit_scaling", "functions",
-    "fuzzy", "gru", "hopfield", "kohonen", "load", "lstm", "mean_network", "mlp", "neat", "patches_of", "plan",
-    "pretrain", "rbf", "rbm", "read_data", "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced",
-    "shortcut", "split", "train", "trainers", "write_model",
+    "fuzzy", "gru", "hopfield", "kohonen", "load", "lstm", "mean_network", "metrics", "mlp", "neat", "patches_of",
+    "plan", "pretrain", "rbf", "rbm", "read_data", "read_faults", "read_fis", "read_model", "read_train_options",
+    "rebalanced", "shortcut", "split", "train", "trainers", "write_model",
 ]  # fmt: skip
 
 _core.set_library_folders(_nvidia.library_folders())

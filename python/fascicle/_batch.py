@@ -180,6 +180,14 @@ class Batch(Population):
     def parameter_count(self) -> int:
         return self._shape[1]
 
+    def predict(self, inputs: Array, *, out: Array = None) -> Array:
+        """As `run`, but gives [samples, outputs]: the mean of the instances that did not diverge, taken on the device."""
+        call = Call(self._handle)
+        x = call.inputs(inputs)
+        out, y = call.result(out, (sample_count(x, self.input_count), self.output_count))
+        call(self._native.predict, x, y)
+        return out
+
     def gradient(
         self, inputs: Array, targets: Array = None, *, loss: Loss = "mse", quantile: float = 0.5, out: Array = None
     ) -> Array:

@@ -5,9 +5,9 @@
 #include <cmath>
 #include <random>
 
+#include "analysis/class_metrics.hpp"
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
-#include "studies/metrics.hpp"
 
 namespace fascicle::test {
 namespace {
@@ -55,36 +55,36 @@ TEST(Rebalancing, RefusesWhatHasNoTwoClasses) {
 }
 
 TEST(Metrics, CountTiesHalf) {
-  const studies::ClassMetrics metrics =
-      studies::class_metrics({{1, 1, 0.9F}, {1, 0, 0.4F}, {1, 0, 0.1F}, {0, 0, 0.4F}, {0, 1, 0.8F}});
+  const analysis::ClassMetrics metrics =
+      analysis::class_metrics({{1, 1, 0.9F}, {1, 0, 0.4F}, {1, 0, 0.1F}, {0, 0, 0.4F}, {0, 1, 0.8F}});
   EXPECT_DOUBLE_EQ(metrics.accuracy, 0.4);
   EXPECT_DOUBLE_EQ(metrics.majority, 0.6);
   EXPECT_DOUBLE_EQ(metrics.sensitivity, 1.0 / 3);
   EXPECT_DOUBLE_EQ(metrics.precision, 0.5);
   EXPECT_DOUBLE_EQ(metrics.auc, 2.5 / 6);
-  EXPECT_TRUE(std::isnan(studies::class_metrics({{0, 0, 0}}).auc));
+  EXPECT_TRUE(std::isnan(analysis::class_metrics({{0, 0, 0}}).auc));
 }
 
 TEST(Cuts, AreTheCountsAtTheirThresholdsAndEncloseTheAuc) {
   std::mt19937 random(5);
-  std::vector<studies::Prediction> predictions(300);
-  for (studies::Prediction& prediction : predictions) {
+  std::vector<analysis::Prediction> predictions(300);
+  for (analysis::Prediction& prediction : predictions) {
     prediction.truth = random() % 3 == 0 ? 1 : 0;
     prediction.score = float(random() % 16 + 4 * prediction.truth) / 20;
   }
-  const std::vector<studies::Cut> all = studies::cuts(predictions);
+  const std::vector<analysis::Cut> all = analysis::cuts(predictions);
   ASSERT_EQ(all.size(), 21);
   double area = 0;
-  studies::Confusion before;
+  analysis::Confusion before;
   for (const auto& [threshold, counts] : all) {
-    for (studies::Prediction& prediction : predictions) prediction.predicted = prediction.score > threshold ? 1 : 0;
+    for (analysis::Prediction& prediction : predictions) prediction.predicted = prediction.score > threshold ? 1 : 0;
     EXPECT_EQ(counts, confusion(predictions)) << threshold;
     area += double(counts.fp - before.fp) * double(counts.tp + before.tp) / 2;
     before = counts;
   }
   EXPECT_EQ(before.tp + before.fp, predictions.size());
-  EXPECT_NEAR(area / double(before.tp * before.fp), studies::class_metrics(predictions).auc, 1e-12);
-  EXPECT_THROW(std::ignore = studies::cuts({{.score = NAN}}), Error);
+  EXPECT_NEAR(area / double(before.tp * before.fp), analysis::class_metrics(predictions).auc, 1e-12);
+  EXPECT_THROW(std::ignore = analysis::cuts({{.score = NAN}}), Error);
 }
 
 }  // namespace

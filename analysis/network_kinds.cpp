@@ -1,8 +1,8 @@
-#include "studies/network_kinds.hpp"
+#include "analysis/network_kinds.hpp"
 
 #include <algorithm>
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 
 bool finds_winner(const Network& network) {
   return network.unsupervised && std::ranges::any_of(network.links, [&](const Links& entry) {
@@ -24,4 +24,4 @@ bool has_windows(const Network& network) {
 
 bool has_delays(const Network& network) { return network.longest_delay() > 0; }
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis

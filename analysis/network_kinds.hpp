@@ -5,7 +5,7 @@
 
 #include "fascicle/network.hpp"
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 
 /// As a Kohonen map does: it has no targets, and its outputs are the nearest neuron and its distance.
 [[nodiscard]] bool finds_winner(const Network& network);
@@ -16,4 +16,4 @@ namespace fascicle::studies {
 [[nodiscard]] bool has_windows(const Network& network);
 [[nodiscard]] bool has_delays(const Network& network);
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis

@@ -1,4 +1,4 @@
-#include "studies/metrics.hpp"
+#include "analysis/class_metrics.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 
 #include "fascicle/error.hpp"
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 namespace {
 
 // The chance that a positive row outscores a negative one; a tie counts half.
@@ -75,4 +75,4 @@ std::vector<Cut> cuts(std::vector<Prediction> predictions) {
   return found;
 }
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 
 /// Fractions; NaN where there is nothing to divide by. The last three take class 1 as the positive one of two.
 struct ClassMetrics {
@@ -48,4 +48,4 @@ struct Cut {
 /// and lift curves. Throws if a score is NaN.
 [[nodiscard]] std::vector<Cut> cuts(std::vector<Prediction> predictions);
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis
