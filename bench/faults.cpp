@@ -7,10 +7,10 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "analysis/fault_runner.hpp"
 #include "bench/fann.hpp"
 #include "bench/timing.hpp"
 #include "bench/workloads.hpp"
-#include "studies/faults.hpp"
 
 namespace fascicle::bench {
 namespace {
@@ -35,7 +35,7 @@ struct DigitReader {
 
   /// So many of the faults, evenly spread.
   [[nodiscard]] std::vector<Fault> some_faults(std::size_t count) const {
-    const std::vector<Fault> all = studies::every_link(network);
+    const std::vector<Fault> all = analysis::every_link(network);
     std::vector<Fault> some;
     for (std::size_t i = 1; i <= count; ++i) some.push_back(all[i * all.size() / count - 1]);
     return some;
@@ -81,9 +81,9 @@ void campaign_on(benchmark::State& state, const BatchOptions& options) {
   std::vector<float> errors;
   std::vector<std::size_t> ranking;
   const auto call = [&] {
-    faults = studies::every_link(reader.network);
-    errors = studies::Campaign({reader.network}, reader.data, {.batch = options}).errors(faults);
-    ranking = studies::most_critical_first(errors, options.device);
+    faults = analysis::every_link(reader.network);
+    errors = analysis::FaultRunner({reader.network}, reader.data, {.batch = options}).errors(faults);
+    ranking = analysis::most_critical_first(errors, options.device);
   };
   call();  // compiles the kernels
   for (const std::size_t i : {ranking.front(), ranking.back(), faults.size() / 2}) {

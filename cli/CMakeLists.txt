@@ -10,7 +10,7 @@ add_executable(fascicle-cli
   run/run_command.cpp run/fuzzy_run.cpp
   train/train_command.cpp train/train_options.cpp train/training_data.cpp train/checkpoint.cpp train/curves.cpp
   train/record.cpp
-  faults/faults_command.cpp faults/faults_report.cpp
+  faults/faults_command.cpp faults/faults_report.cpp faults/sensitivity_map.cpp
   digits/digits_command.cpp digits/digits_report.cpp
   jobs/jobs_command.cpp jobs/jobs_options.cpp jobs/jobs_report.cpp
   bench/bench_command.cpp bench/bench_timing.cpp

@@ -8,6 +8,7 @@
 
 #include "fascicle/error.hpp"
 #include "formats/io/text.hpp"
+#include "formats/models/fault_kind.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -143,16 +144,8 @@ std::vector<std::size_t> read_hidden(const Arguments& arguments) {
 }
 
 Fault read_fault_kind(const Arguments& arguments) {
-  using enum Fault::Kind;
-  const std::vector<std::string> parts = arguments.list("--kind", ":");
-  const auto is = [&](std::string_view name, std::size_t size) { return parts.size() == size && parts[0] == name; };
-  const auto value = float(parts.size() == 2 ? to_number(parts[1]) : NAN);
-  if (is("remove", 1)) return {.kind = remove};
-  if (is("flip", 1)) return {.kind = flip};
-  if (is("stuck", 2) && !std::isnan(value)) return {.kind = stuck, .value = value};
-  if (is("noise", 2) && value >= 0) return {.kind = noise, .value = value};
-  if (is("flip", 2) && value >= 0 && value < 32 && value == std::floor(value)) return {.kind = flip, .value = value};
-  arguments.reject("--kind", "remove, stuck:X, flip, flip:BIT (0 to 31) or noise:SIGMA");
+  if (const std::optional<Fault> kind = formats::fault_kind(arguments.text("--kind"))) return *kind;
+  arguments.reject("--kind", formats::fault_kinds);
 }
 
 std::optional<std::size_t> read_pick(const Arguments& arguments, std::size_t instances, std::size_t best) {

@@ -24,7 +24,7 @@ fascicle_part(formats
     models/fann_net_read.cpp models/fann_net_write.cpp models/fault_json.cpp models/fis.cpp models/model.cpp
     models/network_json_fields.cpp models/network_json_read.cpp models/network_json_write.cpp models/safetensors.cpp
     models/short_form.cpp models/train_parameters.cpp models/mean_network.cpp
-    models/neat.cpp models/neat_json.cpp
+    models/neat.cpp models/neat_json.cpp models/fault_kind.cpp
     data/cell.cpp data/csv_layout.cpp data/csv_numbers.cpp data/csv_read.cpp data/csv_write.cpp data/fann_data.cpp
     data/fld.cpp data/frame.cpp data/idx.cpp data/image_read.cpp data/image_write.cpp data/npy.cpp data/npz.cpp
     data/samples.cpp data/swf.cpp data/table.cpp data/table_writer.cpp

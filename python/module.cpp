@@ -161,7 +161,10 @@ void define_training(nb::module_& module) {
 }
 
 void define_analysis(nb::module_& module) {
-  module.def("metrics", function(+[](View outputs, View t) { return metrics(outputs, t); }, "outputs, targets"));
+  module
+      .def("campaign", function(+[](Model m, Data d, CampaignOptions o) { return campaign(m, d, o); },
+                                "model, data, options"))
+      .def("metrics", function(+[](View outputs, View t) { return metrics(outputs, t); }, "outputs, targets"));
 }
 
 void define_files(nb::module_& module) {

@@ -59,6 +59,9 @@ FASCICLE_RECORD(TrainerState, trainer, epochs, arrays);
 FASCICLE_RECORD(Pretrained, entry, autoencoder, parameters);
 FASCICLE_RECORD(SearchOptions, trainer, settings, init);
 
+FASCICLE_RECORD(CampaignOptions, each, kind, measure, random, trials, pick, batch);
+FASCICLE_RECORD(CurvePoint, faults, quartiles, not_finite);
+FASCICLE_RECORD(CampaignResult, baseline, faults, values, curve, path);
 FASCICLE_RECORD(Metrics, rows, mse, rmse, trivial_mse, accuracy, trivial_accuracy, log_loss, sensitivity, precision,
                 auc, recalled, quantisation_error);
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include "studies/faults.hpp"
+#include "analysis/fault_runner.hpp"
 #include "tests/support/compare.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/hand_edits.hpp"
@@ -14,7 +14,7 @@
 namespace fascicle::test {
 namespace {
 
-using studies::Campaign;
+using analysis::FaultRunner;
 using FaultKind = Fault::Kind;
 
 Data rows_for(const Network& network) {
@@ -23,10 +23,10 @@ Data rows_for(const Network& network) {
   return {widths, uniform(rows * widths.inputs, 1), uniform(rows * widths.outputs, 2, 0)};
 }
 
-Network specimen_of(const Network& network) { return studies::specimens({network}, {0}, 1)[0]; }
+Network specimen_of(const Network& network) { return analysis::specimens({network}, {0}, 1)[0]; }
 
 std::vector<Fault> link_faults(const Network& specimen, const Fault& like) {
-  return studies::as_stuck(studies::of_kind(studies::every_link(specimen), like, 1), specimen, 1);
+  return analysis::as_stuck(analysis::of_kind(analysis::every_link(specimen), like, 1), specimen, 1);
 }
 
 void expect_same_error(float actual, float expected, const std::string& trial) {
@@ -49,8 +49,8 @@ class Campaigns : public OnPath {
     const Network specimen = specimen_of(network);
     const Data data = rows_for(network);
     const std::vector<Fault> faults = link_faults(specimen, like);
-    Campaign whole({specimen}, data, {.batch = options(), .whole_network = true});
-    Campaign partial({specimen}, data, {.batch = options()});
+    FaultRunner whole({specimen}, data, {.batch = options(), .whole_network = true});
+    FaultRunner partial({specimen}, data, {.batch = options()});
     const std::vector<float> expected = whole.errors(faults);
     const std::vector<float> errors = partial.errors(faults);
     for (std::size_t i = 0; i < faults.size(); ++i) expect_same_error(errors[i], expected[i], to_string(faults[i]));
@@ -64,7 +64,7 @@ FASCICLE_TEST_ON(Campaigns, every_device());
 TEST_P(Campaigns, GiveTheErrorsOfTheEditedNetworks) {
   const Network network = with_random_weights(shortcut({5, 4, 3}, {{"tanh", "softmax"}}));
   const Data data = rows_for(network);
-  Campaign campaign({network}, data, {.batch = options(), .floats = 3000});  // in several chunks
+  FaultRunner campaign({network}, data, {.batch = options(), .floats = 3000});  // in several chunks
   const auto check = [&](const std::vector<Fault>& faults, std::size_t each) {
     const std::vector<float> errors = campaign.errors(faults, each);
     ASSERT_EQ(errors.size() * each, faults.size());
@@ -76,10 +76,10 @@ TEST_P(Campaigns, GiveTheErrorsOfTheEditedNetworks) {
   };
   expect_same_error(campaign.baseline(), Batch(network, {.device = "reference"}).loss(data.inputs, data.targets)[0],
                     "");
-  check(studies::every_link(network), 1);
+  check(analysis::every_link(network), 1);
   EXPECT_EQ(campaign.partial_trials(), 5 * 4 + 9 * 3);
-  check(studies::of_kind(studies::every_neuron(network), {.value = 0.5F}, 1), 1);
-  check(studies::draw_trials(studies::every_link(network), 4, 50, 1), 4);
+  check(analysis::of_kind(analysis::every_neuron(network), {.value = 0.5F}, 1), 1);
+  check(analysis::draw_trials(analysis::every_link(network), 4, 50, 1), 4);
   EXPECT_THAT(campaign.path().device, testing::StartsWith(path().device));
 }
 
@@ -119,10 +119,10 @@ TEST_P(Campaigns, TakeAnyTopology) {
 
 TEST_P(Campaigns, JudgeAnEnsembleByItsMeanOutput) {
   const Model model{.network = mlp({2, 3, 1}), .instances = 3};
-  const std::vector<Network> members = studies::specimens(model, {0, 2}, 1);
+  const std::vector<Network> members = analysis::specimens(model, {0, 2}, 1);
   const Data data = rows_for(model.network);
-  const std::vector<Fault> faults = studies::every_neuron(model.network);
-  const std::vector<float> errors = Campaign(members, data, {.batch = options()}).errors(faults);
+  const std::vector<Fault> faults = analysis::every_neuron(model.network);
+  const std::vector<float> errors = FaultRunner(members, data, {.batch = options()}).errors(faults);
   for (std::size_t i = 0; i < faults.size(); ++i) {
     const std::vector<float> a = Batch(edited_by_hand(members[0], {faults[i]}), {.device = "cpu"}).run(data.inputs);
     const std::vector<float> b = Batch(edited_by_hand(members[1], {faults[i]}), {.device = "cpu"}).run(data.inputs);
@@ -133,22 +133,22 @@ TEST_P(Campaigns, JudgeAnEnsembleByItsMeanOutput) {
 }
 
 TEST_P(Campaigns, RankTheMostCriticalFirst) {
-  EXPECT_THAT(studies::most_critical_first({0.1F, INFINITY, 0.3F, NAN, 0.1F, 0}, path().device),
+  EXPECT_THAT(analysis::most_critical_first({0.1F, INFINITY, 0.3F, NAN, 0.1F, 0}, path().device),
               testing::ElementsAre(1, 3, 2, 0, 4, 5));
 }
 
 TEST(RandomTrials, HaveDifferentFaultsAndReachEverySite) {
-  const std::vector<Fault> sites = studies::every_neuron(mlp({4, 3, 2}));
-  const std::vector<Fault> faults = studies::draw_trials(sites, 3, 600, 1);
+  const std::vector<Fault> sites = analysis::every_neuron(mlp({4, 3, 2}));
+  const std::vector<Fault> faults = analysis::draw_trials(sites, 3, 600, 1);
   std::vector<int> hits(sites.size());
   for (std::size_t i = 0; i < faults.size(); i += 3) {
     EXPECT_EQ((std::set{faults[i].neuron, faults[i + 1].neuron, faults[i + 2].neuron}.size()), 3);
   }
   for (const Fault& fault : faults) ++hits.at(fault.neuron - 1);
   EXPECT_THAT(hits, testing::Each(testing::AllOf(testing::Gt(150), testing::Lt(250))));
-  EXPECT_EQ(faults, studies::draw_trials(sites, 3, 600, 1));
-  EXPECT_NE(faults, studies::draw_trials(sites, 3, 600, 2));
-  EXPECT_THAT([&] { std::ignore = studies::draw_trials(sites, 10, 1, 1); }, fails_saying("10 faults", "from 9"));
+  EXPECT_EQ(faults, analysis::draw_trials(sites, 3, 600, 1));
+  EXPECT_NE(faults, analysis::draw_trials(sites, 3, 600, 2));
+  EXPECT_THAT([&] { std::ignore = analysis::draw_trials(sites, 10, 1, 1); }, fails_saying("10 faults", "from 9"));
 }
 
 }  // namespace

@@ -89,18 +89,6 @@ void write_instances(const std::filesystem::path& file, const TrainOptions& opti
 
 }  // namespace
 
-Quartiles quartiles(std::vector<float> errors) {
-  std::erase_if(errors, [](float error) { return !std::isfinite(error); });
-  if (errors.empty()) return {NAN, NAN, NAN, NAN, NAN};
-  std::ranges::sort(errors);
-  Quartiles found{};
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    const std::size_t quarters = i * (errors.size() - 1);
-    found.at(i) = std::lerp(errors[quarters / 4], errors[(quarters + 3) / 4], float(quarters % 4) / 4);
-  }
-  return found;
-}
-
 void Curves::add(const TrainResult& check, bool always) {
   const auto epoch = float(check.epochs);
   if (!rows.empty() && epoch <= rows[rows.size() - row_width] * (always ? 1 : least_growth)) return;

@@ -4,14 +4,14 @@
 #include <span>
 #include <vector>
 
+#include "analysis/quartiles.hpp"
 #include "cli/report.hpp"
 #include "fascicle/train.hpp"
 
 namespace fascicle::cli {
 
-/// The lowest, the lower quartile, the median, the upper quartile and the highest of the errors that are finite.
-using Quartiles = std::array<float, 5>;
-[[nodiscard]] Quartiles quartiles(std::vector<float> errors);
+using analysis::Quartiles;
+using analysis::quartiles;
 
 /// How the population's errors fell, check by check.
 struct Curves {

@@ -2,6 +2,7 @@
 
 #include "fascicle/array.hpp"
 #include "fascicle/batch.hpp"
+#include "fascicle/campaign.hpp"
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
 #include "fascicle/files.hpp"

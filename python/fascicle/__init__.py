@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from fascicle import _core, _nvidia, functions, neat
 from fascicle._batch import Batch, Device, Path, devices
 from fascicle._call import Patches, PatchView, patches_of
+from fascicle._campaign import CampaignResult, CurvePoint, campaign
 from fascicle._core import Error
 from fascicle._core import version as __version__
 from fascicle._data import Data, DataInfo, DataReader, fit_scaling, read_data, rebalanced, split
@@ -60,14 +61,15 @@ from fascicle._train import (
 )
 
 __all__ = [
-    "Activation", "Batch", "Columns", "Data", "DataInfo", "DataReader", "Device", "Encoding", "Error", "Fault",
-    "FuzzyRule", "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup", "Links", "MapLayer", "Metrics", "MixedBatch",
-    "Model", "Network", "Neurons", "ParameterView", "PatchView", "Patches", "Path", "PlanSummary", "Pretrained",
-    "Scale", "Search", "TrainOptions", "TrainResult", "Trainer", "TrainerInfo", "TrainerState", "Widths", "Window",
-    "__version__", "activations", "autoencoder", "cnn", "ctrnn", "devices", "elman", "fit_scaling", "functions",
-    "fuzzy", "gru", "hopfield", "kohonen", "load", "lstm", "mean_network", "metrics", "mlp", "neat", "patches_of",
-    "plan", "pretrain", "rbf", "rbm", "read_data", "read_faults", "read_fis", "read_model", "read_train_options",
-    "rebalanced", "shortcut", "split", "train", "trainers", "write_model",
+    "Activation", "Batch", "CampaignResult", "Columns", "CurvePoint", "Data", "DataInfo", "DataReader", "Device",
+    "Encoding", "Error", "Fault", "FuzzyRule", "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup", "Links",
+    "MapLayer", "Metrics", "MixedBatch", "Model", "Network", "Neurons", "ParameterView", "PatchView", "Patches", "Path",
+    "PlanSummary", "Pretrained", "Scale", "Search", "TrainOptions", "TrainResult", "Trainer", "TrainerInfo",
+    "TrainerState", "Widths", "Window", "__version__", "activations", "autoencoder", "campaign", "cnn", "ctrnn",
+    "devices", "elman", "fit_scaling", "functions", "fuzzy", "gru", "hopfield", "kohonen", "load", "lstm",
+    "mean_network", "metrics", "mlp", "neat", "patches_of", "plan", "pretrain", "rbf", "rbm", "read_data",
+    "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced", "shortcut", "split", "train",
+    "trainers", "write_model",
 ]  # fmt: skip
 
 _core.set_library_folders(_nvidia.library_folders())

@@ -113,6 +113,30 @@ TEST_F(Damaged, ACampaignPicksFromAPopulation) {
   EXPECT_EQ(all["faults"].at(23)["instance"], 2);
 }
 
+TEST_F(Damaged, ACampaignRanksByTheMeasureThatTestReports) {
+  succeed("train in/xor.ann -o xor.ann");
+  for (const auto& [measure, key] : {std::pair("accuracy", "accuracy"), {"log-loss", "log_loss"}}) {
+    const json result = json_of(std::string("faults xor.ann --each link --measure ") + measure);
+    const json& worst = result["faults"][0];
+    EXPECT_NEAR(result["baseline"][key], json_of("test xor.ann")[key], 1e-6);
+    write_file("trial.ann", worst["fault"].get<std::string>());
+    EXPECT_NEAR(json_of("test xor.ann --faults trial.ann")[key], worst[key], 1e-4);
+    EXPECT_EQ(worst[key] < result["baseline"][key], std::string(key) == "accuracy");
+  }
+  EXPECT_THAT(attempt("faults mlp:1,1 --measure accuracy " + write_file("d.csv", "1,0.5\n")),
+              ends_with_status(1, "classes"));
+}
+
+TEST_F(Damaged, TheMapNamesItsRowsAndColumns) {
+  write_file("d.csv", "height,a<b,kind\n1,2,fig\n2,1,pear\n3,3,plum\n");
+  succeed("train mlp:_,2,_ d.csv --epochs 2 -o m.json");
+  succeed("faults m.json d.csv --each link --measure accuracy --report out");
+  for (const char* words : {">height<", ">a&#60;b<", ">n3<", ">pear<", "takes from the accuracy"}) {
+    EXPECT_THAT(read_file("out/sensitivity.svg"), HasSubstr(words));
+  }
+  EXPECT_THAT(read_file("out/faults.csv"), StartsWith("rank,fault,accuracy,change\n"));
+}
+
 TEST_F(Damaged, TheReportHasTheMapAndTheCurve) {
   const json result = json_of("faults in/xor.ann --random 4 --trials 11 --report out");
   EXPECT_EQ(result["curve"].size(), 5);

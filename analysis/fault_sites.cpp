@@ -1,4 +1,4 @@
-#include "studies/fault_sites.hpp"
+#include "analysis/fault_sites.hpp"
 
 #include <fmt/format.h>
 
@@ -7,9 +7,9 @@
 #include <numeric>
 #include <random>
 
-#include "studies/fault_numbering.hpp"
+#include "analysis/fault_numbering.hpp"
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 namespace {
 
 enum class FaultDraw : std::uint8_t { trials, bits, noise };
@@ -105,4 +105,4 @@ std::vector<Fault> as_stuck(std::vector<Fault> faults, const Network& specimen, 
   return faults;
 }
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis

@@ -7,7 +7,7 @@
 
 #include "fascicle/fascicle.hpp"
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 
 /// These instances of a model, each as a network that has all its weights and only faults that are stuck or removed.
 [[nodiscard]] std::vector<Network> specimens(const Model& model, const std::vector<std::size_t>& instances,
@@ -31,4 +31,4 @@ namespace fascicle::studies {
 /// Turns each flip and noise into the stuck weight that it leads to in this specimen, so that it can be repeated.
 [[nodiscard]] std::vector<Fault> as_stuck(std::vector<Fault> faults, const Network& specimen, std::uint64_t seed);
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis

@@ -1,15 +1,15 @@
-#include "studies/faults.hpp"
+#include "analysis/fault_runner.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <map>
 
+#include "analysis/fault_tail.hpp"
 #include "analysis/network_kinds.hpp"
 #include "fascicle/ranking.hpp"
-#include "studies/fault_tail.hpp"
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 namespace {
 
 /// Those of the trials that only set one weight, by the group that its link leads into.
@@ -51,28 +51,23 @@ double links_in_campaign(const Network& specimen, std::span<const Fault> faults)
   return links;
 }
 
-Campaign::Campaign(std::vector<Network> specimens, const Data& data, CampaignOptions options)
-    : specimens_(std::move(specimens)),
-      data_(data),
-      options_(std::move(options)),
-      inputs_(data.inputs, options_.batch.device) {
-  if (data.rows() == 0) throw Error("there are no samples");
-  if (specimens_.size() > 1 && data.targets.empty() && (data.patches || analysis::finds_winner(specimens_[0]))) {
-    throw Error("the mean of these networks' outputs has nothing to be held against; pick one of them");
-  }
-  if (!data.targets.empty()) targets_.emplace(data.target_view(), options_.batch.device);
+FaultRunner::FaultRunner(std::vector<Network> specimens, std::unique_ptr<Measure> measure, RunnerOptions options)
+    : specimens_(std::move(specimens)), measure_(std::move(measure)), options_(std::move(options)) {
   baseline_ = run_chunk({}, {0, 1}, 1)[0];
 }
 
-View Campaign::input_view() const { return data_.patches ? patches_of(inputs_, *data_.patches) : View(inputs_); }
+FaultRunner::FaultRunner(const std::vector<Network>& specimens, const Data& data, const RunnerOptions& options)
+    : FaultRunner(specimens, std::make_unique<DataMeasure>("mse", specimens, data, options.batch), options) {}
 
-View Campaign::target_view() const { return targets_ ? View(*targets_) : View(); }
-
-std::vector<float> Campaign::errors(std::span<const Fault> faults, std::size_t each) {
+std::vector<float> FaultRunner::errors(std::span<const Fault> faults, std::size_t each) {
   if (each == 0 || faults.size() % each != 0) throw Error("the trials must each have as many faults, and at least one");
   std::vector<std::optional<float>> known(faults.size() / each);
   done_ = 0;
-  if (each == 1 && specimens_.size() == 1 && !options_.whole_network) run_tails(faults, known);
+  // A tail reuses the earlier layers' activations, so it needs inputs that do not depend on the outputs.
+  auto* const on_data = dynamic_cast<DataMeasure*>(measure_.get());
+  if (on_data != nullptr && each == 1 && specimens_.size() == 1 && !options_.whole_network) {
+    run_tails(*on_data, faults, known);
+  }
 
   std::vector<float> errors(known.size());
   std::vector<std::size_t> left;
@@ -102,13 +97,15 @@ std::vector<float> Campaign::errors(std::span<const Fault> faults, std::size_t e
   return errors;
 }
 
-void Campaign::run_tails(std::span<const Fault> faults, std::vector<std::optional<float>>& errors) {
+void FaultRunner::run_tails(DataMeasure& measure, std::span<const Fault> faults,
+                            std::vector<std::optional<float>>& errors) {
   const Network& specimen = specimens_[0];
-  if (!targets_ && analysis::finds_winner(specimen)) return;
-  const std::size_t most_stored = std::max(4 * options_.floats, 2 * data_.inputs.size());
+  const Data& data = measure.data();
+  if (data.targets.empty() && finds_winner(specimen)) return;
+  const std::size_t most_stored = std::max(4 * options_.floats, 2 * data.inputs.size());
   for (auto& [group, changes] : weight_changes(specimen, faults)) {
     std::optional<Tail> tail = Tail::from(specimen, group);
-    if (!tail || tail->stored_width() * data_.rows() > most_stored || !tail->store(input_view(), options_.batch))
+    if (!tail || tail->stored_width() * data.rows() > most_stored || !tail->store(measure.input_view(), options_.batch))
       continue;
     std::vector<WeightChange> felt;
     for (const WeightChange& change : changes) {
@@ -127,24 +124,24 @@ void Campaign::run_tails(std::span<const Fault> faults, std::vector<std::optiona
       measured.insert(measured.end(), some.begin(), some.end());
       advance(double(some.size() * felt.size()) / double(share.size()), errors.size());
     };
-    if (share.size() > 0)
-      path_ = tail->run(felt, share, targets_ ? target_view() : input_view(), options_.batch, options_.floats, take);
+    if (share.size() > 0) path_ = tail->run(felt, share, measure, options_.batch, options_.floats, take);
     measured = options_.communicator.join(measured);
     for (std::size_t i = 0; i < felt.size(); ++i) errors[felt[i].trial] = measured.at(i);
   }
 }
 
-std::size_t Campaign::trials_in_chunk(std::size_t each) const {
+std::size_t FaultRunner::trials_in_chunk(std::size_t each) const {
   constexpr std::size_t most_instances = 4096;
   const Network& specimen = specimens_[0];
   const std::size_t steps = 1 + specimen.longest_delay();
-  const std::size_t outputs = specimens_.size() > 1 ? data_.rows() * specimen.output_count() : 0;
-  const std::size_t floats = specimen.parameter_count() + (steps + 2) * FaultNumbering(specimen).neurons() + outputs +
+  const std::size_t floats = specimen.parameter_count() + (steps + 2) * FaultNumbering(specimen).neurons() +
+                             measure_->floats_per_trial() +
                              (each + specimen.faults.size()) * sizeof(Fault) / sizeof(float);
   return std::clamp<std::size_t>(options_.floats / floats, 1, most_instances);
 }
 
-Batch Campaign::damaged(Network specimen, const std::vector<Fault>& faults, TrialRange own, std::size_t chunk) const {
+Batch FaultRunner::damaged(Network specimen, const std::vector<Fault>& faults, TrialRange own,
+                           std::size_t chunk) const {
   specimen.faults.insert(specimen.faults.end(), faults.begin(), faults.end());
   BatchOptions options = options_.batch;
   options.instances = own.size();
@@ -152,37 +149,14 @@ Batch Campaign::damaged(Network specimen, const std::vector<Fault>& faults, Tria
   return Batch(std::move(specimen), options);
 }
 
-std::vector<float> Campaign::run_chunk(const std::vector<Fault>& faults, TrialRange own, std::size_t chunk) {
-  const std::size_t instances = own.size();
-  if (specimens_.size() == 1) {
-    Batch batch = damaged(specimens_[0], faults, own, chunk);
-    std::vector<float> errors = batch.loss(input_view(), target_view());
-    path_ = batch.path();
-    return errors;
-  }
-  const std::vector<float>& targets = targets_ ? data_.targets : data_.inputs;
-  std::vector<double> sums(instances * targets.size());
-  std::vector<float> outputs(sums.size());
-  for (const Network& specimen : specimens_) {
-    Batch batch = damaged(specimen, faults, own, chunk);
-    batch.run(input_view(), outputs);
-    path_ = batch.path();
-    std::ranges::transform(sums, outputs, sums.begin(), std::plus());
-  }
-  std::vector<float> errors(instances);
-  for (std::size_t i = 0; i < instances; ++i) {
-    double squares = 0;
-    for (std::size_t k = 0; k < targets.size(); ++k) {
-      squares += std::pow(sums[i * targets.size() + k] / double(specimens_.size()) - targets[k], 2);
-    }
-    errors[i] = float(squares / double(targets.size()));
-  }
-  return errors;
+std::vector<float> FaultRunner::run_chunk(const std::vector<Fault>& faults, TrialRange own, std::size_t chunk) {
+  const auto batch_of = [&](std::size_t member) { return damaged(specimens_[member], faults, own, chunk); };
+  return measure_->of_trials(specimens_.size(), batch_of, path_);
 }
 
-void Campaign::advance(double trials, std::size_t of) {
+void FaultRunner::advance(double trials, std::size_t of) {
   done_ += trials;
   if (options_.on_progress) options_.on_progress(std::min(done_ / double(of), 1.0));
 }
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis

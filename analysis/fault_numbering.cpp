@@ -1,10 +1,10 @@
-#include "studies/fault_numbering.hpp"
+#include "analysis/fault_numbering.hpp"
 
 #include <algorithm>
 
 #include "fascicle/error.hpp"
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 
 std::size_t number_of(const Network& network, const std::string& group) {
   return &network.group(group) - network.neurons.data();
@@ -39,4 +39,4 @@ std::span<const WeightIndex::Weight> WeightIndex::of(const Fault& fault) const {
   return std::ranges::equal_range(weights_, link, {}, &Weight::link);
 }
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis

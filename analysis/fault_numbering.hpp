@@ -10,7 +10,7 @@
 
 #include "fascicle/network.hpp"
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 
 [[nodiscard]] std::size_t number_of(const Network& network, const std::string& group);
 
@@ -44,4 +44,4 @@ class WeightIndex {
   std::vector<Weight> weights_;  // by link
 };
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis

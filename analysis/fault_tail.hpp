@@ -9,11 +9,12 @@
 #include <span>
 #include <vector>
 
+#include "analysis/communicator.hpp"
+#include "analysis/data_measure.hpp"
+#include "analysis/fault_numbering.hpp"
 #include "fascicle/fascicle.hpp"
-#include "studies/communicator.hpp"
-#include "studies/fault_numbering.hpp"
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 
 struct WeightChange {
   std::size_t source = 0;
@@ -41,8 +42,8 @@ class Tail {
 
   using OnErrors = std::function<void(std::span<const float>)>;
   /// Gives the errors of a share of the changes, which are sorted by source: in order and some at a time, from a batch
-  /// of at most `floats` parameters.
-  Path run(std::span<const WeightChange> changes, TrialRange share, View targets, BatchOptions options,
+  /// that takes at most `floats`.
+  Path run(std::span<const WeightChange> changes, TrialRange share, DataMeasure& measure, BatchOptions options,
            std::size_t floats, const OnErrors& on_errors) const;
 
  private:
@@ -63,4 +64,4 @@ class Tail {
   std::vector<float> peaks_;  // each column's greatest magnitude
 };
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis

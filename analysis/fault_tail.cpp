@@ -1,4 +1,4 @@
-#include "studies/fault_tail.hpp"
+#include "analysis/fault_tail.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -6,7 +6,7 @@
 
 #include "analysis/network_kinds.hpp"
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 namespace {
 
 // Sources enough for a batch of this many instances fill a GPU. Each source costs every instance a link.
@@ -31,7 +31,7 @@ std::vector<bool> reached_from(const Network& network, std::size_t group) {
 std::optional<Tail> Tail::from(const Network& specimen, std::size_t group) {
   const Neurons& head = specimen.neurons[group];
   if (head.gather != Gather::sum || head.combine != Combine::product) return std::nullopt;
-  if (analysis::settles(specimen) || analysis::has_delays(specimen)) return std::nullopt;
+  if (settles(specimen) || has_delays(specimen)) return std::nullopt;
   if (std::ranges::count(specimen.neurons, "", &Neurons::formula) < std::ssize(specimen.neurons)) return std::nullopt;
   const std::vector<bool> later = reached_from(specimen, group);
   for (const Links& entry : specimen.links) {
@@ -155,10 +155,10 @@ bool Tail::can_add(const WeightChange& change) const {
   return std::abs(change.from) * peak <= largest_term && std::isfinite((change.to - change.from) * peak);
 }
 
-Path Tail::run(std::span<const WeightChange> changes, TrialRange share, View targets, BatchOptions options,
+Path Tail::run(std::span<const WeightChange> changes, TrialRange share, DataMeasure& measure, BatchOptions options,
                std::size_t floats, const OnErrors& on_errors) const {
   const std::vector<float> healthy = Batch(network_, {.device = "cpu", .threads = 1}).parameters();
-  const std::size_t most_instances = std::max<std::size_t>(floats / healthy.size(), 1);
+  const std::size_t most_instances = std::max<std::size_t>(floats / (healthy.size() + measure.floats_per_trial()), 1);
   std::vector<TrialRange> ranges;
   for (std::size_t i = 0, sources = 0; i < changes.size(); ++i) {
     if (i == 0 || changes[i].source != changes[i - 1].source) ++sources;
@@ -204,10 +204,10 @@ Path Tail::run(std::span<const WeightChange> changes, TrialRange share, View tar
       }
     }
     batch.set_parameters(parameters);
-    const std::vector<float> errors = batch.loss(inputs, targets);
+    const std::vector<float> errors = measure.of_instances(batch, inputs);
     on_errors(std::span(errors).first(chunk.size()));
   }
   return batch.path();
 }
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-namespace fascicle::studies {
+namespace fascicle::analysis {
 
 struct TrialRange {
   /// Those that lie in both.
@@ -31,4 +31,4 @@ struct Communicator {
   };
 };
 
-}  // namespace fascicle::studies
+}  // namespace fascicle::analysis
