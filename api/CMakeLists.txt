@@ -1,2 +1,2 @@
-# Members of the engine's public classes that call formats/, which itself uses the engine.
-fascicle_part(api SOURCES batch_save.cpp USES engine)
+# The public calls that need both the engine and formats/, which itself uses the engine.
+fascicle_part(api SOURCES batch_save.cpp checkpoint.cpp checkpoint_file.cpp record.cpp USES devices engine formats train)

@@ -17,7 +17,7 @@ add_executable(fascicle-cli
   pictures/svg.cpp pictures/chart.cpp pictures/surface.cpp pictures/image_grid.cpp pictures/weight_plots.cpp
   mpi/launcher.cpp mpi/mpi_link.cpp mpi/ranks.cpp mpi/rank_device.cpp mpi/sharded_model.cpp)
 set_target_properties(fascicle-cli PROPERTIES OUTPUT_NAME fascicle)
-fascicle_may_use(fascicle-cli analysis cli formats studies)
+fascicle_may_use(fascicle-cli analysis api cli formats studies)
 target_link_libraries(fascicle-cli PRIVATE fascicle-studies CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 target_compile_definitions(fascicle-cli PRIVATE FASCICLE_VERSION="${PROJECT_VERSION}")
 # The program parses options and writes reports, and leaves the arithmetic to the library. -O3 only slows its build.

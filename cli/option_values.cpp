@@ -132,11 +132,6 @@ std::pair<Loss, double> read_loss(const Arguments& arguments) {
   return {loss, quantile};
 }
 
-std::string loss_text(const TrainOptions& options) {
-  const std::string name(loss_names.at(static_cast<std::size_t>(options.loss)));
-  return options.loss == Loss::quantile ? fmt::format("{}:{}", name, options.quantile) : name;
-}
-
 std::vector<std::size_t> read_hidden(const Arguments& arguments) {
   std::vector<std::size_t> sizes = counts_in(arguments.text("--hidden"), ",");
   if (std::ranges::count(sizes, 0U) > 0) arguments.reject("--hidden", "the layers' sizes, as in 10,5");

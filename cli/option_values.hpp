@@ -34,9 +34,8 @@ namespace fascicle::cli {
 [[nodiscard]] float read_threshold(const Arguments& arguments);
 /// `--batch 64` or all.
 [[nodiscard]] std::size_t read_batch(const Arguments& arguments);
-/// `--loss huber` or quantile:0.9, as the loss and its quantile. `loss_text` is the inverse.
+/// `--loss huber` or quantile:0.9, as the loss and its quantile.
 [[nodiscard]] std::pair<Loss, double> read_loss(const Arguments& arguments);
-[[nodiscard]] std::string loss_text(const TrainOptions& options);
 /// `--hidden 10,5`.
 [[nodiscard]] std::vector<std::size_t> read_hidden(const Arguments& arguments);
 /// `--kind stuck:0.5`, as a fault with no place.

@@ -132,6 +132,10 @@ void define_batches(nb::module_& module) {
       .def("trainer", method(+[](Batch& b, View inputs, View targets, TrainOptions options) {
         return Trainer(b, inputs, targets, std::move(options));
       }, "inputs, targets, options"), nb::keep_alive<0, 1>(), nb::keep_alive<0, 3>())
+      .def("train", method(+[](Batch& b, View inputs, View targets, TrainOptions options, CheckpointOptions checkpoint,
+                               std::function<bool(const TrainResult&)> on_check) {
+        return train(b, inputs, targets, std::move(options), checkpoint, on_check);
+      }, "inputs, targets, options, checkpoint, on_check"))
       .def("pretrain", method(pretrain, "inputs, options, on_epoch"))
       .def("search", method(+[](Batch& b, Direction d, SearchOptions o) { return Search(b, d, o); },
                             "direction, options"), nb::keep_alive<0, 1>());

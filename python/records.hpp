@@ -56,6 +56,7 @@ FASCICLE_RECORD(TrainOptions, trainer, settings, epochs, time, goal, check_every
 FASCICLE_RECORD(TrainResult, epochs, seconds, stopped, best, ranking, mse, validation_mse, current_mse,
                 current_validation_mse);
 FASCICLE_RECORD(TrainerState, trainer, epochs, arrays);
+FASCICLE_RECORD(CheckpointOptions, file, resume);
 FASCICLE_RECORD(Pretrained, entry, autoencoder, parameters);
 FASCICLE_RECORD(SearchOptions, trainer, settings, init);
 

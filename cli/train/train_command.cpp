@@ -49,13 +49,6 @@ double links_to_train(const Model& model, const Data& data, const TrainOptions& 
   return links_for(model, double(data.rows()) * double(options.epochs) * passes);
 }
 
-// Going on from a check that ended training by its errors, or that only this --epochs brought about, would give
-// another result than a run left alone. Going on from the check before it gives the same.
-bool can_resume_from(const TrainResult& check, const TrainOptions& options) {
-  if (check.stopped == "epochs") return check.validation_mse.empty() || check.epochs % options.check_every == 0;
-  return check.stopped.empty() || check.stopped == "time";
-}
-
 /// False if it was interrupted.
 bool pretrain_kernels(const Arguments& arguments, Batch& batch, const Data& data, TrainOptions options) {
   options.epochs = arguments.count("--pretrain", 0);
@@ -88,14 +81,14 @@ TrainResult run_trainer(const Arguments& arguments, Batch& batch, const Data& da
   } else if (checkpoint) {
     if (checkpoint->exists()) warn("replacing the earlier checkpoint, since --resume was not given");
     if (arguments.flag("--resume")) note(arguments, "there is no checkpoint yet, so training starts anew");
-    checkpoint->write(batch, trainer, curves);
+    checkpoint->write(batch, state_with_curves(trainer, curves));
   }
   ProgressBar bar(arguments);
   TrainResult result = trainer.run([&](const TrainResult& check) {
     const bool interrupted = stop_requested();
     if (ranks().leads() && (checkpoint || arguments.has("--report"))) curves.add(check);
-    if (checkpoint && can_resume_from(check, options) && checkpoint->due(interrupted || !check.stopped.empty())) {
-      checkpoint->renew(batch, trainer, curves);
+    if (checkpoint && checkpoint->due(check, options, interrupted)) {
+      checkpoint->renew(batch, [&] { return state_with_curves(trainer, curves); });
     }
     bar.show(check, options);
     return !interrupted;

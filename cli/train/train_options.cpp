@@ -100,11 +100,6 @@ void warn_of_idle_options(const Arguments& arguments, const TrainOptions& option
 
 bool has_particles(const TrainOptions& options) { return options.trainer == "pso" || options.trainer == "es"; }
 
-std::string option_for(std::string setting) {
-  std::ranges::replace(setting, '_', '-');
-  return "--" + setting;
-}
-
 std::string trainer_choices() {
   const std::vector<TrainerInfo> known = trainers();
   return fmt::to_string(fmt::join(known | std::views::transform(&TrainerInfo::name), "|"));

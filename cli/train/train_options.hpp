@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "api/record.hpp"
 #include "cli/command.hpp"
 #include "fascicle/files.hpp"
 #include "fascicle/train.hpp"
@@ -18,7 +19,6 @@ namespace fascicle::cli {
 
 [[nodiscard]] bool has_particles(const TrainOptions& options);
 
-/// "first_step" is set by "--first-step".
-[[nodiscard]] std::string option_for(std::string setting);
+using api::option_for;
 
 }  // namespace fascicle::cli

@@ -3,6 +3,7 @@
 #include "fascicle/array.hpp"
 #include "fascicle/batch.hpp"
 #include "fascicle/campaign.hpp"
+#include "fascicle/checkpoint.hpp"
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
 #include "fascicle/files.hpp"

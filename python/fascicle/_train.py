@@ -112,6 +112,16 @@ def _going_on(callback: Callable[..., object] | None) -> Callable[..., bool] | N
     return lambda *arguments: (answer := callback(*arguments)) is None or bool(answer)
 
 
+def _job(call: Call, inputs: Array, targets: Array, options: TrainOptions) -> tuple[Any, Any, dict[str, Any]]:
+    """The inputs, the targets and the options, as the module takes them."""
+    x, t = call.samples(inputs, targets)
+    given = options._fields()
+    if options.validation_inputs is not None or options.validation_targets is not None:
+        held = call.samples(options.validation_inputs, options.validation_targets, "validation_")
+        given["validation_inputs"], given["validation_targets"] = held
+    return x, t, given
+
+
 class Trainer(FixedAttributes):
     """Keeps its batch and its data alive. Data that needed no conversion is read in place, so leave it unchanged."""
 
@@ -127,12 +137,7 @@ class Trainer(FixedAttributes):
         options = _with_keywords(options, keywords)
         self._batch = _one_network(batch)
         self._call = call = Call(batch._handle)
-        x, t = call.samples(inputs, targets)
-        given = options._fields()
-        if options.validation_inputs is not None or options.validation_targets is not None:
-            held = call.samples(options.validation_inputs, options.validation_targets, "validation_")
-            given["validation_inputs"], given["validation_targets"] = held
-        self._native = call(batch._native.trainer, x, t, given)
+        self._native = call(batch._native.trainer, *_job(call, inputs, targets, options))
 
     def epoch(self) -> None:
         """Queues one epoch, with no check and no wait."""
@@ -176,10 +181,22 @@ def train(
     options: TrainOptions | None = None,
     *,
     on_check: Callable[[TrainResult], object] | None = None,
+    checkpoint: File | None = None,
+    resume: bool = False,
     **keywords: Any,
 ) -> TrainResult:
-    """Makes a `Trainer` and runs it: `train(batch, x, t, trainer="backprop", epochs=200, rate=(0.01, 1))`."""
-    return Trainer(batch, inputs, targets, options, **keywords).run(on_check)
+    """Makes a `Trainer` and runs it: `train(batch, x, t, trainer="backprop", epochs=200, rate=(0.01, 1))`.
+
+    It keeps all that is needed to go on in the .safetensors file `checkpoint`. With `resume` it goes on from that file
+    if there is one, and refuses one of another network, data, seed or options. Only the limits may differ.
+    """
+    if checkpoint is None:
+        if resume:
+            raise ValueError("resume needs a checkpoint")
+        return Trainer(batch, inputs, targets, options, **keywords).run(on_check)
+    call = Call(_one_network(batch)._handle)
+    job = _job(call, inputs, targets, _with_keywords(options, keywords))
+    return call(batch._native.train, *job, {"file": checkpoint, "resume": resume}, _going_on(on_check))
 
 
 @dataclass(eq=False)

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <utility>
+
+#include "api/record.hpp"
+#include "fascicle/files.hpp"
+
+namespace fascicle::api {
+
+/// A model with the trainer's state, and a record of all that the result depends on. The command overrides the virtual
+/// functions, to share one file among its ranks and to speak of its flags.
+class CheckpointFile {
+ public:
+  CheckpointFile(std::filesystem::path file, Record record) : file_(std::move(file)), record_(std::move(record)) {}
+  virtual ~CheckpointFile() = default;
+
+  [[nodiscard]] const std::filesystem::path& file() const { return file_; }
+  [[nodiscard]] bool exists() const;
+  /// Refuses a checkpoint that has another record.
+  [[nodiscard]] TrainerState read() const;
+
+  void write(const Batch& batch, TrainerState state) const;
+  /// Writes likewise, but only warns of a failure: training is worth more than its checkpoint.
+  void renew(const Batch& batch, const std::function<TrainerState()>& state);
+  /// Why the last renewal failed, if it did.
+  [[nodiscard]] const std::string& problem() const { return problem_; }
+  /// Whether to renew it at this check. Unless training stops there, that takes at most a tenth of the time.
+  [[nodiscard]] bool due(const TrainResult& check, const TrainOptions& options, bool interrupted) const;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  /// Whether `urgent` is true in any process, or `here` in the one that writes.
+  [[nodiscard]] virtual bool agreed(bool here, bool urgent) const { return here || urgent; }
+  [[nodiscard]] virtual Model read_own_part() const { return read_model(file_.string()); }
+  virtual void save_all_parts(const Model& model) const { write_model(file_, model); }
+  virtual void give_warning(const std::string& text) const;
+  /// What the user calls the option that has this key in the record.
+  [[nodiscard]] virtual std::string name_of(std::string key) const;
+  [[nodiscard]] virtual std::string refusal(const std::string& changes) const;
+
+  std::filesystem::path file_;
+  Record record_;
+  Clock::time_point next_;
+  std::string problem_;
+};
+
+}  // namespace fascicle::api
