@@ -184,11 +184,10 @@ std::vector<std::string> write_model(const std::filesystem::path& file, const Mo
     left_out.push_back(
         fmt::format("{} has no place for column names, classes, lags, a horizon or a patch; .json has", name));
   }
-  if ((extension == ".net" || extension == ".ann" || extension == ".onnx") &&
-      !model.network.columns.encodings.empty()) {
+  if ((extension == ".net" || extension == ".ann") && !model.network.columns.encodings.empty()) {
     left_out.push_back(fmt::format(
         "{} has no place for the encoding of words and gaps, so it takes their indicators and not raw rows; "
-        ".json and .c take raw rows",
+        ".json, .onnx and .c take raw rows",
         name));
   }
   if (extension == ".net" && (model.network.unsupervised || !model.network.trainer.empty() ||

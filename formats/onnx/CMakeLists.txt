@@ -32,7 +32,7 @@ target_sources(fascicle_onnx PRIVATE
   file/protobuf_read.cpp file/protobuf_write.cpp file/external_data.cpp file/graph.cpp file/tensor.cpp
   file/allowance.cpp file/metadata.cpp
   export/export.cpp export/writer.cpp export/group_values.cpp export/links.cpp export/activations.cpp
-  export/formulas.cpp
+  export/formulas.cpp export/encoding.cpp
   import/import.cpp import/row_axes.cpp import/evaluate.cpp import/builder.cpp import/simplify.cpp import/to_network.cpp
   operators/arithmetic.cpp operators/elementwise.cpp operators/layout.cpp operators/resize.cpp operators/products.cpp
   operators/windows.cpp operators/reductions.cpp operators/normalisation.cpp operators/recurrent.cpp

@@ -152,12 +152,70 @@ def test_the_mean_of_an_ensemble(tmp_path, random, form):
     assert_close(session_of(tmp_path / "mean.onnx").run(None, {"input": x})[0], batch.run(x)[[0, 2, 3, 4]].mean(0))
 
 
-def test_an_encoded_table_is_written_as_its_indicators(tmp_path):
-    network = f.mlp([3, 2])
-    network.columns = f.Columns(["soil", "size"], ["a", "b"], encodings=[f.Encoding(["clay", "sand"]), f.Encoding()])
-    with pytest.warns(UserWarning, match="takes their indicators"):
-        f.write_model(tmp_path / "m.onnx", network)
-    assert f.read_model(tmp_path / "m.onnx").network.columns.inputs == ["soil=clay", "soil=sand", "size"]
+def fitted_on(frame, **options):
+    reader = f.DataReader(frame, targets="y", learn_encoding=True, **options)
+    data, widths = reader.read(), reader.info.widths
+    network = f.mlp([widths.inputs, 6, widths.outputs], activation=["tanh", "linear"])
+    network.columns = reader.info.columns
+    f.fit_scaling(network, data)
+    batch = f.Batch(network, 4, device="cpu")
+    f.train(batch, data.inputs, data.targets, epochs=10)
+    return batch
+
+
+@pytest.fixture
+def plots(random):
+    pd = pytest.importorskip("pandas")
+    return pd.DataFrame(
+        {
+            "size": np.where(random.random(40) < 0.2, np.nan, random.normal(20, 5, 40)),
+            "soil": random.choice(["clay", "Sand", "löss", None], 40),
+            "output": random.random(40) < 0.5,
+            "rooms": pd.Categorical(random.integers(1, 4, 40)),
+            "y": random.normal(100, 10, 40),
+        }
+    )
+
+
+def check_table(batch, frame, feeds, folder):
+    f.write_model(folder / "m.onnx", f.mean_network(batch))
+    onnx.checker.check_model(folder / "m.onnx", full_check=True)
+    ours = batch.predict(frame)
+    assert_close(session_of(folder / "m.onnx").run(None, feeds)[0], ours)
+    back = f.load(folder / "m.onnx", device="cpu")
+    assert back.network.columns == batch.network.columns
+    assert_close(back.predict(frame), ours)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_table_ensemble_takes_raw_rows(tmp_path, plots):
+    new = {
+        "size": [12, np.nan, 30, 18, 25, 7],
+        "soil": ["clay", "SAND", "löss", "", "peat", "NA"],
+        "output": [1, 0, np.nan, 1, 0, 1],
+        "rooms": ["1", "2.0", "3", "9", "nan", "2"],
+    }
+    feeds = {
+        name: np.array(cells, object if name in ("soil", "rooms") else np.float32)[:, None]
+        for name, cells in new.items()
+    }
+    feeds["_output"] = feeds.pop("output")
+    check_table(fitted_on(plots), type(plots)(new), feeds, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_numbers_with_gaps_stay_one_input(tmp_path, plots):
+    numbers = plots[["size", "output"]].astype(np.float32)
+    check_table(fitted_on(plots[["size", "output", "y"]]), numbers, {"input": numbers.to_numpy()}, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_forecast_takes_a_window_of_each_column(tmp_path, plots):
+    series = plots[["soil", "y"]].fillna("")
+    batch = fitted_on(series, columns=f.Columns(lags=3, horizon=1))
+    cells = {"soil": series["soil"].to_numpy(object), "y": series["y"].to_numpy(np.float32)}
+    feeds = {name: np.stack([column[k : k + 38] for k in range(3)], 1) for name, column in cells.items()}
+    check_table(batch, series, feeds, tmp_path)
 
 
 def test_a_fuzzy_system(tmp_path, root):

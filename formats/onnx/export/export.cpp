@@ -6,6 +6,7 @@
 #include "engine/compile/dependency_graph.hpp"
 #include "engine/runtime/fail.hpp"
 #include "formats/io/text.hpp"
+#include "formats/onnx/export/encoding.hpp"
 #include "formats/onnx/export/group_values.hpp"
 #include "formats/onnx/file/metadata.hpp"
 #include "formats/onnx/onnx.hpp"
@@ -68,9 +69,11 @@ class Exporter {
 
   Document document() && {
     Graph& graph = document_.graph;
-    graph.inputs = {{"input", Dims{Port::open, Int(network_.input_count())}}};
+    const bool encodes = !network_.columns.encodings.empty();
+    if (!encodes) graph.inputs = {{"input", Dims{Port::open, Int(network_.input_count())}}};
+    const Wire given = encodes ? encoded_inputs(writer_, graph, network_.columns) : Wire(writer_, "input");
     graph.outputs = {{"output", Dims{Port::open, Int(network_.output_count())}}};
-    const Wire inputs = scaled_inputs(writer_, {writer_, "input"}, network_.input_scaling);
+    const Wire inputs = scaled_inputs(writer_, given, network_.input_scaling);
     GroupValues values(writer_, network_, resolved_, inputs);
     const Wire outputs = remembered_ > 0 ? scanned(inputs) : one_step(values, inputs);
     writer_.name_as(unscaled_outputs(writer_, outputs, network_.output_scaling), "output");

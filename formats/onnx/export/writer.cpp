@@ -9,7 +9,7 @@
 namespace fascicle::formats::onnx {
 
 Wire Writer::node(const std::string& op, const Wires& inputs, Attributes attributes) {
-  const std::string name = fmt::format("{}_{}", lower_case(op), ++nodes_);
+  const std::string name = fmt::format("/{}_{}", lower_case(op), ++nodes_);
   Node node{.op = op, .outputs = {name}, .attributes = std::move(attributes), .name = name};
   for (const Wire& input : inputs)
     node.inputs.push_back(input.number ? constant(Tensor(*input.number)).name : input.name);
@@ -29,7 +29,7 @@ Wire Writer::constant(const Tensor& tensor) {
   for (auto [known, end] = constants_.equal_range(key); known != end; ++known) {
     if (*top_.constants.at(known->second).values == values) return {*this, known->second};
   }
-  const std::string name = fmt::format("constant_{}", constants_.size() + 1);
+  const std::string name = fmt::format("/constant_{}", constants_.size() + 1);
   constants_.emplace(key, name);
   top_.constants.emplace(name, tensor);
   return {*this, name};

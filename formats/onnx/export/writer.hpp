@@ -26,6 +26,7 @@ struct Wire {
 using Wires = std::vector<Wire>;
 using Attributes = decltype(Node::attributes);
 
+/// The names that it makes up start with a slash, which keeps them apart from those of a table's columns.
 class Writer {
  public:
   static constexpr Int opset = 13;

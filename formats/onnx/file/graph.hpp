@@ -18,11 +18,12 @@ namespace fascicle::formats::onnx {
 struct Graph;
 
 struct Attribute {
-  enum class Kind : std::uint8_t { integer, integers, graph, other };  // the kinds that are written
+  enum class Kind : std::uint8_t { integer, integers, texts, graph, other };  // the kinds that are written
 
   Attribute() = default;
   Attribute(Int value) : kind(Kind::integer), numbers{double(value)} {}
   Attribute(const Dims& values) : kind(Kind::integers), numbers(values.begin(), values.end()) {}
+  explicit Attribute(std::vector<std::string> texts) : kind(Kind::texts), texts(std::move(texts)) {}
   Attribute(std::shared_ptr<const Graph> graph) : kind(Kind::graph), graph(std::move(graph)) {}
 
   Kind kind = Kind::other;

@@ -21,16 +21,52 @@ std::vector<std::string> names_under(const Metadata& metadata, std::string_view 
   return names;
 }
 
+/// For the lags and the horizon. The limit keeps a product with a number of columns from overflowing.
+std::size_t count_under(const Metadata& metadata, const std::string& key) {
+  constexpr std::size_t most = std::size_t{1} << 24U;
+  if (!metadata.contains(key)) return 0;
+  const std::optional<std::size_t> count = to_count(metadata.at(key));
+  if (!count || *count > most) engine::fail("its metadata {} must be a whole number up to {}", key, most);
+  return *count;
+}
+
+Columns input_columns(const Metadata& metadata) {
+  Columns columns{.inputs = names_under(metadata, "input"),
+                  .lags = count_under(metadata, "fascicle.lags"),
+                  .horizon = count_under(metadata, "fascicle.horizon")};
+  for (const std::string& text : names_under(metadata, "median")) {
+    const std::size_t i = columns.encodings.size();
+    const std::optional<float> median = to_number(text);
+    if (!median) engine::fail("its metadata {} must be a number", key_of("median", i));
+    columns.encodings.push_back(
+        {names_under(metadata, fmt::format("category.{}", i)), *median, metadata.contains(key_of("marks_missing", i))});
+  }
+  check_encodings(columns, 0);
+  return columns;
+}
+
+std::size_t inputs_made_by(const Columns& columns) {
+  return encoded_width(columns) * std::max<std::size_t>(columns.lags, 1);
+}
+
 }  // namespace
 
 Metadata metadata_of(const Network& network) {
   Metadata metadata{{version_key, std::to_string(onnx_version)}};
   const auto add = [&](std::string_view list, const std::vector<std::string>& names) {
-    for (std::size_t i = 0; i < names.size(); ++i) metadata[key_of(list, i)] = names[i];
+    for (std::size_t i = 0; i < names.size(); ++i) metadata[key_of(list, i)] = as_utf8(names[i]);
   };
-  add("input", input_names(network.columns));
+  add("input", network.columns.inputs);
   add("target", network.columns.targets);
   add("class", network.columns.classes);
+  for (std::size_t i = 0; i < network.columns.encodings.size(); ++i) {
+    const Encoding& encoding = network.columns.encodings[i];
+    metadata[key_of("median", i)] = fmt::to_string(encoding.median);
+    if (encoding.marks_missing) metadata[key_of("marks_missing", i)] = "1";
+    add(fmt::format("category.{}", i), encoding.categories);
+  }
+  if (network.columns.lags > 0) metadata["fascicle.lags"] = std::to_string(network.columns.lags);
+  if (network.columns.horizon > 0) metadata["fascicle.horizon"] = std::to_string(network.columns.horizon);
   return metadata;
 }
 
@@ -42,12 +78,17 @@ void check_version(const Metadata& metadata) {
   }
 }
 
+std::size_t encoded_count(const Metadata& metadata) {
+  const Columns columns = input_columns(metadata);
+  return columns.encodings.empty() ? 0 : inputs_made_by(columns);
+}
+
 void read_columns(const Metadata& metadata, Network& network) {
   Columns& columns = network.columns;
-  columns.inputs = names_under(metadata, "input");
+  columns = input_columns(metadata);
+  if (!columns.inputs.empty() && inputs_made_by(columns) != network.input_count()) columns = {};
   columns.targets = names_under(metadata, "target");
   set_classes(names_under(metadata, "class"), network);
-  if (columns.inputs.size() != network.input_count()) columns.inputs.clear();
   if (columns.targets.size() != (columns.classes.empty() ? network.output_count() : 1)) columns.targets.clear();
 }
 

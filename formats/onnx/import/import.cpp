@@ -40,6 +40,16 @@ void restore_swish(Graph& graph) {
   }
 }
 
+/// Our readers encode a table themselves, as the metadata says, so the network starts after the nodes that do it.
+void cut_off_encoding(Document& document) {
+  Graph& graph = document.graph;
+  const std::size_t count = encoded_count(document.metadata);
+  const auto gives_inputs = [](const Node& node) { return std::ranges::count(node.outputs, encoded_name) > 0; };
+  if (count == 0 || std::erase_if(graph.nodes, gives_inputs) == 0) return;
+  std::erase_if(graph.inputs, [&](const Port& input) { return !graph.constants.contains(input.name); });
+  graph.inputs.insert(graph.inputs.begin(), {encoded_name, Dims{Port::open, Int(count)}});
+}
+
 /// The names that the recurrent nodes' first states are cut from, or rearranged from.
 std::set<std::string> initial_states(const Graph& graph, const std::vector<const Node*>& nodes) {
   static const std::set<std::string_view> rearranging{"Cast",  "Gather",  "Identity",  "Reshape",  "Slice",
@@ -187,6 +197,7 @@ fascicle::Model fascicle::formats::read_onnx(InputFile& file) {
         onnx::parse({bytes.data(), bytes.size()}, std::filesystem::path(file.name()).parent_path());
     bytes = std::vector<char>();
     onnx::check_version(document.metadata);
+    onnx::cut_off_encoding(document);
     onnx::restore_swish(document.graph);
     return onnx::Importer(document).model();
   } catch (const Error& error) {
