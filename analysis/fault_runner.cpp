@@ -46,7 +46,7 @@ double links_in_campaign(const Network& specimen, std::span<const Fault> faults)
   for (const Fault& fault : faults) fault.source == 0 ? links += whole : ++counts[numbering.group_of(fault.neuron)];
   for (const auto& [group, count] : counts) {
     const std::optional<Tail> tail = Tail::from(specimen, group);
-    links += count * (tail ? double(tail->parameter_count()) : whole);
+    links += count * (tail ? double(tail->link_count()) : whole);
   }
   return links;
 }
@@ -108,7 +108,8 @@ void FaultRunner::run_tails(DataMeasure& measure, std::span<const Fault> faults,
     if (!tail || tail->stored_width() * data.rows() > most_stored || !tail->store(measure.input_view(), options_.batch))
       continue;
     std::vector<WeightChange> felt;
-    for (const WeightChange& change : changes) {
+    for (WeightChange& change : changes) {
+      change.signal = tail->signal_of(change);
       if (tail->has_no_effect(change)) {
         errors[change.trial] = baseline_;
         ++done_;
@@ -117,7 +118,7 @@ void FaultRunner::run_tails(DataMeasure& measure, std::span<const Fault> faults,
       }
     }
     if (felt.empty()) continue;
-    std::ranges::stable_sort(felt, {}, &WeightChange::source);
+    std::ranges::stable_sort(felt, {}, &WeightChange::signal);
     const TrialRange share = options_.communicator.share(felt.size());
     std::vector<float> measured;
     const auto take = [&](std::span<const float> some) {

@@ -105,7 +105,10 @@ TEST_P(Campaigns, TakeAnyTopology) {
   if (!path().cpu() && !device()->gpu) GTEST_SKIP() << "a processor's OpenCL takes too long to compile these";
   const Fault removal{.kind = FaultKind::remove};
   const Window two{.size = {2, 2}};
-  EXPECT_DOUBLE_EQ(expect_both_ways_agree(cnn({4, 4, 1}, {{two, 2}, {two, 0, Pool::max}}, {3}), removal), 24 / 32.0);
+  EXPECT_DOUBLE_EQ(expect_both_ways_agree(cnn({4, 4, 1}, {{two, 2}, {two, 0, Pool::max}}, {3}), removal), 1);
+  const Window odd{.size = {3, 2}, .stride = {2, 1}, .padding = {1, 1}};
+  const Network maps = cnn({5, 4, 2}, {{odd, 3}, {{.size = {3, 3}, .padding = {1, 1}}, 2}}, {3});
+  EXPECT_EQ(expect_both_ways_agree(maps, {.kind = FaultKind::noise, .value = 1.0F}), 1);
   EXPECT_EQ(expect_both_ways_agree(autoencoder({4, 2}), removal), 1);
   EXPECT_EQ(expect_both_ways_agree(rbf({2, 3, 2}), removal), 0.5);
   for (const Network& network : {elman({2, 3, 1}), rbm(4, 3), kohonen(2, {2, 2}), with_random_weights(hopfield(5))}) {
