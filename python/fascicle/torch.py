@@ -43,6 +43,8 @@ def _exported(module: torch.nn.Module, example: torch.Tensor | tuple[torch.Tenso
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DeprecationWarning)
             warnings.filterwarnings("ignore", "Exporting a model to ONNX with a batch_size")
+            # PyTorch's own layers check their sizes, which the tracer takes for control flow.
+            warnings.filterwarnings("ignore", category=torch.jit.TracerWarning, module=r"torch\.nn\.")
             inputs = example if isinstance(example, tuple) else (example,)
             torch.onnx.export(module, inputs, file.name, input_names=["input"], dynamic_axes=open_axes, dynamo=False)
         try:
