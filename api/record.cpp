@@ -62,6 +62,15 @@ std::string loss_text(const TrainOptions& options) {
   return options.loss == Loss::quantile ? fmt::format("{}:{}", name, options.quantile) : name;
 }
 
+std::string lists_digest(const std::vector<RowList>& lists) {
+  Digest digest;
+  for (const RowList& list : lists) {
+    digest.add(std::uint32_t(list.size()));
+    for (const std::uint32_t row : list) digest.add(row);
+  }
+  return digest.text();
+}
+
 }  // namespace
 
 std::string option_for(std::string setting) {
@@ -79,6 +88,17 @@ Record trainer_record(const TrainOptions& options) {
   };
   if (options.batch) record["--batch"] = *options.batch == all_samples ? "all" : fmt::to_string(*options.batch);
   if (options.shuffle) record["--shuffle"] = *options.shuffle ? "on" : "off";
+  if (options.folds > 0) record["--folds"] = fmt::to_string(options.folds);
+  if (options.patience > 0) record["--patience"] = fmt::to_string(options.patience);
+  if (options.own_order) record["--own-order"] = "on";
+  if (options.updates_per_epoch > 0) record["--updates-per-epoch"] = fmt::to_string(options.updates_per_epoch);
+  if (options.warm_up > 0) record["--warm-up"] = fmt::to_string(options.warm_up);
+  if (options.rate_schedule != RateSchedule::constant)
+    record["--rate-schedule"] = options.rate_schedule == RateSchedule::linear ? "linear" : "cosine";
+  if (!options.sample_weights.empty() || !options.validation_weights.empty())
+    record["the weighting of the rows"] = Digest().add(options.sample_weights).add(options.validation_weights).text();
+  if (!options.rows.empty()) record["the choice of rows"] = lists_digest(options.rows);
+  if (!options.validation_rows.empty()) record["the choice of validation rows"] = lists_digest(options.validation_rows);
   if (options.init) record["--init"] = fmt::to_string(fmt::join(*options.init, ".."));
   for (const auto& [name, setting] : options.settings)
     record[option_for(name)] = fmt::to_string(fmt::join(setting.values, ".."));

@@ -98,7 +98,8 @@ DataReader open_data(const Arguments& arguments, Widths widths, Columns columns,
                            .columns = std::move(columns),
                            .target_file = arguments.text("--target-file"),
                            .categories = arguments.list("--categories"),
-                           .learn_encoding = untrained && trains(arguments)});
+                           .learn_encoding = untrained && trains(arguments),
+                           .weight = arguments.text("--weight")});
   if (arguments.has("--patch") && !reader.info().image)
     throw UsageError(fmt::format("--patch takes the samples from an image, and {} is none", file));
   return reader;

@@ -26,6 +26,9 @@ constexpr int scratch_registers = 4;
 struct Microbatch {
   static constexpr int max_samples = 64;
 
+  /// Whether the instances of a packet may read different rows, so that `rows` has one for each column.
+  [[nodiscard]] bool has_row_per_lane() const { return across == engine::Lanes::instances && args.lists != 0; }
+
   const engine::PassArgs& args;
   const int* tables;
   const float* weights;
@@ -43,8 +46,8 @@ struct Microbatch {
   int first = 0;                                   ///< the first sequence
   int sequences = 1;                               ///< any further samples are padding
   bool padded = false;                             ///< if not, `valid` is not set
-  std::array<std::ptrdiff_t, max_samples> rows{};  ///< by sample
-  std::array<float, max_samples> valid{};          ///< by sample, 1 or for padding 0
+  std::array<std::ptrdiff_t, max_samples> rows{};  ///< by sample, unless `has_row_per_lane`
+  std::array<float, max_samples> valid{};          ///< likewise: 1, or with row lists the weight; 0 for padding
 };
 
 }  // namespace fascicle::cpu

@@ -55,6 +55,7 @@ class SampleSteps {
     now_.sequences = sequences;
     now_.padded = false;
     time_ = time;
+    if (args_.lists != 0) return read_lists();
     if (args_.sequence_length == 1 && args_.shuffled == 0 && sequences == samples)
       return std::iota(now_.rows.begin(), now_.rows.begin() + samples, std::ptrdiff_t{first});
     for (int c = 0; c < (across == Lanes::neurons ? sequences : samples); ++c) {
@@ -76,13 +77,25 @@ class SampleSteps {
   }
 
  private:
+  HWY_NOINLINE void read_lists() {
+    for (int lane = 0; lane < interleave; ++lane) {
+      const ListedRow* const list =
+          reinterpret_cast<const ListedRow*>(order_) + list_start(args_, first_instance_ + instance_of(lane));
+      for (int c = 0; c < (across == Lanes::neurons ? now_.sequences : samples); ++c) {
+        const ListedRow entry = list[(now_.first + std::min(c, now_.sequences - 1)) * args_.sequence_length + time_];
+        now_.rows[c * interleave + lane] = entry.row;
+        now_.valid[c * interleave + lane] = c < now_.sequences ? entry.weight : 0;
+      }
+    }
+  }
+
   [[nodiscard]] HWY_INLINE int shuffled(int sequence) const {
     if (args_.shuffled <= 1) return args_.shuffled == 0 ? sequence : order_[sequence];
     return order_[sequence / args_.shuffled] * args_.shuffled + sequence % args_.shuffled;
   }
 
   [[nodiscard]] DataTable table(Address array, int row_pitch, bool own) const {
-    const std::ptrdiff_t pitch = own ? std::ptrdiff_t{args_.rows} * row_pitch : 0;
+    const std::ptrdiff_t pitch = own ? std::ptrdiff_t{rows_in_table(args_)} * row_pitch : 0;
     return {static_cast<float*>(array) + first_instance_ * pitch, pitch, row_pitch};
   }
 
@@ -90,15 +103,20 @@ class SampleSteps {
   [[nodiscard]] HWY_INLINE int sample_of(int column) const { return column / interleave; }
   [[nodiscard]] HWY_INLINE int instance_of(int column) const { return std::min(column % interleave, instances_ - 1); }
 
+  [[nodiscard]] HWY_INLINE bool has_row_per_lane() const {
+    return across == Lanes::instances && now_.has_row_per_lane();
+  }
+
   [[nodiscard]] HWY_INLINE float& cell(const DataTable& from, int v, int lane, int column) const {
     if (across == Lanes::samples) return from.first[now_.rows[v * width + lane] * from.row_pitch + column];
-    return from.first[std::min(lane, instances_ - 1) * from.instance_pitch + now_.rows[v] * from.row_pitch + column];
+    const std::ptrdiff_t row = now_.rows[has_row_per_lane() ? v * width + lane : v];
+    return from.first[std::min(lane, instances_ - 1) * from.instance_pitch + row * from.row_pitch + column];
   }
 
   void load_inputs(float* slots, std::ptrdiff_t count) const {
     const DataTable inputs = table(call_.inputs, args_.inputs, args_.own_inputs != 0);
     for (std::ptrdiff_t v = 0; v < samples_per_lane; ++v) {
-      if (across == Lanes::instances && inputs.instance_pitch == 0) {
+      if (across == Lanes::instances && inputs.instance_pitch == 0 && !has_row_per_lane()) {
         const float* const row = &cell(inputs, v, 0, 0);
         for (std::ptrdiff_t i = 0; i < count; ++i) store(lit(row[i]), slots + i * columns + v * width);
         continue;
@@ -118,7 +136,7 @@ class SampleSteps {
     Patch patch{};
     for (int c = 0, left_in_row = 0; c < columns; ++c) {
       // Most patches lie one stride after the last, which spares the divisions.
-      const auto row = static_cast<int>(now_.rows[sample_of(c)]);
+      const auto row = static_cast<int>(now_.rows[has_row_per_lane() ? c : sample_of(c)]);
       if (across == Lanes::samples && left_in_row > 0 && row == now_.rows[c - 1] + 1) {
         patch.left += s.stride_across * s.source_channels;
         --left_in_row;

@@ -170,6 +170,7 @@ class Tile {
         return spread(reinterpret_cast<const float*>(microbatch_.tables) + entry(detail_of<Index>(instruction), 0), 1,
                       false, to);
       case scalar_code: return spread(scalars_in(detail_of<Index>(instruction).first), 0, true, to);
+      case row_weight_code: return map(to, [](real weight) INLINE_LAMBDA { return weight; }, validity());
       case progress_code: {
         const float progress = progress_at(microbatch_.args, microbatch_.first);
         return spread(&progress, 0, false, to);
@@ -224,9 +225,11 @@ class Tile {
     }
   }
 
-  [[nodiscard]] HWY_INLINE int sample_of(int column) const {
-    return microbatch_.across == Lanes::instances ? column / lanes : column;
+  [[nodiscard]] HWY_INLINE bool shares_rows() const {
+    return microbatch_.across == Lanes::instances && !microbatch_.has_row_per_lane();
   }
+  /// A column's index in the microbatch's `rows` and `valid`.
+  [[nodiscard]] HWY_INLINE int sample_of(int column) const { return shares_rows() ? column / lanes : column; }
   [[nodiscard]] HWY_INLINE int instance_of(int column) const {
     return microbatch_.across == Lanes::instances ? std::min(column % lanes, microbatch_.instances - 1) : 0;
   }
@@ -239,7 +242,7 @@ class Tile {
     }
     for (int c = 0; c < columns(); c += lanes) {
       const float* const valid = &microbatch_.valid[sample_of(c)];
-      store(microbatch_.across == Lanes::instances ? lit(*valid) : load(valid), flags + c);
+      store(shares_rows() ? lit(*valid) : load(valid), flags + c);
     }
     return {flags, 0, columns() - 1};
   }
@@ -254,7 +257,7 @@ class Tile {
         for (int i = 0; index.table == none && i < count_; i += lanes)
           store(load(row + entry(index, i), count_ - i), to.first + i);
       }
-    } else if (microbatch_.across == Lanes::instances && targets.instance_pitch == 0) {
+    } else if (shares_rows() && targets.instance_pitch == 0) {
       for (int c = 0; c < columns(); c += lanes) {
         const float* const row = row_of(c / lanes);
         for (int i = 0; i < count_; ++i) store(lit(row[entry(index, i)]), to.first + i * columns() + c);
@@ -266,7 +269,7 @@ class Tile {
           for (int c = 0; c < columns(); ++c) to.first[c] = row_of(c)[column];
         } else {
           for (int c = 0; c < columns(); ++c)
-            to.first[c] = row_of(c / lanes)[instance_of(c) * targets.instance_pitch + column];
+            to.first[c] = row_of(sample_of(c))[instance_of(c) * targets.instance_pitch + column];
         }
       }
     }

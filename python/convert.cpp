@@ -135,6 +135,8 @@ void read(Given given, std::vector<float>& to) { read_array<float>(given, "host_
 
 void read(Given given, Pairs& to) { read_array<std::uint32_t>(given, "host_pairs", to); }
 
+void read(Given given, RowList& to) { read_array<std::uint32_t>(given, "host_rows", to); }
+
 void read(Given given, Setting& to) {
   if (!given.is_list()) return read(given, to.values.front());
   to.values.clear();

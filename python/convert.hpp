@@ -55,6 +55,7 @@ void read(Given given, std::string& to);
 void read(Given given, std::filesystem::path& to);
 void read(Given given, std::vector<float>& to);
 void read(Given given, Pairs& to);
+void read(Given given, RowList& to);
 void read(Given given, Setting& to);
 void read(Given given, View& to);
 void read(Given given, MutableView& to);

@@ -52,9 +52,10 @@ FASCICLE_RECORD(Patches, grid, channels, window, repeats_edges);
 
 FASCICLE_RECORD(TrainerInfo, name, settings);
 FASCICLE_RECORD(TrainOptions, trainer, settings, epochs, time, goal, check_every, batch, shuffle, loss, sequence_length,
-                particles, init, validation_inputs, validation_targets, quantile);
+                particles, init, validation_inputs, validation_targets, quantile, rows, validation_rows, folds,
+                sample_weights, validation_weights, own_order, updates_per_epoch, patience, rate_schedule, warm_up);
 FASCICLE_RECORD(TrainResult, epochs, seconds, stopped, best, ranking, mse, validation_mse, current_mse,
-                current_validation_mse);
+                current_validation_mse, loss, validation_loss);
 FASCICLE_RECORD(TrainerState, trainer, epochs, arrays);
 FASCICLE_RECORD(CheckpointOptions, file, resume);
 FASCICLE_RECORD(Pretrained, entry, autoencoder, parameters);
@@ -69,9 +70,9 @@ FASCICLE_RECORD(Metrics, rows, mse, rmse, trivial_mse, accuracy, trivial_accurac
 FASCICLE_RECORD(Model, network, parameters, instances, best, training, notes, options, train_file, test_file, remarks);
 FASCICLE_RECORD(Widths, inputs, outputs);
 FASCICLE_RECORD(ModelOptions, layers, complete, tied, resolution, matlab);
-FASCICLE_RECORD(Data, widths, inputs, targets, patches);
+FASCICLE_RECORD(Data, widths, inputs, targets, patches, weights);
 FASCICLE_RECORD(DataOptions, format, header, targets, ignore, classes, inputs_only, widths, columns, target_file,
-                categories, learn_encoding);
+                categories, learn_encoding, weight);
 FASCICLE_RECORD(FrameColumn, name, numbers, words);
 FASCICLE_RECORD(DataInfo, widths, columns, table, latest, shares, input_scaling, output_scaling, image, remarks);
 
@@ -93,6 +94,7 @@ constexpr std::string_view choices(Combine) { return "product, min"; }
 constexpr std::string_view choices(Pool) { return "none, max, mean, winner, centroid, bisector, som, mom, lom"; }
 constexpr std::string_view choices(Fault::Kind) { return "stuck, remove, add, flip, noise"; }
 constexpr std::string_view choices(Loss) { return "mse, cross_entropy, huber, quantile"; }
+constexpr std::string_view choices(RateSchedule) { return "constant, linear, cosine"; }
 constexpr std::string_view choices(Direction) { return "minimize, maximize"; }
 constexpr std::string_view choices(Scaling) { return "range, standard, log"; }
 

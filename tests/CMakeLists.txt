@@ -15,12 +15,12 @@ add_executable(fascicle-tests
   philox_test.cpp placement_test.cpp plan_test.cpp reference_test.cpp rules_test.cpp state_test.cpp swarm_test.cpp
   topologies_test.cpp
   selection_test.cpp support/swarm_checks.cpp
-  training_data_test.cpp
+  training_data_test.cpp row_lists_test.cpp schedules_test.cpp
   trainer_test.cpp unsupervised_test.cpp backward_test.cpp mixed_test.cpp parts_test.cpp search_test.cpp
   concurrency_test.cpp float_limits_test.cpp cpu_gemm_test.cpp
   support/gpu_jobs.cpp smaller_gpus_test.cpp tiles_test.cpp dropout_test.cpp expression_test.cpp formulas_test.cpp
   predict_test.cpp)
-fascicle_may_use(fascicle-tests analysis engine cpu cuda gpu devices formats studies tests)
+fascicle_may_use(fascicle-tests analysis engine cpu cuda gpu devices formats studies train tests)
 target_compile_definitions(fascicle-tests PRIVATE $<$<TARGET_EXISTS:fascicle_cuda>:FASCICLE_HAS_CUDA>)
 target_link_libraries(fascicle-tests PRIVATE fascicle-test-support fascicle-studies GTest::gtest_main)
 # Each process must load the OpenCL driver and build the built-in kernels, which takes longer than most cases do. So the

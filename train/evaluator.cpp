@@ -15,36 +15,35 @@ using namespace engine;
 namespace {
 
 constexpr float diverged_error = std::numeric_limits<float>::quiet_NaN();
-
-std::vector<float> with_nan_if_diverged(std::vector<float> errors) {
-  std::ranges::replace_if(errors, [](float error) { return !std::isfinite(error); }, diverged_error);
-  return errors;
-}
+constexpr float nothing_kept = std::numeric_limits<float>::infinity();
 
 }  // namespace
 
-Evaluator::Evaluator(DeviceBatch& batch, const Data& training, const Data* validation, std::size_t sequence_length)
+Evaluator::Evaluator(DeviceBatch& batch, const Data& training, const Data& validation, const RowChoices& rows,
+                     const TrainOptions& options, Metric judge)
     : batch_(batch),
-      training_(training),
-      validation_(validation),
-      sequence_length_(sequence_length),
-      scalars_(batch.backend, OWN_SCALARS, batch.instances()),
-      operands_{.vectors = {batch.weights.address()}, .scalars = scalars_.address()} {
-  if (validation_ == nullptr) return;
+      training_(batch, training, rows.training, options),
+      judge_(judge),
+      patience_(static_cast<double>(options.patience) * static_cast<double>(options.check_every)),
+      scalars_(batch.backend, OWN_SCALARS, batch.instances()) {
+  if (!rows.validation) return;
+  validation_.emplace(batch, validation, *rows.validation, options);
   const Layout& layout = batch.weights.layout();
   require_memory(batch.backend, 3.0 * static_cast<double>(element_count(layout)), "the weights and the best so far");
   kept_ = batch.zeros(layout);
   aside_ = batch.zeros(layout);
   // An instance that diverges before its first check keeps no weights. NaNs stop it from looking healthy.
   keep(std::vector(batch.plan.summary.parameters, std::numeric_limits<float>::quiet_NaN()));
-  operands_.vectors[BEST_WEIGHT] = kept_.address();
-  scalars_.fill_row(RECORD, std::numeric_limits<float>::infinity());
+  kept_loss_ = kept_validation_mse_ = std::vector(batch.instances(), nothing_kept);
+  kept_epoch_.resize(batch.instances());
 
-  const RuleOp keep_better{batch.rule_args(keep_better_rule, layout, OWN_SCALARS), operands_, batch.requested.threads};
-  const SelectOp lower_records{{batch.instances(), 1, scalar_stride(batch.instances())}, operands_};
-  validate_ = prepare(batch.backend, {loss_on(*validation_), keep_better, lower_records});
+  Operands operands{.vectors = {batch.weights.address()}, .scalars = scalars_.address()};
+  operands.vectors[BEST_WEIGHT] = kept_.address();
+  keep_better_ =
+      prepare(batch.backend,
+              {RuleOp{batch.rule_args(keep_better_rule, layout, OWN_SCALARS), operands, batch.requested.threads}});
 
-  RuleOp exchange{batch.rule_args(exchange_rule, layout, OWN_SCALARS), operands_, batch.requested.threads};
+  RuleOp exchange{batch.rule_args(exchange_rule, layout, OWN_SCALARS), operands, batch.requested.threads};
   exchange.operands.vectors[BEST_WEIGHT] = aside_.address();
   RuleOp copy_kept{
       batch.rule_args(copy_last_rule, layout, 0), {.scalars = scalars_.address()}, batch.requested.threads};
@@ -56,69 +55,73 @@ Evaluator::Evaluator(DeviceBatch& batch, const Data& training, const Data* valid
   show_current_ = prepare(batch.backend, {exchange});
 }
 
-PassOp Evaluator::loss_on(const Data& data) const {
-  PassArgs args = batch_.pass_args(data.samples, batch_.weights.layout(), sequence_length_);
-  args.scalars = OWN_SCALARS;
-  return batch_.pass_op(loss_pass(batch_.plan, data.samples), args, operands_);
-}
-
 void Evaluator::keep(std::span<const float> rows) {
   kept_.set_flat(batch_.plan, 0, batch_.instances(), rows);
   batch_.fixed_parameters.impose(kept_, 0, batch_.instances());
   kept_mse_.clear();
 }
 
-std::vector<float> Evaluator::measure() {
-  if (!measure_.launch) measure_ = prepare(batch_.backend, {loss_on(training_)});
-  batch_.launch(measure_, training_.call);
-  return with_nan_if_diverged(scalars_.row(LOSS));
-}
-
 void Evaluator::evaluate(TrainResult& result) {
-  result.mse = result.current_mse = measure();
-  if (validation_ != nullptr) validate(result);
+  result.mse = result.current_mse = training_.measure(Metric::mse);
+  if (validation_) {
+    validate(result);
+  } else {
+    result.loss = judge_ == Metric::mse ? result.mse : training_.measure(judge_);
+    for (std::size_t i = 0; i < result.mse.size(); ++i) {
+      if (std::isnan(result.mse[i]) || std::isnan(result.loss[i])) result.mse[i] = result.loss[i] = diverged_error;
+    }
+  }
   rank(result);
 }
 
 void Evaluator::validate(TrainResult& result) {
-  batch_.launch(validate_, validation_->call);
-  result.current_validation_mse = with_nan_if_diverged(scalars_.row(LOSS));
-  result.validation_mse = scalars_.row(RECORD);
+  result.current_validation_mse = validation_->measure(Metric::mse);
+  const std::vector<float> loss = judge_ == Metric::mse ? result.current_validation_mse : validation_->measure(judge_);
+  const std::size_t count = loss.size();
+  const auto epoch = static_cast<float>(result.epochs);
+  std::vector<float> change(count);  // the rule compares it with a RECORD of 0
+  std::vector<bool> diverged(count);
+  any_improving_ = false;
+  for (std::size_t i = 0; i < count; ++i) {
+    // An instance that is done still trains, but nothing of that counts. So its result does not depend on the others.
+    if (patience_ > 0 && epoch - kept_epoch_[i] > patience_) continue;
+    diverged[i] = std::isnan(loss[i]) || std::isnan(result.current_validation_mse[i]);
+    const bool better = !diverged[i] && loss[i] < kept_loss_[i];
+    if (better || diverged[i]) kept_epoch_[i] = epoch;
+    any_improving_ = any_improving_ || (!diverged[i] && epoch - kept_epoch_[i] < patience_);
+    if (!better) continue;
+    change[i] = -1;
+    kept_loss_[i] = loss[i];
+    kept_validation_mse_[i] = result.current_validation_mse[i];
+    if (!kept_mse_.empty()) kept_mse_[i] = result.current_mse[i];
+  }
+  scalars_.set_row(LOSS, change);
+  batch_.launch(keep_better_, {});
   batch_.launch(show_kept_, {});
   shown_version_ = ++batch_.weights_version;
 
   // Kept weights were the current ones at some check, so only a first check has to measure their training error.
-  if (kept_mse_.empty()) {
-    kept_mse_ = measure();
-  } else {
-    for (std::size_t i = 0; i < kept_mse_.size(); ++i) {
-      if (result.validation_mse[i] < kept_validation_mse_[i]) kept_mse_[i] = result.current_mse[i];
-    }
-  }
-  kept_validation_mse_ = result.validation_mse;
+  if (kept_mse_.empty()) kept_mse_ = training_.measure(Metric::mse);
   result.mse = kept_mse_;
-
+  result.validation_mse = kept_validation_mse_;
+  result.validation_loss = kept_loss_;
   // An instance that has diverged is reported as NaN, even if it kept good weights earlier.
-  for (std::size_t i = 0; i < result.mse.size(); ++i) {
-    if (std::isnan(result.mse[i]) || std::isnan(result.current_validation_mse[i]))
-      result.mse[i] = result.validation_mse[i] = diverged_error;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (diverged[i] || std::isnan(result.mse[i]))
+      result.mse[i] = result.validation_mse[i] = result.validation_loss[i] = diverged_error;
   }
 }
 
 void Evaluator::rank(TrainResult& result) {
-  const bool validates = validation_ != nullptr;
-  const std::vector<float>& scores = validates ? result.validation_mse : result.mse;
+  const std::vector<float>& scores = validation_ ? result.validation_loss : result.loss;
   if (batch_.part.join) {
-    result.mse = batch_.joined(result.mse);
-    result.current_mse = validates ? batch_.joined(result.current_mse) : result.mse;
-    if (validates) {
-      result.validation_mse = batch_.joined(result.validation_mse);
-      result.current_validation_mse = batch_.joined(result.current_validation_mse);
+    for (std::vector<float>* errors : {&result.mse, &result.current_mse, &result.loss, &result.validation_mse,
+                                       &result.current_validation_mse, &result.validation_loss}) {
+      if (!errors->empty()) *errors = batch_.joined(*errors);
     }
     result.ranking = rank_on_host(scores);
   } else {
-    const bool diverged = std::ranges::any_of(scores, [](float score) { return std::isnan(score); });
-    if (validates || diverged) scalars_.set_row(LOSS, scores);
+    scalars_.set_row(LOSS, scores);
     result.ranking = batch_.backend.ranking(scalars_.address(), scores.size());
   }
   result.best = result.ranking.front();
@@ -153,18 +156,27 @@ void Evaluator::resume() {
 
 void Evaluator::save(TrainerState& state) const {
   state.arrays["weights"] = current_weights();
-  if (validation_ == nullptr) return;
+  if (!validation_) return;
   state.arrays["kept_weights"] = kept_.flat(batch_.plan, 0, batch_.instances());
-  state.arrays["kept_error"] = scalars_.row(RECORD);
+  state.arrays["kept_error"] = kept_validation_mse_;
+  if (patience_ > 0) state.arrays["kept_epoch"] = kept_epoch_;
 }
 
 void Evaluator::restore(const TrainerState& state) {
   const std::size_t size = batch_.instances() * batch_.plan.summary.parameters;
   const std::vector<float>& weights = array_in(state, "weights", size);
-  if (validation_ != nullptr) {
+  if (validation_) {
     const std::vector<float>& records = array_in(state, "kept_error", batch_.instances());
-    keep(array_in(state, "kept_weights", size));
-    scalars_.set_row(RECORD, records);
+    const std::vector<float>& kept = array_in(state, "kept_weights", size);
+    if (patience_ > 0) kept_epoch_ = array_in(state, "kept_epoch", batch_.instances());
+    keep(kept);
+    kept_loss_ = kept_validation_mse_ = records;
+    // A state has only the mse, as in release 0.1.0, so another loss is measured anew.
+    if (judge_ != Metric::mse) {
+      batch_.set_weights(0, batch_.instances(), kept);
+      kept_loss_ = validation_->measure(judge_);
+      std::ranges::replace_if(kept_loss_, [](float loss) { return std::isnan(loss); }, nothing_kept);
+    }
   }
   batch_.set_weights(0, batch_.instances(), weights);
   shown_version_.reset();

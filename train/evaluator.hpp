@@ -5,7 +5,7 @@
 #include "engine/batch/device_batch.hpp"
 #include "engine/runtime/instance_scalars.hpp"
 #include "fascicle/train.hpp"
-#include "train/data.hpp"
+#include "train/meter.hpp"
 
 namespace fascicle::training {
 
@@ -15,11 +15,15 @@ namespace fascicle::training {
 /// An instance whose weights the caller changes in that time resumes from the changed weights.
 class Evaluator {
  public:
-  /// `validation` may be null. The batch and the data must outlive the evaluator.
-  Evaluator(engine::DeviceBatch& batch, const Data& training, const Data* validation, std::size_t sequence_length);
+  /// Instances are kept and ranked by the metric `judge`. The batch, the data and the rows must outlive the evaluator.
+  Evaluator(engine::DeviceBatch& batch, const Data& training, const Data& validation, const RowChoices& rows,
+            const TrainOptions& options, engine::Metric judge);
 
-  /// Fills in the errors and the ranking. Afterwards the batch holds the weights that have these errors.
+  /// Fills in the errors and the ranking at `result.epochs`. Afterwards the batch holds the weights that have these
+  /// errors.
   void evaluate(TrainResult& result);
+  /// Whether at the last check every instance, of all parts of the job, had diverged or run out of patience.
+  [[nodiscard]] bool out_of_patience() const { return patience_ > 0 && !batch_.anywhere(any_improving_); }
   /// Puts the current weights back in the batch, so that training can continue.
   void resume();
 
@@ -27,9 +31,6 @@ class Evaluator {
   void restore(const TrainerState& state);
 
  private:
-  [[nodiscard]] engine::PassOp loss_on(const Data& data) const;
-  /// The training error of the weights that are in the batch.
-  [[nodiscard]] std::vector<float> measure();
   void validate(TrainResult& result);
   void rank(TrainResult& result);
   void keep(std::span<const float> rows);
@@ -37,18 +38,20 @@ class Evaluator {
   [[nodiscard]] std::vector<float> current_weights() const;
 
   engine::DeviceBatch& batch_;
-  const Data& training_;
-  const Data* validation_;
-  std::size_t sequence_length_;
+  Meter training_;
+  std::optional<Meter> validation_;
+  engine::Metric judge_;
+  double patience_;  // in epochs
+  bool any_improving_ = true;
   engine::InstanceScalars scalars_;
   engine::InstanceArray kept_;
   engine::InstanceArray aside_;
-  engine::Operands operands_;
   std::optional<std::size_t> shown_version_;  // of the batch's weights, while the current ones are in `aside_`
-  std::vector<float> kept_mse_;               // the kept weights' errors at the last check; empty before the first
-  std::vector<float> kept_validation_mse_;
-  engine::Task measure_;
-  engine::Task validate_;
+  std::vector<float> kept_mse_;               // the kept weights' training errors; empty before the first check
+  std::vector<float> kept_validation_mse_;    // this and the next are infinite until an instance has kept weights
+  std::vector<float> kept_loss_;
+  std::vector<float> kept_epoch_;  // from which patience counts
+  engine::Task keep_better_;
   engine::Task show_kept_;
   engine::Task show_current_;
 };

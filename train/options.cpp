@@ -46,6 +46,14 @@ void check_differentiable(const TrainerSpec& spec, const Network& network) {
   }
 }
 
+void check_schedule(const TrainerSpec& spec, const TrainOptions& options) {
+  if (!(options.warm_up >= 0 && options.warm_up <= 1))
+    refuse("the warm-up is {}; it is a share of the epochs, from 0 to 1", options.warm_up);
+  if (options.rate_schedule == RateSchedule::constant && options.warm_up == 0) return;
+  if (!spec.differentiates || std::ranges::count(spec.hyperparameters, "rate", &Hyperparameter::name) == 0)
+    refuse("{} takes no rate schedule or warm-up; backprop, quickprop and adam do", spec.name);
+}
+
 }  // namespace
 
 TrainOptions with_trainer(TrainOptions options, const Network& network) {
@@ -74,6 +82,8 @@ const TrainerSpec& checked_spec(const TrainOptions& options, const engine::Devic
   if (!spec->takes_batches && options.batch.value_or(all_samples) != all_samples) {
     refuse("{} looks at all the samples at once, so its batch must be all", spec->name);
   }
+  if (options.own_order && !options.shuffle.value_or(true)) refuse("an own order needs the samples to be shuffled");
+  check_schedule(*spec, options);
   if (!(options.time >= 0 && options.goal >= 0)) refuse("the time and the goal must not be negative");
   if (const auto& range = options.init;
       range && !((*range)[0] <= (*range)[1] && std::isfinite((*range)[1] - (*range)[0]))) {

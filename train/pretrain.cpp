@@ -178,7 +178,11 @@ class PatchCoder {
     const std::size_t pixels = grid[0] * grid[1];
     if (options.batch) options.batch = *options.batch > all_samples / pixels ? all_samples : *options.batch * pixels;
     options.loss = Loss::mse;
+    // The patches of all images are learnt, with no validation.
     options.validation_inputs = options.validation_targets = {};
+    options.rows = options.validation_rows = {};
+    options.sample_weights = options.validation_weights = {};
+    options.folds = options.patience = 0;
 
     Trainer trainer(coders, patches_of(maps, patches_), {}, options, Trainer::DataCheck::off);
     const auto goes_on = [&](std::size_t epochs) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "engine/runtime/fail.hpp"
 #include "engine/runtime/rng.hpp"
@@ -34,12 +35,29 @@ std::vector<float> leaders_of(std::span<const float> records, std::size_t partic
   return leaders;
 }
 
+Samples with_lists(Samples samples, const RowChoice& rows, const TrainOptions& options) {
+  samples.listed = !rows.takes_all_alike() || options.own_order || options.updates_per_epoch > 0;
+  return samples;
+}
+
+/// The factor of the rate throughout an epoch. It is never 0 before the last epoch has passed.
+double scheduled_share(const TrainOptions& options, std::size_t epoch) {
+  const auto epochs = static_cast<double>(options.epochs);
+  const auto done = static_cast<double>(epoch);
+  const double rising = options.warm_up * epochs;
+  if (done < rising) return std::min((done + 1) / rising, 1.0);
+  if (options.rate_schedule == RateSchedule::constant) return 1;
+  if (done >= epochs) return 0;
+  const double fallen = (done - rising) / (epochs - rising);
+  return options.rate_schedule == RateSchedule::linear ? 1 - fallen : (1 + std::cos(std::numbers::pi * fallen)) / 2;
+}
+
 }  // namespace
 
 ProgramBuilder::ProgramBuilder(DeviceBatch& batch, const Samples& samples, const TrainOptions& options,
-                               const TrainerSpec& spec)
+                               const TrainerSpec& spec, const RowChoice& rows)
     : batch(batch),
-      samples(samples),
+      samples(with_lists(samples, rows, options)),
       options(options),
       particles(particles_of(options, spec)),
       spec_(spec),
@@ -58,15 +76,24 @@ ProgramBuilder::ProgramBuilder(DeviceBatch& batch, const Samples& samples, const
   const double max_each = static_cast<double>(layout_.length) * (spec.swarms ? 3 : 1) + static_cast<double>(SCALARS);
   require_memory(batch.backend, max_each * layout_.instances,
                  fmt::format("training {} vectors of weights", layout_.instances));
-  args_.minibatch = static_cast<int>(std::min<std::size_t>(options.batch.value_or(spec.batch), args_.end));
-  args_.shuffled = options.shuffle.value_or(spec.shuffles) && args_.minibatch < args_.end ? shuffled_together() : 0;
+  const Pace pace{options.batch.value_or(spec.batch), options.shuffle.value_or(spec.shuffles || options.own_order),
+                  options.own_order, options.updates_per_epoch};
+  if (this->samples.listed) {
+    if (!spec.minimises_loss())
+      refuse("{} takes no rows, folds, sample weights, own order or updates per epoch", spec.name);
+    feed_.emplace(batch, rows, pace, args_);
+  } else {
+    args_.minibatch = static_cast<int>(std::min<std::size_t>(pace.minibatch, args_.end));
+    args_.shuffled = pace.shuffles && args_.minibatch < args_.end ? shuffled_together() : 0;
+  }
   args_.scalars = SCALARS;
   if (args_.shuffled != 0) order_ = batch.backend.allocate(args_.end / args_.shuffled);
   if (batch.fixed_parameters.fixes_anything()) {
     mask_ = batch.zeros(layout_);
     batch.fixed_parameters.mark(mask_, batch.plan, particles);
   }
-  operands_ = {.scalars = scalars_.address(), .order = order_.get(), .mask = mask_.address()};
+  operands_ = {
+      .scalars = scalars_.address(), .order = feed_ ? feed_->address() : order_.get(), .mask = mask_.address()};
   if (!spec.swarms) operands_.vectors.at(vectors_used_++) = batch.weights.address();
   if (spec.differentiates && uses("dropout")) {
     objective_.dropout = dropout_rows;
@@ -203,6 +230,13 @@ void ProgramBuilder::start_weights() {
 void ProgramBuilder::start_epoch(std::size_t epoch) {
   constexpr std::size_t period = 1U << 24U;  // of the epoch in Philox's counter; a float holds all below it
   if (objective_.dropout) scalars_.fill_row(dropout_rows.epoch, static_cast<float>(epoch % period));
+  if (options.rate_schedule != RateSchedule::constant || options.warm_up > 0) {
+    const double share = scheduled_share(options, epoch);
+    std::vector<float> rates(layout_.instances);
+    for (int i = 0; i < layout_.instances; ++i) rates[i] = static_cast<float>(share * setting("rate", i));
+    scalars_.set_row(RATE, rates);
+  }
+  if (feed_) feed_->start_epoch(epoch);
   if (args_.shuffled == 0) return;
   // All instances take the same order, and a short last sequence stays last.
   const int whole = args_.rows / args_.sequence_length / args_.shuffled;

@@ -7,15 +7,18 @@
 
 #include "engine/batch/device_batch.hpp"
 #include "engine/runtime/instance_scalars.hpp"
+#include "train/row_feed.hpp"
 #include "train/trainer_spec.hpp"
 
 namespace fascicle::training {
+
+inline const RowChoice every_row;
 
 /// Builds the operations of a trainer's epoch, and owns the trainer's state on the device: its vectors and scalars.
 class ProgramBuilder {
  public:
   ProgramBuilder(engine::DeviceBatch& batch, const engine::Samples& samples, const TrainOptions& options,
-                 const TrainerSpec& spec);
+                 const TrainerSpec& spec, const RowChoice& rows = every_row);
 
   [[nodiscard]] double setting(const std::string& name, int instance) const {
     return global_setting(name, batch.global_index(instance));
@@ -27,6 +30,10 @@ class ProgramBuilder {
   /// A setting that changes the program's structure. Throws unless it is one whole number for all instances.
   [[nodiscard]] int common(const std::string& name) const;
   [[nodiscard]] int rows_in_update() const { return engine::rows_between(args_, 0, args_.minibatch); }
+  /// Without the padding of a short row list.
+  [[nodiscard]] int rows_in_update(int instance) const {
+    return feed_ ? feed_->rows_in_update(instance) : rows_in_update();
+  }
   [[nodiscard]] double updates_in_all() const;
 
   /// Allocates the rules' next vector, for each instance or particle. Checkpoints store it if it has a name. Vector 0
@@ -56,7 +63,7 @@ class ProgramBuilder {
 
   /// Redraws the batch's weights if `init` asks for it. Call it last, so that a set-up that throws keeps the weights.
   void start_weights();
-  /// Draws this epoch's order of the sequences, if they are shuffled, and tells dropout the epoch.
+  /// Draws this epoch's order of the sequences if they are shuffled, sets its rate, and tells dropout the epoch.
   void start_epoch(std::size_t epoch);
   [[nodiscard]] bool converged() const;
   [[nodiscard]] engine::InstanceScalars& scalars() { return scalars_; }
@@ -85,6 +92,7 @@ class ProgramBuilder {
   engine::InstanceArray mask_;
   engine::InstanceArray chain_;
   engine::Buffer order_;
+  std::optional<RowFeed> feed_;
   std::vector<int> constant_rows_;
   int unfinished_row_ = engine::none;
 };

@@ -25,16 +25,17 @@ class Trainer::Impl {
         options_(with_trainer(std::move(options), batch.network)),
         spec_(checked_spec(options_, batch)),
         data_(batch, inputs, targets),
-        builder_(batch, data_.samples, options_, spec_) {
-    if (options_.validation_inputs.shape.count() + options_.validation_targets.shape.count() > 0)
-      validation_.emplace(batch, options_.validation_inputs, options_.validation_targets);
+        validation_(validation_data(batch, options_)),
+        rows_(choose_rows(batch, data_, validation_ ? &*validation_ : nullptr, options_)),
+        builder_(batch, data_.samples, options_, spec_, rows_.training) {
     if (check == DataCheck::on) check_data(batch, data_.samples, inputs, targets, options_);
     if (batch.untouched && !options_.init) {
       start_radial_neurons(batch, data_);
       start_hopfield_states(batch, data_);
       batch.prepared.clear();
     }
-    evaluator_.emplace(batch, data_, validation_ ? &*validation_ : nullptr, options_.sequence_length);
+    const Metric judge = spec_.minimises_loss() && options_.loss != Loss::mse ? Metric::loss : Metric::mse;
+    evaluator_.emplace(batch, data_, validation_ ? *validation_ : data_, rows_, options_, judge);
     const Program program = spec_.epoch(builder_);
     epoch_ = prepare(batch.backend, program);
     publish_ = prepare(batch.backend, builder_.publish);
@@ -61,9 +62,9 @@ class Trainer::Impl {
       const std::scoped_lock lock(*batch_.stream_order);
       evaluator_->resume();
       if (epochs_ > 0) batch_.launch(publish_, {});
+      result.epochs = epochs_;
       evaluator_->evaluate(result);
       batch_.path = path_;
-      result.epochs = epochs_;
       result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
       result.stopped = reason_to_stop(result);
     };
@@ -98,10 +99,16 @@ class Trainer::Impl {
   }
 
  private:
+  static std::optional<Data> validation_data(DeviceBatch& batch, const TrainOptions& options) {
+    if (options.validation_inputs.shape.count() + options.validation_targets.shape.count() == 0) return std::nullopt;
+    return Data(batch, options.validation_inputs, options.validation_targets);
+  }
+
   [[nodiscard]] std::string reason_to_stop(const TrainResult& result) const {
     const float lowest = (result.validation_mse.empty() ? result.mse : result.validation_mse)[result.best];
     if (std::isnan(lowest)) return "diverged";
     if (options_.goal > 0 && lowest <= options_.goal) return "goal";
+    if (evaluator_->out_of_patience()) return "patience";
     if (epochs_ >= spec_.max_epochs || (epochs_ > 0 && builder_.converged())) return "converged";
     if (epochs_ >= options_.epochs) return "epochs";
     return options_.time > 0 && batch_.anywhere(result.seconds >= options_.time) ? "time" : "";
@@ -112,6 +119,7 @@ class Trainer::Impl {
   const TrainerSpec& spec_;
   Data data_;
   std::optional<Data> validation_;
+  RowChoices rows_;
   ProgramBuilder builder_;
   std::optional<Evaluator> evaluator_;
   Task epoch_;

@@ -22,6 +22,9 @@ struct Hyperparameter {
 
 /// A trainer: its settings, and a function that returns the program of one epoch.
 struct TrainerSpec {
+  /// The others are the unsupervised trainers, which have rules of their own.
+  [[nodiscard]] bool minimises_loss() const { return differentiates || swarms; }
+
   std::string name;
   std::vector<Hyperparameter> hyperparameters;
   engine::Program (*epoch)(ProgramBuilder& builder);

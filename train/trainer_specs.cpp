@@ -43,7 +43,7 @@ Program quickprop(ProgramBuilder& builder) {
   builder.set_constant(RATE, "rate");
   builder.set_constant(QUICKPROP_MU, "mu");
   builder.set_constant(QUICKPROP_DECAY, "decay");
-  builder.set_constant(QUICKPROP_SAMPLES, [&](int) { return builder.rows_in_update(); });
+  builder.set_constant(QUICKPROP_SAMPLES, [&](int i) { return builder.rows_in_update(i); });
   return {builder.gradient({quickprop_rule})};
 }
 

@@ -146,7 +146,7 @@ std::string draw(const Chart::Curve& curve, const std::vector<Pixel>& pixels, Pi
 }  // namespace
 
 std::string Chart::svg() const {
-  Axis across(left, right, false);
+  Axis across(left, right, logarithmic_x);
   Axis up(bottom, top, logarithmic);
   across.include(x);
   for (const Curve& curve : curves) {

@@ -24,6 +24,7 @@ struct Chart {
   bool logarithmic = false;
   std::vector<float> x{};
   std::vector<Curve> curves{};
+  bool logarithmic_x = false;
 
   [[nodiscard]] std::string svg() const;
 };

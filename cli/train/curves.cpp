@@ -87,6 +87,27 @@ void write_instances(const std::filesystem::path& file, const TrainOptions& opti
   table.commit();
 }
 
+// A spread is geometric, so its axis is logarithmic.
+Chart sweep_chart(const std::string& name, const Setting& setting, const TrainOptions& options,
+                  const TrainResult& result, std::span<const float> test_mse) {
+  const bool by_mse = options.loss == Loss::mse;
+  Chart chart{.title = fmt::format("The final error by {}", name),
+              .x_name = name,
+              .y_name = by_mse ? "mean squared error" : "loss",
+              .logarithmic = true,
+              .logarithmic_x = setting.values.front() > 0};
+  for (std::size_t i = 0; i < result.mse.size(); ++i) chart.x.push_back(float(setting.at(i, result.mse.size())));
+  const auto add = [&](const char* part, std::size_t colour, std::span<const float> errors) {
+    if (errors.empty()) return;
+    chart.curves.push_back(
+        {.name = part, .colour = colour, .y = {errors.begin(), errors.end()}, .line = false, .markers = true});
+  };
+  add("training", 0, by_mse ? result.mse : result.loss);
+  add("validation", 1, result.validation_loss);
+  if (by_mse) add("test", 2, test_mse);
+  return chart;
+}
+
 }  // namespace
 
 void Curves::add(const TrainResult& check, bool always) {
@@ -112,6 +133,9 @@ void Curves::write(const Report& report, const TrainOptions& options, const Trai
   table.commit();
   write_text(report / "curves.svg", chart_of(checks, series, options.trainer, result.mse.size()).svg());
   write_instances(report / "instances.csv", options, result, test_mse);
+  for (const auto& [name, setting] : options.settings) {
+    if (setting.spread) report.write("sweep_" + name, sweep_chart(name, setting, options, result, test_mse));
+  }
 }
 
 }  // namespace fascicle::cli

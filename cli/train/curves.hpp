@@ -19,7 +19,8 @@ struct Curves {
 
   /// Unless `always`, a check is passed over if it comes very soon after the last, so a long run needs few rows.
   void add(const TrainResult& check, bool always = false);
-  /// curves.svg and curves.csv, and instances.csv with each instance's spread settings and final errors.
+  /// curves.svg and curves.csv, and instances.csv with each instance's spread settings and final errors. For each
+  /// spread setting, sweep_NAME.svg and .csv have the final errors against it.
   void write(const Report& report, const TrainOptions& options, const TrainResult& result,
              std::span<const float> test_mse) const;
 

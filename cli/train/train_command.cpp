@@ -115,11 +115,11 @@ class Summary {
     json_["current_validation_mse"] = result.current_validation_mse;
   }
 
-  void add_errors(const std::string& part, const std::vector<float>& errors) {
+  void add_errors(const std::string& part, const std::vector<float>& errors, const std::string& kind = "mse") {
     if (errors.empty()) return;
-    json_[part == "training" ? "mse" : part + "_mse"] = errors;
+    json_[part == "training" ? kind : part + "_" + kind] = errors;
     const Quartiles spread = quartiles(errors);
-    table_.push_back({part + " mse", fmt::format("{:.6g}", errors[best_])});
+    table_.push_back({part + " " + kind, fmt::format("{:.6g}", errors[best_])});
     if (many_)
       table_.back().insert(table_.back().end(), {fmt::format("{:.6g}", spread[2]), fmt::format("{:.6g}", spread[4])});
   }
@@ -192,10 +192,7 @@ void train(const Arguments& given) {
   const Report report = prepare_destinations(arguments, "-o");
   const Parts parts = prepare_training_data(arguments, setup);
   if (arguments.flag("--resume")) keep_target_scaling(arguments.text("--checkpoint"), setup.model.network);
-  if (parts.validation.rows() > 0) {
-    options.validation_inputs = parts.validation.input_view();
-    options.validation_targets = targets_of(parts.validation);
-  }
+  use_parts(arguments, parts, options);
   if (ranks().leads()) formats::check_writable(arguments.text("-o"), {setup.model.network});
   require_same_training(setup.model, parts, options);
 
@@ -247,6 +244,10 @@ void train(const Arguments& given) {
   summary.add_errors("training", result.mse);
   summary.add_errors("validation", result.validation_mse);
   summary.add_errors("test", test_mse);
+  if (options.loss != Loss::mse) {
+    summary.add_errors("training", result.loss, "loss");
+    summary.add_errors("validation", result.validation_loss, "loss");
+  }
   add_accuracies(arguments, best, parts, summary);
   summary.print(arguments, path);
   report_divergence(arguments, result, parts);

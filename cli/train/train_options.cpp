@@ -113,14 +113,19 @@ Options trainer_options() {
       {"--epochs", "N", "stop after so many epochs in all", fmt::to_string(usual.epochs)},
       {"--time", "SECONDS", "stop after so long [no limit]"},
       {"--goal", "MSE", "stop once the best error is this low [no goal]"},
+      {"--patience", "N", "stop once no instance has validated better in so many checks [no limit]"},
       {"--check-every", "N", "epochs between looks at the errors, the limits and Ctrl-C",
        fmt::to_string(usual.check_every)},
       {"--batch", "N|all",
        "samples, or with delays sequences, per update [all; 1 for backprop and kohonen, 64 for adam, 10 for cd]"},
       {"--shuffle", "", "a new order of the samples each epoch, as adam and kohonen have by default"},
       {"--no-shuffle", "", "the samples in file order"},
+      {"--own-order", "", "each instance shuffles the samples on its own, as it does with --folds"},
+      {"--updates-per-epoch", "N", "end an epoch after so many updates [once through the samples]"},
+      {"--rate-schedule", "constant|linear|cosine", "how the rate falls to 0 over the epochs", "constant"},
+      {"--warm-up", "SHARE", "of the epochs, in which the rate first rises", "0"},
       {"--loss", "mse|cross-entropy|huber|quantile:Q",
-       "what the gradient is taken of [mse; cross-entropy for a CNN with a softmax]"},
+       "what is minimised, validated and ranked by [mse; cross-entropy for a CNN with a softmax]"},
       {"--init", "LOW..HIGH",
        "draw all starting weights and biases from this range [the model's own, or by each layer's size; -1..1 for "
        "pso]"},
@@ -154,6 +159,13 @@ TrainOptions read_trainer_options(const Arguments& arguments, const Model& model
   if (arguments.has("--shuffle") && arguments.has("--no-shuffle"))
     throw UsageError("give --shuffle or --no-shuffle, not both");
   if (arguments.has("--shuffle") || arguments.has("--no-shuffle")) options.shuffle = arguments.flag("--shuffle");
+  options.own_order = arguments.flag("--own-order");
+  if (arguments.has("--updates-per-epoch")) options.updates_per_epoch = arguments.count("--updates-per-epoch");
+  if (arguments.has("--patience")) options.patience = arguments.count("--patience");
+  const std::string schedule = arguments.text("--rate-schedule");
+  if (schedule != "constant")
+    options.rate_schedule = schedule == "linear" ? RateSchedule::linear : RateSchedule::cosine;
+  options.warm_up = arguments.number("--warm-up");
   if (arguments.has("--init")) options.init = read_init(arguments);
   options.loss = default_loss(model.network);
   if (arguments.has("--loss")) std::tie(options.loss, options.quantile) = read_loss(arguments);

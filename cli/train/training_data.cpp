@@ -89,9 +89,22 @@ Options training_data_options() {
                     "training]"},
                    {"--split-order", "random|file",
                     "how the rows are dealt to the parts [random by class; file for a series and for .samples]"},
+                   {"--folds", "K", "instance i validates on fold i mod K, and trains on the other rows [no folds]"},
+                   {"--weight", "COLUMN", "the column that has each row's weight in the loss [all rows alike]"},
                    {"--rebalance", "SHARE",
                     "drop rows of the commoner of two classes until the rarer has this share [keep all]"},
                });
+}
+
+void use_parts(const Arguments& arguments, const Parts& parts, TrainOptions& options) {
+  options.sample_weights = parts.training.weights;
+  if (arguments.has("--folds")) options.folds = arguments.count("--folds", 2);
+  if (parts.validation.rows() == 0) return;
+  if (options.folds > 0)
+    throw UsageError("--folds validates by itself, so --split must have no share for that, as in 80/0/20");
+  options.validation_inputs = parts.validation.input_view();
+  options.validation_targets = targets_of(parts.validation);
+  options.validation_weights = parts.validation.weights;
 }
 
 Parts prepare_training_data(const Arguments& arguments, Setup& setup) {

@@ -15,5 +15,7 @@ struct Parts {
 [[nodiscard]] Options training_data_options();
 /// Reads and splits all of the job's data, and gives its model the scaling that suits the training part.
 [[nodiscard]] Parts prepare_training_data(const Arguments& arguments, Setup& setup);
+/// Gives the options their validation data, folds and weights. The parts must outlive the training.
+void use_parts(const Arguments& arguments, const Parts& parts, TrainOptions& options);
 
 }  // namespace fascicle::cli

@@ -115,6 +115,16 @@ INDEXING int patch_cell(PatchGeometry p, Patch patch, int column) {
   return imax(0, imin(y, s.source_rows - 1)) * pitch + imax(channel, imin(x, pitch - s.source_channels + channel));
 }
 
+INDEXING int rows_in_table(PassArgs args) { return args.lists ? args.table_rows : args.rows; }
+
+// Whether all instances read the same row of inputs at the same time.
+INDEXING bool shares_input_rows(PassArgs args) { return args.own_inputs == 0 && args.lists <= 1; }
+
+// The index of the first entry of an instance's row list.
+INDEXING size_t list_start(PassArgs args, int instance) {
+  return (size_t)(instance / args.list_span % args.lists) * args.rows;
+}
+
 // Returns the fraction of the rows that come before this sequence's mini-batch.
 INDEXING float progress_at(PassArgs args, int sequence) {
   return (float)(sequence - sequence % args.minibatch) / (float)args.rows;

@@ -19,15 +19,16 @@ enum {
   activation_code,
   activation_derivative_code,
   // The next six take the element's entry of the Index at `detail`.
-  gather_code,    // reads that slot
-  scatter_code,   // writes `a` to that slot, and has no result
-  weight_code,    // reads that position
-  table_code,     // reads that float of the tables
-  target_code,    // reads that column of the sample's targets
-  scalar_code,    // reads the row `first` of the instance's scalars, for every element
-  if_valid_code,  // `a`, or 0 in a column that only pads a microbatch
-  progress_code,  // the fraction of the rows that come before this mini-batch
-  draw_code,      // uniform in [0, 1), by the Draw at `detail`
+  gather_code,      // reads that slot
+  scatter_code,     // writes `a` to that slot, and has no result
+  weight_code,      // reads that position
+  table_code,       // reads that float of the tables
+  target_code,      // reads that column of the sample's targets
+  scalar_code,      // reads the row `first` of the instance's scalars, for every element
+  if_valid_code,    // `a`, or 0 in a column that only pads a microbatch
+  row_weight_code,  // the sample's ListedRow::weight, or 0 in such a column
+  progress_code,    // the fraction of the rows that come before this mini-batch
+  draw_code,        // uniform in [0, 1), by the Draw at `detail`
   OPCODES
 };
 

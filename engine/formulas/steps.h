@@ -218,6 +218,13 @@ typedef struct {
   int broadcast;  // only one packet is stored, and all instances read it
 } Layout;
 
+// An entry of a row list: the row of the data that a sample reads, and the factor of its loss. Padding has the weight
+// 0.
+typedef struct {
+  int row;
+  float weight;
+} ListedRow;
+
 // The sizes of a PassOp. The rows of data are cut into sequences of `sequence_length`, which is 1 without delays.
 typedef struct {
   Layout weights;
@@ -246,6 +253,11 @@ typedef struct {
   int first_instance;  // the first instance's number in the whole job, for random numbers
   unsigned seed_low;
   unsigned seed_high;
+  // If there are `lists`, Operands::order holds so many of `rows` ListedRows each, and the pass takes these in place of
+  // the data's own `table_rows`. Instance i reads the list i / list_span % lists.
+  int lists;
+  int list_span;
+  int table_rows;
 } PassArgs;
 
 // The sizes of a RuleOp, which applies a rule to every element of up to VECTORS vectors, or to every instance's

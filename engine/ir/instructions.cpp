@@ -70,6 +70,7 @@ class ElementPrinter {
       case target_code: return fmt::format("target_of(ctx, sample, {})", index_of(instruction));
       case scalar_code: return fmt::format("scalar_of(ctx, {})", tables_.read<Index>(instruction.detail).first);
       case if_valid_code: return fmt::format("sample.valid ? {} : 0.0F", operands[0]);
+      case row_weight_code: return "sample.weight";
       case progress_code: return "progress_at(ctx->args, sample.sequence)";
       case draw_code: {
         const auto [first_counter, salt, clock] = tables_.read<Draw>(instruction.detail);

@@ -19,8 +19,8 @@ struct Operands {
   std::array<Address, VECTORS> vectors{};  ///< for a PassOp, the weights and their gradient come first
   Address scalars = nullptr;               ///< [rows, scalar_stride(instances)]
   Address history = nullptr;  ///< the recurrent state that lasts between calls, interleaved like the weights
-  Address order = nullptr;
-  Address mask = nullptr;  ///< laid out like the weights
+  Address order = nullptr;    ///< a shuffled order of the sequences, or row lists; see PassArgs
+  Address mask = nullptr;     ///< laid out like the weights
 };
 
 /// Takes samples through a pass. After each mini-batch it writes the mean loss to the LOSS row (or to the outputs, if

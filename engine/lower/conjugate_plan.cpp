@@ -88,7 +88,7 @@ class ConjugateBuilder {
     to_source_grads_ = pass_.take(plan_.non_sum_links) - next_link_grad;
     first_derivative_ = first_stored_derivative();
     to_derivatives_ = take_parallel(first_derivative_);
-    losses_.emplace(plan_, pass_, wanted_.metric, wanted_.objective, wanted_.gain);
+    losses_.emplace(plan_, samples, pass_, wanted_.metric, wanted_.objective, wanted_.gain);
 
     input_steps_ = make_input_steps(plan_, samples, pass_);
 

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "engine/lower/step_builder.hpp"
+#include "engine/runtime/samples.hpp"
 
 namespace fascicle::engine {
 namespace {
@@ -42,8 +43,9 @@ void check_objective(const Objective& objective) {
     refuse("the quantile is {}; it must lie between 0 and 1", objective.quantile);
 }
 
-LossSteps::LossSteps(const Plan& plan, Pass& pass, Metric metric, const Objective& objective, std::optional<float> gain)
-    : plan_(plan), pass_(pass), metric_(metric), objective_(objective), gain_(gain) {
+LossSteps::LossSteps(const Plan& plan, const Samples& samples, Pass& pass, Metric metric, const Objective& objective,
+                     std::optional<float> gain)
+    : plan_(plan), weighted_(samples.listed), pass_(pass), metric_(metric), objective_(objective), gain_(gain) {
   if (metric == Metric::none) return;
   if (metric == Metric::mse) pass.loss_terms = static_cast<int>(plan.outputs.size());
   // The sums over a series are compensated, which takes a second slot for each.
@@ -88,9 +90,15 @@ void LossSteps::add_alike(const std::vector<int>& columns, int given, std::optio
   const Value target = (raw_target - scaling(SCALE_CENTRE, 0)) * factor + scaling(SCALE_SHIFT, 0);
   const OutputLoss found = gain_ ? OutputLoss{0, raw_target * (*gain_ / factor)}
                                  : loss_of(objective_, plan_.outputs[columns.front()], y, target);
+  // Padding counts for nothing, even if its value is not finite.
+  const auto counted = [&](Value value) {
+    return weighted_ ? compute(chain_code, each.row_weight(), value) : each.if_valid(value);
+  };
+  const auto counted_square = [&](Value value) {
+    return weighted_ ? counted(value * value) : counted(value) * counted(value);
+  };
   if (metric_ != Metric::none) {
-    const Value miss = each.if_valid((y - target) / factor);
-    Value term = metric_ == Metric::mse ? miss * miss : each.if_valid(found.loss);
+    Value term = metric_ == Metric::mse ? counted_square((y - target) / factor) : counted(found.loss);
     const Index sums = shifted(own, pass_.loss_sums);
     const Value before = each.slots(sums);
     if (plan_.max_delay > 0) {
@@ -103,7 +111,7 @@ void LossSteps::add_alike(const std::vector<int>& columns, int given, std::optio
   if (deltas) {
     const bool multiplies = !found.by_potential && deltas->to_derivatives != none;
     const Value delta =
-        each.if_valid(found.derivative) * (multiplies ? each.slots(shifted(slots, deltas->to_derivatives)) : 1);
+        counted(found.derivative) * (multiplies ? each.slots(shifted(slots, deltas->to_derivatives)) : 1);
     const Index to = shifted(slots, deltas->to_deltas);
     each.store(to, deltas->accumulate ? each.slots(to) + delta : delta);
   }

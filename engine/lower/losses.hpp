@@ -19,7 +19,8 @@ class LossSteps {
  public:
   /// Allocates and clears the pass's loss sums, if there is a metric. With a `gain` there is no loss: the targets times
   /// that are the derivatives by the outputs.
-  LossSteps(const Plan& plan, Pass& pass, Metric metric, const Objective& objective, std::optional<float> gain = {});
+  LossSteps(const Plan& plan, const Samples& samples, Pass& pass, Metric metric, const Objective& objective,
+            std::optional<float> gain = {});
 
   /// Adds these outputs' part of the metric to the loss sums, and with `deltas` starts those. `given` is the first slot
   /// of the targets, or `none` if they are read from the data.
@@ -29,6 +30,7 @@ class LossSteps {
   void add_alike(const std::vector<int>& columns, int given, std::optional<LossDeltas> deltas, Steps& steps);
 
   const Plan& plan_;
+  bool weighted_;
   Pass& pass_;
   Metric metric_;
   Objective objective_;

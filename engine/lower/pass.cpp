@@ -101,7 +101,7 @@ Pass inference_pass(const Plan& plan, const Samples& samples) {
 
 Pass loss_pass(const Plan& plan, const Samples& samples, Metric metric, const Objective& objective) {
   Pass pass = empty_pass(plan);
-  LossSteps losses(plan, pass, metric, objective);
+  LossSteps losses(plan, samples, pass, metric, objective);
   std::vector<int> columns(plan.outputs.size());
   std::iota(columns.begin(), columns.end(), 0);
   InputSteps taken = make_input_steps(plan, samples, pass);

@@ -31,6 +31,7 @@ class StepBuilder {
   expr::Value scalar(int row) { return indexed(scalar_code, from(row)); }
   expr::Value progress() { return expression.add({progress_code}); }
   expr::Value if_valid(expr::Value value) { return expression.add({if_valid_code, {value}}); }
+  expr::Value row_weight() { return expression.add({row_weight_code}); }
   /// A constant for each element.
   expr::Value constants(std::span<const float> values);
   /// The element's index.

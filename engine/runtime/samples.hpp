@@ -51,6 +51,7 @@ struct Samples {
   Rows inputs;
   Rows targets;
   bool mirrored = false;  ///< the targets are the inputs
+  bool listed = false;    ///< a pass takes them through row lists, which weigh each
   auto operator<=>(const Samples&) const = default;
 };
 

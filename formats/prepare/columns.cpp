@@ -55,6 +55,10 @@ ColumnSelector::ColumnSelector(Table& table, Table& targets, const DataOptions& 
   const Columns& saved = options.columns;
   check_encodings(saved, options.widths.inputs);
   kept_ = without(all_columns(table), names_.find(options.ignore));
+  if (!options.weight.empty()) {
+    chosen_.weight = names_.find(std::vector{options.weight}).front();
+    std::erase(kept_, *chosen_.weight);
+  }
   categorical_ = names_.find(options.categories);
   if (!categorical_.empty() && !learns_ && saved.encodings.empty()) {
     table.file.fail(
@@ -230,7 +234,7 @@ void ColumnSelector::name_columns() {
   const Columns& saved = options_.columns;
   const bool own_targets = &target_table_ == &table_;
   const bool picked = (own_targets && !options_.targets.empty()) || !options_.ignore.empty() || !left_out_.empty() ||
-                      !chosen_.columns.encodings.empty();
+                      chosen_.weight || !chosen_.columns.encodings.empty();
   if (!table_.names.empty() || (picked && saved.inputs.empty())) {
     chosen_.columns.inputs = names_.of(chosen_.inputs);
     if (own_targets && !options_.inputs_only) chosen_.columns.targets = names_.of(chosen_.targets);
@@ -258,7 +262,7 @@ Selection ColumnSelector::finish(std::map<std::size_t, Verdict> verdicts) {
                                                                                 ? "column, which is left out"
                                                                                 : "columns, which are left out"));
   }
-  return {chosen_.inputs, {}, false, chosen_.columns};
+  return {chosen_.inputs, {}, false, chosen_.columns, chosen_.weight};
 }
 
 }  // namespace fascicle::formats

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,7 @@ struct Selection {
   std::vector<std::size_t> targets;
   bool classes = false;  ///< the one target column names a class
   Columns columns;       ///< the model's, brought up to date
+  std::optional<std::size_t> weight{};
 };
 
 /// Chooses the targets at once, and the inputs when a survey has told what the other columns hold.

@@ -1,4 +1,5 @@
 #include "fascicle/data.hpp"
+#include "fascicle/error.hpp"
 #include "formats/data/table.hpp"
 #include "formats/io/text.hpp"
 #include "formats/prepare/source.hpp"
@@ -11,9 +12,12 @@ std::unique_ptr<formats::Source> open_source(const std::filesystem::path& file, 
   const std::string name = formats::lower_case(file.filename().string());
   std::string format = formats::format_of(file, options);
   if (format.empty() && name.find("idx") != std::string::npos) format = ".idx";
-  if (format.starts_with(".idx") || format.ends_with("ubyte")) return formats::open_idx(file, options);
+  const auto refuse_weight = [&] {
+    if (!options.weight.empty()) throw UsageError(file.string() + ": is no table, so it has no column of weights");
+  };
+  if (format.starts_with(".idx") || format.ends_with("ubyte")) return refuse_weight(), formats::open_idx(file, options);
   for (const std::string_view image : {".image", ".png", ".jpg", ".jpeg", ".bmp", ".pgm", ".ppm", ".pnm"}) {
-    if (format == image) return formats::open_image(file, options);
+    if (format == image) return refuse_weight(), formats::open_image(file, options);
   }
   return formats::table_source(formats::open_table(file, options), options);
 }

@@ -43,6 +43,7 @@ Data rebalanced(const Data& data, double share, std::uint64_t seed) {
     }
     std::ranges::copy(std::span(data.inputs).subspan(row * inputs, inputs), std::back_inserter(kept.inputs));
     std::ranges::copy(targets_of(row), std::back_inserter(kept.targets));
+    if (!data.weights.empty()) kept.weights.push_back(data.weights.at(row));
   }
   return kept;
 }

@@ -42,6 +42,7 @@ class Lots {
 
   void add(std::size_t lot, Data& part) const {
     std::ranges::copy(row_of(data_.targets, data_.targets.size() / count_, lot), std::back_inserter(part.targets));
+    std::ranges::copy(row_of(data_.weights, data_.weights.size() / count_, lot), std::back_inserter(part.weights));
     const auto append = [&](std::size_t row) {
       const std::span<const float> values = row_of(data_.inputs, size_, row);
       part.inputs.insert(part.inputs.end(), values.begin(), values.end());

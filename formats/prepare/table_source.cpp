@@ -76,6 +76,7 @@ class TableSource final : public Source {
       } else {
         data.targets.insert(data.targets.end(), targets, targets + std::ssize(chosen_.targets));
       }
+      if (chosen_.weight) data.weights.push_back(weights_[lags_ - 1 + horizon_]);
       drop_row();
     }
     pass_on_remarks();
@@ -142,6 +143,7 @@ class TableSource final : public Source {
         }
         targets_.push_back(target.value_or(NAN));
       }
+      if (chosen_.weight && (whole || series_)) weights_.push_back(whole ? read_weight(*chosen_.weight) : 0);
       if (whole || series_) return true;
       targets_.resize(targets_.size() - chosen_.targets.size());
     }
@@ -164,6 +166,13 @@ class TableSource final : public Source {
                                        : "; mend it, or give this one column as --target if it holds classes"));
   }
 
+  float read_weight(std::size_t column) {
+    const Cell cell = table_->cell(column);
+    if (cell.kind != Cell::Kind::number || !(cell.number >= 0))
+      table_->fail(column, fmt::format("{} is no weight, which is a number of 0 or more", quote(table_->text(column))));
+    return cell.number;
+  }
+
   // Encodes the next row, from the survey while it has any.
   bool hold_row() {
     row_.clear();
@@ -184,6 +193,7 @@ class TableSource final : public Source {
   void drop_row() {
     inputs_.erase(inputs_.begin(), inputs_.begin() + std::ptrdiff_t(row_width_));
     targets_.erase(targets_.begin(), targets_.begin() + std::ssize(chosen_.targets));
+    if (chosen_.weight) weights_.pop_front();
     --rows_;
   }
 
@@ -306,6 +316,7 @@ class TableSource final : public Source {
   // those of both, with a class as its index and NaN for a missing one.
   std::deque<float> inputs_;
   std::deque<float> targets_;
+  std::deque<float> weights_;  // of the same rows as the targets
   std::size_t rows_ = 0;
   std::optional<Survey> survey_;
   std::size_t next_surveyed_ = 0;

@@ -265,6 +265,7 @@ class Generator {
     fix("own_inputs", args_.own_inputs);
     fix("own_targets", args_.own_targets);
     fix("shuffled", args_.shuffled);
+    if (args_.lists == 0) fix("lists", 0);
     fix("history", args_.history);
     fix("zero_history", args_.zero_history);
     fix("sgd_in_place", args_.sgd_in_place);

@@ -70,7 +70,7 @@ DEVICE void store_tile(GLOBAL const int* tile, const float* sums, float scale, W
 
 // Prefetches the inputs of two time steps ahead. Without it, every time step would wait for global memory.
 DEVICE void prefetch_inputs(const ThreadContext* ctx) {
-  const int row = imin((int)sample_of(ctx, 0).row + 2, ctx->args.rows - 1);
+  const int row = imin((int)sample_of(ctx, 0).row + 2, rows_in_table(ctx->args) - 1);
   TEAM_FOR(ctx->team, sector, (ctx->args.inputs + 7) / 8)
     prefetch_l1(ctx->inputs + (size_t)row * ctx->args.inputs + 8 * sector);
 }

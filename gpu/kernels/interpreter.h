@@ -32,6 +32,7 @@ DEVICE float execute(const ThreadContext* ctx, Column col, Sample sample, int co
       return code == activation_code ? result.y : result.derivative;
     }
     case if_valid_code: return sample.valid ? a : 0.0F;
+    case row_weight_code: return sample.weight;
     case progress_code: return progress_at(ctx->args, sample.sequence);
     case scalar_code: return scalar_of(ctx, table_int(col, detail));
     case draw_code:

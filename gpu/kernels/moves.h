@@ -11,6 +11,7 @@ typedef struct {
   size_t row;
   int sequence;  // before any shuffle
   bool valid;
+  float weight;  // from a row list
 } Sample;
 
 DEVICE Sample sample_in_column(const ThreadContext* ctx, int column) {
@@ -22,7 +23,12 @@ DEVICE Sample sample_in_column(const ThreadContext* ctx, int column) {
                                : ctx->order[sequence / run] * run + sequence % run;
   const int row = taken * ctx->args.sequence_length + ctx->time;
   const bool within = ctx->args.sequence_length == 1 || row < ctx->args.rows;
-  const Sample sample = {(size_t)(within ? row : ctx->args.rows - 1), sequence, within && wanted < ctx->last};
+  Sample sample = {(size_t)(within ? row : ctx->args.rows - 1), sequence, within && wanted < ctx->last, 1.0F};
+  if (ctx->args.lists) {
+    GLOBAL const ListedRow* const entry = (GLOBAL const ListedRow*)ctx->order + sample.row;
+    sample.row = (size_t)entry->row;
+    sample.weight = sample.valid ? entry->weight : 0.0F;
+  }
   return sample;
 }
 

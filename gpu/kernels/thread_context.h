@@ -52,7 +52,7 @@ typedef struct {
   GLOBAL float* scalars;
   GLOBAL float* loss;
   GLOBAL float* gradient;
-  GLOBAL const int* order;
+  GLOBAL const int* order;      // or the instance's row list
   SHARED float* reduce_buffer;  // a float for each thread
 #if TILED
   SHARED float* tile_slots;  // the slots of the block's first column
@@ -74,12 +74,12 @@ DEVICE void init_context(ThreadContext* ctx, PassArgs args, LaunchInfo launch_in
   ctx->sequence = args.first + ctx->slice * args.slice_size;
   ctx->last = imin(args.end, ctx->sequence + args.slice_size);
   ctx->time = 0;
-  const size_t rows_before = (size_t)imin(ctx->instance, args.weights.instances - 1) * args.rows;
+  const size_t rows_before = (size_t)imin(ctx->instance, args.weights.instances - 1) * rows_in_table(args);
   ctx->inputs = inputs + (args.own_inputs ? rows_before * args.inputs : 0);
   ctx->targets = targets + (args.own_targets ? rows_before * args.outputs : 0);
   ctx->outputs = outputs + rows_before * args.stored_columns;
   ctx->scalars = scalars + ctx->instance;
-  ctx->order = order;
+  ctx->order = order + (args.lists ? list_start(args, ctx->instance) * (sizeof(ListedRow) / sizeof(int)) : 0);
 
   const Layout rings = {args.weights.instances, args.history, args.weights.interleave, 0};
   const Layout gradients = {args.weights.instances, args.weights.length, args.weights.interleave, 0};

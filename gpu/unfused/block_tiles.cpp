@@ -168,7 +168,7 @@ double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& p
                         : each                 ? each->terms.count
                         : move != nullptr      ? move->count
                                                : args.outputs;
-      const bool once = move != nullptr && move->kind == MOVE_LOAD && args.own_inputs == 0;
+      const bool once = move != nullptr && move->kind == MOVE_LOAD && shares_input_rows(args);
       time_step += tuning.launch_clocks + tuning.global_latency +
                    model.memory_clocks(2 * bytes_of(once ? 1 : units, slots, placement.columns));
     }

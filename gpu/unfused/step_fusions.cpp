@@ -51,7 +51,7 @@ int shared_input_slots(Backend& backend, const PassOp& pass_op) {
   const Steps& steps = pass.backward.empty() ? pass.forward : pass.backward;
   const auto* const load = steps.empty() ? nullptr : std::get_if<Move>(&steps.front());
   if (pass.history > 0 || load == nullptr || load->kind != MOVE_LOAD || load->patches != none ||
-      pass_op.args.own_inputs != 0)
+      !shares_input_rows(pass_op.args))
     return 0;
   const SlotRange inputs{0, load->slots.first + load->count};
   const auto reads_only_inputs = [&](const LinkBlock& links) {

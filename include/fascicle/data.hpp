@@ -22,6 +22,7 @@ struct Data {
   std::vector<float> inputs{};
   std::vector<float> targets{};
   std::optional<Patches> patches{};  ///< if so, `inputs` holds whole images, and the samples are their patches
+  std::vector<float> weights{};      ///< empty, or one for each sample
 
   [[nodiscard]] std::size_t rows() const { return inputs.empty() ? 0 : input_view().shape[0]; }
   [[nodiscard]] View input_view() const {
@@ -44,6 +45,7 @@ struct DataOptions {
   std::vector<std::string> categories{};  ///< inputs whose every distinct value is a category, numbers too
   /// Learns the encoding from all rows, even if `widths` has the inputs. See DataReader.
   bool learn_encoding = false;
+  std::string weight{};  ///< the column of a table that holds each sample's weight, and is no input
 };
 
 /// A column of a table in memory. It has `numbers`, with NaN for a missing one, or `words`, which are read as the cells

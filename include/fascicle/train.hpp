@@ -36,6 +36,12 @@ struct TrainerInfo {
 
 inline constexpr std::size_t all_samples = std::numeric_limits<std::size_t>::max();
 
+/// Row numbers, from 0. They may repeat. For a network with delays they are the time steps of a series, in order.
+using RowList = std::vector<std::uint32_t>;
+
+/// How the rate falls to 0 over the epochs.
+enum class RateSchedule : std::uint8_t { constant, linear, cosine };
+
 struct TrainOptions {
   std::string trainer{};                      ///< by default the network's own, or rprop
   std::map<std::string, Setting> settings{};  ///< by the names that `trainers()` gives, such as rate and momentum
@@ -59,6 +65,23 @@ struct TrainOptions {
   View validation_targets{};
 
   double quantile = 0.5;  ///< for Loss::quantile
+
+  /// The rows to train on: a list for each instance, or one for all. The lists may differ in length. An epoch has as
+  /// many updates as the longest needs, and a list that runs out starts again.
+  std::vector<RowList> rows{};
+  /// Likewise the rows to validate on, among `validation_inputs` or, without those, among the training data.
+  std::vector<RowList> validation_rows{};
+  std::size_t folds =
+      0;  ///< in place of those lists: instance i validates on fold i mod `folds`, and trains on the rest
+  std::vector<float> sample_weights{};      ///< one for each row of the training data; only their ratios matter
+  std::vector<float> validation_weights{};  ///< one for each row of `validation_inputs`
+  bool own_order = false;             ///< each instance shuffles on its own, as it always does with rows of its own
+  std::size_t updates_per_epoch = 0;  ///< if not 0, an epoch ends after so many, and the next goes on from there
+
+  /// An instance is done once so many checks have brought no better validation loss. Training stops when all are.
+  std::size_t patience = 0;
+  RateSchedule rate_schedule = RateSchedule::constant;
+  double warm_up = 0;  ///< the share of the epochs in which the rate first rises linearly
 };
 
 /// Where training stands. An error is the mse of the weights that the instance would end with, over the same sequences
@@ -66,15 +89,19 @@ struct TrainOptions {
 struct TrainResult {
   std::size_t epochs = 0;
   double seconds = 0;
-  std::string stopped;  ///< epochs, time, goal, converged, diverged or interrupted; empty while it goes on
+  std::string stopped;  ///< epochs, time, goal, patience, converged, diverged or interrupted; empty while it goes on
   std::size_t best = 0;
-  std::vector<std::size_t> ranking;  ///< the instances from best to worst, by validation error if there is one
+  std::vector<std::size_t> ranking;  ///< the instances from best to worst, by `validation_loss` or else by `loss`
   std::vector<float> mse;
   std::vector<float> validation_mse;  ///< empty without validation data
   /// The errors of the weights that are being trained. With validation data they can rise, which shows overfitting,
   /// while the two above are those of the best weights so far. Without it they are `mse` and empty.
   std::vector<float> current_mse{};
   std::vector<float> current_validation_mse{};
+  /// A sample's mean loss of the kind that is trained, except that Loss::mse gives the errors above. Only one is
+  /// measured: that on the validation data if there is any.
+  std::vector<float> loss{};
+  std::vector<float> validation_loss{};
 };
 
 /// All that a trainer needs to go on exactly, its current weights included: named arrays of [instances, ...].

@@ -27,6 +27,7 @@ class Data(Record):
 
     inputs: Floats | PatchView
     targets: Floats | None = None
+    weights: Floats | None = None
 
     def _fields(self) -> dict[str, Any]:
         inputs, patches = (
@@ -41,17 +42,20 @@ class Data(Record):
         if shape[:1] != (rows,) or len(shape) > 2:
             raise ValueError(f"targets must have the shape [{rows}, outputs], not {list(shape)}")
         widths = Widths(width, shape[1] if len(shape) == 2 else 1)
-        return {"widths": widths, "inputs": inputs, "targets": self.targets, "patches": patches}
+        if self.weights is not None and np.shape(self.weights) != (rows,):
+            raise ValueError(f"weights must have the shape [{rows}], not {list(np.shape(self.weights))}")
+        return vars(self) | {"widths": widths, "inputs": inputs, "patches": patches}
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Data:
         widths, inputs, targets = fields["widths"], fields["inputs"], fields["targets"]
         patches: Patches | None = fields["patches"]
+        weights = fields["weights"] if fields["weights"].size else None
         if patches is None:
             inputs = inputs.reshape(-1, widths.inputs)
         else:
             inputs = PatchView(inputs.reshape(-1, np.prod(patches.grid) * patches.channels), patches)
-        return cls(inputs, targets.reshape(-1, widths.outputs) if widths.outputs else None)
+        return cls(inputs, targets.reshape(-1, widths.outputs) if widths.outputs else None, weights)
 
 
 @dataclass
@@ -91,6 +95,7 @@ class DataReader(FixedAttributes):
         target_file: File | None = None,
         categories: str | Sequence[str] = (),
         learn_encoding: bool = False,
+        weight: str = "",
     ) -> None:
         options: dict[str, Any] = {
             "format": format,
@@ -104,6 +109,7 @@ class DataReader(FixedAttributes):
             "target_file": target_file,
             "categories": categories,
             "learn_encoding": learn_encoding,
+            "weight": weight,
         }
         self._native = frame_reader(file, options) if is_frame(file) else _core.data_reader(file, options)
         self._lock = threading.Lock()

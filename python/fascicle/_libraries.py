@@ -212,6 +212,17 @@ def host_doubles(values: Array, name: str) -> NDArray[np.float64]:
     return _real_numbers(values, name).astype(np.float64)
 
 
+def host_rows(values: Array, name: str) -> NDArray[np.uint32]:
+    rows = _real_numbers(values, name)
+    if rows.size > 0 and rows.dtype.kind not in "iu":
+        raise TypeError(f"{name} must be row numbers, not {rows.dtype}; np.flatnonzero gives those of a mask")
+    if rows.ndim != 1:
+        raise ValueError(f"{name} must be a list of row numbers for each instance, not of the shape {list(rows.shape)}")
+    if rows.size > 0 and (rows.min() < 0 or rows.max() >= 2**32):
+        raise ValueError(f"{name} must count rows from 0, and go from {rows.min()} to {rows.max()}")
+    return np.ascontiguousarray(rows, np.uint32)
+
+
 def host_pairs(values: Array, name: str) -> NDArray[np.uint32]:
     pairs = _real_numbers(values, name)
     if pairs.size == 0:

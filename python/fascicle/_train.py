@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from fascicle import _core
 from fascicle._batch import Batch
 from fascicle._call import Call
+from fascicle._libraries import is_frame
 from fascicle._network import Network
 from fascicle._record import Array, File, FixedAttributes, Floats, Loss, Record, loss_and_quantile
 
@@ -49,18 +50,37 @@ class TrainOptions(Record):
     validation_inputs: Array = None
     validation_targets: Array = None
     quantile: float = 0.5
+    rows: Array = None
+    validation_rows: Array = None
+    folds: int = 0
+    sample_weights: Array = None
+    validation_weights: Array = None
+    own_order: bool = False
+    updates_per_epoch: int = 0
+    patience: int = 0
+    rate_schedule: Literal["constant", "linear", "cosine"] = "constant"
+    warm_up: float = 0
 
     def _fields(self) -> dict[str, Any]:
         batch = _core.all_samples if self.batch == "all" else self.batch
         loss, quantile = loss_and_quantile(self.loss, self.quantile)
         unsent = {"validation_inputs": None, "validation_targets": None}
-        return vars(self) | unsent | {"batch": batch, "loss": loss, "quantile": quantile}
+        lists = {name: _row_lists(getattr(self, name)) for name in ("rows", "validation_rows")}
+        return vars(self) | unsent | lists | {"batch": batch, "loss": loss, "quantile": quantile}
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> TrainOptions:
         if fields["batch"] == _core.all_samples:
             fields["batch"] = "all"
-        return cls(**fields)
+        by_row = ("rows", "validation_rows", "sample_weights", "validation_weights")
+        return cls(**fields | {name: None for name in by_row if len(fields[name]) == 0})
+
+
+def _row_lists(rows: Array) -> list[Array] | None:
+    """A flat list of numbers is one list for all instances."""
+    if rows is None:
+        return None
+    return list(rows) if len(rows) > 0 and np.ndim(next(iter(rows))) > 0 else [rows]
 
 
 def _with_keywords(options: TrainOptions | None, keywords: dict[str, Any]) -> TrainOptions:
@@ -78,7 +98,7 @@ class TrainResult(Record):
     """Where training stands. The errors are each instance's, and NaN if it diverged.
 
     With validation data, `mse` and `validation_mse` are those of the best weights so far, and the `current_` errors
-    those of the weights that are being trained.
+    those of the weights that are being trained. The ranking is by `validation_loss`, or without validation by `loss`.
     """
 
     epochs: int
@@ -90,10 +110,13 @@ class TrainResult(Record):
     validation_mse: Floats
     current_mse: Floats = field(default_factory=_no_errors)
     current_validation_mse: Floats = field(default_factory=_no_errors)
+    loss: Floats = field(default_factory=_no_errors)
+    validation_loss: Floats = field(default_factory=_no_errors)
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
-        # A pickle of 0.1.0 has no current errors.
-        vars(self).update({"current_mse": _no_errors(), "current_validation_mse": _no_errors()} | saved)
+        # A pickle of 0.1.0 has only the mse of the kept weights.
+        added = ("current_mse", "current_validation_mse", "loss", "validation_loss")
+        vars(self).update({name: _no_errors() for name in added} | saved)
 
 
 @dataclass(eq=False)
@@ -116,6 +139,8 @@ def _job(call: Call, inputs: Array, targets: Array, options: TrainOptions) -> tu
     """The inputs, the targets and the options, as the module takes them."""
     x, t = call.samples(inputs, targets)
     given = options._fields()
+    if (given["rows"] or given["validation_rows"]) and is_frame(inputs) and x.shape[-2:-1] != (len(inputs),):
+        raise ValueError("rows number the DataFrame's rows, but not each of those is a sample; encode it first")
     if options.validation_inputs is not None or options.validation_targets is not None:
         held = call.samples(options.validation_inputs, options.validation_targets, "validation_")
         given["validation_inputs"], given["validation_targets"] = held

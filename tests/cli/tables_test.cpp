@@ -33,6 +33,35 @@ class RawTables : public InScratchFolder {
   static double first_output(const std::string& words) { return json_of(words).at("outputs").at(0).at(0); }
 };
 
+// The input says nothing, so the best output is the weighted mean of the targets.
+TEST_F(RawTables, WeightsFollowTheirRowsThroughSplitsAndFolds) {
+  std::string rows = "x,w,y\n0,1,\n";
+  for (int i = 0; i < 100; ++i) rows += "0,3,1\n0,1,0\n";
+  write_file("w.csv", rows);
+  write_file("new.csv", "x\n0\n");
+  const std::string training = "train mlp:_,_ w.csv --activation linear --weight w -o m.json --check-every 50 ";
+  for (const std::string parts : {"--epochs 50", "--epochs 50 --split 50/50"}) {
+    succeed(training + parts);
+    EXPECT_NEAR(first_output("run m.json new.csv"), 0.75, 1e-3) << parts;
+  }
+  const nlohmann::json folded = json_of(training + "--folds 4 --instances 4 --patience 2");
+  EXPECT_EQ(folded["stopped"], "patience");
+  EXPECT_THAT(folded["validation_mse"].get<std::vector<double>>(), testing::Each(testing::DoubleNear(3.0 / 16, 1e-4)));
+  EXPECT_THAT(attempt(training + "--folds 4 --split 50/50"), ends_with_status(2, "80/0/20"));
+  write_file("w.csv", rows + "0,-2,1\n");
+  EXPECT_THAT(attempt(training), ends_with_status(1, "line 203", "is no weight"));
+}
+
+TEST_F(RawTables, ASweepsReportHasTheLossAgainstTheSetting) {
+  const nlohmann::json trained = json_of(
+      "train mlp:_,_ plots.csv --trainer adam --rate 0.001..0.1 --instances 3 --epochs 10 --loss huber "
+      "--rate-schedule cosine --warm-up 0.2 --own-order -o m.json --report r");
+  const Data points = DataReader("r/sweep_rate.csv").read();
+  EXPECT_THAT(points.inputs, testing::Pointwise(testing::FloatEq(), {0.001F, 0.01F, 0.1F}));
+  EXPECT_EQ(points.targets, trained["loss"].get<std::vector<float>>());
+  EXPECT_THAT(read_file("r/sweep_rate.svg"), HasSubstr("The final error by rate"));
+}
+
 TEST_F(RawTables, AModelRemembersItsEncodingThroughEveryCommand) {
   EXPECT_THAT(attempt("train mlp:_,_ plots.csv --activation linear --epochs 300 --instances 2 -o m.safetensors"),
               ends_with_status(0, "index", "holds dates", "indicators", "6 missing values", "1 row with no target"));
