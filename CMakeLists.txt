@@ -42,7 +42,7 @@ add_library(fascicle::fascicle ALIAS fascicle)
 target_include_directories(fascicle PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(fascicle PUBLIC cxx_std_20)
 
-foreach(folder engine cpu gpu cuda opencl devices topologies train formats analysis api)
+foreach(folder engine cpu gpu cuda opencl devices topologies train formats analysis fit api)
   add_subdirectory(${folder})
 endforeach()
 

@@ -7,6 +7,7 @@ add_executable(fascicle-cli
   setup.cpp model_file.cpp pick.cpp network_kinds.cpp
   output.cpp data_file.cpp destinations.cpp report.cpp progress.cpp
   devices_command.cpp plan_command.cpp test_command.cpp convert_command.cpp
+  fit/fit_command.cpp fit/fit_report.cpp
   run/run_command.cpp run/fuzzy_run.cpp
   train/train_command.cpp train/train_options.cpp train/training_data.cpp train/checkpoint.cpp train/curves.cpp
   train/record.cpp

@@ -42,6 +42,7 @@ struct Command {
 
 Command devices_command();
 Command plan_command();
+Command fit_command();
 Command run_command();
 Command train_command();
 Command test_command();

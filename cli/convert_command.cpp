@@ -39,7 +39,7 @@ void convert(const Arguments& arguments) {
   prepare_destinations(arguments, all || model.instances == 1 ? "FILE" : "");
   refuse_lossy_replacement(arguments, file, model.instances);
   if (pick.kind == Pick::Kind::mean) {
-    model = {mean_network(model)};
+    model = {.network = mean_network(model), .ensemble = model.ensemble, .residuals = model.residuals};
   } else if (!all && model.instances > 1) {
     note(arguments, fmt::format("writing instance {} of {}; --pick all keeps all", pick.index, model.instances));
     model = only_instance(model, pick.index);

@@ -14,6 +14,7 @@
 #include "cli/command_line.hpp"
 #include "cli/mpi/ranks.hpp"
 #include "cli/output.hpp"
+#include "cli/pick.hpp"
 #include "cli/progress.hpp"
 #include "cli/setup.hpp"
 
@@ -25,8 +26,8 @@ constexpr int wrong_command_line = 2;
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands{
-      devices_command(), plan_command(),   run_command(),    train_command(), test_command(),
-      convert_command(), faults_command(), digits_command(), jobs_command(),  bench_command(),
+      devices_command(), plan_command(),   fit_command(),    run_command(),  train_command(), test_command(),
+      convert_command(), faults_command(), digits_command(), jobs_command(), bench_command(),
   };
   for (Command& command : commands) command.options = joined({command.options, common_options()});
   return commands;
@@ -68,7 +69,7 @@ void dispatch(std::span<const std::string> words) {
                                  fmt::join(commands | std::views::transform(&Command::name), ", ")));
   }
   const std::optional<Arguments> arguments = asks_help ? std::nullopt : read_command_line(*command, words.subspan(1));
-  arguments ? run_on_ranks(*command, *arguments) : show(help_for(*command));
+  arguments ? run_on_ranks(*command, with_default_pick(*arguments)) : show(help_for(*command));
 }
 
 // A write to a closed pipe, or past the limit on a file's size, is to fail and be reported like any other. A standard

@@ -75,7 +75,15 @@ class Spool {
 
 Option pick_option() {
   return {"--pick", "best|mean|all|INDEX",
-          "the instance that training found best, the mean of all, each, or one (from 0)", "best"};
+          "the instance that training found best, the mean of all, each, or one (from 0). For a model from fit the "
+          "default is mean",
+          "best"};
+}
+
+Arguments with_default_pick(Arguments arguments) {
+  if (arguments.fallbacks.contains("--pick") && formats::holds_ensemble(arguments.text("MODEL")))
+    arguments.fallbacks["--pick"] = "mean";
+  return arguments;
 }
 
 formats::Shard rows_to_pick(const Arguments& arguments, std::size_t instances, std::size_t best) {

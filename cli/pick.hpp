@@ -32,6 +32,8 @@ struct Pick {
 };
 
 [[nodiscard]] Option pick_option();
+/// The same arguments, in which `--pick` falls back to the mean if MODEL is an ensemble.
+[[nodiscard]] Arguments with_default_pick(Arguments arguments);
 /// The one instance that is picked, or else all.
 [[nodiscard]] formats::Shard rows_to_pick(const Arguments& arguments, std::size_t instances, std::size_t best);
 

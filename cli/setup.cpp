@@ -51,6 +51,7 @@ Model open_model(const Arguments& arguments, std::function<Widths(Widths)> compl
     model.parameters = {};
   }
   model.instances = instances;
+  model.residuals.clear();
   return model;
 }
 

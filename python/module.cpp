@@ -144,6 +144,8 @@ void define_batches(nb::module_& module) {
 void define_training(nb::module_& module) {
   module
       .def("trainers", function(trainers))
+      .def("fit", function(fit, "data, columns, options, on_progress"))
+      .def("interval_radii", function(interval_radii, "model, coverage"))
       .def("search", function(+[](std::size_t count, BatchOptions candidates, Direction d, SearchOptions o) {
         return Search(count, candidates, d, o);
       }, "parameters, candidates, direction, options"));

@@ -67,7 +67,8 @@ FASCICLE_RECORD(CampaignResult, baseline, faults, values, curve, path);
 FASCICLE_RECORD(Metrics, rows, mse, rmse, trivial_mse, accuracy, trivial_accuracy, log_loss, sensitivity, precision,
                 auc, recalled, quantisation_error);
 
-FASCICLE_RECORD(Model, network, parameters, instances, best, training, notes, options, train_file, test_file, remarks);
+FASCICLE_RECORD(Model, network, parameters, instances, best, training, notes, options, train_file, test_file, remarks,
+                ensemble, residuals);
 FASCICLE_RECORD(Widths, inputs, outputs);
 FASCICLE_RECORD(ModelOptions, layers, complete, tied, resolution, matlab);
 FASCICLE_RECORD(Data, widths, inputs, targets, patches, weights);
@@ -75,6 +76,10 @@ FASCICLE_RECORD(DataOptions, format, header, targets, ignore, classes, inputs_on
                 categories, learn_encoding, weight);
 FASCICLE_RECORD(FrameColumn, name, numbers, words);
 FASCICLE_RECORD(DataInfo, widths, columns, table, latest, shares, input_scaling, output_scaling, image, remarks);
+
+FASCICLE_RECORD(FitOptions, instances, time, importance, batch);
+FASCICLE_RECORD(FitResult, model, folds, seconds, stopped, path, log_loss, accuracy, rmse, predictions, importance,
+                remarks);
 
 // All but `part`, which is for MPI's ranks.
 template <>

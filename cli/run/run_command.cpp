@@ -135,6 +135,34 @@ void read_group_instead(const Arguments& arguments, Network& network) {
   network.unsupervised = false;
 }
 
+// The columns that --interval adds: the ends of each output's interval.
+class Intervals {
+ public:
+  Intervals(const Arguments& arguments, const Model& model, const Pick& pick) {
+    if (!arguments.has("--interval")) return;
+    radii_ = interval_radii(model, arguments.number("--interval"));
+    if ((pick.kind != Pick::Kind::mean && model.instances > 1) || arguments.has("--output") ||
+        arguments.has("--faults"))
+      throw UsageError(
+          "--interval is for the mean of the whole ensemble, so it takes no other --pick, --output or --faults");
+  }
+
+  void add_columns(const OutputColumns& layout, std::vector<TableWriter::Column>& columns) const {
+    for (std::size_t i = 0; i < radii_.size(); ++i) {
+      const std::string prefix = radii_.size() == 1 ? "" : layout.columns()[i].name + "_";
+      columns.insert(columns.end(), {{prefix + "low"}, {prefix + "high"}});
+    }
+  }
+
+  void append(std::span<const float> outputs, std::vector<float>& row) const {
+    for (std::size_t i = 0; i < radii_.size(); ++i)
+      row.insert(row.end(), {outputs[i] - radii_[i], outputs[i] + radii_[i]});
+  }
+
+ private:
+  std::vector<float> radii_;
+};
+
 Json json_row(const std::vector<TableWriter::Column>& columns, const std::vector<float>& row, bool numbered) {
   Json cells = row;
   if (numbered) cells[0] = std::size_t(row[0]);
@@ -152,6 +180,7 @@ void run(const Arguments& given) {
   Setup setup = open_setup(arguments);
   const Pick pick(arguments, setup.model);
   const bool numbered = pick.kind == Pick::Kind::all;
+  const Intervals intervals(arguments, setup.model, pick);
   if (const std::size_t lags = setup.model.network.columns.lags; lags > 1) {
     note(arguments, fmt::format("each output needs {0} rows, so the first is that of row {0}", lags));
   }
@@ -162,6 +191,7 @@ void run(const Arguments& given) {
 
   const OutputColumns layout(setup.model.network);
   std::vector<TableWriter::Column> columns = layout.columns();
+  intervals.add_columns(layout, columns);
   if (numbered) columns.insert(columns.begin(), {"instance"});
   LeadingInputs inputs(arguments, setup);
   columns.insert(columns.begin(), inputs.columns().begin(), inputs.columns().end());
@@ -179,6 +209,7 @@ void run(const Arguments& given) {
       row.assign(numbered ? 1 : 0, float(some.answer));
       inputs.append_next(row);
       layout.append(rest.first(layout.outputs()), row);
+      intervals.append(rest.first(layout.outputs()), row);
       table ? table->write(row) : outputs.push_back(json_row(columns, row, numbered));
       ++rows;
     }
@@ -209,6 +240,8 @@ Command run_command() {
                   {{"-o", "FILE",
                     "where the outputs go: CSV, .tsv, .fld, .npy, or .png for a picture; - is standard output", "-"},
                    pick_option(),
+                   {"--interval", "SHARE",
+                    "for a model from fit, add the columns low and high, which hold this share of the targets [none]"},
                    {"--output", "GROUP", "read this neuron group, such as hidden [the outputs]"},
                    {"--report", "FOLDER", "draw the outputs over the rows, and reconstructions beside their inputs"}}}),
           run};

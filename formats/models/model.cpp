@@ -89,7 +89,9 @@ View best_parameters(const Model& model) {
   return {model.parameters.data() + model.best * count, {count}};
 }
 
-Network best_network(const Model& model) {
+// What a format that holds one instance gets.
+Network single_network(const Model& model) {
+  if (model.ensemble && model.instances > 1 && !model.parameters.empty()) return mean_network(model);
   if (model.parameters.empty()) return model.instances > 1 ? model.network.of_instance(model.best) : model.network;
   const View best = best_parameters(model);
   const std::vector<float> values(best.data, best.data + best.shape.count());
@@ -115,15 +117,15 @@ void write_format(OutputFile& file, const Model& model, const std::string& exten
   if (extension == ".safetensors") {
     formats::write_safetensors(file, model);
   } else if (extension == ".net") {
-    formats::write_fann_net(file, best_network(model));
+    formats::write_fann_net(file, single_network(model));
   } else if (extension == ".ann") {
-    formats::write_ann(file, best_network(model), model);
+    formats::write_ann(file, single_network(model), model);
   } else if (extension == ".json") {
-    file.write(formats::network_to_json(best_network(model)));
+    file.write(formats::network_to_json(single_network(model)));
   } else if (extension == ".onnx") {
-    formats::write_onnx(file, best_network(model));
+    formats::write_onnx(file, single_network(model));
   } else if (extension == ".c") {
-    formats::c::write_source(file, best_network(model));
+    formats::c::write_source(file, single_network(model));
   } else {
     throw UsageError(file.path().string() +
                      ": the extension picks a model's format: use .safetensors, .json, .onnx, .net, .ann or .c");
@@ -177,9 +179,11 @@ std::vector<std::string> write_model(const std::filesystem::path& file, const Mo
   const std::string name = file.string();
   const std::string extension = extension_of(file);
   std::vector<std::string> left_out;
-  if (extension != ".safetensors" && model.instances > 1) {
+  if (extension != ".safetensors" && model.instances > 1 && !model.ensemble) {
     left_out.push_back(formats::holds_only_best(name, model.instances));
   }
+  if (extension != ".safetensors" && !model.residuals.empty())
+    left_out.push_back(fmt::format("{} has no place for the sizes of intervals; .safetensors has", name));
   if ((extension == ".net" || extension == ".ann") && model.network.columns != Columns{}) {
     left_out.push_back(
         fmt::format("{} has no place for column names, classes, lags, a horizon or a patch; .json has", name));

@@ -108,6 +108,8 @@ std::size_t count_in(Json text) {
   text.fail(fmt::format("expected a whole number, but found {}", quote(text.text())));
 }
 
+bool says_ensemble(Json metadata) { return metadata.find("pick") && metadata["pick"].text() == "mean"; }
+
 template <typename Value>
 std::string_view bytes_of(std::span<const Value> values) {
   return {reinterpret_cast<const char*>(values.data()), values.size_bytes()};
@@ -210,6 +212,13 @@ Model read_safetensors(InputFile& file, const ChooseShard& choose) {
   for (const auto& [key, value] : metadata->members()) {
     if (key.starts_with(note_prefix)) model.notes[key.substr(note_prefix.size())] = value.text();
   }
+  model.ensemble = says_ensemble(*metadata);
+  if (const auto residuals = tensors.find("residuals"); residuals != tensors.end()) {
+    const auto& [shape, floats, integers] = residuals->second;
+    if (shape.size() != 2 || shape[0] != model.network.output_count() || !integers.empty())
+      file.fail(R"("residuals" must be F32, with a row for each output)");
+    model.residuals = floats;
+  }
   if (const auto trainer = metadata->find("trainer")) {
     TrainerState& state = model.training.emplace(TrainerState{trainer->text(), count_in((*metadata)["epochs"])});
     for (auto& [name, tensor] : tensors) {
@@ -217,6 +226,16 @@ Model read_safetensors(InputFile& file, const ChooseShard& choose) {
     }
   }
   return model;
+}
+
+bool holds_ensemble(const std::string& model) {
+  std::error_code unreadable;
+  if (extension_of(model) != ".safetensors" || !std::filesystem::is_regular_file(model, unreadable)) return false;
+  InputFile file(model);
+  ChecksumReader reader{file};
+  const JsonDocument header(read_header(reader), file.name() + " (header)");
+  const std::optional<Json> metadata = header.root().find("__metadata__");
+  return metadata && says_ensemble(*metadata);
 }
 
 std::vector<std::span<const float>> cut_arrays(const Model& model) {
@@ -240,6 +259,12 @@ void write_shards(OutputFile& file, const Model& model, std::size_t held, const 
   writer.describe("best", fmt::to_string(model.best));
   for (const auto& [key, value] : model.notes) writer.describe(std::string(note_prefix) + key, value);
   writer.add("parameters", {model.instances, model.network.parameter_count()}, model.parameters);
+  if (model.ensemble) writer.describe("pick", "mean");
+  if (const std::size_t count = model.residuals.size(); count > 0) {
+    const std::size_t outputs = model.network.output_count();
+    if (count % outputs != 0) throw Error("its residuals must have a row for each output");
+    writer.add("residuals", {outputs, count / outputs}, model.residuals);
+  }
   for (const auto& [name, tensor] : lists) {
     if (tensor.floats.empty()) {
       writer.add(name, tensor.shape, tensor.integers);

@@ -30,6 +30,9 @@ inline constexpr std::string_view uncut_prefix = "report.";
 /// As read_model. Only a `.safetensors` file has rows, so `choose` is called for no other.
 [[nodiscard]] Model read_shard(const std::string& model, const ModelOptions& options, const ChooseShard& choose);
 
+/// Whether the file's Model::ensemble is set. It reads only the header.
+[[nodiscard]] bool holds_ensemble(const std::string& model);
+
 /// What write_model says of a format that holds one instance.
 [[nodiscard]] std::string holds_only_best(const std::string& file, std::size_t instances);
 

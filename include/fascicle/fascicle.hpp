@@ -7,6 +7,7 @@
 #include "fascicle/data.hpp"
 #include "fascicle/error.hpp"
 #include "fascicle/files.hpp"
+#include "fascicle/fit.hpp"
 #include "fascicle/fuzzy.hpp"
 #include "fascicle/metrics.hpp"
 #include "fascicle/mixed_batch.hpp"

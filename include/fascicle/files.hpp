@@ -30,6 +30,10 @@ struct Model {
   std::filesystem::path test_file{};
 
   std::vector<std::string> remarks{};  ///< what the user should know of how it was read
+
+  // What `fit` adds. Only safetensors keeps them.
+  bool ensemble = false;           ///< its answer is the mean of its instances, and not that of the best
+  std::vector<float> residuals{};  ///< [outputs, count]: sizes of its out-of-fold errors, in ascending order
 };
 
 /// The numbers in a row of inputs and in a row of outputs; 0 where not known.

@@ -12,6 +12,7 @@ from fascicle._core import Error
 from fascicle._core import version as __version__
 from fascicle._data import Data, DataInfo, DataReader, fit_scaling, read_data, rebalanced, split
 from fascicle._files import Model, load, mean_network, read_faults, read_model, read_train_options, write_model
+from fascicle._fit import FitResult, fit, interval_radii
 from fascicle._fuzzy import FuzzyRule, FuzzySet, FuzzySystem, FuzzyVariable, fuzzy, read_fis
 from fascicle._metrics import Metrics, metrics
 from fascicle._mixed_batch import MixedBatch
@@ -70,6 +71,7 @@ __all__ = [
     "mean_network", "metrics", "mlp", "neat", "patches_of", "plan", "pretrain", "rbf", "rbm", "read_data",
     "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced", "shortcut", "split", "train",
     "trainers", "write_model",
+    "FitResult", "fit", "interval_radii",
 ]  # fmt: skip
 
 _core.set_library_folders(_nvidia.library_folders())
@@ -82,6 +84,6 @@ for _public in map(globals().get, __all__):
 if not TYPE_CHECKING:  # or any misspelt name would pass for a module
 
     def __getattr__(name: str) -> ModuleType:
-        if name == "torch":  # takes seconds to import, and may be missing
-            return importlib.import_module("fascicle.torch")
+        if name in ("sklearn", "torch"):  # these take seconds to import, and may be missing
+            return importlib.import_module(f"fascicle.{name}")
         raise AttributeError(f"module 'fascicle' has no attribute {name!r}")

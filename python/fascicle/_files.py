@@ -28,11 +28,15 @@ class Model(Record):
     train_file: File | None = None
     test_file: File | None = None
     remarks: list[str] = field(default_factory=list)
+    ensemble: bool = False
+    residuals: Floats | None = None
 
     @classmethod
     def _from_fields(cls, fields: dict[str, Any]) -> Model:
         flat = fields["parameters"]
         fields["parameters"] = flat.reshape(fields["instances"], -1) if flat.size else None
+        residuals = fields["residuals"]
+        fields["residuals"] = residuals.reshape(fields["network"].output_count, -1) if residuals.size else None
         return cls(**fields)
 
 

@@ -1,0 +1,42 @@
+// Every size and setting that `fit` chooses. They follow from the table's sizes alone.
+#pragma once
+
+#include <cstddef>
+#include <cstdlib>
+
+#include "fascicle/train.hpp"
+
+namespace fascicle::fitting {
+
+inline double knob(const char* name, double usual) {
+  const char* v = std::getenv(name);
+  return v ? std::atof(v) : usual;
+}
+
+/// Instance i holds out fold i mod `folds`. The instances with the same i / `folds` are a *family*, and have the same
+/// settings.
+struct Recipe {
+  [[nodiscard]] std::size_t families() const { return (instances + folds - 1) / folds; }
+
+  std::size_t instances;
+  std::size_t folds;
+  std::size_t bins;   ///< for each numeric input
+  std::size_t width;  ///< of both hidden layers
+  std::size_t batch;
+  std::size_t updates;  ///< in all
+  std::size_t checks;   ///< at which the families are scored
+};
+
+struct TableSizes {
+  std::size_t rows;
+  std::size_t inputs;
+  std::size_t numeric_inputs;
+};
+
+/// `instances` may be 0, to choose it too.
+Recipe recipe_for(const TableSizes& table, std::size_t instances);
+
+/// An epoch of these options is the training between two checks. They have no rows yet.
+TrainOptions train_options(const Recipe& recipe, bool classes);
+
+}  // namespace fascicle::fitting
