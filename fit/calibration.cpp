@@ -6,7 +6,6 @@
 
 #include "engine/runtime/fail.hpp"
 #include "fascicle/fit.hpp"
-#include "fit/recipe.hpp"
 
 namespace fascicle {
 namespace fitting {
@@ -19,7 +18,7 @@ constexpr std::size_t max_residuals = 999;
 
 std::vector<std::size_t> helpful_families(const HeldOut& held_out, const std::vector<Predictions>& families) {
   // A gain of less than this, over the root of the rows, may well be chance.
-  const double least_gain = knob("GAIN", 0.1) / std::sqrt(static_cast<double>(held_out.rows().size()));
+  const double least_gain = 0.1 / std::sqrt(static_cast<double>(held_out.rows().size()));
   std::vector<std::size_t> kept(families.size());
   std::iota(kept.begin(), kept.end(), 0);
   const auto loss_without = [&](std::size_t left_out) {
@@ -51,7 +50,7 @@ std::vector<Predictions> at_temperature(std::vector<Predictions> families, std::
 
 double best_temperature(const HeldOut& held_out, const std::vector<Predictions>& families) {
   // A prior holds it near 1. A few rows that are all classed rightly would otherwise drive it to 0.
-  const double prior = knob("PRIOR", 4) / static_cast<double>(held_out.rows().size());
+  const double prior = 4 / static_cast<double>(held_out.rows().size());
   const auto cost = [&](double logarithm) {
     return held_out.loss(mean_of(at_temperature(families, held_out.data.widths.outputs, std::exp(logarithm)))) +
            prior * logarithm * logarithm;

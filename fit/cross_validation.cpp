@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdio>
 
 #include "train/row_choice.hpp"
 
@@ -10,8 +9,8 @@ namespace fascicle::fitting {
 namespace {
 
 // Training ends once all families have been this much worse than their best at so many checks in a row.
-#define overfitting knob("OVER", 1.01)
-#define patience knob("PATIENCE", 5)
+constexpr double overfitting = 1.03;
+constexpr std::size_t patience = 5;
 
 // For a time limit.
 constexpr std::size_t timed_updates = 16;
@@ -88,10 +87,8 @@ void CrossValidation::shorten(double seconds) {
 bool CrossValidation::check() {
   std::vector<Predictions> now = predict();
   bool promising = false;
-  if (knob("TRACE", 0) > 1) std::fprintf(stderr, "  mean %.5g:", held_out_.loss(mean_of(now)));
   for (std::size_t family = 0; family < now.size(); ++family) {
     const double loss = held_out_.loss(now[family]);
-    if (knob("TRACE", 0) > 1) std::fprintf(stderr, " %.5g%s", loss, family + 1 == now.size() ? "\n" : "");
     promising = promising || loss < overfitting * lowest_[family];
     if (!(loss < lowest_[family]) && !best_.parameters[family].empty()) continue;
     std::vector<float> parameters;
@@ -122,11 +119,6 @@ Families CrossValidation::run(double seconds, const std::function<bool(double)>&
     if (done < recipe_.checks && spent + (spent - to_start) / static_cast<double>(done) > seconds) stopped = "time";
     if (on_progress && !on_progress(static_cast<double>(done) / static_cast<double>(recipe_.checks)))
       stopped = "interrupted";
-  }
-  if (knob("TRACE", 0) > 0) {
-    std::fprintf(stderr, "[%zu:", done - 1);
-    for (double l : lowest_) std::fprintf(stderr, " %.4g", l);
-    std::fprintf(stderr, "]\n");
   }
   if (!stopped.empty()) best_.stopped = stopped;
   return std::move(best_);

@@ -6,7 +6,6 @@
 
 #include "engine/runtime/fail.hpp"
 #include "engine/runtime/scope.hpp"
-#include "fit/recipe.hpp"
 
 namespace fascicle::fitting {
 namespace {
@@ -79,14 +78,13 @@ std::vector<float> bin_edges(const std::vector<float>& sorted, std::size_t bins)
 
 }  // namespace
 
-Network feature_network(const Data& data, std::size_t bins) {
+Network feature_network(const Data& data, std::size_t bins, float height) {
   const std::size_t inputs = data.widths.inputs;
   // It squashes as x / sqrt(1 + x^2 / 9) does. The clip keeps the square of a far outlier finite.
   const std::string squash = "x = clip(input, -1e6, 1e6)\nx / sqrt(1 + x * x / 9)";
   Network network{.neurons = {{"input", inputs}, {.name = "smooth", .size = inputs, .bias = false, .formula = squash}},
                   .inputs = {"input"},
                   .outputs = {"smooth"}};
-  const auto height = static_cast<float>(knob("HEIGHT", 0.5));
   Neurons ramps{
       .name = "bins", .activation = {Activation("ramp", {{"low", -height}, {"high", height}})}, .frozen = true};
   Links links{.from = "input", .to = "bins", .frozen = true};

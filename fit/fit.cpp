@@ -147,7 +147,7 @@ FitResult fit(const Data& data, const Columns& columns, const FitOptions& option
   Columns remembered = with_medians(columns, data);
 
   // The features are the same for all members and epochs, so they are computed once.
-  const Network features = feature_network(data, recipe.bins);
+  const Network features = feature_network(data, recipe.bins, recipe.bin_height);
   const std::vector<float> table =
       Batch(features, {.device = "cpu", .threads = options.batch.threads}).run(data.input_view());
   const Network head = head_network(features, data, classes, recipe.width);

@@ -6,8 +6,6 @@
 #include <limits>
 #include <numeric>
 
-#include "fit/recipe.hpp"
-
 namespace fascicle::fitting {
 namespace {
 
@@ -54,9 +52,8 @@ Network head_network(const Network& features, const Data& data, bool classes, st
     head.neurons.push_back({name, features.group(name).size});
     head.links.push_back({name, "hidden1"});
   }
-  const char* act = std::getenv("ACT") ? std::getenv("ACT") : "relu";
-  head.neurons.push_back({"hidden1", width, {act}});
-  head.neurons.push_back({"hidden2", width, {act}});
+  head.neurons.push_back({"hidden1", width, {"relu"}});
+  head.neurons.push_back({"hidden2", width, {"relu"}});
   head.neurons.push_back({"output", data.widths.outputs, {classes ? "softmax" : "linear"}});
   head.links.push_back({"hidden1", "hidden2"});
   head.links.push_back({"hidden2", "output"});
@@ -69,10 +66,10 @@ void start_heads(Batch& heads, const Data& data, bool classes) {
   const Network& head = heads.network();
   std::vector<float> parameters = heads.parameters();
   // With the bins at 0 a member starts smooth, and takes up their detail only as far as the data asks for it.
-  scale_part(head, parameters, "bins->hidden1", knob("BININIT", 0));
-  scale_part(head, parameters, "smooth->hidden1",
-             knob("SMOOTHINIT", 1) * std::sqrt(double(head.input_count()) / data.widths.inputs));
-  scale_part(head, parameters, "hidden1->hidden2", knob("HINIT", 1));
+  scale_part(head, parameters, "bins->hidden1", 0);
+  // The smooth inputs' weights get twice the size that they would have without the bins, which gives sharper bends.
+  const double share_of_inputs = static_cast<double>(data.widths.inputs) / static_cast<double>(head.input_count());
+  scale_part(head, parameters, "smooth->hidden1", 2 / std::sqrt(share_of_inputs));
   scale_part(head, parameters, "hidden2->output", 0);
   std::vector<float> log_shares;
   for (std::size_t output = 0; classes && output < data.widths.outputs; ++output) {

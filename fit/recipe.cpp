@@ -13,33 +13,42 @@ struct Family {
   double decay;
 };
 
+// A table gets the first few. Those are a lightly, a moderately and a heavily regularised one.
+constexpr std::array<Family, 4> families{
+    {{0.008, 0.03, 0.15}, {0.015, 0.1, 0.5}, {0.004, 0.3, 1.5}, {0.006, 0.15, 0.1}}};
+
+constexpr double small_table = 2'000;  // rows, as in the next
+constexpr double large_table = 10'000;
+
+/// The bins of all inputs together are limited by the rows that they must be learnt from, by their cost in time, and by
+/// the memory that the features take.
+double bins_for(const TableSizes& table) {
+  constexpr double max_feature_floats = 96e6;
+  const auto rows = static_cast<double>(table.rows);
+  const double in_all = std::min({rows / 20, 512.0, max_feature_floats / rows - static_cast<double>(table.inputs)});
+  const double each = in_all / std::max(static_cast<double>(table.numeric_inputs), 1.0);
+  return std::clamp(std::min(each, std::sqrt(rows) / 4), 0.0, 48.0);
+}
+
 }  // namespace
 
 Recipe recipe_for(const TableSizes& table, std::size_t instances) {
   const auto rows = static_cast<double>(table.rows);
-  Recipe recipe{};
-  recipe.folds = std::min<std::size_t>(knob("FOLDS", 5), table.rows);
-  recipe.instances = instances > 0 ? instances : recipe.folds * knob("FAMILIES", rows < 10000 ? 4 : 2);
-  const double room = std::min(512.0, std::max(96e6 / rows - static_cast<double>(table.inputs), 0.0));
-  recipe.bins = static_cast<std::size_t>(std::min({std::sqrt(rows) * knob("BINS", 0.25), knob("MAXBINS", 48),
-                                                   room / std::max(static_cast<double>(table.numeric_inputs), 1.0)}));
-  recipe.width = knob("WIDTH", 64);
-  recipe.batch =
-      std::clamp<std::size_t>(static_cast<std::size_t>(std::sqrt(rows) * knob("BATCH", 1.5) / 16) * 16, 16, 512);
-  const double passes = std::clamp(knob("PASSES", 100) * std::cbrt(1000 / rows), 4.0, 150.0);
-  recipe.updates = static_cast<std::size_t>(passes * std::ceil(0.8 * rows / static_cast<double>(recipe.batch)));
-  recipe.checks = knob("CHECKS", 40);
-  return recipe;
+  const std::size_t folds = std::min<std::size_t>(rows < large_table ? 8 : 5, table.rows);
+  const double batch = std::clamp(16 * std::floor(std::sqrt(rows) * 2.5 / 16), 16.0, 512.0);
+  const double passes = std::min(8 + 4e5 / rows, 150.0);
+  const double trained_rows = rows - rows / static_cast<double>(folds);
+  return {.instances = instances > 0 ? instances : folds * (rows < small_table ? 3 : 2),
+          .folds = folds,
+          .bins = static_cast<std::size_t>(bins_for(table)),
+          .bin_height = static_cast<float>(std::clamp(std::sqrt(rows) / 450, 0.15, 0.5)),
+          .width = 64,
+          .batch = static_cast<std::size_t>(batch),
+          .updates = static_cast<std::size_t>(passes * std::ceil(trained_rows / batch)),
+          .checks = 40};
 }
 
 TrainOptions train_options(const Recipe& recipe, bool classes) {
-  std::array<Family, 4> families{{{0.006, 0.0, 0.02}, {0.006, 0.15, 0.1}, {0.012, 0.05, 0.3}, {0.003, 0.3, 1.0}}};
-  if (const char* text = std::getenv("FAM")) {
-    for (Family& f : families) {
-      char* end = nullptr;
-      for (double* v : {&f.rate, &f.dropout, &f.decay}) *v = std::strtod(text, &end), text = end;
-    }
-  }
   const auto by_instance = [&](double Family::* setting) {
     std::vector<double> values(recipe.instances);
     for (std::size_t i = 0; i < values.size(); ++i)
@@ -50,14 +59,14 @@ TrainOptions train_options(const Recipe& recipe, bool classes) {
           .settings = {{"rate", by_instance(&Family::rate)},
                        {"dropout", by_instance(&Family::dropout)},
                        {"decay", by_instance(&Family::decay)},
-                       {"beta2", knob("BETA2", 0.95)}},
+                       {"beta2", 0.99}},
           .epochs = recipe.checks,
           .batch = recipe.batch,
           .loss = classes ? Loss::cross_entropy : Loss::mse,
           .own_order = true,
           .updates_per_epoch = (recipe.updates + recipe.checks - 1) / recipe.checks,
           .rate_schedule = RateSchedule::linear,
-          .warm_up = knob("WARM", 0.08)};
+          .warm_up = 0.08};
 }
 
 }  // namespace fascicle::fitting

@@ -2,16 +2,10 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdlib>
 
 #include "fascicle/train.hpp"
 
 namespace fascicle::fitting {
-
-inline double knob(const char* name, double usual) {
-  const char* v = std::getenv(name);
-  return v ? std::atof(v) : usual;
-}
 
 /// Instance i holds out fold i mod `folds`. The instances with the same i / `folds` are a *family*, and have the same
 /// settings.
@@ -21,6 +15,7 @@ struct Recipe {
   std::size_t instances;
   std::size_t folds;
   std::size_t bins;   ///< for each numeric input
+  float bin_height;   ///< the larger, the sooner a member learns from the bins and not from the smooth inputs
   std::size_t width;  ///< of both hidden layers
   std::size_t batch;
   std::size_t updates;  ///< in all

@@ -3,4 +3,5 @@ fascicle_part(train
   trainer_specs.cpp
           search.cpp swarms.cpp trainer.cpp program_builder.cpp
           meter.cpp row_choice.cpp row_feed.cpp
-  USES engine)
+  USES engine
+  LINKS OpenMP::OpenMP_CXX)

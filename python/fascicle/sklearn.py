@@ -105,7 +105,7 @@ class _Ensemble(BaseEstimator):
         reader = self._reader(X, {"columns": network.columns, "widths": Widths(network.input_count, 0)}, reset=False)
         inputs = reader.read(0, _core.all_samples).inputs
         warn(reader.info(0).remarks)
-        return load(self.model_, device=self.device, threads=self.threads).run(inputs).mean(axis=0)
+        return load(self.model_, device=self.device, threads=self.threads).predict(inputs)
 
     def save(self, file: File) -> None:
         """Writes the ensemble as .safetensors, which `fascicle.load` and the commands take with raw rows."""

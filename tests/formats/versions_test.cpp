@@ -87,6 +87,16 @@ TEST_F(Versions, FormulasGiveTheirOutputsAndNeedVersion2) {
     EXPECT_THAT([&] { write_model(name, sample("formulas-2.json")); }, fails_saying("formulas"));
 }
 
+// Two instances, y = x and y = 3 x, with the residuals 1 to 9.
+TEST_F(Versions, AnEnsembleHasItsIntervals) {
+  const Model model = sample("ensemble-1.safetensors");
+  EXPECT_TRUE(model.ensemble);
+  EXPECT_EQ(run_on_cpu(model, std::vector{2.0F}), (std::vector<float>{2, 6}));
+  EXPECT_THAT(interval_radii(model, 0.9), testing::ElementsAre(9));
+  EXPECT_THAT(interval_radii(model, 0.51), testing::ElementsAre(6));
+  EXPECT_THAT([&] { std::ignore = interval_radii(model, 0.95); }, fails_saying("at most 9 / 10"));
+}
+
 TEST_F(Versions, AnAnnFileGivesItsOutput) {
   const double third = 1 / (1 + std::exp(-1.5 * (0.2 * 0.5 - 0.75 * 2 - 1)));
   const double fourth = (0.5 + 0.25 + 2) / 4;
