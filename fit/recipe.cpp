@@ -17,6 +17,8 @@ struct Family {
 constexpr std::array<Family, 4> families{
     {{0.008, 0.03, 0.15}, {0.015, 0.1, 0.5}, {0.004, 0.3, 1.5}, {0.006, 0.15, 0.1}}};
 
+// With fewer, a member would train on too small a share of the rows.
+constexpr std::size_t min_folds = 4;
 constexpr double small_table = 2'000;  // rows, as in the next
 constexpr double large_table = 10'000;
 
@@ -34,7 +36,9 @@ double bins_for(const TableSizes& table) {
 
 Recipe recipe_for(const TableSizes& table, std::size_t instances) {
   const auto rows = static_cast<double>(table.rows);
-  const std::size_t folds = std::min<std::size_t>(rows < large_table ? 8 : 5, table.rows);
+  const std::size_t usual_folds = rows < large_table ? 8 : 5;
+  const std::size_t folds =
+      std::min(instances > 0 ? std::clamp(instances, min_folds, usual_folds) : usual_folds, table.rows);
   const double batch = std::clamp(16 * std::floor(std::sqrt(rows) * 2.5 / 16), 16.0, 512.0);
   const double passes = std::min(8 + 4e5 / rows, 150.0);
   const double trained_rows = rows - rows / static_cast<double>(folds);

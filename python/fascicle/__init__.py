@@ -63,15 +63,14 @@ from fascicle._train import (
 
 __all__ = [
     "Activation", "Batch", "CampaignResult", "Columns", "CurvePoint", "Data", "DataInfo", "DataReader", "Device",
-    "Encoding", "Error", "Fault", "FuzzyRule", "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup", "Links",
-    "MapLayer", "Metrics", "MixedBatch", "Model", "Network", "Neurons", "ParameterView", "PatchView", "Patches", "Path",
-    "PlanSummary", "Pretrained", "Scale", "Search", "TrainOptions", "TrainResult", "Trainer", "TrainerInfo",
-    "TrainerState", "Widths", "Window", "__version__", "activations", "autoencoder", "campaign", "cnn", "ctrnn",
-    "devices", "elman", "fit_scaling", "functions", "fuzzy", "gru", "hopfield", "kohonen", "load", "lstm",
-    "mean_network", "metrics", "mlp", "neat", "patches_of", "plan", "pretrain", "rbf", "rbm", "read_data",
-    "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced", "shortcut", "split", "train",
-    "trainers", "write_model",
-    "FitResult", "fit", "interval_radii",
+    "Encoding", "Error", "Fault", "FitResult", "FuzzyRule", "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup",
+    "Links", "MapLayer", "Metrics", "MixedBatch", "Model", "Network", "Neurons", "ParameterView", "PatchView",
+    "Patches", "Path", "PlanSummary", "Pretrained", "Scale", "Search", "TrainOptions", "TrainResult", "Trainer",
+    "TrainerInfo", "TrainerState", "Widths", "Window", "__version__", "activations", "autoencoder", "campaign", "cnn",
+    "ctrnn", "devices", "elman", "fit", "fit_scaling", "functions", "fuzzy", "gru", "hopfield", "interval_radii",
+    "kohonen", "load", "lstm", "mean_network", "metrics", "mlp", "neat", "patches_of", "plan", "pretrain", "rbf", "rbm",
+    "read_data", "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced", "shortcut", "split",
+    "train", "trainers", "write_model",
 ]  # fmt: skip
 
 _core.set_library_folders(_nvidia.library_folders())

@@ -57,7 +57,8 @@ def fit(
     `info.columns`. `on_progress` gets the share that is done, and False stops early.
     """
     if not isinstance(data, Data):
-        reader = DataReader(data, **{"learn_encoding": True, "columns": columns} | reading)
+        reading.setdefault("learn_encoding", True)
+        reader = DataReader(data, columns=columns, **reading)
         data = reader.read()
         columns = reader.info.columns
         warn(reader.info.remarks)

@@ -73,7 +73,7 @@ class TrainOptions(Record):
         if fields["batch"] == _core.all_samples:
             fields["batch"] = "all"
         by_row = ("rows", "validation_rows", "sample_weights", "validation_weights")
-        return cls(**fields | {name: None for name in by_row if len(fields[name]) == 0})
+        return cls(**{name: value for name, value in fields.items() if name not in by_row or len(value) > 0})
 
 
 def _row_lists(rows: Array) -> list[Array] | None:

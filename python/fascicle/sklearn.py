@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,8 +22,6 @@ from fascicle._network import Widths
 from fascicle._record import Array, File, Floats, warn
 
 __all__ = ["Classifier", "Regressor"]
-
-Estimator = TypeVar("Estimator", bound="_Ensemble")
 
 
 def _has_words(values: Array) -> bool:
@@ -74,7 +72,7 @@ class _Ensemble(BaseEstimator):
         names = getattr(self, "feature_names_in_", [""] * X.shape[1])
         return _core.frame_reader([_array_column(name, X[:, i]) for i, name in enumerate(names)], options)
 
-    def _fit(self: Estimator, X: Array, y: Array, targets: Array, weights: Array, classes: list[str]) -> Estimator:
+    def _fit(self, X: Array, y: Array, targets: Array, weights: Array, classes: list[str]) -> None:
         reader = self._reader(X, {"learn_encoding": True}, reset=True)
         inputs = reader.read(0, _core.all_samples).inputs
         info = reader.info(0)
@@ -91,13 +89,12 @@ class _Ensemble(BaseEstimator):
             instances=self.instances,
             time=self.time,
             importance=self.importance,
-            seed=seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31),
+            seed=int(seed) if isinstance(seed, int | np.integer) else check_random_state(seed).randint(2**31),
             device=self.device,
             threads=self.threads,
         )
         self.result_ = result
         self.model_ = result.model
-        return self
 
     def _mean(self, X: Array) -> Floats:
         check_is_fitted(self, "model_")
@@ -130,7 +127,8 @@ class Classifier(ClassifierMixin, _Ensemble):
         check_classification_targets(labels)
         self.classes_, numbers = np.unique(labels, return_inverse=True)
         one_hot = numbers[:, None] == np.arange(len(self.classes_))
-        return self._fit(X, y, one_hot.astype(np.float32), sample_weight, [str(label) for label in self.classes_])
+        self._fit(X, y, one_hot.astype(np.float32), sample_weight, [str(label) for label in self.classes_])
+        return self
 
     def predict_proba(self, X: Array) -> Floats:
         return self._mean(X)
@@ -147,7 +145,8 @@ class Regressor(RegressorMixin, _Ensemble):
     """
 
     def fit(self, X: Array, y: Array, sample_weight: Array = None) -> Regressor:
-        return self._fit(X, y, _checked_targets(y, np.float32), sample_weight, [])
+        self._fit(X, y, _checked_targets(y, np.float32), sample_weight, [])
+        return self
 
     def predict(self, X: Array) -> Floats:
         return self._mean(X)[:, 0]

@@ -72,7 +72,7 @@ TEST_F(Fit, ValuesGetAnHonestScoreAndIntervalsThatCover) {
   EXPECT_THAT(attempt("run m.safetensors narrow.csv"), ends_with_status(1, "soil"));
 
   EXPECT_THAT(read_file("r/importance.csv"), testing::ContainsRegex("^column,rmse_rise\nsize,.*\nsoil,.*\n<door>,"));
-  EXPECT_THAT(read_file("r/importance.svg"), HasSubstr("&lt;door&gt;"));
+  EXPECT_THAT(read_file("r/importance.svg"), HasSubstr("&#60;door&#62;"));
   EXPECT_EQ(DataReader("r/residuals.csv").read().rows(), 300);
 }
 

@@ -75,4 +75,7 @@ def test_progress_can_stop_it(houses):
 @pytest.mark.parametrize("kind", [Classifier, Regressor])
 def test_check_estimator(kind):
     reason = "a repeated row falls in several folds and mini-batches, and a weighted row in one"
-    check_estimator(kind(instances=1, device="cpu"), expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": reason})
+    check_estimator(
+        kind(instances=1, device="cpu"),
+        expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": reason},
+    )

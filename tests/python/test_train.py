@@ -268,17 +268,17 @@ def test_row_lists_and_weights_are_copies_of_the_rows():
     rng = np.random.default_rng(1)
     x, t = rng.normal(size=(20, 2)), rng.uniform(size=(20, 1))
     rows = [np.arange(5), [3, 3, 19, 7], range(20)]
-    start = fascicle.Batch(fascicle.mlp([2, 3, 1])).parameters[0]
+    start = f.Batch(f.mlp([2, 3, 1])).parameters[0]
 
     def trained(x, t, instances=1, **options):
-        batch = fascicle.Batch(fascicle.mlp([2, 3, 1]), instances, parameters=start, device="cpu")
-        fascicle.train(batch, x, t, trainer="adam", rate=0.01, epochs=5, **options)
+        batch = f.Batch(f.mlp([2, 3, 1]), instances, parameters=start, device="cpu")
+        f.train(batch, x, t, trainer="adam", rate=0.01, epochs=5, **options)
         return batch.parameters
 
     alone = [trained(x[list(own)], t[list(own)])[0] for own in rows]
-    np.testing.assert_allclose(trained(x, t, 3, rows=rows), alone, atol=1e-5)
-    np.testing.assert_allclose(trained(x, t, rows=rows[1])[0], alone[1], atol=1e-5)
-    np.testing.assert_allclose(trained(x, t, sample_weights=np.bincount(rows[1]))[0], alone[1], atol=1e-5)
+    assert_allclose(trained(x, t, 3, rows=rows), alone, atol=1e-5)
+    assert_allclose(trained(x, t, rows=rows[1])[0], alone[1], atol=1e-5)
+    assert_allclose(trained(x, t, sample_weights=np.bincount(rows[1]))[0], alone[1], atol=1e-5)
     with pytest.raises(TypeError, match="flatnonzero"):
         trained(x, t, rows=x[:, 0] > 0)
     with pytest.raises(ValueError, match="count rows from 0"):

@@ -1,6 +1,6 @@
 """Measures `fascicle fit` on real tables, beside scikit-learn's HistGradientBoosting and CatBoost at their defaults.
 
-usage: tables.py FASCICLE FOLDER [boosting] [catboost]
+usage: fit_tables.py FASCICLE FOLDER [boosting] [catboost]
 
 FOLDER has TABLES.tsv, with the columns name, header (yes or no), target and task (classes or values), and NAME.csv.gz
 for each table. Every fifth row is for testing. All run on one thread, and the times are the processor's.
