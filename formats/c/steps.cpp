@@ -189,9 +189,10 @@ class StepWriter {
     for (std::size_t at = 0; (at = body.find("infinity()")) != std::string::npos;) body.replace(at, 10, "INFINITY");
     const bool reduces = step.op != REDUCE_NONE;
     const std::string name = fmt::format("element_{}", ++counts_["element"]);
-    definitions_ += fmt::format("\nstatic {} {}(Column col, int i) {{\n  (void)col, (void)i;\n{}}}\n",
-                                reduces ? "real" : "void", name, body);
-    const std::string call = fmt::format("{}((Column){{slots, 0, 0}}, i)", name);
+    definitions_ += fmt::format(
+        "\nstatic {} {}(real* slots, int i) {{\n  const Column col = {{slots, 0, 0}};\n  (void)col, (void)i;\n{}}}\n",
+        reduces ? "real" : "void", name, body);
+    const std::string call = fmt::format("{}(slots, i)", name);
     if (!reduces) return line("  for (int i = 0; i < {}; ++i) {};", count, call);
     const char* const op = step.op == REDUCE_SUM ? "REDUCE_SUM" : "REDUCE_MAX";
     line("  for (int i = 0; i < {}; ++i) slots[{} + i] = reduce_identity({});", step.channels, step.target, op);
