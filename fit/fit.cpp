@@ -152,7 +152,7 @@ FitResult fit(const Data& data, const Columns& columns, const FitOptions& option
       Batch(features, {.device = "cpu", .threads = options.batch.threads}).run(data.input_view());
   const Network head = head_network(features, data, classes, recipe.width);
   Batch heads(head, placed(options, recipe.instances));
-  start_heads(heads, data, classes);
+  start_heads(heads, data, classes, recipe);
   const std::vector<RowList> folds = folds_of(data, rows, recipe.folds, options.batch.seed);
   const HeldOut held_out(data, classes, folds, recipe.instances, max_scored_rows);
   const double seconds = options.time > 0 ? options.time - seconds_since(start) : INFINITY;

@@ -62,14 +62,18 @@ Network head_network(const Network& features, const Data& data, bool classes, st
   return head;
 }
 
-void start_heads(Batch& heads, const Data& data, bool classes) {
+void start_heads(Batch& heads, const Data& data, bool classes, const Recipe& recipe) {
   const Network& head = heads.network();
   std::vector<float> parameters = heads.parameters();
   // With the bins at 0 a member starts smooth, and takes up their detail only as far as the data asks for it.
   scale_part(head, parameters, "bins->hidden1", 0);
-  // The smooth inputs' weights get twice the size that they would have without the bins, which gives sharper bends.
+  // The smooth inputs' weights were drawn for a layer that the bins feed too.
   const double share_of_inputs = static_cast<double>(data.widths.inputs) / static_cast<double>(head.input_count());
-  scale_part(head, parameters, "smooth->hidden1", 2 / std::sqrt(share_of_inputs));
+  const std::size_t count = head.parameter_count();
+  for (std::size_t i = 0; i < heads.instances(); ++i) {
+    scale_part(head, std::span(parameters).subspan(i * count, count), "smooth->hidden1",
+               recipe.family_of(i).first_weights / std::sqrt(share_of_inputs));
+  }
   scale_part(head, parameters, "hidden2->output", 0);
   std::vector<float> log_shares;
   for (std::size_t output = 0; classes && output < data.widths.outputs; ++output) {

@@ -7,6 +7,7 @@
 
 #include "fascicle/data.hpp"
 #include "fascicle/files.hpp"
+#include "fit/recipe.hpp"
 
 namespace fascicle::fitting {
 
@@ -14,7 +15,7 @@ namespace fascicle::fitting {
 Network head_network(const Network& features, const Data& data, bool classes, std::size_t width);
 
 /// Changes freshly drawn weights so that each instance starts as the trivial predictor.
-void start_heads(Batch& heads, const Data& data, bool classes);
+void start_heads(Batch& heads, const Data& data, bool classes, const Recipe& recipe);
 
 /// Divides the potentials of the outputs by the temperature, in [instances, parameters].
 void apply_temperature(const Network& head, std::span<float> parameters, double temperature);

@@ -7,15 +7,9 @@
 namespace fascicle::fitting {
 namespace {
 
-struct Family {
-  double rate;
-  double dropout;
-  double decay;
-};
-
 // A table gets the first few. Those are a lightly, a moderately and a heavily regularised one.
-constexpr std::array<Family, 4> families{
-    {{0.008, 0.03, 0.15}, {0.015, 0.1, 0.5}, {0.004, 0.3, 1.5}, {0.006, 0.15, 0.1}}};
+constexpr std::array<Family, 4> all_families{
+    {{0.008, 0.03, 0.15, 2}, {0.015, 0.1, 0.5, 0.5}, {0.015, 0.25, 1.2, 0.4}, {0.006, 0.15, 0.1, 1}}};
 
 // With fewer, a member would train on too small a share of the rows.
 constexpr std::size_t min_folds = 4;
@@ -33,6 +27,10 @@ double bins_for(const TableSizes& table) {
 }
 
 }  // namespace
+
+const Family& Recipe::family_of(std::size_t instance) const {
+  return all_families.at(instance / folds % all_families.size());
+}
 
 Recipe recipe_for(const TableSizes& table, std::size_t instances) {
   const auto rows = static_cast<double>(table.rows);
@@ -55,8 +53,7 @@ Recipe recipe_for(const TableSizes& table, std::size_t instances) {
 TrainOptions train_options(const Recipe& recipe, bool classes) {
   const auto by_instance = [&](double Family::* setting) {
     std::vector<double> values(recipe.instances);
-    for (std::size_t i = 0; i < values.size(); ++i)
-      values[i] = families.at(i / recipe.folds % families.size()).*setting;
+    for (std::size_t i = 0; i < values.size(); ++i) values[i] = recipe.family_of(i).*setting;
     return Setting(values);
   };
   return {.trainer = "adam",

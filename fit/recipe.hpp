@@ -7,10 +7,20 @@
 
 namespace fascicle::fitting {
 
+struct Family {
+  double rate;
+  double dropout;
+  double decay;
+  /// The size of the first weights from the smooth inputs, against the usual one before a ReLU. Large ones suit sharp
+  /// bends in a few inputs, and small ones many inputs or much noise.
+  double first_weights;
+};
+
 /// Instance i holds out fold i mod `folds`. The instances with the same i / `folds` are a *family*, and have the same
 /// settings.
 struct Recipe {
   [[nodiscard]] std::size_t families() const { return (instances + folds - 1) / folds; }
+  [[nodiscard]] const Family& family_of(std::size_t instance) const;
 
   std::size_t instances;
   std::size_t folds;
