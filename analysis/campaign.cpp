@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "analysis/inquiry.hpp"
+#include "analysis/return_measure.hpp"
 #include "analysis/rows.hpp"
 #include "formats/io/text.hpp"
 
@@ -57,6 +58,13 @@ CampaignResult campaign(const Model& model, const Data& data, const CampaignOpti
   const BatchOptions placement = placement_of(options.batch);
   return inquiry.run(std::make_unique<analysis::DataMeasure>(options.measure, inquiry.specimens(), data, placement),
                      {.batch = placement});
+}
+
+CampaignResult campaign(const Model& model, const Environment& environment, const CampaignOptions& options) {
+  analysis::Inquiry inquiry(options, picked_specimens(model, options.pick, options.batch.seed));
+  const RolloutOptions episodes{.episodes = options.episodes, .seed = options.batch.seed};
+  return inquiry.run(std::make_unique<analysis::ReturnMeasure>(environment, episodes),
+                     {.batch = placement_of(options.batch)});
 }
 
 }  // namespace fascicle

@@ -4,7 +4,6 @@
 #include "devices/devices.hpp"
 #include "engine/runtime/fail.hpp"
 #include "engine/runtime/samples.hpp"
-#include "formats/io/text.hpp"
 #include "formats/models/shards.hpp"
 #include "train/options.hpp"
 
@@ -30,9 +29,6 @@ std::string digest_of_arrays(const Batch& batch, std::initializer_list<View> arr
 
 TrainResult train(Batch& batch, View inputs, View targets, TrainOptions options, const CheckpointOptions& checkpoint,
                   const std::function<bool(const TrainResult&)>& on_check) {
-  if (formats::extension_of(checkpoint.file) != ".safetensors") {
-    engine::refuse("{}: a checkpoint must be a .safetensors file", checkpoint.file.string());
-  }
   if (batch.options().part.whole > batch.instances()) engine::refuse("a part of a job cannot keep a checkpoint alone");
   options = training::with_trainer(std::move(options), batch.network());
   // A trainer may adapt the network to the data, so the record takes it first. It leaves out the batch's weights, which
@@ -50,11 +46,11 @@ TrainResult train(Batch& batch, View inputs, View targets, TrainOptions options,
     std::erase_if(saved.arrays, [](const auto& array) { return array.first.starts_with(formats::uncut_prefix); });
     trainer.restore(saved);
   } else {
-    file.write(batch, trainer.state());
+    file.write(api::model_in_training(batch, trainer.state()));
   }
   return trainer.run([&](const TrainResult& check) {
     const bool goes_on = !on_check || on_check(check);
-    if (file.due(check, options, !goes_on)) file.renew(batch, [&] { return trainer.state(); });
+    if (file.due(check, options, !goes_on)) file.renew([&] { return api::model_in_training(batch, trainer.state()); });
     return goes_on;
   });
 }

@@ -6,6 +6,7 @@
 
 #include "engine/runtime/scope.hpp"
 #include "fascicle/error.hpp"
+#include "formats/io/text.hpp"
 
 namespace fascicle::api {
 namespace {
@@ -19,13 +20,19 @@ bool can_resume_from(const TrainResult& check, const TrainOptions& options) {
 
 }  // namespace
 
+CheckpointFile::CheckpointFile(std::filesystem::path file, Record record)
+    : file_(std::move(file)), record_(std::move(record)) {
+  if (formats::extension_of(file_) != ".safetensors")
+    throw UsageError(fmt::format("{}: a checkpoint must be a .safetensors file", file_.string()));
+}
+
 bool CheckpointFile::exists() const {
   std::error_code unreadable;  // then writing it fails, and says why
   return agreed(std::filesystem::exists(file_, unreadable), false);
 }
 
 bool CheckpointFile::due(const TrainResult& check, const TrainOptions& options, bool interrupted) const {
-  return can_resume_from(check, options) && agreed(Clock::now() >= next_, interrupted || !check.stopped.empty());
+  return can_resume_from(check, options) && due(interrupted || !check.stopped.empty());
 }
 
 TrainerState CheckpointFile::read() const {
@@ -39,7 +46,9 @@ TrainerState CheckpointFile::read() const {
                             file_.string()));
   }
   // Not every checkpoint has noted these.
-  for (const char* key : {"the list of faults", "how the neurons work"}) saved.notes.insert(*record_.find(key));
+  for (const char* key : {"the list of faults", "how the neurons work"}) {
+    if (record_.contains(key)) saved.notes.insert(*record_.find(key));
+  }
   std::map<std::string, std::array<std::string, 2>> both;
   for (const auto& [key, value] : saved.notes) both[key] = {value, "not given"};
   for (const auto& [key, value] : record_)
@@ -54,15 +63,20 @@ TrainerState CheckpointFile::read() const {
   return std::move(*saved.training);
 }
 
-void CheckpointFile::write(const Batch& batch, TrainerState state) const {
+Model model_in_training(const Batch& batch, TrainerState state) {
   const std::size_t instances = std::max(batch.instances(), batch.options().part.whole);
-  save_all_parts({batch.network(), batch.parameters(), instances, batch.best(), std::move(state), record_});
+  return {batch.network(), batch.parameters(), instances, batch.best(), std::move(state)};
 }
 
-void CheckpointFile::renew(const Batch& batch, const std::function<TrainerState()>& state) {
+void CheckpointFile::write(Model model) const {
+  model.notes = record_;
+  save_all_parts(model);
+}
+
+void CheckpointFile::renew(const std::function<Model()>& model) {
   const Clock::time_point start = Clock::now();
   try {
-    write(batch, state());
+    write(model());
     problem_.clear();
   } catch (const Error& error) {
     const bool is_news = std::exchange(problem_, error.what()).empty();

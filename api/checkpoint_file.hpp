@@ -14,7 +14,7 @@ namespace fascicle::api {
 /// functions, to share one file among its ranks and to speak of its flags.
 class CheckpointFile {
  public:
-  CheckpointFile(std::filesystem::path file, Record record) : file_(std::move(file)), record_(std::move(record)) {}
+  CheckpointFile(std::filesystem::path file, Record record);
   virtual ~CheckpointFile() = default;
 
   [[nodiscard]] const std::filesystem::path& file() const { return file_; }
@@ -22,12 +22,15 @@ class CheckpointFile {
   /// Refuses a checkpoint that has another record.
   [[nodiscard]] TrainerState read() const;
 
-  void write(const Batch& batch, TrainerState state) const;
+  /// The model must have its `training`.
+  void write(Model model) const;
   /// Writes likewise, but only warns of a failure: training is worth more than its checkpoint.
-  void renew(const Batch& batch, const std::function<TrainerState()>& state);
+  void renew(const std::function<Model()>& model);
   /// Why the last renewal failed, if it did.
   [[nodiscard]] const std::string& problem() const { return problem_; }
-  /// Whether to renew it at this check. Unless training stops there, that takes at most a tenth of the time.
+  /// Whether to renew it now. Unless that is `urgent`, it takes at most a tenth of the time.
+  [[nodiscard]] bool due(bool urgent) const { return agreed(Clock::now() >= next_, urgent); }
+  /// Likewise at a trainer's check.
   [[nodiscard]] bool due(const TrainResult& check, const TrainOptions& options, bool interrupted) const;
 
  private:
@@ -47,5 +50,8 @@ class CheckpointFile {
   Clock::time_point next_;
   std::string problem_;
 };
+
+/// What a checkpoint keeps of a batch in training.
+[[nodiscard]] Model model_in_training(const Batch& batch, TrainerState state);
 
 }  // namespace fascicle::api

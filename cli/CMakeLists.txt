@@ -12,6 +12,7 @@ add_executable(fascicle-cli
   train/train_command.cpp train/train_options.cpp train/training_data.cpp train/checkpoint.cpp train/curves.cpp
   train/record.cpp
   faults/faults_command.cpp faults/faults_report.cpp faults/sensitivity_map.cpp
+  episodes/episode_setup.cpp episodes/rollout_command.cpp episodes/evolve_command.cpp
   digits/digits_command.cpp digits/digits_report.cpp
   jobs/jobs_command.cpp jobs/jobs_options.cpp jobs/jobs_report.cpp
   bench/bench_command.cpp bench/bench_timing.cpp

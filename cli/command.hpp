@@ -51,5 +51,7 @@ Command faults_command();
 Command digits_command();
 Command jobs_command();
 Command bench_command();
+Command rollout_command();
+Command evolve_command();
 
 }  // namespace fascicle::cli

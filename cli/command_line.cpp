@@ -69,8 +69,9 @@ Arguments collect(const Command& command, const CLI::App& parser) {
     } else if (option.is_flag()) {
       arguments.given[name] = fmt::format("{:d}", parsed.as<bool>());
     } else {
-      if (parsed.count() > 1) throw UsageError(name + " is given more than once");
-      arguments.given[name] = parsed.results()[0];
+      const bool is_list_of_pairs = option.value == "NAME=VALUE";
+      if (parsed.count() > 1 && !is_list_of_pairs) throw UsageError(name + " is given more than once");
+      arguments.given[name] = fmt::to_string(fmt::join(parsed.results(), ","));
       check_value(arguments, option);
     }
   }

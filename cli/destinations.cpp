@@ -14,8 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-const std::vector<std::string> arguments_read{"MODEL",    "DATA",     "INPUTS",  "LOG",
-                                              "--faults", "--params", "--model", "--target-file"};
+const std::vector<std::string> arguments_read{"MODEL",    "DATA",    "INPUTS",        "LOG",         "--faults",
+                                              "--params", "--model", "--target-file", "ENVIRONMENT", "--starts"};
 const std::vector<std::string> arguments_written{"-o",    "FILE",          "--checkpoint",
                                                  "--dot", "--predictions", "--write-features"};
 

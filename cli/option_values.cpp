@@ -69,6 +69,17 @@ Setting read_setting(const Arguments& arguments, const std::string& option) {
   arguments.reject(option, "a number such as 0.5, or a spread on one side of 0 such as 0.01..1");
 }
 
+std::map<std::string, double> read_constants(const Arguments& arguments) {
+  std::map<std::string, double> constants;
+  for (const std::string& pair : arguments.list("--set")) {
+    const std::vector<std::string> sides = split(pair, "=");
+    const double value = sides.size() == 2 ? to_number(sides[1]) : NAN;
+    if (std::isnan(value) || !constants.emplace(sides[0], value).second)
+      arguments.reject("--set", "each name once, with a number, as in gravity=1.6");
+  }
+  return constants;
+}
+
 std::string read_device(const Arguments& arguments) {
   const std::vector<std::string> parts = arguments.list("--device", ":");
   const auto is = [&](std::string_view kind) { return !parts.empty() && parts[0] == kind; };

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -20,6 +21,8 @@ namespace fascicle::cli {
 /// "0.1", or the spread "0.01..1".
 [[nodiscard]] Setting read_setting(const Arguments& arguments, const std::string& option);
 
+/// `--set gravity=1.6,steps=100`.
+[[nodiscard]] std::map<std::string, double> read_constants(const Arguments& arguments);
 /// `--device cuda:1`. Whether it is there is left to the library.
 [[nodiscard]] std::string read_device(const Arguments& arguments);
 /// `--patch 3x5`, or 3 for 3x3.

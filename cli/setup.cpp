@@ -173,7 +173,11 @@ Options data_options(const std::string& name) {
       });
 }
 
-Model open_model(const Arguments& arguments) { return open_model(arguments, {}, formats::all_instances); }
+Model open_model(const Arguments& arguments) { return open_model(arguments, nullptr, formats::all_instances); }
+
+Model open_model(const Arguments& arguments, Widths widths, const formats::ChooseShard& choose) {
+  return open_model(arguments, [=](Widths /*known*/) { return widths; }, choose);
+}
 
 Shard own_instances(std::size_t instances, std::size_t /*best*/) { return ranks().shard_of(instances); }
 

@@ -19,6 +19,8 @@ namespace fascicle::cli {
 
 /// MODEL with as many instances as were asked for.
 [[nodiscard]] Model open_model(const Arguments& arguments);
+/// Likewise, where a short form takes its open sizes from `widths`.
+[[nodiscard]] Model open_model(const Arguments& arguments, Widths widths, const formats::ChooseShard& choose);
 
 /// A model and data that fit each other. The model has learnt the data's columns.
 struct Setup {

@@ -1,6 +1,6 @@
 find_package(hwy CONFIG REQUIRED)
 set(simd_sources activations.cpp gemm.cpp kernels.cpp optimizer.cpp pass_instances.cpp pass_instances_x4.cpp
-  pass_neurons.cpp pass_samples.cpp pass_samples_x4.cpp pointwise.cpp)
+  pass_neurons.cpp pass_samples.cpp pass_samples_x2.cpp pass_samples_x4.cpp pointwise.cpp)
 fascicle_part(cpu SOURCES backend.cpp memory.cpp placement.cpp selection.cpp ${simd_sources} USES engine LINKS hwy::hwy
   OpenMP::OpenMP_CXX)
 # Newer versions of Highway have a NEON target that does not need AES, which we never use and some processors lack.

@@ -36,9 +36,7 @@ HWY_INLINE real take_link(const Contraction& contraction, real result, real weig
 }
 
 template <int samples_per_lane>
-constexpr int max_targets = samples_per_lane == 1 ? 8
-                            : many_registers      ? 4
-                                                  : 2;
+constexpr int max_targets = samples_per_lane == 1 ? 8 : (many_registers ? 16 : 8) / samples_per_lane;
 
 // Adds a run of `count` sources to a tile of sums in registers, [target][vector of columns]. The weight of the tile's
 // first link is at `position`.

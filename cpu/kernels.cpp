@@ -15,6 +15,7 @@ void run_pass(const PassOp& pass_op, const Call& call, const Unit& unit) {
       return four ? run_unit<Lanes::instances, 4>(pass_op, call, unit)
                   : run_unit<Lanes::instances, 1>(pass_op, call, unit);
     case Lanes::samples:
+      if (pass_op.placement.samples_per_lane == 2) return run_unit<Lanes::samples, 2>(pass_op, call, unit);
       return four ? run_unit<Lanes::samples, 4>(pass_op, call, unit) : run_unit<Lanes::samples, 1>(pass_op, call, unit);
     case Lanes::neurons: return run_unit<Lanes::neurons, 1>(pass_op, call, unit);
   }

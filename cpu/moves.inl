@@ -70,7 +70,8 @@ class SampleSteps {
   void run(const Columns<across>& col, const Move& move) const {
     if (move.kind == MOVE_LOAD || move.kind == MOVE_LOAD_TARGETS) return load_rows(col, move);
     if (move.kind == MOVE_STORE) return store_outputs(col, move);
-    if (!uses_ring(move)) return exchange(col, move);
+    if (move.kind == MOVE_LOAD_PERSISTENT || move.kind == MOVE_STORE_PERSISTENT) return exchange(col, move);
+    if (!uses_ring(move)) return move_by_sequence(col, move);
     const int row = ring_row(args_, move, time_);
     if (row != none) return copy(col, move, history_ + std::ptrdiff_t{row} * columns, move.kind == MOVE_LOAD_HISTORY);
     std::fill_n(col.slot(move.slots.first), std::ptrdiff_t{move.count} * columns, 0.0F);
@@ -209,6 +210,23 @@ class SampleSteps {
         for (std::ptrdiff_t i = 0; i < count; ++i) slots[i * columns] = kept[i * interleave];
       } else if (sample_of(c) < now_.sequences) {
         for (std::ptrdiff_t i = 0; i < count; ++i) kept[i * interleave] = slots[i * columns];
+      }
+    }
+  }
+
+  HWY_NOINLINE void move_by_sequence(Columns<across> col, const Move& move) const {
+    const std::ptrdiff_t count = move.count;
+    for (int c = 0; c < columns; ++c) {
+      float* const slots = col.slot(move.slots.first) + c;
+      const int sequence = now_.first + std::min(sample_of(c), now_.sequences - 1);
+      if (move.kind == MOVE_LOAD_BY_SEQUENCE) {
+        const float* const row = static_cast<const float*>(call_.inputs) + sequence * count;
+        for (std::ptrdiff_t i = 0; i < count; ++i) slots[i * columns] = row[i];
+      } else if (sample_of(c) < now_.sequences && c % interleave < instances_) {
+        float* const row = static_cast<float*>(call_.outputs) +
+                           sequence_output(args_, move, first_instance_ + instance_of(c), sequence);
+        for (std::ptrdiff_t i = 0; i < count; ++i)
+          row[i] = move.kind == MOVE_ADD_BY_SEQUENCE ? row[i] + slots[i * columns] : slots[i * columns];
       }
     }
   }

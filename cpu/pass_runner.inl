@@ -135,6 +135,7 @@ class PassRunner {
       if (time == 0) run_steps(pass_.start, col_);
       run_steps(pass_.forward, col_);
       prefetches_ = prefetches_ && outgrows_cache();
+      if (pass_.running != none && !any_running()) break;
     }
     run_steps(pass_.finish, col_);
     for (int time = args_.sequence_length; time-- > 0 && !pass_.backward.empty() && keep_going();) {
@@ -144,6 +145,12 @@ class PassRunner {
       if (totals_ != nullptr && ++steps_in_chunk_ == steps_per_chunk) end_chunk(sums);
       prefetches_ = prefetches_ && outgrows_cache();
     }
+  }
+
+  [[nodiscard]] bool any_running() const {
+    real running = lit(0);
+    for (int v = 0; v < samples_per_lane; ++v) running = running + slot_at(col_.vector(v), pass_.running);
+    return !hn::AllTrue(floats, is_equal(running, lit(0)));
   }
 
   [[nodiscard]] std::ptrdiff_t vector_floats() const { return std::ptrdiff_t{args_.weights.length} * interleave; }

@@ -35,6 +35,9 @@ class CpuChooser : PlacementChooser {
     const Count room = windows_ ? tuning_.cache_floats : tuning_.workspace_floats;
     if (placement.lanes != Lanes::neurons && sequences_ > 2 * placement.microbatch() && 4 * vector_floats < room)
       placement.samples_per_lane = 4;
+    if (placement.lanes == Lanes::samples && !learns_ && divide_up<Count>(sequences_, device_.lanes) == 2 &&
+        2 * vector_floats < room)
+      placement.samples_per_lane = 2;
     // Enough tasks for many threads, each of a few hundred microseconds. Long sums are cut too, for their accuracy.
     const Count microbatches = divide_up<Count>(sequences_, placement.microbatch());
     const Count lanes_used = placement.lanes == Lanes::neurons && dense_ ? device_.lanes / 2 + 1 : 1;
@@ -51,7 +54,8 @@ class CpuChooser : PlacementChooser {
   /// Wide dense layers fill the lanes with their own neurons. As matrix products they need no sums across lanes for the
   /// gradient, and no padding of the samples to whole vectors.
   [[nodiscard]] bool prefers_gemm(bool fills_lanes) const {
-    if (!dense_ || !sums_ || pass_.history != 0 || max_links_ < tuning_.min_gemm_links) return false;
+    const bool through_time = pass_.history != 0 || !pass_.start.empty();
+    if (!dense_ || !sums_ || through_time || max_links_ < tuning_.min_gemm_links) return false;
     const bool pads = !fills_lanes || 4 * sequences_ <= 3 * round_up<Count>(sequences_, device_.lanes);
     const Count per_slot = learns_ || pads ? tuning_.min_gemm_work_per_slot : tuning_.min_inference_gemm_work_per_slot;
     return work_ >= per_slot * pass_.slots;

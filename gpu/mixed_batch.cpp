@@ -48,6 +48,7 @@ MixedInstanceInfo append_instance(const MixedPass& member, std::vector<int>& wor
           .max_delay = member.max_delay,
           .remembered = pass.history,
           .loss_sums = pass.loss_sums,
+          .running = pass.running,
           .prepare = add(pass.prepare),
           .start = add(pass.start),
           .forward = add(pass.forward),
@@ -85,13 +86,14 @@ Task Backend::prepare(const MixedPassOp& mixed) {
       threads_for(std::max<std::int64_t>(args.minibatch,
                                          args.minibatch * work / std::int64_t(tuning_.mixed_links_per_thread * steps)),
                   MIXED_THREADS);
-  const auto fitting = std::clamp<std::size_t>(tuning_.workspace_floats / 2 / launch_info.slot_count, 1, threads);
+  const auto fitting =
+      std::clamp<std::size_t>(tuning_.workspace_floats / 2 / (launch_info.slot_count + max_history), 1, threads);
   launch_info.columns = static_cast<int>(
       std::min<std::size_t>(std::bit_ceil(static_cast<unsigned>(args.minibatch)), std::bit_floor(fitting)));
   launch_info.lanes = ACROSS_SAMPLES;
   launch_info.slots = args.slices * count;
   const auto units = static_cast<int>(args.slices * count);
-  const Uint64 each = Uint64{1} * launch_info.slot_count * launch_info.columns + max_history;
+  const Uint64 each = (Uint64{1} * launch_info.slot_count + max_history) * launch_info.columns;
   const auto resident =
       static_cast<Uint64>(std::min(info().multiprocessors * tuning_.mixed_threads_per_sm / threads, units));
   const Grid grid{{static_cast<std::int64_t>(std::clamp<Uint64>(tuning_.workspace_floats / each, 1, resident)), 1, 1},
@@ -101,6 +103,7 @@ Task Backend::prepare(const MixedPassOp& mixed) {
            operands = mixed.operands, tables = upload_table(*this, words)](const Call& call) {
             PassArgs now = args;
             now.epoch = call.epoch;
+            if (call.seed) set_seed(now, *call.seed);
             launch(kernel, grid, now, launch_info, units, max_history, Arrays(operands, call, tables.get()));
             if (accumulate) reduce_slices(adder, call.scratch, launch_info.losses, count, args.slices, call.outputs);
           },

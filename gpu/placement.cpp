@@ -59,6 +59,9 @@ class GpuChooser : PlacementChooser {
                                                               static_cast<Count>(tuning_.workspace_floats);
     if (pass_.history > 0 && (!histories_fit || sequences_ < tuning_.min_samples_training)) return by_layout();
     if (windows_) return Lanes::samples;
+    // An episode reads no data, so with a thread's weights in its registers it touches no memory at all.
+    if (args_.inputs == 0 && args_.weights.interleave > 1 && kept_ <= tuning_.max_register_weights)
+      return Lanes::instances;
     // With little work, a GEMV for each sample costs less than the launches of the tiled products.
     const bool tiled = !learns_ && max_summed_links_ == max_dense_links_ && max_dense_links_ > max_fused_links() &&
                        requested_.variant == ScheduleRequest::Variant::any;
@@ -95,7 +98,7 @@ class GpuChooser : PlacementChooser {
   /// With too few samples to fill a tile, reading the weights takes most of the time. A tiled kernel that reads their
   /// bfloat16 copy can then still beat a GEMV in float32.
   [[nodiscard]] std::optional<Placement> streaming_bf16() const {
-    if (!requested_.bf16 || learns_ || pass_.history > 0 ||
+    if (!requested_.bf16 || learns_ || args_.sequence_length > 1 || pass_.history > 0 ||
         std::cmp_greater(pass_.step_count(), tuning_.max_fused_steps))
       return std::nullopt;
     const CostModel model(device_, tuning_);

@@ -148,6 +148,8 @@ void read(Given given, MutableView& to) {
   if (!given.value.is_none()) to = nb::cast<const DlpackView&>(given.value).view;
 }
 
+void read(Given given, std::optional<Environment>& to) { to = nb::cast<const Environment&>(given.value); }
+
 void read(Given given, View& to) {
   MutableView view;
   read(given, view);
@@ -164,6 +166,8 @@ nb::object made(std::filesystem::path& file) {
 }
 
 nb::object made(std::vector<float>& values) { return numpy_array<float>(values, {values.size()}); }
+
+nb::object made(std::vector<std::uint32_t>& counts) { return numpy_array<std::uint32_t>(counts, {counts.size()}); }
 
 nb::object made(Pairs& pairs) { return numpy_array<std::uint32_t>(pairs, {pairs.size(), 2}); }
 

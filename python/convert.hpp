@@ -22,8 +22,9 @@ using Pairs = std::vector<std::array<std::uint32_t, 2>>;
 
 /// What Python holds by reference, as an object of the module.
 template <typename T>
-concept Bound = std::same_as<T, Batch> || std::same_as<T, MixedBatch> || std::same_as<T, Trainer> ||
-                std::same_as<T, Search> || std::same_as<T, DataReader>;
+concept Bound =
+    std::same_as<T, Batch> || std::same_as<T, MixedBatch> || std::same_as<T, Trainer> || std::same_as<T, Search> ||
+    std::same_as<T, DataReader> || std::same_as<T, Evolution> || std::same_as<T, Environment>;
 template <typename T>
 concept Recorded = requires { Record<T>::name; };
 template <typename T>
@@ -57,12 +58,14 @@ void read(Given given, std::vector<float>& to);
 void read(Given given, Pairs& to);
 void read(Given given, RowList& to);
 void read(Given given, Setting& to);
+void read(Given given, std::optional<Environment>& to);  // optional, because an Environment has no empty state
 void read(Given given, View& to);
 void read(Given given, MutableView& to);
 
 nb::object made(const std::string& text);
 nb::object made(std::filesystem::path& file);
 nb::object made(std::vector<float>& values);
+nb::object made(std::vector<std::uint32_t>& counts);
 nb::object made(Pairs& pairs);
 nb::object made(Setting& setting);
 inline nb::object made(View& /*borrowed*/) { return nb::none(); }

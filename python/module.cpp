@@ -77,6 +77,8 @@ nb::class_<B> define_population(nb::module_& module, const char* name) {
   nb::class_<B> type(module, name);
   type.def("run", method(+[](B& b, View inputs, MutableView out) { b.run(inputs, out); }, "inputs, out"))
       .def("step", method(+[](B& b, View inputs, MutableView out) { b.step(inputs, out); }, "inputs, out"))
+      .def("rollout", method(+[](B& b, std::optional<Environment> world, RolloutOptions o) { return b.rollout(world.value(), o); },
+                             "environment, options"))
       .def("reset", method(+[](B& b, View mask) { mask.data == nullptr ? b.reset() : b.reset(mask); }, "mask"))
       .def("loss", method(+[](B& b, View inputs, View targets, MutableView out) { b.loss(inputs, targets, out); },
                           "inputs, targets, out"))
@@ -121,6 +123,7 @@ void define_batches(nb::module_& module) {
       .def("set_state", method(+[](Batch& b, View state) { b.set_state(state); }, "state"))
       .def("state_of", method(+[](Batch& b, std::size_t i) { return b.state(i); }, "instance"))
       .def("set_state_of", method(+[](Batch& b, std::size_t i, View s) { b.set_state(i, s); }, "instance, state"))
+      .def("select", method(+[](Batch& b, std::vector<std::size_t> indices) { b.select(indices); }, "indices"))
       .def("save", method(+[](Batch& b, File file) { b.save(file); }, "file"))
       .def("network", method(+[](Batch& b) { return b.network(); }))
       .def("columns", method(+[](Batch& b) { return b.network().columns; }))
@@ -138,7 +141,14 @@ void define_batches(nb::module_& module) {
       }, "inputs, targets, options, checkpoint, on_check"))
       .def("pretrain", method(pretrain, "inputs, options, on_epoch"))
       .def("search", method(+[](Batch& b, Direction d, SearchOptions o) { return Search(b, d, o); },
-                            "direction, options"), nb::keep_alive<0, 1>());
+                            "direction, options"), nb::keep_alive<0, 1>())
+      .def("evolve", method(+[](Batch& b, std::optional<Environment> world, EvolveOptions o, CheckpointOptions checkpoint,
+                                std::function<bool(const EvolveResult&)> on_check) {
+        return evolve(b, world.value(), o, checkpoint, on_check);
+      }, "environment, options, checkpoint, on_check"))
+      .def("evolution", method(+[](Batch& b, std::optional<Environment> world, EvolveOptions o) {
+        return Evolution(b, world.value(), std::move(o));
+      }, "environment, options"), nb::keep_alive<0, 1>());
 }
 
 void define_training(nb::module_& module) {
@@ -146,6 +156,7 @@ void define_training(nb::module_& module) {
       .def("trainers", function(trainers))
       .def("fit", function(fit, "data, columns, options, on_progress"))
       .def("interval_radii", function(interval_radii, "model, coverage"))
+      .def("searches", function(searches))
       .def("search", function(+[](std::size_t count, BatchOptions candidates, Direction d, SearchOptions o) {
         return Search(count, candidates, d, o);
       }, "parameters, candidates, direction, options"));
@@ -154,7 +165,9 @@ void define_training(nb::module_& module) {
       .def("epoch", method(+[](Trainer& t) { t.epoch(); }))
       .def("run", method(+[](Trainer& t, std::function<bool(const TrainResult&)> f) { return t.run(f); }, "on_check"))
       .def("state", method(+[](Trainer& t) { return t.state(); }))
-      .def("restore", method(+[](Trainer& t, TrainerState state) { t.restore(state); }, "state"));
+      .def("restore", method(+[](Trainer& t, TrainerState state) { t.restore(state); }, "state"))
+      .def("select", method(+[](Trainer& t, std::vector<std::size_t> indices) { t.select(indices); }, "indices"))
+      .def("set", method(+[](Trainer& t, std::string name, Setting values) { t.set(name, values); }, "name, values"));
 
   nb::class_<Search>(module, "Search")
       .def("ask", method(+[](Search& s) { return &s.ask(); }))
@@ -163,13 +176,42 @@ void define_training(nb::module_& module) {
       .def("best", method(+[](Search& s) { return s.best(); }))
       .def("best_fitness", method(+[](Search& s) { return s.exact_best_fitness(); }))
       .def("centre", method(+[](Search& s) { return s.centre(); }))
-      .def("generations", method(+[](Search& s) { return s.generations(); }));
+      .def("generations", method(+[](Search& s) { return s.generations(); }))
+      .def("deviation", method(+[](Search& s) { return s.deviation(); }))
+      .def("set_deviation", method(+[](Search& s, std::vector<float> values) { s.set_deviation(values); }, "deviation"))
+      .def("state", method(+[](Search& s) { return s.state(); }))
+      .def("restore", method(+[](Search& s, TrainerState state) { s.restore(state); }, "state"))
+      .def("save", method(+[](Search& s, File file) { s.save(file); }, "file"));
+}
+
+void define_environments(nb::module_& module) {
+  module
+      .def("environments", function(environments))
+      .def("environment", function(+[](std::string source, std::map<std::string, double> constants) {
+        return Environment(source, constants);
+      }, "source, constants"));
+
+  nb::class_<Environment>(module, "Environment")
+      .def("text", method(+[](Environment& e) { return e.text(); }))
+      .def("constants", method(+[](Environment& e) { return e.constants(); }))
+      .def("state_names", method(+[](Environment& e) { return e.state_names(); }))
+      .def("action_names", method(+[](Environment& e) { return e.action_names(); }))
+      .def("observations", method(+[](Environment& e) { return e.observations(); }));
+
+  nb::class_<Evolution>(module, "Evolution")
+      .def("run", method(+[](Evolution& e, std::function<bool(const EvolveResult&)> f) { return e.run(f); }, "on_check"))
+      .def("best", method(+[](Evolution& e) { return e.best(); }))
+      .def("state", method(+[](Evolution& e) { return e.state(); }))
+      .def("restore", method(+[](Evolution& e, TrainerState state) { e.restore(state); }, "state"));
 }
 
 void define_analysis(nb::module_& module) {
   module
       .def("campaign", function(+[](Model m, Data d, CampaignOptions o) { return campaign(m, d, o); },
                                 "model, data, options"))
+      .def("policy_campaign", function(+[](Model m, std::optional<Environment> world, CampaignOptions o) {
+        return campaign(m, world.value(), o);
+      }, "model, environment, options"))
       .def("metrics", function(+[](View outputs, View t) { return metrics(outputs, t); }, "outputs, targets"));
 }
 
@@ -217,6 +259,7 @@ NB_MODULE(_core, module) {
   define_batches(module);
   define_training(module);
   define_analysis(module);
+  define_environments(module);
   define_files(module);
   define_genomes(module);
 }

@@ -59,9 +59,15 @@ FASCICLE_RECORD(TrainResult, epochs, seconds, stopped, best, ranking, mse, valid
 FASCICLE_RECORD(TrainerState, trainer, epochs, arrays);
 FASCICLE_RECORD(CheckpointOptions, file, resume);
 FASCICLE_RECORD(Pretrained, entry, autoencoder, parameters);
-FASCICLE_RECORD(SearchOptions, trainer, settings, init);
+FASCICLE_RECORD(SearchOptions, trainer, settings, init, seed, bounds);
+FASCICLE_RECORD(RolloutOptions, episodes, seed, steps, starts, trajectories);
+FASCICLE_RECORD(Rollout, episodes, returns, lengths, final_states, trajectories);
+FASCICLE_RECORD(EvolveOptions, trainer, settings, generations, time, goal, check_every, episodes, test_episodes, steps,
+                normalise);
+FASCICLE_RECORD(EvolveResult, generations, steps, seconds, stopped, mean_return, checks, test_returns,
+                population_returns);
 
-FASCICLE_RECORD(CampaignOptions, each, kind, measure, random, trials, pick, batch);
+FASCICLE_RECORD(CampaignOptions, each, kind, measure, random, trials, pick, batch, episodes);
 FASCICLE_RECORD(CurvePoint, faults, quartiles, not_finite);
 FASCICLE_RECORD(CampaignResult, baseline, faults, values, curve, path);
 FASCICLE_RECORD(Metrics, rows, mse, rmse, trivial_mse, accuracy, trivial_accuracy, log_loss, sensitivity, precision,
@@ -86,10 +92,10 @@ template <>
 struct Record<BatchOptions> {
   static constexpr const char* name = "BatchOptions";
   static constexpr std::string_view names =
-      "instances, seed, device, schedule, variant, threads, shared_weights, parameters, precision";
+      "instances, seed, device, schedule, variant, threads, shared_weights, parameters, precision, episodes";
   static auto fields(BatchOptions& o) {
     return std::tie(o.instances, o.seed, o.device, o.schedule, o.variant, o.threads, o.shared_weights, o.parameters,
-                    o.precision);
+                    o.precision, o.episodes);
   }
 };
 

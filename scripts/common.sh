@@ -22,7 +22,7 @@ install_packages() {
 configure() {
   install_packages g++ ninja-build cmake libfmt-dev libhwy-dev libcli11-dev nlohmann-json3-dev zlib1g-dev libcsv-dev \
     libminizip-dev libstb-dev opencl-c-headers libgtest-dev libgmock-dev libbenchmark-dev libfann-dev \
-    libfuzzylite-dev librandom123-dev libonnx-dev libprotobuf-dev protobuf-compiler
+    libfuzzylite-dev librandom123-dev libonnx-dev libprotobuf-dev protobuf-compiler libeigen3-dev
   # Most of a file's time goes to the standard headers, so a first build is much shorter with files joined.
   # Unlike -G, the variable leaves an existing build folder with the generator that made it.
   CMAKE_GENERATOR=${CMAKE_GENERATOR:-Ninja} \

@@ -105,5 +105,23 @@ TEST_P(SmallerGpu, TiledKernelsCompileWithNvrtc) {
 #endif
 }
 
+TEST_P(SmallerGpu, WholeEpisodesAreOneKernel) {
+  const std::vector<std::pair<std::vector<std::size_t>, std::size_t>> policies{
+      {{5, 16, 1}, 16384}, {{5, 64, 64, 1}, 1024}, {{5, 32, 32, 1}, 64}};
+  for (const auto& [sizes, instances] : policies) {
+    const GpuJob job{.network = mlp(sizes, {.activation = {"tanh"}}), .instances = instances, .sequences = 16};
+    SCOPED_TRACE(job);
+    const engine::PassOp pass_op = placed_on(card_.device, card_.tuning, job, GpuCall::swing_up);
+    ASSERT_TRUE(pass_op.placement.fused);
+    expect_fused_kernel_fits(pass_op);
+#ifdef FASCICLE_HAS_CUDA
+    if (const std::string problem = cuda::compiler_problem(card_.architecture); !problem.empty())
+      GTEST_SKIP() << problem;
+    EXPECT_THAT(cuda::compile_cubin(gpu::generate(pass_op, model_).text, card_.architecture),
+                testing::StartsWith("\177ELF"));
+#endif
+  }
+}
+
 }  // namespace
 }  // namespace fascicle::test

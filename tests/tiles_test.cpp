@@ -103,7 +103,7 @@ class TileTrial {
       case GpuCall::run: return expect_run();
       case GpuCall::loss: return expect_loss();
       case GpuCall::gradient: return expect_gradient();
-      case GpuCall::epoch: return expect_adam_epoch();
+      default: return expect_adam_epoch();
     }
   }
 

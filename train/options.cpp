@@ -65,31 +65,41 @@ const TrainerSpec& checked_spec(const TrainOptions& options, const engine::Devic
   const auto spec = std::ranges::find(trainer_specs(), options.trainer, &TrainerSpec::name);
   if (spec == trainer_specs().end())
     refuse("unknown trainer \"{}\"; the trainers are {}", options.trainer, names_of(trainer_specs()));
-  for (const auto& [name, setting] : options.settings) check_setting(*spec, name, setting, batch.part.whole);
+  check_options(*spec, options, batch);
+  return *spec;
+}
+
+void check_options(const TrainerSpec& spec, const TrainOptions& options, const engine::DeviceBatch& batch) {
+  for (const auto& [name, setting] : options.settings) check_setting(spec, name, setting, batch.part.whole);
 
   if (batch.reference) fail("the reference does not train; use cpu or a GPU");
   if (batch.weights.layout().broadcast != 0)
     fail("instances that share their weights cannot be trained apart; train a batch of one");
   if (batch.plan.summary.parameters == 0) fail("the network has no weights and no biases to train");
   if (batch.fixed_parameters.freezes_all()) fail("all the weights and biases are frozen, so there is nothing to train");
-  if (spec->differentiates) check_differentiable(*spec, batch.network);
+  if (spec.differentiates) check_differentiable(spec, batch.network);
   if (options.check_every == 0 || options.batch == 0 || options.sequence_length == 0 || options.particles == 0) {
     refuse("check_every, batch, sequence_length and particles must each be at least 1");
   }
-  if (options.particles < spec->min_particles) {
-    refuse("{} needs at least {} particles", spec->name, spec->min_particles);
+  if (options.particles < spec.min_particles) {
+    refuse("{} needs at least {} particles", spec.name, spec.min_particles);
   }
-  if (!spec->takes_batches && options.batch.value_or(all_samples) != all_samples) {
-    refuse("{} looks at all the samples at once, so its batch must be all", spec->name);
+  if (!spec.takes_batches && options.batch.value_or(all_samples) != all_samples) {
+    refuse("{} looks at all the samples at once, so its batch must be all", spec.name);
   }
   if (options.own_order && !options.shuffle.value_or(true)) refuse("an own order needs the samples to be shuffled");
-  check_schedule(*spec, options);
+  check_schedule(spec, options);
   if (!(options.time >= 0 && options.goal >= 0)) refuse("the time and the goal must not be negative");
   if (const auto& range = options.init;
       range && !((*range)[0] <= (*range)[1] && std::isfinite((*range)[1] - (*range)[0]))) {
     refuse("weights cannot start between {} and {}; give a finite range, its low end first", (*range)[0], (*range)[1]);
   }
-  return *spec;
+}
+
+TrainerInfo info_of(const TrainerSpec& spec) {
+  TrainerInfo info{spec.name, {}};
+  for (const Hyperparameter& each : spec.hyperparameters) info.settings[each.name] = each.default_value;
+  return info;
 }
 
 }  // namespace training
@@ -102,11 +112,7 @@ double Setting::at(std::size_t instance, std::size_t instances) const {
 
 std::vector<TrainerInfo> trainers() {
   std::vector<TrainerInfo> all;
-  for (const training::TrainerSpec& spec : training::trainer_specs()) {
-    TrainerInfo& info = all.emplace_back(TrainerInfo{spec.name, {}});
-    for (const training::Hyperparameter& hyperparameter : spec.hyperparameters)
-      info.settings[hyperparameter.name] = hyperparameter.default_value;
-  }
+  std::ranges::transform(training::trainer_specs(), std::back_inserter(all), training::info_of);
   return all;
 }
 

@@ -314,13 +314,4 @@ Program::const_iterator first_pass_op(const Program& epoch) {
   return std::ranges::find_if(epoch, [](const auto& step) { return std::holds_alternative<PassOp>(step); });
 }
 
-const std::vector<float>& array_in(const TrainerState& state, const std::string& name, std::size_t size) {
-  const auto found = state.arrays.find(name);
-  if (found == state.arrays.end()) fail("the saved state has no \"{}\": it was trained with other options", name);
-  if (found->second.size() != size) {
-    fail("the saved state's \"{}\" has {} values, but this batch needs {}", name, found->second.size(), size);
-  }
-  return found->second;
-}
-
 }  // namespace fascicle::training

@@ -8,6 +8,7 @@
 #include "engine/batch/device_batch.hpp"
 #include "engine/runtime/instance_scalars.hpp"
 #include "train/row_feed.hpp"
+#include "train/saved_state.hpp"
 #include "train/trainer_spec.hpp"
 
 namespace fascicle::training {
@@ -67,6 +68,7 @@ class ProgramBuilder {
   void start_epoch(std::size_t epoch);
   [[nodiscard]] bool converged() const;
   [[nodiscard]] engine::InstanceScalars& scalars() { return scalars_; }
+  [[nodiscard]] engine::InstanceArray& vector_named(const std::string& name) { return vectors_.find(name)->second; }
   void save(TrainerState& state) const;
   void restore(const TrainerState& state);
 
@@ -104,8 +106,5 @@ void draw_uniformly(const engine::DeviceBatch& batch, engine::InstanceArray& vec
 
 /// Finds the epoch's first PassOp. Every trainer's epoch has at least one.
 engine::Program::const_iterator first_pass_op(const engine::Program& epoch);
-
-/// The array of that name in a saved state, which must have `size` values.
-const std::vector<float>& array_in(const TrainerState& state, const std::string& name, std::size_t size);
 
 }  // namespace fascicle::training

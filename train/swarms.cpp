@@ -57,6 +57,8 @@ std::vector<double> free_parameter_counts(const DeviceBatch& batch) {
 
 }  // namespace
 
+double default_deviation(double free_parameters) { return std::clamp(2.4 / std::sqrt(free_parameters), 0.1, 0.3); }
+
 Program particle_swarm(ProgramBuilder& builder) {
   const auto [low, high] = builder.options.init.value_or(std::array{-1.0F, 1.0F});
   const Plan& plan = builder.batch.plan;
@@ -96,23 +98,25 @@ Program particle_swarm(ProgramBuilder& builder) {
 // distribution. A frozen or stuck parameter has a standard deviation of 0, so no rule needs the mask.
 Program evolution_strategy(ProgramBuilder& builder) {
   const DeviceBatch& batch = builder.batch;
-  // A generation's gradient estimate is noisier with more free parameters, so the default deviation and rate fall
-  // with the square root of their number.
-  const auto root = [counts = free_parameter_counts(batch)](int instance) { return std::sqrt(counts[instance]); };
+  const std::vector<double> free = free_parameter_counts(batch);
   builder.add_vector("");  // the particles' weights
   Address offsets = builder.add_vector("").address();
   InstanceArray& deviations = builder.add_instance_vector("deviation");
   deviations.write(0, batch.instances(), [&](int instance, StridedSpan elements) {
     std::vector<float> row(
         batch.plan.summary.parameters,
-        static_cast<float>(builder.setting_or("deviation", instance, std::clamp(2.4 / root(instance), 0.1, 0.3))));
+        static_cast<float>(builder.setting_or("deviation", instance, default_deviation(free[instance]))));
     batch.fixed_parameters.keep_fixed(instance, {}, row);
     scatter(batch.plan, row.data(), elements);
   });
   builder.set_constant(RATE, [&](int i) {
-    return builder.setting_or("rate", i, std::clamp(1.5 * std::sqrt(builder.particles) / root(i), 1.0, 2.0));
+    return builder.setting_or("rate", i, std::clamp(1.5 * std::sqrt(builder.particles) / std::sqrt(free[i]), 1.0, 2.0));
   });
   builder.set_constant(ES_ADAPTATION, "adaptation");
+  double leads = 0;
+  for (int rank = 0; 2 * rank < builder.particles; ++rank)
+    leads += std::log((builder.particles / 2.0 + 1) / (rank + 1));
+  builder.set_constant(ES_UTILITY_SCALE, [&](int i) { return builder.setting("selective", i) != 0 ? 1 / leads : 0; });
   builder.set_constant(ES_PARTICLES, [&](int) { return builder.particles; });
 
   const RuleOp weigh = builder.apply(es_weigh_rule);

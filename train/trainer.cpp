@@ -27,7 +27,7 @@ class Trainer::Impl {
         data_(batch, inputs, targets),
         validation_(validation_data(batch, options_)),
         rows_(choose_rows(batch, data_, validation_ ? &*validation_ : nullptr, options_)),
-        builder_(batch, data_.samples, options_, spec_, rows_.training) {
+        builder_(new_builder()) {
     if (check == DataCheck::on) check_data(batch, data_.samples, inputs, targets, options_);
     if (batch.untouched && !options_.init) {
       start_radial_neurons(batch, data_);
@@ -36,18 +36,15 @@ class Trainer::Impl {
     }
     const Metric judge = spec_.minimises_loss() && options_.loss != Loss::mse ? Metric::loss : Metric::mse;
     evaluator_.emplace(batch, data_, validation_ ? *validation_ : data_, rows_, options_, judge);
-    const Program program = spec_.epoch(builder_);
-    epoch_ = prepare(batch.backend, program);
-    publish_ = prepare(batch.backend, builder_.publish);
-    path_ = batch.backend.describe(std::get<PassOp>(*first_pass_op(program)).placement);
-    builder_.start_weights();
+    prepare_epoch(*builder_);
+    builder_->start_weights();
   }
 
   void epoch() {
     poll();
     const std::scoped_lock lock(*batch_.stream_order);
     evaluator_->resume();
-    builder_.start_epoch(epochs_);
+    builder_->start_epoch(epochs_);
     Call call = data_.call;
     if (batch_.plan.draws) call.epoch = static_cast<int>(epochs_);
     batch_.launch(epoch_, call);
@@ -86,19 +83,77 @@ class Trainer::Impl {
     const std::scoped_lock lock(*batch_.stream_order);
     TrainerState state{spec_.name, epochs_, {}};
     evaluator_->save(state);
-    builder_.save(state);
+    builder_->save(state);
     return state;
   }
 
   void restore(const TrainerState& state) {
     if (state.trainer != spec_.name) fail("the saved state is that of {}, not of {}", state.trainer, spec_.name);
     const std::scoped_lock lock(*batch_.stream_order);
-    builder_.restore(state);
+    builder_->restore(state);
     evaluator_->restore(state);
     epochs_ = state.epochs;
   }
 
+  void select(std::span<const std::size_t> indices) {
+    const std::scoped_lock lock(*batch_.stream_order);
+    TrainerState selected = state();
+    batch_.select(indices);
+    std::map<std::string, Setting> settings = options_.settings;
+    bool any_differs = false;
+    for (auto& [name, setting] : settings) {
+      if (setting.values.size() == 1) continue;
+      std::vector<double> values;
+      for (const std::size_t index : indices) values.push_back(setting.at(index, indices.size()));
+      setting = values;
+      any_differs = true;
+    }
+    for (auto& [name, values] : selected.arrays) values = rows_at(values, indices);
+    restore(selected);
+    if (any_differs) change_settings(std::move(settings));
+  }
+
+  void set(const std::string& name, const Setting& values) {
+    const std::scoped_lock lock(*batch_.stream_order);
+    std::map<std::string, Setting> settings = options_.settings;
+    settings[name] = values;
+    change_settings(std::move(settings));
+  }
+
  private:
+  [[nodiscard]] std::unique_ptr<ProgramBuilder> new_builder() const {
+    return std::make_unique<ProgramBuilder>(batch_, data_.samples, options_, spec_, rows_.training);
+  }
+
+  void prepare_epoch(ProgramBuilder& builder) {
+    const Program program = spec_.epoch(builder);
+    Task epoch = prepare(batch_.backend, program);
+    publish_ = prepare(batch_.backend, builder.publish);
+    epoch_ = std::move(epoch);
+    path_ = batch_.backend.describe(std::get<PassOp>(*first_pass_op(program)).placement);
+  }
+
+  /// A setting may change the program, as a first momentum does, so that is built anew and takes over the old state.
+  void change_settings(std::map<std::string, Setting> settings) {
+    TrainerState old;
+    builder_->save(old);
+    std::swap(options_.settings, settings);
+    try {
+      check_options(spec_, options_, batch_);
+      std::unique_ptr<ProgramBuilder> builder = new_builder();
+      prepare_epoch(*builder);
+      builder_ = std::move(builder);
+    } catch (...) {
+      options_.settings = std::move(settings);
+      throw;
+    }
+    TrainerState fresh;
+    builder_->save(fresh);
+    if (old.arrays.size() != fresh.arrays.size()) old.arrays.erase("scalars");  // another program's rows
+    old.arrays.merge(fresh.arrays);
+    builder_->restore(old);
+  }
+
   static std::optional<Data> validation_data(DeviceBatch& batch, const TrainOptions& options) {
     if (options.validation_inputs.shape.count() + options.validation_targets.shape.count() == 0) return std::nullopt;
     return Data(batch, options.validation_inputs, options.validation_targets);
@@ -109,7 +164,7 @@ class Trainer::Impl {
     if (std::isnan(lowest)) return "diverged";
     if (options_.goal > 0 && lowest <= options_.goal) return "goal";
     if (evaluator_->out_of_patience()) return "patience";
-    if (epochs_ >= spec_.max_epochs || (epochs_ > 0 && builder_.converged())) return "converged";
+    if (epochs_ >= spec_.max_epochs || (epochs_ > 0 && builder_->converged())) return "converged";
     if (epochs_ >= options_.epochs) return "epochs";
     return options_.time > 0 && batch_.anywhere(result.seconds >= options_.time) ? "time" : "";
   }
@@ -120,7 +175,7 @@ class Trainer::Impl {
   Data data_;
   std::optional<Data> validation_;
   RowChoices rows_;
-  ProgramBuilder builder_;
+  std::unique_ptr<ProgramBuilder> builder_;
   std::optional<Evaluator> evaluator_;
   Task epoch_;
   Task publish_;
@@ -147,6 +202,10 @@ TrainResult Trainer::run(const std::function<bool(const TrainResult&)>& on_check
 TrainerState Trainer::state() const { return impl_->state(); }
 
 void Trainer::restore(const TrainerState& state) { impl_->restore(state); }
+
+void Trainer::select(std::span<const std::size_t> indices) { impl_->select(indices); }
+
+void Trainer::set(const std::string& name, const Setting& values) { impl_->set(name, values); }
 
 TrainResult train(Batch& batch, View inputs, View targets, TrainOptions options) {
   return Trainer(batch, inputs, targets, std::move(options)).run();

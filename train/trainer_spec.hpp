@@ -42,6 +42,8 @@ const std::vector<TrainerSpec>& trainer_specs();
 // The gradient-free trainers. Each epoch has exactly one PassOp, which a Search replaces with the caller's fitnesses.
 engine::Program particle_swarm(ProgramBuilder& builder);
 engine::Program evolution_strategy(ProgramBuilder& builder);
+/// A generation's estimate of the gradient is noisier with more free parameters, so this falls with their number.
+double default_deviation(double free_parameters);
 
 // The unsupervised trainers.
 engine::Program contrastive_divergence(ProgramBuilder& builder);

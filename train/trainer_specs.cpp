@@ -136,7 +136,7 @@ const std::vector<TrainerSpec>& trainer_specs() {
        .swarms = true,
        .differentiates = false},
       {.name = "es",
-       .hyperparameters = {{"rate", 0}, {"deviation", 0}, {"adaptation", 0.1}},
+       .hyperparameters = {{"rate", 0}, {"deviation", 0}, {"adaptation", 0.1}, {"selective", 0, 0, 1}},
        .epoch = evolution_strategy,
        .takes_batches = false,
        .swarms = true,

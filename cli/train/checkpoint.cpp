@@ -44,11 +44,19 @@ std::size_t Checkpoint::resume(Trainer& trainer, Curves& curves) const {
   return saved.epochs;
 }
 
-TrainerState state_with_curves(const Trainer& trainer, const Curves& curves) {
+Model with_curves(const Batch& batch, const Trainer& trainer, const Curves& curves) {
   TrainerState state = trainer.state();
   state.arrays[curves_array] = curves.rows;
   if (!curves.current_rows.empty()) state.arrays[current_curves_array] = curves.current_rows;
-  return state;
+  return api::model_in_training(batch, std::move(state));
+}
+
+void check_checkpoint_options(const Arguments& arguments) {
+  if (arguments.flag("--resume") && !arguments.has("--checkpoint"))
+    throw UsageError("--resume needs --checkpoint FILE");
+  if (arguments.has("--checkpoint") && !is_safetensors(arguments.text("--checkpoint"))) {
+    arguments.reject("--checkpoint", "a .safetensors file");
+  }
 }
 
 void keep_target_scaling(const std::filesystem::path& file, Network& network) {

@@ -27,8 +27,11 @@ class Checkpoint final : public api::CheckpointFile {
   [[nodiscard]] std::string refusal(const std::string& changes) const override;
 };
 
+/// Of `--checkpoint` and `--resume`.
+void check_checkpoint_options(const Arguments& arguments);
+
 /// What a Checkpoint is to keep.
-[[nodiscard]] TrainerState state_with_curves(const Trainer& trainer, const Curves& curves);
+[[nodiscard]] Model with_curves(const Batch& batch, const Trainer& trainer, const Curves& curves);
 
 /// Gives the network the scaling of the targets that the checkpoint in `file` was trained with, if that file exists.
 /// Releases differ in which targets they scale, and a resumed run must go on as it began.

@@ -35,14 +35,6 @@ void check_room_for(const Arguments& arguments, const Network& network, std::siz
   }
 }
 
-void check_file_options(const Arguments& arguments) {
-  if (arguments.flag("--resume") && !arguments.has("--checkpoint"))
-    throw UsageError("--resume needs --checkpoint FILE");
-  if (arguments.has("--checkpoint") && !is_safetensors(arguments.text("--checkpoint"))) {
-    arguments.reject("--checkpoint", "a .safetensors file");
-  }
-}
-
 double links_to_train(const Model& model, const Data& data, const TrainOptions& options) {
   constexpr double passes_of_a_gradient = 3;
   const double passes = has_particles(options) ? double(options.particles) : passes_of_a_gradient;
@@ -81,14 +73,14 @@ TrainResult run_trainer(const Arguments& arguments, Batch& batch, const Data& da
   } else if (checkpoint) {
     if (checkpoint->exists()) warn("replacing the earlier checkpoint, since --resume was not given");
     if (arguments.flag("--resume")) note(arguments, "there is no checkpoint yet, so training starts anew");
-    checkpoint->write(batch, state_with_curves(trainer, curves));
+    checkpoint->write(with_curves(batch, trainer, curves));
   }
   ProgressBar bar(arguments);
   TrainResult result = trainer.run([&](const TrainResult& check) {
     const bool interrupted = stop_requested();
     if (ranks().leads() && (checkpoint || arguments.has("--report"))) curves.add(check);
     if (checkpoint && checkpoint->due(check, options, interrupted)) {
-      checkpoint->renew(batch, [&] { return state_with_curves(trainer, curves); });
+      checkpoint->renew([&] { return with_curves(batch, trainer, curves); });
     }
     bar.show(check, options);
     return !interrupted;
@@ -185,7 +177,7 @@ void report_divergence(const Arguments& arguments, const TrainResult& result, co
 
 void train(const Arguments& given) {
   const Arguments arguments = with_model_defaults(given);
-  check_file_options(arguments);
+  check_checkpoint_options(arguments);
   Setup setup = open_setup(arguments, own_instances);
   if (ranks().shard_of(setup.model.instances).count == 0) return catch_stop_requests();
   TrainOptions options = read_trainer_options(arguments, setup.model);

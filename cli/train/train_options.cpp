@@ -15,7 +15,7 @@ namespace fascicle::cli {
 namespace {
 
 // Those that are 0 or 1.
-const std::set<std::string> switches{"falling", "liu_storey", "persistent", "gaussian"};
+const std::set<std::string> switches{"falling", "liu_storey", "persistent", "gaussian", "selective"};
 
 const std::map<std::string, std::string> meanings{
     {"adaptation", "how fast each parameter's deviation changes"},
@@ -39,44 +39,24 @@ const std::map<std::string, std::string> meanings{
     {"momentum", "the share of the last step that is added to the next"},
     {"mu", "the largest factor by which a step grows"},
     {"omega", "the share of its velocity that a particle keeps"},
+    {"parents", "the share of a generation that the next one descends from"},
     {"persistent", "cd: the Gibbs chains go on from one update to the next"},
     {"phi_g", "the pull towards the swarm's best position"},
     {"phi_p", "the pull towards the particle's own best position"},
     {"radius", "of the winner's neighbourhood at the start; 0 for half the map's longer side"},
     {"rate", "the learning rate; for es, 0 goes by the number of parameters"},
     {"restart", "the steps after which the direction starts anew; 0 for the number of parameters"},
+    {"selective", "es: weigh the particles by the logarithm of their rank, which favours the very best"},
     {"steps", "the rounds of Gibbs sampling in an update"}};
 
 // Each setting, and the trainers that have it with their defaults.
-std::map<std::string, std::vector<std::string>> all_settings() {
+std::map<std::string, std::vector<std::string>> all_settings(const std::vector<TrainerInfo>& known) {
   std::map<std::string, std::vector<std::string>> settings;
-  for (const TrainerInfo& trainer : trainers()) {
+  for (const TrainerInfo& trainer : known) {
     for (const auto& [name, value] : trainer.settings)
       settings[name].push_back(fmt::format("{} {:g}", trainer.name, value));
   }
   return settings;
-}
-
-void read_settings(const Arguments& arguments, TrainOptions& options) {
-  const std::vector<TrainerInfo> known = trainers();
-  const auto trainer = std::ranges::find(known, options.trainer, &TrainerInfo::name);
-  if (trainer == known.end())
-    throw Error(fmt::format("the model names an unknown trainer, {:?}; give --trainer", options.trainer));
-  const auto& own = trainer->settings;
-  const auto set = [&](const std::string& option, const std::string& name, const Setting& value) {
-    if (!own.contains(name)) {
-      throw UsageError(fmt::format(
-          "{} is not a setting of {}, which has {}; choose another with --trainer", option, options.trainer,
-          own.empty() ? "none"
-                      : fmt::to_string(fmt::join(own | std::views::keys | std::views::transform(option_for), ", "))));
-    }
-    options.settings[name] = value;
-  };
-  for (const auto& [name, users] : all_settings()) {
-    const std::string option = option_for(name);
-    if (arguments.has(option)) set(option, name, read_setting(arguments, option));
-  }
-  if (arguments.has("--beta")) set("--beta", "liu_storey", arguments.text("--beta") == "liu-storey" ? 1 : 0);
 }
 
 Loss default_loss(const Network& network) {
@@ -103,6 +83,41 @@ bool has_particles(const TrainOptions& options) { return options.trainer == "pso
 std::string trainer_choices() {
   const std::vector<TrainerInfo> known = trainers();
   return fmt::to_string(fmt::join(known | std::views::transform(&TrainerInfo::name), "|"));
+}
+
+Options setting_options(const std::vector<TrainerInfo>& known) {
+  Options settings;
+  for (const auto& [name, users] : all_settings(known)) {
+    const std::string meaning = meanings.contains(name) ? meanings.at(name) : "";
+    settings.push_back(switches.contains(name)
+                           ? Option{option_for(name), "", meaning}
+                           : Option{option_for(name), "X", fmt::format("{} [{}]", meaning, fmt::join(users, ", "))});
+  }
+  return settings;
+}
+
+std::map<std::string, Setting> read_settings(const Arguments& arguments, const std::vector<TrainerInfo>& known,
+                                             const std::string& chosen) {
+  std::map<std::string, Setting> settings;
+  const auto trainer = std::ranges::find(known, chosen, &TrainerInfo::name);
+  if (trainer == known.end())
+    throw Error(fmt::format("the model names an unknown trainer, {:?}; give --trainer", chosen));
+  const auto& own = trainer->settings;
+  const auto set = [&](const std::string& option, const std::string& name, const Setting& value) {
+    if (!own.contains(name)) {
+      throw UsageError(fmt::format(
+          "{} is not a setting of {}, which has {}; choose another with --trainer", option, chosen,
+          own.empty() ? "none"
+                      : fmt::to_string(fmt::join(own | std::views::keys | std::views::transform(option_for), ", "))));
+    }
+    settings[name] = value;
+  };
+  for (const auto& [name, users] : all_settings(known)) {
+    const std::string option = option_for(name);
+    if (arguments.has(option)) set(option, name, read_setting(arguments, option));
+  }
+  if (arguments.has("--beta")) set("--beta", "liu_storey", arguments.text("--beta") == "liu-storey" ? 1 : 0);
+  return settings;
 }
 
 Options trainer_options() {
@@ -132,13 +147,9 @@ Options trainer_options() {
       {"--sequence-length", "N", "with delays, the rows of a sequence", fmt::to_string(usual.sequence_length)},
       {"--particles", "N", "in each instance's swarm, for pso and es", fmt::to_string(usual.particles)},
   };
-  Options settings{{"--beta", "polak-ribiere|liu-storey", "cg: how the last direction is weighed", "polak-ribiere"}};
-  for (const auto& [name, users] : all_settings()) {
-    const std::string meaning = meanings.contains(name) ? meanings.at(name) : "";
-    settings.push_back(switches.contains(name)
-                           ? Option{option_for(name), "", meaning}
-                           : Option{option_for(name), "X", fmt::format("{} [{}]", meaning, fmt::join(users, ", "))});
-  }
+  const Options settings =
+      joined({{{"--beta", "polak-ribiere|liu-storey", "cg: how the last direction is weighed", "polak-ribiere"}},
+              setting_options(trainers())});
   return joined(
       {under("Training", course),
        under("The trainers' settings. X is a number, or FIRST..LAST to spread it over the instances", settings)});
@@ -149,7 +160,8 @@ TrainOptions read_trainer_options(const Arguments& arguments, const Model& model
   TrainOptions options = arguments.has("--params") ? read_train_options(arguments.text("--params"), trainer)
                                                    : TrainOptions{.trainer = trainer};
   if (options.trainer.empty()) options.trainer = model.network.trainer.empty() ? "rprop" : model.network.trainer;
-  read_settings(arguments, options);
+  for (const auto& [name, setting] : read_settings(arguments, trainers(), options.trainer))
+    options.settings[name] = setting;
   if (arguments.has("--epochs")) options.epochs = arguments.count("--epochs", 0);
   if (arguments.has("--time")) options.time = arguments.number("--time");
   if (arguments.has("--goal")) options.goal = arguments.number("--goal");

@@ -2,6 +2,7 @@
 #include "fascicle/batch.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <mutex>
 #include <tuple>
 #include <utility>
@@ -17,16 +18,25 @@ using namespace engine;
 Batch::Impl::Impl(Backend& device, Network given, const BatchOptions& options)
     : DeviceBatch(device, std::move(given), options),
       made_with(options),
-      history(zeros({instances(), plan.max_delay * plan.history_width, weights.layout().interleave, 0})) {
+      history(zeros({instances(), state_length(), weights.layout().interleave, 0})) {
   const std::scoped_lock lock(*stream_order);
   made_with.parameters = {};
   start_weights(options);
 }
 
+int Batch::Impl::state_length() const {
+  const double episodes = std::max(1.0, static_cast<double>(made_with.episodes));
+  if (episodes * std::max(plan.max_delay * plan.history_width, 1) > std::numeric_limits<int>::max() / 2.0)
+    fail("{} episodes are too many for the state of this network", made_with.episodes);
+  if (has_episode_states() && reference) fail("the reference keeps one state for each instance; leave out episodes");
+  require_memory(backend, episodes * instances() * plan.max_delay * plan.history_width, "the state");
+  return static_cast<int>(episodes) * plan.max_delay * plan.history_width;
+}
+
 Pass Batch::Impl::pass_for(const Request& request) const {
   const auto& [purpose, samples, objective] = request;
   switch (purpose) {
-    case Purpose::run: return inference_pass(plan, samples);
+    case Purpose::run: return has_episode_states() ? stepping_pass(plan, samples) : inference_pass(plan, samples);
     case Purpose::loss: return loss_pass(plan, samples);
     case Purpose::gradient: return gradient_pass(plan, samples, Metric::none, objective, samples.inputs.count);
     default: return backward_pass(plan, samples, purpose == Purpose::backward_to_inputs);
@@ -35,7 +45,7 @@ Pass Batch::Impl::pass_for(const Request& request) const {
 
 Batch::Impl::Prepared Batch::Impl::prepare(const Request& request) {
   Pass pass = pass_for(request);
-  PassArgs sizes = pass_args(request.samples, weights.layout());
+  PassArgs sizes = pass_args(request.samples, weights.layout(), pass.persistent > 0 ? 1 : SIZE_MAX);
   if (request.purpose == Purpose::run) sizes.zero_history = 0;
   if (request.purpose >= Purpose::backward) sizes.stored_columns = plan.inputs;
   Operands operands{.vectors = {weights.address()}, .history = history.address()};
@@ -76,7 +86,7 @@ void Batch::Impl::run(const View& from, const Rows& rows, const MutableView& to)
 }
 
 void Batch::Impl::advance_clock(int steps) {
-  if (plan.max_delay == 0 || steps % plan.max_delay == 0) return;
+  if (plan.max_delay == 0 || has_episode_states() || steps % plan.max_delay == 0) return;
   if (!was_captured()) {
     clock = (clock + steps) % plan.max_delay;
     return;
@@ -105,11 +115,14 @@ void Batch::Impl::deliver_gradient(const MutableView& to) {
   std::ranges::copy(rows, to.data);
 }
 
-MaskedZero& Batch::Impl::masked_zero() {
-  return masked_history_zero ? *masked_history_zero : masked_history_zero.emplace(backend, history, requested.threads);
+MaskedZero& Batch::Impl::masked_zero(std::size_t entries) {
+  const int parts =
+      made_with.episodes > 0 && entries == instances() * made_with.episodes ? static_cast<int>(made_with.episodes) : 1;
+  return masked_zeros.try_emplace(parts, backend, history, requested.threads, parts).first->second;
 }
 
 std::size_t Batch::Impl::ring_position(std::size_t i) const {
+  if (has_episode_states()) return i;
   return (clock + plan.max_delay - 1 - i / plan.history_width) % plan.max_delay * plan.history_width +
          i % plan.history_width;
 }
@@ -152,11 +165,31 @@ void Batch::Impl::set_parameters(int first, int end, const View& rows) {
   untouched = false;
 }
 
-void Batch::Impl::copy_weights(Address vectors) {
+void Batch::Impl::select(std::span<const std::size_t> indices) {
+  if (part.whole > indices.size() && std::cmp_equal(indices.size(), instances()))
+    fail("a part of a job cannot select among the job's instances");
+  if (std::cmp_not_equal(indices.size(), instances()))
+    fail("there are {} indices for {} instances", indices.size(), instances());
+  std::vector<int> sources;
+  for (const std::size_t index : indices) sources.push_back(checked(index));
   const std::scoped_lock lock(*stream_order);
-  backend.copy_floats(vectors, weights.address(), element_count(weights.layout()));
-  ++weights_version;
+  const Buffer table = upload_table(backend, sources);
+  history.select(table.get());
+  if (weights.layout().broadcast != 0) return;
+  if (fixed_parameters.has_faults()) {  // they stay with their instances, so only the parameters may move
+    set_weights(0, instances(), rows_at(weights.flat(plan, 0, instances()), indices));
+  } else {
+    weights.select(table.get());
+    ++weights_version;
+  }
   untouched = false;
+}
+
+void Batch::Impl::set_input_scaling(std::vector<Scale> scaling) {
+  network.input_scaling = std::move(scaling);
+  plan = compile(network, seed);
+  prepared.clear();
+  rollouts.clear();
 }
 
 Batch::Batch(Batch&&) noexcept = default;
@@ -170,6 +203,7 @@ std::vector<float> Batch::run(View inputs) {
 }
 
 void Batch::run(View inputs, MutableView outputs) {
+  if (impl_->has_episode_states()) fail("a recurrent batch with episodes takes one time step at a time; use step");
   const Rows rows = rows_of(inputs, impl_->instances(), impl_->plan.inputs, "the inputs");
   require_shape(outputs, {instances(), static_cast<std::size_t>(rows.count), impl_->plan.outputs.size()},
                 "the outputs");
@@ -178,9 +212,26 @@ void Batch::run(View inputs, MutableView outputs) {
 }
 
 void Batch::step(View inputs, MutableView outputs) {
-  const auto [from, to] = as_run(inputs, outputs, instances(), impl_->plan.inputs, impl_->plan.outputs.size());
-  run(from, to);
+  const std::size_t episodes = options().episodes;
+  const auto [from, to] =
+      as_run(inputs, outputs, instances(), impl_->plan.inputs, impl_->plan.outputs.size(), episodes);
+  if (!impl_->has_episode_states()) return run(from, to);
+  impl_->run(from, {static_cast<int>(episodes), true}, to);
 }
+
+Rollout Batch::rollout(const Environment& environment, const RolloutOptions& options) {
+  Impl& self = *impl_;
+  const Episodes episodes(World::of(environment), options);
+  episodes.world->require_fit(self.plan.inputs, self.plan.outputs.size());
+  if (self.reference) return reference_rollout(*this, episodes, options);
+  const auto prepare = [&]() -> Rollouts::Prepared {
+    const PassOp placed = episodes_op(self, episodes);
+    return {engine::prepare(self.backend, {placed}), self.backend.describe(placed.placement)};
+  };
+  return self.rollouts.run(self, self.instances(), episodes, options, prepare, self.path);
+}
+
+void Batch::select(std::span<const std::size_t> indices) { impl_->select(indices); }
 
 void Batch::reset() { reset(std::vector<std::uint8_t>(instances(), 1)); }
 
@@ -188,12 +239,12 @@ void Batch::reset(const std::vector<bool>& mask) { reset(std::vector<std::uint8_
 
 void Batch::reset(std::span<const std::uint8_t> mask) {
   const std::scoped_lock lock(*impl_->stream_order);
-  impl_->masked_zero().erase(mask);
+  impl_->masked_zero(mask.size()).erase(mask);
 }
 
 void Batch::reset(View mask) {
   const CapturableLock lock(*impl_->stream_order);
-  impl_->masked_zero().erase(mask);
+  impl_->masked_zero(mask.shape.count()).erase(mask);
 }
 
 std::vector<float> Batch::loss(View inputs, View targets) {

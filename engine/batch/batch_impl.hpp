@@ -5,6 +5,7 @@
 
 #include "engine/batch/device_batch.hpp"
 #include "engine/batch/ensemble_mean.hpp"
+#include "engine/batch/episodes.hpp"
 #include "engine/batch/rounded_weights.hpp"
 #include "engine/runtime/masked_zero.hpp"
 #include "engine/runtime/rng.hpp"
@@ -39,6 +40,9 @@ struct Batch::Impl : engine::DeviceBatch {
     std::size_t weights_version;      ///< if the batch's version differs, its weights no longer come from the search
   };
 
+  /// Whether each episode of an instance has a state. The history is then no ring, but in the order of Batch::state.
+  [[nodiscard]] bool has_episode_states() const { return made_with.episodes > 0 && plan.max_delay > 0; }
+  [[nodiscard]] int state_length() const;
   void start_weights(const BatchOptions& options);
   void resolve_faults(std::span<const std::vector<Fault>> outcomes);
   [[nodiscard]] engine::Pass pass_for(const Request& request) const;
@@ -55,7 +59,8 @@ struct Batch::Impl : engine::DeviceBatch {
   void deliver(const engine::InstanceArray& vectors, const MutableView& to);
   /// Delivers the gradient, with 0 for each fixed parameter.
   void deliver_gradient(const MutableView& to);
-  [[nodiscard]] engine::MaskedZero& masked_zero();
+  /// What zeroes the history by a mask with so many entries.
+  [[nodiscard]] engine::MaskedZero& masked_zero(std::size_t entries);
 
   [[nodiscard]] int checked(std::size_t instance) const { return engine::checked_instance(instance, instances()); }
   /// Returns where an instance's i-th value of Batch::state lies in its history, which is a ring buffer.
@@ -63,20 +68,22 @@ struct Batch::Impl : engine::DeviceBatch {
   [[nodiscard]] std::vector<float> state(int first, int end) const;
   void set_state(int first, int end, const View& rows);
   void set_parameters(int first, int end, const View& rows);
-  /// From vectors on the device that are laid out like the weights. The network must have no faults.
-  void copy_weights(engine::Address vectors);
+  void select(std::span<const std::size_t> indices);
+  /// Changes the network's input scaling, and keeps its weights.
+  void set_input_scaling(std::vector<Scale> scaling);
 
   BatchOptions made_with;
   engine::InstanceArray history;
   int clock = 0;
   int calls = 0;
   std::map<Request, Prepared> prepared;
+  engine::Rollouts rollouts;
   engine::SampleStaging data;
   engine::StagingBuffer outputs;
   std::optional<engine::InstanceArray> gradient;          ///< allocated by the first call that needs it
   std::optional<engine::RoundedWeights> rounded_weights;  ///< allocated by the first call that streams bfloat16
   std::optional<engine::EnsembleMean> ensemble_mean;
-  std::optional<engine::MaskedZero> masked_history_zero;
+  std::map<int, engine::MaskedZero> masked_zeros;         ///< by the mask's entries for each instance
   std::optional<SearchBest> search_best;
 };
 
@@ -91,6 +98,7 @@ std::vector<float> reference_gradient(const Batch& batch, const View& inputs, co
                                       const Samples& samples, const Objective& objective, DrawKey key);
 void reference_backward(const Batch& batch, const View& inputs, const View& by_outputs, const Samples& samples,
                         const MutableView& by_parameters, const MutableView& by_inputs, DrawKey key);
+Rollout reference_rollout(const Batch& batch, const Episodes& episodes, const RolloutOptions& options);
 
 }  // namespace engine
 }  // namespace fascicle

@@ -78,6 +78,17 @@ PassArgs make_pass_args(const Samples& samples, int inputs, int outputs, bool se
   return args;
 }
 
+PassOp place_pass(const Backend& backend, Pass pass, PassArgs args, int global_instances,
+                  const ScheduleRequest& requested, const Operands& operands) {
+  args.history = pass.history + pass.persistent * args.minibatch;
+  args.loss_terms = pass.loss_terms;
+  args.distance_grads = pass.distance_grads ? 1 : 0;
+  const Placement placement = backend.place(pass, args, global_instances, requested);
+  args.slices = placement.slices;
+  args.slice_size = round_up(divide_up(args.minibatch, args.slices), placement.microbatch());
+  return {std::make_shared<const Pass>(std::move(pass)), args, placement, operands, {}};
+}
+
 DeviceBatch::DeviceBatch(Backend& device, Network given, const BatchOptions& options)
     : Launcher(device),
       given_parameters(given.faults.empty() ? 0 : given.parameter_count()),
@@ -105,6 +116,13 @@ void DeviceBatch::set_weights(int first, int end, std::span<const float> rows) {
   weights.set_flat(plan, first, end, rows);
   fixed_parameters.impose(weights, first, end);
   ++weights_version;
+}
+
+void DeviceBatch::copy_weights(Address vectors) {
+  const std::scoped_lock lock(*stream_order);
+  backend.copy_floats(vectors, weights.address(), element_count(weights.layout()));
+  ++weights_version;
+  untouched = false;
 }
 
 void DeviceBatch::pack(Layout layout, Address vectors, Address rows, bool one_row, bool into_vectors) {
@@ -149,8 +167,7 @@ PassArgs DeviceBatch::pass_args(const Samples& samples, const Layout& layout, st
       make_pass_args(samples, plan.inputs, static_cast<int>(plan.outputs.size()), plan.max_delay > 0, longest_sequence);
   args.weights = layout;
   args.first_instance = layout.instances / count_ * global_index(0);
-  args.seed_low = static_cast<unsigned>(seed);
-  args.seed_high = static_cast<unsigned>(seed >> 32U);
+  set_seed(args, seed);
   return args;
 }
 
@@ -164,15 +181,11 @@ bool DeviceBatch::updates_in_one_microbatch(const Pass& pass, const PassArgs& ar
 
 PassOp DeviceBatch::pass_op(Pass pass, PassArgs args, const Operands& operands, std::vector<RuleArgs> update,
                             bool keeps_rounded_weights) const {
-  args.history = pass.history + pass.persistent * args.minibatch;
-  args.loss_terms = pass.loss_terms;
-  args.distance_grads = pass.distance_grads ? 1 : 0;
   ScheduleRequest request = requested;
   request.keeps_rounded_weights = keeps_rounded_weights;
-  const Placement placement = backend.place(pass, args, global_instances(args), request);
-  args.slices = placement.slices;
-  args.slice_size = round_up(divide_up(args.minibatch, args.slices), placement.microbatch());
-  return {std::make_shared<const Pass>(std::move(pass)), args, placement, operands, std::move(update)};
+  PassOp placed = place_pass(backend, std::move(pass), args, global_instances(args), request, operands);
+  placed.update = std::move(update);
+  return placed;
 }
 
 RuleArgs DeviceBatch::rule_args(int rule, const Layout& layout, int scalars) const {
@@ -183,8 +196,7 @@ RuleArgs DeviceBatch::rule_args(int rule, const Layout& layout, int scalars) con
   rule_args.stride = scalar_stride(layout.instances);
   rule_args.sums = none;
   rule_args.first_instance = layout.instances / count_ * global_index(0);
-  rule_args.seed_low = static_cast<unsigned>(seed);
-  rule_args.seed_high = static_cast<unsigned>(seed >> 32U);
+  set_seed(rule_args, seed);
   return rule_args;
 }
 

@@ -19,6 +19,10 @@ ScheduleRequest schedule_request_of(const BatchOptions& options, const DeviceInf
 PassArgs make_pass_args(const Samples& samples, int inputs, int outputs, bool series,
                         std::size_t longest_sequence = SIZE_MAX);
 
+/// Has the back end place a pass, and binds the pass to its operands. See Backend::place.
+PassOp place_pass(const Backend& backend, Pass pass, PassArgs args, int global_instances,
+                  const ScheduleRequest& requested, const Operands& operands);
+
 /// A compiled network's weights on a device, and the means to build and launch programs over them.
 struct DeviceBatch : Launcher {
   DeviceBatch(Backend& device, Network given, const BatchOptions& options);
@@ -36,7 +40,7 @@ struct DeviceBatch : Launcher {
                                    std::size_t longest_sequence = SIZE_MAX) const;
   /// See Backend::updates_in_one_microbatch.
   [[nodiscard]] bool updates_in_one_microbatch(const Pass& pass, const PassArgs& args) const;
-  /// Has the back end place a pass, and binds the pass to its operands and to the rules that follow each mini-batch.
+  /// As place_pass, and binds the pass to the rules that follow each mini-batch too.
   [[nodiscard]] PassOp pass_op(Pass pass, PassArgs args, const Operands& operands, std::vector<RuleArgs> update = {},
                                bool keeps_rounded_weights = false) const;
   [[nodiscard]] RuleArgs rule_args(int rule, const Layout& layout, int scalars) const;
@@ -44,6 +48,9 @@ struct DeviceBatch : Launcher {
   /// Sets the flat parameters of the instances [first, end), from a row each or one row for all. Stuck weights keep
   /// their values.
   void set_weights(int first, int end, std::span<const float> rows);
+
+  /// From vectors on the device that are laid out like the weights. The network must have no faults.
+  void copy_weights(Address vectors);
 
   void set_best(std::size_t instance) {
     best = [instance] { return instance; };

@@ -47,6 +47,8 @@ MixedBatch::Impl::Impl(Backend& device, std::vector<Network> networks, const Bat
   if (options.schedule == "fused" || options.variant != "auto") {
     fail("networks of different topologies are never fused, as that would compile a kernel for each");
   }
+  if (options.episodes > 0)
+    fail("networks of different topologies have one state each; use rollout for several episodes");
   const std::vector<std::vector<float>> vectors = compile_all(std::move(networks));
   const std::scoped_lock lock(*stream_order);
   place_weights(vectors);
@@ -73,6 +75,17 @@ void MixedBatch::Impl::evaluate(const Samples& samples, const View& inputs, cons
   launch(found->second.task, call);
   if (runs) clock_ += samples.inputs.count;
   outputs_.back(backend, results);
+}
+
+Rollout MixedBatch::Impl::rollout(const Environment& environment, const RolloutOptions& options) {
+  const Episodes episodes(World::of(environment), options);
+  episodes.world->require_fit(first_plan().inputs, first_plan().outputs.size());
+  const auto prepare_episodes = [&]() -> Rollouts::Prepared {
+    const auto lower = [&](const Plan& plan) { return episode_pass(plan, *episodes.world, episodes.record); };
+    const auto [task, lanes] = prepare(with_passes(lower), episodes.pass_args());
+    return {task, {path.device, path.schedule, name_of(lanes), path.detail}};
+  };
+  return rollouts_.run(*this, instances(), episodes, options, prepare_episodes, path);
 }
 
 std::vector<float> MixedBatch::Impl::vector_of(int instance) const {
@@ -126,24 +139,29 @@ void MixedBatch::Impl::place_weights(const std::vector<std::vector<float>>& vect
   backend.upload(all, weights_.get(), 0);
 }
 
+std::vector<MixedPass> MixedBatch::Impl::with_passes(const std::function<Pass(const Plan&)>& lower) const {
+  std::vector<MixedPass> members = members_;
+  for_each_index(0, instances(), instances() > 16 ? threads_ : 1,
+                 [&](int i) { members[i].pass = std::make_shared<const Pass>(lower(compiled[i].plan)); });
+  return members;
+}
+
 MixedBatch::Impl::Prepared MixedBatch::Impl::prepare(const Samples& samples) {
   const bool runs = samples.targets.count == 0;
   std::vector<MixedPass>& members = runs ? running_ : measuring_;
-  if (members.empty()) {
-    std::vector<MixedPass> made = members_;
-    for (int i = 0; i < instances(); ++i) {
-      const Plan& plan = compiled[i].plan;
-      made[i].pass = std::make_shared<const Pass>(runs ? inference_pass(plan, {}) : loss_pass(plan, {{1}, {1}}));
-    }
-    members = std::move(made);
-  }
+  if (members.empty())
+    members =
+        with_passes([&](const Plan& plan) { return runs ? inference_pass(plan, {}) : loss_pass(plan, {{1}, {1}}); });
   PassArgs args =
       make_pass_args(samples, first_plan().inputs, static_cast<int>(first_plan().outputs.size()), remembers_);
-  args.weights = {instances(), 0, 1, 1};
   args.zero_history = runs ? 0 : 1;
+  return prepare(members, args);
+}
+
+MixedBatch::Impl::Prepared MixedBatch::Impl::prepare(const std::vector<MixedPass>& members, PassArgs args) {
+  args.weights = {instances(), 0, 1, 1};
   args.loss_terms = args.outputs;
-  args.seed_low = static_cast<unsigned>(seed);
-  args.seed_high = static_cast<unsigned>(seed >> 32U);
+  set_seed(args, seed);
   const MixedPlacement placement = backend.place_mixed(members, args);
   args.slice_size = placement.slice_size;
   args.slices = divide_up(args.minibatch, args.slice_size);
@@ -170,6 +188,10 @@ void MixedBatch::run(View inputs, MutableView outputs) {
 void MixedBatch::step(View inputs, MutableView outputs) {
   const auto [from, to] = as_run(inputs, outputs, instances(), input_count(), output_count());
   run(from, to);
+}
+
+Rollout MixedBatch::rollout(const Environment& environment, const RolloutOptions& options) {
+  return impl_->rollout(environment, options);
 }
 
 void MixedBatch::reset() { reset(std::vector<std::uint8_t>(instances(), 1)); }

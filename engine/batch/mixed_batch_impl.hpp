@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "engine/batch/episodes.hpp"
 #include "engine/runtime/backend.hpp"
 #include "engine/runtime/masked_zero.hpp"
 #include "engine/runtime/samples.hpp"
@@ -34,6 +35,7 @@ class MixedBatch::Impl : public engine::Launcher {
 
   /// Computes the outputs, or the loss if there are targets.
   void evaluate(const engine::Samples& samples, const View& inputs, const View& targets, const MutableView& results);
+  [[nodiscard]] Rollout rollout(const Environment& environment, const RolloutOptions& options);
   [[nodiscard]] std::vector<float> vector_of(int instance) const;
   void set_vector(int instance, std::span<const float> vector);
 
@@ -50,7 +52,10 @@ class MixedBatch::Impl : public engine::Launcher {
 
   std::vector<std::vector<float>> compile_all(std::vector<Network> networks);
   void place_weights(const std::vector<std::vector<float>>& vectors);
+  /// The members, each with the pass that `lower` makes of its plan.
+  std::vector<engine::MixedPass> with_passes(const std::function<engine::Pass(const engine::Plan&)>& lower) const;
   Prepared prepare(const engine::Samples& samples);
+  Prepared prepare(const std::vector<engine::MixedPass>& members, engine::PassArgs args);
 
   int threads_;
   std::vector<engine::MixedPass> members_;  // sizes and offsets only; the next two add the passes
@@ -64,6 +69,7 @@ class MixedBatch::Impl : public engine::Launcher {
   int calls_ = 0;  // so far, if a formula draws random numbers
   std::int64_t clock_ = 0;
   std::map<engine::Samples, Prepared> prepared_;
+  engine::Rollouts rollouts_;
   engine::SampleStaging data_;
   engine::StagingBuffer outputs_;
 };

@@ -139,7 +139,7 @@ class PlanCompiler {
     PlacedFormula& placed = stage.formula.emplace(PlacedFormula{group.formula, slots_of(g, 0)});
     for (const Formula::Read& read : group.reads()) placed.reads.push_back(slots_of(read.group, read.delay));
     if (!group.formula->potential) stage.contractions.clear();
-    plan_.draws = plan_.draws || group.formula->draws();
+    plan_.draws = plan_.draws || group.formula->expression.draws();
   }
 
   DroppedNeurons dropped_among(const std::vector<int>& neurons) {

@@ -51,15 +51,21 @@ std::optional<Value> simplified(int code, Value a, Value b, Value c) {
   return std::nullopt;
 }
 
-}  // namespace
-
-ActivationFn Node::function() const {
-  std::array<int, ACTIVATION_FN_WORDS> words{};
+template <typename Struct>
+Struct from_words(const std::vector<int>& detail) {
+  std::array<int, sizeof(Struct) / sizeof(int)> words{};
   std::ranges::copy(detail, words.begin());
-  return std::bit_cast<ActivationFn>(words);
+  return std::bit_cast<Struct>(words);
 }
 
+}  // namespace
+
+ActivationFn Node::function() const { return from_words<ActivationFn>(detail); }
+
+Draw Node::draw() const { return from_words<Draw>(detail); }
+
 Value Expression::add(Node node) {
+  draws_ = draws_ || node.code == draw_code;
   const auto [found, is_new] = numbers_.emplace(node, size());
   if (is_new) nodes_.push_back(std::move(node));
   return {*this, {found->second}};

@@ -33,8 +33,9 @@ struct Operand {
 };
 
 struct Node {
-  /// The detail of an activation.
+  /// The detail of an activation, and that of a draw.
   [[nodiscard]] ActivationFn function() const;
+  [[nodiscard]] Draw draw() const;
   auto operator<=>(const Node&) const = default;
 
   int code = input_code;
@@ -70,6 +71,7 @@ class Expression {
 
   [[nodiscard]] int size() const { return static_cast<int>(nodes_.size()); }
   [[nodiscard]] const Node& operator[](int node) const { return nodes_[node]; }
+  [[nodiscard]] bool draws() const { return draws_; }
 
   /// The sum or maximum over the elements whose index is the same modulo `channels`.
   Value sum(Value terms, int channels = 1) { return add({sum_code, {terms}, {channels}}); }
@@ -80,6 +82,7 @@ class Expression {
  private:
   std::vector<Node> nodes_;
   std::map<Node, int> numbers_;
+  bool draws_ = false;
 };
 
 /// Applies an arithmetic opcode. It folds constants in float64, and drops operations that change nothing.

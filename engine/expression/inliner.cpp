@@ -32,8 +32,33 @@ struct CallFrame {
 
 class Inliner {
  public:
-  Inliner(const Surroundings& surroundings, Expression& expression)
-      : surroundings_(surroundings), expression_(expression), site_(surroundings.site) {}
+  Inliner(const Surroundings& surroundings, Expression& expression, Constants changes = {})
+      : surroundings_(surroundings), expression_(expression), changes_(std::move(changes)), site_(surroundings.site) {}
+
+  /// Runs a text that only defines things, and returns its constants.
+  Constants define(const Block& text) {
+    for (const Statement& statement : text) {
+      execute(std::span(&statement, 1), top_);
+      if (expression_.draws())
+        fail_at(statement.at, "a random number at the top would be drawn only once; draw it in a function");
+    }
+    Constants constants;
+    for (const auto& [name, values] : top_.variables) {
+      if (values && !values->is_tuple && values->items[0].is_constant())
+        constants.emplace(name, values->items[0].constant());
+    }
+    return constants;
+  }
+
+  [[nodiscard]] const Statement* definition(std::string_view name) const {
+    return functions_.contains(name) ? functions_.at(name) : nullptr;
+  }
+
+  std::vector<Value> call(const Statement& function, std::span<const Value> arguments) {
+    CallFrame frame;
+    for (std::size_t i = 0; i < arguments.size(); ++i) frame.variables[function.targets[i].name] = {{arguments[i]}};
+    return run_body(function, frame).items;
+  }
 
   Value run(std::span<const Statement> text) {
     if (text.empty() || text.back().kind != Statement::Kind::term)
@@ -89,13 +114,17 @@ class Inliner {
   void assign(const Term& target, const Values& values, CallFrame& frame) {
     spend(target.at, values.items.size());
     if (target.kind == Term::Kind::name) {
-      frame.variables[target.name] = values;
+      set(target.name, values, frame);
       return;
     }
     if (!values.is_tuple || values.items.size() != target.operands.size())
       fail_at(target.at, "{} names cannot take {}", target.operands.size(), describe(values));
-    for (std::size_t i = 0; i < values.items.size(); ++i)
-      frame.variables[target.operands[i].name] = Values{{values.items[i]}};
+    for (std::size_t i = 0; i < values.items.size(); ++i) set(target.operands[i].name, {{values.items[i]}}, frame);
+  }
+
+  void set(const std::string& name, const Values& values, CallFrame& frame) {
+    const bool changed = &frame == &top_ && !values.is_tuple && changes_.contains(name);
+    frame.variables[name] = changed ? Values{{changes_.at(name)}} : values;
   }
 
   Values choose(Value condition, Values yes, const Values& no, Position at) {
@@ -235,7 +264,8 @@ class Inliner {
     const std::vector<Value> arguments = numbers(term.operands, frame);
     if (const std::optional<Value> value = apply_builtin(expression_, term, arguments, site)) return {{*value}};
     const bool adds = term.name == "sum" || term.name == "mean";
-    if (!adds && term.name != "amax" && term.name != "map_max") fail_at(term.at, "unknown function \"{}\"", term.name);
+    if ((!adds && term.name != "amax" && term.name != "map_max") || surroundings_.elements == 0)
+      fail_at(term.at, "unknown function \"{}\"", term.name);
     require_arguments(term, 1, 1);
     if (open_branches_ > 0 || !frame.returned.is(0))
       fail_at(term.at, "{} needs every neuron, so it cannot depend on an \"if\"; compute it before that", term.name);
@@ -250,12 +280,17 @@ class Inliner {
       frame.variables[function.targets[i].name] = evaluate(term.operands[i], caller);
     if (std::ranges::count(running_, &function) > 0)
       fail_at(term.at, "\"{}\" calls itself, and recursion is not supported", term.name);
-    running_.push_back(&function);
     const std::uint32_t outer = std::exchange(site_, site);
     const int branches = std::exchange(open_branches_, open_branches_ + (caller.returned.is(0) ? 0 : 1));
-    execute(function.body, frame);
+    const Values result = run_body(function, frame);
     open_branches_ = branches;
     site_ = outer;
+    return result;
+  }
+
+  Values run_body(const Statement& function, CallFrame& frame) {
+    running_.push_back(&function);
+    execute(function.body, frame);
     running_.pop_back();
     if (!frame.result || !frame.returned.is(1))
       fail_at(function.at, "\"{}\" can end without returning a value", function.name);
@@ -264,6 +299,7 @@ class Inliner {
 
   const Surroundings& surroundings_;
   Expression& expression_;
+  Constants changes_;
   CallFrame top_;
   std::map<std::string_view, const Statement*> functions_;
   std::vector<const Statement*> running_;
@@ -277,6 +313,56 @@ class Inliner {
 
 Value inline_text(const Block& text, const Surroundings& surroundings, Expression& expression) {
   return Inliner(surroundings, expression).run(text);
+}
+
+Module inline_module(const Block& text, std::span<const std::string> wanted, const Constants& changes) {
+  const auto unknown = [](const std::string& name, int /*delay*/, Position at) -> Value {
+    fail_at(at, "unknown name \"{}\"", name);
+  };
+  const Surroundings nothing{.read = unknown, .has = [](const std::string&) { return false; }, .elements = 0};
+  Expression unused;
+  Inliner top(nothing, unused, changes);
+  Module module{top.define(text)};
+  for (const std::string& name : wanted) {
+    const Statement* const definition = top.definition(name);
+    if (definition == nullptr) continue;
+    Function& function = module.functions[name];
+    function.at = definition->at;
+    std::vector<Value> arguments;
+    for (const Term& parameter : definition->targets) {
+      function.parameters.push_back(parameter.name);
+      arguments.push_back(function.body.input());
+    }
+    Inliner own(nothing, function.body, changes);
+    own.define(text);
+    for (const Value& result : own.call(*definition, arguments)) function.results.push_back(result);
+    for (int node = 0; node < function.body.size(); ++node) {
+      if (function.body[node].code == draw_code)
+        function.draws.emplace(function.body[node].draw().salt, function.draws.size());
+    }
+  }
+  return module;
+}
+
+int Function::salt_in_call(int salt, int site) const { return static_cast<int>(extend_site(0, draws.at(salt), site)); }
+
+std::vector<Value> Function::operator()(Expression& into, std::span<const Value> arguments, int site) const {
+  std::vector<Value> values(arguments.begin(), arguments.end());
+  const auto value_of = [&](Operand operand) {
+    return operand.is_constant() ? operand.constant() : values[operand.node];
+  };
+  for (auto number = static_cast<int>(arguments.size()); number < body.size(); ++number) {
+    Node node = body[number];
+    for (Operand& operand : node.operands) operand = value_of(operand);
+    if (node.code == draw_code) {
+      const auto salt = salt_in_call(node.draw().salt, site);
+      node.detail = words_of(Draw{.first_counter = 0, .salt = salt, .clock = none, .shared = 1});
+    }
+    values.push_back(into.add(std::move(node)));
+  }
+  std::vector<Value> given;
+  for (const Operand& result : results) given.push_back(value_of(result));
+  return given;
 }
 
 }  // namespace fascicle::engine::expr

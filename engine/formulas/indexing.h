@@ -144,6 +144,12 @@ INDEXING int ring_row(PassArgs args, Move move, int time) {
   return move.ring + (args.clock + when + move.ring_length) % move.ring_length * move.width;
 }
 
+// Returns where a sequence's values begin in the outputs, for a move that stores or adds by sequence.
+INDEXING size_t sequence_output(PassArgs args, Move move, int instance, int sequence) {
+  const size_t sequences = args.rows / args.sequence_length;
+  return sequences * args.weights.instances * move.others.first + (instance * sequences + sequence) * move.count;
+}
+
 // What another loss adds to an instance's rank in its swarm, in halves.
 INDEXING int rank_halves_behind(float own, float other) {
   if (own != own) return other != other ? 1 : 2;

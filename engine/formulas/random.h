@@ -38,7 +38,8 @@ enum {
   STREAM_VELOCITIES,
   STREAM_CENTRES,
   STREAM_FAULTS,
-  STREAM_STEPS
+  STREAM_STEPS,
+  STREAM_CANDIDATES
 };
 
 INDEXING Philox draw(unsigned seed_low, unsigned seed_high, int stream, int instance, int time, int index) {
@@ -52,8 +53,8 @@ INDEXING float unit_interval(unsigned word) { return (float)(word >> 8U) * (1.0F
 // The Philox counter of a sample's draw_code. Element i uses word i / 16 % 4 of counter i / 64 * 16 + i % 16, so that a
 // SIMD vector of counters gives the numbers of consecutive elements.
 INDEXING Philox draw_counter(Draw how, int instance, int epoch, int row, int counter_index) {
-  const Philox counter = {{(unsigned)(how.first_counter + counter_index), (unsigned)row, (unsigned)instance,
-                           STREAM_STEPS + ((unsigned)epoch << 8)}};
+  const Philox counter = {{(unsigned)(how.first_counter + counter_index), (unsigned)row,
+                           how.shared ? 0 : (unsigned)instance, STREAM_STEPS + ((unsigned)epoch << 8)}};
   return counter;
 }
 

@@ -133,8 +133,9 @@ enum { INSTRUCTION_WORDS = 6 };
 // What tells the random numbers of one draw_code from those of others.
 typedef struct {
   int first_counter;
-  int salt;   // changes the key
-  int clock;  // the row of scalars that counts the epochs, or -1 to take PassArgs::epoch
+  int salt;    // changes the key
+  int clock;   // the row of scalars that counts the epochs, or -1 to take PassArgs::epoch
+  int shared;  // all instances get the same numbers
 } Draw;
 
 // Runs the `length` instructions in the table `program` for each of `count` elements. No element touches a slot that
@@ -190,7 +191,13 @@ enum {
   MOVE_LOAD_HISTORY,
   MOVE_STORE_HISTORY,
   MOVE_LOAD_PERSISTENT,  // loads what the same place in the last mini-batch has stored
-  MOVE_STORE_PERSISTENT
+  MOVE_STORE_PERSISTENT,
+  // The next three have one row for a whole sequence. All instances load the same rows. The other two store or add to
+  // an array of [instance][sequence][count] in the outputs, which follows arrays of `others.first` columns in all.
+  // Their pass has no stored_columns.
+  MOVE_LOAD_BY_SEQUENCE,
+  MOVE_STORE_BY_SEQUENCE,
+  MOVE_ADD_BY_SEQUENCE
 };
 
 // Copies between slots and memory outside the column.
@@ -327,6 +334,7 @@ typedef struct {
   int pitch;  // between rows: 0 if one stands for all
   int into_vectors;
   int has_table;
+  int picks_rows;  // the table lists each instance's row instead
 } PackArgs;
 
 // The rows of per-instance scalars that steps know. Checkpoints store the rows by number, so no number may change.

@@ -20,6 +20,7 @@ enum { CG_DIRECTION = 2, CG_LAST_GRADIENT, CG_ORIGIN };
 enum { SWARM_VELOCITY = 1, SWARM_BEST = LAST_VECTOR };
 enum { ES_OFFSET = 1, ES_CENTRE = LAST_VECTOR - 1, ES_CENTRE_DEVIATION };  // as a particle sees them
 enum { ES_SHIFT = 1, ES_DEVIATION, ES_GROWTH };                            // as the centre sees them
+enum { LOWER_BOUND = LAST_VECTOR - 1, UPPER_BOUND };
 enum { KOHONEN_SAMPLE_SUM = 1, KOHONEN_LAST_WEIGHT, KOHONEN_PULL_SUM };
 
 #define BIT_OF(vector) (1 << (vector))
@@ -51,7 +52,8 @@ enum { KOHONEN_SAMPLE_SUM = 1, KOHONEN_LAST_WEIGHT, KOHONEN_PULL_SUM };
     BIT_OF(WEIGHT) | BIT_OF(ES_DEVIATION), 0)                                                                       \
   X(hebb, BIT_OF(WEIGHT) | BIT_OF(GRADIENT), BIT_OF(WEIGHT), 0)                                                     \
   X(kohonen_mean, BIT_OF(WEIGHT) | BIT_OF(KOHONEN_SAMPLE_SUM) | BIT_OF(KOHONEN_PULL_SUM), BIT_OF(WEIGHT), 0)        \
-  X(kohonen_moved, BIT_OF(WEIGHT) | BIT_OF(KOHONEN_LAST_WEIGHT), BIT_OF(KOHONEN_LAST_WEIGHT), 0)
+  X(kohonen_moved, BIT_OF(WEIGHT) | BIT_OF(KOHONEN_LAST_WEIGHT), BIT_OF(KOHONEN_LAST_WEIGHT), 0)                    \
+  X(keep_within, BIT_OF(WEIGHT) | BIT_OF(LOWER_BOUND) | BIT_OF(UPPER_BOUND), BIT_OF(WEIGHT), 0)
 
 // X(name)
 #define FASCICLE_INSTANCE_RULES(X) \
@@ -93,7 +95,14 @@ enum {
   CG_LOWEST
 };
 enum { SWARM_OMEGA = OWN_SCALARS, SWARM_PHI_P, SWARM_PHI_G, SWARM_CLAMP };
-enum { ES_FITNESS_RANK = OWN_SCALARS, ES_PARTICLES, ES_ADAPTATION, ES_SHIFT_WEIGHT, ES_GROWTH_WEIGHT };
+enum {
+  ES_FITNESS_RANK = OWN_SCALARS,
+  ES_PARTICLES,
+  ES_ADAPTATION,
+  ES_SHIFT_WEIGHT,
+  ES_GROWTH_WEIGHT,
+  ES_UTILITY_SCALE
+};
 enum { HEBB_PATTERNS = OWN_SCALARS };
 // KOHONEN_FALL is one epoch's fraction of the training.
 enum { KOHONEN_FALL = 3, KOHONEN_RATE = OWN_SCALARS, KOHONEN_RADIUS, KOHONEN_EPSILON, KOHONEN_MOVED };

@@ -192,9 +192,12 @@ FORMULA void es_draw(Element* e, const real* k) {
 }
 
 // A particle's weights in the MomentsArgs sums that give ES_SHIFT and ES_GROWTH. Its merit falls linearly with its
-// rank.
+// rank. With an ES_UTILITY_SCALE it is the utility of natural evolution strategies, which favours the very best.
 FORMULA void es_weigh(real* k) {
-  const real merit = (lit(1) - lit(2) * k[ES_FITNESS_RANK] / (k[ES_PARTICLES] - lit(1))) * lit(2) / k[ES_PARTICLES];
+  const real linear = (lit(1) - lit(2) * k[ES_FITNESS_RANK] / (k[ES_PARTICLES] - lit(1))) * lit(2) / k[ES_PARTICLES];
+  const real lead = logarithm((lit(0.5F) * k[ES_PARTICLES] + lit(1)) / (k[ES_FITNESS_RANK] + lit(1)));
+  const real utility = maximum(lead, lit(0)) * k[ES_UTILITY_SCALE] - lit(1) / k[ES_PARTICLES];
+  const real merit = where(is_less(lit(0), k[ES_UTILITY_SCALE]), utility, linear);
   k[ES_SHIFT_WEIGHT] = k[RATE] * merit;
   k[ES_GROWTH_WEIGHT] = k[ES_ADAPTATION] * merit;
 }
@@ -203,6 +206,11 @@ FORMULA void es_update(Element* e, const real* k) {
   (void)k;
   e->v[WEIGHT] = e->v[WEIGHT] + e->v[ES_DEVIATION] * e->v[ES_SHIFT];
   e->v[ES_DEVIATION] = e->v[ES_DEVIATION] * exponential(clamped(e->v[ES_GROWTH], lit(-0.2F), lit(0.2F)));
+}
+
+FORMULA void keep_within(Element* e, const real* k) {
+  (void)k;
+  e->v[WEIGHT] = clamped(e->v[WEIGHT], e->v[LOWER_BOUND], e->v[UPPER_BOUND]);
 }
 
 // Hebb. The gradient is a mean of products that are -1 or 1, so their sum is an integer and can be rounded to one.

@@ -73,8 +73,8 @@ class ElementPrinter {
       case row_weight_code: return "sample.weight";
       case progress_code: return "progress_at(ctx->args, sample.sequence)";
       case draw_code: {
-        const auto [first_counter, salt, clock] = tables_.read<Draw>(instruction.detail);
-        return fmt::format("draw_for(ctx, sample, {}, {}, {}, i)", first_counter, salt, clock);
+        const auto [first_counter, salt, clock, shared] = tables_.read<Draw>(instruction.detail);
+        return fmt::format("draw_for(ctx, sample, {}, {}, {}, {}, i)", first_counter, salt, clock, shared);
       }
       default:
         return fmt::format("eval_{}({})", arithmetic_names.at(instruction.code),

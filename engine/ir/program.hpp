@@ -3,6 +3,7 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -103,7 +104,8 @@ struct Call {
   std::int64_t clock = 0;  ///< as in PassArgs; for a MixedPassOp on the CPU, all time steps so far
   int first = 0;           ///< a PassOp takes the sequences [first, end)
   int end = 0;
-  int epoch = 0;  ///< as in PassArgs
+  int epoch = 0;                        ///< as in PassArgs
+  std::optional<std::uint64_t> seed{};  ///< replaces that of the PassArgs
 
   bool operator==(const Call&) const = default;
 };
@@ -114,12 +116,20 @@ struct Task {
   std::size_t scratch = 0;  ///< the floats that it needs at Call::scratch
 };
 
-/// Returns `args` with the call's range of sequences, clock and epoch.
+/// For a PassArgs or a RuleArgs.
+template <typename Args>
+void set_seed(Args& args, std::uint64_t seed) {
+  args.seed_low = static_cast<unsigned>(seed);
+  args.seed_high = static_cast<unsigned>(seed >> 32U);
+}
+
+/// Returns `args` with the call's range of sequences, clock, epoch and seed.
 inline PassArgs args_for_call(PassArgs args, const Call& call) {
   args.first = call.first;
   args.end = call.end;
   args.clock = static_cast<int>(call.clock);
   args.epoch = call.epoch;
+  if (call.seed) set_seed(args, *call.seed);
   return args;
 }
 

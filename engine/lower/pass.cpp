@@ -36,6 +36,12 @@ void go_forward(const Plan& plan, const InputSteps& input_steps, const Steps& la
   }
 }
 
+Move store_outputs(const Plan& plan, Pass& pass) {
+  std::vector<int> slots;
+  for (const Output& output : plan.outputs) slots.push_back(output.slot);
+  return move(MOVE_STORE, static_cast<int>(slots.size()), pass.tables.index(slots), plan.output_scaling);
+}
+
 }  // namespace
 
 std::optional<Reduce> as_elementwise(const Step& step) {
@@ -92,10 +98,24 @@ std::vector<std::vector<LinkBlock>> weight_grad_rounds(const std::vector<LinkBlo
 
 Pass inference_pass(const Plan& plan, const Samples& samples) {
   Pass pass = empty_pass(plan);
-  std::vector<int> slots;
-  for (const Output& output : plan.outputs) slots.push_back(output.slot);
-  const Move store = move(MOVE_STORE, static_cast<int>(slots.size()), pass.tables.index(slots), plan.output_scaling);
+  const Move store = store_outputs(plan, pass);
   go_forward(plan, make_input_steps(plan, samples, pass), {store}, pass);
+  return pass;
+}
+
+Pass stepping_pass(const Plan& plan, const Samples& samples) {
+  Pass pass = empty_pass(plan);
+  const int width = plan.history_width;
+  pass.persistent = plan.max_delay * width;
+  // The new row lies just before the old ones, so storing from there drops the oldest.
+  const int newest = pass.take(width + pass.persistent);
+  pass.forward.emplace_back(move(MOVE_LOAD_PERSISTENT, pass.persistent, from(newest + width)));
+  for (const Delay& delay : plan.delays)
+    add_copy(from(delay.first), shifted(delay.columns, newest + delay.steps * width), delay.count, pass, pass.forward);
+  ForwardSteps(plan, pass, pass.forward).add_all(make_input_steps(plan, samples, pass));
+  pass.forward.emplace_back(store_outputs(plan, pass));
+  add_copy(from(newest), plan.remembered, width, pass, pass.forward);
+  pass.forward.emplace_back(move(MOVE_STORE_PERSISTENT, pass.persistent, from(newest)));
   return pass;
 }
 

@@ -37,6 +37,7 @@ struct Pass {
   int one = none;             ///< the slot that holds 1, and is the source of the biases in `weight_grads`
   int loss_sums = none;       ///< the first of the slots that sum the loss, one for each output
   int loss_terms = 1;         ///< terms that each row adds to the loss sums
+  int running = none;         ///< a slot that turns 0 once the rest of its sequence's time steps may be skipped
   int history = 0;            ///< floats of history for each instance
   int persistent = 0;         ///< floats that each sample of a mini-batch keeps for the next mini-batch
   int registers = 0;          ///< the virtual registers that its instructions use
@@ -79,6 +80,9 @@ void check_objective(const Objective& objective);
 
 /// Computes the outputs from the inputs.
 Pass inference_pass(const Plan& plan, const Samples& samples);
+/// Likewise for one time step of many sequences, each a sample. A sample keeps its state as persistent values, in the
+/// order of Batch::state.
+Pass stepping_pass(const Plan& plan, const Samples& samples);
 /// Computes the metric from the inputs and targets.
 Pass loss_pass(const Plan& plan, const Samples& samples, Metric metric = Metric::mse, const Objective& objective = {});
 /// Computes the weight gradient by the conjugate plan, for sequences of `length` time steps.

@@ -40,11 +40,6 @@ std::optional<ActivationFn> Formula::as_activation() const {
   return node.function();
 }
 
-bool Formula::draws() const {
-  return std::ranges::any_of(std::views::iota(0, expression.size()),
-                             [&](int node) { return expression[node].code == draw_code; });
-}
-
 Formula compile_formula(const Network& network, int group) {
   const Neurons& own = network.neurons[group];
   Formula formula;

@@ -21,7 +21,6 @@ struct Formula {
 
   /// The built-in activation of the potential that it is, if it is nothing more.
   [[nodiscard]] std::optional<ActivationFn> as_activation() const;
-  [[nodiscard]] bool draws() const;
 
   expr::Expression expression;
   expr::Operand result;

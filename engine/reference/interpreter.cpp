@@ -85,6 +85,16 @@ class Interpreter {
     }
   }
 
+  Numbers run(const Block& text, std::map<std::string, double> changes, const std::string& name,
+              const std::vector<double>& arguments) {
+    changes_ = std::move(changes);
+    execute(text, globals_);
+    const Statement& function = *functions_.at(name);
+    Variables locals;
+    for (std::size_t i = 0; i < arguments.size(); ++i) locals[function.targets[i].name] = {{arguments[i]}};
+    return execute(function.body, locals).value();
+  }
+
  private:
   Number apply(const std::string& symbol, Number a, Number b) {
     return tape_.apply([&](Dual x, Dual y) { return binary(symbol, x, y); }, a, b);
@@ -123,6 +133,9 @@ class Interpreter {
     for (const Term& target : statement.targets) {
       if (target.kind == Term::Kind::name) variables[target.name] = values;
       for (std::size_t i = 0; i < target.operands.size(); ++i) variables[target.operands[i].name] = {values[i]};
+    }
+    for (const auto& [name, value] : changes_) {
+      if (globals_.contains(name)) globals_[name] = {{value}};
     }
     return std::nullopt;
   }
@@ -225,6 +238,7 @@ class Interpreter {
   std::size_t neuron_ = 0;
   std::uint32_t site_ = 0;
   Variables globals_;
+  std::map<std::string, double> changes_;
   std::map<std::string, const Statement*> functions_;
 };
 
@@ -232,6 +246,17 @@ class Interpreter {
 
 std::vector<Tape::Number> interpret(const Block& formula, const FormulaInputs& inputs, Tape& tape) {
   return Interpreter(inputs, tape).run(formula);
+}
+
+std::vector<double> call_function(const Block& text, const std::map<std::string, double>& changes,
+                                  const std::string& function, const std::vector<double>& arguments,
+                                  const std::function<double(std::uint32_t, std::size_t)>& draw) {
+  const FormulaInputs inputs{1, 1, [](const std::string&, std::size_t, std::size_t) { return std::nullopt; }, draw, 0};
+  Tape tape;
+  std::vector<double> results;
+  for (const Number& result : Interpreter(inputs, tape).run(text, changes, function, arguments))
+    results.push_back(result.value);
+  return results;
 }
 
 }  // namespace fascicle::reference

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,5 +26,11 @@ struct FormulaInputs {
 
 /// Runs a valid formula for each neuron in float64, by walking its syntax tree as Python would.
 std::vector<Tape::Number> interpret(const engine::expr::Block& formula, const FormulaInputs& inputs, Tape& tape);
+
+/// Runs the top level of a valid text, where the names in `changes` get the values from there, and then calls one of
+/// its functions. `draw` is as in FormulaInputs.
+std::vector<double> call_function(const engine::expr::Block& text, const std::map<std::string, double>& changes,
+                                  const std::string& function, const std::vector<double>& arguments,
+                                  const std::function<double(std::uint32_t site, std::size_t i)>& draw);
 
 }  // namespace fascicle::reference

@@ -41,7 +41,8 @@ void Backend::refuse_after_fork() const {
 
 void Backend::pack(const PackArgs& how, Address vectors, Address rows, Address positions) {
   for (int instance = 0; instance < how.layout.instances; ++instance) {
-    float* const row = static_cast<float*>(rows) + std::ptrdiff_t{instance} * how.pitch;
+    const std::ptrdiff_t number = how.picks_rows != 0 ? static_cast<int*>(positions)[instance] : instance;
+    float* const row = static_cast<float*>(rows) + number * how.pitch;
     float* const vector = static_cast<float*>(vectors) + element_at(how.layout, instance, 0);
     for (std::ptrdiff_t i = 0; i < how.width; ++i) {
       float& element = vector[(how.has_table != 0 ? static_cast<int*>(positions)[i] : i) * how.layout.interleave];

@@ -70,4 +70,23 @@ void InstanceArray::set_flat(const Plan& plan, int first, int end, std::span<con
         [&](int instance, StridedSpan elements) { scatter(plan, rows.data() + (instance - first) * pitch, elements); });
 }
 
+void InstanceArray::select(Address sources) {
+  if (layout_.length == 0) return;
+  const Buffer rows = backend_->allocate(std::size_t{1} * layout_.instances * layout_.length);
+  PackArgs how{.layout = layout_, .width = layout_.length, .pitch = layout_.length};
+  backend_->pack(how, address(), rows.get(), nullptr);
+  how.into_vectors = how.picks_rows = 1;
+  backend_->pack(how, address(), rows.get(), sources);
+  backend_->wait();  // the rows and the caller's table are about to be freed
+}
+
+std::vector<float> rows_at(std::span<const float> rows, std::span<const std::size_t> numbers) {
+  const std::size_t width = rows.size() / numbers.size();
+  std::vector<float> picked;
+  picked.reserve(rows.size());
+  for (const std::size_t number : numbers)
+    std::ranges::copy(rows.subspan(number * width, width), std::back_inserter(picked));
+  return picked;
+}
+
 }  // namespace fascicle::engine

@@ -24,6 +24,9 @@ void scatter(const Plan& plan, const float* row, StridedSpan elements, std::size
 /// Copies an instance's vector to a row of flat parameters.
 void gather(const Plan& plan, StridedSpan elements, float* row);
 
+/// Returns the rows with these numbers, of a table that has as many rows as there are numbers.
+std::vector<float> rows_at(std::span<const float> rows, std::span<const std::size_t> numbers);
+
 /// A vector for each instance, on a device: weights, their gradient, a trainer's state, or the history.
 class InstanceArray {
  public:
@@ -51,6 +54,9 @@ class InstanceArray {
   [[nodiscard]] std::vector<float> flat(const Plan& plan, int first, int end) const;
   /// `rows` has a row for each of the instances [first, end), or one row for them all.
   void set_flat(const Plan& plan, int first, int end, std::span<const float> rows);
+
+  /// Gives each instance the vector of the instance that a table on the device names.
+  void select(Address sources);
 
   [[nodiscard]] Address address() const { return buffer_.get(); }
   [[nodiscard]] const Layout& layout() const { return layout_; }

@@ -36,11 +36,14 @@ std::span<const float> host_rows(const View& rows, std::size_t count, std::size_
 }
 
 std::pair<View, MutableView> as_run(const View& inputs, const MutableView& outputs, std::size_t instances,
-                                    std::size_t input_count, std::size_t output_count) {
-  require_shape(inputs, {instances, input_count}, "a step's inputs");
-  require_shape(outputs, {instances, output_count}, "a step's outputs");
+                                    std::size_t input_count, std::size_t output_count, std::size_t episodes) {
+  const auto shape = [&](std::size_t width) {
+    return episodes > 0 ? Shape{instances, episodes, width} : Shape{instances, width};
+  };
+  require_shape(inputs, shape(input_count), "a step's inputs");
+  require_shape(outputs, shape(output_count), "a step's outputs");
   if (inputs.patches) fail("a step takes no patches; use run");
-  return {View(inputs.data, {instances, 1, input_count}, inputs.memory),
+  return {View(inputs.data, {instances, std::max<std::size_t>(episodes, 1), input_count}, inputs.memory),
           MutableView(outputs.data, {outputs.shape.count()}, outputs.memory)};
 }
 

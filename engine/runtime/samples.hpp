@@ -20,9 +20,10 @@ void require_rows(const View& rows, std::size_t count, std::size_t width, std::s
 /// As `require_rows`, for an array that must be on the host. Returns its values.
 std::span<const float> host_rows(const View& rows, std::size_t count, std::size_t width, std::string_view name);
 
-/// Reshapes the arrays of Batch::step to those of a Batch::run with one sample for each instance.
+/// Reshapes the arrays of Batch::step to those of a Batch::run with one sample for each instance, or if `episodes` is
+/// not 0 with that many.
 std::pair<View, MutableView> as_run(const View& inputs, const MutableView& outputs, std::size_t instances,
-                                    std::size_t input_count, std::size_t output_count);
+                                    std::size_t input_count, std::size_t output_count, std::size_t episodes = 0);
 /// Allocates the outputs of a run on the host.
 std::vector<float> outputs_for(const View& inputs, std::size_t instances, std::size_t input_count,
                                std::size_t output_count);

@@ -373,6 +373,7 @@ class Generator {
     flag("CHANGES_WEIGHTS", args_.sgd_in_place != 0 || !pass_op_.update.empty());
     define("LONG_SUM_CHUNK", has_long_sums(pass_op_) ? steps_per_chunk : 0);
     define("LOSS_SUMS", pass_.loss_sums);
+    define("RUNNING", pass_.running);
     define("WEIGHT_GRAD_SLOTS", pass_.weight_grad_slots);
     flag("TILED", placement_.tiled);
     flag("STREAMS_WEIGHTS", placement_.tiled && weight_space == MemorySpace::global);

@@ -126,6 +126,9 @@ enum { MAX_CHUNK_TERMS = 256, NO_SOURCE = 1 << 30 };
 // X(rule, how many vectors of state it keeps): the update rules that can run in the weight gradient's epilogue.
 #define FASCICLE_EPILOGUE_RULES(X) X(descend_plainly, 0) X(descend, 0) X(backprop, 1) X(adam, 2)
 
+// A block whose threads must agree on when all its sequences have ended looks this often.
+enum { STEPS_BETWEEN_LOOKS = 8 };
+
 // One instance of a mixed batch. The first three fields are offsets into the batch's arrays. Its steps are stored in
 // its tables, STEP_WORDS ints each: a STEP_ constant and then the step's struct.
 typedef struct {
@@ -135,6 +138,7 @@ typedef struct {
   int max_delay;
   int remembered;  // floats of history
   int loss_sums;
+  int running;
   int prepare;  // this and the next three are where each phase's steps begin in the instance's tables
   int start;
   int forward;

@@ -85,6 +85,21 @@ DEVICE bool wanted_again(const ThreadContext* ctx) {
   return again;
 }
 
+// Whether the time steps must go on after this one. A thread with its slots in registers meets no barrier in them, and
+// decides for its own sequences. Otherwise all threads must agree, so each reads every column's flag now and then.
+DEVICE bool goes_on(const ThreadContext* ctx, SHARED const float* shared_slots) {
+  float running = 0;
+#if RUNNING < 0
+  running = 1;
+#elif SLOTS_IN_REGISTERS
+  EACH_SAMPLE(r) running += slot_at(sample_column(ctx->col, r), RUNNING);
+#else
+  if (ctx->time % STEPS_BETWEEN_LOOKS != STEPS_BETWEEN_LOOKS - 1) return true;
+  for (int c = 0; c < COLUMNS * SAMPLES_PER_LANE; ++c) running += shared_slots[RUNNING * PITCH + c];
+#endif
+  return running != 0;
+}
+
 FIXED_KERNEL(COLUMNS* THREADS_PER_COLUMN, MIN_BLOCKS_PER_SM)
 fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
   DYNAMIC_SHARED_ARRAY(memory, SHARED_FLOATS);
@@ -187,6 +202,7 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
           ctx.time = time;
           if (args.sequence_length > 1 && args.own_inputs) prefetch_inputs(&ctx);
           forward_steps(&ctx, register_weights, 0);
+          if (!goes_on(&ctx, memory)) break;
         }
         finish_steps(&ctx, register_weights, 0);
         for (int time = args.sequence_length - 1; LEARNS && time >= 0; --time) {

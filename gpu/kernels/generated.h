@@ -34,6 +34,7 @@
 #define CHANGES_WEIGHTS 1
 #define LONG_SUM_CHUNK 0
 #define LOSS_SUMS -1
+#define RUNNING -1
 #define WEIGHT_GRAD_SLOTS 16
 #define TILED 0
 #define STREAMS_WEIGHTS 0

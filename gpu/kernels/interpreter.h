@@ -36,7 +36,8 @@ DEVICE float execute(const ThreadContext* ctx, Column col, Sample sample, int co
     case progress_code: return progress_at(ctx->args, sample.sequence);
     case scalar_code: return scalar_of(ctx, table_int(col, detail));
     case draw_code:
-      return draw_for(ctx, sample, table_int(col, detail), table_int(col, detail + 1), table_int(col, detail + 2), i);
+      return draw_for(ctx, sample, table_int(col, detail), table_int(col, detail + 1), table_int(col, detail + 2),
+                      table_int(col, detail + 3), i);
     default: break;
   }
   const Index index = {table_int(col, detail), table_int(col, detail + 1)};

@@ -2,8 +2,8 @@
 // steps from the tables. A block owns one unit at a time, and loops over the units. Its threads form `columns` teams,
 // and each team shares the neurons of one sample.
 //
-// Each block has its own part of the scratch buffer: the slots as [slot][column], and then the history if sequences
-// start from zero.
+// Each block has its own part of the scratch buffer: the slots as [slot][column], and then likewise the history
+// if sequences start from zero.
 
 #ifndef FASCICLE_KERNELS_MIXED_BATCH_KERNEL_H
 #define FASCICLE_KERNELS_MIXED_BATCH_KERNEL_H
@@ -26,10 +26,18 @@ DEVICE void interpret(const ThreadContext* ctx, GLOBAL const int* step) {
   }
 }
 
+// All threads must agree, so each reads every column's flag now and then.
+DEVICE bool any_running(const ThreadContext* ctx, int slot) {
+  if (slot < 0 || ctx->time % STEPS_BETWEEN_LOOKS != STEPS_BETWEEN_LOOKS - 1) return true;
+  float running = 0;
+  for (int c = 0; c < ctx->columns; ++c) running += ctx->col.slots[slot * ctx->columns + c - ctx->lane];
+  return running != 0;
+}
+
 // The step to run next, given the one that follows in the tables. At the end of the forward phase it loops over the
 // time steps, and at the end of all phases over the microbatches.
 DEVICE int next_step(ThreadContext* ctx, GLOBAL const MixedInstanceInfo* own, int next) {
-  if (next == own->finish && ctx->time + 1 < ctx->args.sequence_length) {
+  if (next == own->finish && ctx->time + 1 < ctx->args.sequence_length && any_running(ctx, own->running)) {
     ++ctx->time;
     return own->forward;
   }
@@ -44,7 +52,7 @@ mixed_kernel(PassArgs args, LaunchInfo launch_info, int units, int max_history, 
   SHARED_ARRAY(reduce_buffer, MIXED_THREADS);
   const int lane = THREAD_IDX % launch_info.columns;
   GLOBAL float* const slots =
-      scratch + launch_info.slots + (size_t)BLOCK_IDX(0) * (launch_info.slot_count * launch_info.columns + max_history);
+      scratch + launch_info.slots + (size_t)BLOCK_IDX(0) * (launch_info.slot_count + max_history) * launch_info.columns;
   grid_dependency_wait();
   for (int unit = BLOCK_IDX(0); unit < units; unit += GRID_DIM(0)) {
     ThreadContext ctx;
@@ -53,8 +61,9 @@ mixed_kernel(PassArgs args, LaunchInfo launch_info, int units, int max_history, 
     const bool lasts = !args.zero_history && own->max_delay > 0;
     const int mark = lasts ? (int)v1[ctx.instance] : 1;  // 0 after a reset, or else 1 more than the clock
     ctx.args.clock = mark > 0 ? mark - 1 : 0;
-    ctx.history = args.zero_history ? slots + launch_info.slot_count * launch_info.columns : history + own->history;
-    ctx.history_step = 1;
+    ctx.history =
+        args.zero_history ? slots + launch_info.slot_count * launch_info.columns + lane : history + own->history;
+    ctx.history_step = args.zero_history ? launch_info.columns : 1;
     ctx.thread = THREAD_IDX;
     ctx.threads = BLOCK_DIM;
     ctx.team.rank = THREAD_IDX / launch_info.columns;

@@ -92,8 +92,14 @@ DEVICE void run_move(const ThreadContext* ctx, Move move) {
       if (move.kind == MOVE_STORE_HISTORY) ctx->history[kept] = slot_at(col, slot);
       if (move.kind == MOVE_LOAD_PERSISTENT) set_slot(col, slot, *persistent_at(ctx, move, sample, i));
       if (move.kind == MOVE_STORE_PERSISTENT && sample.valid) *persistent_at(ctx, move, sample, i) = slot_at(col, slot);
-      if (move.kind == MOVE_STORE && sample.valid && ctx->instance < ctx->args.weights.instances) {
+      if (move.kind == MOVE_LOAD_BY_SEQUENCE)
+        set_slot(col, slot, ctx->inputs[(size_t)sample.sequence * move.count + i]);
+      if (!sample.valid || ctx->instance >= ctx->args.weights.instances) continue;
+      if (move.kind == MOVE_STORE)
         ctx->outputs[sample.row * ctx->args.stored_columns + i] = unscaled(col, move.scaling, i, slot_at(col, slot));
+      if (move.kind == MOVE_STORE_BY_SEQUENCE || move.kind == MOVE_ADD_BY_SEQUENCE) {
+        GLOBAL float* const cell = ctx->outputs + sequence_output(ctx->args, move, ctx->instance, sample.sequence) + i;
+        *cell = move.kind == MOVE_ADD_BY_SEQUENCE ? *cell + slot_at(col, slot) : slot_at(col, slot);
       }
     }
   }

@@ -13,8 +13,9 @@ DEVICE float target_of(const ThreadContext* ctx, Sample sample, int column) {
   return ctx->targets[sample.row * ctx->args.outputs + column];
 }
 
-DEVICE float draw_for(const ThreadContext* ctx, Sample sample, int first_counter, int salt, int clock, int i) {
-  const Draw how = {first_counter, salt, clock};
+DEVICE float draw_for(const ThreadContext* ctx, Sample sample, int first_counter, int salt, int clock, int shared,
+                      int i) {
+  const Draw how = {first_counter, salt, clock, shared};
   return draw_element(how, ctx->args.seed_low, ctx->args.seed_high, ctx->args.first_instance + ctx->instance,
                       clock < 0 ? ctx->args.epoch : (int)scalar_of(ctx, clock), (int)sample.row, i);
 }

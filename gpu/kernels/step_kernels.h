@@ -62,14 +62,14 @@ DEVICE void init_gemv_context(ThreadContext* ctx, PassArgs args, LaunchInfo laun
 
 // A load of inputs releases its dependent launch only after all earlier kernels have finished. Every contraction comes
 // after such a load, so it may read its weights before it waits.
-#define MOVE_KERNEL(name, run)                                                          \
-  KERNEL(256, 1) name(PassArgs args, LaunchInfo launch_info, Move move, ARRAY_PARAMS) { \
-    if (move.kind != MOVE_LOAD) grid_launch_dependents();                               \
-    ThreadContext ctx;                                                                  \
-    init_step_context(&ctx, args, launch_info, 0, ARRAY_ARGS);                          \
-    grid_dependency_wait();                                                             \
-    grid_launch_dependents();                                                           \
-    run(&ctx, move);                                                                    \
+#define MOVE_KERNEL(name, run)                                                                  \
+  KERNEL(256, 1) name(PassArgs args, LaunchInfo launch_info, Move move, ARRAY_PARAMS) {         \
+    if (move.kind != MOVE_LOAD && move.kind != MOVE_LOAD_BY_SEQUENCE) grid_launch_dependents(); \
+    ThreadContext ctx;                                                                          \
+    init_step_context(&ctx, args, launch_info, 0, ARRAY_ARGS);                                  \
+    grid_dependency_wait();                                                                     \
+    grid_launch_dependents();                                                                   \
+    run(&ctx, move);                                                                            \
   }
 
 MOVE_KERNEL(move_kernel, run_move)

@@ -120,7 +120,7 @@ KERNEL(256, 1) pack_kernel(PackArgs how, GLOBAL float* vectors, GLOBAL float* ro
   if (instance >= (size_t)how.layout.instances) return;
   GLOBAL float* const element = vectors + element_at(how.layout, (int)instance, how.has_table ? positions[flat] : flat);
   if (how.into_vectors) {
-    *element = rows[instance * how.pitch + flat];
+    *element = rows[(how.picks_rows ? (size_t)positions[instance] : instance) * how.pitch + flat];
   } else {
     rows[i] = *element;
   }

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "fascicle/array.hpp"
+#include "fascicle/environment.hpp"
 #include "fascicle/network.hpp"
 
 namespace fascicle {
@@ -48,6 +49,7 @@ struct BatchOptions {
   /// The least precision that products may use: float32, or bf16. With bf16, weights and activations may be rounded to
   /// bfloat16 on their way into a product. Sums, the optimizer's state and the parameters stay float32.
   std::string precision = "float32";
+  std::size_t episodes = 0;  ///< if not 0, `step` takes so many samples for each instance, each with a state of its own
 };
 
 /// What the last call ran on.
@@ -85,10 +87,19 @@ class Batch {
   /// have diverged, whose trained parameters are not all finite, and throws if all have.
   [[nodiscard]] std::vector<float> predict(View inputs);
   void predict(View inputs, MutableView outputs);
-  /// One sample for each instance: [instances, inputs] to [instances, outputs].
+  /// One sample for each instance: [instances, inputs] to [instances, outputs]. In a batch with `episodes` it is one
+  /// for each of those: [instances, episodes, inputs] to [instances, episodes, outputs].
   void step(View inputs, MutableView outputs);
 
-  /// Zeroes the state of all instances, or of those whose entry in `mask` is not zero.
+  /// Lets each instance act in the environment for whole episodes. Each starts from zero state, and the batch's own
+  /// state is left alone.
+  [[nodiscard]] Rollout rollout(const Environment& environment, const RolloutOptions& options = {});
+
+  /// Makes instance i a copy of instance `indices[i]`, in its parameters and its state. Faults stay where they are.
+  void select(std::span<const std::size_t> indices);
+
+  /// Zeroes the state of all instances, or of those whose entry in `mask` is not zero. In a batch with `episodes` the
+  /// mask may also be [instances, episodes].
   void reset();
   void reset(std::span<const std::uint8_t> mask);
   void reset(const std::vector<bool>& mask);
@@ -115,6 +126,7 @@ class Batch {
 
   /// Likewise for the state. An instance's is [longest delay, remembered neurons], the latest step first; the
   /// remembered neurons are those of every group that a link or a formula reads with a delay, in the network's order.
+  /// In a batch with `episodes` it has that for each of them.
   [[nodiscard]] std::vector<float> state() const;
   [[nodiscard]] std::vector<float> state(std::size_t instance) const;
   void set_state(View state);
@@ -142,6 +154,7 @@ class Batch {
   void set_untouched(bool untouched);
 
  private:
+  friend class Evolution;
   friend class PatchCoder;
   friend class Search;
   friend class Trainer;

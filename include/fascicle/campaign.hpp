@@ -22,6 +22,7 @@ struct CampaignOptions {
   std::string pick = "best";    ///< best, an instance's index, or mean: the fault is in all that did not diverge
   /// Where it runs. Its seed draws the random faults too, and its instances and parameters are not read.
   BatchOptions batch{};
+  std::size_t episodes = 100;  ///< in each trial, in an environment
 };
 
 /// The measure over the random trials, once each has so many of its faults.
@@ -42,5 +43,8 @@ struct CampaignResult {
 
 /// Measures a model on the data under each of many faults, and ranks them.
 [[nodiscard]] CampaignResult campaign(const Model& model, const Data& data, const CampaignOptions& options = {});
+/// Likewise for a policy, by its mean return. All trials meet the same episodes, and `measure` is not read.
+[[nodiscard]] CampaignResult campaign(const Model& model, const Environment& environment,
+                                      const CampaignOptions& options = {});
 
 }  // namespace fascicle

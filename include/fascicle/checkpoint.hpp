@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 
+#include "fascicle/evolve.hpp"
 #include "fascicle/train.hpp"
 
 namespace fascicle {
@@ -18,5 +19,10 @@ struct CheckpointOptions {
 /// name. `on_check` is that of Trainer::run.
 TrainResult train(Batch& batch, View inputs, View targets, TrainOptions options, const CheckpointOptions& checkpoint,
                   const std::function<bool(const TrainResult&)>& on_check = {});
+
+/// Evolves with a checkpoint in the same way, as `fascicle evolve --checkpoint` does. The file's model is the best
+/// network so far.
+EvolveResult evolve(Batch& batch, const Environment& environment, const EvolveOptions& options,
+                    const CheckpointOptions& checkpoint, const std::function<bool(const EvolveResult&)>& on_check = {});
 
 }  // namespace fascicle

@@ -23,6 +23,7 @@ class MixedBatch {
   [[nodiscard]] std::vector<float> run(View inputs);
   void run(View inputs, MutableView outputs);
   void step(View inputs, MutableView outputs);
+  [[nodiscard]] Rollout rollout(const Environment& environment, const RolloutOptions& options = {});
 
   void reset();
   void reset(std::span<const std::uint8_t> mask);

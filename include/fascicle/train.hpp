@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -130,6 +131,11 @@ class Trainer {
 
   [[nodiscard]] TrainerState state() const;
   void restore(const TrainerState& state);
+
+  /// As Batch::select, and each copy also takes the optimizer's state and the settings. It keeps its own rows.
+  void select(std::span<const std::size_t> indices);
+  /// Changes a setting from the next epoch on.
+  void set(const std::string& name, const Setting& values);
 
  private:
   friend class PatchCoder;

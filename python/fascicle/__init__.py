@@ -11,6 +11,8 @@ from fascicle._campaign import CampaignResult, CurvePoint, campaign
 from fascicle._core import Error
 from fascicle._core import version as __version__
 from fascicle._data import Data, DataInfo, DataReader, fit_scaling, read_data, rebalanced, split
+from fascicle._environment import Environment, Rollout, environments
+from fascicle._evolve import Evolution, EvolveOptions, EvolveResult, evolve
 from fascicle._files import Model, load, mean_network, read_faults, read_model, read_train_options, write_model
 from fascicle._fit import FitResult, fit, interval_radii
 from fascicle._fuzzy import FuzzyRule, FuzzySet, FuzzySystem, FuzzyVariable, fuzzy, read_fis
@@ -33,7 +35,7 @@ from fascicle._network import (
     activations,
     plan,
 )
-from fascicle._search import Search
+from fascicle._search import Search, searches
 from fascicle._topologies import (
     MapLayer,
     autoencoder,
@@ -63,13 +65,14 @@ from fascicle._train import (
 
 __all__ = [
     "Activation", "Batch", "CampaignResult", "Columns", "CurvePoint", "Data", "DataInfo", "DataReader", "Device",
-    "Encoding", "Error", "Fault", "FitResult", "FuzzyRule", "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup",
-    "Links", "MapLayer", "Metrics", "MixedBatch", "Model", "Network", "Neurons", "ParameterView", "PatchView",
-    "Patches", "Path", "PlanSummary", "Pretrained", "Scale", "Search", "TrainOptions", "TrainResult", "Trainer",
-    "TrainerInfo", "TrainerState", "Widths", "Window", "__version__", "activations", "autoencoder", "campaign", "cnn",
-    "ctrnn", "devices", "elman", "fit", "fit_scaling", "functions", "fuzzy", "gru", "hopfield", "interval_radii",
-    "kohonen", "load", "lstm", "mean_network", "metrics", "mlp", "neat", "patches_of", "plan", "pretrain", "rbf", "rbm",
-    "read_data", "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced", "shortcut", "split",
+    "Encoding", "Environment", "Error", "Evolution", "EvolveOptions", "EvolveResult", "Fault", "FitResult", "FuzzyRule",
+    "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup", "Links", "MapLayer", "Metrics", "MixedBatch", "Model",
+    "Network", "Neurons", "ParameterView", "PatchView", "Patches", "Path", "PlanSummary", "Pretrained", "Rollout",
+    "Scale", "Search", "TrainOptions", "TrainResult", "Trainer", "TrainerInfo", "TrainerState", "Widths", "Window",
+    "__version__", "activations", "autoencoder", "campaign", "cnn", "ctrnn", "devices", "elman", "environments",
+    "evolve", "fit", "fit_scaling", "functions", "fuzzy", "gru", "hopfield", "interval_radii", "kohonen", "load",
+    "lstm", "mean_network", "metrics", "mlp", "neat", "patches_of", "plan", "pretrain", "rbf", "rbm", "read_data",
+    "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced", "searches", "shortcut", "split",
     "train", "trainers", "write_model",
 ]  # fmt: skip
 

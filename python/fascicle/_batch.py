@@ -5,8 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from fascicle import _core
 from fascicle._call import Call, Handle, sample_count
+from fascicle._environment import Environment, Rollout, as_environment
 from fascicle._libraries import library_of
 from fascicle._network import Network
 from fascicle._record import Array, File, FixedAttributes, Floats, Loss, Precision, Record, loss_and_quantile
@@ -47,6 +50,8 @@ class Population(FixedAttributes):
 
     _native: _core.Population
     _handle: Handle
+    _episodes: tuple[int, ...] = ()
+    """The axis of a step's episodes, if it has one."""
 
     @property
     def instances(self) -> int:
@@ -81,20 +86,49 @@ class Population(FixedAttributes):
         return out
 
     def step(self, inputs: Array, *, out: Array = None) -> Array:
-        """One sample for each instance: [instances, inputs] to [instances, outputs]."""
+        """One sample for each instance: [instances, inputs] to [instances, outputs].
+
+        In a batch with `episodes` it is one for each of those: [instances, episodes, inputs].
+        """
         handle = self._handle
         call = Call(handle)
-        x = call.shaped(handle.encode(inputs)[0], "inputs", (handle.instances, handle.inputs))
-        out, y = call.result(out, (handle.instances, handle.outputs))
+        x = call.shaped(handle.encode(inputs)[0], "inputs", (handle.instances, *self._episodes, handle.inputs))
+        out, y = call.result(out, (handle.instances, *self._episodes, handle.outputs))
         call(self._native.step, x, y)
         return out
 
+    def rollout(
+        self,
+        environment: Environment | File,
+        episodes: int | None = None,
+        *,
+        seed: int = 1,
+        steps: int | None = None,
+        starts: Array = None,
+        trajectories: bool = False,
+    ) -> Rollout:
+        """Lets each instance act in the environment for whole episodes: as many as there are `starts`, or one.
+
+        Every instance meets the same starts and the same noise, which follow from the seed. `starts` is
+        [episodes, state], and `steps` replaces the environment's. Each episode starts from zero state.
+        """
+        if episodes == 0 or steps == 0:
+            raise ValueError("episodes and steps must be at least 1")
+        world, call = as_environment(environment), Call(self._handle)
+        view = None if starts is None else call.read(starts, "starts")
+        options = {"episodes": episodes, "seed": seed, "steps": steps, "starts": view, "trajectories": trajectories}
+        return call(self._native.rollout, world._native, options)._shaped(world)
+
     def reset(self, mask: Array = None) -> None:
-        """Zeroes the state of all instances, or of those whose entry in `mask` is true."""
+        """Zeroes the state of all instances, or of those whose entry in `mask` is true.
+
+        In a batch with `episodes` the mask may also be [instances, episodes].
+        """
         call = Call(self._handle)
         if mask is not None:
             library = library_of(mask)
-            mask = call.shaped(mask if library.on_host(mask) else library.flags(mask), "mask", (self.instances,))
+            shapes = dict.fromkeys([(self.instances,), (self.instances, *self._episodes)])
+            mask = call.shaped(mask if library.on_host(mask) else library.flags(mask), "mask", *shapes)
         call(self._native.reset, mask)
 
     def loss(self, inputs: Array, targets: Array = None, *, out: Array = None) -> Array:
@@ -117,6 +151,11 @@ class Population(FixedAttributes):
     def wait(self) -> None:
         """Returns once the device has finished all calls so far."""
         self._handle(self._native.wait)
+
+
+def index_list(indices: Array) -> list[int]:
+    """Whole numbers from an array of any library, on any device."""
+    return indices.tolist() if hasattr(indices, "tolist") else np.asarray(indices).tolist()
 
 
 def starting_view(parameters: Array) -> _core.View | None:
@@ -151,6 +190,7 @@ class Batch(Population):
         shared_weights: bool = False,
         parameters: Array = None,
         precision: Precision = "float32",
+        episodes: int = 0,
     ) -> None:
         options = {
             "instances": instances,
@@ -161,6 +201,7 @@ class Batch(Population):
             "threads": threads,
             "shared_weights": shared_weights,
             "precision": precision,
+            "episodes": episodes,
         }
         self._adopt(_core.batch(network, options | {"parameters": starting_view(parameters)}), options)
 
@@ -168,6 +209,7 @@ class Batch(Population):
         self._native = core
         self._handle = Handle(core)
         self._options = options | {"instances": self.instances}
+        self._episodes = (options["episodes"],) if options.get("episodes") else ()
         self._shape = (self.instances, core.parameter_count(0))
         return self
 
@@ -181,7 +223,7 @@ class Batch(Population):
         return self._shape[1]
 
     def predict(self, inputs: Array, *, out: Array = None) -> Array:
-        """As `run`, but gives [samples, outputs]: the mean of the instances that did not diverge, taken on the device."""
+        """As `run`, but gives [samples, outputs]: the mean of the instances that did not diverge, on the device."""
         call = Call(self._handle)
         x = call.inputs(inputs)
         out, y = call.result(out, (sample_count(x, self.input_count), self.output_count))
@@ -233,7 +275,10 @@ class Batch(Population):
 
     @property
     def state(self) -> Floats:
-        """A copy of [instances, longest delay x remembered neurons], the latest step first. Assign as `parameters`."""
+        """A copy of [instances, longest delay x remembered neurons], the latest step first. Assign as `parameters`.
+
+        In a batch with `episodes`, an instance's row has that for each of them.
+        """
         state = self._handle(self._native.state)
         return state.reshape(self.instances, state.size // self.instances)
 
@@ -258,6 +303,10 @@ class Batch(Population):
     @best.setter
     def best(self, instance: int) -> None:
         self._handle(self._native.set_best, instance)
+
+    def select(self, indices: Array) -> None:
+        """Makes instance i a copy of instance `indices[i]`, in its parameters and its state, on the device."""
+        self._handle(self._native.select, index_list(indices))
 
     def save(self, file: File) -> None:
         """Writes the format that the extension names. One that holds a single instance gets the best."""

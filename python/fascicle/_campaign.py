@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from fascicle import _core
 from fascicle._batch import Batch, Path
+from fascicle._environment import Environment
 from fascicle._files import Model, read_model
 from fascicle._metrics import samples_for
 from fascicle._network import Fault, Network
@@ -50,7 +51,7 @@ def _as_model(model: Model | Network | Batch | File) -> Model:
 def campaign(
     model: Model | Network | Batch | File,
     /,
-    inputs: Array,
+    inputs: Array | Environment,
     targets: Array = None,
     *,
     each: Literal["neuron", "link"] | None = None,
@@ -59,6 +60,7 @@ def campaign(
     random: int = 0,
     trials: int = 100,
     pick: Literal["best", "mean"] | int = "best",
+    episodes: int = 100,
     **placement: Any,
 ) -> CampaignResult:
     """Measures a model under each of many faults and ranks them, as `fascicle faults` does with the same options.
@@ -66,6 +68,8 @@ def campaign(
     `kind` is remove, stuck:X, flip, flip:BIT or noise:SIGMA. With `random`, each of the `trials` has so many faults.
     The data is on the host, in any form that `metrics` takes. The other keywords are `seed`, `device`, `schedule`,
     `variant`, `threads` and `precision`, as for a `Batch`. A batch supplies its own as the defaults.
+
+    With an `Environment` in place of the data, the measure is the mean return over so many `episodes`.
     """
     if unknown := sorted(placement.keys() - _PLACEMENT):
         raise TypeError(f"campaign() got an unexpected keyword argument {unknown[0]!r}")
@@ -73,4 +77,6 @@ def campaign(
         placement = {name: value for name, value in model._options.items() if name in _PLACEMENT} | placement
     model = _as_model(model)
     options = {"each": each, "kind": kind, "measure": measure, "random": random, "trials": trials, "pick": str(pick)}
+    if isinstance(inputs, Environment):
+        return _core.policy_campaign(model, inputs._native, options | {"batch": placement, "episodes": episodes})
     return _core.campaign(model, samples_for(model.network, inputs, targets), options | {"batch": placement})

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fascicle import _core
-from fascicle._batch import Batch
+from fascicle._batch import Batch, index_list
 from fascicle._call import Call
 from fascicle._libraries import is_frame
 from fascicle._network import Network
@@ -83,8 +83,9 @@ def _row_lists(rows: Array) -> list[Array] | None:
     return list(rows) if len(rows) > 0 and np.ndim(next(iter(rows))) > 0 else [rows]
 
 
-def _with_keywords(options: TrainOptions | None, keywords: dict[str, Any]) -> TrainOptions:
-    own = {each.name for each in fields(TrainOptions)}
+def _with_keywords(options: Any, keywords: dict[str, Any]) -> Any:
+    """A keyword replaces the field of that name in the options, by default TrainOptions, or else is a setting."""
+    own = {each.name for each in fields(options or TrainOptions)}
     options = replace(options or TrainOptions(), **{name: keywords[name] for name in keywords.keys() & own})
     return replace(options, settings=options.settings | {name: keywords[name] for name in keywords.keys() - own})
 
@@ -171,6 +172,14 @@ class Trainer(FixedAttributes):
     def run(self, on_check: Callable[[TrainResult], object] | None = None) -> TrainResult:
         """Trains until a limit is reached, or `on_check` returns False. The batch then holds the weights reported."""
         return self._call(self._native.run, _going_on(on_check))
+
+    def select(self, indices: Array) -> None:
+        """As `Batch.select`, and each copy also takes the optimizer's state and the settings. It keeps its own rows."""
+        self._call(self._native.select, index_list(indices))
+
+    def set(self, name: str, values: Setting) -> None:
+        """Changes a setting from the next epoch on."""
+        self._call(self._native.set, name, values)
 
     def state(self) -> TrainerState:
         return self._call(self._native.state)

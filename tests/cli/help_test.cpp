@@ -40,7 +40,7 @@ class Help : public InScratchFolder {
 };
 
 TEST_F(Help, EveryExampleWorks) {
-  EXPECT_EQ(commands().size(), 11);
+  EXPECT_EQ(commands().size(), 13);
   // The first example makes the model that the others read.
   std::vector<std::string> examples = entries(succeed("--help").out, "Example");
   for (const std::string& command : commands()) {

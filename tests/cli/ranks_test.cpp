@@ -241,9 +241,16 @@ TEST_F(OnRanks, CtrlCSavesWhatWasLearnt) {
   expect_model_of_a_plain_run(epochs_in_checkpoint());
 }
 
+TEST_F(OnRanks, EvolveGivesTheBitsOfOneProcess) {
+  expect_same_bits(
+      "evolve elman:_,4,_ swing-up-hard -o out/e.safetensors --checkpoint out/c.safetensors --report out/r --instances "
+      "20 "
+      "--steps 50 --generations 15");
+}
+
 TEST_F(OnRanks, BadInputOnAllRanksIsOneError) {
   expect_one_error(Process(ensemble + " --epochs many", mpirun(3)).wait(), 2, "--epochs takes");
-  write_file("d.csv", read_file("d.csv") + "1,,0\n");
+  write_file("d.csv", read_file("d.csv") + "1,2,0,4\n");
   expect_one_error(Process(ensemble, mpirun(3)).wait(), 1, "line 102");
 }
 

@@ -37,7 +37,9 @@ TEST_F(Train, GatedAndNormalisedShortForms) {
                                                     {"ctrnn:2,3,1", ctrnn({2, 3, 1})},
                                                     {"mlp:2,3,1 --normalise", mlp({2, 3, 1}, {.normalise = true})}}) {
     succeed(fmt::format("train {} xor.data --epochs 2 -o out.safetensors --report report", words));
-    EXPECT_EQ(read_model("out.safetensors").network.neurons, network.neurons) << words;
+    const Network saved = read_model("out.safetensors").network;
+    EXPECT_TRUE(std::ranges::equal(saved.neurons, network.neurons, {}, &Neurons::formula, &Neurons::formula)) << words;
+    EXPECT_EQ(saved.parameter_count(), network.parameter_count()) << words;
     succeed("faults out.safetensors xor.data");
   }
   EXPECT_THAT(attempt("train gru:2,3,1 xor.data --normalise -o out.json"), ends_with_status(2, "normalisation"));

@@ -55,6 +55,13 @@ void as_formula(const std::string& /*file*/, std::string_view bytes) {
   });
 }
 
+// A valid environment is also run for a few steps.
+void as_world(const std::string& /*file*/, std::string_view bytes) {
+  const Environment world(std::string(bytes) + "\n");
+  Batch batch(elman({world.observations(), 2, world.action_names().size()}), {.device = "cpu", .threads = 1});
+  std::ignore = batch.rollout(world, {.episodes = 5, .steps = 3, .trajectories = bytes.size() % 2 == 0});
+}
+
 void as_faults(const std::string& file, std::string_view bytes) {
   static const std::array forms{"mlp:2,3,2", "elman:2,2,1", "cnn:3x3,c2k2,p2,1",
                                 "rbm:3,2",   "hopfield:5",  "kohonen:2,3"};
@@ -100,6 +107,7 @@ const std::map<std::string, void (*)(const std::string& file, std::string_view b
     {"fld", as_data},
     {"form", as_short_form},
     {"formula", as_formula},
+    {"world", as_world},
     {"idx", as_images},
     {"json", as_model},
     {"layers", as_model},

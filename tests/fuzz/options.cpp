@@ -35,6 +35,11 @@ const std::map<std::string, Parser> parsers{
     {"--pick", [](const Arguments& given) { return cli::read_pick(given, 5, 2).value_or(0) < 5; }},
     {"--rate", [](const Arguments& given) { return std::isfinite(cli::read_setting(given, "--rate").at(1, 3)); }},
     {"--rebalance", [](const Arguments& given) { return cli::read_rebalance(given) < 1; }},
+    {"--set",
+     [](const Arguments& given) {
+       return std::ranges::all_of(cli::read_constants(given),
+                                  [](const auto& named) { return std::isfinite(named.second); });
+     }},
     {"--split", [](const Arguments& given) { return std::ranges::all_of(cli::read_split(given), is_amount); }},
     {"--threshold", [](const Arguments& given) { return cli::read_threshold(given) <= 1; }},
     {"--time", [](const Arguments& given) { return is_amount(given.number("--time")); }}};

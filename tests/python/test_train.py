@@ -248,8 +248,8 @@ def test_a_batch_saves_the_best_of_its_search(trainer, tmp_path):
     "kind", [kind for kind in map(vars(f).get, f.__all__) if isinstance(kind, type) and kind is not f.Error]
 )
 def test_no_class_takes_an_unknown_attribute(kind):
-    with pytest.raises(AttributeError, match=f"'deviation' is not an attribute of {kind.__name__}"):
-        kind.__new__(kind).deviation = 1
+    with pytest.raises(AttributeError, match=f"'deviaton' is not an attribute of {kind.__name__}"):
+        kind.__new__(kind).deviaton = 1
 
 
 def test_a_method_is_not_a_setting_and_a_subclass_takes_any_attribute():

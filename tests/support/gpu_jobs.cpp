@@ -5,6 +5,7 @@
 #include <random>
 
 #include "engine/batch/device_batch.hpp"
+#include "engine/batch/episodes.hpp"
 #include "fascicle/topologies.hpp"
 #include "gpu/backend.hpp"
 #include "gpu/placement.hpp"
@@ -64,12 +65,15 @@ engine::PassOp placed_on(const engine::DeviceInfo& device, const gpu::Tuning& tu
   const Samples samples{rows, call == GpuCall::run ? Rows{} : rows};
   PassArgs args = make_pass_args(samples, plan.inputs, static_cast<int>(plan.outputs.size()), plan.max_delay > 0,
                                  call == GpuCall::epoch ? job.steps : SIZE_MAX);
+  const Episodes episodes(World::of(Environment("swing-up")), {.episodes = job.sequences});
+  if (call == GpuCall::swing_up) args = episodes.pass_args();
   args.weights = {.instances = static_cast<int>(job.instances),
                   .length = plan.length,
                   .interleave = gpu::choose_interleave(plan, job.instances, device, tuning)};
-  Pass pass = call == GpuCall::run    ? inference_pass(plan, samples)
-              : call == GpuCall::loss ? loss_pass(plan, samples)
-                                      : gradient_pass(plan, samples, Metric::none, {}, args.sequence_length);
+  Pass pass = call == GpuCall::run        ? inference_pass(plan, samples)
+              : call == GpuCall::loss     ? loss_pass(plan, samples)
+              : call == GpuCall::swing_up ? episode_pass(plan, *episodes.world, episodes.record)
+                                          : gradient_pass(plan, samples, Metric::none, {}, args.sequence_length);
   if (call == GpuCall::run) args.zero_history = 0;
   std::vector<RuleArgs> update;
   if (call == GpuCall::epoch) {

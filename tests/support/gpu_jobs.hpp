@@ -13,7 +13,7 @@
 
 namespace fascicle::test {
 
-enum class GpuCall : std::uint8_t { run, loss, gradient, epoch };
+enum class GpuCall : std::uint8_t { run, loss, gradient, epoch, swing_up };
 
 struct GpuJob {
   Network network;

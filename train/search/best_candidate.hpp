@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/runtime/backend.hpp"
+#include "fascicle/train.hpp"
 
 namespace fascicle::training {
 
@@ -30,6 +31,9 @@ class BestCandidate {
   /// The best candidate of the last generation.
   [[nodiscard]] std::size_t leader() { return static_cast<std::size_t>(status(engine::STATUS_LEADER)); }
   [[nodiscard]] const std::vector<float>& parameters();
+
+  void save(TrainerState& state);
+  void restore(const TrainerState& state);
 
  private:
   float status(int field);

@@ -1,8 +1,10 @@
-#include "train/best_candidate.hpp"
+#include "train/search/best_candidate.hpp"
 
 #include <cmath>
 #include <limits>
 #include <utility>
+
+#include "train/saved_state.hpp"
 
 namespace fascicle::training {
 
@@ -58,6 +60,26 @@ const std::vector<float>& BestCandidate::parameters() {
   }
   parameters_are_current_ = true;
   return parameters_;
+}
+
+void BestCandidate::save(TrainerState& state) {
+  const std::scoped_lock lock(mutex_);
+  state.arrays["best.parameters"] = parameters();
+  for (int field = 0; field < STATUS_FLOATS; ++field) state.arrays["best.status"].push_back(status(field));
+}
+
+void BestCandidate::restore(const TrainerState& state) {
+  const std::scoped_lock lock(mutex_);
+  backend_.upload(array_in(state, "best.status", STATUS_FLOATS), device_status_.get(), 0);
+  status_.reset();
+  parameters_ = array_in(state, "best.parameters", parameters_.size());
+  parameters_are_current_ = true;
+  std::vector<float> vector(length_);
+  for (const Segment& segment : segments_) {
+    for (int i = 0; i < segment.count; ++i)
+      vector[segment.position + i * segment.stride] = parameters_[segment.flat + i];
+  }
+  backend_.upload(vector, device_vector_.get(), 0);
 }
 
 }  // namespace fascicle::training
