@@ -9,6 +9,7 @@
 #include "bench/data_sets.hpp"
 #include "bench/engine.hpp"
 #include "bench/fann.hpp"
+#include "bench/episodes.hpp"
 #include "bench/faults.hpp"
 #include "bench/fuzzy.hpp"
 #include "bench/growth.hpp"
@@ -38,6 +39,7 @@ also take batch, and those through time take steps. A CNN's sizes (784-8-16-10) 
 sweep/CALL/AXIS/SIZE changes one size at a time. There avx2 is one thread held to AVX2, and cuda-other the schedule
 that auto did not take. online/WEIGHTS trains one network. growth/* adds threads, or makes a size tenfold.
 es/CANDIDATESxPARAMETERS is one ask and one tell of an evolution strategy, with the fitnesses on the device.
+episodes/* is 16 swing-up episodes of 1,000 steps for each instance, with the download of their results.
 start/* times what is done once: compiling a large graph, and a process's first fused kernel.
 --check-only sets up and checks each without timing it, which also fills the kernel cache.
 
@@ -139,6 +141,7 @@ void add_benchmarks(const std::vector<std::string>& variations) {
   add_fault_campaigns(names);
   add_small_cnns(names);
   add_searches(names);
+  add_episodes(names);
   add_ranks();
   if (const char* folder = std::getenv("FASCICLE_TEST_DATA")) {
     add_digits(std::filesystem::path(folder) / "data" / "mnist", names);
