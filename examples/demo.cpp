@@ -1,4 +1,4 @@
-// Runs thousands of networks at once, then trains thousands more.
+// Runs thousands of networks at once, trains thousands more, and evolves a policy.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -117,6 +117,42 @@ void train_many_networks(const fascicle::Device& device) {
   draw_answers(population.network().with_parameters(population.parameters(result.best)));
 }
 
+/// Draws the pendulum at a few moments of an episode, side by side. Upright is an angle of 0.
+void draw_swing(const std::vector<float>& trajectory) {
+  constexpr int frames = 8;
+  constexpr int width = 11;
+  constexpr std::size_t steps_apart = 9;
+  constexpr std::size_t floats_a_step = 4;  // the angle, its rate, the torque and the reward
+  std::vector<std::string> lines(5, std::string(std::size_t{frames} * width, ' '));
+  for (int frame = 0; frame < frames; ++frame) {
+    const float angle = trajectory[frame * steps_apart * floats_a_step];
+    for (const float reach : {0.5F, 1.0F, 0.0F}) {
+      lines[2 - std::lround(2 * reach * std::cos(angle))]
+           [frame * width + 5 + std::lround(4 * reach * std::sin(angle))] = reach == 0   ? '+'
+                                                                            : reach == 1 ? 'O'
+                                                                                         : '.';
+    }
+  }
+  for (const std::string& line : lines) fmt::print("  {}\n", line);
+}
+
+void evolve_a_policy(const fascicle::Device& device) {
+  const fascicle::Environment world("pendulum");
+  fascicle::Batch candidates(fascicle::mlp({3, 16, 1}, {.activation = {"tanh"}, .output_activation = "linear"}),
+                             {.instances = 256, .device = device.name});
+  fmt::print("\nEvolving {} nets 3-16-1 to swing a pendulum up with a weak motor\n", candidates.instances());
+  fascicle::Evolution(candidates, world, {.generations = 200}).run([](const fascicle::EvolveResult& now) {
+    if (now.generations % 40 == 0)
+      fmt::print("  generation {:3} {:6.2f} s   mean return {:.0f}\n", now.generations, now.seconds, now.mean_return);
+    std::fflush(stdout);
+    return true;
+  });
+  fmt::print("\nThe best of them, every 0.45 s from hanging down\n\n");
+  const std::vector<float> hanging{3, 0};
+  fascicle::Batch best(candidates.network(), {.device = "cpu", .parameters = candidates.parameters(candidates.best())});
+  draw_swing(best.rollout(world, {.starts = hanging, .trajectories = true}).trajectories);
+}
+
 }  // namespace
 
 int main() try {
@@ -124,6 +160,7 @@ int main() try {
   fmt::print("The best device here is {}: {}\n", device.name, device.description);
   step_many_agents(device);
   train_many_networks(device);
+  evolve_a_policy(device);
 } catch (const std::exception& error) {
   std::fprintf(stderr, "fascicle-demo: %s\n", error.what());
   return 1;

@@ -228,7 +228,7 @@ def test_the_reference_has_every_python_name():
 
 def test_the_reference_has_every_cpp_name():
     headers = "".join(header.read_text() for header in ROOT.glob("include/fascicle/*.hpp"))
-    types = re.findall(r"^(?:struct|class|enum class|using) (\w+)", headers, re.MULTILINE)
+    types = re.findall(r"^(?:struct|class|enum class|using) (\w+)[^;\w]", headers, re.MULTILINE)
     functions = re.findall(r"^[\w\[][^(\n]* (\w+)\(", headers, re.MULTILINE)
     assert {"Batch", "mlp"} <= {*types, *functions}
     assert {*types, *functions} - words_in_code(ROOT / "docs/library.md") == set()
@@ -245,10 +245,20 @@ def test_the_reference_has_every_option():
 
 @pytest.mark.parametrize(
     ("example", "last_words"),
-    [("sweep", "The best is"), ("pole_balancer", "keeps the pole up"), ("neat_xor", "[1, 1] -> ")],
+    [
+        ("sweep", "The best is"),
+        ("population_training", "The best error"),
+        ("lander", "lands softly"),
+        ("pole_balancer", "keeps the pole up"),
+        ("map_elites", "can park"),
+        ("outside_gymnasium", "mean return"),
+        ("neat_xor", "[1, 1] -> "),
+        ("neat_cartpole", "mean return"),
+    ],
 )
-def test_example(example, last_words, capsys):
-    if example == "neat_xor":
-        pytest.importorskip("neat")
+def test_example(example, last_words, capsys, tmp_path, monkeypatch):
+    for module in {"neat", "gymnasium"} & set(example.split("_")):
+        pytest.importorskip(module)
+    monkeypatch.chdir(tmp_path)
     runpy.run_path(str(ROOT / f"examples/{example}.py"))
     assert last_words in capsys.readouterr().out.splitlines()[-1]
