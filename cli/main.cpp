@@ -26,9 +26,9 @@ constexpr int wrong_command_line = 2;
 
 std::vector<Command> all_commands() {
   std::vector<Command> commands{
-      devices_command(), plan_command(),   fit_command(),    run_command(),  train_command(), test_command(),
-      convert_command(), faults_command(), digits_command(), jobs_command(), bench_command(),
-      rollout_command(), evolve_command(),
+      devices_command(), plan_command(),    fit_command(),    run_command(),    train_command(),
+      test_command(),    convert_command(), faults_command(), digits_command(), jobs_command(),
+      bench_command(),   rollout_command(), evolve_command(),
   };
   for (Command& command : commands) command.options = joined({command.options, common_options()});
   return commands;

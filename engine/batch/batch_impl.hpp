@@ -83,7 +83,7 @@ struct Batch::Impl : engine::DeviceBatch {
   std::optional<engine::InstanceArray> gradient;          ///< allocated by the first call that needs it
   std::optional<engine::RoundedWeights> rounded_weights;  ///< allocated by the first call that streams bfloat16
   std::optional<engine::EnsembleMean> ensemble_mean;
-  std::map<int, engine::MaskedZero> masked_zeros;         ///< by the mask's entries for each instance
+  std::map<int, engine::MaskedZero> masked_zeros;  ///< by the mask's entries for each instance
   std::optional<SearchBest> search_best;
 };
 
