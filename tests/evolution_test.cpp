@@ -66,6 +66,22 @@ TEST_P(EverySearch, GoesOnFromItsStateToTheSameBits) {
   }
 }
 
+TEST(SearchBounds, ASwarmStartsSpreadOverThemAndKeepsTheGivenPoint) {
+  const std::vector<float> given{0.25F, 130, 8};
+  const std::array<std::vector<float>, 2> bounds{{{0, 100, 7}, {1, 140, INFINITY}}};
+  Search search(3, {.instances = 200, .device = "cpu", .parameters = given}, Direction::minimize,
+                {.trainer = "pso", .bounds = bounds});
+  const std::vector<float> rows = search.ask().parameters();
+  EXPECT_TRUE(same_bits(std::vector(rows.begin(), rows.begin() + 3), given));
+  for (const std::size_t p : {0, 1, 2}) {
+    std::vector<float> column;
+    for (std::size_t i = p; i < rows.size(); i += 3) column.push_back(rows[i]);
+    std::ranges::sort(column);
+    const float range = p == 2 ? 2 : bounds[1][p] - bounds[0][p];
+    for (const int i : {50, 100, 150}) EXPECT_NEAR((column[i] - bounds[0][p]) / range, i / 200.0, 0.1) << p;
+  }
+}
+
 TEST(SearchDeviation, IsThatOfTheCandidates) {
   const std::vector<float> wanted{0.01F, 1, 30};
   for (const char* trainer : {"es", "cma", "sep-cma", "ga"}) {
@@ -122,6 +138,40 @@ TEST(PopulationTraining, AChangedSettingActsFromTheNextEpoch) {
   EXPECT_TRUE(same_bits(batch.parameters(), anew.parameters()));
 }
 
+TEST(PopulationTraining, TrainingGoesOnAfterAnyChangeOfEpsilon) {
+  const std::vector<float> inputs = uniform(40, 1);
+  const std::vector<float> targets = uniform(20, 2, 0);
+  for (const auto& [before, after] : {std::pair{0.0, 1e-4}, {10, 1e-4}, {10, 0}}) {
+    Batch batch(mlp({2, 3, 1}), {.device = "cpu"});
+    Trainer trainer(batch, inputs, targets,
+                    {.trainer = "backprop", .settings = {{"momentum", 0.5}, {"epsilon", before}}, .epochs = 3});
+    trainer.epoch();
+    trainer.set("epsilon", after);
+    const std::vector<float> weights = batch.parameters();
+    EXPECT_EQ(trainer.run().stopped, "epochs") << before << " " << after;
+    EXPECT_FALSE(same_bits(batch.parameters(), weights)) << before << " " << after;
+  }
+}
+
+TEST(PopulationTraining, ANewDeviationReplacesTheAdaptedOne) {
+  const std::vector<float> inputs = uniform(40, 1);
+  const std::vector<float> targets = uniform(20, 2, 0);
+  Batch batch(mlp({2, 3, 1}), {.device = "cpu"});
+  Trainer trainer(batch, inputs, targets, {.trainer = "es"});
+  trainer.epoch();
+  trainer.set("deviation", 0.125);
+  EXPECT_THAT(trainer.state().arrays.at("deviation"), testing::Each(0.125F));
+}
+
+TEST(PopulationTraining, TheBestInstanceIsFollowedToItsCopy) {
+  Batch batch(mlp({2, 1}), {.instances = 4, .device = "cpu"});
+  batch.set_best(3);
+  batch.select(std::vector<std::size_t>{0, 3, 3, 3});
+  EXPECT_EQ(batch.best(), 3);
+  batch.select(std::vector<std::size_t>{0, 0, 3, 0});
+  EXPECT_EQ(batch.best(), 2);
+}
+
 // The observation is far from 0 and hardly varies, so only a normalised network can use it. The best action is 100 x.
 const std::string offset_world = R"(
 steps = 6
@@ -155,6 +205,21 @@ TEST_P(Evolutions, LearnThroughNormalisationThatTheBatchKeeps) {
   EXPECT_EQ(scaling.at(1), (Scale{1, 1}));
   Batch saved(batch.network(), {.device = "reference", .parameters = batch.parameters(batch.best())});
   EXPECT_THAT(saved.rollout(world, {.episodes = 20, .seed = 99}).returns, testing::Each(testing::Gt(-0.1)));
+}
+
+// On a card that has clusters, several blocks share each of these few wide networks.
+TEST_P(Evolutions, CountEachStepOnce) {
+  Batch batch(mlp({3, 256, 256, 1}), {.instances = 4, .device = path().device});
+  const EvolveOptions options{.generations = 2, .episodes = 2, .test_episodes = 2, .steps = 3};
+  EXPECT_EQ(evolve(batch, Environment("pendulum"), options).steps, 4 * 2 * 2 * 3);
+}
+
+TEST(Evolution, LeavesTheBestNetworkInTheBatchWhenAnExceptionEndsIt) {
+  Batch batch = linear_policies("cpu");
+  Evolution evolution(batch, Environment(offset_world), {});
+  const auto on_check = [](const EvolveResult& result) { return result.generations < 20 ? true : throw Error("stop"); };
+  EXPECT_THAT([&] { evolution.run(on_check); }, fails_saying("stop"));
+  EXPECT_EQ(batch.network().with_parameters(batch.parameters(batch.best())), evolution.best());
 }
 
 TEST(Evolution, GoesOnToTheSameBitsFromAnyGenerationOnAnyThreads) {

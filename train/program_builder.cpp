@@ -4,6 +4,7 @@
 #include <cmath>
 #include <limits>
 #include <numbers>
+#include <ranges>
 
 #include "engine/runtime/fail.hpp"
 #include "engine/runtime/rng.hpp"
@@ -293,6 +294,21 @@ void ProgramBuilder::restore(const TrainerState& state) {
     if (std::ranges::count(constant_rows_, number) == 0) scalars_.set_row(number, values);
   }
   if (spec_.swarms) scalars_.set_row(LEADER, leaders_of(scalars_.row(RECORD), particles));
+}
+
+void ProgramBuilder::take_over(const ProgramBuilder& earlier, const std::string& changed) {
+  TrainerState state;
+  earlier.save(state);
+  state.arrays.erase(changed);
+  // If the rules read other constants, they are other rules, to which the old rows mean something else.
+  const auto is_for_rules = std::views::filter([](int row) { return row < SCALARS; });
+  if (!std::ranges::equal(constant_rows_ | is_for_rules, earlier.constant_rows_ | is_for_rules))
+    state.arrays.erase("scalars");
+  TrainerState fresh;
+  save(fresh);
+  state.arrays.merge(fresh.arrays);
+  restore(state);
+  if (unfinished_row_ != none) start(unfinished_row_, 1);
 }
 
 void draw_uniformly(const DeviceBatch& batch, InstanceArray& vectors, int stream, float low, float high) {

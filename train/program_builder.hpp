@@ -71,6 +71,9 @@ class ProgramBuilder {
   [[nodiscard]] engine::InstanceArray& vector_named(const std::string& name) { return vectors_.find(name)->second; }
   void save(TrainerState& state) const;
   void restore(const TrainerState& state);
+  /// Continues from the state of the same trainer under other settings. A vector that is named after the `changed`
+  /// setting, as es's deviation is, starts anew.
+  void take_over(const ProgramBuilder& earlier, const std::string& changed);
 
   engine::DeviceBatch& batch;
   const engine::Samples samples;

@@ -117,7 +117,7 @@ class Trainer::Impl {
     const std::scoped_lock lock(*batch_.stream_order);
     std::map<std::string, Setting> settings = options_.settings;
     settings[name] = values;
-    change_settings(std::move(settings));
+    change_settings(std::move(settings), name);
   }
 
  private:
@@ -134,24 +134,19 @@ class Trainer::Impl {
   }
 
   /// A setting may change the program, as a first momentum does, so that is built anew and takes over the old state.
-  void change_settings(std::map<std::string, Setting> settings) {
-    TrainerState old;
-    builder_->save(old);
+  void change_settings(std::map<std::string, Setting> settings, const std::string& changed = "") {
     std::swap(options_.settings, settings);
+    std::unique_ptr<ProgramBuilder> builder;
     try {
       check_options(spec_, options_, batch_);
-      std::unique_ptr<ProgramBuilder> builder = new_builder();
+      builder = new_builder();
       prepare_epoch(*builder);
-      builder_ = std::move(builder);
     } catch (...) {
       options_.settings = std::move(settings);
       throw;
     }
-    TrainerState fresh;
-    builder_->save(fresh);
-    if (old.arrays.size() != fresh.arrays.size()) old.arrays.erase("scalars");  // another program's rows
-    old.arrays.merge(fresh.arrays);
-    builder_->restore(old);
+    std::swap(builder_, builder);
+    builder_->take_over(*builder, changed);
   }
 
   static std::optional<Data> validation_data(DeviceBatch& batch, const TrainOptions& options) {

@@ -17,9 +17,8 @@ constexpr std::size_t usual_episodes = 100;
 /// A header, if the table has one, must have the names of the state.
 Data read_starts(const Arguments& arguments, const Environment& environment) {
   if (!arguments.has("--starts")) return {};
-  const std::vector<std::string> names = environment.state_names();
   DataReader reader(arguments.text("--starts"),
-                    {.inputs_only = true, .widths = {names.size(), 0}, .columns = {.inputs = names}});
+                    {.inputs_only = true, .columns = {.inputs = environment.state_names()}});
   Data starts = reader.read();
   for (const std::string& remark : reader.info().remarks) warn(remark);
   return starts;

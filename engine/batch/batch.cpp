@@ -175,6 +175,9 @@ void Batch::Impl::select(std::span<const std::size_t> indices) {
   const std::scoped_lock lock(*stream_order);
   const Buffer table = upload_table(backend, sources);
   history.select(table.get());
+  const std::size_t leader = best();
+  if (const auto copy = std::ranges::find(indices, leader); copy != indices.end() && indices[leader] != leader)
+    set_best(copy - indices.begin());
   if (weights.layout().broadcast != 0) return;
   if (fixed_parameters.has_faults()) {  // they stay with their instances, so only the parameters may move
     set_weights(0, instances(), rows_at(weights.flat(plan, 0, instances()), indices));

@@ -97,7 +97,8 @@ DEVICE void run_move(const ThreadContext* ctx, Move move) {
       if (!sample.valid || ctx->instance >= ctx->args.weights.instances) continue;
       if (move.kind == MOVE_STORE)
         ctx->outputs[sample.row * ctx->args.stored_columns + i] = unscaled(col, move.scaling, i, slot_at(col, slot));
-      if (move.kind == MOVE_STORE_BY_SEQUENCE || move.kind == MOVE_ADD_BY_SEQUENCE) {
+      // Every block of a cluster runs this move, and only one may add.
+      if (move.kind == MOVE_STORE_BY_SEQUENCE || (move.kind == MOVE_ADD_BY_SEQUENCE && CLUSTER_RANK == 0)) {
         GLOBAL float* const cell = ctx->outputs + sequence_output(ctx->args, move, ctx->instance, sample.sequence) + i;
         *cell = move.kind == MOVE_ADD_BY_SEQUENCE ? *cell + slot_at(col, slot) : slot_at(col, slot);
       }

@@ -134,7 +134,7 @@ class Trainer {
 
   /// As Batch::select, and each copy also takes the optimizer's state and the settings. It keeps its own rows.
   void select(std::span<const std::size_t> indices);
-  /// Changes a setting from the next epoch on.
+  /// Changes a setting from the next epoch on. One that only the first epoch reads, as first_step, changes nothing.
   void set(const std::string& name, const Setting& values);
 
  private:

@@ -47,7 +47,7 @@ class Search(FixedAttributes):
             "trainer": trainer,
             "init": init,
             "seed": seed,
-            "bounds": [_vector(side) for side in bounds or (None, None)],
+            "bounds": [_vector(side) for side in ((None, None) if bounds is None else bounds)],
         }
         self._made = (candidates, direction, own | settings)
         options = own | {"settings": settings}

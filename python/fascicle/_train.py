@@ -178,7 +178,7 @@ class Trainer(FixedAttributes):
         self._call(self._native.select, index_list(indices))
 
     def set(self, name: str, values: Setting) -> None:
-        """Changes a setting from the next epoch on."""
+        """Changes a setting from the next epoch on. One that only the first epoch reads has no later effect."""
         self._call(self._native.set, name, values)
 
     def state(self) -> TrainerState:

@@ -52,10 +52,15 @@ TEST_F(Episodes, BadInputIsNamed) {
   EXPECT_THAT(attempt(given_starts + "--set price"), ends_with_status(2, "--set"));
   EXPECT_THAT(attempt(given_starts + "--episodes 3"), ends_with_status(1, "2 starts for 3 episodes"));
   EXPECT_THAT(attempt(given_starts + "-o walk.py"), ends_with_status(2, "would overwrite"));
+  write_file("starts.csv", "1,2,3\n4,5,6\n");
+  EXPECT_THAT(attempt(given_starts), ends_with_status(1, "the starts must be [episodes, 2]"));
   EXPECT_THAT(attempt("evolve mlp:_,_ walk.py -o e.json --trainer cma --rate 1"), ends_with_status(2, "--deviation"));
   write_file("nan.py", replaced(read_file("walk.py"), "push - price", "log(-1)"));
   EXPECT_THAT(attempt("evolve mlp:_,_ nan.py -o e.json"), ends_with_status(1, "no network has a finite return"));
   EXPECT_FALSE(std::filesystem::exists("e.json"));
+  write_file("rare.py", replaced(read_file("walk.py"), "push - price", "sqrt(uniform(-0.01, 1))"));
+  EXPECT_THAT(attempt("evolve mlp:_,_ rare.py -o e.json --generations 2 --episodes 1 --steps 4"),
+              ends_with_status(0, "not finite in some episodes"));
 }
 
 TEST_F(Episodes, FaultsAreRankedByTheReturn) {

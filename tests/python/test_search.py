@@ -70,7 +70,7 @@ def test_a_pickle_and_a_file_go_on_to_the_same_bits(trainer, with_batch, tmp_pat
 
 
 def test_the_deviation_can_be_read_and_set():
-    search = fascicle.Search(3, "minimize", trainer="cma", instances=8, bounds=([0, 0, 0], [4, 8, np.inf]))
+    search = fascicle.Search(3, "minimize", trainer="cma", instances=8, bounds=np.array([[0, 0, 0], [4, 8, np.inf]]))
     assert search.deviation == pytest.approx([1, 2, 0.3])
     search.deviation = 0.01
     assert abs(search.ask() - search.centre).max() < 0.05

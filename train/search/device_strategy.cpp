@@ -2,6 +2,7 @@
 // before it, and `learn` the rest.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <tuple>
 
@@ -37,6 +38,7 @@ class DeviceStrategy final : public Strategy {
     after.insert(after.end(), builder_.publish.begin(), builder_.publish.end());
     if (!start.bounds[0].empty()) {
       upload_bounds(start.bounds);
+      if (is_swarm_ && !start.options.init) spread_swarm(start.bounds);
       before.emplace_back(clamp(layout_, positions_));
       after.emplace_back(clamp(home_.weights.layout(), home_.weights.address()));
     }
@@ -101,6 +103,31 @@ class DeviceStrategy final : public Strategy {
         scatter(home_.plan, bounds.at(side).data(), elements);
       });
     }
+  }
+
+  /// Stretches the swarm's usual start, between -1 and 1, to each parameter's bounds. The first particle stays the
+  /// network's own weights.
+  void spread_swarm(const std::array<std::vector<float>, 2>& bounds) {
+    const std::size_t width = bounds[0].size();
+    std::vector<float> positions = builder_.vector_named("position").flat(home_.plan, 0, layout_.instances);
+    std::vector<float> velocities = builder_.vector_named("velocity").flat(home_.plan, 0, layout_.instances);
+    double widest = 0;
+    for (std::size_t p = 0; p < width; ++p) {
+      const double low = bounds[0][p];
+      const double high = bounds[1][p];
+      const bool closed = std::isfinite(high - low);
+      const double radius = closed ? (high - low) / 2 : 1;
+      const double middle = closed ? (low + high) / 2 : std::clamp(0.0, low + 1, high - 1);
+      widest = std::max(widest, 2 * radius);
+      for (std::size_t i = p; i < positions.size(); i += width) {
+        if (i >= width) positions[i] = static_cast<float>(middle + radius * positions[i]);
+        velocities[i] *= static_cast<float>(radius);
+      }
+    }
+    for (const char* name : {"position", "best"})
+      builder_.vector_named(name).set_flat(home_.plan, 0, layout_.instances, positions);
+    builder_.vector_named("velocity").set_flat(home_.plan, 0, layout_.instances, velocities);
+    builder_.set_constant(SWARM_CLAMP, [&](int) { return builder_.setting_or("clamp", 0, widest); });
   }
 
   [[nodiscard]] RuleOp clamp(const Layout& layout, Address vectors) const {

@@ -25,8 +25,13 @@ using namespace training;
 
 namespace {
 
+using Clock = std::chrono::steady_clock;
+using OnCheck = std::function<bool(const EvolveResult&)>;
+
 // The epochs of the episodes' random numbers. Each generation has one of its own, after these.
 enum : std::uint8_t { test_epoch, fresh_epoch, calibration_epoch, first_generation_epoch };
+
+double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 EvolveOptions checked_options(EvolveOptions options) {
   if (options.episodes == 0 || options.test_episodes == 0 || options.check_every == 0)
@@ -96,7 +101,7 @@ class Evolution::Impl {
  public:
   Impl(Batch& batch, Environment environment, EvolveOptions options);
 
-  EvolveResult run(const std::function<bool(const EvolveResult&)>& on_check);
+  EvolveResult run(const OnCheck& on_check);
   [[nodiscard]] Network best() const;
   [[nodiscard]] TrainerState state() const;
   void restore(const TrainerState& state);
@@ -122,6 +127,9 @@ class Evolution::Impl {
   void start_record();
   [[nodiscard]] Progress checked();
   [[nodiscard]] std::string reason_to_stop(const EvolveResult& result) const;
+  EvolveResult run_to_a_stop(const OnCheck& on_check, Clock::time_point start);
+  [[nodiscard]] const Progress& last_check() const { return latest_ ? *latest_ : progress_; }
+  void leave_best_in_batch();
 
   Batch& batch_;
   Environment environment_;
@@ -253,9 +261,7 @@ std::string Evolution::Impl::reason_to_stop(const EvolveResult& result) const {
   return options_.time > 0 && own_.anywhere(result.seconds >= options_.time) ? "time" : "";
 }
 
-EvolveResult Evolution::Impl::run(const std::function<bool(const EvolveResult&)>& on_check) {
-  const auto start = std::chrono::steady_clock::now();
-  const auto seconds = [&] { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(); };
+EvolveResult Evolution::Impl::run_to_a_stop(const OnCheck& on_check, Clock::time_point start) {
   EvolveResult result;
   while (result.stopped.empty()) {
     const std::size_t before = search_.generations();
@@ -275,23 +281,39 @@ EvolveResult Evolution::Impl::run(const std::function<bool(const EvolveResult&)>
     } else if (search_.generations() > progress_.result.generations) {
       latest_ = checked();
     }
-    result = (latest_ ? *latest_ : progress_).result;
-    result.seconds = seconds();
+    result = last_check().result;
+    result.seconds = seconds_since(start);
     result.stopped = reason_to_stop(result);
     if (own_.anywhere(on_check && !on_check(result)) && result.stopped.empty()) result.stopped = "interrupted";
   }
+  return result;
+}
 
-  const Progress& last = latest_ ? *latest_ : progress_;
-  result.mean_return = test(last.best_parameters, last.best_normalisation, fresh_epoch);
-  if (normalises_) own_.set_input_scaling(as_scaling(last.best_normalisation));
-  if (own_.part.first == 0) batch_.set_parameters(0, last.best_parameters);
+void Evolution::Impl::leave_best_in_batch() {
+  if (normalises_) own_.set_input_scaling(as_scaling(last_check().best_normalisation));
+  if (own_.part.first == 0) batch_.set_parameters(0, last_check().best_parameters);
   batch_.set_best(0);
-  result.seconds = seconds();
+}
+
+EvolveResult Evolution::Impl::run(const OnCheck& on_check) {
+  const Clock::time_point start = Clock::now();
+  EvolveResult result;
+  try {
+    result = run_to_a_stop(on_check, start);
+  } catch (...) {  // such as Python's Ctrl-C; the candidates' weights mean nothing without their normalisation
+    leave_best_in_batch();
+    throw;
+  }
+  result.mean_return = test(last_check().best_parameters, last_check().best_normalisation, fresh_epoch);
+  if (!std::isfinite(result.mean_return) && result.stopped != "diverged")
+    warn("the best network's return is not finite in some episodes, so neither is its mean; check the reward");
+  leave_best_in_batch();
+  result.seconds = seconds_since(start);
   return result;
 }
 
 Network Evolution::Impl::best() const {
-  const Progress& last = latest_ ? *latest_ : progress_;
+  const Progress& last = last_check();
   Network network = tested_.network().with_parameters(last.best_parameters);
   if (normalises_) network.input_scaling = as_scaling(last.best_normalisation);
   return network;

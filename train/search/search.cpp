@@ -92,16 +92,10 @@ std::array<std::vector<float>, 2> full_bounds(const std::array<std::vector<float
 }
 
 TrainOptions as_training(const SearchOptions& options, std::size_t candidates) {
-  TrainOptions training{.trainer = options.trainer,
-                        .settings = {options.settings.begin(), options.settings.end()},
-                        .particles = candidates,
-                        .init = options.init};
-  const auto& [low, high] = options.bounds;
-  if (options.trainer == "pso" && !options.init && !low.empty() && !high.empty()) {
-    const std::array range{std::ranges::min(low), std::ranges::max(high)};
-    if (std::isfinite(range[1] - range[0]) && range[0] < range[1]) training.init = range;
-  }
-  return training;
+  return {.trainer = options.trainer,
+          .settings = {options.settings.begin(), options.settings.end()},
+          .particles = candidates,
+          .init = options.init};
 }
 
 Network only_biases(std::size_t count) {
