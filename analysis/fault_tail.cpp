@@ -42,7 +42,7 @@ std::optional<Tail> Tail::from(const Network& specimen, std::size_t group) {
     if (std::ranges::any_of(entry.weights, [](float w) { return std::isnan(w); })) return std::nullopt;
     if (entry.shares && (is_later(entry.to) || is_later(specimen.links[*entry.shares].to))) return std::nullopt;
     if (entry.to != head.name) continue;
-    if (entry.pool != Pool::none || is_later(entry.from)) return std::nullopt;
+    if (entry.pool != Pool::none || entry.transposed || is_later(entry.from)) return std::nullopt;
     if (entry.window && std::ranges::count(specimen.links, head.name, &Links::to) > 1) return std::nullopt;
   }
   return Tail(specimen, group, later);

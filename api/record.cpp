@@ -93,6 +93,8 @@ Record trainer_record(const TrainOptions& options) {
   if (options.own_order) record["--own-order"] = "on";
   if (options.updates_per_epoch > 0) record["--updates-per-epoch"] = fmt::to_string(options.updates_per_epoch);
   if (options.warm_up > 0) record["--warm-up"] = fmt::to_string(options.warm_up);
+  if (options.augment) record["--augment"] = "on";
+  if (options.corruption > 0) record["--corruption"] = fmt::to_string(options.corruption);
   if (options.rate_schedule != RateSchedule::constant)
     record["--rate-schedule"] = options.rate_schedule == RateSchedule::linear ? "linear" : "cosine";
   if (!options.sample_weights.empty() || !options.validation_weights.empty())

@@ -91,6 +91,11 @@ std::string read_device(const Arguments& arguments) {
   arguments.reject("--device", "auto, cpu, cuda[:N], opencl[:N] or reference");
 }
 
+Autoencoder read_autoencoder(const Arguments& arguments) {
+  const std::vector<std::string> names = split(autoencoder_choices, "|");
+  return Autoencoder(std::ranges::find(names, arguments.text("--autoencoder")) - names.begin());
+}
+
 Extent read_patch(const Arguments& arguments) {
   const std::vector<std::size_t> sides = counts_in(formats::lower_case(arguments.text("--patch")), "x");
   const auto is_side = [](std::size_t side) { return side % 2 == 1 && side < 1'000'000; };

@@ -25,6 +25,9 @@ namespace fascicle::cli {
 [[nodiscard]] std::map<std::string, double> read_constants(const Arguments& arguments);
 /// `--device cuda:1`. Whether it is there is left to the library.
 [[nodiscard]] std::string read_device(const Arguments& arguments);
+inline constexpr const char* autoencoder_choices = "patches|plain|denoising|winners";  // in the enum's order
+[[nodiscard]] Autoencoder read_autoencoder(const Arguments& arguments);
+
 /// `--patch 3x5`, or 3 for 3x3.
 [[nodiscard]] Extent read_patch(const Arguments& arguments);
 /// `--init -0.5..0.5`.

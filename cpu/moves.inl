@@ -160,12 +160,33 @@ class SampleSteps {
     }
   }
 
+  HWY_NOINLINE void load_distorted(float* slots, const PatchGeometry patch_geometry, Address data) const {
+    const ConvGeometry& s = patch_geometry.window;
+    const DataTable images = table(data, args_.inputs, args_.own_inputs != 0);
+    const auto epoch =
+        static_cast<int>(now_.scalars[patch_geometry.distortion_clock * scalar_stride(args_.weights.instances)]);
+    for (int c = 0; c < columns; ++c) {
+      const int sequence = now_.first + std::min(sample_of(c), now_.sequences - 1);
+      const Affine map = distortion_of(args_, s, first_instance_ + instance_of(c), epoch, sequence);
+      const float* const image = &cell(images, c / width, c % width, 0);
+      float* slot = slots + c;
+      for (int y = 0; y < s.source_rows; ++y) {
+        for (int x = 0; x < s.source_columns; ++x) {
+          const Bilinear at = bilinear_at(s, map, y, x);
+          for (int k = 0; k < s.source_channels; ++k, slot += columns) *slot = INTERPOLATED(image + k, at);
+        }
+      }
+    }
+  }
+
   void load_rows(const Columns<across>& col, const Move& move) const {
+    Address data = move.kind == MOVE_LOAD ? call_.inputs : call_.targets;
     if (move.patches == none) {
       load_inputs(col.slot(move.slots.first), move.count);
+    } else if (const PatchGeometry geometry = patch_geometry_at(col, move.patches); geometry.distortion_clock != none) {
+      load_distorted(col.slot(move.slots.first), geometry, data);
     } else {
-      const auto* const images = static_cast<const float*>(move.kind == MOVE_LOAD ? call_.inputs : call_.targets);
-      load_patches(col.slot(move.slots.first), patch_geometry_at(col, move.patches), images);
+      load_patches(col.slot(move.slots.first), geometry, static_cast<const float*>(data));
     }
     for (int i = 0; move.scaling != none && i < move.count; ++i) {
       for (int v = 0; v < samples_per_lane; ++v) {

@@ -30,7 +30,7 @@ fascicle_part(formats
     data/samples.cpp data/swf.cpp data/table.cpp data/table_writer.cpp
     prepare/class_rows.cpp prepare/classes.cpp prepare/column_kinds.cpp prepare/column_names.cpp prepare/columns.cpp
     prepare/data_reader.cpp prepare/encoder.cpp prepare/idx_source.cpp prepare/image_source.cpp prepare/rebalance.cpp
-    prepare/scaling.cpp prepare/split.cpp prepare/survey.cpp prepare/table_source.cpp
+    prepare/figure.cpp prepare/scaling.cpp prepare/split.cpp prepare/survey.cpp prepare/table_source.cpp
     c/encoder.cpp c/formulas.cpp c/literals.cpp c/source.cpp c/steps.cpp
     ${CMAKE_CURRENT_BINARY_DIR}/formula_text.cpp
   USES engine topologies

@@ -64,6 +64,7 @@ void define_networks(nb::module_& module) {
       .def("lstm", function(lstm, "sizes, options"))
       .def("ctrnn", function(ctrnn, "sizes, options"))
       .def("autoencoder", function(autoencoder, "sizes, options, tied"))
+      .def("conv_autoencoder", function(conv_autoencoder, "image, maps, options, code"))
       .def("cnn", function(cnn, "image, maps, sizes, options"))
       .def("rbm", function(rbm, "visible, hidden"))
       .def("hopfield", function(hopfield, "size"))
@@ -139,7 +140,7 @@ void define_batches(nb::module_& module) {
                                std::function<bool(const TrainResult&)> on_check) {
         return train(b, inputs, targets, std::move(options), checkpoint, on_check);
       }, "inputs, targets, options, checkpoint, on_check"))
-      .def("pretrain", method(pretrain, "inputs, options, on_epoch"))
+      .def("pretrain", method(pretrain, "inputs, options, on_epoch, autoencoder"))
       .def("search", method(+[](Batch& b, Direction d, SearchOptions o) { return Search(b, d, o); },
                             "direction, options"), nb::keep_alive<0, 1>())
       .def("evolve", method(+[](Batch& b, std::optional<Environment> world, EvolveOptions o, CheckpointOptions checkpoint,

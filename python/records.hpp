@@ -31,7 +31,7 @@ FASCICLE_RECORD(Links, from_, to, delay, pairs, weights, window, pool, shares, t
 FASCICLE_RECORD(Fault, kind, neuron, source, value, instance, weight);
 FASCICLE_RECORD(Scale, centre, factor, shift, log, clamps);
 FASCICLE_RECORD(Encoding, categories, median, marks_missing);
-FASCICLE_RECORD(Columns, inputs, targets, classes, lags, horizon, patch, encodings);
+FASCICLE_RECORD(Columns, inputs, targets, classes, lags, horizon, patch, encodings, canvas, figure);
 FASCICLE_RECORD(Network, neurons, links, inputs, outputs, input_scaling, output_scaling, columns, faults, trainer,
                 unsupervised);
 FASCICLE_RECORD(ParameterView, name, first, shape);
@@ -40,6 +40,7 @@ FASCICLE_RECORD(PlanSummary, neurons, links, parameters, groups);
 
 FASCICLE_RECORD(LayerOptions, activation, output_activation, normalise);
 FASCICLE_RECORD(MapLayer, window, channels, pool);
+FASCICLE_RECORD(CodeOptions, tied, winners);
 FASCICLE_RECORD(FuzzySet, name, type, parameters);
 FASCICLE_RECORD(FuzzyVariable, name, low, high, sets);
 FASCICLE_RECORD(FuzzyRule, inputs, outputs, weight, any);
@@ -53,7 +54,8 @@ FASCICLE_RECORD(Patches, grid, channels, window, repeats_edges);
 FASCICLE_RECORD(TrainerInfo, name, settings);
 FASCICLE_RECORD(TrainOptions, trainer, settings, epochs, time, goal, check_every, batch, shuffle, loss, sequence_length,
                 particles, init, validation_inputs, validation_targets, quantile, rows, validation_rows, folds,
-                sample_weights, validation_weights, own_order, updates_per_epoch, patience, rate_schedule, warm_up);
+                sample_weights, validation_weights, own_order, updates_per_epoch, patience, rate_schedule, warm_up,
+                augment, corruption);
 FASCICLE_RECORD(TrainResult, epochs, seconds, stopped, best, ranking, mse, validation_mse, current_mse,
                 current_validation_mse, loss, validation_loss);
 FASCICLE_RECORD(TrainerState, trainer, epochs, arrays);
@@ -106,6 +108,7 @@ constexpr std::string_view choices(Pool) { return "none, max, mean, winner, cent
 constexpr std::string_view choices(Fault::Kind) { return "stuck, remove, add, flip, noise"; }
 constexpr std::string_view choices(Loss) { return "mse, cross_entropy, huber, quantile"; }
 constexpr std::string_view choices(RateSchedule) { return "constant, linear, cosine"; }
+constexpr std::string_view choices(Autoencoder) { return "patches, plain, denoising, winners"; }
 constexpr std::string_view choices(Direction) { return "minimize, maximize"; }
 constexpr std::string_view choices(Scaling) { return "range, standard, log"; }
 

@@ -19,7 +19,7 @@ add_executable(fascicle-tests
   trainer_test.cpp unsupervised_test.cpp backward_test.cpp mixed_test.cpp parts_test.cpp search_test.cpp
   concurrency_test.cpp float_limits_test.cpp cpu_gemm_test.cpp
   support/gpu_jobs.cpp smaller_gpus_test.cpp tiles_test.cpp dropout_test.cpp expression_test.cpp formulas_test.cpp
-  predict_test.cpp rollout_test.cpp evolution_test.cpp)
+  predict_test.cpp rollout_test.cpp evolution_test.cpp input_noise_test.cpp)
 fascicle_may_use(fascicle-tests analysis engine cpu cuda gpu devices formats studies train tests)
 target_compile_definitions(fascicle-tests PRIVATE $<$<TARGET_EXISTS:fascicle_cuda>:FASCICLE_HAS_CUDA>)
 target_link_libraries(fascicle-tests PRIVATE fascicle-test-support fascicle-studies GTest::gtest_main)

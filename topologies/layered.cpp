@@ -118,4 +118,31 @@ Network cnn(std::array<std::size_t, 3> image, const std::vector<MapLayer>& maps,
   return normalised(std::move(network), options);
 }
 
+Network conv_autoencoder(std::array<std::size_t, 3> image, const std::vector<MapLayer>& maps,
+                         const LayerOptions& options, CodeOptions code) {
+  if (maps.empty() || std::ranges::any_of(maps, [](const MapLayer& map) { return map.pool != Pool::none; }))
+    throw UsageError("autoencoder: it needs convolutions, and cannot undo a pooling; shrink a map with a stride");
+  Network network = cnn(image, maps, {});
+  for (std::size_t e = maps.size(); e-- > 0;) {
+    Neurons group = network.neurons[e];
+    group.name = e == 0 ? "output" : fmt::format("decoded{}", e);
+    Links back{.from = network.neurons.back().name, .to = group.name, .window = maps[e].window, .transposed = true};
+    if (code.tied) back.shares = e;
+    network.links.push_back(std::move(back));
+    network.neurons.push_back(std::move(group));
+  }
+  const std::vector<std::size_t> ones(network.neurons.size(), 1);
+  const std::vector<Neurons> activated = layers({"autoencoder", 3, "relu", "linear"}, ones, options).neurons;
+  for (std::size_t g = 1; g < activated.size(); ++g) network.neurons[g].activation = activated[g].activation;
+  if (code.winners) {
+    Neurons& middle = network.neurons[maps.size()];
+    middle.formula = fmt::format("code = {}; code if code == map_max(code) else 0",
+                                 topologies::call_of(middle.activation.front(), "potential"));
+    middle.activation.clear();
+  }
+  network.outputs = {"output"};
+  network.unsupervised = true;
+  return normalised(std::move(network), options);
+}
+
 }  // namespace fascicle

@@ -4,7 +4,7 @@ fascicle_part(train
     program_builder.cpp row_choice.cpp row_feed.cpp swarms.cpp trainer.cpp trainer_specs.cpp unsupervised.cpp
     search/best_candidate.cpp search/cma.cpp search/device_strategy.cpp search/evolution.cpp search/fitness_pass.cpp
     search/genetic.cpp search/host_strategy.cpp search/search.cpp
-  USES engine
+  USES engine topologies
   LINKS OpenMP::OpenMP_CXX)
 # Eigen is only headers, so users of the library do not need it. Its own threads would make a product's bits depend on
 # their number.

@@ -89,6 +89,10 @@ void check_options(const TrainerSpec& spec, const TrainOptions& options, const e
   }
   if (options.own_order && !options.shuffle.value_or(true)) refuse("an own order needs the samples to be shuffled");
   check_schedule(spec, options);
+  if (!(options.corruption >= 0 && options.corruption < 1))
+    refuse("the corruption is {}; it is a chance, from 0 to under 1", options.corruption);
+  if ((options.augment || options.corruption > 0) && !spec.differentiates)
+    refuse("{} takes no augmentation or corruption; the trainers that follow a gradient do", spec.name);
   if (!(options.time >= 0 && options.goal >= 0)) refuse("the time and the goal must not be negative");
   if (const auto& range = options.init;
       range && !((*range)[0] <= (*range)[1] && std::isfinite((*range)[1] - (*range)[0]))) {

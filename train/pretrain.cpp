@@ -1,11 +1,12 @@
 // Layer-wise pretraining. A convolution is a dense layer over the patches of its input, with its weights in the same
-// order, so an autoencoder of those patches yields its kernels.
+// order, so an autoencoder of those patches yields its kernels, as a convolutional one does.
 #include <algorithm>
 #include <set>
 
 #include "engine/batch/batch_impl.hpp"
 #include "engine/network/resolved_network.hpp"
 #include "engine/runtime/fail.hpp"
+#include "fascicle/topologies.hpp"
 #include "fascicle/train.hpp"
 #include "train/data_checks.hpp"
 #include "train/options.hpp"
@@ -17,6 +18,8 @@ using OnEpoch = std::function<bool(std::size_t, std::size_t)>;
 
 // The memory for a convolution's input feature maps. Instances are pretrained in rounds that fit, at least one a round.
 constexpr std::size_t max_map_floats = std::size_t{1} << 28U;
+
+constexpr double usual_corruption = 0.3;
 
 std::size_t global_instances(const Batch& batch) { return std::max(batch.instances(), batch.options().part.whole); }
 
@@ -72,10 +75,11 @@ Network prefix_up_to(const Network& network, const std::string& last) {
 }  // namespace
 
 /// One convolution's autoencoder, in all instances.
-class PatchCoder {
+class LayerCoder {
  public:
-  PatchCoder(Batch& batch, std::size_t entry)
+  LayerCoder(Batch& batch, std::size_t entry, Autoencoder kind)
       : batch_(batch),
+        kind_(kind),
         links_(batch.network().links[entry]),
         source_(batch.network().group(links_.from)),
         patches_{source_.grid, source_.channels(), *links_.window},
@@ -139,8 +143,16 @@ class PatchCoder {
   [[nodiscard]] Network instance(std::size_t i) const { return batch_.network().with_parameters(batch_.parameters(i)); }
 
   [[nodiscard]] Network autoencoder_of(const Neurons& target) const {
-    if (!target.formula.empty())
-      engine::fail("\"{}\" has a formula, and an autoencoder of patches needs an activation", target.name);
+    if (!target.formula.empty()) engine::fail("\"{}\" has a formula, and pretraining needs an activation", target.name);
+    if (kind_ != Autoencoder::patches) {
+      const LayerOptions layers{.activation = {target.activation.empty() ? Activation() : target.activation.front()}};
+      Network coder =
+          conv_autoencoder({source_.grid[0], source_.grid[1], source_.channels()},
+                           {{patches_.window, target.channels()}}, layers, {.winners = kind_ == Autoencoder::winners});
+      coder.neurons[1].bias = target.bias;
+      coder.neurons[1].frozen = target.frozen;
+      return coder;
+    }
     const std::size_t patch = patches_.window.size[0] * patches_.window.size[1] * patches_.channels;
     const Neurons code{.name = "hidden",
                        .size = target.channels(),
@@ -174,17 +186,21 @@ class PatchCoder {
     TrainOptions options = training::with_trainer(given, learnt_.autoencoder);
     const auto spec = std::ranges::find(training::trainer_specs(), options.trainer, &training::TrainerSpec::name);
     if (spec != training::trainer_specs().end() && !options.batch) options.batch = spec->batch;
+    const bool by_patches = kind_ == Autoencoder::patches;
     const Extent grid = patches_.window.places(patches_.grid);
-    const std::size_t pixels = grid[0] * grid[1];
-    if (options.batch) options.batch = *options.batch > all_samples / pixels ? all_samples : *options.batch * pixels;
+    const std::size_t rows_each = by_patches ? grid[0] * grid[1] : 1;
+    if (options.batch)
+      options.batch = *options.batch > all_samples / rows_each ? all_samples : *options.batch * rows_each;
     options.loss = Loss::mse;
-    // The patches of all images are learnt, with no validation.
+    options.augment = false;
+    if (kind_ == Autoencoder::denoising && options.corruption == 0) options.corruption = usual_corruption;
+    // All images are learnt, with no validation.
     options.validation_inputs = options.validation_targets = {};
     options.rows = options.validation_rows = {};
     options.sample_weights = options.validation_weights = {};
     options.folds = options.patience = 0;
 
-    Trainer trainer(coders, patches_of(maps, patches_), {}, options, Trainer::DataCheck::off);
+    Trainer trainer(coders, by_patches ? patches_of(maps, patches_) : maps, {}, options, Trainer::DataCheck::off);
     const auto goes_on = [&](std::size_t epochs) {
       coders.wait();
       return !on_epoch || on_epoch(learnt_.entry, epochs);
@@ -198,6 +214,7 @@ class PatchCoder {
   }
 
   Batch& batch_;
+  Autoencoder kind_;
   Links links_;
   Neurons source_;
   Patches patches_;
@@ -205,14 +222,15 @@ class PatchCoder {
   std::size_t width_;  ///< the parameters of one autoencoder
 };
 
-std::vector<Pretrained> pretrain(Batch& batch, View inputs, const TrainOptions& options, const OnEpoch& on_epoch) {
-  PatchCoder::check_inputs(batch, inputs);
+std::vector<Pretrained> pretrain(Batch& batch, View inputs, const TrainOptions& options, const OnEpoch& on_epoch,
+                                 Autoencoder kind) {
+  LayerCoder::check_inputs(batch, inputs);
   std::vector<Pretrained> learnt;
   bool going = true;
   for (std::size_t e = 0; going && e < batch.network().links.size(); ++e) {
     const Links& entry = batch.network().links[e];
-    if (!entry.window || entry.pool != Pool::none || entry.frozen || entry.shares) continue;
-    PatchCoder coder(batch, e);
+    if (!entry.window || entry.pool != Pool::none || entry.frozen || entry.shares || entry.transposed) continue;
+    LayerCoder coder(batch, e, kind);
     going = coder.train(inputs, options, on_epoch);
     learnt.push_back(std::move(coder).hand_over());
   }

@@ -41,6 +41,20 @@ Samples with_lists(Samples samples, const RowChoice& rows, const TrainOptions& o
   return samples;
 }
 
+InputNoise noise_of(const Network& network, const Samples& samples, const TrainOptions& options) {
+  if (!options.augment && options.corruption == 0) return {};
+  InputNoise noise{.epoch = dropout_rows.epoch, .corruption = options.corruption};
+  if (!options.augment) return noise;
+  const auto is_map = [&](const std::string& name) { return network.group(name).grid != Extent{1, 1}; };
+  if (network.inputs.size() != 1 || !is_map(network.inputs[0]) || samples.inputs.patches)
+    refuse("augmentation needs whole images as the inputs: one input group with a grid, as a cnn has");
+  if (!samples.mirrored && std::ranges::any_of(network.outputs, is_map))
+    refuse("augmentation would move the images but not their targets, which are maps too");
+  const Neurons& image = network.group(network.inputs[0]);
+  noise.distorted = Patches{image.grid, image.channels(), {.size = image.grid}};
+  return noise;
+}
+
 /// The factor of the rate throughout an epoch. It is never 0 before the last epoch has passed.
 double scheduled_share(const TrainOptions& options, std::size_t epoch) {
   const auto epochs = static_cast<double>(options.epochs);
@@ -62,7 +76,8 @@ ProgramBuilder::ProgramBuilder(DeviceBatch& batch, const Samples& samples, const
       options(options),
       particles(particles_of(options, spec)),
       spec_(spec),
-      objective_{options.loss, options.quantile},
+      objective_{
+          .loss = options.loss, .quantile = options.quantile, .noise = noise_of(batch.network, samples, options)},
       layout_(batch.layout_for(particles)),
       args_(batch.pass_args(samples, layout_, options.sequence_length)),
       scalars_(batch.backend, dropout_rows.epoch + 1, layout_.instances) {
@@ -230,7 +245,8 @@ void ProgramBuilder::start_weights() {
 
 void ProgramBuilder::start_epoch(std::size_t epoch) {
   constexpr std::size_t period = 1U << 24U;  // of the epoch in Philox's counter; a float holds all below it
-  if (objective_.dropout) scalars_.fill_row(dropout_rows.epoch, static_cast<float>(epoch % period));
+  if (objective_.dropout || objective_.noise.epoch != none)
+    scalars_.fill_row(dropout_rows.epoch, static_cast<float>(epoch % period));
   if (options.rate_schedule != RateSchedule::constant || options.warm_up > 0) {
     const double share = scheduled_share(options, epoch);
     std::vector<float> rates(layout_.instances);

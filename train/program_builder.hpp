@@ -64,7 +64,7 @@ class ProgramBuilder {
 
   /// Redraws the batch's weights if `init` asks for it. Call it last, so that a set-up that throws keeps the weights.
   void start_weights();
-  /// Draws this epoch's order of the sequences if they are shuffled, sets its rate, and tells dropout the epoch.
+  /// Draws this epoch's order of the sequences if they are shuffled, sets its rate, and tells random steps the epoch.
   void start_epoch(std::size_t epoch);
   [[nodiscard]] bool converged() const;
   [[nodiscard]] engine::InstanceScalars& scalars() { return scalars_; }

@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t most_pictures = 4096;
 constexpr std::size_t most_compared = 16;
-constexpr std::size_t gap = 3;
+constexpr std::size_t least_gap = 3;
 constexpr std::array<float, 3> backdrop{0.80F, 0.86F, 0.93F};
 
 bool needs_parting(const PictureShape& shape) { return shape[2] != 1 && shape[2] != 3; }
@@ -59,6 +59,7 @@ void ImageGrid::write(const Report& report, const std::string& name) const {
   const std::size_t lines = (count + in_line - 1) / in_line;
   constexpr std::size_t wanted_pixels = 900;
   const std::size_t zoom = std::max<std::size_t>(wanted_pixels / std::max(in_line * columns, lines * rows), 1);
+  const std::size_t gap = std::max(least_gap, zoom * 2 / 3);  // a kernel's large pixels would hide a thin line
   const Extent pitch{rows * zoom + gap, columns * zoom + gap};
   const Extent whole{lines * pitch[0] + gap, in_line * pitch[1] + gap};
 

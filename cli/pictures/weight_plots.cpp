@@ -126,7 +126,7 @@ void draw_kernels(const Report& report, const Network& network) {
   std::size_t number = 0;
   for (const Links& entry : network.links) {
     if (!entry.window || entry.weights.empty()) continue;
-    const std::size_t channels = network.group(entry.from).channels();
+    const std::size_t channels = network.group(entry.transposed ? entry.to : entry.from).channels();
     const std::size_t across = channels == 1 || channels == 3 ? 0 : channels;
     ImageGrid{{entry.window->size[0], entry.window->size[1], channels}, entry.weights, {}, across}.write(
         report, fmt::format("kernels{}", ++number));

@@ -31,11 +31,11 @@ void require_same_files(Record record, std::span<const Network> networks) {
 }  // namespace
 
 Record record_of(const Model& start, const Parts& parts, const TrainOptions& options, BatchOptions placement,
-                 std::size_t pretrain_epochs) {
+                 const std::string& pretraining) {
   placement.instances = start.instances;
   const api::Digests digests{digest_on_all_ranks(start), data_digest({&parts.training, &parts.validation})};
   Record record = api::training_record(start.network, digests, options, placement);
-  if (pretrain_epochs > 0) record["--pretrain"] = fmt::to_string(pretrain_epochs);
+  if (!pretraining.empty()) record["--pretrain"] = pretraining;
   return record;
 }
 

@@ -1,8 +1,8 @@
 // The record of a job whose instances may lie on several ranks.
 #pragma once
 
-#include <cstddef>
 #include <span>
+#include <string>
 
 #include "api/record.hpp"
 #include "cli/train/training_data.hpp"
@@ -14,7 +14,7 @@ using api::Record;
 
 /// `start` is the model before training. All ranks that hold a share of it call this together.
 [[nodiscard]] Record record_of(const Model& start, const Parts& parts, const TrainOptions& options,
-                               BatchOptions placement, std::size_t pretrain_epochs);
+                               BatchOptions placement, const std::string& pretraining);
 
 // Each rank reads the files for itself, and two machines may have different ones under one name.
 void require_same_training(const Model& start, const Parts& parts, const TrainOptions& options);

@@ -12,6 +12,7 @@
 #include "cli/mpi/ranks.hpp"
 #include "cli/mpi/sharded_model.hpp"
 #include "cli/network_kinds.hpp"
+#include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "cli/pictures/weight_plots.hpp"
 #include "cli/progress.hpp"
@@ -41,17 +42,27 @@ double links_to_train(const Model& model, const Data& data, const TrainOptions& 
   return links_for(model, double(data.rows()) * double(options.epochs) * passes);
 }
 
+/// For a checkpoint's record, which names the autoencoder only if it is not the default.
+std::string pretraining_of(const Arguments& arguments) {
+  const std::size_t epochs = arguments.count("--pretrain", 0);
+  if (epochs == 0) return "";
+  if (read_autoencoder(arguments) == Autoencoder::patches) return fmt::to_string(epochs);
+  return fmt::format("{} --autoencoder {}", epochs, arguments.text("--autoencoder"));
+}
+
 /// False if it was interrupted.
 bool pretrain_kernels(const Arguments& arguments, Batch& batch, const Data& data, TrainOptions options) {
   options.epochs = arguments.count("--pretrain", 0);
+  if (options.epochs == 0 && arguments.has("--autoencoder")) warn("--autoencoder does nothing without --pretrain");
   if (options.epochs == 0) return true;
   if (options.init)
     throw UsageError("--init or --params would draw anew the kernels that --pretrain gives; leave one out");
   ProgressBar bar(arguments);
-  pretrain(batch, data.input_view(), options, [&](std::size_t entry, std::size_t epochs) {
+  const auto on_epoch = [&](std::size_t entry, std::size_t epochs) {
     bar.show(double(epochs) / double(options.epochs), fmt::format("pretraining {:?}", batch.network().links[entry].to));
     return !stop_requested();
-  });
+  };
+  pretrain(batch, data.input_view(), options, on_epoch, read_autoencoder(arguments));
   return !ranks().any(stop_requested());
 }
 
@@ -194,7 +205,7 @@ void train(const Arguments& given) {
   std::optional<Checkpoint> checkpoint;
   if (arguments.has("--checkpoint")) {
     checkpoint.emplace(arguments.text("--checkpoint"),
-                       record_of(setup.model, parts, options, placement, arguments.count("--pretrain", 0)));
+                       record_of(setup.model, parts, options, placement, pretraining_of(arguments)));
   }
   Model trained{.instances = setup.model.instances,
                 .options = setup.model.options,
@@ -259,6 +270,7 @@ Command train_command() {
                    {"--checkpoint", "FILE", "keep all that is needed to go on in this .safetensors file"},
                    {"--resume", "", "go on from the checkpoint, to --epochs in all"},
                    {"--pretrain", "N", "first train each convolution as an autoencoder, for so many epochs", "0"},
+                   {"--autoencoder", autoencoder_choices, "the kind that --pretrain trains", "patches"},
                    {"--report", "FOLDER", "draw the error curves, and the best instance's kernels, filters or map"}},
                   training_data_options(),
                   trainer_options()}),

@@ -139,6 +139,8 @@ Options trainer_options() {
       {"--updates-per-epoch", "N", "end an epoch after so many updates [once through the samples]"},
       {"--rate-schedule", "constant|linear|cosine", "how the rate falls to 0 over the epochs", "constant"},
       {"--warm-up", "SHARE", "of the epochs, in which the rate first rises", "0"},
+      {"--augment", "", "each instance turns, zooms and shifts each image anew"},
+      {"--corruption", "CHANCE", "that an input is 0 in training, as for a denoising autoencoder", "0"},
       {"--loss", "mse|cross-entropy|huber|quantile:Q",
        "what is minimised, validated and ranked by [mse; cross-entropy for a CNN with a softmax]"},
       {"--init", "LOW..HIGH",
@@ -178,6 +180,8 @@ TrainOptions read_trainer_options(const Arguments& arguments, const Model& model
   if (schedule != "constant")
     options.rate_schedule = schedule == "linear" ? RateSchedule::linear : RateSchedule::cosine;
   options.warm_up = arguments.number("--warm-up");
+  options.augment = arguments.flag("--augment");
+  options.corruption = arguments.number("--corruption");
   if (arguments.has("--init")) options.init = read_init(arguments);
   options.loss = default_loss(model.network);
   if (arguments.has("--loss")) std::tie(options.loss, options.quantile) = read_loss(arguments);

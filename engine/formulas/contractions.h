@@ -135,7 +135,8 @@ COLUMN_FORMULA ConvGeometry geometry_at(Column col, int table) {
 }
 
 COLUMN_FORMULA PatchGeometry patch_geometry_at(Column col, int table) {
-  const PatchGeometry p = {geometry_at(col, table), table_int(col, table + 14), table_int(col, table + 15)};
+  const PatchGeometry p = {geometry_at(col, table), table_int(col, table + 14), table_int(col, table + 15),
+                           table_int(col, table + 16)};
   return p;
 }
 

@@ -39,7 +39,8 @@ enum {
   STREAM_CENTRES,
   STREAM_FAULTS,
   STREAM_STEPS,
-  STREAM_CANDIDATES
+  STREAM_CANDIDATES,
+  STREAM_DISTORTIONS
 };
 
 INDEXING Philox draw(unsigned seed_low, unsigned seed_high, int stream, int instance, int time, int index) {

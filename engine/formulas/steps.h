@@ -60,6 +60,9 @@ typedef struct {
   ConvGeometry window;
   int repeats_edges;
   int own_rows;  // the rows of each instance, or 0 if all instances share the data
+  // Unless it is -1, each row is instead a whole image, to be distorted at random. It is then the row of scalars that
+  // counts the epochs.
+  int distortion_clock;
 } PatchGeometry;
 
 #define FASCICLE_AS_KIND(name, parameters) name##_kind,
@@ -207,7 +210,7 @@ typedef struct {
   Index slots;
   Index others;  // columns of the history
   int scaling;
-  int patches;  // the table of a PatchGeometry, if a load reads patches
+  int patches;  // the table of a PatchGeometry, if a load reads patches or distorts images
   // A ring buffer of `ring_length` time steps by `width` values begins at `ring` in the history. A negative delay reads
   // a later time step.
   int ring;

@@ -14,6 +14,7 @@ inline unsigned umul_hi(unsigned a, unsigned b) { return static_cast<unsigned>(s
 
 #define INDEXING [[gnu::always_inline]] inline
 #define UNROLL_ALWAYS _Pragma("GCC unroll 16")
+#include "engine/formulas/distortion.h"
 #include "engine/formulas/indexing.h"
 #include "engine/formulas/random.h"
 #include "engine/formulas/steps.h"
@@ -109,7 +110,7 @@ inline Contraction plain_sum(const LinkBlock& links, bool accumulate) {
 
 // Kernels read these from the tables one field at a time.
 static_assert(sizeof(ConvGeometry) == 14 * sizeof(int), "geometry_at in formulas/contractions.h must read every field");
-static_assert(sizeof(PatchGeometry) == 16 * sizeof(int),
+static_assert(sizeof(PatchGeometry) == 17 * sizeof(int),
               "patch_geometry_at in formulas/contractions.h must read every field");
 static_assert(sizeof(Instruction) == INSTRUCTION_WORDS * sizeof(int));
 static_assert(sizeof(ActivationFn) == ACTIVATION_FN_WORDS * sizeof(int));

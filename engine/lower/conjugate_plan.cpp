@@ -90,7 +90,7 @@ class ConjugateBuilder {
     to_derivatives_ = take_parallel(first_derivative_);
     losses_.emplace(plan_, samples, pass_, wanted_.metric, wanted_.objective, wanted_.gain);
 
-    input_steps_ = make_input_steps(plan_, samples, pass_);
+    input_steps_ = make_input_steps(plan_, samples, pass_, wanted_.objective.noise);
 
     if (plan_.taps > 0) recompute_time_step(length);
     ForwardSteps forward(plan_, pass_, pass_.backward, wanted_.objective.dropout,

@@ -17,18 +17,32 @@ void add_stuck_outputs(const StuckNeurons& stuck, Pass& pass, Steps& steps) {
   each.emit(steps);
 }
 
-InputSteps make_input_steps(const Plan& plan, const Samples& samples, Pass& pass) {
+InputSteps make_input_steps(const Plan& plan, const Samples& samples, Pass& pass, const InputNoise& noise) {
   InputSteps made;
   const auto load = [&](Move step, const Rows& rows) {
-    if (rows.patches) step.patches = pass.tables.add_struct(patch_geometry_of(rows));
+    if (noise.distorted) {
+      PatchGeometry image = patch_geometry_of({.patches = noise.distorted});
+      image.distortion_clock = noise.epoch;
+      step.patches = pass.tables.add_struct(image);
+    } else if (rows.patches) {
+      step.patches = pass.tables.add_struct(patch_geometry_of(rows));
+    }
     made.steps.emplace_back(step);
   };
   load(move(MOVE_LOAD, plan.inputs, from(plan.first_input), plan.input_scaling), samples.inputs);
+  if (noise.corruption > 0) {
+    StepBuilder each(pass, plan.inputs);
+    const auto salt = static_cast<int>(expr::extend_site(0, plan.first_input, plan.inputs));
+    const expr::Value drawn = each.expression.draw({.first_counter = 0, .salt = salt, .clock = noise.epoch});
+    const expr::Value kept = each.slots(from(plan.first_input)) * (1 / (1 - noise.corruption));
+    each.store(from(plan.first_input), select(less(drawn, noise.corruption), 0, kept));
+    each.emit(made.steps);
+  }
   add_stuck_outputs(plan.stuck_inputs, pass, made.steps);
   made.steps.insert(made.steps.end(), plan.hopfield_steps.begin(), plan.hopfield_steps.end());
   if (samples.mirrored && made.steps.size() == 1 && plan.input_scaling == none) {
     made.given = plan.first_input;
-  } else if (samples.targets.patches) {
+  } else if (samples.targets.patches || (samples.mirrored && noise.distorted)) {
     const auto outputs = static_cast<int>(plan.outputs.size());
     made.given = pass.take(outputs);
     load(move(MOVE_LOAD_TARGETS, outputs, from(made.given)), samples.targets);

@@ -63,7 +63,7 @@ struct InputSteps {
   int given = none;
 };
 
-InputSteps make_input_steps(const Plan& plan, const Samples& samples, Pass& pass);
+InputSteps make_input_steps(const Plan& plan, const Samples& samples, Pass& pass, const InputNoise& noise = {});
 
 /// Where a gradient pass keeps derivatives: for each neuron from the slot `first` on, so many slots after its
 /// activation.

@@ -124,7 +124,7 @@ Pass loss_pass(const Plan& plan, const Samples& samples, Metric metric, const Ob
   LossSteps losses(plan, samples, pass, metric, objective);
   std::vector<int> columns(plan.outputs.size());
   std::iota(columns.begin(), columns.end(), 0);
-  InputSteps taken = make_input_steps(plan, samples, pass);
+  InputSteps taken = make_input_steps(plan, samples, pass, objective.noise);
   if (samples.targets.count == 0) {  // without targets, a winner's distance is compared with 0
     taken.given = pass.take(std::ssize(columns));
     add_fill(from(taken.given), static_cast<int>(columns.size()), 0, pass, pass.prepare);

@@ -68,11 +68,20 @@ struct DropoutRows {
   auto operator<=>(const DropoutRows&) const = default;
 };
 
+/// What training does to each sample's inputs.
+struct InputNoise {
+  int epoch = none;                    ///< the row of scalars that counts the epochs
+  std::optional<Patches> distorted{};  ///< a window over the whole image, which is turned, zoomed and shifted
+  double corruption = 0;               ///< the chance that an input is set to 0
+  auto operator<=>(const InputNoise&) const = default;
+};
+
 /// The function that training minimises.
 struct Objective {
   Loss loss = Loss::mse;
   double quantile = 0.5;
   std::optional<DropoutRows> dropout{};
+  InputNoise noise{};
   auto operator<=>(const Objective&) const = default;
 };
 

@@ -91,6 +91,7 @@ std::vector<Pair> FaultNumbering::weighted_links() const {
         if (from == none) continue;
         source = from * s.source_channels + i % s.source_channels;
         target = to * s.channels + i / s.source_channels / offsets;
+        if (links.transposed) std::swap(source, target);
       } else if (resolved_.groups[entry.to].input && source == target) {
         continue;
       }

@@ -19,8 +19,8 @@ std::vector<ParameterView> Network::views() const {
   for (std::size_t e = 0; e < links.size(); ++e) {
     const Links& entry = links[e];
     if (entry.shares || entry.pool != Pool::none) continue;
-    const Neurons& from = neurons[resolved.entries[e].from];
-    const Neurons& to = neurons[resolved.entries[e].to];
+    const Neurons& from = group(entry.transposed ? entry.to : entry.from);
+    const Neurons& to = group(entry.transposed ? entry.from : entry.to);
     add(fmt::format("{}{}->{}", entry.from, entry.delay > 0 ? fmt::format("[-{}]", entry.delay) : "", entry.to),
         resolved.entries[e].weights,
         entry.pairs    ? std::vector{entry.pairs->size()}

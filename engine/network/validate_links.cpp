@@ -57,6 +57,7 @@ void check_sharing(const Network& network, const ResolvedNetwork& resolved, std:
   const ResolvedNetwork::Entry& owner = resolved.entries[*links.shares];
   const Links& owned = network.links[*links.shares];
   if (owned.shares || owned.pool != Pool::none) fail("entry {} has no weights of its own to share", *links.shares);
+  if (owned.transposed) fail("entry {} is transposed; give the weights to an entry that is not", *links.shares);
   if (resolved.groups[owner.to].input) fail("the weights of a group that settles cannot be shared");
   if (!links.weights.empty()) fail("links that share weights cannot give their own");
   if (links.pairs && links.transposed) fail("pairs cannot be transposed; list them the other way round");
@@ -115,7 +116,8 @@ EntrySize validate_last_entry(const Network& network, ResolvedNetwork& resolved)
   }
   if (target.input && to.settles == 0) fail("no link may lead into an input");
   if (links.delay > delay_limit) fail("the delay is {}; the limit is {}", links.delay, delay_limit);
-  if (links.transposed && !links.shares) fail("only shared weights can be transposed");
+  if (links.transposed && !links.shares && (!links.window || links.pool != Pool::none))
+    fail("only shared weights and convolutions can be transposed");
   if (links.pool != Pool::none) check_pool(links, to);
   for (int e = 0; e < entry.owner && links.pool != Pool::none; ++e) {
     if (resolved.entries[e].to == entry.to && network.links[e].pool != Pool::none)
@@ -140,8 +142,8 @@ EntrySize validate_last_entry(const Network& network, ResolvedNetwork& resolved)
   if (links.weights.empty() || links.weights.size() == size.weights) return size;
   if (links.pairs) fail("got {} weights for {} pairs", links.weights.size(), size.weights);
   if (links.window) {
-    fail("got {} weights, but {} kernels of {}x{} need {}", links.weights.size(), to.channels(),
-         fmt::join(links.window->size, "x"), from.channels(), size.weights);
+    fail("got {} weights, but {} kernels of {}x{} need {}", links.weights.size(), entry.geometry.channels,
+         fmt::join(links.window->size, "x"), entry.geometry.source_channels, size.weights);
   }
   fail("got {} weights, but {} sources x {} targets need {}", links.weights.size(), from.size, to.size, size.weights);
 }

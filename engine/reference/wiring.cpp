@@ -85,12 +85,13 @@ void wire_links(Wiring& wiring, const Network& network) {
   std::vector<std::size_t> first_weights;
   for (const Links& links : network.links) {
     const Links* owner = &links;
-    bool transposed = false;
     std::size_t first_weight = wiring.frozen.size();
+    bool transposed = false;
     for (; owner->shares; owner = &network.links[*owner->shares]) {
       transposed ^= owner->transposed;
       first_weight = first_weights[*owner->shares];
     }
+    transposed ^= owner->transposed;
     first_weights.push_back(first_weight);
 
     const std::size_t from = index.at(links.from);

@@ -87,7 +87,7 @@ PatchGeometry patch_geometry_of(const Rows& rows) {
   const ConvGeometry geometry = geometry_of(window, grid, channels, 1);
   if (rows.count % (geometry.rows * geometry.columns) != 0)
     fail("{} patches are not those of whole images", rows.count);
-  return {geometry, repeats_edges ? 1 : 0, rows.own ? rows.count : 0};
+  return {geometry, repeats_edges ? 1 : 0, rows.own ? rows.count : 0, none};
 }
 
 Samples samples_of(const Plan& plan, int instances, const View& inputs, const View& targets) {

@@ -1,6 +1,7 @@
 #include "formats/models/network_json_fields.hpp"
 
 #include "formats/prepare/encoder.hpp"
+#include "formats/prepare/figure.hpp"
 
 namespace fascicle::formats {
 namespace {
@@ -57,8 +58,9 @@ std::vector<float> weights_in(Json list, const Links& entry, const Neurons& from
   if (entry.pairs) {
     append_numbers(list.items(entry.pairs->size(), "a weight per pair"), weights);
   } else if (entry.window) {
-    for (const Json& kernel : list.items(to.channels(), "a kernel per channel of " + quote(to.name))) {
-      append_kernel(kernel, entry.window->size, from, weights);
+    const Neurons& result = entry.transposed ? from : to;
+    for (const Json& kernel : list.items(result.channels(), "a kernel per channel of " + quote(result.name))) {
+      append_kernel(kernel, entry.window->size, entry.transposed ? to : from, weights);
     }
   } else {
     const std::string per_source = "a weight per neuron of " + quote(from.name);
@@ -78,7 +80,7 @@ void take_biases(Json object, Neurons& group, bool windowed) {
 }
 
 Columns columns_in(Json object, std::size_t inputs, std::size_t outputs) {
-  object.allow_keys({"inputs", "encodings", "targets", "classes", "lags", "horizon", "patch"});
+  object.allow_keys({"inputs", "encodings", "targets", "classes", "lags", "horizon", "patch", "canvas", "figure"});
   Columns found;
   take(object, "inputs", found.inputs, &Json::texts);
   take(object, "encodings", found.encodings, [&](Json list) { return encodings_in(list, found.inputs.size()); });
@@ -87,6 +89,8 @@ Columns columns_in(Json object, std::size_t inputs, std::size_t outputs) {
   take(object, "lags", found.lags, &Json::count);
   take(object, "horizon", found.horizon, &Json::count);
   take(object, "patch", found.patch, extent_in);
+  take(object, "canvas", found.canvas, extent_in);
+  take(object, "figure", found.figure, &Json::count);
   const auto check = [&](bool fits, std::string_view key, std::size_t neurons) {
     if (!fits)
       object[key].fail(fmt::format("{} does not fit the network's {}", quote(key), counted(neurons, "neuron")));
@@ -102,6 +106,7 @@ Columns columns_in(Json object, std::size_t inputs, std::size_t outputs) {
   check(
       found.patch == Extent{} || (rows % 2 == 1 && width % 2 == 1 && inputs % rows == 0 && inputs / rows % width == 0),
       "patch", inputs);
+  check(found.figure == 0 || shows_figure(found, inputs), "figure", inputs);
   return found;
 }
 

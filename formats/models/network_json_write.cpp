@@ -91,6 +91,7 @@ std::string columns(const Columns& columns) {
   if (columns.lags > 0) object.add("lags", fmt::to_string(columns.lags));
   if (columns.horizon > 0) object.add("horizon", fmt::to_string(columns.horizon));
   if (columns.patch != Extent{}) object.add("patch", extent(columns.patch));
+  if (columns.figure > 0) object.add("canvas", extent(columns.canvas)).add("figure", fmt::to_string(columns.figure));
   return object.in_lines("  ");
 }
 
@@ -187,7 +188,8 @@ class NetworkWriter {
     object.flag("transposed", entry.transposed).flag("frozen", entry.frozen);
     if (entry.weights.empty() || tensors_ != nullptr) return object.in_line();
     if (entry.pairs) return object.add("weights", list(entry.weights, number)).in_line();
-    const Neurons& from = network_.neurons[resolved_.entries[&entry - network_.links.data()].from];
+    const auto& ends = resolved_.entries[&entry - network_.links.data()];
+    const Neurons& from = network_.neurons[entry.transposed ? ends.to : ends.from];
     const std::size_t width =
         entry.window ? from.channels() * entry.window->size[0] * entry.window->size[1] : from.size;
     const auto row = [&](std::size_t i) { return list(std::span(entry.weights).subspan(i * width, width), number); };
@@ -221,7 +223,10 @@ class NetworkWriter {
 std::size_t version_for(const Network& network) {
   const bool has_formulas =
       std::ranges::any_of(network.neurons, [](const Neurons& group) { return !group.formula.empty(); });
-  return has_formulas || !network.columns.encodings.empty() ? 2 : 1;
+  const bool transposes_own_weights =
+      std::ranges::any_of(network.links, [](const Links& entry) { return entry.transposed && !entry.shares; });
+  const Columns& columns = network.columns;
+  return has_formulas || transposes_own_weights || !columns.encodings.empty() || columns.figure > 0 ? 2 : 1;
 }
 
 std::string network_to_json(const Network& network, Tensors* tensors) {

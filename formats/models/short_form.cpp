@@ -44,6 +44,7 @@ class ShortForm {
 
   [[nodiscard]] Network as_autoencoder() const {
     require(words_.size() >= 2, "the sizes from the inputs to the code");
+    if (is_map(words_[1])) return as_conv_autoencoder();
     std::vector<std::size_t> all = sizes(0, false);
     complete(all.front());
     return autoencoder(all, options_.layers, options_.tied);
@@ -68,21 +69,43 @@ class ShortForm {
   }
 
   [[nodiscard]] Network as_cnn() const {
-    std::vector<std::size_t> image = sides_in(words_[0]);
-    require(words_.size() >= 2 && (words_[0] == "_" || image.size() == 2 || image.size() == 3),
-            "the image's rows, columns and channels, then the layers");
-    if (image.size() == 2) image.push_back(1);
-    std::vector<MapLayer> maps;
-    for (std::size_t i = 1; i < words_.size() && words_[i].find_first_of("cpa") == 0; ++i)
-      maps.push_back(map(words_[i]));
-    std::vector<std::size_t> dense = sizes(1 + maps.size(), true);
-    std::size_t inputs = image.empty() ? 0 : image[0] * image[1] * image[2];
-    complete(inputs, dense.empty() ? nullptr : &dense.back());
-    if (image.empty()) image = square_image(inputs);
-    return cnn({image[0], image[1], image[2]}, maps, dense, options_.layers);
+    const std::vector<MapLayer> layers = maps();
+    std::vector<std::size_t> dense = sizes(1 + layers.size(), true);
+    const std::array<std::size_t, 3> shape = image(dense.empty() ? nullptr : &dense.back());
+    return cnn(shape, layers, dense, options_.layers);
   }
 
  private:
+  static bool is_map(const std::string& word) { return word.find_first_of("cpa") == 0; }
+
+  [[nodiscard]] Network as_conv_autoencoder() const {
+    const std::vector<MapLayer> layers = maps();
+    const bool winners = words_.back() == "winners";
+    require(words_.size() == 1 + layers.size() + (winners ? 1 : 0),
+            "only convolutions, and at the end perhaps winners");
+    return conv_autoencoder(image(), layers, options_.layers, {.tied = options_.tied, .winners = winners});
+  }
+
+  /// Those that follow the image.
+  [[nodiscard]] std::vector<MapLayer> maps() const {
+    const std::size_t sides = sides_in(words_[0]).size();
+    require(words_.size() >= 2 && (words_[0] == "_" || sides == 2 || sides == 3),
+            "the image's rows, columns and channels, then the layers");
+    std::vector<MapLayer> layers;
+    for (std::size_t i = 1; i < words_.size() && is_map(words_[i]); ++i) layers.push_back(map(words_[i]));
+    return layers;
+  }
+
+  /// It completes `outputs` too.
+  [[nodiscard]] std::array<std::size_t, 3> image(std::size_t* outputs = nullptr) const {
+    std::vector<std::size_t> sides = sides_in(words_[0]);
+    if (sides.size() == 2) sides.push_back(1);
+    std::size_t inputs = sides.empty() ? 0 : sides[0] * sides[1] * sides[2];
+    complete(inputs, outputs);
+    if (sides.empty()) sides = square_image(inputs);
+    return {sides[0], sides[1], sides[2]};
+  }
+
   [[noreturn]] void fail(std::string_view problem) const { throw UsageError(fmt::format("{}: {}", text_, problem)); }
 
   void require(bool given, std::string_view what) const {
@@ -176,18 +199,19 @@ struct Topology {
   [[nodiscard]] std::string_view name() const { return example.substr(0, example.find(':')); }
 };
 
-constexpr std::array<Topology, 12> topologies{{{"mlp:2,4,1", &ShortForm::layered<mlp>},
-                                               {"shortcut:8,16,8,2", &ShortForm::layered<shortcut>},
-                                               {"rbf:2,20,1", &ShortForm::layered<rbf>},
-                                               {"elman:8,32,4", &ShortForm::layered<elman>},
-                                               {"gru:8,32,4", &ShortForm::layered<gru>},
-                                               {"lstm:8,32,4", &ShortForm::layered<lstm>},
-                                               {"ctrnn:8,32,4", &ShortForm::layered<ctrnn>},
-                                               {"cnn:28x28x1,c16k5,p2,128,10", &ShortForm::as_cnn},
-                                               {"autoencoder:784,64", &ShortForm::as_autoencoder},
-                                               {"rbm:784,256", &ShortForm::as_rbm},
-                                               {"hopfield:100", &ShortForm::as_hopfield},
-                                               {"kohonen:3,20x20", &ShortForm::as_kohonen}}};
+constexpr std::array<Topology, 12> topologies{
+    {{"mlp:2,4,1", &ShortForm::layered<mlp>},
+     {"shortcut:8,16,8,2", &ShortForm::layered<shortcut>},
+     {"rbf:2,20,1", &ShortForm::layered<rbf>},
+     {"elman:8,32,4", &ShortForm::layered<elman>},
+     {"gru:8,32,4", &ShortForm::layered<gru>},
+     {"lstm:8,32,4", &ShortForm::layered<lstm>},
+     {"ctrnn:8,32,4", &ShortForm::layered<ctrnn>},
+     {"cnn:28x28x1,c16k5,p2,128,10", &ShortForm::as_cnn},
+     {"autoencoder:784,64 or autoencoder:28x28x1,c16k5,winners", &ShortForm::as_autoencoder},
+     {"rbm:784,256", &ShortForm::as_rbm},
+     {"hopfield:100", &ShortForm::as_hopfield},
+     {"kohonen:3,20x20", &ShortForm::as_kohonen}}};
 
 }  // namespace
 

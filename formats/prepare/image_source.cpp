@@ -2,10 +2,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "formats/data/image.hpp"
 #include "formats/io/text.hpp"
+#include "formats/prepare/figure.hpp"
 #include "formats/prepare/source.hpp"
 
 namespace fascicle::formats {
@@ -38,6 +40,7 @@ class ImageSource final : public Source {
     const Extent patch = options.columns.patch;
     const bool whole = patch == Extent{};
     input_.picture = read_picture(file);
+    if (options.inputs_only && shows_figure(options.columns, options.widths.inputs)) centre(file, options.columns);
     grid_ = input_.picture.grid;
     const std::size_t pixels = whole ? grid_[0] * grid_[1] : patch[0] * patch[1];
     if (!fit(input_, file, pixels, options.widths.inputs)) {
@@ -88,6 +91,19 @@ class ImageSource final : public Source {
       info.remarks.push_back(fmt::format("{} is partly transparent, and is laid on white", file.name()));
     }
     return true;
+  }
+
+  /// A picture that already has the canvas's size and a dark ground stays as it is.
+  void centre(const InputFile& file, const Columns& columns) {
+    Picture& picture = input_.picture;
+    const std::optional<FittedFigure> fitted = fit_figure(picture, columns.canvas, columns.figure);
+    if (!fitted) file.fail("is blank: no figure stands out from its ground");
+    if (picture.grid == columns.canvas && !fitted->inverted) return;
+    info.remarks.push_back(fmt::format("{} has {} pixels{}; its figure is fitted and centred, light on dark, in {}",
+                                       file.name(), fmt::join(picture.grid, "x"),
+                                       fitted->inverted ? " and no dark ground" : "", fmt::join(columns.canvas, "x")));
+    picture = {.grid = columns.canvas, .channels = 1};
+    for (const float value : fitted->pixels) picture.values.push_back(std::uint16_t(std::lround(value * UINT16_MAX)));
   }
 
   void read_target(const InputFile& input, const DataOptions& options, std::size_t pixels) {

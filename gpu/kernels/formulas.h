@@ -8,6 +8,7 @@
 #include "engine/formulas/activations.h"
 #include "engine/formulas/arithmetic.h"
 #include "engine/formulas/contractions.h"
+#include "engine/formulas/distortion.h"
 #include "engine/formulas/indexing.h"
 #include "engine/formulas/neurons.h"
 #include "engine/formulas/pools.h"

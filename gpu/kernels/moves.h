@@ -34,9 +34,29 @@ DEVICE Sample sample_in_column(const ThreadContext* ctx, int column) {
 
 DEVICE Sample sample_of(const ThreadContext* ctx, int r) { return sample_in_column(ctx, ctx->lane + r * ctx->columns); }
 
+DEVICE void load_distorted(const ThreadContext* ctx, Move move, PatchGeometry patch_geometry) {
+  const ConvGeometry s = patch_geometry.window;
+  const int epoch = (int)scalar_of(ctx, patch_geometry.distortion_clock);
+  EACH_SAMPLE(r) {
+    const Sample sample = sample_of(ctx, r);
+    const Affine map = distortion_of(ctx->args, s, ctx->instance, epoch, sample.sequence);
+    GLOBAL const float* const image = (move.kind == MOVE_LOAD ? ctx->inputs : ctx->targets) + sample.row * move.count;
+    TEAM_FOR(ctx->team, i, move.count) {
+      const int pixel = i / s.source_channels;
+      const Bilinear at = bilinear_at(s, map, pixel / s.source_columns, pixel % s.source_columns);
+      set_slot(sample_column(ctx->col, r), move.slots.first + i,
+               scaled(ctx->col, move.scaling, i, INTERPOLATED(image + i % s.source_channels, at)));
+    }
+  }
+}
+
 // Loads a sample that is a patch of an image, without the patches ever being stored as rows.
 DEVICE void load_patches(const ThreadContext* ctx, Move move) {
   const PatchGeometry patch_geometry = patch_geometry_at(ctx->col, move.patches);
+  if (patch_geometry.distortion_clock >= 0) {
+    load_distorted(ctx, move, patch_geometry);
+    return;
+  }
   EACH_SAMPLE(r) {
     const Patch patch =
         patch_at(patch_geometry, imin(ctx->instance, ctx->args.weights.instances - 1), (int)sample_of(ctx, r).row);

@@ -155,7 +155,7 @@ class Batch {
 
  private:
   friend class Evolution;
-  friend class PatchCoder;
+  friend class LayerCoder;
   friend class Search;
   friend class Trainer;
   struct Impl;

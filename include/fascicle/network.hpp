@@ -84,8 +84,10 @@ struct Links {
   Pool pool = Pool::none;  ///< the target takes no other links that pool
   /// The number in `links` of an earlier entry of the same form, whose weights these are. They count once.
   std::optional<std::size_t> shares{};
-  bool transposed = false;  ///< shared links lead from the other's targets to its sources, a window's too
-  bool frozen = false;      ///< training leaves the weights alone
+  /// Shared links lead from the other's targets to its sources. A window, which need not share, slides over the
+  /// targets, and its weights are [source channels, rows, columns, target channels].
+  bool transposed = false;
+  bool frozen = false;  ///< training leaves the weights alone
 
   bool operator==(const Links&) const = default;
 };
@@ -147,6 +149,10 @@ struct Columns {
   Extent patch{0, 0};  ///< the neighbourhood of a pixel that its inputs are, if it is a filter
   /// One for each of `inputs`. Without them, each column is one input and must have a number in every row.
   std::vector<Encoding> encodings{};
+  /// If `figure` is not 0, the inputs are a grey picture of the size `canvas`, with a light figure on a dark ground
+  /// whose longer side has so many pixels. An image file of another size, or dark on light, is made to look so.
+  Extent canvas{0, 0};
+  std::size_t figure = 0;
 
   bool operator==(const Columns&) const = default;
 };

@@ -53,6 +53,16 @@ struct MapLayer {
 [[nodiscard]] Network cnn(std::array<std::size_t, 3> image, const std::vector<MapLayer>& maps,
                           const std::vector<std::size_t>& sizes, const LayerOptions& options = {});
 
+struct CodeOptions {
+  bool tied = false;     ///< the way back has the way in's kernels
+  bool winners = false;  ///< winner-take-all: each channel of the code keeps only its highest value
+};
+
+/// Convolutions from the image to the code (named convolution1, ...), and transposed ones back (..., decoded1, output).
+/// ReLU by default, and the output is linear. TrainOptions::corruption makes it a denoising autoencoder.
+[[nodiscard]] Network conv_autoencoder(std::array<std::size_t, 3> image, const std::vector<MapLayer>& maps,
+                                       const LayerOptions& options = {}, CodeOptions code = {});
+
 /// A restricted Boltzmann machine. Its groups are visible, hidden and reconstruction, and they run on probabilities.
 [[nodiscard]] Network rbm(std::size_t visible, std::size_t hidden);
 /// One group, state, which starts as the input and settles. Its states are -1 and 1, or 0 and 1 once it has been

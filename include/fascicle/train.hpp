@@ -83,6 +83,9 @@ struct TrainOptions {
   std::size_t patience = 0;
   RateSchedule rate_schedule = RateSchedule::constant;
   double warm_up = 0;  ///< the share of the epochs in which the rate first rises linearly
+
+  bool augment = false;   ///< each instance turns, zooms and shifts each image anew, whenever it trains on it
+  double corruption = 0;  ///< the chance that an input is 0 in training, which makes an autoencoder a denoising one
 };
 
 /// Where training stands. An error is the mse of the weights that the instance would end with, over the same sequences
@@ -138,7 +141,7 @@ class Trainer {
   void set(const std::string& name, const Setting& values);
 
  private:
-  friend class PatchCoder;
+  friend class LayerCoder;
   /// Pretraining does not check the feature maps that it trains on, where a NaN means that one instance has diverged.
   enum class DataCheck : std::uint8_t { on, off };
   Trainer(Batch& batch, View inputs, View targets, TrainOptions options, DataCheck check);
@@ -152,13 +155,17 @@ TrainResult train(Batch& batch, View inputs, View targets, TrainOptions options 
 /// What an autoencoder has learnt for one convolution.
 struct Pretrained {
   std::size_t entry = 0;          ///< of the network's links
-  Network autoencoder;            ///< from a patch through the convolution's channels back to the patch
+  Network autoencoder;            ///< from the convolution's input, or a patch of it, through its channels and back
   std::vector<float> parameters;  ///< the autoencoder's, [instances, parameters]
 };
 
-/// Gives each convolution in turn, as its kernels and biases, the encoder of an autoencoder that learns the patches of
-/// its input. `options.batch` counts images. `on_epoch` is called with the entry and the epochs done; false stops it.
+/// `patches` is a dense autoencoder of a convolution's patches. The others are a `conv_autoencoder` of its whole input.
+enum class Autoencoder : std::uint8_t { patches, plain, denoising, winners };
+
+/// Gives each convolution in turn, as its kernels and biases, the encoder of an autoencoder that learns its input.
+/// `options.batch` counts images. `on_epoch` is called with the entry and the epochs done; false stops it.
 std::vector<Pretrained> pretrain(Batch& batch, View inputs, const TrainOptions& options,
-                                 const std::function<bool(std::size_t, std::size_t)>& on_epoch = {});
+                                 const std::function<bool(std::size_t, std::size_t)>& on_epoch = {},
+                                 Autoencoder kind = Autoencoder::patches);
 
 }  // namespace fascicle

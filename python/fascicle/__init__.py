@@ -40,6 +40,7 @@ from fascicle._topologies import (
     MapLayer,
     autoencoder,
     cnn,
+    conv_autoencoder,
     ctrnn,
     elman,
     gru,
@@ -69,11 +70,11 @@ __all__ = [
     "FuzzySet", "FuzzySystem", "FuzzyVariable", "LinkGroup", "Links", "MapLayer", "Metrics", "MixedBatch", "Model",
     "Network", "Neurons", "ParameterView", "PatchView", "Patches", "Path", "PlanSummary", "Pretrained", "Rollout",
     "Scale", "Search", "TrainOptions", "TrainResult", "Trainer", "TrainerInfo", "TrainerState", "Widths", "Window",
-    "__version__", "activations", "autoencoder", "campaign", "cnn", "ctrnn", "devices", "elman", "environments",
-    "evolve", "fit", "fit_scaling", "functions", "fuzzy", "gru", "hopfield", "interval_radii", "kohonen", "load",
-    "lstm", "mean_network", "metrics", "mlp", "neat", "patches_of", "plan", "pretrain", "rbf", "rbm", "read_data",
-    "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced", "searches", "shortcut", "split",
-    "train", "trainers", "write_model",
+    "__version__", "activations", "autoencoder", "campaign", "cnn", "conv_autoencoder", "ctrnn", "devices", "elman",
+    "environments", "evolve", "fit", "fit_scaling", "functions", "fuzzy", "gru", "hopfield", "interval_radii",
+    "kohonen", "load", "lstm", "mean_network", "metrics", "mlp", "neat", "patches_of", "plan", "pretrain", "rbf", "rbm",
+    "read_data", "read_faults", "read_fis", "read_model", "read_train_options", "rebalanced", "searches", "shortcut",
+    "split", "train", "trainers", "write_model",
 ]  # fmt: skip
 
 _core.set_library_folders(_nvidia.library_folders())

@@ -178,6 +178,8 @@ class Columns(Record):
     horizon: int = 0
     patch: Extent = (0, 0)
     encodings: list[Encoding] = field(default_factory=list)
+    canvas: Extent = (0, 0)
+    figure: int = 0
 
     def __setstate__(self, saved: dict[str, Any]) -> None:
         vars(self).update({"encodings": []} | saved)  # a pickle of 0.1.0 has none

@@ -113,6 +113,20 @@ def cnn(
     return _core.cnn(image, maps, sizes, layer_options(activation, output_activation, normalise))
 
 
+def conv_autoencoder(
+    image: tuple[int, int, int],
+    maps: Sequence[MapLayer],
+    *,
+    activation: Activations = (),
+    output_activation: ActivationLike | None = None,
+    tied: bool = False,
+    winners: bool = False,
+) -> Network:
+    """Convolutions to the code, and transposed ones back. With `winners`, a channel's code is only its maximum."""
+    code = {"tied": tied, "winners": winners}
+    return _core.conv_autoencoder(image, maps, layer_options(activation, output_activation), code)
+
+
 def rbm(visible: int, hidden: int) -> Network:
     """A restricted Boltzmann machine. Its groups are visible, hidden and reconstruction."""
     return _core.rbm(visible, hidden)

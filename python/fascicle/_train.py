@@ -60,6 +60,8 @@ class TrainOptions(Record):
     patience: int = 0
     rate_schedule: Literal["constant", "linear", "cosine"] = "constant"
     warm_up: float = 0
+    augment: bool = False
+    corruption: float = 0
 
     def _fields(self) -> dict[str, Any]:
         batch = _core.all_samples if self.batch == "all" else self.batch
@@ -253,12 +255,13 @@ def pretrain(
     options: TrainOptions | None = None,
     *,
     on_epoch: Callable[[int, int], object] | None = None,
+    autoencoder: Literal["patches", "plain", "denoising", "winners"] = "patches",
     **keywords: Any,
 ) -> list[Pretrained]:
-    """Gives each convolution in turn the encoder of an autoencoder that learns the patches of its input.
+    """Gives each convolution in turn the encoder of an autoencoder that learns its input.
 
     `on_epoch` is called with the entry and the epochs done; False stops it.
     """
     call = Call(_one_network(batch)._handle)
     x = call.inputs(inputs)
-    return call(batch._native.pretrain, x, _with_keywords(options, keywords), _going_on(on_epoch))
+    return call(batch._native.pretrain, x, _with_keywords(options, keywords), _going_on(on_epoch), autoencoder)

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <random>
 
 #include "tests/cli/program.hpp"
@@ -29,63 +28,6 @@ class Strokes : public InScratchFolder {
   const std::string training = " train-images-idx3-ubyte --target-file train-labels-idx1-ubyte ";
   const std::string held_out = " t10k-images-idx3-ubyte --target-file t10k-labels-idx1-ubyte ";
 };
-
-TEST_F(Strokes, DigitsSavesAModelThatRunsOnIdxAndPng) {
-  const json result = json_of("digits . -o m.safetensors --report r");
-  EXPECT_GT(result["accuracy"], 0.95);
-  EXPECT_GT(result["frozen_accuracy"], 0.4);
-  std::vector<int> epochs;
-  double seconds = 0;
-  for (const json& stage : result["stages"]) {
-    epochs.push_back(stage["epochs"]);
-    seconds += stage["seconds"].get<double>();
-  }
-  EXPECT_THAT(epochs, ElementsAre(1, 1, 2, 5));
-  EXPECT_NEAR(result["seconds"], seconds, 1e-4);
-  EXPECT_EQ(json_of("test m.safetensors" + held_out)["accuracy"], result["accuracy"]);
-
-  const std::vector<float> images = values_in("t10k-images-idx3-ubyte");
-  write_image("second.png", {&images[80], {8, 10, 1}});
-  EXPECT_EQ(json_of("run m.safetensors second.png")["outputs"][0][0], "7");
-
-  const std::vector<float> confusion = all_numbers("r/confusion.csv").inputs;  // a class, and its three counts
-  EXPECT_EQ(std::reduce(confusion.begin(), confusion.end()), 3 + 7 + 10 + 90);
-  EXPECT_NEAR((confusion.at(1) + confusion.at(6) + confusion.at(11)) / 90, result["accuracy"], 1e-6);
-  EXPECT_NEAR(all_numbers("r/errors.csv").inputs.at(3 * 7 - 1), 1 - result["accuracy"].get<double>(), 1e-6);
-  const std::vector<float> parameters = read_model("m.safetensors").parameters;
-  EXPECT_TRUE(same_bits(all_numbers("r/kernels1.csv").inputs, std::span(parameters).first(16 * 25)));
-  EXPECT_THAT(read_file("r/confusion.svg"), HasSubstr(">10</text>"));
-  for (const char* name : {"kernels1", "kernels2", "reconstructions1", "reconstructions2"}) {
-    EXPECT_THAT(read_file(fmt::format("r/{}.png", name)), testing::StartsWith("\x89PNG"));
-  }
-}
-
-TEST_F(Strokes, DigitsComparesAndCanStartFromRandomKernels) {
-  write_strokes("train", 30, {16, 17});
-  write_strokes("t10k", 9, {16, 17});
-  const json result = json_of("digits . --pretrain 0 --epochs 1 --compare --device cpu");
-  EXPECT_EQ(result["stages"][0]["name"], "head");
-  EXPECT_EQ(result["compare"]["cpu_seconds"], result["seconds"]);
-  EXPECT_GT(result["compare"]["unbatched_seconds_extrapolated"], 0);
-  EXPECT_THAT(succeed("digits . --epochs 0 --compare").out, HasSubstr("(extrapolated)"));
-}
-
-TEST_F(Strokes, DigitsSaysWhatIsWrongWithAFolder) {
-  EXPECT_THAT(attempt("digits nowhere"), ends_with_status(1, "nowhere", "folder"));
-  EXPECT_THAT(attempt("digits . --instances 2"), ends_with_status(2, "--instances"));
-  EXPECT_THAT(attempt("digits . -o m.net"), ends_with_status(1, "m.net"));
-  write_strokes("t10k", 9, {10, 8});
-  EXPECT_THAT(attempt("digits ."), ends_with_status(1, "t10k-images", "8x10"));
-  write_file("t10k-labels-idx1-ubyte", idx_bytes({2}, "\3\7"));
-  EXPECT_THAT(attempt("digits ."), ends_with_status(1, "t10k-labels", "do not match"));
-  write_strokes("t10k", 9, {8, 10});
-  write_file("train-images-idx3-ubyte", read_file("train-images-idx3-ubyte").substr(0, 1000));
-  EXPECT_THAT(attempt("digits ."), ends_with_status(1, "train-images"));
-  write_strokes("other-test", 9, {8, 10});
-  EXPECT_THAT(attempt("digits ."), ends_with_status(1, "other-test-images", "t10k-images"));
-  std::filesystem::remove("train-labels-idx1-ubyte");
-  EXPECT_THAT(attempt("digits ."), ends_with_status(1, "has no train-labels-idx1-ubyte"));
-}
 
 TEST_F(Strokes, ACnnIsPretrainedAndThenTrainedByAdamOnTheCrossEntropy) {
   const std::string model = "cnn:8x10x1,c4k3,p2,c6k2,_";
@@ -145,6 +87,45 @@ TEST_F(Strokes, EachPretrainedConvolutionIsItsAutoencodersEncoder) {
     EXPECT_LT(Batch(coder, {.device = "cpu"}).loss(patches, patches)[0],
               Batch(autoencoder, {.device = "cpu"}).loss(patches, patches)[0] / 2);
   }
+}
+
+TEST_F(Strokes, AConvolutionalAutoencoderPretrainsKernels) {
+  const std::vector<float> images = values_in("t10k-images-idx3-ubyte");
+  const Network network = cnn({8, 5, 2}, {{{{3, 2}, {2, 1}, {1, 0}}, 5}, {{{2, 2}}, 6}}, {3});
+  for (const Autoencoder kind : {Autoencoder::plain, Autoencoder::denoising, Autoencoder::winners}) {
+    Batch batch(network, {.instances = 2, .device = "cpu"});
+    const std::vector<Pretrained> learnt =
+        pretrain(batch, images, {.settings = {{"rate", 0.01}}, .epochs = 5, .batch = 5}, {}, kind);
+    const Network after = network.with_parameters(batch.parameters(1));
+    ASSERT_EQ(learnt.size(), 2);
+    for (const auto& [entry, autoencoder, parameters] : learnt) {
+      const std::vector<float> maps = group_outputs(after, network.links[entry].from, images);
+      const std::span<const float> own = row(parameters, 1, 2);
+      const Network coder = autoencoder.with_parameters({own.begin(), own.end()});
+      std::vector<double> expected = widened(group_outputs(after, network.links[entry].to, images));
+      const Neurons& code = coder.neurons[1];
+      const std::vector<double> dense = expected;
+      for (std::size_t i = 0; kind == Autoencoder::winners && i < dense.size(); ++i) {
+        for (std::size_t k = i % code.channels(); k < code.size; k += code.channels())
+          expected[i] = dense[i - i % code.size + k] > dense[i] ? 0 : expected[i];
+      }
+      EXPECT_TRUE(near(group_outputs(coder, code.name, maps), expected));
+      EXPECT_LT(Batch(coder, {.device = "cpu"}).loss(maps, maps)[0],
+                Batch(autoencoder, {.device = "cpu"}).loss(maps, maps)[0] * 0.8);
+    }
+  }
+}
+
+TEST_F(Strokes, AConvolutionalAutoencoderHasAShortForm) {
+  const std::string command = "train autoencoder:8x10,c4k3s2,c6k2,winners train-images-idx3-ubyte --epochs 3 ";
+  const json trained = json_of(command + "--corruption 0.1 --augment -o a.json --report r");
+  EXPECT_NEAR(json_of("test a.json train-images-idx3-ubyte")["mse"], trained["mse"][0], 1e-6);
+  EXPECT_EQ(all_numbers("r/kernels3.csv").rows(), 6 * 4);
+  EXPECT_EQ(json_of("plan a.json")["parameters"], 2 * (4 * 9 + 6 * 4 * 4) + 4 + 6 + 4 + 1);
+  EXPECT_EQ(json_of("plan autoencoder:8x10,c4k3 --tied")["parameters"], 4 * 9 + 4 + 1);
+  EXPECT_THAT(attempt("plan autoencoder:8x10,c4k3,p2"), ends_with_status(2, "pooling", "stride"));
+  EXPECT_THAT(attempt("plan autoencoder:8x10,c4k3,7"), ends_with_status(2, "only convolutions"));
+  EXPECT_THAT(attempt("train mlp:_,_" + training + "--augment -o x.json"), ends_with_status(2, "whole images"));
 }
 
 TEST_F(Strokes, PretrainingSkipsFrozenKernelsAndCanBeStopped) {

@@ -42,6 +42,15 @@ TEST_F(Versions, WindowsPoolsAndSharedKernels) {
   EXPECT_TRUE(near(run_on_cpu(sample("windows-1.json"), std::vector{4.0F, 0.5F, 0.25F}), expected, 1e-6));
 }
 
+// Each input gives two pixels of two channels.
+TEST_F(Versions, ATransposedConvolutionWithItsOwnKernelAndAFigure) {
+  const Model model = sample("transposed-2.json");
+  EXPECT_THAT(run_on_cpu(model, std::vector{1.0F, 10.0F}), testing::ElementsAre(1, 102, 3, 104, 10, 120, 30, 140));
+  EXPECT_EQ(model.network.columns, (Columns{.canvas = {1, 2}, .figure = 2}));
+  EXPECT_THAT(model.network.views()[0].shape, testing::ElementsAre(1, 1, 2, 2));
+  EXPECT_THAT(model.network.weighted_links()[3], testing::ElementsAre(1, 6));
+}
+
 // Instance i has its one weight stuck at i.
 TEST_F(Versions, FaultsComeFromTheirTensor) {
   std::vector<double> expected(257);

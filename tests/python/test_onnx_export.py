@@ -26,7 +26,7 @@ def check_export(network, folder, rows=6, seed=1, comes_back=True):
 @pytest.mark.parametrize(
     "form",
     ["mlp:3,5,2", "shortcut:3,4,4,2", "rbf:3,5,2", "elman:3,5,4,2", "cnn:9x8x2,c3k3p1,p2,c4k2,6,3", "kohonen:3,4x4"]
-    + ["gru:3,5,2", "lstm:3,5,4,2", "ctrnn:3,5,2", "rbm:4,3"],
+    + ["gru:3,5,2", "lstm:3,5,4,2", "ctrnn:3,5,2", "rbm:4,3", "autoencoder:9x8x2,c3k3s2,c4k2,winners"],
 )
 def test_short_forms(tmp_path, form):
     check_export(f.read_model(form).network, tmp_path)

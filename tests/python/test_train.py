@@ -106,6 +106,8 @@ def test_pretraining_gives_a_convolution_its_encoder(random):
     assert seen == [(0, 0), (0, 1), (0, 2)]
     assert_array_equal(batch.parameters[:, :18], learnt.parameters[:, :18])
     assert (batch.parameters != before).any()
+    (learnt,) = f.pretrain(batch, random.uniform(size=(8, 36)), epochs=1, autoencoder="winners")
+    assert learnt.autoencoder == f.conv_autoencoder((6, 6, 1), [f.MapLayer(f.Window(3), 2)], winners=True)
 
 
 @pytest.mark.parametrize(

@@ -87,6 +87,7 @@ class MapMaker {
     add_map("decoded", image.grid, image.channels()).activation = {"tanh"};
     network_.links.push_back(
         {.from = "first", .to = "decoded", .window = network_.links[0].window, .shares = 0, .transposed = true});
+    if (seed_ % 8 < 4) network_.links.back().shares.reset();
     network_.outputs.emplace_back("decoded");
   }
 

@@ -5,6 +5,7 @@
 #include "engine/runtime/fail.hpp"
 #include "formats/io/text.hpp"
 #include "formats/prepare/encoder.hpp"
+#include "formats/prepare/figure.hpp"
 
 namespace fascicle::formats::onnx {
 namespace {
@@ -21,7 +22,7 @@ std::vector<std::string> names_under(const Metadata& metadata, std::string_view 
   return names;
 }
 
-/// For the lags and the horizon. The limit keeps a product with a number of columns from overflowing.
+/// The limit keeps a product with a number of columns from overflowing.
 std::size_t count_under(const Metadata& metadata, const std::string& key) {
   constexpr std::size_t most = std::size_t{1} << 24U;
   if (!metadata.contains(key)) return 0;
@@ -67,6 +68,11 @@ Metadata metadata_of(const Network& network) {
   }
   if (network.columns.lags > 0) metadata["fascicle.lags"] = std::to_string(network.columns.lags);
   if (network.columns.horizon > 0) metadata["fascicle.horizon"] = std::to_string(network.columns.horizon);
+  if (network.columns.figure > 0) {
+    metadata["fascicle.canvas.rows"] = std::to_string(network.columns.canvas[0]);
+    metadata["fascicle.canvas.columns"] = std::to_string(network.columns.canvas[1]);
+    metadata["fascicle.figure"] = std::to_string(network.columns.figure);
+  }
   return metadata;
 }
 
@@ -87,6 +93,10 @@ void read_columns(const Metadata& metadata, Network& network) {
   Columns& columns = network.columns;
   columns = input_columns(metadata);
   if (!columns.inputs.empty() && inputs_made_by(columns) != network.input_count()) columns = {};
+  const Columns picture{
+      .canvas = {count_under(metadata, "fascicle.canvas.rows"), count_under(metadata, "fascicle.canvas.columns")},
+      .figure = count_under(metadata, "fascicle.figure")};
+  if (shows_figure(picture, network.input_count())) columns = picture;
   columns.targets = names_under(metadata, "target");
   set_classes(names_under(metadata, "class"), network);
   if (columns.targets.size() != (columns.classes.empty() ? network.output_count() : 1)) columns.targets.clear();
