@@ -83,7 +83,7 @@ class SmallCnns : public Subject {
 
 void time_digits(benchmark::State& state, const std::filesystem::path& folder, const std::string& device) {
   const studies::DigitSet set = studies::read_digit_set(folder);
-  studies::DigitsOptions options{.placement = {.device = device}};
+  studies::DigitsOptions options{.placement = {.device = device}, .autoencoder = Autoencoder::patches};
   // Loads the GPU's libraries and kernels.
   std::ignore = train_digits({set.image, set.classes, studies::first_rows(set.training, 240), set.test}, options);
   studies::DigitsResult result;

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "fascicle/error.hpp"
+#include "formats/prepare/class_rows.hpp"
 
 namespace fascicle::studies {
 namespace {
@@ -57,6 +58,41 @@ DigitSet read_digit_set(const std::filesystem::path& folder) {
                             training_images.filename().string(), fmt::join(*info.image, "x")));
   }
   return {*info.image, info.columns.classes, training.read(), test.read()};
+}
+
+std::vector<std::size_t> classes_in(const Data& data) {
+  std::vector<std::size_t> classes;
+  for (std::size_t first = 0; first < data.targets.size(); first += data.widths.outputs)
+    classes.push_back(formats::class_of({&data.targets[first], data.widths.outputs}));
+  return classes;
+}
+
+std::size_t smallest_class(const DigitSet& set) {
+  std::vector<std::size_t> counts(set.classes.size());
+  for (const std::size_t label : classes_in(set.training)) ++counts[label];
+  return std::ranges::min(counts);
+}
+
+Data first_of_each_class(const DigitSet& set, std::size_t labels) {
+  const Data& all = set.training;
+  if (labels > all.rows())
+    throw UsageError(fmt::format("{} labels are more than the {} training images", labels, all.rows()));
+  if (labels < set.classes.size())
+    throw UsageError(
+        fmt::format("{} labels are fewer than the {} classes, which need one each", labels, set.classes.size()));
+  if (labels == all.rows()) return all;
+  std::vector<std::size_t> taken(set.classes.size());
+  Data few{all.widths};
+  const auto append = [](const std::vector<float>& from, std::size_t row, std::size_t width, std::vector<float>& to) {
+    std::copy_n(&from[row * width], width, std::back_inserter(to));
+  };
+  const std::vector<std::size_t> classes = classes_in(all);
+  for (std::size_t row = 0; row < classes.size(); ++row) {
+    if (++taken[classes[row]] > labels / set.classes.size()) continue;
+    append(all.inputs, row, all.widths.inputs, few.inputs);
+    append(all.targets, row, all.widths.outputs, few.targets);
+  }
+  return few;
 }
 
 Data first_rows(const Data& data, std::size_t most) {

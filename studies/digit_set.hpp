@@ -22,6 +22,14 @@ struct DigitSet {
 /// their names.
 [[nodiscard]] DigitSet read_digit_set(const std::filesystem::path& folder);
 
+/// The class of each row.
+[[nodiscard]] std::vector<std::size_t> classes_in(const Data& data);
+/// Counts the training images of the class that has the fewest.
+[[nodiscard]] std::size_t smallest_class(const DigitSet& set);
+/// The first `labels` / classes training images of each class, or all that it has. Throws if `labels` is more than the
+/// images or fewer than the classes.
+[[nodiscard]] Data first_of_each_class(const DigitSet& set, std::size_t labels);
+
 /// At most so many of the first rows.
 [[nodiscard]] Data first_rows(const Data& data, std::size_t most);
 

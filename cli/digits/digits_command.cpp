@@ -7,6 +7,7 @@
 
 #include "cli/destinations.hpp"
 #include "cli/digits/digits_report.hpp"
+#include "cli/option_values.hpp"
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "cli/setup.hpp"
@@ -30,19 +31,27 @@ struct DigitsTimes {
 };
 
 DigitsOptions read_digits_options(const Arguments& arguments) {
-  if (arguments.has("--instances") && arguments.count("--instances") != 1) {
-    arguments.reject("--instances", "only 1 here; \"fascicle train cnn:...\" trains many");
-  }
-  return {.placement = batch_options(arguments, 0),
-          .pretrain_epochs = arguments.count("--pretrain", 0),
-          .epochs = arguments.count("--epochs", 0),
-          .curves = arguments.has("--report")};
+  if (arguments.has("--labels") && arguments.flag("--compare"))
+    throw UsageError("--compare times the training on all the labels; leave out --labels");
+  DigitsOptions options{.placement = batch_options(arguments, 0),
+                        .autoencoder = read_autoencoder(arguments),
+                        .labels = arguments.has("--labels") ? arguments.count("--labels") : 0,
+                        .augment = arguments.flag("--augment"),
+                        .quick = arguments.flag("--quick"),
+                        .curves = arguments.has("--report")};
+  if (arguments.has("--pretrain")) options.pretrain_epochs = arguments.count("--pretrain", 0);
+  if (arguments.has("--epochs")) options.epochs = arguments.count("--epochs", 0);
+  return options;
 }
 
-double links_to_learn(const DigitSet& set, const DigitsOptions& options) {
+BatchOptions placement_for(const Arguments& arguments, const DigitSet& set, const studies::DigitsRecipe& recipe) {
   // On MNIST a gradient takes 3.3 million links for an image of 784 pixels.
   constexpr double links_for_a_value = 4300;
-  return links_for_a_value * double(set.training.inputs.size()) * double(options.pretrain_epochs + options.epochs);
+  const std::size_t instances = arguments.has("--instances") ? arguments.count("--instances") : 1;
+  const double epochs = double(instances) * (double(recipe.pretrain_epochs) + double(recipe.epochs));
+  BatchOptions placement = batch_options(arguments, links_for_a_value * double(set.training.inputs.size()) * epochs);
+  placement.instances = instances;
+  return placement;
 }
 
 DigitsResult train_with_progress(const Arguments& arguments, const DigitSet& set, DigitsOptions options,
@@ -95,7 +104,9 @@ Json digits_json(const DigitSet& set, const DigitsResult& result, double total_s
           {"stopped", result.interrupted ? "interrupted" : "epochs"},
           {"training_images", set.training.rows()},
           {"test_images", set.test.rows()},
-          {"classes", set.classes.size()}};
+          {"classes", set.classes.size()},
+          {"labels", result.labels},
+          {"instances", result.model.instances}};
 }
 
 void print_stages(const DigitsResult& result, double total_seconds) {
@@ -106,8 +117,11 @@ void print_stages(const DigitsResult& result, double total_seconds) {
   table.push_back({"all training", "", time(result.seconds())});
   table.push_back({"with reading and testing", "", time(total_seconds)});
   print_table(table);
-  fmt::print("\ntest accuracy {:.2f}%, and {:.2f}% before the kernels were trained with the rest{}\n",
-             100 * result.accuracy, 100 * result.frozen_accuracy, result.interrupted ? " (interrupted)" : "");
+  fmt::print("\ntest accuracy {:.2f}%", 100 * result.accuracy);
+  if (result.model.ensemble) fmt::print(" as the mean of {} instances", result.model.instances);
+  if (!std::isnan(result.frozen_accuracy))
+    fmt::print(", and {:.2f}% before the kernels were trained with the rest", 100 * result.frozen_accuracy);
+  fmt::print("{}\n", result.interrupted ? " (interrupted)" : "");
 }
 
 void print_ways(const DigitsTimes& times) {
@@ -132,12 +146,12 @@ void digits(const Arguments& arguments) {
   const Report report = prepare_destinations(arguments);
   if (arguments.has("-o")) formats::check_writable(arguments.text("-o"), {studies::digits_network(set)});
 
-  options.placement = batch_options(arguments, links_to_learn(set, options));
+  options.placement = placement_for(arguments, set, recipe_for(options));
   catch_stop_requests();
   const DigitsResult result = train_with_progress(arguments, set, options);
   const double total_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   if (arguments.has("-o")) save_or_rescue(arguments.text("-o"), [&](const auto& file) { save(file, result.model); });
-  if (report) write_digits_report(report, result);
+  if (report) write_digits_report(report, set, result);
   const bool compares = arguments.flag("--compare") && !result.interrupted;
   const DigitsTimes times = compares ? compare_ways(arguments, set, options, result) : DigitsTimes();
 
@@ -157,17 +171,19 @@ void digits(const Arguments& arguments) {
 }  // namespace
 
 Command digits_command() {
-  const DigitsOptions usual;
   return {"digits",
           "Train a CNN from autoencoders on handwritten digits, and test it",
           "digits mnist -o digits.safetensors --report report",
           {{"FOLDER", "", "with the four IDX files of MNIST, or of another set in its layout", "", true},
            {"-o", "FILE", "the trained model: .safetensors or .json"},
-           {"--pretrain", "N", "epochs of each autoencoder; 0 starts from random kernels",
-            fmt::to_string(usual.pretrain_epochs)},
-           {"--epochs", "N", "epochs of training all layers together", fmt::to_string(usual.epochs)},
+           {"--autoencoder", autoencoder_choices, "the kind that learns each convolution's kernels", "winners"},
+           {"--pretrain", "N", "epochs of each autoencoder; 0 starts from random kernels [2; 1 for patches]"},
+           {"--epochs", "N", "epochs of training all layers together [5; 20 with --augment]"},
+           {"--labels", "N", "use only so many labels, the first of each class; the autoencoders see all images [all]"},
+           {"--augment", "", "each instance turns, zooms and shifts each image anew"},
+           {"--quick", "", "the shortest way to 99% on MNIST: no autoencoders, and 2 epochs"},
            {"--compare", "", "also time it unbatched, batched on the CPU and on the GPU"},
-           {"--report", "FOLDER", "draw the kernels, reconstructions, error curves and confusion matrix"}},
+           {"--report", "FOLDER", "draw the kernels, reconstructions, curves, confusion matrix and wrong images"}},
           digits};
 }
 

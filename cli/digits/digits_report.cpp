@@ -13,6 +13,7 @@
 namespace fascicle::cli {
 namespace {
 
+using studies::DigitSet;
 using studies::DigitsResult;
 
 void write_error_curves(const Report& report, const DigitsResult& result) {
@@ -56,29 +57,67 @@ std::string confusion_svg(const std::vector<std::string>& classes, const std::ve
   return svg_page(double(side), double(side), svg);
 }
 
-void write_confusion(const Report& report, const DigitsResult& result) {
-  const std::vector<std::string>& classes = result.model.network.columns.classes;
+void write_confusion(const Report& report, const DigitSet& set, const DigitsResult& result) {
+  const std::vector<std::string>& classes = set.classes;
+  std::vector<std::size_t> confusion(classes.size() * classes.size());
+  for (std::size_t i = 0; const std::size_t truth : studies::classes_in(set.test))
+    ++confusion[truth * classes.size() + result.answers[i++]];
   std::vector<TableWriter::Column> columns{{"class", classes}};
   for (const std::string& name : classes) columns.push_back({"predicted_" + name});
   TableWriter table(report / "confusion.csv", columns);
   for (std::size_t i = 0; i < classes.size(); ++i) {
     std::vector<float> row{float(i)};
-    for (std::size_t k = 0; k < classes.size(); ++k) row.push_back(float(result.confusion[i * classes.size() + k]));
+    for (std::size_t k = 0; k < classes.size(); ++k) row.push_back(float(confusion[i * classes.size() + k]));
     table.write(row);
   }
   table.commit();
-  write_text(report / "confusion.svg", confusion_svg(classes, result.confusion));
+  write_text(report / "confusion.svg", confusion_svg(classes, confusion));
+}
+
+void write_wrong_answers(const Report& report, const DigitSet& set, const DigitsResult& result) {
+  constexpr std::size_t most_drawn = 200;
+  constexpr std::size_t in_a_line = 20;
+  const std::size_t pixels = set.test.widths.inputs;
+  const std::vector<std::size_t> truths = studies::classes_in(set.test);
+  ImageGrid sheet{set.image, {}, range_of(set.test.inputs), in_a_line};
+  TableWriter table(report / "wrong_answers.csv", {{"image"}, {"class", set.classes}, {"predicted", set.classes}});
+  for (std::size_t i = 0; i < truths.size(); ++i) {
+    if (truths[i] == result.answers[i]) continue;
+    table.write(std::array{float(i), float(truths[i]), float(result.answers[i])});
+    if (sheet.values.size() < most_drawn * pixels)
+      std::copy_n(&set.test.inputs[i * pixels], pixels, std::back_inserter(sheet.values));
+  }
+  table.commit();
+  if (!sheet.values.empty()) sheet.write(report, "wrong");
+}
+
+void write_accuracy_by_labels(const Report& report, const DigitsResult& result) {
+  if (result.by_labels.empty()) return;
+  Chart chart{
+      .title = "Test accuracy with frozen kernels", .x_name = "labels", .y_name = "percent", .logarithmic_x = true};
+  chart.curves = {{.name = "random", .colour = 1, .markers = true}, {.name = "pretrained", .markers = true}};
+  for (const auto& [labels, pretrained, random] : result.by_labels) {
+    chart.x.push_back(float(labels));
+    chart.curves[0].y.push_back(float(100 * random));
+    chart.curves[1].y.push_back(float(100 * pretrained));
+  }
+  if (std::isnan(result.by_labels[0].pretrained)) chart.curves.pop_back();
+  report.write("labels", chart);
 }
 
 }  // namespace
 
-void write_digits_report(const Report& report, const DigitsResult& result) {
-  draw_kernels(report, result.model.network.with_parameters(result.model.parameters));
+void write_digits_report(const Report& report, const DigitSet& set, const DigitsResult& result) {
+  const Model& model = result.model;
+  const std::span<const float> first = std::span(model.parameters).first(model.network.parameter_count());
+  draw_kernels(report, model.network.with_parameters({first.begin(), first.end()}));
   for (std::size_t number = 0; const auto& [shape, maps, rebuilt] : result.reconstructions) {
     compared(shape, {maps, rebuilt}).write(report, fmt::format("reconstructions{}", ++number));
   }
   write_error_curves(report, result);
-  write_confusion(report, result);
+  write_accuracy_by_labels(report, result);
+  write_confusion(report, set, result);
+  write_wrong_answers(report, set, result);
 }
 
 }  // namespace fascicle::cli
