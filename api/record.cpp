@@ -22,6 +22,7 @@ Digest digest_of(const Network& network) {
                              fmt::join(window->stride, "x"), fmt::join(window->padding, "x")));
     }
     if (entry.shares) digest.add(std::uint32_t(*entry.shares)).add(std::uint32_t(entry.transposed));
+    if (entry.transposed && !entry.shares) digest.add("transposed");
     if (entry.frozen) digest.add("frozen");
     if (!entry.pairs) continue;
     for (const auto& [source, target] : *entry.pairs) digest.add(source).add(target);

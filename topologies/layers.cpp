@@ -46,7 +46,8 @@ std::string call_of(const Activation& activation, std::string argument) {
   std::ignore = engine::compile(activation);  // its errors name the cause better than a formula's would
   const std::optional<std::vector<std::string>> names = engine::positional_parameters(activation.kind);
   if (!names)
-    throw UsageError(fmt::format("a gated or normalised layer cannot have the activation {}", activation.kind));
+    throw UsageError(
+        fmt::format("a gated, normalised or winner-take-all layer cannot have the activation {}", activation.kind));
   if (const float limit = activation["limit"]; std::isfinite(limit))
     argument = fmt::format("clip({0}, -{1}, {1})", argument, limit);
   std::size_t given = names->size();

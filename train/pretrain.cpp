@@ -193,7 +193,8 @@ class LayerCoder {
       options.batch = *options.batch > all_samples / rows_each ? all_samples : *options.batch * rows_each;
     options.loss = Loss::mse;
     options.augment = false;
-    if (kind_ == Autoencoder::denoising && options.corruption == 0) options.corruption = usual_corruption;
+    if (options.corruption == 0) options.corruption = usual_corruption;
+    if (kind_ != Autoencoder::denoising) options.corruption = 0;
     // All images are learnt, with no validation.
     options.validation_inputs = options.validation_targets = {};
     options.rows = options.validation_rows = {};

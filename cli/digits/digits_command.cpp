@@ -150,6 +150,8 @@ void digits(const Arguments& arguments) {
   catch_stop_requests();
   const DigitsResult result = train_with_progress(arguments, set, options);
   const double total_seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  if (result.labels < options.labels)
+    note(arguments, fmt::format("{} labels were used, since no class gives more than its share", result.labels));
   if (arguments.has("-o")) save_or_rescue(arguments.text("-o"), [&](const auto& file) { save(file, result.model); });
   if (report) write_digits_report(report, set, result);
   const bool compares = arguments.flag("--compare") && !result.interrupted;

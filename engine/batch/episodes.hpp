@@ -15,7 +15,7 @@ struct DeviceBatch;
 /// The episodes that each instance goes through in one launch.
 struct Episodes {
   /// Throws if the options do not fit the world.
-  Episodes(std::shared_ptr<const World> world, const RolloutOptions& options);
+  Episodes(std::shared_ptr<const World> given, const RolloutOptions& options);
 
   /// The sizes of its pass, but for those of the weights.
   [[nodiscard]] PassArgs pass_args() const;

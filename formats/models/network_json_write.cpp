@@ -10,6 +10,7 @@
 #include "fascicle/error.hpp"
 #include "formats/models/fault_json.hpp"
 #include "formats/models/network_json.hpp"
+#include "formats/prepare/figure.hpp"
 
 namespace fascicle::formats {
 namespace {
@@ -230,6 +231,8 @@ std::size_t version_for(const Network& network) {
 }
 
 std::string network_to_json(const Network& network, Tensors* tensors) {
+  if (network.columns.figure > 0 && !shows_figure(network.columns, network.input_count()))
+    throw Error("the columns' canvas and figure do not fit the network's inputs");
   return NetworkWriter(network, tensors).write();
 }
 

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
+#include <functional>
 
 namespace fascicle::formats {
 namespace {
+
+constexpr float dark_level = 0.25F;
 
 /// One value for each pixel, and 0 all around.
 struct Plane {
@@ -22,21 +24,17 @@ struct Plane {
     }
   }
 
-  /// The top, the bottom, the left and the right.
-  [[nodiscard]] std::array<std::vector<float>, 4> edges() const {
-    std::array<std::vector<float>, 4> all;
-    for_each_pixel([&](int y, int x, float value) {
-      const std::array is_on{y == 0, y == rows - 1, x == 0, x == columns - 1};
-      for (std::size_t edge = 0; edge < all.size(); ++edge) {
-        if (is_on.at(edge)) all.at(edge).push_back(value);
-      }
-    });
-    return all;
+  /// How far a pixel lies within the margin, where a scan or a screenshot may have a frame. It is negative in there.
+  [[nodiscard]] int depth(int y, int x) const {
+    return std::min({y, x, rows - 1 - y, columns - 1 - x}) - std::min(rows, columns) / 32;
   }
 
+  /// The pixels just within the margin.
   [[nodiscard]] std::vector<float> border() const {
     std::vector<float> all;
-    for (const std::vector<float>& edge : edges()) all.insert(all.end(), edge.begin(), edge.end());
+    for_each_pixel([&](int y, int x, float value) {
+      if (depth(y, x) == 0) all.push_back(value);
+    });
     return all;
   }
 
@@ -45,10 +43,10 @@ struct Plane {
   std::vector<float> values;
 };
 
-float median_of(std::vector<float> values) {
-  const auto middle = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, middle);
-  return *middle;
+float middle_value(std::vector<float> values) {
+  const auto found = values.begin() + std::ssize(values) / 2;
+  std::ranges::nth_element(values, found);
+  return *found;
 }
 
 /// Of the box around the pixels that are above `level`, or 0 if none is.
@@ -85,30 +83,90 @@ std::array<Plane, 2> grey_and_alpha(const Picture& picture) {
   return planes;
 }
 
-/// The difference from the ground, whose brightness may slope from edge to edge as in a photograph.
-Plane less_its_ground(Plane grey) {
-  constexpr float most_slope = 0.15F;  // beyond this, the figure itself lies along an edge
-  const float level = median_of(grey.border());
-  std::array<float, 4> edge{};
-  std::ranges::transform(grey.edges(), edge.begin(), [&](const std::vector<float>& values) {
-    return std::clamp(median_of(values) - level, -most_slope, most_slope);
-  });
-  grey.for_each_pixel([&](int y, int x, float value) {
-    grey.at(y, x) = value - level - std::lerp(edge[0], edge[1], (float(y) + 0.5F) / float(grey.rows)) -
-                    std::lerp(edge[2], edge[3], (float(x) + 0.5F) / float(grey.columns));
-  });
-  return grey;
+/// Whether nearly all of the border is either one level or ink, as in a drawing. A photograph has shades in between.
+bool has_even_ground(const Plane& grey) {
+  constexpr float least_shade = 0.03F;
+  constexpr float ink_share = 0.7F;
+  const std::vector<float> border = grey.border();
+  const float ground = middle_value(border);
+  const auto [low, high] = std::ranges::minmax(grey.values);
+  const float ink = ink_share * std::max(ground - low, high - ground);
+  const auto is_shade = [&](float value) {
+    return std::abs(value - ground) > least_shade && std::abs(value - ground) < ink;
+  };
+  return std::ranges::count_if(border, is_shade) < std::ssize(border) / 10;
 }
 
-/// Clears the connected patches of ink that are much smaller than the largest.
+/// Whether the pixels that differ most from the ground are darker. Each of `parts` x `parts` areas has its own ground.
+bool is_dark_on_light(const Plane& grey, int parts) {
+  std::vector<std::vector<float>> areas(std::size_t(parts) * std::size_t(parts));
+  grey.for_each_pixel([&](int y, int x, float value) {
+    if (grey.depth(y, x) >= 0) areas[y * parts / grey.rows * parts + x * parts / grey.columns].push_back(value);
+  });
+  double skew = 0;
+  for (const std::vector<float>& area : areas) {
+    if (area.empty()) continue;
+    const float ground = middle_value(parts == 1 ? grey.border() : area);
+    for (const float value : area) skew += std::pow(value - ground, 3);
+  }
+  return skew < 0;
+}
+
+/// The morphological opening, which clears all that is bright and narrower than a quarter of the picture.
+Plane without_strokes(Plane plane) {
+  const int reach = std::max(plane.rows, plane.columns) / 8;
+  // The minimum along each axis, and then the maximum. The first reaches beyond the edges, so that slopes stay whole.
+  for (int pass = 0; pass < 4; ++pass) {
+    const int growth = pass < 2 ? reach : -reach;
+    Plane turned(plane.columns + 2 * growth, plane.rows);
+    turned.for_each_pixel([&](int x, int y, float /*value*/) {
+      const int first = std::max(x - growth - reach, 0);
+      const std::span near(&plane.at(y, first), std::min(x - growth + reach + 1, plane.columns) - first);
+      turned.at(x, y) = pass < 2 ? std::ranges::min(near) : std::ranges::max(near);
+    });
+    plane = std::move(turned);
+  }
+  return plane;
+}
+
+struct Ink {
+  Plane plane;  ///< from 0 to 1
+  bool dark;
+};
+
+/// Gives nothing if the picture is blank.
+std::optional<Ink> ink_in(Plane plane) {
+  constexpr float least_contrast = 0.1F;
+  constexpr float least_above_noise = 9;  // in median deviations of the border, which is 6 standard deviations
+  constexpr std::array ramp{0.3F, 0.7F};  // the shares of the contrast where ink begins, and where it is full
+
+  const bool even = has_even_ground(plane);
+  const bool dark = is_dark_on_light(plane, even ? 1 : 3);
+  for (float& value : plane.values) value *= dark ? -1 : 1;
+  if (!even) std::ranges::transform(plane.values, without_strokes(plane).values, plane.values.begin(), std::minus());
+  std::vector<float> noise = plane.border();
+  const float ground = middle_value(noise);
+  for (float& value : noise) value = std::abs(value - ground);
+  float contrast = 0;
+  plane.for_each_pixel([&](int y, int x, float value) {
+    if (plane.depth(y, x) >= 0) contrast = std::max(contrast, value - ground);
+  });
+  if (contrast < std::max(least_contrast, least_above_noise * middle_value(noise))) return std::nullopt;
+  for (float& value : plane.values)
+    value = std::clamp(((value - ground) / contrast - ramp[0]) / (ramp[1] - ramp[0]), 0.0F, 1.0F);
+  return Ink{std::move(plane), dark};
+}
+
+/// Clears the connected patches of ink that lie wholly in the margin, or are much smaller than the largest.
 void remove_specks(Plane& ink) {
-  constexpr float least_share = 0.05F;
+  constexpr double least_share = 0.05;
+  using Pixels = std::vector<std::array<int, 2>>;
   Plane unseen = ink;
-  std::vector<std::vector<std::array<int, 2>>> patches;
+  std::vector<Pixels> patches;
   std::size_t largest = 0;
   unseen.for_each_pixel([&](int y, int x, float value) {
-    if (value == 0) return;
-    auto& patch = patches.emplace_back(1, std::array{y, x});
+    if (value == 0 || ink.depth(y, x) < 0) return;
+    Pixels& patch = patches.emplace_back(1, std::array{y, x});
     unseen.at(y, x) = 0;
     for (std::size_t next = 0; next < patch.size(); ++next) {
       for (int neighbour = 0; neighbour < 9; ++neighbour) {
@@ -120,10 +178,12 @@ void remove_specks(Plane& ink) {
     }
     largest = std::max(largest, patch.size());
   });
-  for (const auto& patch : patches) {
-    if (float(patch.size()) >= least_share * float(largest)) continue;
-    for (const auto [y, x] : patch) ink.at(y, x) = 0;
+  Plane kept(ink.rows, ink.columns);
+  for (const Pixels& patch : patches) {
+    if (double(patch.size()) < least_share * double(largest)) continue;
+    for (const auto [y, x] : patch) kept.at(y, x) = ink(y, x);
   }
+  ink = std::move(kept);
 }
 
 /// Widens a pen's thin strokes to those of MNIST, which would otherwise fade as the picture shrinks.
@@ -180,15 +240,14 @@ std::vector<float> centred_on(Extent canvas, const Plane& ink, std::size_t size)
 
 std::size_t figure_size(std::span<const float> images, Extent grid) {
   constexpr std::size_t most_images = 1000;
-  constexpr float dark = 0.25F;
   Plane image(static_cast<int>(grid[0]), static_cast<int>(grid[1]));
   const std::size_t pixels = image.values.size();
   std::vector<float> sides;
   for (std::size_t i = 0; i < std::min(images.size() / pixels, most_images); ++i) {
     std::ranges::copy(images.subspan(i * pixels, pixels), image.values.begin());
-    sides.push_back(median_of(image.border()) < dark ? float(longer_side(image, dark)) : 0);
+    sides.push_back(middle_value(image.border()) < dark_level ? float(longer_side(image, dark_level)) : 0);
   }
-  return sides.empty() ? 0 : std::size_t(median_of(sides));
+  return sides.empty() ? 0 : std::size_t(middle_value(sides));
 }
 
 bool shows_figure(const Columns& columns, std::size_t inputs) {
@@ -198,25 +257,14 @@ bool shows_figure(const Columns& columns, std::size_t inputs) {
 }
 
 std::optional<FittedFigure> fit_figure(const Picture& picture, Extent canvas, std::size_t size) {
-  constexpr float least_contrast = 0.1F;
-  constexpr float least_above_noise = 9;  // in median deviations of the border, which is 6 standard deviations
-  constexpr std::array ramp{0.3F, 0.7F};  // the shares of the contrast where ink begins, and where it is full
-
-  // On a transparent ground, whatever is opaque is the figure.
-  auto [grey, alpha] = grey_and_alpha(picture);
-  const bool transparent = median_of(alpha.border()) < 0.5F;
-  Plane ink = less_its_ground(std::move(transparent ? alpha : grey));
-  const auto cubed = [](double value) { return value * value * value; };
-  const bool dark = std::transform_reduce(ink.values.begin(), ink.values.end(), 0.0, std::plus(), cubed) < 0;
-  for (float& value : ink.values) value *= dark ? -1 : 1;
-
-  std::vector<float> noise = ink.border();
-  for (float& value : noise) value = std::abs(value);
-  const float contrast = std::ranges::max(ink.values);
-  if (contrast < std::max(least_contrast, least_above_noise * median_of(noise))) return std::nullopt;
-  for (float& value : ink.values) value = std::clamp((value / contrast - ramp[0]) / (ramp[1] - ramp[0]), 0.0F, 1.0F);
-  remove_specks(ink);
-  return FittedFigure{centred_on(canvas, thickened(ink), size), dark || transparent};
+  const auto [grey, alpha] = grey_and_alpha(picture);
+  std::optional<Ink> ink = ink_in(grey);
+  if (ink && picture.grid == canvas && middle_value(grey.border()) < dark_level) return FittedFigure{};
+  const bool white_on_transparent = !ink;
+  if (white_on_transparent) ink = ink_in(alpha);
+  if (!ink) return std::nullopt;
+  remove_specks(ink->plane);
+  return FittedFigure{centred_on(canvas, thickened(ink->plane), size), ink->dark || white_on_transparent};
 }
 
 }  // namespace fascicle::formats

@@ -18,7 +18,7 @@ namespace fascicle::formats {
 [[nodiscard]] bool shows_figure(const Columns& columns, std::size_t inputs);
 
 struct FittedFigure {
-  std::vector<float> pixels;  ///< of the canvas
+  std::vector<float> pixels;  ///< of the canvas; empty if the picture has that size and a dark ground already
   bool inverted = false;      ///< it was dark on light
 };
 

@@ -93,12 +93,11 @@ class ImageSource final : public Source {
     return true;
   }
 
-  /// A picture that already has the canvas's size and a dark ground stays as it is.
   void centre(const InputFile& file, const Columns& columns) {
     Picture& picture = input_.picture;
     const std::optional<FittedFigure> fitted = fit_figure(picture, columns.canvas, columns.figure);
     if (!fitted) file.fail("is blank: no figure stands out from its ground");
-    if (picture.grid == columns.canvas && !fitted->inverted) return;
+    if (fitted->pixels.empty()) return;
     info.remarks.push_back(fmt::format("{} has {} pixels{}; its figure is fitted and centred, light on dark, in {}",
                                        file.name(), fmt::join(picture.grid, "x"),
                                        fitted->inverted ? " and no dark ground" : "", fmt::join(columns.canvas, "x")));

@@ -58,6 +58,18 @@ TEST(Figures, AreTheSameWhateverTheirSizePlaceAndColours) {
     return std::array{(0.8 - 0.2 * x / 900 + 0.1 * y / 600) * (1 - 0.6 * ink) + grain(), 1.0};
   };
   expect_ring(painted({600, 900}, photograph), true);
+  const auto pen = [&](double y, double x) { return 1 - 0.6 * ring(y - 100, x - 110, 50, 6); };
+  const std::array<std::function<std::array<double, 2>(double, double)>, 4> surroundings{
+      [&](double y, double x) { return std::array{pen(y, x) * (x + y < 150 ? 0.6 : 0.9), 1.0}; },  // a shadow
+      [&](double y, double x) {
+        return std::array{pen(y, x) * (0.9 - std::pow(std::hypot(y - 100, x - 100) / 230, 2)), 1.0};
+      },
+      [&](double y, double x) { return std::array{x < 2 || y < 2 || x > 197 || y > 197 ? 0 : pen(y, x), 1.0}; },
+      [&](double y, double x) { return std::array{pen(y, x), x < 9 || y < 9 || x > 190 || y > 190 ? 0.0 : 1.0}; }};
+  expect_ring(
+      painted({80, 80}, [&](double y, double x) { return std::array{1 - ring(y - 39.5, x - 39.5, 35, 10), 1.0}; }),
+      true);
+  for (const auto& paint : surroundings) expect_ring(painted({200, 200}, paint), true);
   for (const double level : {0.0, 0.6, 1.0})
     EXPECT_FALSE(
         fit_figure(painted({90, 70}, [&](double, double) { return std::array{level + grain(), 1.0}; }), canvas, 20));

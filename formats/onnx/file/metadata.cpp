@@ -96,7 +96,10 @@ void read_columns(const Metadata& metadata, Network& network) {
   const Columns picture{
       .canvas = {count_under(metadata, "fascicle.canvas.rows"), count_under(metadata, "fascicle.canvas.columns")},
       .figure = count_under(metadata, "fascicle.figure")};
-  if (shows_figure(picture, network.input_count())) columns = picture;
+  if (shows_figure(picture, network.input_count())) {
+    columns.canvas = picture.canvas;
+    columns.figure = picture.figure;
+  }
   columns.targets = names_under(metadata, "target");
   set_classes(names_under(metadata, "class"), network);
   if (columns.targets.size() != (columns.classes.empty() ? network.output_count() : 1)) columns.targets.clear();
