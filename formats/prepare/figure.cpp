@@ -138,7 +138,6 @@ struct Ink {
 std::optional<Ink> ink_in(Plane plane) {
   constexpr float least_contrast = 0.1F;
   constexpr float least_above_noise = 9;  // in median deviations of the border, which is 6 standard deviations
-  constexpr std::array ramp{0.3F, 0.7F};  // the shares of the contrast where ink begins, and where it is full
 
   const bool even = has_even_ground(plane);
   const bool dark = is_dark_on_light(plane, even ? 1 : 3);
@@ -151,7 +150,10 @@ std::optional<Ink> ink_in(Plane plane) {
   plane.for_each_pixel([&](int y, int x, float value) {
     if (plane.depth(y, x) >= 0) contrast = std::max(contrast, value - ground);
   });
-  if (contrast < std::max(least_contrast, least_above_noise * middle_value(noise))) return std::nullopt;
+  const float noise_level = least_above_noise * middle_value(noise);
+  if (contrast < std::max(least_contrast, noise_level)) return std::nullopt;
+  // The shares of the contrast where ink begins, and where it is full. On a clean ground even faint lines count.
+  const std::array ramp{std::clamp(noise_level / contrast, even ? 0.1F : 0.3F, 0.3F), 0.7F};
   for (float& value : plane.values)
     value = std::clamp(((value - ground) / contrast - ramp[0]) / (ramp[1] - ramp[0]), 0.0F, 1.0F);
   return Ink{std::move(plane), dark};
@@ -203,7 +205,7 @@ Plane thickened(const Plane& ink) {
       const auto reach = int(std::sqrt(radius * radius - down * down));
       for (int across = -reach; across <= reach; ++across) {
         float& pixel = wide.at(y + radius + down, x + radius + across);
-        pixel = std::max(pixel, value);
+        pixel = radius > 1 ? 1 : std::max(pixel, value);  // a hairline is faint where it lies between two pixels
       }
     }
   });
