@@ -165,7 +165,7 @@ Command evolve_command() {
                    {"--resume", "", "go on from the checkpoint, to --generations in all"},
                    {"--report", "FOLDER", "draw the returns' curves, and an episode of the best network"}},
                   under("Evolution", course),
-                  under("The searches' settings. Under evolve, es is by default selective, with the rate 1",
+                  under("The searches' settings. Under evolve, es is by default selective, with a rate of 1 to 3",
                         setting_options(kinds))}),
           evolve,
           true};

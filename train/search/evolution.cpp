@@ -74,14 +74,16 @@ bool is_untrained(const Batch& batch) {
 
 /// A return has wide local optima, in which es with its usual settings gets stuck. So here it is the
 /// separable natural evolution strategy (Schaul, Glasmachers and Schmidhuber, 2011). A new network starts with a wide
-/// search, whose deviations adapt twice as fast as in that paper.
+/// search, whose deviations adapt twice as fast as in that paper. A large one needs longer steps of the centre, from
+/// smaller deviations.
 SearchOptions search_options(const EvolveOptions& options, const Batch& batch) {
   SearchOptions search{.trainer = options.trainer, .settings = options.settings};
   const auto n = std::max(static_cast<double>(std::ranges::count(batch.network().free_parameters(), true)), 1.0);
+  const double rate = options.trainer == "es" ? std::clamp(std::sqrt(n) / 20, 1.0, 3.0) : 1;
   if (options.trainer == "es")
-    search.settings.insert({{"selective", 1}, {"rate", 1}, {"adaptation", (3 + std::log(n)) / (5 * std::sqrt(n))}});
+    search.settings.insert({{"selective", 1}, {"rate", rate}, {"adaptation", (3 + std::log(n)) / (5 * std::sqrt(n))}});
   if (options.trainer != "pso" && is_untrained(batch))
-    search.settings.emplace("deviation", std::clamp(20 / std::sqrt(n), 0.1, 2.0));
+    search.settings.emplace("deviation", std::clamp(20 / std::sqrt(n) / rate, 0.1, 2.0));
   return search;
 }
 
