@@ -60,16 +60,17 @@ DigitSet read_digit_set(const std::filesystem::path& folder) {
   return {*info.image, info.columns.classes, training.read(), test.read()};
 }
 
-std::vector<std::size_t> classes_in(const Data& data) {
+std::vector<std::size_t> classes_in(const DigitSet& set, const std::vector<float>& rows) {
+  const std::size_t width = set.training.widths.outputs;
   std::vector<std::size_t> classes;
-  for (std::size_t first = 0; first < data.targets.size(); first += data.widths.outputs)
-    classes.push_back(formats::class_of({&data.targets[first], data.widths.outputs}));
+  for (std::size_t first = 0; first < rows.size(); first += width)
+    classes.push_back(formats::class_of({&rows[first], width}));
   return classes;
 }
 
 std::size_t smallest_class(const DigitSet& set) {
   std::vector<std::size_t> counts(set.classes.size());
-  for (const std::size_t label : classes_in(set.training)) ++counts[label];
+  for (const std::size_t label : classes_in(set, set.training.targets)) ++counts[label];
   return std::ranges::min(counts);
 }
 
@@ -86,7 +87,7 @@ Data first_of_each_class(const DigitSet& set, std::size_t labels) {
   const auto append = [](const std::vector<float>& from, std::size_t row, std::size_t width, std::vector<float>& to) {
     std::copy_n(&from[row * width], width, std::back_inserter(to));
   };
-  const std::vector<std::size_t> classes = classes_in(all);
+  const std::vector<std::size_t> classes = classes_in(set, all.targets);
   for (std::size_t row = 0; row < classes.size(); ++row) {
     if (++taken[classes[row]] > labels / set.classes.size()) continue;
     append(all.inputs, row, all.widths.inputs, few.inputs);

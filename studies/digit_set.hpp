@@ -22,8 +22,8 @@ struct DigitSet {
 /// their names.
 [[nodiscard]] DigitSet read_digit_set(const std::filesystem::path& folder);
 
-/// The class of each row.
-[[nodiscard]] std::vector<std::size_t> classes_in(const Data& data);
+/// The class of each row of targets or outputs.
+[[nodiscard]] std::vector<std::size_t> classes_in(const DigitSet& set, const std::vector<float>& rows);
 /// Counts the training images of the class that has the fewest.
 [[nodiscard]] std::size_t smallest_class(const DigitSet& set);
 /// The first `labels` / classes training images of each class, or all that it has. Throws if `labels` is more than the

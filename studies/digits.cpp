@@ -8,7 +8,6 @@
 #include <numeric>
 #include <utility>
 
-#include "formats/prepare/class_rows.hpp"
 #include "formats/prepare/figure.hpp"
 #include "studies/digit_head.hpp"
 #include "studies/digit_reconstruction.hpp"
@@ -54,8 +53,7 @@ class DigitsRun {
     result_.labels = labelled_.rows();
 
     const std::vector<float> outputs = whole_.predict(set_.test.input_view());
-    for (std::size_t first = 0; first < outputs.size(); first += set_.classes.size())
-      result_.answers.push_back(formats::class_of({&outputs[first], set_.classes.size()}));
+    result_.answers = classes_in(set_, outputs);
     if (result_.path.schedule.empty()) result_.path = whole_.path();  // there was no last stage
     result_.accuracy = metrics(outputs, set_.test.target_view()).accuracy.value_or(0);
     result_.model = {.network = whole_.network(),

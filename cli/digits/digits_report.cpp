@@ -60,7 +60,7 @@ std::string confusion_svg(const std::vector<std::string>& classes, const std::ve
 void write_confusion(const Report& report, const DigitSet& set, const DigitsResult& result) {
   const std::vector<std::string>& classes = set.classes;
   std::vector<std::size_t> confusion(classes.size() * classes.size());
-  for (std::size_t i = 0; const std::size_t truth : studies::classes_in(set.test))
+  for (std::size_t i = 0; const std::size_t truth : studies::classes_in(set, set.test.targets))
     ++confusion[truth * classes.size() + result.answers[i++]];
   std::vector<TableWriter::Column> columns{{"class", classes}};
   for (const std::string& name : classes) columns.push_back({"predicted_" + name});
@@ -78,7 +78,7 @@ void write_wrong_answers(const Report& report, const DigitSet& set, const Digits
   constexpr std::size_t most_drawn = 200;
   constexpr std::size_t in_a_line = 20;
   const std::size_t pixels = set.test.widths.inputs;
-  const std::vector<std::size_t> truths = studies::classes_in(set.test);
+  const std::vector<std::size_t> truths = studies::classes_in(set, set.test.targets);
   ImageGrid sheet{set.image, {}, range_of(set.test.inputs), in_a_line};
   TableWriter table(report / "wrong_answers.csv", {{"image"}, {"class", set.classes}, {"predicted", set.classes}});
   for (std::size_t i = 0; i < truths.size(); ++i) {
