@@ -15,7 +15,7 @@ add_executable(fascicle-cli
   episodes/episode_setup.cpp episodes/rollout_command.cpp episodes/evolve_command.cpp
   digits/digits_command.cpp digits/digits_report.cpp
   jobs/jobs_command.cpp jobs/jobs_options.cpp jobs/jobs_report.cpp
-  bench/bench_command.cpp bench/bench_timing.cpp
+  bench/bench_command.cpp bench/bench_report.cpp bench/bench_timing.cpp
   pictures/svg.cpp pictures/chart.cpp pictures/surface.cpp pictures/image_grid.cpp pictures/weight_plots.cpp
   mpi/launcher.cpp mpi/mpi_link.cpp mpi/ranks.cpp mpi/rank_device.cpp mpi/sharded_model.cpp)
 set_target_properties(fascicle-cli PROPERTIES OUTPUT_NAME fascicle)
