@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(fascicle VERSION 0.1.0 LANGUAGES CXX)
+project(fascicle VERSION 0.2.0 LANGUAGES CXX)
 
 option(FASCICLE_CUDA "Use CUDA if it is found" ON)
 option(FASCICLE_ALL_CARDS "Compile for every CUDA card, as a package needs, and not only for this machine's" OFF)

@@ -13,7 +13,7 @@ if(NOT FASCICLE_SANITIZE)  # Clang leaves the sanitizers' runtime to the program
   target_link_options(fascicle-shared PRIVATE LINKER:--no-undefined)
 endif()
 target_compile_features(fascicle-shared PUBLIC cxx_std_20)
-# The public structs grow from one minor version to the next.
+# The public structs grow from one minor version to the next, which breaks the ABI. So the soname has the minor version.
 set_target_properties(fascicle-shared PROPERTIES OUTPUT_NAME fascicle EXPORT_NAME fascicle
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
@@ -26,6 +26,7 @@ endif()
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/fascicle)
 install(EXPORT fascicle NAMESPACE fascicle:: FILE fascicle-config.cmake DESTINATION ${package})
+# Source stays compatible, so a project that asks for an earlier minor version gets this one.
 write_basic_package_version_file(package/fascicle-config-version.cmake COMPATIBILITY SameMajorVersion)
 install(FILES ${PROJECT_BINARY_DIR}/package/fascicle-config-version.cmake DESTINATION ${package})
 
