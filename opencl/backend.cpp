@@ -111,6 +111,8 @@ class OpenCl final : public gpu::Backend {
       refuse_kernel(handle, fmt::format("needs work-groups of {} work-items, and the driver allows it {}", grid.threads,
                                         kernel.max_threads));
     }
+    // OpenCL would skip an empty grid, but CUDA refuses it. Refusing it here too lets tests with no GPU find one.
+    if (std::ranges::min(grid.blocks) < 1) refuse_kernel(handle, "was launched with no work-groups");
     for (cl_uint i = 0; i < arguments.size(); ++i) {
       check(cl().clSetKernelArg(handle, i, arguments[i].size, arguments[i].value), "passing an argument");
     }

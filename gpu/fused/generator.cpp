@@ -73,7 +73,7 @@ class Generator {
   }
   std::string operator()(const Reduce& step) {
     return call("Reduce", literal(step),
-                fmt::format("RUN_REDUCE(ctx, s, {})", element_function("float", "Reduce", step)));
+                fmt::format("RUN_REDUCE(ctx, s, {}, 0, s.channels == 1)", element_function("float", "Reduce", step)));
   }
   std::string operator()(const NonSumBackward& step) const {
     return call("NonSumBackward", literal(step), "run_non_sum_backward(ctx, s)");

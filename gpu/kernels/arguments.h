@@ -39,6 +39,9 @@ typedef struct {
   int sgd_slot;         // if SGD is fused into the backward GEMV, the slot of the first target's activation; else -1
 } GemvConfig;
 
+// Up to so many terms of a reduction, one thread is faster than a team, which needs barriers.
+enum { MAX_SERIAL_TERMS = 16 };
+
 // `count` structs of one type that are stored in the tables, from index `first` on.
 typedef struct {
   int first;

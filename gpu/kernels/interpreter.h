@@ -68,7 +68,9 @@ DEVICE float interpret_element(const ThreadContext* ctx, Column col, Sample samp
 }
 
 // A Pointwise step comes as a Reduce with REDUCE_NONE and a channel for each element, so the interpreter is inlined
-// once.
-DEVICE void interpret_elementwise(const ThreadContext* ctx, Reduce step) { RUN_REDUCE(ctx, step, interpret_element) }
+// once. The team reduces the one `channel`, or all of them if that is negative.
+DEVICE void interpret_elementwise(const ThreadContext* ctx, Reduce step, int channel) {
+  RUN_REDUCE(ctx, step, interpret_element, imax(channel, 0), channel >= 0 || step.channels == 1)
+}
 
 #endif

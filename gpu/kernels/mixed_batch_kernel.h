@@ -18,7 +18,7 @@
 DEVICE void interpret(const ThreadContext* ctx, GLOBAL const int* step) {
   switch (step[0]) {
     case STEP_MOVE: run_move(ctx, STEP_AS(Move)); break;
-    case STEP_ELEMENTWISE: interpret_elementwise(ctx, STEP_AS(Reduce)); break;
+    case STEP_ELEMENTWISE: interpret_elementwise(ctx, STEP_AS(Reduce), -1); break;
     case STEP_SPARSE: run_sparse_sum(ctx, STEP_AS(Contraction)); break;
     case STEP_WINDOW: run_window(ctx, STEP_AS(Contraction)); break;
     case STEP_CONTRACTION: run_generic_contraction(ctx, STEP_AS(Contraction)); break;

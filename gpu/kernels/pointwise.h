@@ -26,26 +26,25 @@ DEVICE float draw_for(const ThreadContext* ctx, Sample sample, int first_counter
     TEAM_FOR((ctx)->team, i, (step).count) element(ctx, sample_column((ctx)->col, r), sample, step, i); \
   }
 
-// Up to so many terms, one thread is faster than a team, whose reduction needs barriers.
-enum { MAX_SERIAL_TERMS = 16 };
-
-// A thread owns a channel, unless there is only one and it is long. Then each thread of the team takes every
-// team.size-th term, and the team must lie within one block, all of whose threads must get here.
-#define RUN_REDUCE(ctx, step, element)                                                                              \
+// A thread owns a channel, unless the reduction is long and the team `has_one` channel only, the channel `own`. Then
+// the threads share its terms, and the team must lie within one block, all of whose threads must get here.
+#define RUN_REDUCE(ctx, step, element, own, has_one)                                                                \
   EACH_SAMPLE(r) {                                                                                                  \
     const Column col = sample_column((ctx)->col, r);                                                                \
     const Sample sample = sample_of(ctx, r);                                                                        \
-    const bool together = (step).channels == 1 && (step).terms.count > MAX_SERIAL_TERMS && (ctx)->team.size > 1;    \
+    const bool together =                                                                                           \
+        (has_one) && (step).terms.count > MAX_SERIAL_TERMS * (step).channels && (ctx)->team.size > 1;               \
     const int parts = together ? (ctx)->team.size : (step).channels;                                                \
+    const int apart = together ? (step).channels : 1;                                                               \
     float total = 0;                                                                                                \
     TEAM_FOR((ctx)->team, part, parts) {                                                                            \
       total = reduce_identity((step).op);                                                                           \
-      UNROLL for (int i = part; i < (step).terms.count; i += parts) total =                                         \
+      UNROLL for (int i = (own) + part * apart; i < (step).terms.count; i += parts * apart) total =                 \
           reduce_pair((step).op, total, element(ctx, col, sample, step, i));                                        \
       if (!together && (step).op != REDUCE_NONE) set_slot(col, (step).target + part, total);                        \
     }                                                                                                               \
     if (together) total = block_reduce(ctx, (step).op, total, (ctx)->team.size, (ctx)->threads / (ctx)->team.size); \
-    if (together && (ctx)->team.rank == 0) set_slot(col, (step).target, total);                                     \
+    if (together && (ctx)->team.rank == 0) set_slot(col, (step).target + (own), total);                             \
   }
 
 #endif

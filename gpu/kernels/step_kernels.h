@@ -75,8 +75,8 @@ DEVICE void init_gemv_context(ThreadContext* ctx, PassArgs args, LaunchInfo laun
 MOVE_KERNEL(move_kernel, run_move)
 MOVE_KERNEL(patches_kernel, load_patches)
 
-// Consecutive Pointwise and Reduce steps. If there are several, or one that reduces, the grid has one block along
-// axis 1.
+// Consecutive Pointwise and Reduce steps. If there are several, the grid has one block along axis 1. So it has for one
+// that reduces, unless each channel has a block of its own there.
 KERNEL(256, 1) elementwise_kernel(PassArgs args, LaunchInfo launch_info, TableList steps, ARRAY_PARAMS) {
   SHARED_ARRAY(reduce_buffer, 256);
   grid_launch_dependents();
@@ -84,9 +84,14 @@ KERNEL(256, 1) elementwise_kernel(PassArgs args, LaunchInfo launch_info, TableLi
   init_step_context(&ctx, args, launch_info, reduce_buffer, ARRAY_ARGS);
   GLOBAL const Reduce* const list = (GLOBAL const Reduce*)(tables + steps.first);
   prefetch_l1((GLOBAL const float*)tables + list->terms.program);
+  const bool by_channel = list->op != REDUCE_NONE && GRID_DIM(1) > 1;
+  if (by_channel) {
+    ctx.team.size /= GRID_DIM(1);
+    ctx.team.rank %= ctx.team.size;
+  }
   grid_dependency_wait();
   for (int k = 0; k < steps.count; ++k) {
-    interpret_elementwise(&ctx, list[k]);
+    interpret_elementwise(&ctx, list[k], by_channel ? BLOCK_IDX(1) : -1);
     SYNC_THREADS();
   }
 }

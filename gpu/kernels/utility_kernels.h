@@ -7,29 +7,10 @@
 #include "gpu/kernels/thread_context.h"
 #include "gpu/kernels/tile.h"
 
-// to[i] = sum_slice from[first + slice * count + i]. A block owns 32 values of i, and its warps share the slices.
-KERNEL(256, 1)
-reduce_slices_kernel(GLOBAL const float* from, Uint64 first, Uint64 count, int slices, GLOBAL float* to) {
-  SHARED_ARRAY(reduce_buffer, 256);
-  grid_launch_dependents();
-  ThreadContext ctx;
-  ctx.thread = THREAD_IDX;
-  ctx.reduce_buffer = reduce_buffer;
-  const size_t i = (size_t)BLOCK_IDX(0) * 32 + THREAD_IDX % 32;
-  grid_dependency_wait();
-  float sum = 0;
-  if (i < count) {
-    _Pragma("unroll 8") for (int slice = THREAD_IDX / 32; slice < slices; slice += BLOCK_DIM / 32) sum +=
-        from[first + slice * count + i];
-  }
-  sum = block_reduce(&ctx, REDUCE_SUM, sum, BLOCK_DIM / 32, 32);
-  if (THREAD_IDX < 32 && i < count) to[i] = sum;
-}
-
-// mean[i] = sum_k matrix[chosen[k]][i] / count. A block owns 32 values of i, and its warps share the rows.
-KERNEL(256, 1)
-mean_of_rows_kernel(GLOBAL const float* matrix, Uint64 width, GLOBAL const int* chosen, int count, GLOBAL float* mean) {
-  SHARED_ARRAY(reduce_buffer, 256);
+// to[i] = sum_k matrix[row k][i] / divisor, where row k is chosen[k], or k if there is no such list. A block owns 32
+// values of i, and its warps share the rows.
+DEVICE void sum_rows(GLOBAL const float* matrix, Uint64 width, GLOBAL const int* chosen, int rows, float divisor,
+                     SHARED float* reduce_buffer, GLOBAL float* to) {
   grid_launch_dependents();
   ThreadContext ctx;
   ctx.thread = THREAD_IDX;
@@ -38,11 +19,23 @@ mean_of_rows_kernel(GLOBAL const float* matrix, Uint64 width, GLOBAL const int* 
   grid_dependency_wait();
   float sum = 0;
   if (i < width) {
-    _Pragma("unroll 8") for (int k = THREAD_IDX / 32; k < count; k += BLOCK_DIM / 32) sum +=
-        matrix[chosen[k] * width + i];
+    _Pragma("unroll 8") for (int k = THREAD_IDX / 32; k < rows; k += BLOCK_DIM / 32) sum +=
+        matrix[(chosen ? chosen[k] : k) * width + i];
   }
   sum = block_reduce(&ctx, REDUCE_SUM, sum, BLOCK_DIM / 32, 32);
-  if (THREAD_IDX < 32 && i < width) mean[i] = sum / (float)count;
+  if (THREAD_IDX < 32 && i < width) to[i] = sum / divisor;
+}
+
+KERNEL(256, 1)
+reduce_slices_kernel(GLOBAL const float* from, Uint64 first, Uint64 count, int slices, GLOBAL float* to) {
+  SHARED_ARRAY(reduce_buffer, 256);
+  sum_rows(from + first, count, 0, slices, 1.0F, reduce_buffer, to);
+}
+
+KERNEL(256, 1)
+mean_of_rows_kernel(GLOBAL const float* matrix, Uint64 width, GLOBAL const int* chosen, int count, GLOBAL float* mean) {
+  SHARED_ARRAY(reduce_buffer, 256);
+  sum_rows(matrix, width, chosen, count, (float)count, reduce_buffer, mean);
 }
 
 #define FASCICLE_AS_ELEMENT_CASE(name, reads, writes, wants) \

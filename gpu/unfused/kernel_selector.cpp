@@ -163,7 +163,7 @@ class KernelSelector {
     bool reduces = false;
     for (const Step& step : steps) {
       const std::optional<Reduce> each = as_elementwise(step);
-      const bool merges = each && (each->op != REDUCE_NONE || each->terms.count <= max_merged);
+      const bool merges = each && (each->op != REDUCE_NONE ? !by_channel(*each) : each->terms.count <= max_merged);
       if (!each || (!merges && list.count > 0)) break;
       ++list.count;
       widest = std::max<Count>(widest, each->terms.count);
@@ -172,8 +172,15 @@ class KernelSelector {
     }
     Grid grid = grid_for(widest, tuning_.max_heavy_items);
     if (reduces || list.count > 1) grid.blocks[1] = 1;
+    if (const Reduce first = *as_elementwise(steps.front()); by_channel(first)) grid.blocks[1] = first.channels;
     add("elementwise_kernel", grid, list);
     return list.count;
+  }
+
+  /// Whether each channel of a reduction gets thread blocks of its own.
+  static bool by_channel(const Reduce& step) {
+    return step.op != REDUCE_NONE && step.channels > 1 && step.channels <= max_grid_dim &&
+           step.terms.count > MAX_SERIAL_TERMS * step.channels;
   }
 
   void contract_vec4(const Contraction& contraction) {

@@ -50,8 +50,8 @@ int shared_input_slots(Backend& backend, const PassOp& pass_op) {
   const Pass& pass = *pass_op.pass;
   const Steps& steps = pass.backward.empty() ? pass.forward : pass.backward;
   const auto* const load = steps.empty() ? nullptr : std::get_if<Move>(&steps.front());
-  if (pass.history > 0 || load == nullptr || load->kind != MOVE_LOAD || load->patches != none ||
-      !shares_input_rows(pass_op.args))
+  if (pass_op.placement.lanes != Lanes::samples || pass.history > 0 || load == nullptr || load->kind != MOVE_LOAD ||
+      load->patches != none || !shares_input_rows(pass_op.args))
     return 0;
   const SlotRange inputs{0, load->slots.first + load->count};
   const auto reads_only_inputs = [&](const LinkBlock& links) {
