@@ -134,6 +134,17 @@ TEST_P(LargeLinkKinds, CnnOfManyChannels) {
   expect_large_batches(path(), network, {3, 70}, Loss::cross_entropy);
 }
 
+// Both pools run in a product's epilogue, each way. With 32 channels a window's offsets are whole chunks of a product,
+// which skips those in the padding.
+TEST_P(LargeLinkKinds, CnnWhosePoolsHalveItsMaps) {
+  const MapLayer pool{{{2, 2}, {2, 2}}, 0, Pool::max};
+  for (const auto& [activation, padding] : {std::pair("relu", 0U), std::pair("tanh", 2U)}) {
+    const Network network = cnn({10, 14, 1}, {{{{3, 3}}, 5}, pool, {{{3, 3}, {1, 1}, {padding, padding}}, 32}, pool},
+                                {3}, {.activation = {activation}});
+    expect_large_batches(path(), network, {3, 130}, Loss::cross_entropy);
+  }
+}
+
 TEST_P(LargeLinkKinds, WideLayersAtSmallBatches) {
   expect_large_batches(path(), autoencoder({131, 100, 7}, {}, true), {2, 10, 200}, Loss::mse);
   expect_large_batches(path(), mlp({101, 130, 3}), {3, 33}, Loss::mse);

@@ -329,6 +329,23 @@ class ConjugateBuilder {
         move(MOVE_STORE, plan_.inputs, from(plan_.first_input + to_deltas_), pass_.tables.add(scaling)));
   }
 
+  /// Whether these deltas all come through one plain max pool, whose own deltas the last step has just completed. The
+  /// pool's output is the activation that it chose, so that step can apply the derivative instead. The activations
+  /// before the pool are then not needed again.
+  [[nodiscard]] bool is_only_max_pooled(const std::vector<Contraction>& contractions) const {
+    const Contraction& back = contractions.front();
+    const auto* const last = std::get_if<Contraction>(&pass_.backward.back());
+    if (contractions.size() > 1 || back.op != POOL_MAX_BACKWARD || back.accumulate != 0 || last == nullptr)
+      return false;
+    const auto is_the_pool = [&](const Step& step) {
+      const auto* const pool = std::get_if<Contraction>(&step);
+      return pool != nullptr && pool->op == POOL_MAX && pool->argmax == back.argmax && pool->bias == none &&
+             pool->links.target < first_derivative_ && pool->links.target + to_deltas_ == last->links.target &&
+             pool->links.targets == last->links.targets;
+    };
+    return last->epilogue == EPILOGUE_NONE && std::ranges::any_of(pass_.backward, is_the_pool);
+  }
+
   /// Sums a stage's deltas, and if it `has_derivatives` multiplies them by those.
   void complete(const Receiver& receiver, const Stage& stage, bool has_derivatives) {
     const auto written = written_.begin() + receiver.first;
@@ -341,9 +358,11 @@ class ConjugateBuilder {
       if (has_derivatives && (stored || stage.contractions.back().function.kind != linear_kind)) {
         if (contractions.empty() || contractions.back().links.targets != receiver.count)
           contractions.push_back(no_links(receiver));
-        contractions.back().epilogue = EPILOGUE_TIMES_DERIVATIVE;
-        contractions.back().derivatives = receiver.first + (stored ? to_derivatives_ : 0);
-        if (!stored) contractions.back().function = stage.contractions.back().function;
+        Contraction& last =
+            is_only_max_pooled(contractions) ? std::get<Contraction>(pass_.backward.back()) : contractions.back();
+        last.epilogue = EPILOGUE_TIMES_DERIVATIVE;
+        last.derivatives = last.links.target - to_deltas_ + (stored ? to_derivatives_ : 0);
+        if (!stored) last.function = stage.contractions.back().function;
       }
       pass_.backward.insert(pass_.backward.end(), contractions.begin(), contractions.end());
     }

@@ -100,7 +100,9 @@ typedef struct {
   int rows;         // of the product
   int pooled;       // the epilogue also runs `pool`, a 2 x 2 max pool of the targets
   int stores_unpooled;
-  Contraction pool;
+  Contraction pool;  // if its op is POOL_MAX_BACKWARD, the epilogue takes the deltas back through it instead
+  Divisor pool_channels;
+  Divisor pool_columns;  // of the smaller grid
 } LayerProduct;
 
 enum { NOT_STACKED = 30 };

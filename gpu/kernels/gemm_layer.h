@@ -4,7 +4,8 @@
 //
 // for a target channel t, a link k and a sample n; a dense layer has one pixel. The product's rows are the channels and
 // its columns are the samples of one pixel after another. A thread block computes one block tile for one instance, or
-// for several that are stacked because they have the same X. A 2 x 2 max pool of Y can run in the epilogue.
+// for several that are stacked because they have the same X. A 2 x 2 max pool can run in the epilogue, in either
+// direction.
 
 #ifndef FASCICLE_KERNELS_GEMM_LAYER_H
 #define FASCICLE_KERNELS_GEMM_LAYER_H
@@ -103,8 +104,9 @@ DEVICE void pool_band(BlockTile tile, Band band, Column first, LayerProduct step
       if (step.stores_unpooled) {
         const int pixel = corner + offset / 2 * columns + offset % 2;
         *vec4_at(col, contraction.links.target + pixel * band.channels + channel) = to_float4(sums);
-        FOR_UNROLLED(c, 4) argmax[c] = largest[c] < sums[c] ? (float)offset : argmax[c];
       }
+      if (step.pool.argmax >= 0)
+        FOR_UNROLLED(c, 4) argmax[c] = largest[c] < sums[c] ? (float)offset : argmax[c];
       FOR_UNROLLED(c, 4) largest[c] = contract_combine(CONTRACT_MAX, largest[c], sums[c]);
     }
     const int t = pooled_pixel * band.channels + channel;
@@ -132,6 +134,28 @@ DEVICE void scale_band_by_derivatives(BlockTile tile, SHARED const float* shared
       spilled_sums(tile, shared, first + n * apart, VEC4_X(tile.columns), 4, sums);
       FOR_UNROLLED(c, 4) sums[c] *= derivative_from(contraction.function, stored[4 * n + c]);
       *vec4_at(col, contraction.links.target + first_target + first + n * apart) = to_float4(sums);
+    }
+  }
+}
+
+// Multiplies a pool's deltas by their derivatives. Each then goes to the pixel that the pool chose, and 0 to the other
+// three.
+DEVICE void unpool_band(BlockTile tile, Band band, Column col, LayerProduct step, int first_target) {
+  const int channels = step.pool_channels.value;
+  const int larger_row = 2 * step.pool_columns.value * channels;
+  _Pragma("unroll 2") EACH_BAND_LINE(line, tile.columns / 4) {
+    const int t = first_target + line;
+    float stored[4], argmax[4], deltas[4];
+    from_float4(*vec4_at(col, step.contraction.derivatives + t), stored);
+    from_float4(*vec4_at(col, step.pool.argmax + t), argmax);
+    spilled_sums(tile, band.sums, line, VEC4_X(tile.columns), 4, deltas);
+    FOR_UNROLLED(c, 4) deltas[c] *= derivative_from(step.contraction.function, stored[c]);
+    const int pixel = quotient(t, step.pool_channels);
+    const int corner = step.pool.links.target + t + pixel * channels + quotient(pixel, step.pool_columns) * larger_row;
+    FOR_UNROLLED(offset, 4) {
+      float chosen[4];
+      FOR_UNROLLED(c, 4) chosen[c] = argmax[c] == (float)offset ? deltas[c] : 0.0F;
+      *vec4_at(col, corner + offset / 2 * larger_row + offset % 2 * channels) = to_float4(chosen);
     }
   }
 }
@@ -177,6 +201,53 @@ DEVICE void multiply_matrices(BlockTile tile, SHARED float* shared, MatrixCopy l
       if (has_work) multiply_chunk(tile, shared, stage, weights_along_k, false, sums))
 }
 
+// The links that a tile must visit: `chunks` chunks from `first` on, with a `gap` after every `length` links.
+typedef struct {
+  int first;
+  int chunks;
+  int length;
+  int gap;
+} LinkRuns;
+
+// The offsets [first, end) along one axis of a window that reach a source from any of the targets `low` to `high`.
+typedef struct {
+  int first;
+  int end;
+} OffsetRange;
+
+DEVICE OffsetRange offsets_inside(bool reversed, int low, int high, int size, int stride, int padding, int sources) {
+  const OffsetRange range = {imax(reversed ? low + padding + 1 - sources : padding - high * stride, 0),
+                             imin(reversed ? high + padding + 1 : sources + padding - low * stride, size)};
+  const OffsetRange all = {0, size};
+  return reversed && stride > 1 ? all : range;
+}
+
+// Leaves out the window's rows that lie in the padding for all of the tile's pixels. It leaves out such columns too, if
+// they are whole chunks and the weights are found through the table.
+DEVICE LinkRuns links_outside_padding(BlockTile tile, LayerProduct step, int first_vec4, bool pooled) {
+  const ConvGeometry s = step.shape.geometry;
+  const int links = step.contraction.links.sources;
+  LinkRuns runs = {0, (links + tile.terms - 1) / tile.terms, links, 0};
+  if (pooled || (s.reversed | s.padding_down | s.padding_across) == 0) return runs;
+  int top = quotient(first_vec4, step.shape.vec4s);
+  int bottom = imin(quotient(first_vec4 + tile.columns / 4 - 1, step.shape.vec4s), s.rows * s.columns - 1);
+  const int left = divide(&top, step.shape.pixels);
+  const int right = divide(&bottom, step.shape.pixels);
+  const OffsetRange down =
+      offsets_inside(s.reversed, top, bottom, s.height, s.stride_down, s.padding_down, s.source_rows);
+  const int row = s.width * s.source_channels;
+  runs.first = down.first * row / tile.terms * tile.terms;
+  runs.chunks = (down.end * row - runs.first + tile.terms - 1) / tile.terms;
+  if (top != bottom || step.weights_along_k || s.source_channels % tile.terms != 0) return runs;
+  const OffsetRange across =
+      offsets_inside(s.reversed, left, right, s.width, s.stride_across, s.padding_across, s.source_columns);
+  runs.first += across.first * s.source_channels;
+  runs.length = imax(across.end - across.first, 0) * s.source_channels;
+  runs.gap = row - runs.length;
+  runs.chunks = (down.end - down.first) * runs.length / tile.terms;
+  return runs;
+}
+
 DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs args, LaunchInfo launch_info,
                               LayerProduct step, ARRAY_PARAMS) {
   const LinkBlock links = step.contraction.links;
@@ -196,20 +267,8 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
   GLOBAL const float* const weights = v0 + element_at(args.weights, launch_info.first_unit + unit, links.weight);
   GLOBAL const float* const sources = unit_slots(launch_info, scratch, unit, links.source);
 
-  // Rows of the window that lie in the padding for all of the tile's pixels are skipped.
-  int first_chunk = 0;
-  int end_link = links.sources;
-  if (s.reversed ? s.stride_down == 1 : s.padding_down > 0 && !pooled) {
-    const int last_vec4 = first_vec4 + tile.columns / 4 - 1;
-    const int top = quotient(quotient(first_vec4, step.shape.vec4s), step.shape.pixels);
-    const int bottom = imin(quotient(quotient(last_vec4, step.shape.vec4s), step.shape.pixels), s.rows - 1);
-    const int from_row =
-        s.reversed ? top + s.padding_down + 1 - s.source_rows : s.padding_down - bottom * s.stride_down;
-    const int end_row = s.reversed ? bottom + s.padding_down + 1 : s.source_rows + s.padding_down - top * s.stride_down;
-    first_chunk = imax(from_row, 0) * s.width * s.source_channels / tile.terms;
-    end_link = imin(end_row, s.height) * s.width * s.source_channels;
-  }
-  const int first_link = first_chunk * tile.terms;
+  const LinkRuns runs = links_outside_padding(tile, step, first_vec4, pooled);
+  const int first_link = runs.first;
   MatrixCopy left = matrix_copy(
       weights + (size_t)(first_channel * links.target_stride + first_link * links.source_stride) * interleave,
       links.target_stride * interleave, links.source_stride * interleave, rows_left, links.sources - first_link,
@@ -222,7 +281,6 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
 
   float sums[8 * 8];
   FOR_UNROLLED(i, tile.warp.rows * tile.warp.columns) sums[i] = 0;
-  const int end_chunk = (end_link + tile.terms - 1) / tile.terms;
   // Only the tiles that large dense layers take get main loops of their own, because each adds to the compile time.
   const bool plain = tile.rows == tile.columns && !windowed && step.aligned;
   grid_dependency_wait();
@@ -235,26 +293,33 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
                                          step.contraction.bias + bias_channel)]
                          : 0.0F;
   if (plain && step.weights_along_k) {
-    multiply_matrices(tile, shared, left, right, true, end_chunk, has_work, sums);
+    multiply_matrices(tile, shared, left, right, true, runs.chunks, has_work, sums);
   } else if (plain) {
-    multiply_matrices(tile, shared, left, right, false, end_chunk, has_work, sums);
+    multiply_matrices(tile, shared, left, right, false, runs.chunks, has_work, sums);
   } else {
+    int link = runs.first;
+    int run_end = runs.first + runs.length;
     PIPELINE(
-        first_chunk, end_chunk,
+        0, runs.chunks,
         {
           if (windowed && !step.weights_along_k) {
             copy_window_weights(tile, left_chunk(tile, shared, stage), step, weights, interleave, tables, first_channel,
-                                chunk * tile.terms);
+                                link);
           } else {
             copy_matrix_chunk(&left, left_chunk(tile, shared, stage), tile.rows, tile.terms, step.aligned);
           }
           if (windowed) {
             EACH_LINE(n, line, tile.terms, tile.columns) {
               copy_through_window(right_chunk(tile, shared, stage) + line * (tile.columns + 4) + VEC4_X(tile.columns),
-                                  sources, samples, s, at, window_link(tables, step.shape, chunk * tile.terms + line));
+                                  sources, samples, s, at, window_link(tables, step.shape, link + line));
             }
           } else {
             copy_matrix_chunk(&right, right_chunk(tile, shared, stage), tile.columns, tile.terms, true);
+          }
+          link += tile.terms;
+          if (link == run_end) {
+            link += runs.gap;
+            run_end = link + runs.length;
           }
         },
         {
@@ -278,7 +343,9 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
                        (size_t)launch_info.slot_count * samples,
                        args.weights.length};
     const ActivationFn function = step.contraction.function;
-    if (!pooled) {
+    if (step.pool.op == POOL_MAX_BACKWARD) {
+      unpool_band(tile, band, own_col, step, own.pixel * band.channels + band.first_row);
+    } else if (!pooled) {
       finish_layer_band(tile, band, own_col, step.contraction, own.pixel);
     } else if (function.kind == relu_kind && function.limit < 0) {
       pool_band(tile, band, own_col, step, plainly_activated(step.contraction, relu_kind), column, own.pixel);

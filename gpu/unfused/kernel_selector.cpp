@@ -49,8 +49,7 @@ class KernelSelector {
     for (std::size_t i = 0; i < steps.size(); ++i) {
       const auto* const first = std::get_if<Contraction>(&steps[i]);
       const auto* const next = i + 1 < steps.size() ? std::get_if<Contraction>(&steps[i + 1]) : nullptr;
-      if (lanes_ == Lanes::samples && first != nullptr && next != nullptr &&
-          can_pool_in_epilogue(*first, *next, pass_.tables) && layer_product(*first, next)) {
+      if (first != nullptr && next != nullptr && takes_pool(*first, *next) && layer_product(*first, next)) {
         ++i;
       } else if (as_elementwise(steps[i])) {
         i += elementwise(std::span(steps).subspan(i)) - 1;
@@ -130,6 +129,13 @@ class KernelSelector {
   }
 
  private:
+  /// Whether the contraction is a tiled product whose epilogue can run the next step, a pool.
+  [[nodiscard]] bool takes_pool(const Contraction& contraction, const Contraction& next) const {
+    return is_layer_product(contraction, pass_.tables, unfused_plan_.pass_op.placement, tuning_) &&
+           !uses_blas(backend_, unfused_plan_.pass_op, contraction.links) &&
+           (can_pool_in_epilogue(contraction, next, pass_.tables) || can_unpool_in_epilogue(contraction, next, pass_));
+  }
+
   template <typename... Values>
   void add(const char* name, const Grid& grid, const Values&... values) {
     add(backend_.builtin(name), grid, values...);
@@ -206,7 +212,7 @@ class KernelSelector {
     const CostModel model(backend_.info(), tuning_);
     const bool along_k = has_rows_along_k(links, pass_.tables, weights);
     ProductSize size = layer_size(pass_.tables, links, pass_op.placement, unfused_plan_.units_at_once);
-    size.pooled = pool != nullptr;
+    size.pooled = pool != nullptr && pool->op == POOL_MAX;
     if (along_k && weights.broadcast == 0 && links.source < unfused_plan_.launch_info.shared_slots &&
         contraction.epilogue != EPILOGUE_TIMES_DERIVATIVE &&
         weights.length < std::numeric_limits<int>::max() / GEMM_THREADS &&
@@ -221,6 +227,7 @@ class KernelSelector {
         along_k ? links.target_stride | links.sources : links.source_stride | s.offset_stride | s.channels;
     const bool aligned = (along_k || links.target_stride == 1) && weights.interleave == 1 &&
                          (strides | links.weight | weights.length) % 4 == 0;
+    const ConvGeometry pool_window = pool != nullptr ? pass_.tables.geometry(pool->links) : s;
     const LayerProduct product{
         .contraction = contraction,
         .shape = unfused_plan_.product_shapes.of(links, pass_.tables, columns_, size, tile),
@@ -230,7 +237,9 @@ class KernelSelector {
         .rows = static_cast<int>(size.rows),
         .pooled = size.pooled ? 1 : 0,
         .stores_unpooled = size.pooled && has_other_readers(contraction, *pool, pass_) ? 1 : 0,
-        .pool = size.pooled ? *pool : Contraction{}};
+        .pool = pool != nullptr ? *pool : Contraction{},
+        .pool_channels = divisor_of(pool_window.channels),
+        .pool_columns = divisor_of(pool_window.source_columns)};
     const Count blocks = (is_stacked ? 1 : units_) * tile_count(product.shape);
     Kernel kernel = tiled_kernel("layer", tile);
     kernel.dependent_launch = kernel.dependent_launch && may_start_early(blocks, tile, clocks);

@@ -37,11 +37,24 @@ bool may_touch(const Step& step, SlotRange range, const Tables& tables) {
       if (const int slot = tables.at(slots, i); range.overlaps({slot, slot + 1})) return true;
     return false;
   };
-  if (const auto* const contraction = std::get_if<Contraction>(&step))
-    return may_touch(contraction->links, range, tables);
+  if (const auto* const contraction = std::get_if<Contraction>(&step)) {
+    const int derivatives = contraction->derivatives;
+    return may_touch(contraction->links, range, tables) ||
+           (derivatives != none && range.overlaps({derivatives, derivatives + contraction->links.targets}));
+  }
   if (const auto* const move = std::get_if<Move>(&step)) return lists(move->slots, move->count);
   const std::optional<Reduce> each = as_elementwise(step);
   return !each || touches(*each, range.first, range.end, tables);
+}
+
+/// Whether a pool's windows are 2 x 2, and cover the larger grid exactly once.
+bool is_halving(const ConvGeometry& s) {
+  const auto [larger_rows, rows] =
+      s.reversed != 0 ? std::pair(s.rows, s.source_rows) : std::pair(s.source_rows, s.rows);
+  const auto [larger_columns, columns] =
+      s.reversed != 0 ? std::pair(s.columns, s.source_columns) : std::pair(s.source_columns, s.columns);
+  return s.height == 2 && s.width == 2 && s.stride_down == 2 && s.stride_across == 2 && s.padding_down == 0 &&
+         s.padding_across == 0 && larger_rows == 2 * rows && larger_columns == 2 * columns;
 }
 
 }  // namespace
@@ -80,18 +93,27 @@ bool can_pool_in_epilogue(const Contraction& convolution, const Contraction& nex
     return false;
   const ConvGeometry maps = tables.geometry(convolution.links);
   const ConvGeometry pool = tables.geometry(next.links);
-  return maps.reversed == 0 && pool.reversed == 0 && pool.height == 2 && pool.width == 2 && pool.stride_down == 2 &&
-         pool.stride_across == 2 && pool.padding_down == 0 && pool.padding_across == 0 &&
-         pool.channels == maps.channels && pool.source_columns == maps.columns && 2 * pool.rows == maps.rows &&
-         2 * pool.columns == maps.columns;
+  return maps.reversed == 0 && pool.reversed == 0 && is_halving(pool) && pool.channels == maps.channels &&
+         pool.source_columns == maps.columns && pool.source_rows == maps.rows;
 }
 
-bool has_other_readers(const Contraction& convolution, const Contraction& pool, const Pass& pass) {
-  return !pass.backward.empty() || !pass.finish.empty() || std::ranges::any_of(pass.forward, [&](const Step& step) {
+bool can_unpool_in_epilogue(const Contraction& product, const Contraction& next, const Pass& pass) {
+  return product.epilogue == EPILOGUE_TIMES_DERIVATIVE && product.accumulate == 0 && next.op == POOL_MAX_BACKWARD &&
+         next.epilogue == EPILOGUE_NONE && next.accumulate == 0 && next.links.source == product.links.target &&
+         next.links.targets == 4 * product.links.targets && is_halving(pass.tables.geometry(next.links)) &&
+         !has_other_readers(product, next, pass);
+}
+
+bool has_other_readers(const Contraction& writer, const Contraction& reader, const Pass& pass) {
+  const auto is_other_reader = [&](const Step& step) {
     const auto* const contraction = std::get_if<Contraction>(&step);
-    return contraction != &convolution && contraction != &pool &&
-           may_touch(step, targets_of(convolution.links), pass.tables);
-  });
+    return contraction != &writer && contraction != &reader && may_touch(step, targets_of(writer.links), pass.tables);
+  };
+  return std::ranges::any_of(pass.forward, is_other_reader) || std::ranges::any_of(pass.finish, is_other_reader) ||
+         std::ranges::any_of(pass.backward, is_other_reader) ||
+         std::ranges::any_of(pass.weight_grads, [&](const LinkBlock& links) {
+           return may_touch(links, targets_of(writer.links), pass.tables);
+         });
 }
 
 }  // namespace fascicle::gpu

@@ -14,8 +14,11 @@ int shared_input_slots(Backend& backend, const engine::PassOp& pass_op);
 bool can_pool_in_epilogue(const engine::Contraction& convolution, const engine::Contraction& next,
                           const engine::Tables& tables);
 
-/// Whether any step but those two may need the convolution's own outputs.
-bool has_other_readers(const engine::Contraction& convolution, const engine::Contraction& pool,
-                       const engine::Pass& pass);
+/// Whether `next` takes a product's deltas back through a 2 x 2 max pool, and can run in its epilogue.
+bool can_unpool_in_epilogue(const engine::Contraction& product, const engine::Contraction& next,
+                            const engine::Pass& pass);
+
+/// Whether anything but `reader` may need the targets of `writer`.
+bool has_other_readers(const engine::Contraction& writer, const engine::Contraction& reader, const engine::Pass& pass);
 
 }  // namespace fascicle::gpu
