@@ -180,7 +180,7 @@ Command digits_command() {
            {"-o", "FILE", "the trained model: .safetensors or .json"},
            {"--autoencoder", autoencoder_choices, "the kind that learns each convolution's kernels", "winners"},
            {"--pretrain", "N", "epochs of each autoencoder; 0 starts from random kernels [2; 1 for patches]"},
-           {"--epochs", "N", "epochs of training all layers together [5; 20 with --augment]"},
+           {"--epochs", "N", "epochs of training all layers together [5; 16 with --augment]"},
            {"--labels", "N", "use only so many labels, the first of each class; the autoencoders see all images [all]"},
            {"--augment", "", "each instance turns, zooms and shifts each image anew"},
            {"--quick", "", "the shortest way to 99% on MNIST: no autoencoders, and 2 epochs"},
