@@ -23,11 +23,13 @@ std::size_t episode_count(const World& world, const RolloutOptions& options) {
 
 Rollout download_results(Backend& backend, Address record, std::size_t instances, const Episodes& episodes) {
   const std::size_t count = instances * episodes.count;
+  // All memory is touched before the first download, while a GPU is still running the episodes.
   Rollout result{.episodes = static_cast<std::size_t>(episodes.count),
                  .returns = std::vector<float>(count),
+                 .lengths = std::vector<std::uint32_t>(count),
                  .final_states = std::vector<float>(count * episodes.world->states())};
   backend.download(record, count, result.returns);
-  result.lengths.assign(result.returns.begin(), result.returns.end());
+  std::ranges::transform(result.returns, result.lengths.begin(), [](float steps) { return static_cast<int>(steps); });
   backend.download(record, 0, result.returns);
   backend.download(record, 2 * count, result.final_states);
   return result;
