@@ -14,10 +14,10 @@ class LaunchLog {
   static constexpr std::string_view library_product = "library product";  ///< forward or backward
   static constexpr std::string_view library_weight_gradient = "library weight gradient";
 
-  LaunchLog() : weight_grads_(std::exchange(current, this)) {}
+  LaunchLog() : outer_(std::exchange(current, this)) {}
   LaunchLog(const LaunchLog&) = delete;
   LaunchLog& operator=(const LaunchLog&) = delete;
-  ~LaunchLog() { current = weight_grads_; }
+  ~LaunchLog() { current = outer_; }
 
   /// The name is not copied, so it must have static storage.
   static void note(std::string_view name) {
@@ -28,7 +28,7 @@ class LaunchLog {
 
  private:
   static inline thread_local LaunchLog* current = nullptr;
-  LaunchLog* weight_grads_;
+  LaunchLog* outer_;
 };
 
 }  // namespace fascicle::gpu

@@ -141,6 +141,7 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
   const Job full_device{.instances = units, .samples = 83};
   const Network convolutional =
       cnn({6, 5, 2}, {{{{3, 2}}, 17}, {{{2, 2}, {2, 2}}, 0, Pool::max}, {{{2, 1}}, 3}}, {2}, {.activation = {"tanh"}});
+  const Network overlapping_pool = cnn({6, 5, 2}, {{{{3, 2}}, 5}, {{{2, 2}}, 0, Pool::max}}, {2});
   std::vector<KernelCase> cases{
       {{"move_kernel", "gemv_kernel", "elementwise_kernel", "reduce_loss_kernel", "weight_grad_kernel"},
        all_calls_match(mlp({3, 13, 2}, {.output_activation = "softmax"}), one_sample)},
@@ -157,7 +158,7 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
 
       {{"non_sum_kernel"}, outputs_match(rbf({20, 37, 2}), across_samples)},
       {{"max_min_kernel"}, outputs_match(with_last_gather(mlp({20, 37}), Gather::max, Combine::min), full_device)},
-      {{"pooling_kernel"}, all_calls_match(convolutional, {.instances = units, .samples = 5})},
+      {{"pooling_kernel"}, all_calls_match(overlapping_pool, {.instances = units, .samples = 5})},
 
       {{"round_kernel"}, rounded_weights_match},
       {{"carry_kernel"}, long_gradient_matches},

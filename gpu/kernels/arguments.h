@@ -56,6 +56,8 @@ typedef struct {
   X(32x128, 32, 128, 32, 4, 8, 3)   \
   X(16x256, 16, 256, 16, 2, 8, 3)   \
   X(16x32, 16, 32, 128, 2, 8, 2)
+// With more blocks on an SM than this, a gradient in float32 would spill its registers, whatever its tile.
+enum { FLOAT32_GRADIENT_BLOCKS = 2 };
 
 // Shared memory holds `stages` chunks of the operands, and afterwards the tile's sums. A device with only one stage has
 // little shared memory, so there the sums pass through it in four bands of rows.

@@ -179,10 +179,6 @@ DEVICE void copy_vec4_async(float* to, const float* from, bool valid) {
   asm volatile("cp.async.cg.shared.global.L2::128B [%0], [%1], 16, %2;" ::"r"((unsigned)__cvta_generic_to_shared(to)),
                "l"(from), "r"(valid ? 16 : 0));
 }
-DEVICE void copy_reused_vec4_async(float* to, const float* from, bool valid) {  // through the L1 cache
-  asm volatile("cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"((unsigned)__cvta_generic_to_shared(to)), "l"(from),
-               "r"(valid ? 16 : 0));
-}
 DEVICE void copy_float_async(float* to, const float* from, bool valid) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4, %2;" ::"r"((unsigned)__cvta_generic_to_shared(to)), "l"(from),
                "r"(valid ? 4 : 0));
@@ -193,7 +189,6 @@ DEVICE void wait_for_copies() { asm volatile("cp.async.wait_group 1;" ::: "memor
 DEVICE void copy_vec4_async(SHARED float* to, GLOBAL const float* from, bool valid) {
   *(SHARED float4*)to = valid ? *(GLOBAL const float4*)from : ZERO(float4);
 }
-#define copy_reused_vec4_async copy_vec4_async
 DEVICE void copy_float_async(SHARED float* to, GLOBAL const float* from, bool valid) { *to = valid ? *from : 0.0F; }
 DEVICE void commit_copies(void) {}
 DEVICE void wait_for_copies(void) {}

@@ -15,11 +15,13 @@
 
 // Together they take a minute to compile. OpenCL compiles at run time, so its host appends only the one that it needs.
 #ifdef __CUDACC__
-#define GEMM_KERNELS(tile, ...)                                                                    \
-  GEMM_KERNEL(layer_##tile##_kernel, LayerProduct, run_layer_product, false, __VA_ARGS__)          \
-  GEMM_KERNEL(layer_##tile##_bf16_kernel, LayerProduct, run_layer_product, true, __VA_ARGS__)      \
-  GEMM_KERNEL(gradient_##tile##_kernel, GradientProduct, run_gradient_product, false, __VA_ARGS__) \
-  GEMM_KERNEL(gradient_##tile##_bf16_kernel, GradientProduct, run_gradient_product, true, __VA_ARGS__)
+#define GEMM_KERNEL_PAIR(name, bf16, layer_blocks, gradient_blocks, ...)                      \
+  GEMM_KERNEL(layer_##name, LayerProduct, run_layer_product, bf16, __VA_ARGS__, layer_blocks) \
+  GEMM_KERNEL(gradient_##name, GradientProduct, run_gradient_product, bf16, __VA_ARGS__, gradient_blocks)
+#define GEMM_KERNELS(tile, rows, columns, terms, warp_rows, warp_columns, blocks)                          \
+  GEMM_KERNEL_PAIR(tile##_kernel, false, blocks, FLOAT32_GRADIENT_BLOCKS, rows, columns, terms, warp_rows, \
+                   warp_columns)                                                                           \
+  GEMM_KERNEL_PAIR(tile##_bf16_kernel, true, blocks, blocks, rows, columns, terms, warp_rows, warp_columns)
 FASCICLE_BLOCK_TILES(GEMM_KERNELS)
 #endif
 

@@ -4,14 +4,13 @@
 //
 // for a target channel t, a link k and a sample n; a dense layer has one pixel. The product's rows are the channels and
 // its columns are the samples of one pixel after another. A thread block computes one block tile for one instance, or
-// for several that are stacked because they have the same X. A 2 x 2 max pool can run in the epilogue, in either
-// direction.
+// for several that are stacked because they have the same X.
 
 #ifndef FASCICLE_KERNELS_GEMM_LAYER_H
 #define FASCICLE_KERNELS_GEMM_LAYER_H
 
-#include "gpu/kernels/contract_vec4.h"
 #include "gpu/kernels/gemm.h"
+#include "gpu/kernels/layer_epilogue.h"
 
 // The weights of a convolution whose links are not evenly spaced in memory, as in a reversed window.
 DEVICE void copy_window_weights(BlockTile tile, SHARED float* chunk, LayerProduct step, GLOBAL const float* weights,
@@ -26,154 +25,6 @@ DEVICE void copy_window_weights(BlockTile tile, SHARED float* chunk, LayerProduc
     if (step.aligned) copy_vec4_async(to, from, valid > 0);
     _Pragma("unroll 1") for (int c = 0; !step.aligned && c < 4; ++c)
         copy_float_async(to + c, from + (size_t)c * links.target_stride * interleave, c < valid);
-  }
-}
-
-// The spilled rows of a block tile whose epilogue is due.
-typedef struct {
-  SHARED const float* sums;
-  int first_row;  // of the product, counted from the tile's first instance
-  int lines;
-  int stack_shift;
-  int channels;
-  size_t slots_each;  // floats from one stacked instance to the next
-  int weights_each;
-} Band;
-
-DEVICE int channel_of(Band band, int line) { return (band.first_row + line) & ((1 << band.stack_shift) - 1); }
-
-DEVICE float spilled_bias(BlockTile tile, Band band, int line) {
-  return band.sums[line * (tile.columns + 4) + tile.columns];
-}
-
-DEVICE Column instance_of(Band band, int line, Column col) {
-  const int instance = (band.first_row + line) >> band.stack_shift;
-  col.slots += instance * band.slots_each;
-  col.weights += instance * band.weights_each;
-  return col;
-}
-
-// With all else constant, a loop over this contraction keeps only one activation's code.
-DEVICE Contraction plainly_activated(Contraction contraction, int kind) {
-  contraction.function.kind = kind;
-  contraction.epilogue = EPILOGUE_ACTIVATE;
-  contraction.function.limit = contraction.functions = contraction.derivatives = -1;
-  contraction.accumulate = 0;
-  return contraction;
-}
-
-// A thread takes the same four samples of every few lines.
-#define EACH_BAND_LINE(line, vec4s) \
-  for (int line = (unsigned)THREAD_IDX / (vec4s); line < band.lines; line += GEMM_THREADS / (vec4s))
-
-DEVICE void finish_line(BlockTile tile, Band band, Column col, Contraction contraction, int line, int pixel) {
-  const int channel = channel_of(band, line);
-  if (channel >= band.channels) return;
-  col = instance_of(band, line, col);
-  float sums[4];
-  spilled_sums(tile, band.sums, line, VEC4_X(tile.columns), 4, sums);
-  const float bias = spilled_bias(tile, band, line);
-  FOR_UNROLLED(c, 4) sums[c] += bias;
-  apply_epilogue_vec4(col, contraction, pixel * band.channels + channel, sums, false);
-}
-
-DEVICE void activate_band(BlockTile tile, Band band, Column col, Contraction contraction, int kind, int pixel) {
-  _Pragma("unroll 2") EACH_BAND_LINE(line, tile.columns / 4)
-      finish_line(tile, band, col, plainly_activated(contraction, kind), line, pixel);
-}
-
-// The convolution's epilogue at four pixels, and then the pool's. `column` is that of the first of the pixels.
-DEVICE void pool_band(BlockTile tile, Band band, Column first, LayerProduct step, Contraction contraction, int column,
-                      int pooled_pixel) {
-  const int columns = step.shape.geometry.columns;
-  const int corner = 2 * pooled_pixel + quotient(pooled_pixel, step.shape.pixels) * columns;
-  _Pragma("unroll 1") EACH_BAND_LINE(line, tile.columns / 16) {
-    const int channel = channel_of(band, line);
-    if (channel >= band.channels) continue;
-    const Column col = instance_of(band, line, first);
-    const float bias = spilled_bias(tile, band, line);
-    float largest[4];
-    float argmax[4] = {0, 0, 0, 0};
-    FOR_UNROLLED(c, 4) largest[c] = contract_identity(CONTRACT_MAX);
-    _Pragma("unroll 1") for (int offset = 0; offset < 4; ++offset) {
-      float sums[4];
-      float unused[4] = {0, 0, 0, 0};
-      spilled_sums(tile, band.sums, line, column + 32 * offset, 4, sums);
-      FOR_UNROLLED(c, 4) sums[c] += bias;
-      activate_vec4(contraction.function, sums, unused, false);
-      if (step.stores_unpooled) {
-        const int pixel = corner + offset / 2 * columns + offset % 2;
-        *vec4_at(col, contraction.links.target + pixel * band.channels + channel) = to_float4(sums);
-      }
-      if (step.pool.argmax >= 0)
-        FOR_UNROLLED(c, 4) argmax[c] = largest[c] < sums[c] ? (float)offset : argmax[c];
-      FOR_UNROLLED(c, 4) largest[c] = contract_combine(CONTRACT_MAX, largest[c], sums[c]);
-    }
-    const int t = pooled_pixel * band.channels + channel;
-    if (step.pool.argmax >= 0) *vec4_at(col, step.pool.argmax + t) = to_float4(argmax);
-    if (step.pool.bias >= 0)
-      FOR_UNROLLED(c, 4) largest[c] += bias_of(col, step.pool, channel);
-    apply_epilogue_vec4(col, step.pool, t, largest, false);
-  }
-}
-
-// The derivatives of several lines are asked for together.
-DEVICE void scale_band_by_derivatives(BlockTile tile, SHARED const float* shared, Column col, Contraction contraction,
-                                      int lines, int first_target) {
-  const int apart = 4 * GEMM_THREADS / tile.columns;
-  const int batch = imin(8, (band_rows(tile) + apart - 1) / apart);
-  _Pragma("unroll 1") for (int first = (unsigned)THREAD_IDX / (tile.columns / 4); first < lines;
-                           first += batch * apart) {
-    float stored[4 * 8];
-    FOR_UNROLLED(n, batch)
-      from_float4(*vec4_at(col, contraction.derivatives + first_target + imin(first + n * apart, lines - 1)),
-                  stored + 4 * n);
-    FOR_UNROLLED(n, batch) {
-      if (first + n * apart >= lines) continue;
-      float sums[4];
-      spilled_sums(tile, shared, first + n * apart, VEC4_X(tile.columns), 4, sums);
-      FOR_UNROLLED(c, 4) sums[c] *= derivative_from(contraction.function, stored[4 * n + c]);
-      *vec4_at(col, contraction.links.target + first_target + first + n * apart) = to_float4(sums);
-    }
-  }
-}
-
-// Multiplies a pool's deltas by their derivatives. Each then goes to the pixel that the pool chose, and 0 to the other
-// three.
-DEVICE void unpool_band(BlockTile tile, Band band, Column col, LayerProduct step, int first_target) {
-  const int channels = step.pool_channels.value;
-  const int larger_row = 2 * step.pool_columns.value * channels;
-  _Pragma("unroll 2") EACH_BAND_LINE(line, tile.columns / 4) {
-    const int t = first_target + line;
-    float stored[4], argmax[4], deltas[4];
-    from_float4(*vec4_at(col, step.contraction.derivatives + t), stored);
-    from_float4(*vec4_at(col, step.pool.argmax + t), argmax);
-    spilled_sums(tile, band.sums, line, VEC4_X(tile.columns), 4, deltas);
-    FOR_UNROLLED(c, 4) deltas[c] *= derivative_from(step.contraction.function, stored[c]);
-    const int pixel = quotient(t, step.pool_channels);
-    const int corner = step.pool.links.target + t + pixel * channels + quotient(pixel, step.pool_columns) * larger_row;
-    FOR_UNROLLED(offset, 4) {
-      float chosen[4];
-      FOR_UNROLLED(c, 4) chosen[c] = argmax[c] == (float)offset ? deltas[c] : 0.0F;
-      *vec4_at(col, corner + offset / 2 * larger_row + offset % 2 * channels) = to_float4(chosen);
-    }
-  }
-}
-
-DEVICE void finish_layer_band(BlockTile tile, Band band, Column col, Contraction contraction, int pixel) {
-  const bool plain = contraction.epilogue == EPILOGUE_ACTIVATE && !contraction.accumulate &&
-                     (contraction.functions & contraction.derivatives) < 0 && contraction.function.limit < 0;
-  const int kind = contraction.function.kind;
-  if (plain && kind == relu_kind) {
-    activate_band(tile, band, col, contraction, relu_kind, pixel);
-  } else if (plain && kind == sigmoid_kind) {
-    activate_band(tile, band, col, contraction, sigmoid_kind, pixel);
-  } else if (plain && kind == tanh_kind) {
-    activate_band(tile, band, col, contraction, tanh_kind, pixel);
-  } else if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE && !contraction.accumulate) {
-    scale_band_by_derivatives(tile, band.sums, col, contraction, band.lines, pixel * band.channels + band.first_row);
-  } else {
-    _Pragma("unroll 1") EACH_BAND_LINE(line, tile.columns / 4) finish_line(tile, band, col, contraction, line, pixel);
   }
 }
 
@@ -255,7 +106,7 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
   const bool windowed = step.shape.window_links >= 0;
   const int samples = launch_info.columns;
   const int interleave = args.weights.interleave;
-  const bool pooled = tile.columns % POOLED_COLUMNS == 0 && step.pooled;
+  const bool pooled = is_pooled(tile, step);
   grid_launch_dependents();
   int unit = BLOCK_IDX(0);
   const int first_row = divide(&unit, step.shape.tiles_down) * tile.rows;
@@ -284,14 +135,7 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
   // Only the tiles that large dense layers take get main loops of their own, because each adds to the compile time.
   const bool plain = tile.rows == tile.columns && !windowed && step.aligned;
   grid_dependency_wait();
-  // Each row's bias is read now, so that the epilogue has no loads to wait for.
-  const int bias_channel = (first_channel + THREAD_IDX) & ((1 << step.stack_shift) - 1);
-  const bool has_bias =
-      step.contraction.bias >= 0 && THREAD_IDX < imin(tile.rows, rows_left) && bias_channel < s.channels;
-  const float bias = has_bias
-                         ? v0[element_at(args.weights, launch_info.first_unit + unit + (THREAD_IDX >> step.stack_shift),
-                                         step.contraction.bias + bias_channel)]
-                         : 0.0F;
+  const float bias = row_bias(tile, args, launch_info, step, unit, first_row, v0);
   if (plain && step.weights_along_k) {
     multiply_matrices(tile, shared, left, right, true, runs.chunks, has_work, sums);
   } else if (plain) {
@@ -328,31 +172,8 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
         })
   }
 
-  // In a pooled product a thread takes the four pixels of one window.
-  const int x = (unsigned)THREAD_IDX % (tile.columns / 16);
-  const int column = pooled ? x / 8 * POOLED_COLUMNS + x % 8 * 4 : VEC4_X(tile.columns);
-  const PixelSamples own = pixel_samples(step.shape, first_vec4 + column / 4, pooled);
-  const Column own_col = vec4_column(args, launch_info, unit, own.sample / 4, scratch, tables, v0);
-  _Pragma("unroll 1") for (int first = 0; first < tile.rows; first += band_rows(tile)) {
-    spill_band(tile, shared, first, step.weights_along_k, false, sums, bias);
-    const Band band = {shared,
-                       first_channel + first,
-                       own.exists ? imin(band_rows(tile), rows_left - first) : 0,
-                       step.stack_shift,
-                       s.channels,
-                       (size_t)launch_info.slot_count * samples,
-                       args.weights.length};
-    const ActivationFn function = step.contraction.function;
-    if (step.pool.op == POOL_MAX_BACKWARD) {
-      unpool_band(tile, band, own_col, step, own.pixel * band.channels + band.first_row);
-    } else if (!pooled) {
-      finish_layer_band(tile, band, own_col, step.contraction, own.pixel);
-    } else if (function.kind == relu_kind && function.limit < 0) {
-      pool_band(tile, band, own_col, step, plainly_activated(step.contraction, relu_kind), column, own.pixel);
-    } else {
-      pool_band(tile, band, own_col, step, step.contraction, column, own.pixel);
-    }
-  }
+  finish_layer_tile(tile, shared, args, launch_info, step, unit, first_row,
+                    first_vec4 + epilogue_column(tile, pooled) / 4, sums, bias, ARRAY_ARGS);
 }
 
 #endif

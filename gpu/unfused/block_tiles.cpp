@@ -35,7 +35,7 @@ double tiled_product_clocks(const BlockTile& tile, const ProductSize& size, int 
                       tile.terms;
   const double chunk = std::max(warp_tiles * tile.terms * model.term_clocks(tile.warp, size.bf16) +
                                     copied * (size.windowed ? tuning.window_copy_clocks : tuning.copy_clocks),
-                                read * sizeof(float) / tuning.cache_bytes_per_clock);
+                                read * sizeof(float) / tuning.operand_bytes_per_clock);
   const auto chunks =
       static_cast<double>(divide_up<std::int64_t>(divide_up<std::int64_t>(size.terms, tile.terms), parts));
   const BlockCost block{.busy = chunks * chunk + tuning.block_setup_clocks +
@@ -124,8 +124,10 @@ TileChoice choose_gradient_tile(const ProductSize& size, const CostModel& model)
   const double operands = bytes_of(size.units, size.rows + (size.windowed ? 0 : size.columns), size.terms);
   const double sums = bytes_of(size.units, size.rows, size.columns);
   TileChoice best{block_tiles.front(), 1, std::numeric_limits<double>::infinity()};
-  for (const BlockTile& tile : block_tiles) {
-    if (!is_offered(tile, tuning)) continue;
+  for (const BlockTile& listed : block_tiles) {
+    if (!is_offered(listed, tuning)) continue;
+    BlockTile tile = listed;
+    if (!size.bf16) tile.blocks_per_sm = FLOAT32_GRADIENT_BLOCKS;
     const auto chunks = divide_up<std::int64_t>(size.terms, tile.terms);
     for (int parts = 1; parts <= std::min<std::int64_t>(chunks, tuning.max_slices); parts += 1 + parts / 4) {
       if (parts > 1 && sums * parts > tuning.max_split_floats * sizeof(float)) break;

@@ -9,13 +9,13 @@
 
 namespace fascicle::gpu {
 
-/// How the groups schedule adds up outer blocks that share no weight: which go to which kernel.
+/// Which kernel computes the weight gradient of each link block in a round. The blocks of a round share no weight.
 struct WeightGradPlan {
   /// Appends what the kernels read to `tables`.
   WeightGradPlan(Backend& backend, const engine::PassOp& pass_op, const std::vector<engine::LinkBlock>& link_blocks,
                  std::int64_t units, engine::Tables& tables, ProductShapes& product_shapes);
 
-  std::vector<engine::LinkBlock> blas_blocks;  ///< for the device's own library
+  std::vector<engine::LinkBlock> blas_blocks;  ///< for the device's BLAS
 
   struct Tiled {
     GradientProduct product;
@@ -29,7 +29,7 @@ struct WeightGradPlan {
   std::int64_t max_small_links = 0;
 };
 
-/// Whether a dense block over all of a turn's samples goes to the device's own library.
+/// Whether a dense block's products go to the device's BLAS.
 bool uses_blas(Backend& backend, const engine::PassOp& pass_op, const engine::LinkBlock& links);
 
 /// Whether a block's weight gradient is a tiled product. A bias's is part of its layer's.
@@ -39,9 +39,8 @@ bool is_gradient_product(const engine::PassOp& pass_op, const engine::LinkBlock&
 /// weight's whole gradient must come from one tiled product.
 bool updates_in_epilogue(Backend& backend, const engine::PassOp& pass_op);
 
-/// Where the weights move after each sample, a fold on the way back can move those that it reads, and so save reading
-/// them again. This takes from `weight_grads` the block that such a fold stands in for, and gives its first source, or
-/// none.
+/// In online SGD, a backward GEMV can update the weights that it reads, which saves reading them again. If this
+/// contraction can, its block is removed from `weight_grads`, and that block's first source slot is returned.
 int fuse_sgd_into_backward(const engine::PassOp& pass_op, const engine::Contraction& contraction,
                            std::vector<engine::LinkBlock>& weight_grads);
 
