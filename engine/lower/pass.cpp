@@ -63,7 +63,12 @@ std::int64_t Pass::work() const {
         sum += tables.link_count(contraction->links) + contraction->links.targets;
       if (const auto* non_sum = std::get_if<NonSumBackward>(&step))
         sum += std::int64_t{4} * tables.link_count(non_sum->links);
-      if (const auto* moved = std::get_if<Move>(&step)) sum += moved->count;
+      if (const auto* moved = std::get_if<Move>(&step)) {
+        constexpr std::int64_t interpolation = 30;  // of one pixel of a distorted image
+        const bool distorts =
+            moved->patches != none && tables.read<PatchGeometry>(moved->patches).distortion_clock != none;
+        sum += moved->count * (distorts ? interpolation : 1);
+      }
       if (const auto each = as_elementwise(step))
         sum += std::int64_t{each->terms.count} * std::max(each->terms.length, 1);
       if (const auto* hopfield = std::get_if<HopfieldStep>(&step))
