@@ -74,13 +74,16 @@ void add_tenfold(const std::string& device, const std::string& where) {
   }
 }
 
+/// The jobs are those of WORKLOAD/cpu. WORKLOAD/threads has them on all threads.
 void add_thread_counts() {
-  for (const char* text : {"swarm/64:instances=64", "ensemble/batch:instances=1024", "ensemble/online:instances=4096",
-                           "deep/batch:samples=2048", "elman:instances=1024", "table/64x8x4096:instances=4096"}) {
-    Workload workload = varied_workload(text);
+  constexpr std::array<std::string_view, 6> names{"swarm/64",   "ensemble/batch", "ensemble/online",
+                                                  "deep/batch", "elman",          "table/64x8x4096"};
+  for (const Workload& standard : standard_workloads()) {
+    if (std::ranges::find(names, standard.name) == names.end()) continue;
+    Workload workload = standard.cut_for_cpu();
     workload.quick = true;
-    for (std::size_t threads = 1; threads <= std::thread::hardware_concurrency(); threads *= 2) {
-      add_benchmark(fmt::format("growth/threads/{}/{}", workload.name.substr(0, workload.name.find(':')), threads),
+    for (std::size_t threads = 1; threads < std::thread::hardware_concurrency(); threads *= 2) {
+      add_benchmark(fmt::format("growth/threads/{}/{}", workload.name, threads),
                     [=] { return on_engine(workload, "cpu", threads); });
     }
   }

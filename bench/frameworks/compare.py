@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
 """Times PyTorch and JAX on fascicle-bench's workloads. Prints a JSON line for each variant.
 
-The mid-size workloads (adam/*, policy/*, score/*, cnn/*, elman/adam) and deep/batch run in float32, TF32 and bf16, and
-the others in float32. They can be varied as in fascicle-bench: adam/64:sizes=20-48-100-3,instances=12,batch=40. The keys
-are sizes, width, depth, instances, samples, activation, batch and steps.
+The mid-size workloads (adam/*, policy/*, score/*, cnn/*, gru/*, elman/adam) and deep/batch run in float32, TF32 and
+bf16. They can be varied as in fascicle-bench: adam/64:sizes=20-48-100-3,instances=12,batch=40. The keys are sizes,
+width, depth, instances, samples, activation, batch and steps. episodes/* run in the three precisions too, but only in
+JAX. The other workloads run in float32.
 
 Each workload has a process for each precision and family of variants. A family's processes compile and check side by
 side, and are then timed one at a time. The frameworks choose some kernels by timing them, which other processes
@@ -33,6 +34,7 @@ from midsize import PRECISIONS, SHAPES, Problem, shape_of
 from models import DISTINCT, MODELS, Draw, Model
 
 FAMILIES = {"torch": "torch", "compile": "torch", "jax": "jax"}  # and the framework of each
+EPISODES = ("episodes/16", "episodes/64", "episodes/few")
 ENVIRONMENT = {
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
     "TORCHINDUCTOR_COMPILE_THREADS": "1",
@@ -53,6 +55,9 @@ class Case:
         """deep/batch is in both lists. Its float32 model is the one with backprop written out."""
         return self.precision != "float32" or self.workload not in (*MODELS, "digits")
 
+    def runs_in(self, family: str) -> bool:
+        return family == "jax" if self.workload in EPISODES else (family, self.workload) != ("compile", "digits")
+
 
 def variants_of(family: str, model: Model) -> list[tuple[str, str]]:
     """Modes, each with a form of the products."""
@@ -65,6 +70,8 @@ def variants_of(family: str, model: Model) -> list[tuple[str, str]]:
 
 def preparations(family: str, case: Case, small: bool) -> dict[str, Callable[[], Timer]]:
     framework, workload = FAMILIES[family], case.workload
+    if workload in EPISODES:
+        return import_module("episodes_on_jax").preparations(workload, case.precision, small)
     if case.midsize:
         problem = Problem(shape_of(workload).small() if small else shape_of(workload))
         return import_module(f"midsize_on_{framework}").preparations(family, problem, case.precision)
@@ -153,7 +160,7 @@ def time_family(family: str, cases: list[Case], small: bool, patience: float) ->
 
 
 def main() -> None:
-    known = [*(MODELS | SHAPES), *["digits"] * ("FASCICLE_TEST_DATA" in os.environ)]
+    known = [*(MODELS | SHAPES), *EPISODES, *["digits"] * ("FASCICLE_TEST_DATA" in os.environ)]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("workloads", nargs="*", default=known, help=f"by default all: {', '.join(known)}")
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES, help="torch is eager and graphs")
@@ -175,14 +182,15 @@ def main() -> None:
         Case(workload, precision)
         for workload in options.workloads
         for precision in options.precisions
-        if re.search(options.only, workload) and (precision == "float32" or workload.partition(":")[0] in SHAPES)
+        if re.search(options.only, workload)
+        and (precision == "float32" or workload.partition(":")[0] in (*SHAPES, *EPISODES))
     ]
     if not cases:
         parser.error("none of the chosen workloads runs in the chosen precisions")
     if options.worker:
         return work(options.families[0], cases[0], options.small, options.worker)
     for family in options.families:
-        own = [case for case in cases if (family, case.workload) != ("compile", "digits")]
+        own = [case for case in cases if case.runs_in(family)]
         for first in range(0, len(own), options.jobs):
             time_family(family, own[first : first + options.jobs], options.small, options.patience)
 

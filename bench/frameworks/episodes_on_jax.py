@@ -1,17 +1,16 @@
-#!/usr/bin/env python3
-"""Times JAX on fascicle-bench's episodes/*, with policy and world as one scan. Prints a JSON line for each variant.
+"""JAX on fascicle-bench's episodes/*, with the policy and the world as one scan.
 
-On a CPU it takes the same smaller counts of instances as fascicle-bench. Use taskset to hold it to one core.
+On a CPU it takes the same smaller counts of instances as fascicle-bench.
 """
 
-import json
+from collections.abc import Callable
 from functools import partial
 from itertools import pairwise, product
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from bursts import time_bursts
+from bursts import Timer, time_bursts
 from models import Array
 
 EPISODES, STEPS = 16, 1000
@@ -43,22 +42,22 @@ def returns(layers: list[tuple[Array, Array]], start: Array, *, broadcast: bool,
     return jax.lax.scan(advance, first, length=STEPS, unroll=unroll)[0][4]
 
 
-def main() -> None:
+def prepare(workload: str, precision: str, small: bool, broadcast: bool, unroll: int) -> Timer:
+    sizes, many, few = WORKLOADS[workload]
+    count = 2 if small else few if jax.default_backend() == "cpu" else many
+    products, dtype = PRECISIONS[precision]
     random = np.random.default_rng(1)
-    on_cpu = jax.default_backend() == "cpu"
     start = jnp.asarray(random.normal([0, 0, np.pi, 0], 0.2, (EPISODES, 4)).T, jnp.float32)
-    for name, (sizes, many, few) in WORKLOADS.items():
-        count = few if on_cpu else many
-        drawn = [(random.uniform(-1, 1, (count, m, n)) / m**0.5, np.zeros((count, n))) for m, n in pairwise(sizes)]
-        for precision, broadcast, unroll in product(["float32"] if on_cpu else PRECISIONS, (False, True), (1, 4)):
-            products, dtype = PRECISIONS[precision]
-            layers = jax.tree.map(partial(jnp.asarray, dtype=dtype), drawn)
-            rollout = jax.jit(jax.vmap(partial(returns, broadcast=broadcast, unroll=unroll), (0, None)))
-            with jax.default_matmul_precision(products):
-                figures = time_bursts(partial(rollout, layers, start), jax.block_until_ready)
-            variant = {"precision": precision, "products": "broadcast" if broadcast else "matmul", "unroll": unroll}
-            print(json.dumps({"workload": name, "instances": count} | variant | figures), flush=True)
+    drawn = [(random.uniform(-1, 1, (count, m, n)) / m**0.5, np.zeros((count, n))) for m, n in pairwise(sizes)]
+    layers = jax.tree.map(partial(jnp.asarray, dtype=dtype), drawn)
+    rollout = jax.jit(jax.vmap(partial(returns, broadcast=broadcast, unroll=unroll), (0, None)))
+    with jax.default_matmul_precision(products):
+        compiled = rollout.lower(layers, start).compile()
+    return partial(time_bursts, partial(compiled, layers, start), jax.block_until_ready)
 
 
-if __name__ == "__main__":
-    main()
+def preparations(workload: str, precision: str, small: bool) -> dict[str, Callable[[], Timer]]:
+    return {
+        f"{mode}, {form}": partial(prepare, workload, precision, small, form == "broadcast", unroll)
+        for (mode, unroll), form in product((("jit", 1), ("unrolled", 4)), ("matmul", "broadcast"))
+    }

@@ -26,7 +26,8 @@ from measurements import Figures, Results
 
 FRAMEWORKS = Path(__file__).parents[1] / "frameworks"
 WORKLOADS = "((table|swarm|ensemble|wide|deep)/[^/]+|elman|elman/step|irregular|mamdani/512)"
-MIDSIZE = r"((adam|policy|score|cnn)/\w+|elman/adam|gru/\w+|deep/batch)"
+MIDSIZE = r"((adam|policy|score|gru|episodes|es)/\w+|cnn/(score|adam)|elman/adam|deep/batch)"
+ROUNDS = 3  # processes that time each workload on the CPU and on CUDA
 KEPT = ("median_us", "links/s", "flops", "bytes", "memory", "seconds", "accuracy", "label")
 
 
@@ -47,6 +48,14 @@ def figures_in(report: str) -> Results:
     return results
 
 
+def with_spread(rounds: list[Figures]) -> Figures:
+    """The round with the median time, and the lowest and highest times of all. A round that failed stands for all."""
+    if failed := [figures for figures in rounds if "error" in figures]:
+        return failed[0]
+    ordered = sorted(rounds, key=lambda figures: figures["median_us"])
+    return ordered[len(ordered) // 2] | {"lowest_us": ordered[0]["median_us"], "highest_us": ordered[-1]["median_us"]}
+
+
 def peers_on(workloads: list[str], *options: str) -> list[Figures]:
     printed = output_of(sys.executable, FRAMEWORKS / "compare.py", *workloads, *options) if workloads else ""
     lines = [json.loads(text) for text in printed.splitlines() if text.startswith('{"workload"')]
@@ -58,7 +67,8 @@ class Measurer:
 
     PARTS = ("workloads", "peaks", "peers", "midsize", "online", "growth", "sweeps")
 
-    def __init__(self, programs: Path, only: str) -> None:
+    def __init__(self, programs: Path, only: str, peer_options: list[str]) -> None:
+        self.peer_options = peer_options
         self.program, self.bench, self.only = programs / "fascicle", programs / "fascicle-bench", only
         devices = json.loads(output_of(self.program, "devices", "--json"))["devices"]
         self.devices = {device["name"].split(":")[0]: device for device in reversed(devices)}
@@ -105,8 +115,11 @@ class Measurer:
 
     def workloads(self) -> Results:
         places = "|".join(["cpu", "threads", "fann", "fuzzylite", "read", *self.gpus])
-        digits = self.names(f"digits/({'|'.join(self.gpus)})")
-        return self.time(f"{WORKLOADS}/({places})", 0.05) | self.run(digits)
+        results = self.time(f"{WORKLOADS}/({places})", 0.05)
+        repeated = self.names(f"{WORKLOADS}/(cpu|threads|cuda)")
+        rounds = [results, *(self.run(repeated, "--benchmark_min_time=0.05") for _ in range(ROUNDS - 1))]
+        spreads = {name: with_spread([found[name] for found in rounds if name in found]) for name in repeated}
+        return results | spreads | self.run(self.names(f"digits/({'|'.join(self.gpus)})"))
 
     def peaks(self) -> Results:
         lines = map(json.loads, output_of(sys.executable, FRAMEWORKS / "peaks.py").splitlines())
@@ -115,17 +128,17 @@ class Measurer:
     def midsize(self) -> Results:
         """Ours and the peers', in each precision. The names start with midsize/, and a peer's has its precision."""
         ours = self.time(f"{MIDSIZE}/(cuda|cuda/bf16|opencl)", 0.05)
-        workloads = [name.removesuffix("/cuda") for name in ours if name.endswith("/cuda")]
+        workloads = [name.removesuffix("/cuda") for name in ours if re.fullmatch("(?!es/).*/cuda", name)]
         peers = {
             f"{line['workload']}/{line['precision']}/{line['framework']}: {line['variant']}": line
-            for line in peers_on(workloads)
+            for line in peers_on(workloads, *self.peer_options)
         }
         return {f"midsize/{name}": figures for name, figures in (ours | peers).items()}
 
     def peers(self) -> Results:
         names = [name.removesuffix("/cuda") for name in self.names(f"({WORKLOADS}|digits)/cuda")]
         workloads = [name for name in names if not name.endswith("-iteration")]
-        lines = peers_on(workloads, "--precisions", "float32")
+        lines = peers_on(workloads, *self.peer_options, "--precisions", "float32")
         return {f"{line.pop('workload')}/peer/{line['framework']}: {line['variant']}": line for line in lines}
 
     def online(self) -> Results:
@@ -165,9 +178,10 @@ def main() -> int:
     parser.add_argument("--programs", type=Path, default=Path("build"), help="holds fascicle and fascicle-bench")
     parser.add_argument("--parts", nargs="+", choices=Measurer.PARTS, default=Measurer.PARTS)
     parser.add_argument("--only", default="", metavar="REGEX", help="of the parts' benchmarks, those that match")
+    parser.add_argument("--peers", default="", metavar="OPTIONS", help='for compare.py, as in --peers="--families jax"')
     options = parser.parse_args()
     try:
-        measurer = Measurer(options.programs.resolve(), options.only)
+        measurer = Measurer(options.programs.resolve(), options.only, options.peers.split())
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         parser.error(f"expected working fascicle and fascicle-bench in {options.programs}: {error}")
     options.folder.mkdir(parents=True, exist_ok=True)

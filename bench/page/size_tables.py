@@ -1,7 +1,5 @@
 """The page's regions and plots on how time and memory follow size. Each is empty if it was not measured."""
 
-from itertools import pairwise
-
 from measurements import Measurements
 from plots import Panel, plot
 from tables import Cell, code, percent, ratio, table
@@ -14,7 +12,7 @@ CALLS = {
     "online": "online epoch",
     "elman": "run of an Elman net",
 }
-WORST = 5  # rows for a device
+WORST = 5  # the most sizes that are listed
 
 
 def per_link(found: Measurements, prefix: str, where: str) -> dict[int, float]:
@@ -37,33 +35,12 @@ def schedules(found: Measurements) -> str:
     return f"`auto` is within 15% of the better schedule at {close} of {len(points)} sizes.\n\n{worst}".strip()
 
 
-def steps(found: Measurements) -> str:
-    """A job of fixed size should cost alike either way. With more instances or samples, only a rise is a fault."""
-    rows: list[list[Cell]] = []
-    for where in ("cuda", "cpu", "avx2"):
-        changes = []
-        for call, axis in dict.fromkeys(found.matching(rf"sweep/(\w+)/(\w+)/\d+/{where}")):
-            for (small, before), (large, after) in pairwise(per_link(found, f"sweep/{call}/{axis}", where).items()):
-                changes.append((after / before, f"{call}/{axis}", small, large))
-                if axis in ("width", "depth"):
-                    changes.append((before / after, f"{call}/{axis}", large, small))
-        for factor, sweep, start, end in sorted(changes, reverse=True)[:WORST]:
-            rows.append([PLACES[where], code(sweep), start, end, factor])
-    return table(["on", "sweep", "from", "to", "time per link, times"], rows)
-
-
 def per_update(found: Measurements, where: str) -> dict[int, float]:
     """In nanoseconds for each weight. A label starts with INSTANCES x SAMPLES."""
     return {
         weights: 1e3 * time / weights / int(found.get(f"online/{weights}/{where}", "label").split()[2].rstrip(":"))
         for weights, time in found.series("online", where).items()
     }
-
-
-def online(found: Measurements) -> str:
-    cpu, cuda, fann = (per_update(found, where) for where in ("cpu", "cuda", "fann"))
-    rows = [[weights, cpu.get(weights), cuda.get(weights), fann.get(weights)] for weights in sorted(cpu | cuda)]
-    return table(["weights", "one thread", "GPU", "FANN"], rows)
 
 
 def overtaking(found: Measurements) -> str:

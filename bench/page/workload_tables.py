@@ -19,13 +19,13 @@ def fastest_peer(found: Measurements, workload: str) -> tuple[float | None, str 
     return min(times, default=(None, None))
 
 
-def floor(found: Measurements, workload: str, where: str) -> tuple[float | None, str | None]:
-    """The microseconds of a call's arithmetic or of its bytes at the device's peak, whichever is more, and which."""
-    needs = {
-        kind: ratio(found.get(f"{workload}/{where}", kind), found.get(f"peak/{where}", f"{kind}/s"))
+def floor(found: Measurements, workload: str, where: str) -> float | None:
+    """The microseconds of a call's arithmetic or of its bytes at the device's peak, whichever is more."""
+    needs = [
+        ratio(found.get(f"{workload}/{where}", kind), found.get(f"peak/{where}", f"{kind}/s"))
         for kind in ("flops", "bytes")
-    }
-    return max(((seconds * 1e6, kind) for kind, seconds in needs.items() if seconds), default=(None, None))
+    ]
+    return max((seconds * 1e6 for seconds in needs if seconds), default=None)
 
 
 def hardware(found: Measurements) -> str:
@@ -40,10 +40,9 @@ def gpu(found: Measurements) -> str:
     for workload in workloads(found, "cuda"):
         cuda, opencl = our_time(found, f"{workload}/cuda"), our_time(found, f"{workload}/opencl")
         peer, variant = fastest_peer(found, workload)
-        if variant:
-            variant = variant.split()[0] + variant[variant.index(":") + 1 :]  # with no version
-        rows.append([code(workload), cuda, opencl, peer, floor(found, workload, "cuda")[0], ratio(peer, cuda), variant])
-    return table(["workload", "CUDA", "OpenCL", "peer", "floor", "CUDA's speed, times the peer's", "the peer"], rows)
+        framework = variant and variant.split()[0]
+        rows.append([code(workload), cuda, opencl, floor(found, workload, "cuda"), peer, framework, ratio(peer, cuda)])
+    return table(["workload", "CUDA", "OpenCL", "floor", "peer", "which", "CUDA's speed over it"], rows)
 
 
 def midsize(found: Measurements) -> str:
@@ -60,7 +59,7 @@ def midsize(found: Measurements) -> str:
         for where, precision in (("cuda", "float32"), ("cuda/bf16", "bf16")):
             row += [ours(name, where), peer(name, precision), ratio(peer(name, precision), ours(name, where))]
         rows.append([*row, peer(name, "tf32"), ours(name, "opencl")])
-    beside = ["peer", "our speed, times its"]
+    beside = ["peer", "our speed over it"]
     return table(["workload", "float32", *beside, "bf16", *beside, "peer in TF32", "OpenCL"], rows)
 
 
@@ -77,48 +76,42 @@ def cpu(found: Measurements) -> str:
     for workload in workloads(found, "cpu"):
         one, peer = rate(found, workload, "cpu"), cpu_peer(found, workload)
         reading = percent(ratio(one, rate(found, workload, "read")))
-        rows.append([code(workload), one, rate(found, workload, "threads"), peer, ratio(one, peer), reading])
-    shares = ["one thread, times the peer", "of the speed of only reading the weights"]
-    return table(["workload", "one thread", "all threads", "peer", *shares], rows)
-
-
-def losses(found: Measurements) -> str:
-    """Where we are not 5% ahead, which runs differ by."""
-    speeds = [
-        (ratio(fastest_peer(found, name)[0], our_time(found, f"{name}/cuda")), name, "CUDA")
-        for name in workloads(found, "cuda")
-    ]
-    speeds += [
-        (ratio(rate(found, name, "cpu"), cpu_peer(found, name)), name, "CPU") for name in workloads(found, "cpu")
-    ]
-    compared = sorted((speed, name, device) for speed, name, device in speeds if speed)
-    rows: list[list[Cell]] = [[code(name), device, speed] for speed, name, device in compared if speed < 1.05]
-    if compared and not rows:
-        return f"None: the closest is {code(compared[0][1])}, at {number(compared[0][0])} times its peer's speed."
-    return table(["workload", "on", "our speed, times the peer's"], rows)
+        rows.append([code(workload), one, ratio(one, peer), reading])
+    return table(
+        ["workload", "billion links a second", "speed over the peer", "of the speed of reading the weights"], rows
+    )
 
 
 def peaks(found: Measurements) -> str:
-    rows: list[list[Cell]] = []
-    for where in ("cuda", "threads", "cpu"):
-        row: list[Cell] = [PLACES[where]]
-        for figure in ("flops/s", "bytes/s"):
-            peak = found.get(f"peak/{where}", figure)
-            row += [ratio(peak, 1e9), None if where == "cuda" else ratio(found.get("peak/cuda", figure), peak)]
-        rows.append(row)
-    return table(["device", "arithmetic, GFLOP/s", "the GPU's, times it", "memory, GB/s", "the GPU's, times it"], rows)
+    rows: list[list[Cell]] = [
+        [PLACES[where], *(ratio(found.get(f"peak/{where}", figure), 1e9) for figure in ("flops/s", "bytes/s"))]
+        for where in ("cuda", "threads", "cpu")
+    ]
+    return table(["device", "GFLOP/s", "GB/s"], rows)
+
+
+def speedup(found: Measurements, faster: str, slower: str) -> Cell:
+    """The ratio of two rates, with the range that the rounds' lowest and highest times allow."""
+    middle = ratio(found.get(faster, "links/s"), found.get(slower, "links/s"))
+    if not middle or not (found.get(faster, "lowest_us") and found.get(slower, "lowest_us")):
+        return middle
+
+    def bound(faster_time: str, slower_time: str) -> str:
+        shifts = [
+            found.get(name, time) / found.get(name) for name, time in ((faster, faster_time), (slower, slower_time))
+        ]
+        return number(middle * shifts[1] / shifts[0], 2)
+
+    return f"{number(middle)} ({bound('highest_us', 'lowest_us')}-{bound('lowest_us', 'highest_us')})"
 
 
 def gpu_to_cpu(found: Measurements) -> str:
-    rows: list[list[Cell]] = []
-    for workload in workloads(found, "cuda"):
-        bound = floor(found, workload, "cuda")[1]
-        row: list[Cell] = [code(workload), bound and {"flops": "arithmetic", "bytes": "memory"}[bound]]
-        for where in ("cpu", "threads"):
-            row.append(ratio(rate(found, workload, "cuda"), rate(found, workload, where)))
-            row.append(ratio(found.get("peak/cuda", f"{bound}/s"), found.get(f"peak/{where}", f"{bound}/s")))
-        rows.append(row)
-    return table(["workload", "floor set by", "times one thread", "by the peaks", "times all", "by the peaks"], rows)
+    pairs = (("cuda", "cpu"), ("cuda", "threads"), ("threads", "cpu"))
+    rows: list[list[Cell]] = [
+        [code(name), *(speedup(found, f"{name}/{faster}", f"{name}/{slower}") for faster, slower in pairs)]
+        for name in workloads(found, "cuda")
+    ]
+    return table(["workload", "GPU over one thread", "GPU over all threads", "all threads over one"], rows)
 
 
 def failures(found: Measurements) -> str:
