@@ -127,7 +127,7 @@ class Measurer:
 
     def midsize(self) -> Results:
         """Ours and the peers', in each precision. The names start with midsize/, and a peer's has its precision."""
-        ours = self.time(f"{MIDSIZE}/(cuda|cuda/bf16|opencl)", 0.05)
+        ours = self.time(f"{MIDSIZE}/({'|'.join(self.gpus)})(/bf16)?", 0.05)
         workloads = [name.removesuffix("/cuda") for name in ours if re.fullmatch("(?!es/).*/cuda", name)]
         peers = {
             f"{line['workload']}/{line['precision']}/{line['framework']}: {line['variant']}": line
