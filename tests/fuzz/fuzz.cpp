@@ -8,6 +8,7 @@
 #include <new>
 
 #include "devices/devices.hpp"
+#include "engine/lower/episode_pass.hpp"
 #include "engine/lower/pass.hpp"
 #include "engine/reference/reference.hpp"
 #include "engine/runtime/host_memory.hpp"
@@ -55,11 +56,15 @@ void as_formula(const std::string& /*file*/, std::string_view bytes) {
   });
 }
 
-// A valid environment is also run for a few steps.
+// A valid environment is also lowered, together with a network that fits it.
 void as_world(const std::string& /*file*/, std::string_view bytes) {
-  const Environment world(std::string(bytes) + "\n");
-  Batch batch(elman({world.observations(), 2, world.action_names().size()}), {.device = "cpu", .threads = 1});
-  std::ignore = batch.rollout(world, {.episodes = 5, .steps = 3, .trajectories = bytes.size() % 2 == 0});
+  unless_large([&] {
+    const engine::World world(std::string(bytes), {});
+    const Network network = elman({std::size_t(world.observations()), 2, std::size_t(world.actions())});
+    const auto record = static_cast<engine::EpisodeRecord>(bytes.size() % 4);
+    std::ignore = engine::reset_pass(world, 0);
+    std::ignore = engine::episode_pass(engine::compile(network, 1), world, record);
+  });
 }
 
 void as_faults(const std::string& file, std::string_view bytes) {
