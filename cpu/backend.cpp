@@ -66,11 +66,13 @@ class Cpu final : public Backend {
  public:
   explicit Cpu(const Kernels& kernels)
       : kernels_(kernels),
-        info_{
-            .device = {"cpu", fmt::format("{} threads, {}", omp_get_max_threads(), kernels.name), host_memory(), false},
-            .detail = kernels.name,
-            .lanes = kernels.lanes,
-            .cannot_fuse = "only a GPU back end compiles kernels; use auto or groups"} {}
+        info_{.device = {"cpu",
+                         fmt::format("{} thread{}, {}", omp_get_max_threads(), omp_get_max_threads() == 1 ? "" : "s",
+                                     kernels.name),
+                         host_memory(), false},
+              .detail = kernels.name,
+              .lanes = kernels.lanes,
+              .cannot_fuse = "only a GPU back end compiles kernels; use auto or groups"} {}
 
   [[nodiscard]] const DeviceInfo& info() const override { return info_; }
   [[nodiscard]] Memory memory() const override { return Memory::host; }
