@@ -52,8 +52,9 @@ Team team_for(const PassOp& pass_op, std::int64_t units, int lanes) {
     }
   }
   const double work = max_links * std::max<double>(placement.samples_per_lane, gemv_work) / lanes;
-  const auto size = static_cast<int>(std::clamp<double>(work / Team::min_work, 1, allowed_threads(placement.threads)));
-  return {units == 1 || (uses_gemm(placement) && size >= 3 * units) ? size : 1};
+  const int allowed = allowed_threads(placement.threads);
+  const auto size = static_cast<int>(std::clamp<double>(work / Team::min_work, 1, allowed));
+  return {units == 1 || (uses_gemm(placement) && size >= 3 * units) ? size : 1, allowed};
 }
 
 PassArgs args_of_member(const MixedPass& member, PassArgs args) {
@@ -128,7 +129,7 @@ class Cpu final : public Backend {
     const double vectors = static_cast<double>(pass_op.pass->work()) * args.sequence_length * args.slice_size *
                            updates / (pass_op.placement.lanes == Lanes::instances ? 1 : kernels_.lanes);
     const Team team = team_for(pass_op, units, kernels_.lanes);
-    const int threads = team.size > 1 ? 1 : threads_for(pass_op.placement.threads, units, vectors);
+    const Threads threads = team.size > 1 ? Threads() : threads_for(pass_op.placement.threads, units, vectors);
     // The scratch holds each thread's workspace, and then each slice's gradient and losses.
     const std::size_t workspace = workspace_floats(pass_op, team);
     const std::size_t gradient =
@@ -142,7 +143,7 @@ class Cpu final : public Backend {
     const auto launch = [=, this](const Call& call) {
       const int slices = pass_op.args.slices;
       auto* const scratch = static_cast<float*>(call.scratch);
-      float* const parts = scratch + threads * workspace;
+      float* const parts = scratch + threads.busy * workspace;
       auto* const gradients = static_cast<float*>(pass_op.operands.vectors[GRADIENT]);
       auto* const losses = static_cast<float*>(pass_op.args.scalars > 0 ? pass_op.operands.scalars : call.outputs);
       in_parallel(threads, units, [&](std::int64_t task, int thread, Cancellation& cancellation) {
@@ -154,11 +155,12 @@ class Cpu final : public Backend {
              slices > 1 ? own + gradient : losses, cancellation, poll_interval, team});
       });
       if (slices == 1) return;
-      reduce_slices(parts, part, slices, gradients, gradient, std::max(threads, team.size));
+      reduce_slices(parts, part, slices, gradients, gradient, pass_op.placement.threads);
       if (pass_op.pass->has_loss())
-        reduce_slices(parts + gradient, part, slices, losses, pass_op.args.weights.instances, threads);
+        reduce_slices(parts + gradient, part, slices, losses, pass_op.args.weights.instances,
+                      pass_op.placement.threads);
     };
-    return {launch, threads * workspace + args.slices * part};
+    return {launch, threads.busy * workspace + args.slices * part};
   }
 
   Task prepare(const RuleOp& rule_op) override {
@@ -222,11 +224,11 @@ class Cpu final : public Backend {
     }
     const int slices = mixed.args.slices;
     const std::int64_t count = std::ssize(*members);
-    const int threads = threads_for(mixed.threads, count * slices, work / static_cast<double>(count * slices));
+    const Threads threads = threads_for(mixed.threads, count * slices, work / static_cast<double>(count * slices));
     const auto launch = [=, this, awake = static_cast<float*>(mixed.operands.vectors[1])](const Call& call) {
       auto* const scratch = static_cast<float*>(call.scratch);
       auto* const losses = static_cast<float*>(call.outputs);
-      float* const parts = scratch + threads * workspace;
+      float* const parts = scratch + threads.busy * workspace;
       in_parallel(threads, count * slices, [&](std::int64_t task, int thread, Cancellation& cancellation) {
         const auto instance = static_cast<int>(task / slices);
         const auto slice = static_cast<int>(task % slices);
@@ -242,9 +244,9 @@ class Cpu final : public Backend {
                            slices > 1 ? parts + slice * count : losses, cancellation, poll_interval});
       });
       const bool has_metric = members->front().pass_op.pass->has_loss();
-      if (slices > 1 && has_metric) reduce_slices(parts, count, slices, losses, count, threads);
+      if (slices > 1 && has_metric) reduce_slices(parts, count, slices, losses, count, threads.allowed);
     };
-    return {launch, threads * workspace + slices * count};
+    return {launch, threads.busy * workspace + slices * count};
   }
 
  private:

@@ -69,29 +69,47 @@ class Cancellation {
 /// The most threads that may run, where a request for 0 means all.
 inline int allowed_threads(int requested) { return requested > 0 ? requested : omp_get_max_threads(); }
 
-/// How many threads are worth starting for `tasks` tasks, each of `work` vector operations.
-inline int threads_for(int allowed, std::int64_t tasks, double work) {
+/// How many threads work on a job, and how many the caller allows.
+struct Threads {
+  /// The size of the job's parallel region. GCC's OpenMP ends the threads that a region leaves out, and starting them
+  /// again can take longer than a whole update. So a region keeps the size of the largest before it, and its spare
+  /// threads do nothing.
+  [[nodiscard]] int started() const {
+    thread_local int largest = 1;
+    largest = std::max(largest, busy);
+    return std::min(largest, allowed);
+  }
+
+  int busy = 1;
+  int allowed = 1;
+};
+
+/// The threads that are worth using for `tasks` tasks, each of `work` vector operations.
+inline Threads threads_for(int requested, std::int64_t tasks, double work) {
   const double repaid = std::min(static_cast<double>(tasks), static_cast<double>(tasks) * work / 20000);
-  return static_cast<int>(std::clamp<double>(repaid, 1, allowed_threads(allowed)));
+  const int allowed = allowed_threads(requested);
+  return {static_cast<int>(std::clamp<double>(repaid, 1, allowed)), allowed};
 }
 
-/// Calls `body(task, thread, cancellation)` for each task. No task's result may depend on which thread takes it.
+/// Calls `body(task, thread, cancellation)` for each task, with `thread` below `threads.busy`. No task's result may
+/// depend on which thread takes it.
 template <typename Body>
-void in_parallel(int threads, std::int64_t tasks, const Body& body) {
+void in_parallel(Threads threads, std::int64_t tasks, const Body& body) {
   Cancellation cancellation;
-  if (threads == 1) {
+  const std::int64_t chunk = engine::divide_up<std::int64_t>(tasks, std::int64_t{threads.busy} * 32);
+  std::atomic<std::int64_t> next = 0;
+  const auto work = [&](int thread) {
     const FloatMode flushed(FloatMode::flushing_subnormals());
-    for (std::int64_t task = 0; task < tasks && cancellation.keep_going(); ++task) body(task, 0, cancellation);
-    return cancellation.finish();
-  }
-  const std::int64_t chunk = engine::divide_up<std::int64_t>(tasks, std::int64_t{threads} * 32);
-#pragma omp parallel num_threads(threads)
-  {
-    const FloatMode flushed(FloatMode::flushing_subnormals());
-#pragma omp for schedule(dynamic, chunk) nowait
-    for (std::int64_t task = 0; task < tasks; ++task) {
-      if (cancellation.keep_going()) body(task, omp_get_thread_num(), cancellation);
+    for (std::int64_t first = next.fetch_add(chunk); first < tasks; first = next.fetch_add(chunk)) {
+      for (std::int64_t task = first; task < std::min(first + chunk, tasks) && cancellation.keep_going(); ++task)
+        body(task, thread, cancellation);
     }
+  };
+  if (threads.busy == 1) {
+    work(0);
+  } else {
+#pragma omp parallel num_threads(threads.started())
+    if (omp_get_thread_num() < threads.busy) work(omp_get_thread_num());
   }
   cancellation.finish();
 }
@@ -119,8 +137,8 @@ struct Team {
       return part == parts ? count : static_cast<int>(granules * part / parts) * granule;
     };
     const unsigned mode = FloatMode::current();
-    // All of the team starts each time, because OpenMP ends the threads that a smaller region leaves out.
-#pragma omp parallel for num_threads(size) schedule(static, 1)
+    const Threads threads{size, allowed};
+#pragma omp parallel for num_threads(threads.started()) schedule(static, 1)
     for (int part = 0; part < parts; ++part) {
       const FloatMode same(mode);
       body(start(part), start(part + 1), part);
@@ -128,6 +146,7 @@ struct Team {
   }
 
   int size = 1;
+  int allowed = 1;  ///< as in Threads
 };
 
 }  // namespace fascicle::cpu

@@ -7,6 +7,7 @@
 #include <fstream>
 #include <future>
 #include <random>
+#include <set>
 
 #include "gpu/kernel_cache.hpp"
 #include "tests/support/compare.hpp"
@@ -165,6 +166,22 @@ TEST_F(KernelCache, WritersThatRaceNeverShowAPartOfAnEntry) {
   for (auto& writer : writers) writer = std::async(std::launch::async, faults);
   for (auto& writer : writers) EXPECT_EQ(writer.get(), 0);
   EXPECT_EQ(files().size(), 50U);
+}
+
+// The gradient, the sum of its slices and the optimizer each repay another number of threads.
+TEST(WorkerThreads, LastThroughStepsOfDifferentSizes) {
+  const auto threads = [] {
+    return std::set<std::filesystem::path>(std::filesystem::directory_iterator("/proc/self/task"), {});
+  };
+  Batch batch(mlp({8, 16, 8, 2}), {.instances = 256, .device = "cpu", .threads = 16});
+  const std::vector<float> inputs = uniform(std::size_t{576} * 8, 1);
+  const std::vector<float> targets = uniform(std::size_t{576} * 2, 2);
+  Trainer trainer(batch, inputs, targets, {.trainer = "backprop", .batch = all_samples});
+  trainer.epoch();
+  const auto started = threads();
+  trainer.epoch();
+  EXPECT_GE(started.size(), 16U);
+  EXPECT_THAT(threads(), testing::IsSubsetOf(started));
 }
 
 }  // namespace
