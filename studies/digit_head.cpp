@@ -8,20 +8,19 @@ namespace {
 
 constexpr std::size_t most_features = std::size_t{1} << 26U;
 
-BatchOptions placed_like(const Batch& batch, std::size_t instances) {
+BatchOptions placed_like(const Batch& batch) {
   BatchOptions options = batch.options();
-  options.instances = instances;
   options.parameters = {};
   return options;
 }
 
 }  // namespace
 
-DigitHead::DigitHead(Batch& body, std::size_t heads, const Data& labelled, bool standardises)
+DigitHead::DigitHead(Batch& body, const Data& labelled, bool standardises)
     : body_(body),
       width_(body.network().output_count()),
       rows_(std::clamp<std::size_t>(most_features / width_ / body.instances(), 1, labelled.rows())),
-      head_(mlp({width_, head_neurons, labelled.widths.outputs}, {{"relu"}, "softmax"}), placed_like(body, heads)),
+      head_(mlp({width_, head_neurons, labelled.widths.outputs}, {{"relu"}, "softmax"}), placed_like(body)),
       features_(body.run(View(labelled.inputs.data(), {rows_, labelled.widths.inputs}))),
       scaling_(body.instances() * width_) {
   for (std::size_t instance = 0; standardises && instance < body.instances(); ++instance) standardise(instance);
@@ -57,10 +56,9 @@ std::vector<float> DigitHead::whole_parameters() const {
   const auto append = [&](const std::vector<float>& part) {
     parameters.insert(parameters.end(), part.begin(), part.end());
   };
-  for (std::size_t head = 0; head < head_.instances(); ++head) {
-    const std::size_t instance = head % body_.instances();
+  for (std::size_t instance = 0; instance < body_.instances(); ++instance) {
     std::array parts{body_.network().with_parameters(body_.parameters(instance)),
-                     head_.network().with_parameters(head_.parameters(head))};
+                     head_.network().with_parameters(head_.parameters(instance))};
     std::vector<float>& weights = parts[1].links[0].weights;
     for (std::size_t i = 0; i < weights.size(); ++i) {
       const Scale& scale = scaling_[instance * width_ + i % width_];

@@ -12,9 +12,8 @@ inline constexpr std::size_t head_neurons = 128;
 /// The dense layers on top of frozen convolutions, in every instance. Their inputs, the features, are computed once.
 class DigitHead {
  public:
-  /// `body` has one instance for each head, or one that they all share. If their features would take more than 256 MB,
-  /// only the first labelled images are used.
-  DigitHead(Batch& body, std::size_t heads, const Data& labelled, bool standardises);
+  /// Of a large committee's labelled images it takes only the first, so that the features fit in 256 MB.
+  DigitHead(Batch& body, const Data& labelled, bool standardises);
 
   [[nodiscard]] Batch& batch() { return head_; }
   [[nodiscard]] View features() const;
@@ -30,8 +29,8 @@ class DigitHead {
   std::size_t width_;
   std::size_t rows_;
   Batch head_;
-  std::vector<float> features_;  // [the body's instances, rows, width]
-  std::vector<Scale> scaling_;   // [the body's instances, width]
+  std::vector<float> features_;  // [instances, rows, width]
+  std::vector<Scale> scaling_;   // [instances, width]
 };
 
 }  // namespace fascicle::studies

@@ -30,11 +30,6 @@ std::vector<MapLayer> digit_maps(const std::array<std::size_t, 3>& image) {
   return {{kernel, 16}, pooling, {kernel, 32}, pooling};
 }
 
-BatchOptions one_instance(BatchOptions options) {
-  options.instances = 1;
-  return options;
-}
-
 double accuracy_of(Batch& batch, const Data& data) {
   return metrics(batch.predict(data.input_view()), data.target_view()).accuracy.value_or(0);
 }
@@ -47,8 +42,7 @@ class DigitsRun {
         recipe_(recipe_for(options)),
         few_(options.labels > 0 ? first_of_each_class(set, options.labels) : Data()),
         labelled_(options.labels > 0 ? few_ : set.training),
-        body_(cnn(set.image, digit_maps(set.image), {}),
-              recipe_.shares_kernels ? one_instance(options.placement) : options.placement),
+        body_(cnn(set.image, digit_maps(set.image), {}), options.placement),
         whole_(digits_network(set), options.placement) {}
 
   DigitsResult finish() && {
@@ -159,7 +153,7 @@ class DigitsRun {
   }
 
   void train_head() {
-    DigitHead head(body_, whole_.instances(), labelled_, recipe_.standardises);
+    DigitHead head(body_, labelled_, recipe_.standardises);
     const auto update_whole = [&] { whole_.set_parameters(head.whole_parameters()); };
     fit("head", head.batch(), head.features(), targets_of(labelled_, head.rows()),
         on_labels(recipe_.head_epochs, usual_rate, head.rows()), update_whole);
@@ -183,7 +177,7 @@ class DigitsRun {
   }
 
   [[nodiscard]] double frozen_accuracy(Batch& body, const Data& labelled) const {
-    DigitHead head(body, 1, labelled, recipe_.standardises);
+    DigitHead head(body, labelled, recipe_.standardises);
     train(head.batch(), head.features(), targets_of(labelled, head.rows()),
           on_labels(usual_head_epochs, usual_rate, head.rows()));
     Batch whole(whole_.network().with_parameters(head.whole_parameters()), body.options());
@@ -191,7 +185,8 @@ class DigitsRun {
   }
 
   void compare_by_labels() {
-    const BatchOptions one = one_instance(options_.placement);
+    BatchOptions one = options_.placement;
+    one.instances = 1;
     Batch random(body_.network(), one);
     Batch pretrained(body_.network().with_parameters(body_.parameters(0)), one);
     for (const std::size_t each : {3, 10, 30, 100, 300, 1000}) {
@@ -230,6 +225,8 @@ DigitsRecipe recipe_for(const DigitsOptions& options) {
     recipe.smoothing = 0;
     recipe.standardises = false;
   }
+  // With all labels and distorted images, a committee needs no pretraining, which would double its time.
+  if (options.augment && options.labels == 0 && options.placement.instances > 1) recipe.pretrain_epochs = 0;
   if (options.quick) {
     recipe.pretrain_epochs = 0;
     recipe.epochs = 2;
@@ -239,8 +236,6 @@ DigitsRecipe recipe_for(const DigitsOptions& options) {
   recipe.pretrain_epochs = options.pretrain_epochs.value_or(recipe.pretrain_epochs);
   recipe.epochs = options.epochs.value_or(recipe.epochs);
   recipe.batch = options.batch.value_or(recipe.batch);
-  // Members that see images of their own soon differ, even if they start from the same kernels.
-  recipe.shares_kernels = options.augment && recipe.pretrain_epochs > 0;
   if (options.quick && recipe.pretrain_epochs == 0) recipe.head_epochs = 0;
   return recipe;
 }

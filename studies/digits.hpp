@@ -38,10 +38,9 @@ struct DigitsRecipe {
   std::size_t head_epochs;
   std::size_t epochs;
   std::size_t batch;
-  double rate;                  ///< of the last stage
-  float smoothing;              ///< the share of a target that is spread over all classes
-  bool standardises;            ///< the head's inputs
-  bool shares_kernels = false;  ///< a committee's members all start from the same pretrained kernels
+  double rate;        ///< of the last stage
+  float smoothing;    ///< the share of a target that is spread over all classes
+  bool standardises;  ///< the head's inputs
 };
 
 [[nodiscard]] DigitsRecipe recipe_for(const DigitsOptions& options);

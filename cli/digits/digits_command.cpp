@@ -179,7 +179,9 @@ Command digits_command() {
           {{"FOLDER", "", "with the four IDX files of MNIST, or of another set in its layout", "", true},
            {"-o", "FILE", "the trained model: .safetensors or .json"},
            {"--autoencoder", autoencoder_choices, "the kind that learns each convolution's kernels", "winners"},
-           {"--pretrain", "N", "epochs of each autoencoder; 0 starts from random kernels [2; 1 for patches]"},
+           {"--pretrain", "N",
+            "epochs of each autoencoder; 0 starts from random kernels [2; 1 for patches; 0 for --instances with "
+            "--augment and all labels]"},
            {"--epochs", "N", "epochs of training all layers together [5; 16 with --augment]"},
            {"--labels", "N", "use only so many labels, the first of each class; the autoencoders see all images [all]"},
            {"--augment", "", "each instance turns, zooms and shifts each image anew"},
