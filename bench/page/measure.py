@@ -25,7 +25,7 @@ import measurements
 from measurements import Figures, Results
 
 FRAMEWORKS = Path(__file__).parents[1] / "frameworks"
-WORKLOADS = "((table|swarm|ensemble|wide|deep)/[^/]+|elman|elman/step|irregular|mamdani/512)"
+WORKLOADS = r"((table|ensemble|wide|deep)/[^/]+|swarm/\d+|elman|elman/step|irregular|mamdani/512)"
 MIDSIZE = r"((adam|policy|score|gru|episodes|es)/\w+|cnn/(score|adam)|elman/adam|deep/batch)"
 ROUNDS = 3  # processes that time each workload on the CPU and on CUDA
 KEPT = ("median_us", "links/s", "flops", "bytes", "memory", "seconds", "accuracy", "label")
@@ -136,8 +136,7 @@ class Measurer:
         return {f"midsize/{name}": figures for name, figures in (ours | peers).items()}
 
     def peers(self) -> Results:
-        names = [name.removesuffix("/cuda") for name in self.names(f"({WORKLOADS}|digits)/cuda")]
-        workloads = [name for name in names if not name.endswith("-iteration")]
+        workloads = [name.removesuffix("/cuda") for name in self.names(f"({WORKLOADS}|digits)/cuda")]
         lines = peers_on(workloads, *self.peer_options, "--precisions", "float32")
         return {f"{line.pop('workload')}/peer/{line['framework']}: {line['variant']}": line for line in lines}
 

@@ -1,3 +1,4 @@
+import json
 import re
 import shutil
 import subprocess
@@ -29,18 +30,15 @@ def test_drawing_fills_every_region_and_keeps_the_prose(root, page):
     after = page.read_text()
     assert prose(after) == prose(before)
     for expected in [
-        "| `swarm/64` | 50.0 | 200 | 40.0 | 4.00 | JAX jit, matmul |",  # the fastest peer, and the arithmetic's floor
+        "| `swarm/64` | 50.0 | 40.0 | 200 | JAX | 4.00 |",  # the fastest peer, and the arithmetic's floor
         "| `adam/64` | 10.0 | 20.0 | 2.00 | 4.00 | 12.0 | 3.00 |",  # the fastest peer of each precision
-        "| `digits` | 500,000 | 1,500,000 | | 3.00 | PyTorch graph |",
-        "| `swarm/64` | 10.0 | 0.250 | 40.0 |",  # FANN ran fewer links
-        "---: |\n| `wide/online` | CUDA | 0.500 |\n\n",  # the only loss
-        "| `swarm/64` | arithmetic | 2,000 | 500 |",
+        "| `digits` | 500,000 | | 1,500,000 | PyTorch | 3.00 |",
+        "| `swarm/64` | 10.0 | 40.0 |",  # FANN ran fewer links
+        "| `swarm/64` | 2,000 |",
         "| loss: instances | 16 |",
         "| online epoch of one network: weights | not by 4 |",
-        "| 4 | 10.0 | 100 | 20.0 |",
         "at 2 of 3 sizes",
         "| `loss/instances/4` | fused | 5.00 | 4.00 | 25% |",
-        "| GPU | `run/width` | 4 | 2 | 3.00 |\n| GPU | `loss/instances` | 4 | 16 | 2.50 |",
         "| `elman` | 2.00 |",
         "| links | one thread | 10.5 | 11.0 | 1,100 | 1.10 |",
         "| a \\| b &lt;i> |",
@@ -49,6 +47,17 @@ def test_drawing_fills_every_region_and_keeps_the_prose(root, page):
     gpu, cpu = ElementTree.parse(page.parent / "performance/instances.svg").iterfind(".//{*}polyline")
     heights = [[-float(point.split(",")[1]) for point in line.get("points").split()] for line in (gpu, cpu)]
     assert [ours > theirs for ours, theirs in zip(*heights)] == [True, True, False]
+
+
+def test_a_speedup_has_the_range_that_the_rounds_allow(root, page):
+    file = page.parent / "measurements-1.json"
+    content = json.loads(file.read_text())
+    for where, (lowest, highest) in {"cuda": (0.8, 1.25), "cpu": (0.5, 1)}.items():
+        figures = content["results"][f"swarm/64/{where}"]
+        figures |= {"lowest_us": lowest * figures["median_us"], "highest_us": highest * figures["median_us"]}
+    file.write_text(json.dumps(content))
+    draw(root, page)
+    assert "| `swarm/64` | 2,000 (800-2,500) |" in page.read_text()
 
 
 def test_figures_stay_unless_there_are_new_ones(root, page):
