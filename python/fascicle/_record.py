@@ -20,10 +20,12 @@ File: TypeAlias = str | os.PathLike[str]
 Precision: TypeAlias = Literal["float32", "bf16"]
 """The least precision that products may use. Sums, the optimizer's state and the parameters stay float32."""
 Loss: TypeAlias = Literal["mse", "cross_entropy", "huber", "quantile"] | str
-"""As on the command line, "quantile:0.9" gives the loss together with its quantile."""
+"""The command line's spellings work too: "cross-entropy", and "quantile:0.9" for the loss with its quantile."""
 
 
 def loss_and_quantile(loss: Loss, quantile: float) -> tuple[Loss, float]:
+    if loss == "cross-entropy":
+        return "cross_entropy", quantile
     if not (isinstance(loss, str) and loss.startswith("quantile:")):
         return loss, quantile
     return "quantile", float(loss.removeprefix("quantile:"))

@@ -101,6 +101,11 @@ def test_a_formula_network_is_pickled_and_has_delays():
         fascicle.plan(of_inputs("a + c", "a"))
 
 
+def test_the_cross_entropy_may_be_spelt_as_in_the_command():
+    batch = fascicle.Batch(fascicle.mlp([1, 1]), parameters=[0, 0], device="cpu")
+    np.testing.assert_allclose(batch.gradient([2], [1], loss="cross-entropy").ravel(), [-1, -0.5], atol=1e-6)
+
+
 @pytest.mark.parametrize(("loss", "expected"), [("quantile:0.9", 9), ("quantile", 5), ("huber", 5)])
 def test_a_bias_learns_the_statistic_of_its_loss(loss, expected):
     targets = np.linspace(0, 10, 201)
