@@ -1,5 +1,5 @@
 # cmake -DROOT=SOURCE_FOLDER -DOUTPUT=FILE.cpp -P join_kernels.cmake
-# Writes the kernels' source as four strings, for NVRTC and OpenCL to compile at run time, and FILE.cpp.d for the build.
+# Writes the kernels' source as a few strings, for NVRTC and OpenCL to compile at run time, and FILE.cpp.d for the build.
 cmake_minimum_required(VERSION 3.25)
 
 # These only stand in for other text in an editor.
@@ -25,7 +25,7 @@ function(join file)
 endfunction()
 
 set(source "#include \"gpu/backend.hpp\"\n")
-foreach(part common gemm_kernels builtin fused)
+foreach(part common gemm_kernels builtin fused fused_layers)
   set(text "")
   join(gpu/kernels/${part}.h)
   string(APPEND source "const char* const fascicle::gpu::${part}_text = R\"kernel(${text})kernel\";\n")

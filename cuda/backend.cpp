@@ -30,6 +30,7 @@ class Cuda final : public gpu::Backend {
     architecture_ = 10 * card.major + card.minor;
     gpu::Tuning tuning = cuda_tuning;
     tuning.has_bf16 = architecture_ >= first_with_bf16;
+    tuning.splits_tf32 = tuning.has_warpgroups = architecture_ == 90;
     tuning.gemm_stages = architecture_ >= first_with_bf16 ? gpu::ASYNC_GEMM_STAGES : 1;
     set_tuning(tuning);
     const Device named{fmt::format("cuda:{}", device), card.name, card.totalGlobalMem, true};

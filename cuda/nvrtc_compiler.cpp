@@ -71,7 +71,8 @@ std::string compiler_problem(int architecture) {
 }
 
 std::string compile_cubin(const std::string& text, int architecture) {
-  const std::string target = fmt::format("--gpu-architecture=sm_{}", architecture);
+  // Only sm_90a has wgmma. The cubin is for this card alone anyway.
+  const std::string target = fmt::format("--gpu-architecture=sm_{}{}", architecture, architecture == 90 ? "a" : "");
   const std::array options{target.c_str(), "--ftz=true", "--prec-div=false", "--prec-sqrt=false", "--disable-warnings"};
   int major = 0;
   int minor = 0;

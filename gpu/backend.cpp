@@ -41,7 +41,9 @@ Placement Backend::place(const Pass& pass, const PassArgs& args, int /*global_in
 }
 
 Path Backend::describe(const Placement& placement) const {
-  Path path{info().device.name, placement.fused ? "fused" : "groups", name_of(placement.lanes), info().detail};
+  const bool fused = placement.fused || placement.fused_samples > 0;
+  Path path{info().device.name, fused ? "fused" : "groups", name_of(placement.lanes), info().detail};
+  if (placement.fused_samples > 0) path.detail = "layers";
   if (placement.fused && placement.lanes == Lanes::samples) {
     if (placement.weight_space == MemorySpace::shared || placement.slot_space == MemorySpace::registers) {
       path.detail = placement.weight_space == MemorySpace::shared ? "local" : "private";

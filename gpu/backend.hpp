@@ -165,10 +165,11 @@ class Backend : public engine::Backend {
   KernelCache compiled_;
 };
 
-/// The source of gpu/kernels/, embedded at build time: the shared functions, the built-in kernels and the fused kernel.
+/// The source of gpu/kernels/, embedded at build time: the shared functions, the built-in kernels and the fused ones.
 extern const char* const common_text;
 extern const char* const gemm_kernels_text;
 extern const char* const builtin_text;
 extern const char* const fused_text;
+extern const char* const fused_layers_text;
 
 }  // namespace fascicle::gpu

@@ -10,7 +10,10 @@ using engine::divide_up;
 
 double CostModel::term_clocks(WarpTile tile, bool bf16) const {
   // The tensor cores wait for shared memory, which gives 32 floats a clock.
-  if (bf16) return tuning.mma_load_clocks * (8 * tile.rows + 4 * tile.columns) / 32;
+  const double feeding = tuning.mma_load_clocks * (8 * tile.rows + 4 * tile.columns) / 32;
+  if (bf16) return feeding;
+  // Three instructions take 8 terms of four sums in each thread.
+  if (tuning.splits_tf32) return std::hypot(feeding, tuning.split_mma_clocks * 3 * tile.rows * tile.columns / 32);
   // An SM issues four instructions a clock, and a float4 that lanes share keeps shared memory busy for two.
   const double loads = (tile.rows + tile.columns) / 4.0;
   return std::hypot((tile.rows * tile.columns + loads) / 4, 2 * loads);

@@ -9,6 +9,7 @@
 #include "engine/ir/placement_chooser.hpp"
 #include "gpu/fused/tiled_kernel.hpp"
 #include "gpu/unfused/block_tiles.hpp"
+#include "gpu/unfused/fused_layers.hpp"
 
 namespace fascicle::gpu {
 namespace {
@@ -30,7 +31,7 @@ class GpuChooser : PlacementChooser {
         (!asked && !device_.cannot_fuse.empty()))
       return unfused(lanes);
     if (const auto tiled = lanes == Lanes::samples ? fastest_tiled(asked) : std::nullopt) return *tiled;
-    if (const auto narrow = lanes == Lanes::neurons ? streaming_bf16() : std::nullopt) return *narrow;
+    if (const auto narrow = lanes == Lanes::neurons ? streaming_tiled() : std::nullopt) return *narrow;
     std::optional<Placement> whole = fused(lanes, asked);
     // A gradient over many samples needs all their activations in shared memory. One sample at a time needs far less.
     if (asked && !whole && learns_) whole = fused(by_layout(), asked);
@@ -79,34 +80,44 @@ class GpuChooser : PlacementChooser {
     return sequences_ >= least ? Lanes::samples : by_layout();
   }
 
-  /// If a tiled fused kernel can run the pass, the faster of that kernel and the unfused schedule. A network that is
-  /// small enough to unroll gets neither, because it is faster with one sample in each thread's registers.
+  /// If a tiled fused kernel or fused layers can run the pass, the fastest of them and the unfused schedule. A network
+  /// that is small enough to unroll gets none, because it is faster with one sample in each thread's registers.
   [[nodiscard]] std::optional<Placement> fastest_tiled(bool must_fuse) const {
     if (requested_.variant == ScheduleRequest::Variant::slots_in_registers) return std::nullopt;
     if (tuning_.forced_tiled_kernel < 0 && work_ <= tuning_.unroll_limit) return std::nullopt;
     if (!must_fuse && std::cmp_greater(pass_.step_count(), tuning_.max_fused_steps)) return std::nullopt;
     const CostModel model(device_, tuning_);
-    const std::vector<ScoredPlacement> candidates = tiled_candidates(pass_, args_, requested_, model);
-    if (candidates.empty()) return std::nullopt;
+    std::vector<ScoredPlacement> candidates = tiled_candidates(pass_, args_, requested_, model);
+    const auto forced = [&](int number) {
+      return candidates[std::min<std::size_t>(number, candidates.size() - 1)].placement;
+    };
+    if (tuning_.forced_tiled_kernel >= 0 && !candidates.empty()) return forced(tuning_.forced_tiled_kernel);
+    if (tuning_.forced_fused_layers >= 0) candidates.clear();
     const Placement separate = unfused(Lanes::samples);
-    if (tuning_.forced_tiled_kernel >= 0)
-      return candidates[std::min<std::size_t>(tuning_.forced_tiled_kernel, candidates.size() - 1)].placement;
-    const auto& [fused, clocks] = candidates.front();
-    return must_fuse || clocks <= unfused_clocks(pass_, args_, separate, model) ? fused : separate;
+    for (const Placement& placement : with_fused_layers(pass_, args_, separate, requested_, tuning_)) {
+      const double clocks = unfused_clocks(pass_, args_, placement, model);
+      if (std::isfinite(clocks)) candidates.push_back({placement, clocks});
+    }
+    if (candidates.empty()) return std::nullopt;
+    if (tuning_.forced_fused_layers >= 0) return forced(tuning_.forced_fused_layers);
+    if (!must_fuse) candidates.push_back({separate, unfused_clocks(pass_, args_, separate, model)});
+    return std::ranges::min(candidates, {}, &ScoredPlacement::clocks).placement;
   }
 
-  /// With too few samples to fill a tile, reading the weights takes most of the time. A tiled kernel that reads their
-  /// bfloat16 copy can then still beat a GEMV in float32.
-  [[nodiscard]] std::optional<Placement> streaming_bf16() const {
-    if (!requested_.bf16 || learns_ || args_.sequence_length > 1 || pass_.history > 0 ||
+  /// With too few samples to fill a tile, reading the weights takes most of the time. A tiled kernel can then still
+  /// beat a GEMV that reads them in float32, or again for every sample.
+  [[nodiscard]] std::optional<Placement> streaming_tiled() const {
+    if (learns_ || args_.sequence_length > 1 || pass_.history > 0 ||
         std::cmp_greater(pass_.step_count(), tuning_.max_fused_steps))
       return std::nullopt;
     const CostModel model(device_, tuning_);
-    const double in_float32 = model.memory_clocks(1.0 * sizeof(float) * args_.weights.length * args_.weights.instances);
+    const std::optional<Placement> gemv = fused_neurons();
+    const double reads = gemv && gemv->weight_space != MemorySpace::global ? 1 : static_cast<double>(sequences_);
+    const double by_gemv = model.memory_clocks(reads * sizeof(float) * args_.weights.length * args_.weights.instances);
     int passed = 0;
     for (const auto& [placement, clocks] : tiled_candidates(pass_, args_, requested_, model)) {
-      if (!placement.streams_bf16) continue;
-      if (tuning_.forced_tiled_kernel >= 0 ? passed++ == tuning_.forced_tiled_kernel : clocks < in_float32)
+      if (!placement.streams_bf16 && (reads == 1 || placement.weight_space != MemorySpace::global)) continue;
+      if (tuning_.forced_tiled_kernel >= 0 ? passed++ == tuning_.forced_tiled_kernel : clocks < by_gemv)
         return placement;
     }
     return std::nullopt;

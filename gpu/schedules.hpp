@@ -31,6 +31,8 @@ inline int load_width(const engine::LinkBlock& links, const engine::Layout& weig
   return links.source_stride == 1 && aligned ? 4 : 1;
 }
 
+class FusedLayers;
+
 struct FusedText {
   std::string text;
   std::size_t shared_floats;
@@ -38,5 +40,7 @@ struct FusedText {
 
 /// The source of a pass's fused kernel: the kernel files, and the generated sizes and calls.
 FusedText generate(const engine::PassOp& pass_op, const CostModel& model);
+/// Likewise for one phase of a pass whose layers are fused.
+FusedText generate(engine::PassOp pass_op, const FusedLayers& layers, const CostModel& model);
 
 }  // namespace fascicle::gpu

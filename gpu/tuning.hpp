@@ -17,12 +17,15 @@ struct Tuning {
   /// A dense product of at least this many multiply-adds goes to the BLAS.
   double min_blas_work = std::numeric_limits<double>::infinity();
 
-  bool has_bf16 = false;  ///< bfloat16 products are faster than float32 ones
-  int gemm_stages = 1;    ///< chunks that a tiled product keeps in shared memory
+  bool has_bf16 = false;     ///< bfloat16 products are faster than float32 ones
+  bool splits_tf32 = false;  ///< float32 products run on the tensor cores, as SPLIT_TF32 in gpu/kernels/dialect.h says
+  bool has_warpgroups = false;  ///< fused kernels can use wgmma
+  int gemm_stages = 1;          ///< chunks that a tiled product keeps in shared memory
 
   // Tests and benchmarks can force a candidate, whatever it costs. -1 forces none.
   int forced_block_tile = -1;    ///< the number of one of FASCICLE_BLOCK_TILES
   int forced_tiled_kernel = -1;  ///< the number of a tiled fused kernel, from the fastest; past the last, the last
+  int forced_fused_layers = -1;  ///< the number of a kernel of fused layers, from the one with the smallest blocks
 
   // The cost model of the tiled kernels, in clocks of one SM.
   double memory_bytes_per_clock = 12;   ///< one SM's share of the device memory's bandwidth
@@ -33,25 +36,39 @@ struct Tuning {
   double global_latency = 500;          ///< of a load from the L2 cache
   double barrier_clocks = 100;          ///< for which a step's end leaves the SM idle
   double mma_load_clocks = 1.5;         ///< for 32 floats on their way from shared memory into the tensor cores
-  double epilogue_clocks = 2.5;         ///< for one sum in each thread of a warp
-  double tile_setup_clocks = 15;        ///< for a warp to find its tile
-  double warp_step_clocks = 6;          ///< that each warp pays for a step, even with nothing to do
-  double idle_warp_share = 0.75;        ///< of its time that a warp with no tile still costs
-  double register_clocks = 0.5;         ///< what a warp's register is worth, for choosing a weight gradient's tile
-  double element_clocks = 0.15;         ///< for one slot of one sample, in a step that is no product
-  int instructions_per_element = 8;     ///< of an element-wise step, that cost as much as one such element; an estimate
-  double update_clocks = 0.5;           ///< for the optimizer to update one weight
-  double copy_clocks = 0.04;            ///< to copy one float of an operand to shared memory
-  double window_copy_clocks = 0.07;     ///< the same through a convolution's window
-  double spill_clocks = 0.07;           ///< for a sum to pass through shared memory
-  double block_setup_clocks = 400;      ///< for a thread block to find its tile
-  double unfused_overhead = 1.5;        ///< measured times of the groups schedule, over the sum of its modelled kernels
-  int streamed_terms_in_flight = 20;    ///< that a warp asks for at once, with its weights in global memory
+  double mma_clocks = 1.6;        ///< for one tensor-core instruction, while all four quarters of the SM issue them
+  double split_mma_clocks = 2.1;  ///< the same for TF32, with the work of splitting its operands
+  double minor_gradient_share =
+      0.25;                          ///< of the largest weight gradient's time, up to which another takes the same tile
+  double epilogue_clocks = 2.5;      ///< for one sum in each thread of a warp
+  double tile_setup_clocks = 15;     ///< for a warp to find its tile
+  double warp_step_clocks = 6;       ///< that each warp pays for a step, even with nothing to do
+  double idle_warp_share = 0.75;     ///< of its time that a warp with no tile still costs
+  double register_clocks = 0.5;      ///< what a warp's register is worth, for choosing a weight gradient's tile
+  double element_clocks = 0.15;      ///< for one slot of one sample, in a step that is no product
+  int instructions_per_element = 8;  ///< of an element-wise step, that cost as much as one such element; an estimate
+  double update_clocks = 0.5;        ///< for the optimizer to update one weight
+  double split_line_floats = 32;     ///< what a cache line that two tiles share costs the optimizer, as further weights
+  double copy_clocks = 0.04;         ///< to copy one float of an operand to shared memory
+  double window_copy_clocks = 0.07;  ///< the same through a convolution's window
+  double spill_clocks = 0.07;        ///< for a sum to pass through shared memory
+  double block_setup_clocks = 400;   ///< for a thread block to find its tile
+  double unfused_overhead = 1.5;     ///< measured times of the groups schedule, over the sum of its modelled kernels
+  int streamed_weights_in_flight = 5120;  ///< that a warp asks for at once from global memory
   int max_weights_for_two_warps = 16384;  ///< that a tiled kernel streams for a few samples
+  int min_weights_past_l1 = 16384;        ///< a larger network that is read only once does not go through the L1 cache
   int registers_beside_tiles = 48;        ///< of a thread, on top of its sums and operands
   int shared_floats_per_sm = 0;           ///< if that is more than one block may have
   int reserved_shared_floats = 256;       ///< that the driver keeps for each block
   double max_split_floats = 2 << 20;      ///< of scratch for the parts of a weight gradient
+
+  // Fused layers.
+  double fused_layers_overhead = 1.15;  ///< as `unfused_overhead`
+  double layer_kernel_overhead = 1.1;   ///< the further factor of the generated kernel
+  double weight_row_clocks = 8;         ///< for a warp to read 16 weights of 8 targets through the L1 cache
+  double warp_row_clocks = 30;     ///< that one step takes a warp for each of its rows and groups, if nothing hides it
+  int layer_chunk_floats = 16384;  ///< of shared memory for sources that are loaded from the slots
+  int registers_beside_layers = 16;  ///< of a thread, on top of its sums and weights; more with mma.sync
 
   // Scratch memory.
   std::size_t workspace_floats = std::size_t{120} << 20U;  ///< the most that one launch's activations may take

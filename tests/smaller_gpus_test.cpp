@@ -7,6 +7,7 @@
 #include "gpu/fused/tiled_kernel.hpp"
 #include "gpu/schedules.hpp"
 #include "gpu/unfused/block_tiles.hpp"
+#include "gpu/unfused/fused_layers.hpp"
 #include "tests/support/gpu_jobs.hpp"
 #ifdef FASCICLE_HAS_CUDA
 #include "cuda/nvrtc_compiler.hpp"
@@ -27,6 +28,15 @@ class SmallerGpu : public testing::TestWithParam<GpuModel> {
     EXPECT_LE(threads * gpu::TiledKernel(*pass_op.pass, pass_op.args, placement, model_).registers, 65536);
   }
 
+  void expect_fused_layers_fit(const engine::PassOp& pass_op) const {
+    const engine::Pass& pass = *pass_op.pass;
+    for (const engine::Steps* phase : {&pass.forward, &pass.backward}) {
+      const gpu::FusedLayers layers(pass, *phase, pass_op.args, pass_op.placement, 0, model_);
+      EXPECT_LE(layers.shared_floats, card_.device.max_shared_floats);
+      EXPECT_FALSE(layers.warpgroups);
+    }
+  }
+
   /// Gives the number of products.
   [[nodiscard]] int expect_block_tiles_fit(const engine::PassOp& pass_op) const {
     const engine::Pass& pass = *pass_op.pass;
@@ -42,7 +52,8 @@ class SmallerGpu : public testing::TestWithParam<GpuModel> {
       }
     }
     for (const engine::LinkBlock& links : pass.weight_grads)
-      choices.push_back(choose_gradient_tile(gpu::gradient_size(pass.tables, links, pass_op.placement, units), model_));
+      choices.push_back(choose_gradient_tile(
+          gpu::gradient_size(pass.tables, links, pass_op.args.weights, pass_op.placement, units), model_));
     for (const gpu::TileChoice& choice : choices) {
       EXPECT_TRUE(std::isfinite(choice.clocks)) << choice.tile.name;
       EXPECT_LE(choice.tile.shared_floats(card_.tuning), card_.device.max_shared_floats) << choice.tile.name;
@@ -72,6 +83,8 @@ TEST_P(SmallerGpu, EveryPlacementOfRandomShapesFits) {
       tiled_kernels += placement.tiled ? 1 : 0;
       if (placement.fused) {
         expect_fused_kernel_fits(pass_op);
+      } else if (placement.fused_samples > 0) {
+        expect_fused_layers_fit(pass_op);
       } else if (placement.lanes == engine::Lanes::samples) {
         products += expect_block_tiles_fit(pass_op);
       }
@@ -100,6 +113,24 @@ TEST_P(SmallerGpu, TiledKernelsCompileWithNvrtc) {
     EXPECT_THAT(cuda::compile_cubin(gpu::generate(pass_op, model_).text, card_.architecture),
                 testing::StartsWith("\177ELF"));
   }
+#else
+  GTEST_SKIP() << "this build has no CUDA, and so no NVRTC";
+#endif
+}
+
+TEST_P(SmallerGpu, FusedLayersCompileWithNvrtcWhereThereIsBf16) {
+  gpu::Tuning tuning = card_.tuning;
+  tuning.forced_fused_layers = 3;
+  const GpuJob job{.network = mlp({50, 132, 70, 5}), .sequences = 300, .minibatch = 200, .precision = "bf16"};
+  const engine::PassOp pass_op = placed_on(card_.device, tuning, job, GpuCall::epoch);
+  ASSERT_EQ(pass_op.placement.fused_samples > 0, tuning.has_bf16);
+  if (!tuning.has_bf16) return;
+#ifdef FASCICLE_HAS_CUDA
+  if (const std::string problem = cuda::compiler_problem(card_.architecture); !problem.empty()) GTEST_SKIP() << problem;
+  const engine::Pass& pass = *pass_op.pass;
+  const gpu::FusedLayers layers(pass, pass.backward, pass_op.args, pass_op.placement, 0, model_);
+  EXPECT_THAT(cuda::compile_cubin(gpu::generate(pass_op, layers, model_).text, card_.architecture),
+              testing::StartsWith("\177ELF"));
 #else
   GTEST_SKIP() << "this build has no CUDA, and so no NVRTC";
 #endif

@@ -42,8 +42,9 @@ class WeightLayout {
     return position;
   }
 
-  /// Pads the vector, so that the next instance's vector has the same alignment.
-  void finish() { reserve(0, alignment_); }
+  /// Pads the vector, so that the next instance's vector has the same alignment. A long one starts on a line of a GPU's
+  /// cache, because an optimizer that writes parts of lines is a quarter slower.
+  void finish() { reserve(0, plan_.length >= 16384 ? 32 : alignment_); }
 
  private:
   Plan& plan_;

@@ -54,6 +54,9 @@ struct Placement {
   bool tiled = false;         ///< a fused kernel's dense sums are tile products
   bool bf16 = false;          ///< the operands of dense sums and convolutions are rounded to bfloat16
   bool streams_bf16 = false;  ///< the second vector is a copy of the weights in bfloat16, which the products read
+  /// If not 0, a placement that is not `fused` still runs each phase as one kernel, whose thread blocks take so many of
+  /// the columns. Only the weight gradients have their own kernels.
+  int fused_samples = 0;
 
   /// The number of sequences that a unit takes at once.
   [[nodiscard]] int microbatch() const { return (lanes == Lanes::samples ? columns : 1) * samples_per_lane; }

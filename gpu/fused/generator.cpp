@@ -29,8 +29,9 @@ constexpr std::array rule_names{FASCICLE_ELEMENT_RULES(FASCICLE_ELEMENT_RULE_NAM
 
 class Generator {
  public:
-  Generator(const PassOp& pass_op, const CostModel& model)
+  Generator(const PassOp& pass_op, const CostModel& model, const FusedLayers* layers = nullptr)
       : pass_op_(pass_op),
+        layers_(layers),
         model_(model),
         tuning_(model.tuning),
         pass_(*pass_op.pass),
@@ -42,7 +43,9 @@ class Generator {
                   (placement_.slot_space == MemorySpace::registers && pass_.work() <= tuning_.unroll_limit)),
         weight_grads_(pass_.weight_grads) {
     if (placement_.tiled) tiled_.emplace(pass_, args_, placement_, model);
-    memory_ = tiled_ ? tiled_->memory : shared_memory(pass_, args_, placement_);
+    memory_ = layers_ != nullptr ? SharedMemory{placement_.columns + 4, 0, layers_->shared_floats}
+              : tiled_           ? tiled_->memory
+                                 : shared_memory(pass_, args_, placement_);
   }
 
   FusedText text() {
@@ -58,6 +61,13 @@ class Generator {
         register_loads_);
     calls += weight_grads() + rules();
     return {sizes() + common_text + "\n#line 1 \"generated\"\n" + calls + fused_text,
+            static_cast<std::size_t>(memory_.floats)};
+  }
+
+  FusedText text_of_layers() {
+    const std::string calls =
+        constant_args() + fused_layers_functions(*layers_) + function("forward", layers_->steps) + rules();
+    return {sizes() + common_text + fused_layers_text + "\n#line 1 \"generated\"\n" + calls,
             static_cast<std::size_t>(memory_.floats)};
   }
 
@@ -90,13 +100,17 @@ class Generator {
           1UL << (step.functions == none ? step.function.kind
                                          : pass_.tables.words()[step.functions + t * ACTIVATION_FN_WORDS]);
     }
+    if (layers_ != nullptr && is_tile_product(step)) {
+      return call(step, fmt::format("const FusedLayer layer = {}; run_fused_layer(ctx, s, layer)",
+                                    literal(layers_->layers[layer_count_++])));
+    }
     if (tiled_ && is_tile_product(step)) {
       Contraction placed = step;
       placed.links = tiled_->placed(links);
       if (step.bias != none) placed.bias = tiled_->placed(step.bias);
       return call(placed,
                   fmt::format("const WarpTile tile = {}; run_tiled_dense(ctx, s, tile, {})",
-                              literal(tiled_->tile_for(links), placement_.bf16), tiled_->is_aligned(placed.links)));
+                              literal(tiled_->tile_for(links), placement_.bf16), tiled_->alignment(placed.links)));
     }
     if (step.op != CONTRACT_SUM && !(neurons_ && is_gemv(step))) return call(step, "run_generic_contraction(ctx, s)");
     if (!is_dense(links)) return call(step, "run_sparse_sum(ctx, s)");
@@ -118,17 +132,6 @@ class Generator {
   }
 
  private:
-  static std::string call(std::string_view type, const std::string& value, std::string_view statement) {
-    return fmt::format("  {{ const {} s = {}; {}; }}\n", type, value, statement);
-  }
-
-  /// The struct is built from smaller ones. Given one constant of this size, NVIDIA's OpenCL propagates its fields only
-  /// after the loop unrolling that needs them.
-  static std::string call(const Contraction& s, std::string_view statement) {
-    return fmt::format("  {{ LinkBlock b = {}; ActivationFn f = {};\n    Contraction s = {}; {}; }}\n",
-                       literal(s.links), literal(s.function), literal(s, "b", "f"), statement);
-  }
-
   /// Defines the function for one element of a step, and returns its name.
   std::string element_function(std::string_view result, std::string_view type, const Reduce& step) {
     const auto print_index = [](Index index) {
@@ -203,10 +206,10 @@ class Generator {
             .sgd_slot = none};
   }
 
-  std::string function(std::string_view name, const Steps& steps) {
+  std::string function(std::string_view name, std::span<const Step> steps) {
     std::string body;
     for (const Step& step : steps)
-      body += std::visit(*this, step) + barrier_after(step, &steps == &pass_.backward && &step == &steps.back());
+      body += std::visit(*this, step) + barrier_after(step, name == "backward" && &step == &steps.back());
     return std::exchange(elements_, {}) +
            fmt::format(
                "DEVICE void {}_steps(const ThreadContext* ctx, const float* register_weights, float scale) {{\n{}}}\n",
@@ -246,7 +249,7 @@ class Generator {
       body += call("RuleArgs", literal(known),
                    fmt::format("Element e = {{{{0}}, {{0}}, {{0}}}}; apply_{}(ctx, all, s, v, &e)",
                                rule_names.at(rule_args.rule)));
-      body += "  SYNC_UNIT();\n";
+      if (layers_ == nullptr) body += "  SYNC_UNIT();\n";
     }
     return fmt::format("DEVICE void apply_rules(const ThreadContext* ctx, Team all, RuleVectors v) {{\n{}}}\n", body);
   }
@@ -290,6 +293,7 @@ class Generator {
   /// The registers that a thread may use. With no bound the compiler takes as many as it can, and too few threads are
   /// resident to hide latency.
   [[nodiscard]] int registers(std::int64_t shared_floats) const {
+    if (layers_ != nullptr) return tuning_.registers_per_sm / (layers_->threads * layers_->blocks_per_sm);
     if (tiled_) {
       const int threads = placement_.columns * placement_.threads_per_column;
       // Few blocks leave each the registers of those that are missing.
@@ -332,8 +336,9 @@ class Generator {
     };
     const SharedMemory& memory = memory_;
     const int threads = placement_.columns * placement_.threads_per_column;
-    const auto [tiles, across] =
-        placement_.lanes == Lanes::samples && !tiled_ ? weight_grad_tiles(pass_, tuning_) : WeightGradTiles{0, 4};
+    const auto [tiles, across] = placement_.lanes == Lanes::samples && !tiled_ && layers_ == nullptr
+                                     ? weight_grad_tiles(pass_, tuning_)
+                                     : WeightGradTiles{0, 4};
     const MemorySpace weight_space = weights_in_registers_ ? MemorySpace::global : placement_.weight_space;
 
     define("LANES", kernel_lanes(placement_.lanes));
@@ -376,7 +381,11 @@ class Generator {
     define("RUNNING", pass_.running);
     define("WEIGHT_GRAD_SLOTS", pass_.weight_grad_slots);
     flag("TILED", placement_.tiled);
-    flag("STREAMS_WEIGHTS", placement_.tiled && weight_space == MemorySpace::global);
+    flag("FUSED_LAYERS", layers_ != nullptr);
+    flag("WARPGROUPS", layers_ != nullptr && layers_->warpgroups);
+    flag("LAYERS_IN_BF16", layers_ != nullptr && placement_.bf16);
+    flag("STREAMS_WEIGHTS", (placement_.tiled || layers_ != nullptr) && weight_space == MemorySpace::global);
+    flag("READS_WEIGHTS_ONCE", tiled_ && tiled_->reads_weights_once());
     flag("STREAMS_BF16", placement_.streams_bf16);
     define("GRADIENT_SUMS", tiled_ ? tiled_->gradient_sums : 0);
     define("RULE_BATCH", tiled_ ? std::clamp(divide_up(args_.weights.length, threads), 1, tuning_.max_rule_batch) : 1);
@@ -388,6 +397,7 @@ class Generator {
   }
 
   const PassOp& pass_op_;
+  const FusedLayers* layers_;
   const CostModel& model_;
   const Tuning& tuning_;
   const Pass& pass_;
@@ -405,10 +415,17 @@ class Generator {
   std::string register_loads_;
   std::string elements_;  // the functions that the current phase calls
   int element_count_ = 0;
+  std::size_t layer_count_ = 0;
 };
 
 }  // namespace
 
 FusedText generate(const PassOp& pass_op, const CostModel& model) { return Generator(pass_op, model).text(); }
+
+FusedText generate(PassOp pass_op, const FusedLayers& layers, const CostModel& model) {
+  pass_op.placement.columns = pass_op.placement.fused_samples;  // the generator describes one thread block
+  if (!pass_op.update.empty()) pass_op.update.pop_back();       // the last rule runs in the weight gradients' epilogue
+  return Generator(pass_op, model, &layers).text_of_layers();
+}
 
 }  // namespace fascicle::gpu

@@ -1,6 +1,7 @@
 #include "gpu/fused/tiled_kernel.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -104,9 +105,15 @@ LinkBlock TiledKernel::placed(LinkBlock links) const {
   return links;
 }
 
-bool TiledKernel::is_aligned(const LinkBlock& links) const {
+int TiledKernel::alignment(const LinkBlock& links) const {
   const int pitch = links.source_stride == 1 ? links.target_stride : links.source_stride;
-  return (links.weight | pitch | (streams() ? args_.weights.length : 0)) % 4 == 0;
+  return 1 << std::countr_zero(
+             static_cast<unsigned>(links.weight | pitch | (streams() ? args_.weights.length : 0) | 8));
+}
+
+bool TiledKernel::reads_weights_once() const {
+  return streams() && args_.rows <= 16 && args_.weights.broadcast == 0 &&
+         args_.weights.length > model_.tuning.min_weights_past_l1;
 }
 
 BlockCost TiledKernel::product_cost(WarpTile tile, int rows, int columns, int terms, bool has_epilogue) const {
@@ -176,7 +183,7 @@ BlockCost TiledKernel::cost_of(const Steps& steps) const {
       const double bytes = (placement_.streams_bf16 ? 2.0 : 4.0) * links.targets * links.sources;
       cost += {bytes * columns / (4 * tile.columns) / tuning.cache_bytes_per_clock,
                tuning.global_latency * divide_up(warp_tiles(tile, links.targets, columns), warps_) *
-                   divide_up(links.sources, tuning.streamed_terms_in_flight)};
+                   divide_up(links.sources * 32 * tile.rows, tuning.streamed_weights_in_flight)};
     } else if (contraction != nullptr) {
       cost.busy += tuning.element_clocks * columns *
                    static_cast<double>(pass_.tables.link_count(contraction->links) + contraction->links.targets);

@@ -42,8 +42,10 @@ class TiledKernel {
   /// The same block with its weights where the kernel reads them.
   [[nodiscard]] engine::LinkBlock placed(engine::LinkBlock links) const;
   [[nodiscard]] int placed(int position) const;
-  /// Whether a placed block's weights can be read 16 bytes at a time.
-  [[nodiscard]] bool is_aligned(const engine::LinkBlock& links) const;
+  /// The largest power of two, up to 8, that divides the position of each row of a placed block.
+  [[nodiscard]] int alignment(const engine::LinkBlock& links) const;
+  /// Whether one tile of samples is all that a large network's streamed weights are read for.
+  [[nodiscard]] bool reads_weights_once() const;
   [[nodiscard]] WarpTile tile_for(const engine::LinkBlock& links) const;
 
   /// The time for all of the pass's sequences.

@@ -21,6 +21,9 @@ typedef struct {
   Uint64 slots;
   Uint64 parts;      // of a weight gradient under split-K
   int shared_slots;  // the slots below this hold inputs that all instances share, and only the first unit has them
+  // If not 0, the weight gradients read the *paired slots*: a copy in bfloat16, with two samples in each float.
+  // It follows so many slots of each unit.
+  int paired_slots;
   int lanes;
   int columns;
   int slot_count;
@@ -107,7 +110,7 @@ typedef struct {
   Divisor pool_columns;  // of the smaller grid
 } LayerProduct;
 
-enum { NOT_STACKED = 30 };
+enum { NOT_STACKED = 30, LINE_FLOATS = 32 };
 // A pooled product's columns come in groups of 32 samples at each of the pool's four pixels.
 enum { POOLED_COLUMNS = 128 };
 
@@ -118,6 +121,7 @@ typedef struct {
   int transposed;   // the block's targets are the layer's sources, so that its weights are contiguous along its rows
   int aligned;      // four neighbouring columns have neighbouring weights, which can be read at once
   int bias;         // the position of the layer's first bias, or -1
+  int overlap;      // columns that neighbouring tiles both compute, so that each can update whole cache lines
   int chunks;       // of terms
   int chunks_each;  // in each part
   Divisor parts;    // of split-K
@@ -126,6 +130,21 @@ typedef struct {
   int masked;       // as in RuleArgs
   int independent;  // of the kernel before it, which is another weight gradient
 } GradientProduct;
+
+// How a dense layer runs in the kernel of fused_layers.h.
+typedef struct {
+  int rows;                // of sums in each thread
+  int groups;              // of 32 samples in a warp's tile
+  int tiles_down;          // that cover the targets; whole warpgroups if it uses those
+  int round_steps;         // of the product, whose weights a thread asks for at once
+  int aligned;             // the weights can be read 16 bytes at a time
+  int loads;               // its sources from the slots; otherwise the layer before has kept them in shared memory
+  int chunk;               // sources that are in shared memory at a time
+  int keeps;               // its results in shared memory
+  int stores;              // its results in the slots
+  int pairs;               // its results into the paired slots
+  int paired_derivatives;  // it takes its derivatives from the paired slots
+} FusedLayer;
 
 // A convolution's table of links is padded to a multiple of MAX_CHUNK_TERMS with links from NO_SOURCE.
 enum { MAX_CHUNK_TERMS = 256, NO_SOURCE = 1 << 30 };

@@ -126,10 +126,4 @@ DEVICE PixelSamples pixel_samples(ProductShape shape, int vec4, bool pooled) {
   return at;
 }
 
-// The activations of one of the units in the scratch. Inputs that all instances share are loaded for the first alone.
-DEVICE GLOBAL float* unit_slots(LaunchInfo launch_info, GLOBAL float* scratch, int unit, int slot) {
-  return scratch + launch_info.slots +
-         ((size_t)(slot < launch_info.shared_slots ? 0 : unit) * launch_info.slot_count + slot) * launch_info.columns;
-}
-
 #endif

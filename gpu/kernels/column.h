@@ -15,6 +15,9 @@
 #define MAX_TARGETS 4
 #define UNROLLED 0
 #define STREAMS_WEIGHTS 0
+#define STREAMS_BF16 0
+#define TILED 0
+#define FUSED_LAYERS 0
 typedef size_t Offset;
 #else
 typedef int Offset;

@@ -61,6 +61,7 @@ DEVICE int float_as_bits(float value) { return as_int(value); }
 DEVICE int imax3(int a, int b, int c) { return max(max(a, b), c); }
 
 #define TENSOR_CORES 0
+#define SPLIT_TF32 0
 #define ASYNC_COPIES 0
 #ifdef ON_GPU
 #define UNROLL_ON_GPU UNROLL_ALWAYS
@@ -113,6 +114,12 @@ DEVICE float shuffle_xor(float value, int lane_mask) { return __shfl_xor_sync(0x
 #else
 #define TENSOR_CORES 0
 #define ASYNC_COPIES 0
+#endif
+// Whether float32 products are faster as three in TF32. On consumer cards TF32 has only about the rate of FMAs.
+#if __CUDA_ARCH__ == 900
+#define SPLIT_TF32 1
+#else
+#define SPLIT_TF32 0
 #endif
 
 // Programmatic dependent launch: a kernel can start, and load its weights, while the previous kernel is still running.
@@ -192,6 +199,19 @@ DEVICE void copy_vec4_async(SHARED float* to, GLOBAL const float* from, bool val
 DEVICE void copy_float_async(SHARED float* to, GLOBAL const float* from, bool valid) { *to = valid ? *from : 0.0F; }
 DEVICE void commit_copies(void) {}
 DEVICE void wait_for_copies(void) {}
+#endif
+
+// Reads 16 bytes that the kernel does not need again. The L2 cache fetches their neighbours too.
+#if ASYNC_COPIES
+DEVICE float4 load_once(const float4* from) {
+  float4 four;
+  asm volatile("ld.global.L1::no_allocate.L2::256B.v4.f32 {%0,%1,%2,%3}, [%4];"
+               : "=f"(four.x), "=f"(four.y), "=f"(four.z), "=f"(four.w)
+               : "l"(from));
+  return four;
+}
+#else
+DEVICE float4 load_once(GLOBAL const float4* from) { return *from; }
 #endif
 
 // What engine/formulas/ needs from a back end. Its `real` is a SIMD vector on the CPU, and one float here.

@@ -5,7 +5,7 @@
 
 #include "gpu/kernels/contract.h"
 
-#if !defined(LANES) || TILED
+#if !defined(LANES) || TILED || FUSED_LAYERS
 
 DEVICE SLOT_SPACE float4* vec4_at(Column col, int slot) {
   return (SLOT_SPACE float4*)(col.slots + (Offset)slot * col.pitch);
@@ -51,7 +51,8 @@ DEVICE void activate_vec4(ActivationFn function, float* values, float* derivativ
   activate_looped(function, values, derivatives);
 }
 
-DEVICE void apply_epilogue_vec4(Column col, Contraction contraction, int t, float* sums, bool unroll_all) {
+// All of the epilogue but storing the result, which is left in `sums`.
+DEVICE void finish_sums_vec4(Column col, Contraction contraction, int t, float* sums, bool unroll_all) {
   float stored[4] = {0, 0, 0, 0};
   if (contraction.accumulate) {
     from_float4(*vec4_at(col, contraction.links.target + t), stored);
@@ -65,6 +66,10 @@ DEVICE void apply_epilogue_vec4(Column col, Contraction contraction, int t, floa
     activate_vec4(function_at(col, contraction, t), sums, stored, unroll_all);
     if (contraction.derivatives >= 0) *vec4_at(col, contraction.derivatives + t) = to_float4(stored);
   }
+}
+
+DEVICE void apply_epilogue_vec4(Column col, Contraction contraction, int t, float* sums, bool unroll_all) {
+  finish_sums_vec4(col, contraction, t, sums, unroll_all);
   *vec4_at(col, contraction.links.target + t) = to_float4(sums);
 }
 

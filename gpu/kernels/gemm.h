@@ -98,6 +98,17 @@ DEVICE void multiply_chunk(BlockTile tile, SHARED float* shared, int stage, bool
   multiply_step(tile.warp, in, (unsigned)THREAD_IDX % 32, origin.term, TILE_K, sums);
 }
 
+// The same for a chunk whose floats each hold two terms, which are contiguous in both operands.
+DEVICE void multiply_paired_chunk(BlockTile tile, SHARED float* shared, int stage, float* sums) {
+  const WarpOrigin origin = warp_origin(tile);
+  const TileOperands in = {left_chunk(tile, shared, stage),
+                           {tile.terms + 4, true, true, origin.row, 0, true},
+                           right_chunk(tile, shared, stage),
+                           {tile.terms + 4, true, true, origin.column, 0, true}};
+  UNROLL_ON_GPU for (int k = 0; k < 2 * TILE_K; k += TILE_K)
+      multiply_step(tile.warp, in, (unsigned)THREAD_IDX % 32, 2 * origin.term + k, TILE_K, sums);
+}
+
 // A convolution is an implicit GEMM over the links of one pixel. The tables hold this for each of them.
 typedef struct {
   int down;  // from the window's origin to the link's source

@@ -27,6 +27,7 @@ typedef struct {
   GLOBAL float* fourth;
   GLOBAL const float* mask;
   GLOBAL const float* scalars;
+  int line_offset;  // of the first weight within its cache line
   int interleave;
   int scalar_stride;
   float scale;
@@ -41,6 +42,7 @@ DEVICE GradientSink gradient_sink(PassArgs args, LaunchInfo launch_info, int uni
                              v3 + first,
                              mask + first,
                              scalars + launch_info.first_unit + unit,
+                             (int)(first % LINE_FLOATS),
                              args.weights.interleave,
                              scalar_stride(args.weights.instances),
                              1.0F / (float)rows_between(args, args.first, args.end),
@@ -138,11 +140,11 @@ DEVICE void copy_window_chunk(BlockTile tile, SHARED float* shared, int stage, P
 }
 
 // Each thread adds up the deltas that it has copied.
-DEVICE void add_bias_terms(BlockTile tile, SHARED const float* chunk, int lines, float* sums) {
+DEVICE void add_bias_terms(BlockTile tile, SHARED const float* chunk, int lines, bool paired, float* sums) {
   EACH_LINE(n, line, lines, tile.terms) {
     float four[4];
     from_float4(*(SHARED const float4*)(chunk + line * (tile.terms + 4) + VEC4_X(tile.terms)), four);
-    FOR_UNROLLED(c, 4) sums[n] += as_operand(tile.warp, four[c]);
+    FOR_UNROLLED(c, 4) sums[n] += paired ? half_of(four[c], 0) + half_of(four[c], 1) : as_operand(tile.warp, four[c]);
   }
 }
 
@@ -164,7 +166,16 @@ DEVICE float bias_total(BlockTile tile, SHARED float* shared, const float* sums)
 DEVICE void finish_gradient_band(BlockTile tile, SHARED const float* shared, GradientProduct step, GradientSink sink,
                                  GLOBAL float* split, GLOBAL const int* tables, int width, int first_row, int lines,
                                  int first_column) {
-  const int x = (unsigned)THREAD_IDX % (tile.columns / width) * width;
+  int x = (unsigned)THREAD_IDX % (tile.columns / width) * width;
+  if (width == 4 && step.overlap > 0) {
+    // Overlapping tiles part each row where a cache line begins. A thread's rows all have the same alignment.
+    const int row = first_row + (unsigned)THREAD_IDX / (tile.columns / width);
+    const int start = sink.line_offset + step.links.weight + row * step.links.target_stride + first_column;
+    const int next = tile.columns - step.overlap;
+    if (first_column > 0) x += -start & (LINE_FLOATS - 1);
+    const bool is_last = first_column + tile.columns >= step.links.sources;
+    if (!is_last && x >= next + (-(start + next) & (LINE_FLOATS - 1))) return;
+  }
   const int apart = GEMM_THREADS * width / tile.columns;
   const int batch = imin(SINK_BATCH, (band_rows(tile) + apart - 1) / apart);
   if (first_column + x >= step.links.sources) return;
@@ -190,14 +201,15 @@ DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs 
                                  GradientProduct step, ARRAY_PARAMS) {
   const int rows = step.shape.geometry.channels;
   const int columns = step.links.sources;
-  const int samples = launch_info.columns;
+  const bool paired = tile.warp.bf16 && launch_info.paired_slots > 0;
+  const int samples = paired ? launch_info.columns / 2 : launch_info.columns;  // or pairs of them
   int unit = BLOCK_IDX(0);
-  const int first_column = divide(&unit, step.shape.tiles_across) * tile.columns;
+  const int first_column = divide(&unit, step.shape.tiles_across) * (tile.columns - step.overlap);
   const int first_row = divide(&unit, step.shape.tiles_down) * tile.rows;
   const int part = divide(&unit, step.parts);
   const int first_term = part * step.chunks_each * tile.terms;
-  GLOBAL const float* const deltas = unit_slots(launch_info, scratch, unit, step.links.target);
-  GLOBAL const float* const sources = unit_slots(launch_info, scratch, unit, step.links.source);
+  GLOBAL const float* const deltas = unit_slots(launch_info, scratch, unit, step.links.target, paired);
+  GLOBAL const float* const sources = unit_slots(launch_info, scratch, unit, step.links.source, paired);
   MatrixCopy left = matrix_copy(deltas + (size_t)first_row * samples + first_term, samples, 1, rows - first_row,
                                 samples - first_term, true, tile.rows, tile.terms);
   MatrixCopy right = matrix_copy(sources + (size_t)first_column * samples + first_term, samples, 1,
@@ -223,9 +235,11 @@ DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs 
       },
       {
         if (sums_bias && step.transposed)
-          add_bias_terms(tile, right_chunk(tile, shared, stage), tile.columns, bias_sums);
-        if (sums_bias && !step.transposed) add_bias_terms(tile, left_chunk(tile, shared, stage), tile.rows, bias_sums);
-        if (has_work) multiply_chunk(tile, shared, stage, true, true, sums);
+          add_bias_terms(tile, right_chunk(tile, shared, stage), tile.columns, paired, bias_sums);
+        if (sums_bias && !step.transposed)
+          add_bias_terms(tile, left_chunk(tile, shared, stage), tile.rows, paired, bias_sums);
+        if (has_work && paired) multiply_paired_chunk(tile, shared, stage, sums);
+        if (has_work && !paired) multiply_chunk(tile, shared, stage, true, true, sums);
       })
 
   const float bias_sum = bias_total(tile, shared, bias_sums);

@@ -116,7 +116,7 @@ DEVICE void run_layer_product(BlockTile tile, SHARED float* shared, PassArgs arg
   const int rows_left = step.rows - first_row;
   const PixelSamples at = pixel_samples(step.shape, first_vec4 + VEC4_X(tile.columns) / 4, pooled);
   GLOBAL const float* const weights = v0 + element_at(args.weights, launch_info.first_unit + unit, links.weight);
-  GLOBAL const float* const sources = unit_slots(launch_info, scratch, unit, links.source);
+  GLOBAL const float* const sources = unit_slots(launch_info, scratch, unit, links.source, false);
 
   const LinkRuns runs = links_outside_padding(tile, step, first_vec4, pooled);
   const int first_link = runs.first;

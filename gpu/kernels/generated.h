@@ -37,7 +37,11 @@
 #define RUNNING -1
 #define WEIGHT_GRAD_SLOTS 16
 #define TILED 0
+#define FUSED_LAYERS 0
+#define WARPGROUPS 0
+#define LAYERS_IN_BF16 0
 #define STREAMS_WEIGHTS 0
+#define READS_WEIGHTS_ONCE 0
 #define STREAMS_BF16 0
 #define GRADIENT_SUMS 0
 #define RULE_BATCH 1

@@ -57,6 +57,13 @@ typedef struct {
 #if TILED
   SHARED float* tile_slots;  // the slots of the block's first column
 #endif
+#if FUSED_LAYERS
+  LaunchInfo launch_info;
+  GLOBAL float* scratch;
+  int unit;               // among those in the scratch buffer
+  int first_column;       // of the block, among the unit's
+  SHARED float* operand;  // the sources of the current dense layer, as [source][sample]
+#endif
 #if STREAMS_BF16
   GLOBAL const unsigned short* rounded_weights;
 #endif
@@ -96,6 +103,14 @@ DEVICE void init_context(ThreadContext* ctx, PassArgs args, LaunchInfo launch_in
                : args.scalars  ? scalars
                                : outputs) +
               ctx->instance;
+}
+
+// The activations of one of the units in the scratch. Inputs that all instances share are loaded for the first alone.
+DEVICE GLOBAL float* unit_slots(LaunchInfo launch_info, GLOBAL float* scratch, int unit, int slot, bool paired) {
+  GLOBAL float* const first =
+      scratch + launch_info.slots +
+      (size_t)(slot < launch_info.shared_slots ? 0 : unit) * launch_info.slot_count * launch_info.columns;
+  return first + (size_t)(paired ? 2 * launch_info.paired_slots + slot : 2 * slot) * (launch_info.columns / 2);
 }
 
 // The instance's totals for long sums, which engine/ir/long_sums.hpp describes.

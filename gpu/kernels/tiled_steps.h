@@ -12,12 +12,6 @@
 
 enum { WARPS = COLUMNS * THREADS_PER_COLUMN / 32, MAX_PREFETCHED_WEIGHTS = 16384 };
 
-#if STREAMS_BF16
-#define PRODUCT_WEIGHTS(ctx) (ctx)->rounded_weights
-#else
-#define PRODUCT_WEIGHTS(ctx) (ctx)->col.weights
-#endif
-
 // The floats of padding that one matrix, from `first` on, puts ahead of a position in the kernel's copy of the weights.
 DEVICE int padding_before(int position, int first, int rows, int length, int pitch, int lead) {
   return position < first ? 0 : lead + imin((int)((unsigned)(position - first) / length), rows) * (pitch - length);
@@ -28,7 +22,32 @@ DEVICE OperandLayout operand_layout(int pitch, bool along_k, bool aligned, int f
   return layout;
 }
 
-DEVICE void multiply_tile(WarpTile tile, TileOperands in, int lane, int terms, float* sums) {
+// Rounded weights are best read eight at a time, which are a thread's terms of two steps. Returns the terms that it has
+// added.
+DEVICE int multiply_double_steps(WarpTile tile, TileOperands in, int lane, int terms, float* sums) {
+#if STREAMS_BF16 && TENSOR_CORES
+  _Pragma("unroll 2") for (int k = 0; k + 2 * TILE_K <= terms; k += 2 * TILE_K) {
+    float left[2][4 * 8];
+    FOR_UNROLLED(i, tile.rows) {
+      int row = in.left_layout.first + tile_row(tile, true, lane, i);
+      if (in.left_layout.end > 0) row = imin(row, in.left_layout.end - 1);
+      float pairs[4];
+      from_float4(((const float4*)(in.left + row * in.left_layout.pitch + k))[lane % 4], pairs);
+      FOR_UNROLLED(c, 8) left[c / 4][4 * i + c % 4] = half_of(pairs[c / 2], c % 2);
+    }
+    FOR_UNROLLED(step, 2) {
+      TileOperands here = in;  // moved so that the thread's four terms begin at 8 * (lane % 4) + 4 * step
+      here.right += (k + 4 * step + 4 * (lane % 4)) * PITCH;
+      multiply_fragment(tile, here, lane, 0, TILE_K, left[step], sums);
+    }
+  }
+  return terms / (2 * TILE_K) * 2 * TILE_K;
+#else
+  return 0;
+#endif
+}
+
+DEVICE void multiply_tile(WarpTile tile, TileOperands in, int lane, int first, int terms, float* sums) {
   // Unrolling keeps loads in flight: far ahead for weights in global memory, and a little for shared memory.
 #if STREAMS_WEIGHTS
   _Pragma("unroll 4")
@@ -37,15 +56,15 @@ DEVICE void multiply_tile(WarpTile tile, TileOperands in, int lane, int terms, f
 #else
   _Pragma("unroll 1")
 #endif
-      for (int k = 0; k + TILE_K <= terms; k += TILE_K) multiply_step(tile, in, lane, k, TILE_K, sums);
+      for (int k = first; k + TILE_K <= terms; k += TILE_K) multiply_step(tile, in, lane, k, TILE_K, sums);
   if (terms % TILE_K != 0) multiply_step(tile, in, lane, terms / TILE_K * TILE_K, terms % TILE_K, sums);
 }
 
 #if STREAMS_WEIGHTS
 // Asks for a small network's weights all at once, so that only its first layer waits for the device's memory.
 DEVICE void prefetch_weights(const ThreadContext* ctx) {
-  const int bytes = ctx->args.weights.length * (int)sizeof *PRODUCT_WEIGHTS(ctx);
   if (ctx->args.weights.length > MAX_PREFETCHED_WEIGHTS) return;
+  const int bytes = ctx->args.weights.length * (int)sizeof *PRODUCT_WEIGHTS(ctx);
   for (int i = ctx->thread * 128; i < bytes; i += 32 * WARPS * 128)
     prefetch_l2((GLOBAL const char*)PRODUCT_WEIGHTS(ctx) + i);
 }
@@ -68,7 +87,7 @@ DEVICE void load_input_tile(const ThreadContext* ctx, Move move) {
 
 // Y[t][n] = epilogue(bias[t] + sum_k W[t][k] X[k][n]) for a target t, a source k and a sample n. The block's weights
 // and bias are given by their positions in the kernel's own copy, if it has one.
-DEVICE void run_tiled_dense(const ThreadContext* ctx, Contraction contraction, WarpTile tile, bool aligned) {
+DEVICE void run_tiled_dense(const ThreadContext* ctx, Contraction contraction, WarpTile tile, int alignment) {
   const LinkBlock links = contraction.links;
   const int lane = ctx->thread % 32;
   const bool along_k = links.source_stride == 1;
@@ -80,8 +99,8 @@ DEVICE void run_tiled_dense(const ThreadContext* ctx, Contraction contraction, W
     const int first_target = number / across * 8 * tile.rows;
     const int first_column = number % across * 4 * tile.columns;
     const TileOperands in = {PRODUCT_WEIGHTS(ctx) + links.weight,
-                             operand_layout(along_k ? links.target_stride : links.source_stride, along_k, aligned,
-                                            first_target, links.targets, 8 * tile.rows),
+                             operand_layout(along_k ? links.target_stride : links.source_stride, along_k,
+                                            alignment >= 4, first_target, links.targets, 8 * tile.rows),
                              ctx->tile_slots + links.source * PITCH,
                              operand_layout(PITCH, false, true, first_column, MICROBATCH, 4 * tile.columns)};
     float sums[8 * 8];
@@ -90,7 +109,9 @@ DEVICE void run_tiled_dense(const ThreadContext* ctx, Contraction contraction, W
       const float bias = contraction.bias < 0 ? 0.0F : ctx->col.weights[contraction.bias + t];
       FOR_UNROLLED(j, tile.columns) sums[i * tile.columns + j] = bias;
     }
-    multiply_tile(tile, in, lane, links.sources, sums);
+    const bool doubles = READS_WEIGHTS_ONCE && along_k && alignment == 8;
+    multiply_tile(tile, in, lane, doubles ? multiply_double_steps(tile, in, lane, links.sources, sums) : 0,
+                  links.sources, sums);
     Column col = ctx->col;
     FOR_UNROLLED(i, tile.rows) {
       const int t = first_target + tile_row(tile, along_k, lane, i);
@@ -129,7 +150,7 @@ DEVICE void add_tiled_gradient(const ThreadContext* ctx, LinkBlock links, Gradie
                              operand_layout(PITCH, true, true, first_target, links.targets, 8 * tile.rows),
                              ctx->tile_slots + links.source * PITCH,
                              operand_layout(PITCH, true, true, first_source, links.sources, 4 * tile.columns)};
-    multiply_tile(tile, in, ctx->thread % 32, MICROBATCH, sums + round * tile.rows * tile.columns);
+    multiply_tile(tile, in, ctx->thread % 32, 0, MICROBATCH, sums + round * tile.rows * tile.columns);
   }
 }
 

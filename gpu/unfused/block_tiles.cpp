@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "gpu/backend.hpp"
+#include "gpu/unfused/fused_layers.hpp"
 
 namespace fascicle::gpu {
 
@@ -98,10 +99,15 @@ ProductSize stacked(ProductSize size) {
   return size;
 }
 
-ProductSize gradient_size(const Tables& tables, const LinkBlock& links, const Placement& placement,
-                          std::int64_t units) {
+ProductSize gradient_size(const Tables& tables, const LinkBlock& links, const Layout& weights,
+                          const Placement& placement, std::int64_t units) {
   ProductSize size = layer_size(tables, links, placement, units);
   std::swap(size.columns, size.terms);
+  if (has_paired_slots(placement)) size.terms /= 2;
+  const auto starts = static_cast<unsigned>(links.weight | links.target_stride | weights.length | LINE_FLOATS);
+  const int share = 1 << std::countr_zero(starts);
+  if (is_dense(links) && links.source_stride == 1 && weights.interleave == 1 && links.sources % 4 == 0 && share >= 4)
+    size.line_share = share % LINE_FLOATS;
   return size;
 }
 
@@ -119,25 +125,34 @@ TileChoice choose_layer_tile(const ProductSize& size, const CostModel& model) {
   return best;
 }
 
-TileChoice choose_gradient_tile(const ProductSize& size, const CostModel& model) {
+TileChoice choose_gradient_tile(const ProductSize& size, const CostModel& model, const BlockTile* only) {
   const Tuning& tuning = model.tuning;
   const double operands = bytes_of(size.units, size.rows + (size.windowed ? 0 : size.columns), size.terms);
   const double sums = bytes_of(size.units, size.rows, size.columns);
   TileChoice best{block_tiles.front(), 1, std::numeric_limits<double>::infinity()};
   for (const BlockTile& listed : block_tiles) {
-    if (!is_offered(listed, tuning)) continue;
+    if (!is_offered(listed, tuning) || (only != nullptr && listed.name != only->name)) continue;
     BlockTile tile = listed;
     if (!size.bf16) tile.blocks_per_sm = FLOAT32_GRADIENT_BLOCKS;
-    const auto chunks = divide_up<std::int64_t>(size.terms, tile.terms);
-    for (int parts = 1; parts <= std::min<std::int64_t>(chunks, tuning.max_slices); parts += 1 + parts / 4) {
-      if (parts > 1 && sums * parts > tuning.max_split_floats * sizeof(float)) break;
-      // Adam reads and writes three vectors.
-      const double clocks =
-          parts == 1 ? tiled_product_clocks(tile, size, 1, tuning.update_clocks, operands + 6 * sums, model)
-                     : tiled_product_clocks(tile, size, parts, tuning.element_clocks, operands + parts * sums, model) +
-                           tuning.launch_clocks + tuning.global_latency * (2 + parts / 64.0) +
-                           model.memory_clocks((parts + 6) * sums);
-      if (clocks < best.clocks) best = {tile, parts, clocks};
+    const auto offer = [&](const TileChoice& choice) { best = choice.clocks < best.clocks ? choice : best; };
+    // Adam reads and writes three vectors. That is slower if two thread blocks share a cache line.
+    const bool splits_lines = size.line_share > 0 && size.columns > tile.columns;
+    const double state = 6 * sums * (1 + (splits_lines ? tuning.split_line_floats / tile.columns : 0));
+    offer({tile, 1, tiled_product_clocks(tile, size, 1, tuning.update_clocks, operands + state, model)});
+    if (splits_lines && (tile.columns == 64 || tile.columns == 128)) {
+      const int overlap = LINE_FLOATS - size.line_share;
+      ProductSize computed = size;
+      computed.columns += (tiles_across(size.columns, tile, overlap) - 1) * overlap;
+      offer({tile, 1, tiled_product_clocks(tile, computed, 1, tuning.update_clocks, operands + 6 * sums, model),
+             overlap});
+    }
+    const auto most_parts = std::min<std::int64_t>(divide_up<std::int64_t>(size.terms, tile.terms), tuning.max_slices);
+    for (int parts = 2; parts <= most_parts && sums * parts <= tuning.max_split_floats * sizeof(float);
+         parts += 1 + parts / 4) {
+      offer({tile, parts,
+             tiled_product_clocks(tile, size, parts, tuning.element_clocks, operands + parts * sums, model) +
+                 tuning.launch_clocks + tuning.global_latency * (2 + parts / 64.0) +
+                 model.memory_clocks((parts + 6) * sums)});
     }
   }
   return best;
@@ -158,6 +173,13 @@ double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& p
   const std::int64_t units = args.weights.instances;
   double time_step = 0;
   for (const Steps* steps : {&pass.forward, &pass.backward}) {
+    if (placement.fused_samples > 0 && !steps->empty()) {
+      const auto* const load = std::get_if<Move>(&steps->front());
+      const bool shares = load != nullptr && load->kind == MOVE_LOAD && shares_input_rows(args) && pass.history == 0;
+      time_step += (shares ? tuning.launch_clocks : 0) +
+                   FusedLayers(pass, *steps, args, placement, shares ? load->count : 0, model).clocks(units);
+      continue;
+    }
     for (const Step& step : *steps) {
       const auto* const contraction = std::get_if<Contraction>(&step);
       if (contraction != nullptr && is_layer_product(*contraction, pass.tables, placement, tuning)) {
@@ -165,22 +187,19 @@ double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& p
         continue;
       }
       const auto* const move = std::get_if<Move>(&step);
-      const std::optional<Reduce> each = as_elementwise(step);
-      const int slots = contraction != nullptr ? contraction->links.targets
-                        : each                 ? each->terms.count
-                        : move != nullptr      ? move->count
-                                               : args.outputs;
       const bool once = move != nullptr && move->kind == MOVE_LOAD && shares_input_rows(args);
       time_step += tuning.launch_clocks + tuning.global_latency +
-                   model.memory_clocks(2 * bytes_of(once ? 1 : units, slots, placement.columns));
+                   model.memory_clocks(2 * bytes_of(once ? 1 : units, slots_written_by(step, args), placement.columns));
     }
   }
   for (const LinkBlock& links : pass.weight_grads) {
     if (links.source != pass.one)
-      time_step += choose_gradient_tile(gradient_size(pass.tables, links, placement, units), model).clocks;
+      time_step +=
+          choose_gradient_tile(gradient_size(pass.tables, links, args.weights, placement, units), model).clocks;
   }
   const int sequences = std::min(args.minibatch, args.end - args.first);
-  return tuning.unfused_overhead * divide_up(args.end - args.first, args.minibatch) *
+  return (placement.fused_samples > 0 ? tuning.fused_layers_overhead : tuning.unfused_overhead) *
+         divide_up(args.end - args.first, args.minibatch) *
          (time_step * divide_up(sequences, placement.columns) * args.sequence_length + tuning.launch_clocks);
 }
 

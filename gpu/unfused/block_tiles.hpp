@@ -37,24 +37,32 @@ struct ProductSize {
   bool bf16;
   int stacked_rows = 0;  ///< of each instance, if the rows are those of several
   bool pooled = false;   ///< as in LayerProduct
+  int line_share = 0;    ///< if a gradient's rows do not all start on cache lines, they start on multiples of this
 };
 
 struct TileChoice {
   BlockTile tile;
   int parts;  ///< of split-K
   double clocks;
+  int overlap = 0;  ///< as in GradientProduct
 };
+
+/// The tiles that cover so many columns.
+inline std::int64_t tiles_across(std::int64_t columns, const BlockTile& tile, int overlap) {
+  return std::max<std::int64_t>(engine::divide_up<std::int64_t>(columns - overlap, tile.columns - overlap), 1);
+}
 
 ProductSize layer_size(const engine::Tables& tables, const engine::LinkBlock& links, const engine::Placement& placement,
                        std::int64_t units);
 /// The same layer for instances that share their inputs, as one product.
 ProductSize stacked(ProductSize size);
-ProductSize gradient_size(const engine::Tables& tables, const engine::LinkBlock& links,
+ProductSize gradient_size(const engine::Tables& tables, const engine::LinkBlock& links, const engine::Layout& weights,
                           const engine::Placement& placement, std::int64_t units);
 
 /// Its time is infinite if no tile can take the product.
 TileChoice choose_layer_tile(const ProductSize& size, const CostModel& model);
-TileChoice choose_gradient_tile(const ProductSize& size, const CostModel& model);
+/// If `only` is given, the choice is among the ways to use that tile.
+TileChoice choose_gradient_tile(const ProductSize& size, const CostModel& model, const BlockTile* only = nullptr);
 
 /// Whether a step with lanes across samples is a tiled product. With bfloat16 all dense sums are, so that all round.
 bool is_layer_product(const engine::Contraction& step, const engine::Tables& tables, const engine::Placement& placement,

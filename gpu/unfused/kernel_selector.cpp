@@ -9,6 +9,7 @@
 
 #include "engine/ir/long_sums.hpp"
 #include "gpu/schedules.hpp"
+#include "gpu/unfused/fused_layers.hpp"
 #include "gpu/unfused/step_fusions.hpp"
 
 namespace fascicle::gpu {
@@ -60,11 +61,25 @@ class KernelSelector {
     return std::exchange(selected_, {});
   }
 
+  /// The forward or the backward steps.
+  Launches phase(const Steps& phase) {
+    const PassOp& pass_op = unfused_plan_.pass_op;
+    if (pass_op.placement.fused_samples == 0 || phase.empty()) return steps(phase);
+    const CostModel model(backend_.info(), tuning_);
+    const int shared_slots = unfused_plan_.launch_info.shared_slots;
+    if (shared_slots > 0) std::visit(*this, phase.front());
+    const FusedLayers layers(pass_, phase, pass_op.args, pass_op.placement, shared_slots, model);
+    const auto [text, shared_floats] = generate(pass_op, layers, model);
+    add(backend_.fused(text, shared_floats * sizeof(float)),
+        {{units_ * (columns_ / pass_op.placement.fused_samples), 1, 1}, layers.threads});
+    return std::exchange(selected_, {});
+  }
+
   Launches weight_grads(const WeightGradPlan& round) {
     for (const LinkBlock& links : round.blas_blocks) weight_grad_by_blas(links);
     bool follows_whole_gradient = false;
-    for (const auto& [product, tile, clocks] : round.tiled) {
-      gradient_product(product, tile, clocks, follows_whole_gradient);
+    for (const auto& [product, choice] : round.tiled) {
+      gradient_product(product, choice.tile, choice.clocks, follows_whole_gradient);
       follows_whole_gradient = product.parts.value == 1;
     }
     small_weight_grads(round);
@@ -218,7 +233,7 @@ class KernelSelector {
         weights.length < std::numeric_limits<int>::max() / GEMM_THREADS &&
         choose_layer_tile(stacked(size), model).clocks < choose_layer_tile(size, model).clocks)
       size = stacked(size);
-    const auto [tile, parts, clocks] = choose_layer_tile(size, model);
+    const auto [tile, parts, clocks, overlap] = choose_layer_tile(size, model);
     if (size.pooled && !std::isfinite(clocks)) return false;
     const bool is_stacked = size.stacked_rows > 0;
     if (is_stacked) size.rows = units_ * size.stacked_rows;
@@ -414,8 +429,8 @@ class KernelSelector {
 Phases launches_for(const UnfusedPlan& unfused_plan, std::int64_t units) {
   const Pass& pass = *unfused_plan.pass_op.pass;
   KernelSelector selector(unfused_plan, units);
-  Phases phases{selector.steps(pass.prepare), selector.steps(pass.start), selector.steps(pass.forward),
-                selector.steps(pass.finish), selector.steps(pass.backward)};
+  Phases phases{selector.steps(pass.prepare), selector.steps(pass.start), selector.phase(pass.forward),
+                selector.steps(pass.finish), selector.phase(pass.backward)};
   for (const WeightGradPlan& round : unfused_plan.weight_grad_rounds)
     phases.weight_grad_rounds.push_back(selector.weight_grads(round));
   phases.reduce_loss = selector.reduce_loss();

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <span>
 
-#include "engine/ir/instructions.hpp"
+#include "gpu/unfused/slot_ranges.hpp"
 #include "gpu/unfused/weight_grad_plan.hpp"
 
 namespace fascicle::gpu {
@@ -11,41 +11,6 @@ namespace fascicle::gpu {
 using namespace engine;
 
 namespace {
-
-struct SlotRange {
-  int first;
-  int end;
-
-  [[nodiscard]] bool overlaps(SlotRange other) const { return std::max(first, other.first) < std::min(end, other.end); }
-};
-
-SlotRange targets_of(const LinkBlock& links) { return {links.target, links.target + links.targets}; }
-
-/// Not for listed links, whose sources may be anywhere.
-SlotRange sources_of(const LinkBlock& links, const Tables& tables) {
-  const ConvGeometry s = tables.geometry(links);
-  return {links.source, links.source + s.source_rows * s.source_columns * s.source_channels};
-}
-
-bool may_touch(const LinkBlock& links, SlotRange range, const Tables& tables) {
-  return is_sparse(links) || range.overlaps(targets_of(links)) || range.overlaps(sources_of(links, tables));
-}
-
-bool may_touch(const Step& step, SlotRange range, const Tables& tables) {
-  const auto lists = [&](Index slots, int count) {
-    for (int i = 0; i < count; ++i)
-      if (const int slot = tables.at(slots, i); range.overlaps({slot, slot + 1})) return true;
-    return false;
-  };
-  if (const auto* const contraction = std::get_if<Contraction>(&step)) {
-    const int derivatives = contraction->derivatives;
-    return may_touch(contraction->links, range, tables) ||
-           (derivatives != none && range.overlaps({derivatives, derivatives + contraction->links.targets}));
-  }
-  if (const auto* const move = std::get_if<Move>(&step)) return lists(move->slots, move->count);
-  const std::optional<Reduce> each = as_elementwise(step);
-  return !each || touches(*each, range.first, range.end, tables);
-}
 
 /// Whether a pool's windows are 2 x 2, and cover the larger grid exactly once.
 bool is_halving(const ConvGeometry& s) {

@@ -5,6 +5,7 @@
 
 #include "engine/ir/long_sums.hpp"
 #include "gpu/schedules.hpp"
+#include "gpu/unfused/fused_layers.hpp"
 #include "gpu/unfused/kernel_selector.hpp"
 #include "gpu/unfused/step_fusions.hpp"
 
@@ -17,6 +18,10 @@ UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchIn
       pass_op(pass_op),
       launch_info(given),
       units(pass_op.placement.units_per_slice(pass_op.args.weights) * pass_op.args.slices) {
+  if (has_paired_slots(pass_op.placement)) {
+    launch_info.paired_slots = launch_info.slot_count;
+    launch_info.slot_count += divide_up(pass_op.pass->weight_grad_slots, 2);
+  }
   const std::size_t scratch = backend.tuning().workspace_floats;
   const auto room = static_cast<std::int64_t>(scratch - std::min<Uint64>(launch_info.slots, scratch / 2));
   units_at_once =
@@ -97,8 +102,9 @@ class Update {
         clear_(backend_.builtin("clear_kernel")),
         full_(launches_for(unfused_plan, units_at_once_)),
         last_(units_ % units_at_once_ == 0 ? Phases() : launches_for(unfused_plan, units_ % units_at_once_)) {
-    // The last rule runs in the weight gradients' epilogue. Those before it change only each instance's scalars.
-    for (std::size_t i = 0; i + 1 < pass_op_.update.size(); ++i)
+    // The last rule runs in the weight gradients' epilogue. Those before it change only each instance's scalars,
+    // which fused layers do themselves.
+    for (std::size_t i = 0; i + 1 < pass_op_.update.size() && pass_op_.placement.fused_samples == 0; ++i)
       instance_rules_.push_back(backend_.prepare(RuleOp{pass_op_.update[i], pass_op_.operands}));
   }
 

@@ -28,6 +28,33 @@ GradientProduct gradient_product(const LinkBlock& links, int bias, const Tables&
           .rule = none};
 }
 
+/// Completes the products, and puts the longest first: the short ones then fill the SMs that it leaves idle as it ends.
+void choose_tiles(std::vector<WeightGradPlan::Tiled>& products, const PassOp& pass_op, std::int64_t units,
+                  const Tables& tables, const ProductShapes& product_shapes, const CostModel& model) {
+  const auto size_of = [&](const GradientProduct& product) {
+    ProductSize size = gradient_size(tables, product.links, pass_op.args.weights, pass_op.placement, units);
+    if (product.transposed != 0) size.line_share = 0;  // overlapping tiles would both update a bias
+    return size;
+  };
+  for (auto& [product, choice] : products) choice = choose_gradient_tile(size_of(product), model);
+  std::ranges::stable_sort(products, std::greater{},
+                           [](const WeightGradPlan::Tiled& each) { return each.choice.clocks; });
+  for (auto& [product, choice] : products) {
+    const ProductSize size = size_of(product);
+    // A kernel with another tile needs another split of shared memory and L1 cache, and slows the one that it overlaps.
+    const TileChoice& longest = products.front().choice;
+    const TileChoice alike = choose_gradient_tile(size, model, &longest.tile);
+    if (!size.windowed && alike.parts == 1 && alike.clocks < model.tuning.minor_gradient_share * longest.clocks)
+      choice = alike;
+    product.shape = product_shapes.of(product.links, tables, pass_op.placement.columns, size, choice.tile);
+    product.overlap = choice.overlap;
+    product.shape.tiles_across = divisor_of(tiles_across(size.columns, choice.tile, choice.overlap));
+    product.chunks = static_cast<int>(divide_up<std::int64_t>(size.terms, choice.tile.terms));
+    product.chunks_each = divide_up(product.chunks, choice.parts);
+    product.parts = divisor_of(divide_up(product.chunks, product.chunks_each));
+  }
+}
+
 }  // namespace
 
 bool uses_blas(Backend& backend, const PassOp& pass_op, const LinkBlock& links) {
@@ -126,15 +153,12 @@ WeightGradPlan::WeightGradPlan(Backend& backend, const PassOp& pass_op, const st
       product.rule = pass_op.update.back().rule;
       product.masked = pass_op.update.back().masked;
     }
-    const ProductSize size = gradient_size(tables, product.links, pass_op.placement, units);
-    const auto [tile, parts, clocks] = choose_gradient_tile(size, model);
-    product.shape = product_shapes.of(product.links, tables, pass_op.placement.columns, size, tile);
-    product.chunks = static_cast<int>(divide_up<std::int64_t>(size.terms, tile.terms));
-    product.chunks_each = divide_up(product.chunks, parts);
-    product.parts = divisor_of(divide_up(product.chunks, product.chunks_each));
-    if (product.parts.value > 1)
-      split_floats = std::max(split_floats, std::int64_t{product.parts.value} * product.sum_count);
-    tiled.push_back({product, tile, clocks});
+    tiled.push_back({product});
+  }
+  choose_tiles(tiled, pass_op, units, tables, product_shapes, model);
+  for (const Tiled& each : tiled) {
+    if (const int parts = each.product.parts.value; parts > 1)
+      split_floats = std::max(split_floats, std::int64_t{parts} * each.product.sum_count);
   }
   small = {static_cast<int>(tables.words().size()), static_cast<int>(rest.size())};
   for (const LinkBlock& links : rest) tables.add_struct(links);

@@ -19,8 +19,7 @@ struct WeightGradPlan {
 
   struct Tiled {
     GradientProduct product;
-    BlockTile tile;
-    double clocks;  ///< by the cost model
+    TileChoice choice{};
   };
   std::vector<Tiled> tiled;
   std::int64_t split_floats = 0;  ///< of scratch for each unit's parts under split-K
