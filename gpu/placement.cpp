@@ -105,18 +105,19 @@ class GpuChooser : PlacementChooser {
   }
 
   /// With too few samples to fill a tile, reading the weights takes most of the time. A tiled kernel can then still
-  /// beat a GEMV that reads them in float32, or again for every sample.
+  /// beat a GEMV, which reads them in float32 and takes one sample after another.
   [[nodiscard]] std::optional<Placement> streaming_tiled() const {
     if (learns_ || args_.sequence_length > 1 || pass_.history > 0 ||
         std::cmp_greater(pass_.step_count(), tuning_.max_fused_steps))
       return std::nullopt;
     const CostModel model(device_, tuning_);
     const std::optional<Placement> gemv = fused_neurons();
-    const double reads = gemv && gemv->weight_space != MemorySpace::global ? 1 : static_cast<double>(sequences_);
+    const bool on_chip = gemv && gemv->weight_space != MemorySpace::global;
+    const double reads = 1 + static_cast<double>(sequences_ - 1) * (on_chip ? tuning_.gemv_sample_share : 1);
     const double by_gemv = model.memory_clocks(reads * sizeof(float) * args_.weights.length * args_.weights.instances);
     int passed = 0;
     for (const auto& [placement, clocks] : tiled_candidates(pass_, args_, requested_, model)) {
-      if (!placement.streams_bf16 && (reads == 1 || placement.weight_space != MemorySpace::global)) continue;
+      if (placement.weight_space != MemorySpace::global) continue;
       if (tuning_.forced_tiled_kernel >= 0 ? passed++ == tuning_.forced_tiled_kernel : clocks < by_gemv)
         return placement;
     }

@@ -28,14 +28,15 @@ struct Tuning {
   int forced_fused_layers = -1;  ///< the number of a kernel of fused layers, from the one with the smallest blocks
 
   // The cost model of the tiled kernels, in clocks of one SM.
-  double memory_bytes_per_clock = 12;   ///< one SM's share of the device memory's bandwidth
-  double cache_bytes_per_clock = 32;    ///< from the L2 cache to one SM
-  double operand_bytes_per_clock = 20;  ///< the same for the chunks of a GEMM, which all SMs copy at once
-  double launch_clocks = 3000;          ///< between two dependent launches
-  double short_kernel_launches = 5;     ///< a product that takes less than so many launches always starts early
-  double global_latency = 500;          ///< of a load from the L2 cache
-  double barrier_clocks = 100;          ///< for which a step's end leaves the SM idle
-  double mma_load_clocks = 1.5;         ///< for 32 floats on their way from shared memory into the tensor cores
+  double memory_bytes_per_clock = 12;     ///< one SM's share of the device memory's bandwidth
+  double cache_bytes_per_clock = 32;      ///< from the L2 cache to one SM
+  double operand_bytes_per_clock = 20;    ///< the same for the chunks of a GEMM, which all SMs copy at once
+  double launch_clocks = 3000;            ///< between two dependent launches
+  double short_kernel_launches = 5;       ///< a product that takes less than so many launches always starts early
+  double global_latency = 500;            ///< of a load from the L2 cache
+  double streamed_bytes_per_clock = 128;  ///< of weights that a tiled kernel reads through the L1 cache
+  double barrier_clocks = 100;            ///< for which a step's end leaves the SM idle
+  double mma_load_clocks = 1.5;           ///< for 32 floats on their way from shared memory into the tensor cores
   double mma_clocks = 1.6;        ///< for one tensor-core instruction, while all four quarters of the SM issue them
   double split_mma_clocks = 2.1;  ///< the same for TF32, with the work of splitting its operands
   double minor_gradient_share =
@@ -53,18 +54,21 @@ struct Tuning {
   double window_copy_clocks = 0.07;  ///< the same through a convolution's window
   double spill_clocks = 0.07;        ///< for a sum to pass through shared memory
   double block_setup_clocks = 400;   ///< for a thread block to find its tile
-  double unfused_overhead = 1.5;     ///< measured times of the groups schedule, over the sum of its modelled kernels
-  int streamed_weights_in_flight = 5120;  ///< that a warp asks for at once from global memory
+  double unfused_overhead = 1.3;     ///< measured times of the groups schedule, over the sum of its modelled kernels
+  int streamed_bytes_in_flight = 4096;    ///< of weights, that a warp asks for at once from global memory
   int max_weights_for_two_warps = 16384;  ///< that a tiled kernel streams for a few samples
-  int min_weights_past_l1 = 16384;        ///< a larger network that is read only once does not go through the L1 cache
-  int registers_beside_tiles = 48;        ///< of a thread, on top of its sums and operands
-  int shared_floats_per_sm = 0;           ///< if that is more than one block may have
-  int reserved_shared_floats = 256;       ///< that the driver keeps for each block
-  double max_split_floats = 2 << 20;      ///< of scratch for the parts of a weight gradient
+  int max_streamed_targets = 32;    ///< for a warp, of a large network that is read once; half as many more in bfloat16
+  int min_weights_past_l1 = 16384;  ///< a larger network that is read only once does not go through the L1 cache
+  int registers_beside_tiles = 48;  ///< of a thread, on top of its sums and operands
+  int shared_floats_per_sm = 0;     ///< if that is more than one block may have
+  int reserved_shared_floats = 256;   ///< that the driver keeps for each block
+  double max_split_floats = 2 << 20;  ///< of scratch for the parts of a weight gradient
 
   // Fused layers.
-  double fused_layers_overhead = 1.15;  ///< as `unfused_overhead`
-  double layer_kernel_overhead = 1.1;   ///< the further factor of the generated kernel
+  double layer_kernel_overhead = 1.15;  ///< measured times of the generated kernel, over its modelled ones
+  double layer_latency = 1350;          ///< for which each step of that kernel waits for its first loads and its stores
+  double layer_warp_clocks = 64;        ///< for which each warp occupies the SM in each step, whatever it computes
+  double round_latency = 140;           ///< for each round of a layer's weights
   double weight_row_clocks = 8;         ///< for a warp to read 16 weights of 8 targets through the L1 cache
   double warp_row_clocks = 30;     ///< that one step takes a warp for each of its rows and groups, if nothing hides it
   int layer_chunk_floats = 16384;  ///< of shared memory for sources that are loaded from the slots
@@ -88,9 +92,11 @@ struct Tuning {
   int gemv_launches_per_sample = 32;  ///< and one sample's work costs fewer than this many
   int large_training_work = 500000;   ///< from this work on, a network in training counts as large
   int large_inference_work = 100000;  ///< the same in inference
-  int min_samples_large = 4;          ///< in an update, for a large network with fewer instances than SMs
-  int min_samples_training = 12;      ///< in an update, for other networks in training
-  int min_samples_inference = 8;      ///< in an update, for other networks in inference
+  double gemv_sample_share =
+      0.27;                   ///< of the time to read the weights, that a further sample takes with them on the chip
+  int min_samples_large = 4;  ///< in an update, for a large network with fewer instances than SMs
+  int min_samples_training = 12;  ///< in an update, for other networks in training
+  int min_samples_inference = 8;  ///< in an update, for other networks in inference
 
   // Whether a pass is fused.
   int max_fused_steps = 128;              ///< a longer kernel takes too long to compile

@@ -73,7 +73,7 @@ TEST_P(ManyFusedLayers, WithoutWarpgroupsAsOnOtherCards) {
 TEST_P(ManyFusedLayers, OtherTopologies) {
   force(3);
   for (const char* precision : {"float32", "bf16"}) {
-    for (const Network& network : {branching(true), mlp({700, 40, 9}, {{"gelu"}, "softmax"})})
+    for (const Network& network : {branching(true), mlp({700, 40, 9}, {{"swish"}, "softmax"})})
       expect_fused_call({.network = network, .precision = precision}, GpuCall::gradient);
     expect_fused_call({.network = elman({8, 70, 2}), .steps = 5, .precision = precision}, GpuCall::epoch);
   }
@@ -95,15 +95,19 @@ TEST_P(ManyFusedLayers, DropoutAndEachInstancesOwnRowsMatchTheGroupsSchedule) {
 }
 
 TEST_P(ManyFusedLayers, RandomShapes) {
+  int calls = 0;
   for (std::uint32_t seed = 0; seed < 10; ++seed) {
     SCOPED_TRACE(seed);
     GpuJob job = random_gpu_job(seed, 500, 40);
     job.precision = seed % 2 == 0 ? "float32" : "bf16";
     force(static_cast<int>(seed % 6));
-    if (placement_of(job, GpuCall::epoch).fused_samples == 0) continue;  // a CNN, or a tiny network
-    if (job.steps == 1) expect_fused_call(job, GpuCall::loss);
-    expect_fused_call(job, GpuCall::epoch);
+    for (const GpuCall call : {GpuCall::loss, GpuCall::epoch}) {
+      if (placement_of(job, call).fused_samples == 0) continue;  // a CNN, one long sequence, or very little work
+      expect_fused_call(job, call);
+      ++calls;
+    }
   }
+  EXPECT_GE(calls, 10);
 }
 
 }  // namespace

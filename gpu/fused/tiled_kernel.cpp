@@ -34,6 +34,27 @@ void for_each_product(const Pass& pass, const Visitor& visit) {
   }
 }
 
+bool is_large_and_read_once(const PassArgs& args, const Tuning& tuning) {
+  return args.rows <= 16 && args.weights.broadcast == 0 && args.weights.length > tuning.min_weights_past_l1;
+}
+
+/// The sizes of thread block that are worth trying.
+std::vector<int> block_sizes(const Pass& pass, const PassArgs& args, bool streams, bool bf16, const Tuning& tuning) {
+  std::vector<int> sizes{128, 256, 512};
+  if (!streams) return sizes;
+  // Two warps are too few for arithmetic. They suit a block that mostly waits for a small network's weights.
+  if (std::min(args.minibatch, args.end - args.first) < tuning.min_samples_inference &&
+      args.weights.length <= tuning.max_weights_for_two_warps)
+    sizes.insert(sizes.begin(), 64);
+  if (!is_large_and_read_once(args, tuning)) return sizes;
+  // A warp with many targets lacks the registers to keep enough of their weights in flight.
+  int widest = 0;
+  for_each_product(pass, [&](const LinkBlock& links) { widest = std::max(widest, links.targets); });
+  const int warps = divide_up(widest, tuning.max_streamed_targets * (bf16 ? 3 : 2) / 2);
+  std::erase_if(sizes, [&](int threads) { return threads < std::min(32 * warps, 512); });
+  return sizes;
+}
+
 void operator+=(BlockCost& sum, const BlockCost& more) {
   sum.busy += more.busy;
   sum.latency += more.latency;
@@ -111,10 +132,7 @@ int TiledKernel::alignment(const LinkBlock& links) const {
              static_cast<unsigned>(links.weight | pitch | (streams() ? args_.weights.length : 0) | 8));
 }
 
-bool TiledKernel::reads_weights_once() const {
-  return streams() && args_.rows <= 16 && args_.weights.broadcast == 0 &&
-         args_.weights.length > model_.tuning.min_weights_past_l1;
-}
+bool TiledKernel::reads_weights_once() const { return streams() && is_large_and_read_once(args_, model_.tuning); }
 
 BlockCost TiledKernel::product_cost(WarpTile tile, int rows, int columns, int terms, bool has_epilogue) const {
   const Tuning& tuning = model_.tuning;
@@ -180,10 +198,10 @@ BlockCost TiledKernel::cost_of(const Steps& steps) const {
       cost += product_cost(tile, links.targets, columns, links.sources, true);
       if (!streams()) continue;
       // Each column of tiles reads the weights anew, and each warp waits for some terms at a time.
-      const double bytes = (placement_.streams_bf16 ? 2.0 : 4.0) * links.targets * links.sources;
-      cost += {bytes * columns / (4 * tile.columns) / tuning.cache_bytes_per_clock,
+      const double row_bytes = (placement_.streams_bf16 ? 2.0 : 4.0) * links.sources;
+      cost += {row_bytes * links.targets * columns / (4 * tile.columns) / tuning.streamed_bytes_per_clock,
                tuning.global_latency * divide_up(warp_tiles(tile, links.targets, columns), warps_) *
-                   divide_up(links.sources * 32 * tile.rows, tuning.streamed_weights_in_flight)};
+                   std::ceil(row_bytes * 8 * tile.rows / tuning.streamed_bytes_in_flight)};
     } else if (contraction != nullptr) {
       cost.busy += tuning.element_clocks * columns *
                    static_cast<double>(pass_.tables.link_count(contraction->links) + contraction->links.targets);
@@ -264,11 +282,8 @@ std::vector<ScoredPlacement> tiled_candidates(const Pass& pass, const PassArgs& 
     if (streams ? learns || args.weights.interleave > 1 || requested.variant != ScheduleRequest::Variant::any
                 : args.weights.length > std::max(model.device.shared_floats, model.device.max_shared_floats))
       continue;
-    for (const int threads : {64, 128, 256, 512}) {
-      // Two warps are too few for arithmetic. They suit a block that mostly waits for a small network's weights.
-      if (threads == 64 && !(streams && sequences < model.tuning.min_samples_inference &&
-                             args.weights.length <= model.tuning.max_weights_for_two_warps))
-        continue;
+    const bool streams_bf16 = bf16 && streams && requested.keeps_rounded_weights;
+    for (const int threads : block_sizes(pass, args, streams, streams_bf16, model.tuning)) {
       // At least two threads share each sample. With one, the generator leaves out the barriers between steps.
       for (int columns = 16; columns <= threads / 2 && (columns == 16 || columns < 2 * sequences); columns *= 2) {
         Placement placement{.lanes = Lanes::samples,
@@ -279,7 +294,7 @@ std::vector<ScoredPlacement> tiled_candidates(const Pass& pass, const PassArgs& 
                             .weight_space = weight_space,
                             .tiled = true,
                             .bf16 = bf16,
-                            .streams_bf16 = bf16 && streams && requested.keeps_rounded_weights};
+                            .streams_bf16 = streams_bf16};
         const int microbatches = divide_up(sequences, columns);
         const double each_slice =
             1.0 * args.weights.instances * (1.0 + (learns ? args.weights.length : 0) + 1.0 * pass.history * columns);

@@ -41,7 +41,7 @@ DEVICE void load_distorted(const ThreadContext* ctx, Move move, PatchGeometry pa
     const Sample sample = sample_of(ctx, r);
     const Affine map = distortion_of(ctx->args, s, ctx->instance, epoch, sample.sequence);
     GLOBAL const float* const image = (move.kind == MOVE_LOAD ? ctx->inputs : ctx->targets) + sample.row * move.count;
-    TEAM_FOR(ctx->team, i, move.count) {
+    TEAM_FOR_ROLLED(ctx->team, i, move.count) {
       const int pixel = i / s.source_channels;
       const Bilinear at = bilinear_at(s, map, pixel / s.source_columns, pixel % s.source_columns);
       set_slot(sample_column(ctx->col, r), move.slots.first + i,
@@ -61,7 +61,7 @@ DEVICE void load_patches(const ThreadContext* ctx, Move move) {
     const Patch patch =
         patch_at(patch_geometry, imin(ctx->instance, ctx->args.weights.instances - 1), (int)sample_of(ctx, r).row);
     GLOBAL const float* const image = (move.kind == MOVE_LOAD ? ctx->inputs : ctx->targets) + patch.image;
-    TEAM_FOR(ctx->team, i, move.count) {
+    TEAM_FOR_ROLLED(ctx->team, i, move.count) {
       const int cell = patch_cell(patch_geometry, patch, i);
       set_slot(sample_column(ctx->col, r), move.slots.first + i,
                scaled(ctx->col, move.scaling, i, cell < 0 ? 0.0F : image[cell]));

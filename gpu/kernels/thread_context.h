@@ -17,9 +17,12 @@
 
 // Loops over this thread's share of [0, count): rank, rank + size, and so on. Every thread has the same trip count, so
 // that in a fused kernel it is a constant and the loop can be unrolled.
-#define TEAM_FOR(team, i, count)                                                                                \
-  UNROLL for (int i##_0 = 0; i##_0 < (count); i##_0 += (team).size) for (int i = i##_0 + (team).rank, once = 1; \
-                                                                         once && i < (count); once = 0)
+#define TEAM_FOR(team, i, count) UNROLL TEAM_LOOP(team, i, count)
+// For a long body. Left to itself, NVRTC unrolls hundreds of rounds, and then takes a minute.
+#define TEAM_FOR_ROLLED(team, i, count) UNROLL_SOME TEAM_LOOP(team, i, count)
+#define TEAM_LOOP(team, i, count)                            \
+  for (int i##_0 = 0; i##_0 < (count); i##_0 += (team).size) \
+    for (int i = i##_0 + (team).rank, once = 1; once && i < (count); once = 0)
 #define FOR_UNROLLED(i, count) UNROLL_ALWAYS for (int i = 0; i < (count); ++i)
 #define EACH_SAMPLE(r) FOR_UNROLLED(r, SAMPLES_PER_LANE)
 

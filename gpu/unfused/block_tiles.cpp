@@ -198,7 +198,7 @@ double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& p
           choose_gradient_tile(gradient_size(pass.tables, links, args.weights, placement, units), model).clocks;
   }
   const int sequences = std::min(args.minibatch, args.end - args.first);
-  return (placement.fused_samples > 0 ? tuning.fused_layers_overhead : tuning.unfused_overhead) *
+  return (placement.fused_samples > 0 ? 1 : tuning.unfused_overhead) *
          divide_up(args.end - args.first, args.minibatch) *
          (time_step * divide_up(sequences, placement.columns) * args.sequence_length + tuning.launch_clocks);
 }

@@ -14,7 +14,7 @@ using namespace engine;
 namespace {
 
 constexpr int max_round_steps = 4;  // as in gpu/kernels/layer_product.h
-constexpr int registers = 128;      // of a thread, of which its sums may take half
+constexpr int registers = 128;      // of a thread
 constexpr double never = std::numeric_limits<double>::infinity();
 
 const Contraction* as_product(const Step& step) {
@@ -104,6 +104,7 @@ void FusedLayers::choose_tiles() {
   // twice, as they are loaded and as they are multiplied.
   int beside = tuning.registers_beside_layers;
   if (!warpgroups) beside *= placement_.bf16 ? 2 : 3;
+  const int max_sums = placement_.bf16 ? 64 : 48;  // more would spill
   const int for_a_step = (placement_.streams_bf16 ? 2 : 4) + (placement_.bf16 ? 2 : 4);
   for (std::size_t i = 0; i < products_.size(); ++i) {
     const LinkBlock& links = products_[i].step->links;
@@ -112,7 +113,7 @@ void FusedLayers::choose_tiles() {
     for (const int rows : {2, 4, 6, 8}) {
       for (int groups = warpgroups ? 2 : 1; 32 * groups <= placement_.fused_samples; groups *= 2) {
         const int tiles = tile_count(links, rows, groups);
-        if (32 * tiles > threads || 8 * rows * groups > registers / 2) continue;
+        if (32 * tiles > threads || 8 * rows * groups > max_sums) continue;
         const int round_steps =
             power_of_two((registers - beside - 8 * rows * groups) / (for_a_step * rows), 1, max_round_steps);
         const double one_warp =
@@ -188,7 +189,9 @@ double FusedLayers::clocks(std::int64_t units) const {
   if (!fits_) return never;
   const Tuning& tuning = model_.tuning;
   const double samples = placement_.fused_samples;
-  BlockCost block{tuning.block_setup_clocks, tuning.global_latency};
+  BlockCost block{
+      tuning.block_setup_clocks + tuning.layer_warp_clocks * static_cast<double>(steps.size()) * threads / 32,
+      tuning.global_latency};
   const double weight_bytes = placement_.streams_bf16 ? 2 : 4;
   double stored_bytes = 0;  // of one sample
   for (std::size_t i = 0; i < products_.size(); ++i) {
@@ -204,7 +207,8 @@ double FusedLayers::clocks(std::int64_t units) const {
         std::max(product_steps * step_clocks(links, layer.rows, layer.groups), weights / tuning.cache_bytes_per_clock) +
         samples * (results + derivatives + 4.0 * layer.loads * links.sources) / tuning.cache_bytes_per_clock +
         samples * links.targets * tuning.epilogue_clocks / 32;
-    block.latency += tuning.global_latency * (2 + 2.0 * layer.loads * divide_up(links.sources, layer.chunk));
+    block.latency += tuning.layer_latency + tuning.round_latency * divide_up(product_steps, layer.round_steps) +
+                     tuning.global_latency * 2 * layer.loads * divide_up(links.sources, layer.chunk);
   }
   for (const Step& step : steps) {
     if (as_product(step) != nullptr) continue;
@@ -212,7 +216,7 @@ double FusedLayers::clocks(std::int64_t units) const {
     const double elements = contraction != nullptr ? static_cast<double>(pass_.tables.link_count(contraction->links))
                                                    : slots_written_by(step, args_);
     block.busy += 8 * samples * elements / tuning.cache_bytes_per_clock;
-    block.latency += tuning.global_latency * (1 + elements / (4 * placement_.threads_per_column));
+    block.latency += tuning.layer_latency + tuning.global_latency * elements / (4 * placement_.threads_per_column);
     stored_bytes += 4.0 * slots_written_by(step, args_);
   }
   const double each_unit = weight_bytes * args_.weights.length + stored_bytes * placement_.columns;
