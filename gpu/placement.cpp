@@ -105,7 +105,7 @@ class GpuChooser : PlacementChooser {
   }
 
   /// With too few samples to fill a tile, reading the weights takes most of the time. A tiled kernel can then still
-  /// beat a GEMV, which reads them in float32 and takes one sample after another.
+  /// beat a GEMV, which takes one sample after another.
   [[nodiscard]] std::optional<Placement> streaming_tiled() const {
     if (learns_ || args_.sequence_length > 1 || pass_.history > 0 ||
         std::cmp_greater(pass_.step_count(), tuning_.max_fused_steps))
@@ -114,7 +114,8 @@ class GpuChooser : PlacementChooser {
     const std::optional<Placement> gemv = fused_neurons();
     const bool on_chip = gemv && gemv->weight_space != MemorySpace::global;
     const double reads = 1 + static_cast<double>(sequences_ - 1) * (on_chip ? tuning_.gemv_sample_share : 1);
-    const double by_gemv = model.memory_clocks(reads * sizeof(float) * args_.weights.length * args_.weights.instances);
+    const int bytes = gemv && gemv->streams_bf16 ? 2 : 4;
+    const double by_gemv = model.memory_clocks(reads * bytes * args_.weights.length * args_.weights.instances);
     int passed = 0;
     for (const auto& [placement, clocks] : tiled_candidates(pass_, args_, requested_, model)) {
       if (placement.weight_space != MemorySpace::global) continue;
@@ -316,7 +317,12 @@ class GpuChooser : PlacementChooser {
             power_of_two(max_links_ / tuning_.streamed_weights_per_thread / placement.cluster_size,
                          tuning_.min_cluster_threads, busy_team);
     }
-
+    if (requested_.bf16 && tuning_.has_bf16 && requested_.keeps_rounded_weights && dense_ && sums_ &&
+        placement.weight_space == MemorySpace::global && placement.cluster_size == 1 &&
+        Count{args_.weights.length} * args_.weights.instances >= tuning_.min_rounded_weights) {
+      placement.bf16 = placement.streams_bf16 = true;
+      placement.threads_per_column = power_of_two(max_links_ / tuning_.rounded_weights_per_thread, 32, busy_team);
+    }
     return placement;
   }
 

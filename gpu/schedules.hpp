@@ -25,10 +25,12 @@ inline bool is_gemv(const engine::Contraction& contraction) {
          (contraction.op == engine::CONTRACT_SUM || contraction.op == engine::CONTRACT_DISTANCE);
 }
 
-/// 4 if a dense link block's weights and source activations can both be read as float4s, or else 1.
-inline int load_width(const engine::LinkBlock& links, const engine::Layout& weights) {
-  const bool aligned = (links.weight | links.target_stride | links.source | links.sources | weights.length) % 4 == 0;
-  return links.source_stride == 1 && aligned ? 4 : 1;
+/// How many of a dense link block's weights one load can take, if their source activations are read as float4s too:
+/// 1 or 4, or 8 if they are `rounded` to bfloat16.
+inline int load_width(const engine::LinkBlock& links, const engine::Layout& weights, bool rounded = false) {
+  const int starts = links.weight | links.target_stride | links.sources | weights.length;
+  if (links.source_stride != 1 || (starts | links.source) % 4 != 0) return 1;
+  return rounded && starts % 8 == 0 ? 8 : 4;
 }
 
 class FusedLayers;

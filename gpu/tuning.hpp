@@ -57,12 +57,13 @@ struct Tuning {
   double unfused_overhead = 1.3;     ///< measured times of the groups schedule, over the sum of its modelled kernels
   int streamed_bytes_in_flight = 4096;    ///< of weights, that a warp asks for at once from global memory
   int max_weights_for_two_warps = 16384;  ///< that a tiled kernel streams for a few samples
-  int max_streamed_targets = 32;    ///< for a warp, of a large network that is read once; half as many more in bfloat16
-  int min_weights_past_l1 = 16384;  ///< a larger network that is read only once does not go through the L1 cache
-  int registers_beside_tiles = 48;  ///< of a thread, on top of its sums and operands
-  int shared_floats_per_sm = 0;     ///< if that is more than one block may have
-  int reserved_shared_floats = 256;   ///< that the driver keeps for each block
-  double max_split_floats = 2 << 20;  ///< of scratch for the parts of a weight gradient
+  int max_streamed_targets = 32;  ///< for a warp, of a large network that is read once; half as many more in bfloat16
+  int max_prefetched_weights = 16384;  ///< a kernel that streams so few asks for them all at its start
+  int min_weights_past_l1 = 16384;     ///< a larger network that is read only once does not go through the L1 cache
+  int registers_beside_tiles = 48;     ///< of a thread, on top of its sums and operands
+  int shared_floats_per_sm = 0;        ///< if that is more than one block may have
+  int reserved_shared_floats = 256;    ///< that the driver keeps for each block
+  double max_split_floats = 2 << 20;   ///< of scratch for the parts of a weight gradient
 
   // Fused layers.
   double layer_kernel_overhead = 1.15;  ///< measured times of the generated kernel, over its modelled ones
@@ -142,6 +143,9 @@ struct Tuning {
 
   // Fused kernels whose lanes go across neurons.
   int streamed_weights_per_thread = 16;   ///< keeps enough loads in flight
+  int rounded_weights_per_thread = 32;    ///< the same in bfloat16
+  int threads_per_rounded_row = 8;        ///< at least, that share a target's weights in bfloat16
+  int min_rounded_weights = 1 << 21;      ///< of all instances; with fewer, reading them does not take most of the time
   int register_weights_per_thread = 56;   ///< if the weights stay in registers
   int max_busy_threads = 512;             ///< in a block with weights on chip, since every warp pays for every step
   int targets_per_thread = 8;             ///< with weights in shared memory, before the next two factors

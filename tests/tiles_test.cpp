@@ -37,6 +37,20 @@ TEST_P(Tiles, AFusedEpochThroughTime) {
   expect_tiled_call({.network = elman({8, 33, 2}), .sequences = 90, .minibatch = 40, .steps = 5}, GpuCall::epoch);
 }
 
+// The rows of these layers are read 1, 8, 4 and 1 weights at a time.
+TEST_P(Tiles, OneSampleIsAGemvOfTheRoundedCopy) {
+  tune([](gpu::Tuning& tuning) { tuning.min_rounded_weights = 0; });
+  const GpuJob job{.network = mlp({27, 72, 100, 37, 5}, {.activation = {"tanh"}}),
+                   .instances = 300,
+                   .sequences = 1,
+                   .schedule = "fused",
+                   .precision = "bf16"};
+  TileTrial trial(path().device, job);
+  trial.expect_run();
+  EXPECT_EQ(trial.batch.path().lanes, "neurons");
+  EXPECT_EQ(trial.batch.path().precision, "bf16");
+}
+
 TEST_P(Tiles, TheRoundedCopyFollowsEveryChangeOfTheWeights) {
   const GpuJob job{.network = shallow_mlp(), .instances = 4, .sequences = 16, .minibatch = 16, .precision = "bf16"};
   ASSERT_TRUE(force_tiled_kernel(job, GpuCall::run, [](const Placement& placement) { return placement.streams_bf16; }));
@@ -193,8 +207,8 @@ TEST_P(ManyTiles, EveryCallInBothPrecisions) {
   }
 }
 
-TEST_P(ManyTiles, OneSampleThroughStreamedBf16Weights) {
-  expect_tiled_call({.network = wide_mlp(), .instances = 3000, .sequences = 1, .precision = "bf16"}, GpuCall::run,
+TEST_P(ManyTiles, AFewSamplesThroughStreamedBf16Weights) {
+  expect_tiled_call({.network = wide_mlp(), .instances = 3000, .sequences = 3, .precision = "bf16"}, GpuCall::run,
                     [](const Placement& placement) { return placement.streams_bf16; });
 }
 

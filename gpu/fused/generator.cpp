@@ -190,9 +190,10 @@ class Generator {
 
   GemvConfig gemv_config_for(const LinkBlock& links, int cluster_size) {
     const int team = placement_.threads_per_column;
-    const int width = load_width(links, args_.weights);
+    const int width = load_width(links, args_.weights, placement_.streams_bf16);
     // The threads that stream one row of weights should read a whole cache line together.
-    const int least = !weights_in_registers_ && links.source_stride == 1 ? 32 / width : 1;
+    const int together = placement_.streams_bf16 ? tuning_.threads_per_rounded_row : 32 / width;
+    const int least = !weights_in_registers_ && links.source_stride == 1 ? together : 1;
     const int idle_threads =
         std::min(team, team * cluster_size / static_cast<int>(std::bit_ceil(static_cast<unsigned>(links.targets))));
     const int split_k = std::min(std::max(idle_threads, least),
@@ -387,6 +388,9 @@ class Generator {
     flag("STREAMS_WEIGHTS", (placement_.tiled || layers_ != nullptr) && weight_space == MemorySpace::global);
     flag("READS_WEIGHTS_ONCE", tiled_ && tiled_->reads_weights_once());
     flag("STREAMS_BF16", placement_.streams_bf16);
+    const bool prefetches = (tiled_ || (neurons_ && placement_.streams_bf16)) && weight_space == MemorySpace::global &&
+                            args_.weights.length <= tuning_.max_prefetched_weights;
+    define("PREFETCHED_BYTES", prefetches ? args_.weights.length * (placement_.streams_bf16 ? 2 : 4) : 0);
     define("GRADIENT_SUMS", tiled_ ? tiled_->gradient_sums : 0);
     define("RULE_BATCH", tiled_ ? std::clamp(divide_up(args_.weights.length, threads), 1, tuning_.max_rule_batch) : 1);
     define("TILES", tiles);

@@ -79,22 +79,6 @@ DEVICE void from_float4(float4 four, float* values) {
   values[3] = four.w;
 }
 
-// Reads 1, 2, 4 or 8 bfloat16 values at once.
-DEVICE void load_bf16(GLOBAL const unsigned short* from, int width, float* values) {
-  unsigned pairs[4] = {0, 0, 0, 0};
-  if (width == 8) {
-    const uint4 loaded = *(GLOBAL const uint4*)from;
-    pairs[0] = loaded.x, pairs[1] = loaded.y, pairs[2] = loaded.z, pairs[3] = loaded.w;
-  } else if (width == 4) {
-    const uint2 loaded = *(GLOBAL const uint2*)from;
-    pairs[0] = loaded.x, pairs[1] = loaded.y;
-  } else {
-    pairs[0] = width == 2 ? *(GLOBAL const unsigned*)from : *from;
-  }
-  UNROLL_ALWAYS for (int i = 0; i < width; ++i) values[i] =
-      bits_as_float((int)(i % 2 == 0 ? pairs[i / 2] << 16 : pairs[i / 2] & 0xFFFF0000U));
-}
-
 DEVICE float4 to_float4(const float* values) {
   const float4 four = {values[0], values[1], values[2], values[3]};
   return four;

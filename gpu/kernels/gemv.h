@@ -7,6 +7,7 @@
 #ifndef FASCICLE_KERNELS_GEMV_H
 #define FASCICLE_KERNELS_GEMV_H
 
+#include "gpu/kernels/bf16.h"
 #include "gpu/kernels/contract.h"
 
 #if !defined(LANES) || LANES_ACROSS_NEURONS
@@ -87,6 +88,30 @@ DEVICE float gemv_partial_sum(Column col, LinkBlock links, GemvConfig config, Ge
   return sum;
 }
 
+#if STREAMS_BF16
+// The same from the weights' copy in bfloat16, with the activations rounded too.
+DEVICE float gemv_partial_sum_in_bf16(const ThreadContext* ctx, LinkBlock links, GemvConfig config,
+                                      GemvThreadMap thread_map, int t) {
+  GLOBAL const unsigned short* const row = ctx->rounded_weights + links.weight + t * links.target_stride;
+  float sum = 0;
+  _Pragma("unroll 8") for (int i = 0; i < thread_map.loads; ++i) {
+    // A load beyond the row repeats its last one and counts for nothing, since a branch would keep the loads apart.
+    const int wanted = thread_map.first + i * thread_map.jump;
+    const int k = imin(wanted, links.sources - config.width);
+    float weights[8];
+    float values[8] = {0};
+    load_bf16(row + k * links.source_stride, config.width, weights);
+    SLOT_SPACE const float* const activations = ctx->col.slots + links.source + k;
+    if (config.width == 1) values[0] = *activations;
+    FOR_UNROLLED(n, config.width / 4) from_float4(((SLOT_SPACE const float4*)activations)[n], values + 4 * n);
+    float added = sum;
+    FOR_UNROLLED(c, config.width) added += weights[c] * half_of(pair_of(values[c / 2 * 2], values[c | 1]), c % 2);
+    sum = wanted < links.sources ? added : sum;
+  }
+  return sum;
+}
+#endif
+
 // Loads this thread's weights into registers, where they stay for the whole launch. Each target's bias follows its
 // weights.
 DEVICE void load_register_weights(const ThreadContext* ctx, Contraction contraction, GemvConfig config,
@@ -140,7 +165,11 @@ DEVICE void run_gemv(const ThreadContext* ctx, Contraction contraction, GemvConf
           register_weights + config.register_offset + round * (thread_map.loads * config.width + 1));
     } else if (t < end) {
       const float bias = thread_map.first == 0 && !distance ? bias_of(ctx->col, contraction, t) : 0.0F;
+#if STREAMS_BF16
+      sum = gemv_partial_sum_in_bf16(ctx, links, config, thread_map, t) + bias;
+#else
       sum = gemv_partial_sum(ctx->col, links, config, thread_map, t, distance, waits, scale) + bias;
+#endif
     }
     if (waits) grid_dependency_wait();
     sum = block_reduce(ctx, REDUCE_SUM, sum, config.split_k, thread_map.step);

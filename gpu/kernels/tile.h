@@ -12,6 +12,7 @@
 #ifndef FASCICLE_KERNELS_TILE_H
 #define FASCICLE_KERNELS_TILE_H
 
+#include "gpu/kernels/bf16.h"
 #include "gpu/kernels/thread_context.h"
 
 #if !defined(LANES) || TILED || FUSED_LAYERS
@@ -66,26 +67,6 @@ DEVICE int tile_column(WarpTile tile, bool right_along_k, int lane, int j) {
   const int column = grid_column(tile, lane);
   const int half_columns = tile.columns / 2;
   return right_along_k ? spread_row(2 * column + j / half_columns) + 8 * (j % half_columns) : column * tile.columns + j;
-}
-
-// To the nearest bfloat16, ties to even.
-DEVICE float round_to_bf16(float value) {
-  const unsigned bits = (unsigned)float_as_bits(value);
-  return value != value ? value : bits_as_float((int)((bits + 0x7FFFU + (bits >> 16 & 1U)) & 0xFFFF0000U));
-}
-
-// Two values in bfloat16, in the place of one float.
-DEVICE float pair_of(float low, float high) {
-#if TENSOR_CORES
-  return bits_as_float((int)pack_bf16(low, high));
-#else
-  return bits_as_float((int)((unsigned)float_as_bits(round_to_bf16(low)) >> 16 |
-                             ((unsigned)float_as_bits(round_to_bf16(high)) & 0xFFFF0000U)));
-#endif
-}
-DEVICE float half_of(float pair, int part) {
-  const unsigned bits = (unsigned)float_as_bits(pair);
-  return bits_as_float((int)(part == 0 ? bits << 16 : bits & 0xFFFF0000U));
 }
 
 // OpenCL C has no pointer to any address space, so these functions are written once for each operand.
