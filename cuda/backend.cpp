@@ -113,8 +113,7 @@ class Cuda final : public gpu::Backend {
     }
   }
 
-  [[nodiscard]] bool prefers_blas(double work) override {
-    if (work < tuning().min_blas_work) return false;
+  [[nodiscard]] bool has_blas() override {
     const OnCard card(device_);
     require_warm();
     std::call_once(blas_opened_, [&] { blas_ = Blas::open(); });
@@ -123,8 +122,7 @@ class Cuda final : public gpu::Backend {
 
   void multiply(const gpu::Gemm& gemm, Address a, Address b, Address c, Address workspace) override {
     const OnCard card(device_);
-    blas_->multiply(gemm, static_cast<float*>(a), static_cast<float*>(b), static_cast<float*>(c), workspace,
-                    stream_for_launch());
+    blas_->multiply(gemm, a, b, static_cast<float*>(c), workspace, stream_for_launch());
   }
 
  protected:

@@ -11,13 +11,13 @@ struct cublasContext;
 
 namespace fascicle::cuda {
 
-/// cuBLAS on one card, in full float32.
+/// cuBLAS on one card. It sums in float32, and never uses TF32.
 class Blas {
  public:
   /// Null if the library is not installed.
   static std::unique_ptr<Blas> open();
 
-  void multiply(gpu::Gemm gemm, const float* a, const float* b, float* c, void* workspace, cudaStream_t stream);
+  void multiply(gpu::Gemm gemm, const void* a, const void* b, float* c, void* workspace, cudaStream_t stream);
 
  private:
   std::mutex mutex_;

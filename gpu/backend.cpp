@@ -150,7 +150,8 @@ void Backend::copy_floats(Address from, Address to, std::size_t count) {
 void Backend::round_to_bf16(Address floats, Address rounded, std::size_t count) {
   const int threads = threads_for(tuning_.block_threads);
   const auto blocks = static_cast<std::int64_t>(divide_up<std::size_t>(count, 4 * threads));
-  launch(builtin("round_kernel"), {{blocks, 1, 1}, threads}, floats, rounded, Uint64{count});
+  launch(builtin("round_kernel"), {{blocks, 1, 1}, threads}, floats, Uint64{0}, Uint64{0}, rounded, Uint64{0},
+         Uint64{0}, Uint64{count});
 }
 
 void Backend::mean_of_rows(Address matrix, std::size_t width, Address chosen, int count, Address mean) {

@@ -42,6 +42,7 @@ struct Gemm {
   int inner;
   float scale;
   int accumulate;
+  bool bf16 = false;  ///< the elements of a and b are bfloat16
 };
 
 constexpr std::size_t blas_workspace_floats = std::size_t{8} << 20U;  ///< what cuBLAS's manual advises for Hopper
@@ -116,8 +117,8 @@ class Backend : public engine::Backend {
   Kernel builtin(const std::string& name, std::size_t shared_bytes = 0);
   /// Compiles this source, unless it has been compiled before, and returns its `fused_kernel`.
   Kernel fused(const std::string& text, std::size_t shared_bytes);
-  /// Whether a BLAS is available and beats our kernels on a product of `work` multiply-adds.
-  [[nodiscard]] virtual bool prefers_blas(double /*work*/) { return false; }
+  /// The first call loads the library, which can take seconds.
+  [[nodiscard]] virtual bool has_blas() { return false; }
   /// Runs the product in the BLAS. The workspace must hold `blas_workspace_floats` floats.
   virtual void multiply(const Gemm& /*gemm*/, engine::Address /*a*/, engine::Address /*b*/, engine::Address /*c*/,
                         engine::Address /*workspace*/) {}

@@ -173,12 +173,13 @@ class GpuChooser : PlacementChooser {
       return placement;
     }
     // The samples go in chunks of equal size, as large as the workspace allows while it holds several instances.
+    placement.bf16 = requested_.bf16 && tuning_.has_bf16;
+    const Count instances =
+        std::min(args_.weights.instances, learns_ ? tuning_.chunk_instances_training : tuning_.chunk_instances);
+    const Count with_rounded_copies = placement.bf16 ? Count{pass_.slots} * 3 / 2 : 0;  // one instance must fit so
     const Count room =
         static_cast<Count>(tuning_.workspace_floats) /
-        (Count{pass_.slots} *
-             std::min(args_.weights.instances, learns_ ? tuning_.chunk_instances_training : tuning_.chunk_instances) +
-         Count{pass_.history} * args_.weights.instances);
-    placement.bf16 = requested_.bf16 && tuning_.has_bf16;
+        (std::max(pass_.slots * instances, with_rounded_copies) + Count{pass_.history} * args_.weights.instances);
     const Count least = divide_up<Count>(sequences_, clamp_to_int(room / 32 * 32, 32, tuning_.max_chunk_samples));
     const auto columns = [&](Count chunks) { return round_up<Count>(divide_up<Count>(sequences_, chunks), 32); };
     // A large product runs in waves of tiles. One more chunk may avoid a last wave that is mostly idle.
@@ -317,6 +318,10 @@ class GpuChooser : PlacementChooser {
             power_of_two(max_links_ / tuning_.streamed_weights_per_thread / placement.cluster_size,
                          tuning_.min_cluster_threads, busy_team);
     }
+    // Two blocks on an SM keep more loads in flight with half the threads and twice the registers.
+    if (!learns_ && placement.weight_space == MemorySpace::global &&
+        divide_up<Count>(units_per_slice(placement) * placement.slices, device_.multiprocessors) == 2)
+      placement.threads_per_column = std::min(placement.threads_per_column, busy_team);
     if (requested_.bf16 && tuning_.has_bf16 && requested_.keeps_rounded_weights && dense_ && sums_ &&
         placement.weight_space == MemorySpace::global && placement.cluster_size == 1 &&
         Count{args_.weights.length} * args_.weights.instances >= tuning_.min_rounded_weights) {

@@ -39,31 +39,30 @@ struct Tuning {
   double mma_load_clocks = 1.5;           ///< for 32 floats on their way from shared memory into the tensor cores
   double mma_clocks = 1.6;        ///< for one tensor-core instruction, while all four quarters of the SM issue them
   double split_mma_clocks = 2.1;  ///< the same for TF32, with the work of splitting its operands
-  double minor_gradient_share =
-      0.25;                          ///< of the largest weight gradient's time, up to which another takes the same tile
-  double epilogue_clocks = 2.5;      ///< for one sum in each thread of a warp
-  double tile_setup_clocks = 15;     ///< for a warp to find its tile
-  double warp_step_clocks = 6;       ///< that each warp pays for a step, even with nothing to do
-  double idle_warp_share = 0.75;     ///< of its time that a warp with no tile still costs
-  double register_clocks = 0.5;      ///< what a warp's register is worth, for choosing a weight gradient's tile
-  double element_clocks = 0.15;      ///< for one slot of one sample, in a step that is no product
-  int instructions_per_element = 8;  ///< of an element-wise step, that cost as much as one such element; an estimate
-  double update_clocks = 0.5;        ///< for the optimizer to update one weight
+  double minor_gradient_share = 0.25;  ///< of the longest weight gradient's time, up to which another takes its tile
+  double epilogue_clocks = 2.5;        ///< for one sum in each thread of a warp
+  double tile_setup_clocks = 15;       ///< for a warp to find its tile
+  double warp_step_clocks = 6;         ///< that each warp pays for a step, even with nothing to do
+  double idle_warp_share = 0.75;       ///< of its time that a warp with no tile still costs
+  double register_clocks = 0.5;        ///< what a warp's register is worth, for choosing a weight gradient's tile
+  double element_clocks = 0.15;        ///< for one slot of one sample, in a step that is no product
+  int instructions_per_element = 8;    ///< of an element-wise step, that cost as much as one such element; an estimate
+  double update_clocks = 0.5;          ///< for the optimizer to update one weight
   double split_line_floats = 32;     ///< what a cache line that two tiles share costs the optimizer, as further weights
   double copy_clocks = 0.04;         ///< to copy one float of an operand to shared memory
   double window_copy_clocks = 0.07;  ///< the same through a convolution's window
   double spill_clocks = 0.07;        ///< for a sum to pass through shared memory
-  double block_setup_clocks = 400;   ///< for a thread block to find its tile
-  double unfused_overhead = 1.3;     ///< measured times of the groups schedule, over the sum of its modelled kernels
-  int streamed_bytes_in_flight = 4096;    ///< of weights, that a warp asks for at once from global memory
-  int max_weights_for_two_warps = 16384;  ///< that a tiled kernel streams for a few samples
-  int max_streamed_targets = 32;  ///< for a warp, of a large network that is read once; half as many more in bfloat16
-  int max_prefetched_weights = 16384;  ///< a kernel that streams so few asks for them all at its start
-  int min_weights_past_l1 = 16384;     ///< a larger network that is read only once does not go through the L1 cache
-  int registers_beside_tiles = 48;     ///< of a thread, on top of its sums and operands
-  int shared_floats_per_sm = 0;        ///< if that is more than one block may have
-  int reserved_shared_floats = 256;    ///< that the driver keeps for each block
-  double max_split_floats = 2 << 20;   ///< of scratch for the parts of a weight gradient
+  double blas_bf16_work_per_clock = 2800;  ///< multiply-adds of one SM in the BLAS
+  double block_setup_clocks = 400;         ///< for a thread block to find its tile
+  double unfused_overhead = 1.3;        ///< measured times of the groups schedule, over the sum of its modelled kernels
+  int streamed_bytes_in_flight = 4096;  ///< of weights, that a warp asks for at once from global memory
+  int max_streamed_targets = 32;        ///< for a warp, if they are read only once; half as many more in bfloat16
+  int max_prefetched_weights = 16384;   ///< a kernel that streams so few asks for them all at its start
+  int min_weights_past_l1 = 16384;      ///< a larger network that is read only once does not go through the L1 cache
+  int registers_beside_tiles = 48;      ///< of a thread, on top of its sums and operands
+  int shared_floats_per_sm = 0;         ///< if that is more than one block may have
+  int reserved_shared_floats = 256;     ///< that the driver keeps for each block
+  double max_split_floats = 2 << 20;    ///< of scratch for the parts of a weight gradient
 
   // Fused layers.
   double layer_kernel_overhead = 1.15;  ///< measured times of the generated kernel, over its modelled ones
@@ -93,11 +92,10 @@ struct Tuning {
   int gemv_launches_per_sample = 32;  ///< and one sample's work costs fewer than this many
   int large_training_work = 500000;   ///< from this work on, a network in training counts as large
   int large_inference_work = 100000;  ///< the same in inference
-  double gemv_sample_share =
-      0.27;                   ///< of the time to read the weights, that a further sample takes with them on the chip
-  int min_samples_large = 4;  ///< in an update, for a large network with fewer instances than SMs
-  int min_samples_training = 12;  ///< in an update, for other networks in training
-  int min_samples_inference = 8;  ///< in an update, for other networks in inference
+  double gemv_sample_share = 0.15;    ///< of a GEMV's time, that a further sample adds if the weights are on the chip
+  int min_samples_large = 4;          ///< in an update, for a large network with fewer instances than SMs
+  int min_samples_training = 12;      ///< in an update, for other networks in training
+  int min_samples_inference = 8;      ///< in an update, for other networks in inference
 
   // Whether a pass is fused.
   int max_fused_steps = 128;              ///< a longer kernel takes too long to compile
@@ -144,7 +142,7 @@ struct Tuning {
   // Fused kernels whose lanes go across neurons.
   int streamed_weights_per_thread = 16;   ///< keeps enough loads in flight
   int rounded_weights_per_thread = 32;    ///< the same in bfloat16
-  int threads_per_rounded_row = 8;        ///< at least, that share a target's weights in bfloat16
+  int threads_per_rounded_row = 4;        ///< at least, that share a target's weights in bfloat16
   int min_rounded_weights = 1 << 21;      ///< of all instances; with fewer, reading them does not take most of the time
   int register_weights_per_thread = 56;   ///< if the weights stay in registers
   int max_busy_threads = 512;             ///< in a block with weights on chip, since every warp pays for every step
@@ -172,7 +170,8 @@ struct Tuning {
   int few_clusters = 8;                   ///< up to so many clusters count as few
   int registers_few_clusters = 128;       ///< in one of a few clusters
   int registers_many_clusters = 64;       ///< in one of many clusters
-  int registers_streaming_gemv = 32;      ///< with lanes across neurons, in inference from global memory
+  int registers_streaming_gemv = 32;      ///< with lanes across neurons, in many blocks that stream their weights
+  int registers_rounded_gemv = 48;        ///< the same in bfloat16
   int registers_gemv = 64;                ///< with lanes across neurons otherwise
   int min_registers_instances = 40;       ///< with activations in shared memory and lanes across instances
   int min_registers_samples = 80;         ///< the same with lanes across samples

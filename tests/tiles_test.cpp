@@ -212,6 +212,24 @@ TEST_P(ManyTiles, AFewSamplesThroughStreamedBf16Weights) {
                     [](const Placement& placement) { return placement.streams_bf16; });
 }
 
+TEST_P(ManyTiles, LargeBf16ProductsGoToTheLibrary) {
+  tune([](gpu::Tuning& tuning) {
+    tuning.min_blas_side = 64;
+    tuning.min_blas_work = 0;
+    tuning.max_chunk_samples = 96;
+  });
+  const LayerOptions smooth{.activation = {"tanh"}};
+  for (const Network& network : {mlp({72, 200, 67, 3}, smooth), autoencoder({136, 80}, smooth, true)}) {
+    TileTrial trial(path().device, {.network = network, .sequences = 150, .schedule = "groups", .precision = "bf16"});
+    gpu::LaunchLog log;
+    trial.expect_run();
+    trial.expect_gradient();
+    EXPECT_TRUE(trial.rounded());
+    EXPECT_GE(log.launches[gpu::LaunchLog::library_product], 5) << "is cuBLAS installed?";
+    EXPECT_GE(log.launches[gpu::LaunchLog::library_weight_gradient], 2);
+  }
+}
+
 TEST_P(ManyTiles, LargeNetworksThatAreReadOnce) {
   for (const char* precision : {"float32", "bf16"}) {
     for (const Network& network :

@@ -314,10 +314,14 @@ class Generator {
     if (placement_.cluster_size > 1)
       return args_.weights.instances * args_.slices <= tuning_.few_clusters ? tuning_.registers_few_clusters
                                                                             : tuning_.registers_many_clusters;
-    if (neurons_)
-      return placement_.weight_space == MemorySpace::global && pass_.weight_grads.empty()
+    if (neurons_ && placement_.streams_bf16) return tuning_.registers_rounded_gemv;
+    if (neurons_) {
+      const bool are_many =
+          args_.weights.instances * args_.slices > tuning_.few_blocks_per_sm * model_.device.multiprocessors;
+      return placement_.weight_space == MemorySpace::global && pass_.weight_grads.empty() && are_many
                  ? tuning_.registers_streaming_gemv
                  : tuning_.registers_gemv;
+    }
     // Shared memory already limits the resident threads, so use the registers that this leaves. An SM has about as many
     // floats of shared memory as registers.
     const int least =
@@ -388,8 +392,8 @@ class Generator {
     flag("STREAMS_WEIGHTS", (placement_.tiled || layers_ != nullptr) && weight_space == MemorySpace::global);
     flag("READS_WEIGHTS_ONCE", tiled_ && tiled_->reads_weights_once());
     flag("STREAMS_BF16", placement_.streams_bf16);
-    const bool prefetches = (tiled_ || (neurons_ && placement_.streams_bf16)) && weight_space == MemorySpace::global &&
-                            args_.weights.length <= tuning_.max_prefetched_weights;
+    const bool prefetches =
+        tiled_ && weight_space == MemorySpace::global && args_.weights.length <= tuning_.max_prefetched_weights;
     define("PREFETCHED_BYTES", prefetches ? args_.weights.length * (placement_.streams_bf16 ? 2 : 4) : 0);
     define("GRADIENT_SUMS", tiled_ ? tiled_->gradient_sums : 0);
     define("RULE_BATCH", tiled_ ? std::clamp(divide_up(args_.weights.length, threads), 1, tuning_.max_rule_batch) : 1);

@@ -34,19 +34,14 @@ void for_each_product(const Pass& pass, const Visitor& visit) {
   }
 }
 
-bool is_large_and_read_once(const PassArgs& args, const Tuning& tuning) {
-  return args.rows <= 16 && args.weights.broadcast == 0 && args.weights.length > tuning.min_weights_past_l1;
-}
+bool is_read_once(const PassArgs& args) { return args.rows <= 16 && args.weights.broadcast == 0; }
 
 /// The sizes of thread block that are worth trying.
 std::vector<int> block_sizes(const Pass& pass, const PassArgs& args, bool streams, bool bf16, const Tuning& tuning) {
   std::vector<int> sizes{128, 256, 512};
-  if (!streams) return sizes;
-  // Two warps are too few for arithmetic. They suit a block that mostly waits for a small network's weights.
-  if (std::min(args.minibatch, args.end - args.first) < tuning.min_samples_inference &&
-      args.weights.length <= tuning.max_weights_for_two_warps)
-    sizes.insert(sizes.begin(), 64);
-  if (!is_large_and_read_once(args, tuning)) return sizes;
+  if (!streams || !is_read_once(args)) return sizes;
+  // Two warps are too few for arithmetic. They suit a block that mostly waits for its weights.
+  if (args.rows < tuning.min_samples_inference) sizes.insert(sizes.begin(), 64);
   // A warp with many targets lacks the registers to keep enough of their weights in flight.
   int widest = 0;
   for_each_product(pass, [&](const LinkBlock& links) { widest = std::max(widest, links.targets); });
@@ -132,7 +127,9 @@ int TiledKernel::alignment(const LinkBlock& links) const {
              static_cast<unsigned>(links.weight | pitch | (streams() ? args_.weights.length : 0) | 8));
 }
 
-bool TiledKernel::reads_weights_once() const { return streams() && is_large_and_read_once(args_, model_.tuning); }
+bool TiledKernel::reads_weights_once() const {
+  return streams() && is_read_once(args_) && args_.weights.length > model_.tuning.min_weights_past_l1;
+}
 
 BlockCost TiledKernel::product_cost(WarpTile tile, int rows, int columns, int terms, bool has_epilogue) const {
   const Tuning& tuning = model_.tuning;

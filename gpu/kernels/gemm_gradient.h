@@ -50,7 +50,7 @@ DEVICE GradientSink gradient_sink(PassArgs args, LaunchInfo launch_info, int uni
   return sink;
 }
 
-enum { SINK_FLOATS = 16 };  // of each vector, that a thread loads at once
+enum { SINK_BATCH = 4 };
 
 DEVICE void load_floats(GLOBAL const float* from, int width, float* values) {
   if (width == 4) from_float4(*(GLOBAL const float4*)from, values);
@@ -63,41 +63,41 @@ DEVICE void store_floats(const float* values, int width, GLOBAL float* to) {
 }
 
 // Applies a rule that keeps `states` vectors of its own. All loads come before the first store, so that they overlap.
-#define UPDATE_WEIGHTS(rule, states)                                                                             \
-  {                                                                                                              \
-    float k[SCALARS];                                                                                            \
-    FOR_UNROLLED(row, SCALARS) k[row] = sink.scalars[(size_t)row * sink.scalar_stride];                          \
-    float weights[SINK_FLOATS], third[SINK_FLOATS], fourth[SINK_FLOATS];                                         \
-    FOR_UNROLLED(n, count) {                                                                                     \
-      const size_t at = (size_t)imax(positions[n], 0) * sink.interleave;                                         \
-      load_floats(sink.weights + at, width, weights + width * n);                                                \
-      if ((states) > 0) load_floats(sink.third + at, width, third + width * n);                                  \
-      if ((states) > 1) load_floats(sink.fourth + at, width, fourth + width * n);                                \
-    }                                                                                                            \
-    FOR_UNROLLED(n, count) {                                                                                     \
-      if (positions[n] < 0) continue;                                                                            \
-      const size_t at = (size_t)positions[n] * sink.interleave;                                                  \
-      float fixed[4] = {0, 0, 0, 0};                                                                             \
-      if (step.masked) load_floats(sink.mask + at, width, fixed);                                                \
-      FOR_UNROLLED(c, width) {                                                                                   \
-        Element e = {{weights[width * n + c], fixed[c] != 0 ? 0.0F : sink.scale * sums[width * n + c],           \
-                      (states) > 0 ? third[width * n + c] : 0.0F, (states) > 1 ? fourth[width * n + c] : 0.0F}}; \
-        rule(&e, k);                                                                                             \
-        if (fixed[c] == 0) weights[width * n + c] = e.v[WEIGHT];                                                 \
-        third[width * n + c] = e.v[2];                                                                           \
-        fourth[width * n + c] = e.v[3];                                                                          \
-      }                                                                                                          \
-      store_floats(weights + width * n, width, sink.weights + at);                                               \
-      if ((states) > 0) store_floats(third + width * n, width, sink.third + at);                                 \
-      if ((states) > 1) store_floats(fourth + width * n, width, sink.fourth + at);                               \
-    }                                                                                                            \
+#define UPDATE_WEIGHTS(rule, states)                                                                     \
+  {                                                                                                      \
+    float k[SCALARS];                                                                                    \
+    FOR_UNROLLED(row, SCALARS) k[row] = sink.scalars[(size_t)row * sink.scalar_stride];                  \
+    float weights[4 * SINK_BATCH], third[4 * SINK_BATCH], fourth[4 * SINK_BATCH];                        \
+    FOR_UNROLLED(n, count) {                                                                             \
+      const size_t at = (size_t)imax(positions[n], 0) * sink.interleave;                                 \
+      load_floats(sink.weights + at, width, weights + 4 * n);                                            \
+      if ((states) > 0) load_floats(sink.third + at, width, third + 4 * n);                              \
+      if ((states) > 1) load_floats(sink.fourth + at, width, fourth + 4 * n);                            \
+    }                                                                                                    \
+    FOR_UNROLLED(n, count) {                                                                             \
+      if (positions[n] < 0) continue;                                                                    \
+      const size_t at = (size_t)positions[n] * sink.interleave;                                          \
+      float fixed[4] = {0, 0, 0, 0};                                                                     \
+      if (step.masked) load_floats(sink.mask + at, width, fixed);                                        \
+      FOR_UNROLLED(c, width) {                                                                           \
+        Element e = {{weights[4 * n + c], fixed[c] != 0 ? 0.0F : sink.scale * sums[4 * n + c],           \
+                      (states) > 0 ? third[4 * n + c] : 0.0F, (states) > 1 ? fourth[4 * n + c] : 0.0F}}; \
+        rule(&e, k);                                                                                     \
+        if (fixed[c] == 0) weights[4 * n + c] = e.v[WEIGHT];                                             \
+        third[4 * n + c] = e.v[2];                                                                       \
+        fourth[4 * n + c] = e.v[3];                                                                      \
+      }                                                                                                  \
+      store_floats(weights + 4 * n, width, sink.weights + at);                                           \
+      if ((states) > 0) store_floats(third + 4 * n, width, sink.third + at);                             \
+      if ((states) > 1) store_floats(fourth + 4 * n, width, sink.fourth + at);                           \
+    }                                                                                                    \
   }
 
 #define FASCICLE_AS_EPILOGUE_CASE(rule, states) \
   case rule##_rule: UPDATE_WEIGHTS(rule, states) break;
 
-// The epilogue of `count` runs of `width` neighbouring weights, whose sums are at sums[width * n]. It updates the
-// weights, or with no rule stores their gradient. A position of -1 is none.
+// The epilogue of `count` runs of `width` neighbouring weights, whose sums are at sums[4 * n]. It updates the weights,
+// or with no rule stores their gradient. A position of -1 is none.
 DEVICE void finish_gradients(GradientProduct step, GradientSink sink, int count, int width, const int* positions,
                              const float* sums) {
   if (width > 1) sink.interleave = 1;
@@ -109,7 +109,7 @@ DEVICE void finish_gradients(GradientProduct step, GradientSink sink, int count,
         GLOBAL float* const to = sink.gradient + (size_t)positions[n] * sink.interleave;
         float gradient[4] = {0, 0, 0, 0};
         if (sink.accumulate) load_floats(to, width, gradient);
-        FOR_UNROLLED(c, width) gradient[c] += sink.scale * sums[width * n + c];
+        FOR_UNROLLED(c, width) gradient[c] += sink.scale * sums[4 * n + c];
         store_floats(gradient, width, to);
       }
   }
@@ -177,22 +177,20 @@ DEVICE void finish_gradient_band(BlockTile tile, SHARED const float* shared, Gra
     if (!is_last && x >= next + (-(start + next) & (LINE_FLOATS - 1))) return;
   }
   const int apart = GEMM_THREADS * width / tile.columns;
-  // Single floats need more loads in flight, for which the largest warp tile leaves no registers.
-  const int loads = width == 1 && tile.warp.rows * tile.warp.columns < 64 ? 8 : 4;
-  const int batch = imin(loads, (band_rows(tile) + apart - 1) / apart);
+  const int batch = imin(SINK_BATCH, (band_rows(tile) + apart - 1) / apart);
   if (first_column + x >= step.links.sources) return;
   const int first_position = gradient_position(step, tables, first_row, first_column + x);
   _Pragma("unroll 1") for (int first = (unsigned)THREAD_IDX / (tile.columns / width); first < lines;
                            first += batch * apart) {
-    int positions[SINK_FLOATS];
-    float sums[SINK_FLOATS];
+    int positions[SINK_BATCH];
+    float sums[4 * SINK_BATCH];
     FOR_UNROLLED(n, batch) {
       const int line = first + n * apart;
-      spilled_sums(tile, shared, imin(line, lines - 1), x, width, sums + width * n);
+      spilled_sums(tile, shared, imin(line, lines - 1), x, width, sums + 4 * n);
       positions[n] = line < lines ? first_position + line * step.links.target_stride : -1;
       if (step.parts.value > 1 && line < lines) {
         FOR_UNROLLED(c, width)
-          split[(size_t)(first_row + line) * step.links.sources + first_column + x + c] = sums[width * n + c];
+          split[(size_t)(first_row + line) * step.links.sources + first_column + x + c] = sums[4 * n + c];
       }
     }
     if (step.parts.value == 1) finish_gradients(step, sink, batch, width, positions, sums);

@@ -90,8 +90,12 @@ KERNEL(256, 1) copy_kernel(GLOBAL const float* from, GLOBAL float* to, Uint64 co
   }
 }
 
-// rounded[i] = values[i] in bfloat16. A thread takes four values.
-KERNEL(256, 1) round_kernel(GLOBAL const float* values, GLOBAL unsigned short* rounded, Uint64 count) {
+// rounded[i] = values[i] in bfloat16, for runs of `count` values that lie a step apart. A thread takes four values.
+KERNEL(256, 1)
+round_kernel(GLOBAL const float* values, Uint64 first_value, Uint64 values_step, GLOBAL unsigned short* rounded,
+             Uint64 first_rounded, Uint64 rounded_step, Uint64 count) {
+  values += first_value + BLOCK_IDX(1) * values_step;
+  rounded += first_rounded + BLOCK_IDX(1) * rounded_step;
   const size_t first = (size_t)BLOCK_IDX(0) * BLOCK_DIM * 4 + THREAD_IDX;
   grid_dependency_wait();
   float own[4];

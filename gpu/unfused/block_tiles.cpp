@@ -168,9 +168,26 @@ bool is_layer_product(const Contraction& step, const Tables& tables, const Place
          (links.sources >= tuning.min_tiled_side || step.functions == none);
 }
 
+bool suits_blas(const LinkBlock& links, const PassArgs& args, const Placement& placement, const Tuning& tuning) {
+  // In bfloat16 its fast kernels need rows of whole 16 bytes.
+  const bool is_aligned = std::max(links.target_stride, links.source_stride) % 8 == 0;
+  return placement.lanes == Lanes::samples && args.weights.interleave == 1 && is_dense(links) &&
+         (!placement.bf16 || (is_aligned && !has_paired_slots(placement))) &&
+         std::min({links.targets, links.sources, placement.columns}) >= tuning.min_blas_side &&
+         1.0 * links.targets * links.sources * placement.columns >= tuning.min_blas_work;
+}
+
 double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& placement, const CostModel& model) {
   const Tuning& tuning = model.tuning;
   const std::int64_t units = args.weights.instances;
+  // In float32 the BLAS is about as fast as our tiles. In bfloat16 the rounding of its operands and a separate epilogue
+  // take longer than the product.
+  const auto or_by_blas = [&](const LinkBlock& links, double tiled) {
+    if (!placement.bf16 || !suits_blas(links, args, placement, tuning)) return tiled;
+    const double work = static_cast<double>(units) * links.targets * links.sources * placement.columns;
+    return work / (tuning.blas_bf16_work_per_clock * model.device.multiprocessors) +
+           model.memory_clocks(2 * bytes_of(units, links.targets + links.sources, placement.columns));
+  };
   double time_step = 0;
   for (const Steps* steps : {&pass.forward, &pass.backward}) {
     if (placement.fused_samples > 0 && !steps->empty()) {
@@ -183,7 +200,9 @@ double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& p
     for (const Step& step : *steps) {
       const auto* const contraction = std::get_if<Contraction>(&step);
       if (contraction != nullptr && is_layer_product(*contraction, pass.tables, placement, tuning)) {
-        time_step += choose_layer_tile(layer_size(pass.tables, contraction->links, placement, units), model).clocks;
+        const LinkBlock& links = contraction->links;
+        time_step +=
+            or_by_blas(links, choose_layer_tile(layer_size(pass.tables, links, placement, units), model).clocks);
         continue;
       }
       const auto* const move = std::get_if<Move>(&step);
@@ -193,9 +212,9 @@ double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& p
     }
   }
   for (const LinkBlock& links : pass.weight_grads) {
-    if (links.source != pass.one)
-      time_step +=
-          choose_gradient_tile(gradient_size(pass.tables, links, args.weights, placement, units), model).clocks;
+    if (links.source == pass.one) continue;
+    const ProductSize size = gradient_size(pass.tables, links, args.weights, placement, units);
+    time_step += or_by_blas(links, choose_gradient_tile(size, model).clocks);
   }
   const int sequences = std::min(args.minibatch, args.end - args.first);
   return (placement.fused_samples > 0 ? 1 : tuning.unfused_overhead) *

@@ -68,6 +68,10 @@ TileChoice choose_gradient_tile(const ProductSize& size, const CostModel& model,
 bool is_layer_product(const engine::Contraction& step, const engine::Tables& tables, const engine::Placement& placement,
                       const Tuning& tuning);
 
+/// Whether a link block's products go to the BLAS, if the device has one.
+bool suits_blas(const engine::LinkBlock& links, const engine::PassArgs& args, const engine::Placement& placement,
+                const Tuning& tuning);
+
 /// The time for all of a pass's sequences under the groups schedule, with lanes across samples.
 double unfused_clocks(const engine::Pass& pass, const engine::PassArgs& args, const engine::Placement& placement,
                       const CostModel& model);

@@ -9,6 +9,7 @@
 
 #include "engine/ir/long_sums.hpp"
 #include "gpu/schedules.hpp"
+#include "gpu/unfused/blas_products.hpp"
 #include "gpu/unfused/fused_layers.hpp"
 #include "gpu/unfused/step_fusions.hpp"
 
@@ -22,16 +23,6 @@ constexpr Count max_grid_dim = 65535;  // CUDA's limit along grid axes 1 and 2
 
 int floor_power_of_two(Count value, int most) {
   return static_cast<int>(std::bit_floor(static_cast<unsigned>(std::clamp<Count>(value, 1, most))));
-}
-
-Matrices slots_from(const LaunchInfo& launch_info, int slot) {
-  return {launch_info.slots + Uint64{1} * slot * launch_info.columns,
-          Uint64{1} * launch_info.slot_count * launch_info.columns, launch_info.columns, 1};
-}
-
-Matrices weights_of(const LaunchArgs& now, const LinkBlock& links, bool own) {
-  const Uint64 each = own ? now.args.weights.length : 0;
-  return {now.launch_info.first_unit * each + links.weight, each, links.target_stride, links.source_stride};
 }
 
 class KernelSelector {
@@ -76,7 +67,8 @@ class KernelSelector {
   }
 
   Launches weight_grads(const WeightGradPlan& round) {
-    for (const LinkBlock& links : round.blas_blocks) weight_grad_by_blas(links);
+    for (const LinkBlock& links : round.blas_blocks)
+      selected_.push_back(weight_grad_by_blas(unfused_plan_, links, units_));
     bool follows_whole_gradient = false;
     for (const auto& [product, choice] : round.tiled) {
       gradient_product(product, choice.tile, choice.clocks, follows_whole_gradient);
@@ -117,7 +109,7 @@ class KernelSelector {
     Contraction contraction = step;
     LinkBlock& links = contraction.links;
     if (contraction.op == CONTRACT_SUM && uses_blas(backend_, unfused_plan_.pass_op, links)) {
-      contract_by_blas(contraction);
+      selected_.push_back(contract_by_blas(unfused_plan_, contraction, units_));
       if (contraction.epilogue == EPILOGUE_NONE) return;
       links.sources = 0;  // only the bias and the epilogue are left
       contraction.accumulate = 1;
@@ -350,45 +342,6 @@ class KernelSelector {
     const char* const kernel = contraction.op == CONTRACT_SUM ? "gemv_kernel" : "gemv_distance_kernel";
     add(config.sgd_slot != none ? "gemv_sgd_kernel" : kernel, {{units_, divide_up(links.targets, count), 1}, threads},
         contraction, config, count);
-  }
-
-  void contract_by_blas(const Contraction& contraction) {
-    selected_.emplace_back([&backend = backend_, links = contraction.links, accumulate = contraction.accumulate,
-                            units = static_cast<int>(units_), weights = unfused_plan_.pass_op.operands.vectors[WEIGHT],
-                            workspace = unfused_plan_.workspace](const LaunchArgs& now) {
-      LaunchLog::note(LaunchLog::library_product);
-      const Gemm gemm{.a = weights_of(now, links, now.args.weights.broadcast == 0),
-                      .b = slots_from(now.launch_info, links.source),
-                      .c = slots_from(now.launch_info, links.target),
-                      .count = units,
-                      .rows = links.targets,
-                      .columns = now.launch_info.columns,
-                      .inner = links.sources,
-                      .scale = 1,
-                      .accumulate = accumulate};
-      backend.multiply(gemm, weights, now.scratch, now.scratch, workspace.get());
-    });
-  }
-
-  void weight_grad_by_blas(const LinkBlock& links) {
-    selected_.emplace_back([&backend = backend_, links, units = static_cast<int>(units_),
-                            gradient = unfused_plan_.pass_op.operands.vectors[GRADIENT],
-                            workspace = unfused_plan_.workspace](const LaunchArgs& now) {
-      Matrices sources = slots_from(now.launch_info, links.source);
-      std::swap(sources.down, sources.across);
-      const float scale = 1.0F / static_cast<float>(rows_between(now.args, now.args.first, now.args.end));
-      LaunchLog::note(LaunchLog::library_weight_gradient);
-      const Gemm gemm{.a = slots_from(now.launch_info, links.target),
-                      .b = sources,
-                      .c = weights_of(now, links, true),
-                      .count = units,
-                      .rows = links.targets,
-                      .columns = links.sources,
-                      .inner = now.launch_info.columns,
-                      .scale = scale,
-                      .accumulate = now.launch_info.accumulate};
-      backend.multiply(gemm, now.scratch, now.scratch, gradient, workspace.get());
-    });
   }
 
   void small_weight_grads(const WeightGradPlan& round) {

@@ -17,8 +17,9 @@ struct LaunchArgs {
   engine::Address scratch;
 };
 
-/// Kernel launches whose kernel, grid and step are already bound.
-using Launches = std::vector<std::function<void(const LaunchArgs&)>>;
+/// A kernel launch whose kernel, grid and step are already bound.
+using Launch = std::function<void(const LaunchArgs&)>;
+using Launches = std::vector<Launch>;
 
 /// The launches for each phase of an engine::Pass.
 struct Phases {
@@ -50,6 +51,7 @@ struct UnfusedPlan {
   std::map<const engine::Step*, int> listed;  ///< where the tables have each element-wise step, as a Reduce
   engine::Buffer tables;
   engine::Buffer workspace;  ///< for the BLAS; each pass has its own, since passes may run on different streams
+  int staging_slot = 0;      ///< the first of those that hold the BLAS's operands in bfloat16
 };
 
 /// Picks each step's kernel and grid, for `units` units in the scratch buffer.

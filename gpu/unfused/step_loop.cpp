@@ -2,9 +2,11 @@
 // each step.
 
 #include <algorithm>
+#include <iterator>
 
 #include "engine/ir/long_sums.hpp"
 #include "gpu/schedules.hpp"
+#include "gpu/unfused/blas_products.hpp"
 #include "gpu/unfused/fused_layers.hpp"
 #include "gpu/unfused/kernel_selector.hpp"
 #include "gpu/unfused/step_fusions.hpp"
@@ -12,6 +14,21 @@
 namespace fascicle::gpu {
 
 using namespace engine;
+
+namespace {
+
+std::vector<LinkBlock> summed_blocks(const Pass& pass) {
+  std::vector<LinkBlock> blocks;
+  for (const Steps* steps : {&pass.forward, &pass.backward}) {
+    for (const Step& step : *steps) {
+      const auto* const contraction = std::get_if<Contraction>(&step);
+      if (contraction != nullptr && contraction->op == CONTRACT_SUM) blocks.push_back(contraction->links);
+    }
+  }
+  return blocks;
+}
+
+}  // namespace
 
 UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchInfo& given)
     : backend(backend),
@@ -21,6 +38,16 @@ UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchIn
   if (has_paired_slots(pass_op.placement)) {
     launch_info.paired_slots = launch_info.slot_count;
     launch_info.slot_count += divide_up(pass_op.pass->weight_grad_slots, 2);
+  }
+  staging_slot = launch_info.slot_count;
+  std::vector<LinkBlock> multiplied = summed_blocks(*pass_op.pass);
+  std::ranges::copy(pass_op.pass->weight_grads, std::back_inserter(multiplied));
+  for (const LinkBlock& links : multiplied) {
+    if (!uses_blas(backend, pass_op, links)) continue;
+    if (!workspace) workspace = backend.allocate(blas_workspace_floats);
+    if (pass_op.placement.bf16)
+      launch_info.slot_count =
+          std::max(launch_info.slot_count, staging_slot + staging_slots(links, launch_info.columns));
   }
   const std::size_t scratch = backend.tuning().workspace_floats;
   const auto room = static_cast<std::int64_t>(scratch - std::min<Uint64>(launch_info.slots, scratch / 2));
@@ -41,15 +68,7 @@ UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchIn
     weight_grad_rounds.emplace_back(backend, pass_op, round, units_at_once, words, product_shapes);
     split_floats = std::max(split_floats, weight_grad_rounds.back().split_floats);
   }
-  bool needs_blas = false;
-  for (const Steps* steps : {&pass_op.pass->forward, &pass_op.pass->backward}) {
-    for (const Step& step : *steps) {
-      const auto* const contraction = std::get_if<Contraction>(&step);
-      if (contraction == nullptr || contraction->op != CONTRACT_SUM) continue;
-      product_shapes.add(contraction->links, words);
-      needs_blas = needs_blas || uses_blas(backend, pass_op, contraction->links);
-    }
-  }
+  for (const LinkBlock& links : summed_blocks(*pass_op.pass)) product_shapes.add(links, words);
   const Pass& pass = *pass_op.pass;
   for (const Steps* steps : {&pass.prepare, &pass.start, &pass.forward, &pass.finish, &pass.backward}) {
     for (const Step& step : *steps) {
@@ -59,8 +78,6 @@ UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchIn
   launch_info.shared_slots = shared_input_slots(backend, pass_op);
   launch_info.parts = launch_info.slots + units_at_once * launch_info.slot_count * launch_info.columns;
   tables = upload_table(backend, words.words());
-
-  if (needs_blas) workspace = backend.allocate(blas_workspace_floats);
 }
 
 namespace {

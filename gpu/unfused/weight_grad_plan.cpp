@@ -58,11 +58,7 @@ void choose_tiles(std::vector<WeightGradPlan::Tiled>& products, const PassOp& pa
 }  // namespace
 
 bool uses_blas(Backend& backend, const PassOp& pass_op, const LinkBlock& links) {
-  const Placement& placement = pass_op.placement;
-  return placement.lanes == Lanes::samples && !placement.bf16 && pass_op.args.weights.interleave == 1 &&
-         is_dense(links) &&
-         std::min({links.targets, links.sources, placement.columns}) >= backend.tuning().min_blas_side &&
-         backend.prefers_blas(1.0 * links.targets * links.sources * placement.columns);
+  return suits_blas(links, pass_op.args, pass_op.placement, backend.tuning()) && backend.has_blas();
 }
 
 bool is_gradient_product(const PassOp& pass_op, const LinkBlock& links, const Tuning& tuning) {
