@@ -1,21 +1,18 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <limits>
 #include <string>
 #include <vector>
 
+#include "engine/runtime/clock.hpp"
 #include "fit/held_out.hpp"
 #include "fit/recipe.hpp"
 
 namespace fascicle::fitting {
 
-using Clock = std::chrono::steady_clock;
-
-inline double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
+using engine::Clock;
+using engine::seconds_since;
 
 /// Each family as it was at the check where it predicted best.
 struct Families {

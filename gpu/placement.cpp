@@ -92,7 +92,11 @@ class GpuChooser : PlacementChooser {
       return candidates[std::min<std::size_t>(number, candidates.size() - 1)].placement;
     };
     if (tuning_.forced_tiled_kernel >= 0 && !candidates.empty()) return forced(tuning_.forced_tiled_kernel);
-    if (tuning_.forced_fused_layers >= 0) candidates.clear();
+    if (tuning_.forced_fused_layers >= 0) {
+      candidates.clear();
+    } else if (const auto untiled = candidates.empty() ? fused(Lanes::samples, false) : std::nullopt) {
+      if (worth_fusing(*untiled)) return std::nullopt;  // one launch for an epoch beats several for each update
+    }
     const Placement separate = unfused(Lanes::samples);
     for (const Placement& placement : with_fused_layers(pass_, args_, separate, requested_, tuning_)) {
       const double clocks = unfused_clocks(pass_, args_, placement, model);
@@ -176,7 +180,8 @@ class GpuChooser : PlacementChooser {
     placement.bf16 = requested_.bf16 && tuning_.has_bf16;
     const Count instances =
         std::min(args_.weights.instances, learns_ ? tuning_.chunk_instances_training : tuning_.chunk_instances);
-    const Count with_rounded_copies = placement.bf16 ? Count{pass_.slots} * 3 / 2 : 0;  // one instance must fit so
+    // Copies in bfloat16 add half as many slots, and at least one instance must fit with them.
+    const Count with_rounded_copies = placement.bf16 ? Count{pass_.slots} * 3 / 2 : 0;
     const Count room =
         static_cast<Count>(tuning_.workspace_floats) /
         (std::max(pass_.slots * instances, with_rounded_copies) + Count{pass_.history} * args_.weights.instances);

@@ -7,7 +7,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS OFF)  # for nanobind's own sources, which are 
 nanobind_add_module(fascicle-python STABLE_ABI NB_SUPPRESS_WARNINGS
   module.cpp calls.cpp convert.cpp genomes.cpp dlpack.cpp)
 set_target_properties(fascicle-python PROPERTIES EXPORT_COMPILE_COMMANDS ON)
-fascicle_may_use(fascicle-python python formats gpu)
+fascicle_may_use(fascicle-python python engine formats gpu)
 target_compile_definitions(fascicle-python PRIVATE FASCICLE_VERSION="${PROJECT_VERSION}")
 # PyTorch and JAX bring a CUDA runtime of their own, which must not be mixed up with ours.
 target_link_options(fascicle-python PRIVATE LINKER:--exclude-libs,ALL)

@@ -1,6 +1,7 @@
 // fascicle._core: the public C++ API, call for call. The package around it checks arrays and takes the locks.
 #include <nanobind/nanobind.h>
 
+#include "engine/batch/batch_impl.hpp"
 #include "gpu/library_folders.hpp"
 #include "python/calls.hpp"
 #include "python/dlpack.hpp"
@@ -130,8 +131,8 @@ void define_batches(nb::module_& module) {
       .def("columns", method(+[](Batch& b) { return b.network().columns; }))
       .def("best", method(+[](Batch& b) { return b.best(); }))
       .def("set_best", method(+[](Batch& b, std::size_t i) { b.set_best(i); }, "best"))
-      .def("untouched", method(+[](Batch& b) { return b.untouched(); }))
-      .def("set_untouched", method(+[](Batch& b, bool untouched) { b.set_untouched(untouched); }, "untouched"))
+      .def("untouched", method(+[](Batch& b) { return BatchInternals::of(b).untouched; }))
+      .def("set_untouched", method(+[](Batch& b, bool untouched) { BatchInternals::of(b).untouched = untouched; }, "untouched"))
       // A trainer keeps its batch alive, and the arguments with the data.
       .def("trainer", method(+[](Batch& b, View inputs, View targets, TrainOptions options) {
         return Trainer(b, inputs, targets, std::move(options));

@@ -136,6 +136,13 @@ TEST_P(SmallerGpu, FusedLayersCompileWithNvrtcWhereThereIsBf16) {
 #endif
 }
 
+TEST_P(SmallerGpu, ASmallNetworkWithListedLinksTrainsInOneKernel) {
+  Network network = mlp({32, 64, 8});
+  network.links.push_back({.from = "input", .to = "output", .pairs = {{{0, 0}, {5, 2}}}});
+  const GpuJob job{.network = network, .instances = 500, .sequences = 320, .minibatch = 32, .precision = "bf16"};
+  EXPECT_TRUE(placed_on(card_.device, card_.tuning, job, GpuCall::epoch).placement.fused);
+}
+
 TEST_P(SmallerGpu, WholeEpisodesAreOneKernel) {
   const std::vector<std::pair<std::vector<std::size_t>, std::size_t>> policies{
       {{5, 16, 1}, 16384}, {{5, 64, 64, 1}, 1024}, {{5, 32, 32, 1}, 64}};

@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "engine/batch/batch_impl.hpp"
 #include "tests/support/errors.hpp"
 #include "tests/support/lesson.hpp"
 
@@ -30,7 +31,7 @@ TEST_P(TrainingData, AValueThatIsNotFiniteIsNamedAndNoWeightChanges) {
         EXPECT_THAT([&] { train(batch, views[0], views[1], options); },
                     fails_saying(names[bad], std::isnan(value) ? "NaN" : "infinity", "row 3, column 1"));
         EXPECT_TRUE(same_bits(batch.parameters(), before));
-        EXPECT_TRUE(batch.untouched());
+        EXPECT_TRUE(BatchInternals::of(batch).untouched);
       }
     }
   }

@@ -97,7 +97,7 @@ class LayerCoder {
   }
 
   static void check_inputs(const Batch& batch, const View& inputs) {
-    const engine::DeviceBatch& population = *batch.impl_;
+    const engine::DeviceBatch& population = BatchInternals::of(batch);
     engine::rows_of(inputs, population.instances(), population.plan.inputs, "the inputs");
     training::require_finite(population.backend, inputs, population.plan.inputs, "the inputs");
   }

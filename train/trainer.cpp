@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <mutex>
 
 #include "engine/batch/batch_impl.hpp"
+#include "engine/runtime/clock.hpp"
 #include "engine/runtime/fail.hpp"
 #include "engine/runtime/scope.hpp"
 #include "fascicle/train.hpp"
@@ -20,7 +20,7 @@ using namespace training;
 
 class Trainer::Impl {
  public:
-  Impl(Batch::Impl& batch, const View& inputs, const View& targets, TrainOptions options, DataCheck check)
+  Impl(BatchInternals::Impl& batch, const View& inputs, const View& targets, TrainOptions options, DataCheck check)
       : batch_(batch),
         options_(with_trainer(std::move(options), batch.network)),
         spec_(checked_spec(options_, batch)),
@@ -53,7 +53,7 @@ class Trainer::Impl {
   }
 
   TrainResult run(const std::function<bool(const TrainResult&)>& on_check) {
-    const auto start = std::chrono::steady_clock::now();
+    const auto start = Clock::now();
     TrainResult result;
     const auto check = [&] {
       const std::scoped_lock lock(*batch_.stream_order);
@@ -62,7 +62,7 @@ class Trainer::Impl {
       result.epochs = epochs_;
       evaluator_->evaluate(result);
       batch_.path = path_;
-      result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+      result.seconds = seconds_since(start);
       result.stopped = reason_to_stop(result);
     };
     // A resumed run checks at the same epochs as an unbroken one. If it had already reached a limit, it stops here.
@@ -164,7 +164,7 @@ class Trainer::Impl {
     return options_.time > 0 && batch_.anywhere(result.seconds >= options_.time) ? "time" : "";
   }
 
-  Batch::Impl& batch_;
+  BatchInternals::Impl& batch_;
   TrainOptions options_;
   const TrainerSpec& spec_;
   Data data_;
@@ -182,8 +182,8 @@ Trainer::Trainer(Batch& batch, View inputs, View targets, TrainOptions options)
     : Trainer(batch, inputs, targets, std::move(options), DataCheck::on) {}
 
 Trainer::Trainer(Batch& batch, View inputs, View targets, TrainOptions options, DataCheck check) {
-  const std::scoped_lock lock(*batch.impl_->stream_order);
-  impl_ = std::make_unique<Impl>(*batch.impl_, inputs, targets, std::move(options), check);
+  const std::scoped_lock lock(*BatchInternals::of(batch).stream_order);
+  impl_ = std::make_unique<Impl>(BatchInternals::of(batch), inputs, targets, std::move(options), check);
 }
 
 Trainer::Trainer(Trainer&&) noexcept = default;

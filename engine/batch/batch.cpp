@@ -376,8 +376,4 @@ void Batch::set_best(std::size_t instance) {
   impl_->search_best.reset();
 }
 
-bool Batch::untouched() const { return impl_->untouched; }
-
-void Batch::set_untouched(bool untouched) { impl_->untouched = untouched; }
-
 }  // namespace fascicle

@@ -101,4 +101,10 @@ void reference_backward(const Batch& batch, const View& inputs, const View& by_o
 Rollout reference_rollout(const Batch& batch, const Episodes& episodes, const RolloutOptions& options);
 
 }  // namespace engine
+/// The way behind a Batch's public interface, for the trainers and the Python package.
+struct BatchInternals {
+  using Impl = Batch::Impl;
+  static Impl& of(const Batch& batch) { return *batch.impl_; }
+};
+
 }  // namespace fascicle

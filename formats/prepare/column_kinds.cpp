@@ -14,6 +14,7 @@
 #include "formats/data/cell.hpp"
 #include "formats/io/text.hpp"
 #include "formats/prepare/encoder.hpp"
+#include "formats/prepare/median.hpp"
 
 namespace fascicle::formats {
 namespace {
@@ -71,12 +72,6 @@ std::string objection_to_numbers(const ColumnFacts& facts) {
   constexpr float least_date = 1e7F;  // 20310105 and seconds since 1970 are both above it
   const bool dates = is_among(name.back(), "date datetime timestamp") && std::ranges::min(facts.numbers) >= least_date;
   return dates ? "holds dates" : "";
-}
-
-float median_of(std::vector<float> numbers) {
-  const auto upper = numbers.begin() + std::ssize(numbers) / 2;
-  std::nth_element(numbers.begin(), upper, numbers.end());
-  return numbers.size() % 2 == 1 ? *upper : std::midpoint(*std::max_element(numbers.begin(), upper), *upper);
 }
 
 std::size_t cells_in(std::span<const Spelling> words) {

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <functional>
 
+#include "formats/prepare/median.hpp"
+
 namespace fascicle::formats {
 namespace {
 
@@ -42,12 +44,6 @@ struct Plane {
   int columns;
   std::vector<float> values;
 };
-
-float middle_value(std::vector<float> values) {
-  const auto found = values.begin() + std::ssize(values) / 2;
-  std::ranges::nth_element(values, found);
-  return *found;
-}
 
 /// Of the box around the pixels that are above `level`, or 0 if none is.
 int longer_side(const Plane& plane, float level) {
@@ -88,7 +84,7 @@ bool has_even_ground(const Plane& grey) {
   constexpr float least_shade = 0.03F;
   constexpr float ink_share = 0.7F;
   const std::vector<float> border = grey.border();
-  const float ground = middle_value(border);
+  const float ground = median_of(border);
   const auto [low, high] = std::ranges::minmax(grey.values);
   const float ink = ink_share * std::max(ground - low, high - ground);
   const auto is_shade = [&](float value) {
@@ -106,7 +102,7 @@ bool is_dark_on_light(const Plane& grey, int parts) {
   double skew = 0;
   for (const std::vector<float>& area : areas) {
     if (area.empty()) continue;
-    const float ground = middle_value(parts == 1 ? grey.border() : area);
+    const float ground = median_of(parts == 1 ? grey.border() : area);
     for (const float value : area) skew += std::pow(value - ground, 3);
   }
   return skew < 0;
@@ -144,13 +140,13 @@ std::optional<Ink> ink_in(Plane plane) {
   for (float& value : plane.values) value *= dark ? -1 : 1;
   if (!even) std::ranges::transform(plane.values, without_strokes(plane).values, plane.values.begin(), std::minus());
   std::vector<float> noise = plane.border();
-  const float ground = middle_value(noise);
+  const float ground = median_of(noise);
   for (float& value : noise) value = std::abs(value - ground);
   float contrast = 0;
   plane.for_each_pixel([&](int y, int x, float value) {
     if (plane.depth(y, x) >= 0) contrast = std::max(contrast, value - ground);
   });
-  const float noise_level = least_above_noise * middle_value(noise);
+  const float noise_level = least_above_noise * median_of(noise);
   if (contrast < std::max(least_contrast, noise_level)) return std::nullopt;
   // The shares of the contrast where ink begins, and where it is full. On a clean ground even faint lines count.
   const std::array ramp{std::clamp(noise_level / contrast, even ? 0.1F : 0.3F, 0.3F), 0.7F};
@@ -247,9 +243,9 @@ std::size_t figure_size(std::span<const float> images, Extent grid) {
   std::vector<float> sides;
   for (std::size_t i = 0; i < std::min(images.size() / pixels, most_images); ++i) {
     std::ranges::copy(images.subspan(i * pixels, pixels), image.values.begin());
-    sides.push_back(middle_value(image.border()) < dark_level ? float(longer_side(image, dark_level)) : 0);
+    sides.push_back(median_of(image.border()) < dark_level ? float(longer_side(image, dark_level)) : 0);
   }
-  return sides.empty() ? 0 : std::size_t(middle_value(sides));
+  return sides.empty() ? 0 : std::size_t(median_of(sides));
 }
 
 bool shows_figure(const Columns& columns, std::size_t inputs) {
@@ -261,7 +257,7 @@ bool shows_figure(const Columns& columns, std::size_t inputs) {
 std::optional<FittedFigure> fit_figure(const Picture& picture, Extent canvas, std::size_t size) {
   const auto [grey, alpha] = grey_and_alpha(picture);
   std::optional<Ink> ink = ink_in(grey);
-  if (ink && picture.grid == canvas && middle_value(grey.border()) < dark_level) return FittedFigure{};
+  if (ink && picture.grid == canvas && median_of(grey.border()) < dark_level) return FittedFigure{};
   const bool white_on_transparent = !ink;
   if (white_on_transparent) ink = ink_in(alpha);
   if (!ink) return std::nullopt;

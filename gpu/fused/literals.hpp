@@ -90,9 +90,10 @@ inline std::string literal(const GemvConfig& s) {
 }
 
 inline std::string literal(const FusedLayer& s) {
-  const auto& [rows, groups, tiles_down, round_steps, aligned, loads, chunk, keeps, stores, pairs, paired_derivatives] =
-      s;
-  return braced(rows, groups, tiles_down, round_steps, aligned, loads, chunk, keeps, stores, pairs, paired_derivatives);
+  const auto& [rows, groups, tiles_down, round_steps, aligned, loads_sources, chunk, keeps_results, stores_floats,
+               stores_pairs, paired_derivatives] = s;
+  return braced(rows, groups, tiles_down, round_steps, aligned, loads_sources, chunk, keeps_results, stores_floats,
+                stores_pairs, paired_derivatives);
 }
 
 template <typename... Fields>

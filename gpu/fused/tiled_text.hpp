@@ -44,10 +44,10 @@ inline std::string tiled_functions(const TiledKernel& kernel, const engine::Plac
 /// The functions that gpu/kernels/fused_layers.h needs beside the steps.
 inline std::string fused_layers_functions(const FusedLayers& kernel) {
   std::string pairing;
-  for (const auto [first, end] : kernel.remaining)
+  for (const auto [first, end] : kernel.unpaired)
     pairing += fmt::format("  pair_slots(ctx, {}, {});\n", first, end - first);
   return fmt::format(
-      "DEVICE void pair_remaining_slots(const ThreadContext* ctx) {{\n{}}}\n"
+      "DEVICE void pair_other_slots(const ThreadContext* ctx) {{\n{}}}\n"
       "DEVICE LaunchInfo constant_launch_info(LaunchInfo launch_info) {{\n"
       "  launch_info.lanes = LANES;\n  launch_info.shared_slots = {};\n  return launch_info;\n}}\n",
       pairing, kernel.shared_slots);

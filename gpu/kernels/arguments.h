@@ -138,11 +138,11 @@ typedef struct {
   int tiles_down;          // that cover the targets; whole warpgroups if it uses those
   int round_steps;         // of the product, whose weights a thread asks for at once
   int aligned;             // the weights can be read 16 bytes at a time
-  int loads;               // its sources from the slots; otherwise the layer before has kept them in shared memory
+  int loads_sources;       // from the slots; otherwise the layer before has kept them in shared memory
   int chunk;               // sources that are in shared memory at a time
-  int keeps;               // its results in shared memory
-  int stores;              // its results in the slots
-  int pairs;               // its results into the paired slots
+  int keeps_results;       // in shared memory
+  int stores_floats;       // it writes its results to the slots
+  int stores_pairs;        // and to the paired slots
   int paired_derivatives;  // it takes its derivatives from the paired slots
 } FusedLayer;
 

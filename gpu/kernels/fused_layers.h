@@ -22,7 +22,7 @@
 DEVICE PassArgs constant_args(PassArgs args);
 DEVICE LaunchInfo constant_launch_info(LaunchInfo launch_info);
 DEVICE void forward_steps(const ThreadContext* ctx, const float* register_weights, float scale);
-DEVICE void pair_remaining_slots(const ThreadContext* ctx);
+DEVICE void pair_other_slots(const ThreadContext* ctx);
 DEVICE void apply_rules(const ThreadContext* ctx, Team all, RuleVectors v);
 
 // The epilogue of one target for a thread's eight samples in one group. Those of its first group begin at `vec4`. It
@@ -45,9 +45,9 @@ DEVICE void finish_sums(const ThreadContext* ctx, Contraction contraction, Fused
 DEVICE void store_results(const ThreadContext* ctx, FusedLayer layer, int slot, int vec4, int group,
                           const float* results) {
   GLOBAL float* const to = block_slots(ctx, slot) + first_sample_of(vec4);
-  FOR_UNROLLED(n, layer.stores ? 2 : 0)
+  FOR_UNROLLED(n, layer.stores_floats ? 2 : 0)
     *(GLOBAL float4*)(to + first_sample_of(8 * group + n)) = to_float4(results + 4 * n);
-  if (layer.pairs) (paired_slots(ctx, slot) + vec4 / 2)[4 * group] = paired_samples(results);
+  if (layer.stores_pairs) (paired_slots(ctx, slot) + vec4 / 2)[4 * group] = paired_samples(results);
 }
 
 DEVICE void finish_layer(const ThreadContext* ctx, Contraction contraction, FusedLayer layer, LayerRegisters* own) {
@@ -64,17 +64,17 @@ DEVICE void finish_layer(const ThreadContext* ctx, Contraction contraction, Fuse
                   row_of_sums(layer, own, group, i));
     }
   }
-  if (layer.keeps) SYNC_THREADS();
+  if (layer.keeps_results) SYNC_THREADS();
   if (!tile.exists) return;
   EACH_ROW_OF_SUMS(group, i) {
     const int t = target_of_row(tile, i);
-    FOR_UNROLLED(n, layer.keeps && i % 2 == 0 ? 2 : 0) {
+    FOR_UNROLLED(n, layer.keeps_results && i % 2 == 0 ? 2 : 0) {
       set_operand(ctx->operand + operand_offset(t, vec4) + operand_offset(0, 8 * group + n), t, links.targets,
                   tile.ragged, row_of_sums(layer, own, group, i) + 4 * n,
                   row_of_sums(layer, own, group, i + 1) + 4 * n);
     }
   }
-  if (layer.keeps) publish_operand();  // ahead of the stores to global memory, for which it would wait
+  if (layer.keeps_results) publish_operand();  // ahead of the stores to global memory, for which it would wait
   EACH_ROW_OF_SUMS(group, i) {
     const int t = target_of_row(tile, i);
     if (!tile.ragged || t < links.targets)
@@ -126,7 +126,7 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
   if (ctx.first_column == 0) apply_rules(&ctx, block_team_of(&ctx), no_vectors);
   forward_steps(&ctx, 0, 0);
   grid_launch_dependents();
-  pair_remaining_slots(&ctx);
+  pair_other_slots(&ctx);
 }
 
 #endif

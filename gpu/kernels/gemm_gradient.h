@@ -221,7 +221,7 @@ DEVICE void run_gradient_product(BlockTile tile, SHARED float* shared, PassArgs 
   float sums[8 * 8];
   FOR_UNROLLED(i, tile.warp.rows * tile.warp.columns) sums[i] = 0;
   float bias_sums[4] = {0, 0, 0, 0};
-  // A run of weight gradients overlaps. The first lets the next start only once the deltas are there.
+  // Consecutive gradient kernels run concurrently. Only the first waits for the deltas, and then lets the others start.
   if (!step.independent) grid_dependency_wait();
   grid_launch_dependents();
   PIPELINE(

@@ -143,7 +143,7 @@ DEVICE void multiply_layer(const ThreadContext* ctx, Contraction contraction, Fu
     biases[i] = contraction.bias < 0 ? 0.0F : ctx->col.weights[contraction.bias + t];
   }
   if (tile.exists) ask_for_weights(tile.shape, tile.in, tile.lane, 0, imin(round, links.sources), own);
-  if (layer.loads && !chunked) load_operand(ctx, links, layer.chunk, 0);
+  if (layer.loads_sources && !chunked) load_operand(ctx, links, layer.chunk, 0);
   EACH_ROW_OF_SUMS(group, i) FOR_UNROLLED(c, 8) row_of_sums(layer, own, group, i)[c] = biases[i];
   _Pragma("unroll 1") for (int first = 0; first < whole; first += round) {
     const int in_chunk = chunked ? first % layer.chunk : first;

@@ -55,7 +55,8 @@ DEVICE int operand_row(bool spread, int count, int row, int n) {
   return spread ? spread_row(row) + 8 * n : n / width * 8 * width + row * width + n % width;
 }
 
-// Fused layers pair the results of neighbouring rows, and read their left operand from memory that has no banks.
+// Fused layers pack the results of neighbouring rows into one word. Their left operand is in global memory, where bank
+// conflicts cannot occur.
 DEVICE bool spreads_left(bool along_k) { return along_k && !FUSED_LAYERS; }
 DEVICE int left_jump(WarpTile tile, bool along_k) { return spreads_left(along_k) ? 8 : 8 * vector_width(tile.rows); }
 
@@ -206,7 +207,7 @@ DEVICE void add_bf16_product(TileOperands in, const float* a, const float* b, fl
 #if SPLIT_TF32
 
 // The high part of a float is the nearest finite TF32 number, and the low part is the rest. So an infinity is in the
-// low part alone, and multiplies as it does in float32.
+// low part alone, and gives an infinity as in float32, unless a factor above 4,096 overflows the other parts too.
 DEVICE unsigned tf32_part(float value, bool high) {
   float bounded;
   unsigned rounded;

@@ -186,7 +186,8 @@ double unfused_clocks(const Pass& pass, const PassArgs& args, const Placement& p
     if (!placement.bf16 || !suits_blas(links, args, placement, tuning)) return tiled;
     const double work = static_cast<double>(units) * links.targets * links.sources * placement.columns;
     return work / (tuning.blas_bf16_work_per_clock * model.device.multiprocessors) +
-           model.memory_clocks(2 * bytes_of(units, links.targets + links.sources, placement.columns));
+           model.memory_clocks(2 * bytes_of(units, links.targets + links.sources, placement.columns) +
+                               2 * bytes_of(units, links.targets, links.sources));
   };
   double time_step = 0;
   for (const Steps* steps : {&pass.forward, &pass.backward}) {

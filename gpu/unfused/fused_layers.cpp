@@ -58,9 +58,9 @@ void FusedLayers::choose_operands() {
     const SlotRange sources = sources_of(links, pass_.tables);
     const bool follows = i > 0 && targets_of(products_[i - 1].step->links) == sources &&
                          !is_touched(sources, steps.first(products_[i].position).subspan(products_[i - 1].position));
-    layers[i].loads = follows ? 0 : 1;
+    layers[i].loads_sources = follows ? 0 : 1;
     if (!follows) continue;
-    layers[i - 1].keeps = 1;
+    layers[i - 1].keeps_results = 1;
     capacity = std::max(capacity, links.sources);
   }
   // Sources that are loaded come in equal chunks, which leave some of the SM's memory to its L1 cache.
@@ -153,7 +153,7 @@ void FusedLayers::choose_destinations(bool feeds_gradients) {
     const auto writes_them = [&](const Product& later) { return targets.overlaps(targets_of(later.step->links)); };
     if (count_of(targets, Need::pairing) > 0 && !is_touched(targets, steps.subspan(products_[i].position)) &&
         std::ranges::none_of(std::span(products_).subspan(i + 1), writes_them)) {
-      layers[i].pairs = 1;
+      layers[i].stores_pairs = 1;
       std::ranges::fill(needs_in(targets), Need::paired);
     }
     // A ReLU's derivative depends only on the sign of its output, which rounding keeps.
@@ -171,17 +171,17 @@ void FusedLayers::choose_destinations(bool feeds_gradients) {
                 std::ranges::any_of(*others, [&](const Step& step) { return may_touch(step, targets, pass_.tables); });
     for (std::size_t k = 0; k < products_.size(); ++k) {
       const Contraction& other = *products_[k].step;
-      is_read = is_read || (layers[k].loads != 0 && targets.overlaps(sources_of(other.links, pass_.tables))) ||
+      is_read = is_read || (layers[k].loads_sources != 0 && targets.overlaps(sources_of(other.links, pass_.tables))) ||
                 (k != i && other.accumulate != 0 && targets.overlaps(targets_of(other.links))) ||
                 (layers[k].paired_derivatives == 0 && targets.overlaps(derivatives_of(other)));
     }
-    layers[i].stores = is_read ? 1 : 0;
+    layers[i].stores_floats = is_read ? 1 : 0;
   }
 
   for (int slot = 0; slot < pass_.slots; ++slot) {
     if (needs[slot] != Need::pairing) continue;
-    if (remaining.empty() || remaining.back().end != slot || slot == shared_slots) remaining.push_back({slot, slot});
-    ++remaining.back().end;
+    if (unpaired.empty() || unpaired.back().end != slot || slot == shared_slots) unpaired.push_back({slot, slot});
+    ++unpaired.back().end;
   }
 }
 
@@ -199,16 +199,16 @@ double FusedLayers::clocks(std::int64_t units) const {
     const LinkBlock& links = step.links;
     const FusedLayer& layer = layers[i];
     const int product_steps = divide_up(links.sources, 16);
-    const double results = (4.0 * layer.stores + 2.0 * layer.pairs) * links.targets;
+    const double results = (4.0 * layer.stores_floats + 2.0 * layer.stores_pairs) * links.targets;
     const double derivatives = step.derivatives == none ? 0 : (4.0 - 2 * layer.paired_derivatives) * links.targets;
     const double weights = weight_bytes * links.targets * links.sources;
     stored_bytes += results;
     block.busy +=
         std::max(product_steps * step_clocks(links, layer.rows, layer.groups), weights / tuning.cache_bytes_per_clock) +
-        samples * (results + derivatives + 4.0 * layer.loads * links.sources) / tuning.cache_bytes_per_clock +
+        samples * (results + derivatives + 4.0 * layer.loads_sources * links.sources) / tuning.cache_bytes_per_clock +
         samples * links.targets * tuning.epilogue_clocks / 32;
     block.latency += tuning.layer_latency + tuning.round_latency * divide_up(product_steps, layer.round_steps) +
-                     tuning.global_latency * 2 * layer.loads * divide_up(links.sources, layer.chunk);
+                     tuning.global_latency * 2 * layer.loads_sources * divide_up(links.sources, layer.chunk);
   }
   for (const Step& step : steps) {
     if (as_product(step) != nullptr) continue;

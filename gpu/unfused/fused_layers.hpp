@@ -24,8 +24,8 @@ class FusedLayers {
 
   std::span<const engine::Step> steps;
   int shared_slots;
-  std::vector<FusedLayer> layers;    ///< one for each step that is a tile product
-  std::vector<SlotRange> remaining;  ///< the slots that the weight gradients need paired, and no layer pairs
+  std::vector<FusedLayer> layers;   ///< one for each step that is a tile product
+  std::vector<SlotRange> unpaired;  ///< the weight gradients read these in bfloat16, and no epilogue writes that copy
   int threads;
   bool warpgroups;  ///< the products are those of gpu/kernels/warpgroup.h
   int blocks_per_sm = 1;

@@ -79,7 +79,7 @@ bool updates_in_epilogue(Backend& backend, const PassOp& pass_op) {
   const PassArgs& args = pass_op.args;
   const Pass& pass = *pass_op.pass;
   if (pass_op.placement.fused || pass_op.update.empty() || args.repeats > 1 || args.sequence_length > 1 ||
-      args.minibatch > pass_op.placement.columns || pass.has_loss())
+      !pass.forward.empty() || args.minibatch > pass_op.placement.columns || pass.has_loss())
     return false;
 #define FASCICLE_IS_RULE(name, states) || rule == name##_rule
   const int rule = pass_op.update.back().rule;

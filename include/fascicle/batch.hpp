@@ -148,16 +148,8 @@ class Batch {
   [[nodiscard]] std::size_t best() const;
   void set_best(std::size_t instance);
 
-  /// Whether the weights have never been given, set or trained. Only then does a trainer choose its own start, such as
-  /// an RBF's centres among the rows. Set it on a copy that was made from the parameters of an untouched batch.
-  [[nodiscard]] bool untouched() const;
-  void set_untouched(bool untouched);
-
  private:
-  friend class Evolution;
-  friend class LayerCoder;
-  friend class Search;
-  friend class Trainer;
+  friend struct BatchInternals;
   struct Impl;
   std::unique_ptr<Impl> impl_;
 };

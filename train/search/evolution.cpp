@@ -4,13 +4,13 @@
 // Under MPI each part runs the same whole search, and evaluates only its own share of the candidates.
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <limits>
 #include <mutex>
 #include <optional>
 
 #include "engine/batch/batch_impl.hpp"
+#include "engine/runtime/clock.hpp"
 #include "engine/runtime/scope.hpp"
 #include "fascicle/evolve.hpp"
 #include "fascicle/search.hpp"
@@ -25,13 +25,10 @@ using namespace training;
 
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using OnCheck = std::function<bool(const EvolveResult&)>;
 
 // The epochs of the episodes' random numbers. Each generation has one of its own, after these.
 enum : std::uint8_t { test_epoch, fresh_epoch, calibration_epoch, first_generation_epoch };
-
-double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
 
 EvolveOptions checked_options(EvolveOptions options) {
   if (options.episodes == 0 || options.test_episodes == 0 || options.check_every == 0)
@@ -51,7 +48,7 @@ std::optional<Batch> whole_job(const Batch& batch, const DeviceBatch& own) {
   options.parameters = parameters;
   Batch whole(batch.network(), options);
   whole.set_best(batch.best());
-  whole.set_untouched(batch.untouched());
+  BatchInternals::of(whole).untouched = BatchInternals::of(batch).untouched;
   return whole;
 }
 
@@ -68,7 +65,7 @@ Batch one_without_own_faults(const Batch& batch) {
 
 bool is_untrained(const Batch& batch) {
   const auto has_weights = [](const Links& links) { return !links.weights.empty(); };
-  return batch.untouched() && batch.network().input_scaling.empty() &&
+  return BatchInternals::of(batch).untouched && batch.network().input_scaling.empty() &&
          std::ranges::none_of(batch.network().links, has_weights);
 }
 
@@ -136,7 +133,7 @@ class Evolution::Impl {
   Batch& batch_;
   Environment environment_;
   EvolveOptions options_;
-  Batch::Impl& own_;
+  BatchInternals::Impl& own_;
   std::optional<Batch> whole_;  // every candidate of the job, if the batch is a part
   Search search_;
   Batch tested_;
@@ -152,7 +149,7 @@ Evolution::Impl::Impl(Batch& batch, Environment environment, EvolveOptions optio
     : batch_(batch),
       environment_(std::move(environment)),
       options_(checked_options(std::move(options))),
-      own_(*batch.impl_),
+      own_(BatchInternals::of(batch)),
       whole_(whole_job(batch, own_)),
       search_(whole_ ? *whole_ : batch, Direction::maximize, search_options(options_, batch)),
       tested_(one_without_own_faults(batch)),
@@ -173,7 +170,7 @@ void Evolution::Impl::prepare(bool normalises) {
     pass.emplace(of, episodes);
   };
   emplace(candidates_, own_, options_.episodes);
-  emplace(test_, *tested_.impl_, options_.test_episodes);
+  emplace(test_, BatchInternals::of(tested_), options_.test_episodes);
 }
 
 std::vector<float> Evolution::Impl::normalisation() const {

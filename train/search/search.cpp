@@ -132,12 +132,13 @@ class Search::Impl {
       : kind_(kind_named(options.trainer)),
         centre_(centre_of(candidates, options)),
         candidates_(candidates),
-        home_(*centre_.impl_),
+        home_(BatchInternals::of(centre_)),
         sign_(direction == Direction::maximize ? -1 : 1),
         options_(as_training(options, candidates.instances())) {
     check_options(kind_.spec, options_, home_);
     const std::scoped_lock lock(*home_.stream_order);
-    const SearchStart start{*candidates.impl_, home_, kind_.spec, options_, full_bounds(options.bounds, home_)};
+    const SearchStart start{BatchInternals::of(candidates), home_, kind_.spec, options_,
+                            full_bounds(options.bounds, home_)};
     strategy_ = kind_.make(start);
     start_deviation(start, options);
     const auto [layout, vectors, flat, losses] = strategy_->generation();
@@ -159,7 +160,7 @@ class Search::Impl {
       candidates_.set_parameters(rows);
       if (!candidates_.network().faults.empty()) candidates_.copy_parameters(rows);  // with each candidate's own faults
     } else {
-      candidates_.impl_->copy_weights(generation.vectors);
+      BatchInternals::of(candidates_).copy_weights(generation.vectors);
     }
     offer_best();
     return candidates_;
@@ -283,7 +284,7 @@ class Search::Impl {
   /// Ends the generation. If the fitnesses are on a GPU and the strategy is too, it only queues work.
   void learn(const View& fitness) {
     // With the batch's lock, it reads `best_` after this, on any stream.
-    const std::scoped_lock lock(*candidates_.impl_->stream_order);
+    const std::scoped_lock lock(*BatchInternals::of(candidates_).stream_order);
     home_.launch(update_best_, {.inputs = staged_.in(home_.backend, fitness)});
     best_->invalidate();
     // The caller has just waited for these fitnesses, so it costs little to update a reference that `best` gave out.
@@ -317,7 +318,7 @@ class Search::Impl {
 
   /// Makes the last generation's best candidate the batch's best instance.
   void offer_leader() {
-    Batch::Impl& batch = *candidates_.impl_;
+    BatchInternals::Impl& batch = BatchInternals::of(candidates_);
     batch.best = [&batch, best = best_] {
       const std::scoped_lock reading(*batch.stream_order);
       return best->leader();
@@ -326,12 +327,12 @@ class Search::Impl {
 
   /// Makes the best candidate of all what the batch saves as its best instance.
   void offer_best() {
-    Batch::Impl& batch = *candidates_.impl_;
+    BatchInternals::Impl& batch = BatchInternals::of(candidates_);
     const auto read = [&batch, best = best_] {
       const std::scoped_lock lock(*batch.stream_order);
-      return Batch::Impl::SearchBest::Candidate{best->instance(), best->parameters()};
+      return BatchInternals::Impl::SearchBest::Candidate{best->instance(), best->parameters()};
     };
-    batch.search_best = Batch::Impl::SearchBest{read, batch.weights_version};
+    batch.search_best = BatchInternals::Impl::SearchBest{read, batch.weights_version};
   }
 
   const SearchKind& kind_;
