@@ -14,7 +14,10 @@ namespace {
 // Opening a model drops its training state, and with another number of --instances all but its best instance. So this
 // looks at the file as it is stored.
 void refuse_lossy_replacement(const Arguments& arguments, const std::string& file, std::size_t instances) {
-  if (argument_naming(arguments, file) != "MODEL" || !is_safetensors(arguments.text("MODEL"))) return;
+  if (argument_naming(arguments, file) != "MODEL") return;
+  if (has_extension(arguments.text("MODEL"), ".onnx"))
+    throw UsageError(fmt::format("FILE would overwrite MODEL, {}, and lose its own graph; give it another name", file));
+  if (!is_safetensors(arguments.text("MODEL"))) return;
   const Model stored = formats::read_shard(arguments.text("MODEL"), {}, formats::best_instance);
   const bool drops_instances = stored.instances > 1 && stored.instances != instances;
   if (!drops_instances && !stored.training) return;

@@ -139,10 +139,11 @@ Options model_options(bool required) {
                     "", required},
                    {"--activation", "KIND,...",
                     fmt::format("of a short form: one, or one per layer, as in tanh,sigmoid:slope=2. The kinds are {} "
-                                "[sigmoid; tanh for recurrent nets, gaussian for rbf, relu for cnn]",
+                                "[sigmoid; tanh for policies and recurrent nets, gaussian for rbf, relu for cnn]",
                                 fmt::join(kinds | std::views::transform(&Activation::kind), ", "))},
                    {"--output-activation", "KIND",
-                    "of a short form's last layer [as the others; linear for recurrent nets and rbf, softmax for cnn]"},
+                    "of a short form's last layer [as the others; linear for policies, recurrent nets and rbf, softmax "
+                    "for cnn]"},
                    {"--normalise", "", "put layer normalisation before each hidden activation of a short form"},
                    {"--resolution", "N", "the sample points of a fuzzy output [100]"},
                    {"--matlab", "", "a fuzzy output has MATLAB's 101 points, and the mid-range where no rule fires"},

@@ -100,6 +100,7 @@ TEST(Expressions, AreRefusedWithTheLineAndColumn) {
       {"while a: b = 1\nb", "line 1, column 1", "while"},
       {"import math\na", "line 1, column 1", "from math import"},
       {"def f(v): return f(v)\nf(a)", "line 1, column 18", "recursion"},
+      {"def f(v: float): return v\nf(a)", "line 1, column 8", "type annotation"},
       {"def f(v):\n  if v: return 1\nf(a)", "line 1, column 1", "without returning"},
       {"if a: x = 1\nx", "line 2, column 1", "only some"},
       {"if a:\n    x = 1\n  x = 2\nx", "line 3, column 3", "indentation"},

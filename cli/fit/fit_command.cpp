@@ -11,6 +11,7 @@
 #include "cli/output.hpp"
 #include "cli/progress.hpp"
 #include "cli/setup.hpp"
+#include "formats/models/models.hpp"
 
 namespace fascicle::cli {
 namespace {
@@ -65,6 +66,9 @@ void fit_table(const Arguments& arguments) {
                      .importance = arguments.has("--report")};
   const Report report = prepare_destinations(arguments);
   const auto [data, columns] = read_table(arguments);
+  Network of_these_columns = mlp({data.widths.inputs, data.widths.outputs});
+  of_these_columns.columns = columns;
+  formats::check_writable(arguments.text("-o"), {of_these_columns});
   options.batch = batch_options(arguments, links_for_a_row * double(data.rows()));
   if (options.time > 0) {
     if (seconds() >= options.time) warn("reading the table took all of --time, so the model is hardly trained");

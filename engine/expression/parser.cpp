@@ -144,6 +144,7 @@ class Parser {
       if (std::ranges::count(made.targets, parameter.name, &Term::name) > 0)
         fail_at(parameter.at, "two parameters are named \"{}\"", parameter.name);
       made.targets.push_back(std::move(parameter));
+      if (sees({":"})) fail_at(next().at, "all values are real numbers, so leave out the type annotation");
       if (!accept(",") && !sees({")"})) expected("\",\" or \")\"");
     }
     in_function_ = true;

@@ -77,7 +77,9 @@ void Classes::finish(std::span<float> classes, Table& table) {
     rows_by_name[spellings[i]] += rows[i];
   }
   if (rows_by_name.size() < 2)
-    table.file.fail(fmt::format("has only the class {}, but it takes two", quote(spellings[0])));
+    table.file.fail(
+        fmt::format("has only the class {}, but it takes two; if another column is the target, give --target",
+                    quote(spellings[0])));
 
   // Their one-hot targets would take the square of the rows in memory.
   constexpr std::size_t many_classes = 1000;

@@ -94,6 +94,16 @@ bool is_nearly_a_number(const Spelling& word) {
                              text.find('.') != std::string::npos && text.find(',') != std::string::npos);
 }
 
+// Numbers that all end in the same unit, as "1.5 bar" does.
+bool share_a_unit(std::span<const Spelling> words) {
+  const std::string& first = words[0].text;
+  const std::string unit = first.substr(first.find_last_of("0123456789") + 1);
+  return std::ranges::all_of(words, [&](const Spelling& word) {
+    return !unit.empty() && word.text.ends_with(unit) &&
+           is_number(std::string_view(word.text).substr(0, word.text.size() - unit.size()));
+  });
+}
+
 // A word is one category in any letter case, and takes its commonest spelling.
 std::vector<Spelling> merge_spellings(std::vector<Spelling> words, std::vector<std::string>& remarks) {
   std::ranges::sort(words, is_commoner);
@@ -146,6 +156,7 @@ void judge_words(ColumnFacts facts, Verdict& verdict) {
   const std::string values = fmt::format("{}{} different values", facts.unlisted_words > 0 ? "over " : "", listed);
   const bool seldom_repeats = (distinct == cells && cells >= 5) || (distinct > few_levels && 2 * distinct > cells);
   if (!facts.categorical && (seldom_repeats || 4 * covered < cells)) {
+    if (share_a_unit(categories)) throw Error(facts.first_word_error);
     verdict.objection = fmt::format("looks like an identifier or free text, with {} such as {} in {}", values,
                                     quote(categories[0].text), counted(cells, "row"));
   }

@@ -1,9 +1,14 @@
 #include "formats/prepare/survey.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
+#include <utility>
 
+#include "formats/io/text.hpp"
 #include "formats/prepare/encoder.hpp"
 
 namespace fascicle::formats {
@@ -17,6 +22,13 @@ constexpr std::uint32_t first_word_code = missing_code + 2;
 constexpr std::size_t most_listed_words = 10'000;
 
 bool is_number_code(std::uint32_t code) { return std::isfinite(std::bit_cast<float>(code)); }
+
+bool labels_totals(std::string_view word) {
+  constexpr std::array<std::string_view, 9> labels{"total",  "totals", "grand total", "sum",   "summe",
+                                                   "gesamt", "suma",   "totale",      "totaal"};
+  if (word.ends_with(':')) word.remove_suffix(1);
+  return word.size() <= labels[2].size() && std::ranges::count(labels, lower_case(word)) > 0;
+}
 
 }  // namespace
 
@@ -63,6 +75,11 @@ void Survey::add(Table& table) {
     if (column.facts.words.empty()) {
       column.facts.first_word_error =
           table.stray_word(column.index) + ", or --categories if each of its values is a category";
+    }
+    if (column.index == 0 && labels_totals(cell.text) && !std::exchange(has_totals_, true)) {
+      table.declared.remarks.push_back(
+          fmt::format("{}: {} may label a row of totals; if so, delete that row, or it counts as a sample",
+                      table.place(0), quote(cell.text)));
     }
     column.codes.push_back(add_word(column, category_of(cell)));
   }

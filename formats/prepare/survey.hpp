@@ -40,6 +40,7 @@ class Survey {
   std::vector<Column> columns_;
   std::vector<std::size_t> place_of_column_;
   std::size_t rows_ = 0;
+  bool has_totals_ = false;
   bool only_numbers_ = true;
 };
 

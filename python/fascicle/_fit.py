@@ -17,7 +17,10 @@ from fascicle._train import _going_on
 
 @dataclass(eq=False)
 class FitResult(Record):
-    """The scores and `predictions` are out of fold. Classes have `log_loss` and `accuracy`, and values `rmse`."""
+    """The scores and `predictions` are out of fold. Classes have `log_loss` and `accuracy`, and values `rmse`.
+
+    `importance` follows `model.network.columns.inputs`, which lacks the columns that were left out.
+    """
 
     model: Model = field(repr=False)
     folds: int

@@ -120,6 +120,7 @@ TEST_F(Digits, TheRecipesHaveTheirStages) {
 TEST_F(Digits, ADrawingIsFittedToTheModel) {
   succeed("digits . --pretrain 0 -o m.json");
   succeed("convert m.json m.onnx");
+  EXPECT_THAT(attempt("convert m.onnx m.onnx"), ends_with_status(2, "overwrite"));
   std::vector<float> paper(std::size_t{200} * 150, 0.9F);
   write_image("blank.png", {paper.data(), {200, 150, 1}});
   for (std::size_t i = 0; i < 360; ++i) paper[(20 + i / 3) * 150 + 30 + i % 3] = 0.2F;

@@ -101,6 +101,14 @@ TEST_F(Fit, TheBitsDependOnNeitherTheThreadsNorADistantLimit) {
   EXPECT_EQ(json_of("fit plots.csv -o c.safetensors --instances 1 --time 1e-9")["stopped"], "time");
 }
 
+TEST_F(Fit, NamesThatNoModelCanHoldAreRefusedBeforeTraining) {
+  write_file("latin.csv",
+             "Temp \xB0"
+             "C,y\n1,7\n5,3\n2,4\n");
+  EXPECT_THAT(attempt("fit latin.csv -o m.safetensors"),
+              testing::AllOf(ends_with_status(1, "UTF-8"), testing::Not(ends_with_status(1, "trained model"))));
+}
+
 TEST_F(Fit, DegenerateTablesGetANoteOrAnError) {
   write_file("constant.csv", "x,y\n1,7\n5,7\n2,7\n");
   EXPECT_THAT(attempt("fit constant.csv -o m.safetensors"), ends_with_status(0, "constant"));

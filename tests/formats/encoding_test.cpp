@@ -33,6 +33,19 @@ DataOptions as_model_of(const DataReader& reader, bool inputs_only = true) {
   return {.inputs_only = inputs_only, .widths = reader.info().widths, .columns = reader.info().columns};
 }
 
+TEST_F(Encodings, ARowOfTotalsGetsANote) {
+  EXPECT_THAT(open("part,size,cost\nA,1,10\nB,2,20\nTOTAL:,,30\n").info().remarks,
+              Contains(AllOf(HasSubstr("line 4"), HasSubstr("row of totals"))));
+}
+
+TEST_F(Encodings, NumbersWithAUnitAreNoFreeTextButAFewAreCategories) {
+  const auto pressures = [](int levels) {
+    return table_of("pressure,x,y", 40, [=](int i) { return fmt::format("{}.5 bar,{},1.5", i % levels, i * i); });
+  };
+  EXPECT_THAT(reading(pressures(40)), fails_saying("line 2", "\"0.5 bar\"", "--ignore"));
+  EXPECT_THAT(open(pressures(2)).info().columns.encodings[0].categories, ElementsAre("0.5 bar", "1.5 bar"));
+}
+
 TEST_F(Encodings, WordsBecomeIndicatorsAndGapsMedians) {
   DataReader reader = open(plots);
   EXPECT_THAT(reader.info().columns.encodings,

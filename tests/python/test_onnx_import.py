@@ -39,6 +39,14 @@ def test_a_convolutional_net_is_the_one_that_we_build(tmp_path, channels_last):
     assert wiring(network) == wiring(f.read_model(f"cnn:12x10x{channels},c4k3p1,p2,c6k3,5").network)
 
 
+def test_inputs_of_one_number_find_their_columns_by_name(tmp_path):
+    g = Graph()
+    model = f.read_model(g.save(g.Sub(g.input("batch", 1, name="age"), g.input("batch", 1, name="mass")), tmp_path))
+    (tmp_path / "rows.csv").write_text("mass,age\n3,10\n")
+    rows = f.read_data(tmp_path / "rows.csv", inputs_only=True, columns=model.network.columns)
+    assert f.load(model, device="cpu").predict(rows.inputs).tolist() == [[7]]
+
+
 def test_an_rnn_is_an_elman_net(tmp_path):
     g = Graph()
     x = g.RNN(g.Transpose(g.input("n", "t", 3), perm=[1, 0, 2]), g.weights(1, 4, 3), g.weights(1, 4, 4), hidden_size=4)

@@ -106,6 +106,11 @@ class Importer {
   Model model() && {
     Model model{.network = first_that_fits()};
     read_columns(document_.metadata, model.network);
+    // A model of a DataFrame has an input for each column, under that column's name.
+    std::vector<std::string>& names = model.network.columns.inputs;
+    if (names.empty() && inputs_.size() > 1 && inputs_.size() == model.network.input_count()) {
+      for (const Port& input : inputs_) names.push_back(as_utf8(input.name));
+    }
     if (output_ != graph_.outputs[0].name) set_classes(class_labels(graph_), model.network);
     model.remarks = std::move(remarks_);
     return model;
