@@ -57,6 +57,7 @@ struct Tuning {
   double unfused_overhead = 1.3;        ///< measured times of the groups schedule, over the sum of its modelled kernels
   int streamed_bytes_in_flight = 4096;  ///< of weights, that a warp asks for at once from global memory
   int max_streamed_targets = 32;        ///< for a warp, if they are read only once; half as many more in bfloat16
+  int max_latency_bound_work = 32768;   ///< of a microbatch, in a block that has an SM to itself
   int max_prefetched_weights = 16384;   ///< a kernel that streams so few asks for them all at its start
   int min_weights_past_l1 = 16384;      ///< a larger network that is read only once does not go through the L1 cache
   int registers_beside_tiles = 48;      ///< of a thread, on top of its sums and operands
