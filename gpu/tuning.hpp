@@ -28,15 +28,14 @@ struct Tuning {
   int forced_fused_layers = -1;  ///< the number of a kernel of fused layers, from the one with the smallest blocks
 
   // The cost model of the tiled kernels, in clocks of one SM.
-  double memory_bytes_per_clock = 12;     ///< one SM's share of the device memory's bandwidth
-  double cache_bytes_per_clock = 32;      ///< from the L2 cache to one SM
-  double operand_bytes_per_clock = 20;    ///< the same for the chunks of a GEMM, which all SMs copy at once
-  double launch_clocks = 3000;            ///< between two dependent launches
-  double short_kernel_launches = 5;       ///< a product that takes less than so many launches always starts early
-  double global_latency = 500;            ///< of a load from the L2 cache
-  double streamed_bytes_per_clock = 128;  ///< of weights that a tiled kernel reads through the L1 cache
-  double barrier_clocks = 100;            ///< for which a step's end leaves the SM idle
-  double mma_load_clocks = 1.5;           ///< for 32 floats on their way from shared memory into the tensor cores
+  double memory_bytes_per_clock = 12;   ///< one SM's share of the device memory's bandwidth
+  double cache_bytes_per_clock = 32;    ///< from the L2 cache to one SM
+  double operand_bytes_per_clock = 20;  ///< the same for the chunks of a GEMM, which all SMs copy at once
+  double launch_clocks = 3000;          ///< between two dependent launches
+  double short_kernel_launches = 5;     ///< a product that takes less than so many launches always starts early
+  double global_latency = 500;          ///< of a load from the L2 cache
+  double barrier_clocks = 100;          ///< for which a step's end leaves the SM idle
+  double mma_load_clocks = 1.5;         ///< for 32 floats on their way from shared memory into the tensor cores
   double mma_clocks = 1.6;        ///< for one tensor-core instruction, while all four quarters of the SM issue them
   double split_mma_clocks = 2.1;  ///< the same for TF32, with the work of splitting its operands
   double minor_gradient_share = 0.25;  ///< of the longest weight gradient's time, up to which another takes its tile
@@ -54,16 +53,19 @@ struct Tuning {
   double spill_clocks = 0.07;        ///< for a sum to pass through shared memory
   double blas_bf16_work_per_clock = 2800;  ///< multiply-adds of one SM in the BLAS
   double block_setup_clocks = 400;         ///< for a thread block to find its tile
-  double unfused_overhead = 1.3;        ///< measured times of the groups schedule, over the sum of its modelled kernels
-  int streamed_bytes_in_flight = 4096;  ///< of weights, that a warp asks for at once from global memory
-  int max_streamed_targets = 32;        ///< for a warp, if they are read only once; half as many more in bfloat16
-  int max_latency_bound_work = 32768;   ///< of a microbatch, in a block that has an SM to itself
-  int max_prefetched_weights = 16384;   ///< a kernel that streams so few asks for them all at its start
-  int min_weights_past_l1 = 16384;      ///< a larger network that is read only once does not go through the L1 cache
-  int registers_beside_tiles = 48;      ///< of a thread, on top of its sums and operands
-  int shared_floats_per_sm = 0;         ///< if that is more than one block may have
-  int reserved_shared_floats = 256;     ///< that the driver keeps for each block
-  double max_split_floats = 2 << 20;    ///< of scratch for the parts of a weight gradient
+  double unfused_overhead = 1.3;       ///< measured times of the groups schedule, over the sum of its modelled kernels
+  int max_latency_bound_work = 32768;  ///< of a microbatch, in a block that has an SM to itself
+  int registers_beside_tiles = 48;     ///< of a thread, on top of its sums and operands
+  int shared_floats_per_sm = 0;        ///< if that is more than one block may have
+  int reserved_shared_floats = 256;    ///< that the driver keeps for each block
+  double max_split_floats = 2 << 20;   ///< of scratch for the parts of a weight gradient
+
+  // Tiled fused kernels that stream their weights from global memory.
+  double streamed_bytes_per_clock = 128;  ///< of weights that a tiled kernel reads through the L1 cache
+  int streamed_bytes_in_flight = 4096;    ///< of weights, that a warp asks for at once from global memory
+  int max_streamed_targets = 32;          ///< for a warp, if they are read only once; half as many more in bfloat16
+  int max_prefetched_weights = 16384;     ///< a kernel that streams so few asks for them all at its start
+  int min_weights_past_l1 = 16384;        ///< a larger network that is read only once does not go through the L1 cache
 
   // Fused layers.
   double layer_kernel_overhead = 1.15;  ///< measured times of the generated kernel, over its modelled ones

@@ -47,7 +47,6 @@ class Stopwatch {
   /// A device that is named stands in for the GPU, whatever it is; "auto" takes only a real one.
   Stopwatch(const BatchOptions& options, std::size_t rounds);
 
-  [[nodiscard]] bool has_gpu() const { return gpu_.has_value(); }
   [[nodiscard]] Times time(const Network& network, const Call& call, std::size_t instances) const;
 
  private:

@@ -142,6 +142,12 @@ void* operator new(std::size_t bytes) {
 // The sanitizer's own delete frees what malloc gave above.
 extern "C" const char* __asan_default_options() { return "alloc_dealloc_mismatch=0:malloc_context_size=2"; }
 
+// A reader may allocate what it has checked against the host's memory, so that check must refuse as early.
+extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
+  fascicle::engine::set_host_memory(fascicle::largest_block);
+  return 0;
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   static const std::string format = std::getenv("FASCICLE_FUZZ");
   static const std::string file = "input." + format;
