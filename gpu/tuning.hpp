@@ -53,12 +53,11 @@ struct Tuning {
   double spill_clocks = 0.07;        ///< for a sum to pass through shared memory
   double blas_bf16_work_per_clock = 2800;  ///< multiply-adds of one SM in the BLAS
   double block_setup_clocks = 400;         ///< for a thread block to find its tile
-  double unfused_overhead = 1.3;       ///< measured times of the groups schedule, over the sum of its modelled kernels
-  int max_latency_bound_work = 32768;  ///< of a microbatch, in a block that has an SM to itself
-  int registers_beside_tiles = 48;     ///< of a thread, on top of its sums and operands
-  int shared_floats_per_sm = 0;        ///< if that is more than one block may have
-  int reserved_shared_floats = 256;    ///< that the driver keeps for each block
-  double max_split_floats = 2 << 20;   ///< of scratch for the parts of a weight gradient
+  double unfused_overhead = 1.3;      ///< measured times of the groups schedule, over the sum of its modelled kernels
+  int registers_beside_tiles = 48;    ///< of a thread, on top of its sums and operands
+  int shared_floats_per_sm = 0;       ///< if that is more than one block may have
+  int reserved_shared_floats = 256;   ///< that the driver keeps for each block
+  double max_split_floats = 2 << 20;  ///< of scratch for the parts of a weight gradient
 
   // Tiled fused kernels that stream their weights from global memory.
   double streamed_bytes_per_clock = 128;  ///< of weights that a tiled kernel reads through the L1 cache

@@ -390,7 +390,6 @@ class Generator {
     flag("WARPGROUPS", layers_ != nullptr && layers_->warpgroups);
     flag("LAYERS_IN_BF16", layers_ != nullptr && placement_.bf16);
     flag("STREAMS_WEIGHTS", (placement_.tiled || layers_ != nullptr) && weight_space == MemorySpace::global);
-    flag("PREFERS_FMA", tiled_ && tiled_->prefers_fma());
     flag("READS_WEIGHTS_ONCE", tiled_ && tiled_->reads_weights_once());
     flag("STREAMS_BF16", placement_.streams_bf16);
     const bool prefetches =

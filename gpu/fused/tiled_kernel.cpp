@@ -131,12 +131,6 @@ bool TiledKernel::reads_weights_once() const {
   return streams() && is_read_once(args_) && args_.weights.length > model_.tuning.min_weights_past_l1;
 }
 
-bool TiledKernel::prefers_fma() const {
-  return gradients.empty() &&
-         std::int64_t{args_.weights.instances} * placement_.slices <= model_.device.multiprocessors &&
-         pass_.work() * placement_.microbatch() <= model_.tuning.max_latency_bound_work;
-}
-
 BlockCost TiledKernel::product_cost(WarpTile tile, int rows, int columns, int terms, bool has_epilogue) const {
   const Tuning& tuning = model_.tuning;
   const int tiles = warp_tiles(tile, rows, columns);

@@ -46,8 +46,6 @@ class TiledKernel {
   [[nodiscard]] int alignment(const engine::LinkBlock& links) const;
   /// Whether one tile of samples is all that a large network's streamed weights are read for.
   [[nodiscard]] bool reads_weights_once() const;
-  /// Whether its float32 products are bound by latency, which is longer for three TF32 products than for FMAs.
-  [[nodiscard]] bool prefers_fma() const;
   [[nodiscard]] WarpTile tile_for(const engine::LinkBlock& links) const;
 
   /// The time for all of the pass's sequences.

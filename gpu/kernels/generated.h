@@ -44,7 +44,6 @@
 #define READS_WEIGHTS_ONCE 0
 #define STREAMS_BF16 0
 #define PREFETCHED_BYTES 0
-#define PREFERS_FMA 0
 #define GRADIENT_SUMS 0
 #define RULE_BATCH 1
 #define TILES 2
