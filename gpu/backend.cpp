@@ -148,10 +148,15 @@ void Backend::copy_floats(Address from, Address to, std::size_t count) {
 }
 
 void Backend::round_to_bf16(Address floats, Address rounded, std::size_t count) {
+  round_matrices(floats, {}, rounded, {}, count, 1);
+}
+
+void Backend::round_matrices(Address floats, const Matrices& from, Address rounded, const Matrices& to, Uint64 extent,
+                             int count) {
   const int threads = threads_for(tuning_.block_threads);
-  const auto blocks = static_cast<std::int64_t>(divide_up<std::size_t>(count, 4 * threads));
-  launch(builtin("round_kernel"), {{blocks, 1, 1}, threads}, floats, Uint64{0}, Uint64{0}, rounded, Uint64{0},
-         Uint64{0}, Uint64{count});
+  const auto blocks = static_cast<std::int64_t>(divide_up<Uint64>(extent, 4 * threads));
+  launch(builtin("round_kernel"), {{blocks, count, 1}, threads}, floats, from.first, from.matrix, rounded, to.first,
+         to.matrix, extent);
 }
 
 void Backend::mean_of_rows(Address matrix, std::size_t width, Address chosen, int count, Address mean) {

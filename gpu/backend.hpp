@@ -117,6 +117,9 @@ class Backend : public engine::Backend {
   Kernel builtin(const std::string& name, std::size_t shared_bytes = 0);
   /// Compiles this source, unless it has been compiled before, and returns its `fused_kernel`.
   Kernel fused(const std::string& text, std::size_t shared_bytes);
+  /// Copies the first `extent` elements of `count` matrices to bfloat16.
+  void round_matrices(engine::Address floats, const Matrices& from, engine::Address rounded, const Matrices& to,
+                      Uint64 extent, int count);
   /// The first call loads the library, which can take seconds.
   [[nodiscard]] virtual bool has_blas() { return false; }
   /// Runs the product in the BLAS. The workspace must hold `blas_workspace_floats` floats.

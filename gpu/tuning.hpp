@@ -63,7 +63,6 @@ struct Tuning {
   double streamed_bytes_per_clock = 128;  ///< of weights that a tiled kernel reads through the L1 cache
   int streamed_bytes_in_flight = 4096;    ///< of weights, that a warp asks for at once from global memory
   int max_streamed_targets = 32;          ///< for a warp, if they are read only once; half as many more in bfloat16
-  int max_prefetched_weights = 16384;     ///< a kernel that streams so few asks for them all at its start
   int min_weights_past_l1 = 16384;        ///< a larger network that is read only once does not go through the L1 cache
 
   // Fused layers.

@@ -101,7 +101,8 @@ void reference_backward(const Batch& batch, const View& inputs, const View& by_o
 Rollout reference_rollout(const Batch& batch, const Episodes& episodes, const RolloutOptions& options);
 
 }  // namespace engine
-/// The way behind a Batch's public interface, for the trainers and the Python package.
+
+/// Gives the trainers and the Python package access to a Batch's private state.
 struct BatchInternals {
   using Impl = Batch::Impl;
   static Impl& of(const Batch& batch) { return *batch.impl_; }

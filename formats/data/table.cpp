@@ -39,8 +39,7 @@ std::string Table::place(std::size_t column) const {
 std::string Table::stray_word(std::size_t column) {
   return fmt::format(
       "{}: {} is not a finite 32-bit number; {}mend it (a missing value is NA or empty), or give --ignore to leave its "
-      "column out, or --target if it "
-      "holds classes",
+      "column out, or --target if it holds classes",
       place(column), quote(text(column)), advice_on_row());
 }
 

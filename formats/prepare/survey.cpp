@@ -27,7 +27,8 @@ bool labels_totals(std::string_view word) {
   constexpr std::array<std::string_view, 9> labels{"total",  "totals", "grand total", "sum",   "summe",
                                                    "gesamt", "suma",   "totale",      "totaal"};
   if (word.ends_with(':')) word.remove_suffix(1);
-  return word.size() <= labels[2].size() && std::ranges::count(labels, lower_case(word)) > 0;
+  constexpr std::size_t longest = std::ranges::max(labels, {}, &std::string_view::size).size();
+  return word.size() <= longest && std::ranges::count(labels, lower_case(word)) > 0;
 }
 
 }  // namespace

@@ -132,6 +132,17 @@ class Generator {
   }
 
  private:
+  static std::string call(std::string_view type, const std::string& value, std::string_view statement) {
+    return fmt::format("  {{ const {} s = {}; {}; }}\n", type, value, statement);
+  }
+
+  /// The struct is built from smaller ones. Given one constant of this size, NVIDIA's OpenCL propagates its fields only
+  /// after the loop unrolling that needs them.
+  static std::string call(const Contraction& s, std::string_view statement) {
+    return fmt::format("  {{ LinkBlock b = {}; ActivationFn f = {};\n    Contraction s = {}; {}; }}\n",
+                       literal(s.links), literal(s.function), literal(s, "b", "f"), statement);
+  }
+
   /// Defines the function for one element of a step, and returns its name.
   std::string element_function(std::string_view result, std::string_view type, const Reduce& step) {
     const auto print_index = [](Index index) {
@@ -191,7 +202,7 @@ class Generator {
   GemvConfig gemv_config_for(const LinkBlock& links, int cluster_size) {
     const int team = placement_.threads_per_column;
     const int width = load_width(links, args_.weights, placement_.streams_bf16);
-    // The threads that stream one row of weights should read a whole cache line together.
+    // The threads that stream one row of weights should read neighbouring ones: in float32, a whole cache line.
     const int together = placement_.streams_bf16 ? tuning_.threads_per_rounded_row : 32 / width;
     const int least = !weights_in_registers_ && links.source_stride == 1 ? together : 1;
     const int idle_threads =
@@ -392,9 +403,6 @@ class Generator {
     flag("STREAMS_WEIGHTS", (placement_.tiled || layers_ != nullptr) && weight_space == MemorySpace::global);
     flag("READS_WEIGHTS_ONCE", tiled_ && tiled_->reads_weights_once());
     flag("STREAMS_BF16", placement_.streams_bf16);
-    const bool prefetches =
-        tiled_ && weight_space == MemorySpace::global && args_.weights.length <= tuning_.max_prefetched_weights;
-    define("PREFETCHED_BYTES", prefetches ? args_.weights.length * (placement_.streams_bf16 ? 2 : 4) : 0);
     define("GRADIENT_SUMS", tiled_ ? tiled_->gradient_sums : 0);
     define("RULE_BATCH", tiled_ ? std::clamp(divide_up(args_.weights.length, threads), 1, tuning_.max_rule_batch) : 1);
     define("TILES", tiles);

@@ -7,7 +7,6 @@
 
 #include <array>
 #include <string>
-#include <string_view>
 
 #include "gpu/backend.hpp"
 
@@ -99,18 +98,6 @@ inline std::string literal(const FusedLayer& s) {
 template <typename... Fields>
 std::string braced(const Fields&... fields) {
   return fmt::format("{{{}}}", fmt::join(std::array{literal(fields)...}, ", "));
-}
-
-/// A statement in a scope of its own, where `s` is the step.
-inline std::string call(std::string_view type, const std::string& value, std::string_view statement) {
-  return fmt::format("  {{ const {} s = {}; {}; }}\n", type, value, statement);
-}
-
-/// The struct is built from smaller ones. Given one constant of this size, NVIDIA's OpenCL propagates its fields only
-/// after the loop unrolling that needs them.
-inline std::string call(const Contraction& s, std::string_view statement) {
-  return fmt::format("  {{ LinkBlock b = {}; ActivationFn f = {};\n    Contraction s = {}; {}; }}\n", literal(s.links),
-                     literal(s.function), literal(s, "b", "f"), statement);
 }
 
 }  // namespace fascicle::gpu

@@ -256,14 +256,18 @@ double TiledKernel::clocks() const {
   return each * launches;
 }
 
+bool suits_tile_products(const Pass& pass) {
+  std::int64_t work = 0;
+  for_each_product(pass, [&](const LinkBlock& links) { work += pass.tables.link_count(links); });
+  for (const LinkBlock& links : pass.weight_grads) work += is_dense(links) ? pass.tables.link_count(links) : 0;
+  return 2 * work >= pass.work() && !pass.has_windows();
+}
+
 std::vector<ScoredPlacement> tiled_candidates(const Pass& pass, const PassArgs& args, const ScheduleRequest& requested,
                                               const CostModel& model) {
   const bool learns = !pass.weight_grads.empty();
-  std::int64_t product_work = 0;
-  for_each_product(pass, [&](const LinkBlock& links) { product_work += pass.tables.link_count(links); });
-  for (const LinkBlock& links : pass.weight_grads) product_work += pass.tables.link_count(links);
   const auto dense = [](const LinkBlock& links) { return is_dense(links); };
-  if (2 * product_work < pass.work() || pass.has_windows() || !std::ranges::all_of(pass.weight_grads, dense) ||
+  if (!suits_tile_products(pass) || !std::ranges::all_of(pass.weight_grads, dense) ||
       weight_grad_rounds(pass.weight_grads).size() > 1 || pass.slots > model.device.shared_floats)
     return {};
 

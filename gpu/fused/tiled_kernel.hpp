@@ -14,6 +14,9 @@ inline bool is_tile_product(const engine::Contraction& step) {
   return step.op == engine::CONTRACT_SUM && is_dense(step.links) && step.links.sources > 0;
 }
 
+/// Whether dense products are at least half of a pass's work, and it has no convolution or pooling.
+bool suits_tile_products(const engine::Pass& pass);
+
 /// The layout of a fused kernel that stands on the tile product (gpu/kernels/tiled_steps.h), and what it costs.
 class TiledKernel {
  public:

@@ -75,18 +75,6 @@ DEVICE void prefetch_inputs(const ThreadContext* ctx) {
     prefetch_l1(ctx->inputs + (size_t)row * ctx->args.inputs + 8 * sector);
 }
 
-#if PREFETCHED_BYTES > 0
-// Asks for a small network's weights all at once, so that only its first layer waits for the device's memory.
-DEVICE void prefetch_weights(const ThreadContext* ctx) {
-#if STREAMS_BF16
-  GLOBAL const char* const weights = (GLOBAL const char*)ctx->rounded_weights;
-#else
-  GLOBAL const char* const weights = (GLOBAL const char*)ctx->col.weights;
-#endif
-  for (int i = ctx->thread * 128; i < PREFETCHED_BYTES; i += ctx->threads * 128) prefetch_l2(weights + i);
-}
-#endif
-
 // Whether the optimizer of any instance in this block has asked to repeat the pass over the mini-batch.
 DEVICE bool wanted_again(const ThreadContext* ctx) {
   const int first = ctx->instance - ctx->instance % instance_step(ctx);
@@ -180,7 +168,7 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
   const Team all = {CLUSTER_RANK * block_team.size + block_team.rank, CLUSTER_SIZE * block_team.size};
 
   grid_dependency_wait();
-#if PREFETCHED_BYTES > 0
+#if STREAMS_WEIGHTS
   prefetch_weights(&ctx);
 #endif
   if (staged) copy_vector(&ctx, weights, v0 + first_element, true);

@@ -43,7 +43,6 @@
 #define STREAMS_WEIGHTS 0
 #define READS_WEIGHTS_ONCE 0
 #define STREAMS_BF16 0
-#define PREFETCHED_BYTES 0
 #define GRADIENT_SUMS 0
 #define RULE_BATCH 1
 #define TILES 2

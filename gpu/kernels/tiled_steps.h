@@ -10,7 +10,7 @@
 
 #if TILED
 
-enum { WARPS = COLUMNS * THREADS_PER_COLUMN / 32 };
+enum { WARPS = COLUMNS * THREADS_PER_COLUMN / 32, MAX_PREFETCHED_WEIGHTS = 16384 };
 
 // The floats of padding that one matrix, from `first` on, puts ahead of a position in the kernel's copy of the weights.
 DEVICE int padding_before(int position, int first, int rows, int length, int pitch, int lead) {
@@ -59,6 +59,16 @@ DEVICE void multiply_tile(WarpTile tile, TileOperands in, int lane, int first, i
       for (int k = first; k + TILE_K <= terms; k += TILE_K) multiply_step(tile, in, lane, k, TILE_K, sums);
   if (terms % TILE_K != 0) multiply_step(tile, in, lane, terms / TILE_K * TILE_K, terms % TILE_K, sums);
 }
+
+#if STREAMS_WEIGHTS
+// Asks for a small network's weights all at once, so that only its first layer waits for the device's memory.
+DEVICE void prefetch_weights(const ThreadContext* ctx) {
+  const int bytes = ctx->args.weights.length * (int)sizeof *PRODUCT_WEIGHTS(ctx);
+  if (ctx->args.weights.length > MAX_PREFETCHED_WEIGHTS) return;
+  for (int i = ctx->thread * 128; i < bytes; i += 32 * WARPS * 128)
+    prefetch_l2((GLOBAL const char*)PRODUCT_WEIGHTS(ctx) + i);
+}
+#endif
 
 // slot[i][n] = input i of sample n. A warp reads 8 neighbouring inputs of 4 samples, which are whole sectors in global
 // memory and 32 different banks in shared memory.

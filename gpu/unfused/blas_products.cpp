@@ -31,20 +31,17 @@ class Multiplier {
       : backend_(unfused_plan.backend),
         workspace_(unfused_plan.workspace),
         staging_slot_(unfused_plan.staging_slot),
-        bf16_(unfused_plan.pass_op.placement.bf16),
-        round_(backend_.builtin("round_kernel")) {}
+        bf16_(unfused_plan.pass_op.placement.bf16) {}
 
   void operator()(const LaunchArgs& now, Gemm gemm, Address a, Address c) const {
     if (bf16_) {
       const Matrices staging = slots_from(now.launch_info, staging_slot_);
       Uint64 next = 2 * staging.first;
       const auto stage = [&](Address from, Matrices& matrices, Uint64 count) {
-        const int threads = backend_.threads_for(backend_.tuning().block_threads);
-        const Grid grid{{static_cast<std::int64_t>(divide_up<Uint64>(count, 4 * threads)), gemm.count, 1}, threads};
-        backend_.launch(round_, grid, from, matrices.first, matrices.matrix, now.scratch, next, 2 * staging.matrix,
-                        count);
-        matrices.first = std::exchange(next, next + round_up<Uint64>(count, 2 * LINE_FLOATS));
-        matrices.matrix = 2 * staging.matrix;
+        const Matrices staged{next, 2 * staging.matrix, matrices.down, matrices.across};
+        backend_.round_matrices(from, matrices, now.scratch, staged, count, gemm.count);
+        matrices = staged;
+        next += round_up<Uint64>(count, 2 * LINE_FLOATS);
       };
       stage(std::exchange(a, now.scratch), gemm.a, extent(gemm.a, gemm.rows, gemm.inner));
       stage(now.scratch, gemm.b, extent(gemm.b, gemm.inner, gemm.columns));
@@ -58,7 +55,6 @@ class Multiplier {
   Buffer workspace_;
   int staging_slot_;
   bool bf16_;
-  Kernel round_;
 };
 
 }  // namespace

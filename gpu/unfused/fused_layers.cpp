@@ -232,17 +232,10 @@ double FusedLayers::clocks(std::int64_t units) const {
 
 std::vector<Placement> with_fused_layers(const Pass& pass, const PassArgs& args, const Placement& separate,
                                          const ScheduleRequest& requested, const Tuning& tuning) {
-  std::int64_t product_work = 0;
-  for (const Steps* steps : {&pass.forward, &pass.backward}) {
-    for (const Step& step : *steps) {
-      if (const Contraction* const product = as_product(step)) product_work += pass.tables.link_count(product->links);
-    }
-  }
-  for (const LinkBlock& links : pass.weight_grads) product_work += is_dense(links) ? pass.tables.link_count(links) : 0;
   if (requested.variant != ScheduleRequest::Variant::any) return {};
   // FMAs need their weights in shared memory, where the lanes can share them.
-  if (!(separate.bf16 || tuning.splits_tf32) || 2 * product_work < pass.work() || pass.has_windows() ||
-      args.weights.interleave > 1 || std::int64_t{pass.slots} * separate.columns > std::numeric_limits<int>::max() / 4)
+  if (!(separate.bf16 || tuning.splits_tf32) || !suits_tile_products(pass) || args.weights.interleave > 1 ||
+      std::int64_t{pass.slots} * separate.columns > std::numeric_limits<int>::max() / 4)
     return {};
   std::vector<Placement> candidates;
   for (int samples = 32; samples <= 128 && samples < 2 * separate.columns; samples *= 2) {

@@ -40,7 +40,8 @@ UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchIn
     launch_info.slot_count += divide_up(pass_op.pass->weight_grad_slots, 2);
   }
   staging_slot = launch_info.slot_count;
-  std::vector<LinkBlock> multiplied = summed_blocks(*pass_op.pass);
+  const std::vector<LinkBlock> summed = summed_blocks(*pass_op.pass);
+  std::vector<LinkBlock> multiplied = summed;
   std::ranges::copy(pass_op.pass->weight_grads, std::back_inserter(multiplied));
   for (const LinkBlock& links : multiplied) {
     if (!uses_blas(backend, pass_op, links)) continue;
@@ -68,7 +69,7 @@ UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchIn
     weight_grad_rounds.emplace_back(backend, pass_op, round, units_at_once, words, product_shapes);
     split_floats = std::max(split_floats, weight_grad_rounds.back().split_floats);
   }
-  for (const LinkBlock& links : summed_blocks(*pass_op.pass)) product_shapes.add(links, words);
+  for (const LinkBlock& links : summed) product_shapes.add(links, words);
   const Pass& pass = *pass_op.pass;
   for (const Steps* steps : {&pass.prepare, &pass.start, &pass.forward, &pass.finish, &pass.backward}) {
     for (const Step& step : *steps) {

@@ -48,4 +48,7 @@ auto ends_with_status(int status, const Words&... words) {
                         testing::Field("err", &Outcome::err, testing::HasSubstr(words))...);
 }
 
+/// A sanitizer reserves terabytes of address space, so the program cannot start under a limit.
+inline bool has_sanitizer() { return Process("devices", "prlimit --as=8000000000").wait().status != 0; }
+
 }  // namespace fascicle::test

@@ -190,8 +190,7 @@ TEST_F(OnRanks, TheRanksShareTheCores) {
 }
 
 TEST_F(OnRanks, ARankHoldsOnlyItsShare) {
-  if (Process("devices", "prlimit --as=8000000000").wait().status != 0)
-    GTEST_SKIP() << "a sanitizer adds its own memory";
+  if (has_sanitizer()) GTEST_SKIP() << "a sanitizer adds its own memory";
   const std::string options = " d.csv --epochs 0 --device cpu --threads 1 --checkpoint c.safetensors -o ";
   succeed("convert mlp:2,100,100,1 wide.safetensors --instances 601");
   write_file("d.csv", "0,1,1\n1,1,0\n1,0,1\n");

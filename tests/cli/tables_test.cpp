@@ -122,8 +122,7 @@ TEST_F(RawTables, OneColumnOfAnIdxTableIsTheTarget) {
 }
 
 TEST_F(RawTables, TrainingTakesAtMostFourTimesTheTablesSize) {
-  if (Process("devices", "prlimit --as=8000000000").wait().status != 0)
-    GTEST_SKIP() << "a sanitizer adds its own memory";
+  if (has_sanitizer()) GTEST_SKIP() << "a sanitizer adds its own memory";
   const auto peak_with = [](int rows) {
     std::string row;
     for (int column = 0; column < 48; ++column) row += fmt::format("{},", column % 10);
