@@ -1,13 +1,13 @@
 #!/usr/bin/env python3
 """Times PyTorch and JAX on fascicle-bench's workloads. Prints a JSON line for each variant.
 
-The mid-size workloads (adam/*, policy/*, score/*, cnn/*, gru/*, elman/adam) and deep/batch run in float32, TF32 and
-bf16. They can be varied as in fascicle-bench: adam/64:sizes=20-48-100-3,instances=12,batch=40. The keys are sizes,
-width, depth, instances, samples, activation, batch and steps. episodes/* run in the three precisions too, but only in
-JAX. The other workloads run in float32.
+The mid-size workloads (adam/*, policy/*, score/*, cnn/*, gru/*, elman/adam) and deep/batch run in float32 and bf16,
+and in JAX also in TF32, its default. They can be varied as in fascicle-bench: adam/64:sizes=20-48-100-3,batch=40. The
+keys are sizes, width, depth, instances, samples, activation, batch and steps. episodes/* run in the three precisions
+too, but only in JAX. The other workloads run in float32.
 
-Each workload has a process for each precision and family of variants. A family's processes compile and check side by
-side, and are then timed one at a time. The frameworks choose some kernels by timing them, which other processes
+Each workload has a process for each precision and family of variants. The processes compile and check side by side,
+and each is timed while the others are paused. The frameworks choose some kernels by timing them, which other processes
 disturb; --jobs 1 avoids that. With FASCICLE_TEST_DATA set, digits trains on its data/mnist.
 """
 
@@ -15,25 +15,22 @@ import argparse
 import json
 import os
 import re
-import select
-import subprocess
-import sys
-import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from bursts import Timer
+from bursts import Figures, Timer
 from digits_recipe import Digits
 from midsize import PRECISIONS, SHAPES, Problem, shape_of
 from models import DISTINCT, MODELS, Draw, Model
+from workers import PROCESSES, Job, results_of
 
-FAMILIES = {"torch": "torch", "compile": "torch", "jax": "jax"}  # and the framework of each
+FAMILIES = {"jax": "jax", "compile": "torch", "torch": "torch"}  # and their frameworks; the slowest to compile first
+IMPORTED_ONCE = {"jax": "jax", "compile": "torch._inductor.compile_fx", "torch": "torch._dynamo"}  # by all workers
 EPISODES = ("episodes/16", "episodes/64", "episodes/few")
 ENVIRONMENT = {
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
@@ -56,7 +53,9 @@ class Case:
         return self.precision != "float32" or self.workload not in (*MODELS, "digits")
 
     def runs_in(self, family: str) -> bool:
-        return family == "jax" if self.workload in EPISODES else (family, self.workload) != ("compile", "digits")
+        if self.workload in EPISODES or self.precision == "tf32":
+            return family == "jax"
+        return (family, self.workload) != ("compile", "digits")
 
 
 def variants_of(family: str, model: Model) -> list[tuple[str, str]]:
@@ -87,76 +86,25 @@ def preparations(family: str, case: Case, small: bool) -> dict[str, Callable[[],
     return {f"{mode}, {form}": partial(prepare, mode, form) for mode, form in variants_of(family, model)}
 
 
-def work(family: str, case: Case, small: bool, signal: int) -> None:
-    """Writes to the descriptor once it is prepared and once it has timed. Times after a line of input; ends with it."""
+def prepare(family: str, case: Case, small: bool) -> Callable[[], list[Figures]]:
+    """Compiles and checks each variant. One that fails gets its error for figures, and the others go on."""
+    if case.precision == "float32":
+        os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
     framework = import_module(f"on_{FAMILIES[family]}")
 
-    def report(variant: str, figures: dict[str, Any]) -> None:
-        names = asdict(case) | {"framework": framework.VERSION, "device": framework.DEVICE, "variant": variant}
-        print(json.dumps(names | figures), flush=True)
-
-    def attempt(variant: str, action: Callable[[], Any]) -> Any:
+    def attempt(action: Callable[[], Any]) -> Any:
         try:
             return action()
-        except Exception as error:  # noqa: BLE001 - the other variants go on
+        except Exception as error:  # noqa: BLE001
             traceback.print_exc(limit=-4)
-            return report(variant, {"error": str(error)[:300]})
+            return {"error": str(error)[:300]}
 
-    timers = {variant: attempt(variant, prepare) for variant, prepare in preparations(family, case, small).items()}
-    os.write(signal, b".")
-    sys.stdin.readline()
-    for variant, timer in timers.items():
-        if timer and (figures := attempt(variant, timer)):
-            report(variant, figures)
-    os.write(signal, b".")
-    sys.stdin.read()  # the teardown would disturb the next one's timing
-    os._exit(0)
-
-
-class Worker:
-    def __init__(self, family: str, case: Case, small: bool) -> None:
-        self.names = asdict(case) | {"framework": FAMILIES[family], "variant": family}
-        self.signals, theirs = os.pipe()
-        command = [sys.executable, __file__, case.workload, "--families", family, "--precisions", case.precision]
-        command += ["--worker", str(theirs), *["--small"] * small]
-        environment = os.environ | ENVIRONMENT | ({"NVIDIA_TF32_OVERRIDE": "0"} if case.precision == "float32" else {})
-        self.process = subprocess.Popen(command, 0, stdin=subprocess.PIPE, pass_fds=[theirs], env=environment)
-        os.close(theirs)
-
-    def answers_by(self, deadline: float) -> bool:
-        """If it does not, it is ended and reported."""
-        in_time = select.select([self.signals], [], [], max(0, deadline - time.monotonic()))[0]
-        if in_time and os.read(self.signals, 1):
-            return True
-        self.process.kill()
-        self.process.wait()
-        print(json.dumps(self.names | {"error": "its process died" if in_time else "it took too long"}), flush=True)
-        return False
-
-    def time(self, patience: float) -> None:
-        assert self.process.stdin
-        with suppress(BrokenPipeError):
-            self.process.stdin.write(b"\n")
-        self.answers_by(time.monotonic() + patience)
-
-    def end(self) -> None:
-        assert self.process.stdin
-        self.process.stdin.close()
-        os.close(self.signals)
-
-
-def time_family(family: str, cases: list[Case], small: bool, patience: float) -> None:
-    start = time.monotonic()
-    workers = [Worker(family, case, small) for case in cases]
-    ready = [worker for worker in workers if worker.answers_by(start + patience)]
-    prepared = time.monotonic()
-    for worker in ready:
-        worker.time(patience)
-    for worker in workers:
-        worker.end()
-    for worker in workers:
-        worker.process.wait()
-    print(f"{family}: {prepared - start:.0f} s to prepare, {time.monotonic() - prepared:.0f} to time", file=sys.stderr)
+    timers = {variant: attempt(action) for variant, action in preparations(family, case, small).items()}
+    return lambda: [
+        {"framework": framework.VERSION, "device": framework.DEVICE, "variant": variant}
+        | (attempt(timer) if callable(timer) else timer)
+        for variant, timer in timers.items()
+    ]
 
 
 def main() -> None:
@@ -167,9 +115,8 @@ def main() -> None:
     parser.add_argument("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
     parser.add_argument("--only", default="", metavar="REGEX", help="of the workloads, those whose names contain it")
     parser.add_argument("--small", action="store_true", help="few instances and images, to try it without a GPU")
-    parser.add_argument("--jobs", type=int, default=(os.cpu_count() or 1) * 5 // 4, help="processes at once")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count(), help="processes that compile at once")
     parser.add_argument("--patience", type=float, default=300, help="seconds that a process may prepare, or time")
-    parser.add_argument("--worker", type=int, help=argparse.SUPPRESS)
     options = parser.parse_args()
     for workload in set(options.workloads) - set(known):
         if ":" not in workload:
@@ -180,19 +127,26 @@ def main() -> None:
             parser.error(f"{workload}: {error}")
     cases = [
         Case(workload, precision)
-        for workload in options.workloads
         for precision in options.precisions
+        for workload in options.workloads
         if re.search(options.only, workload)
         and (precision == "float32" or workload.partition(":")[0] in (*SHAPES, *EPISODES))
     ]
-    if not cases:
-        parser.error("none of the chosen workloads runs in the chosen precisions")
-    if options.worker:
-        return work(options.families[0], cases[0], options.small, options.worker)
-    for family in options.families:
-        own = [case for case in cases if case.runs_in(family)]
-        for first in range(0, len(own), options.jobs):
-            time_family(family, own[first : first + options.jobs], options.small, options.patience)
+    jobs = [
+        Job(
+            asdict(case) | {"framework": FAMILIES[family], "variant": family},
+            partial(prepare, family, case, options.small),
+        )
+        for family in options.families
+        for case in cases
+        if case.runs_in(family)
+    ]
+    if not jobs:
+        parser.error("none of the chosen workloads runs in the chosen families and precisions")
+    os.environ.update(ENVIRONMENT)
+    PROCESSES.set_forkserver_preload([IMPORTED_ONCE[family] for family in options.families])
+    for line in results_of(jobs, options.jobs, options.patience):
+        print(json.dumps(line), flush=True)
 
 
 if __name__ == "__main__":

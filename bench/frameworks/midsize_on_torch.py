@@ -135,7 +135,6 @@ def epoch_of(shape: Shape, total_error: Callable[..., Array], layers: list[Layer
 def prepare(problem: Problem, precision: str, mode: str, form: str) -> Timer:
     """The mode is graph, compile, or compile with Adam, which compiles the optimizer too."""
     shape, compiled = problem.shape, mode != "graph"
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = precision != "float32"
     networks = Networks(shape, precision, form, compiled and shape.recurrent)
     layers = [{name: networks.to_device(name, array) for name, array in layer.items()} for layer in problem.layers]
     inputs, targets = networks.samples_to_device(problem.inputs), networks.samples_to_device(problem.targets)
@@ -161,6 +160,6 @@ def preparations(family: str, problem: Problem, precision: str) -> dict[str, Cal
     forms = ["matmul"]
     if shape.topology == "cnn":
         forms = ["channels first", "channels last"]
-    elif shape.call == "run" and family == "compile" and precision != "tf32":
+    elif shape.call == "run" and family == "compile":
         forms.append("broadcast")
     return {f"{mode}, {form}": partial(prepare, problem, precision, mode, form) for mode in modes for form in forms}

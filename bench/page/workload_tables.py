@@ -60,7 +60,7 @@ def midsize(found: Measurements) -> str:
             row += [ours(name, where), peer(name, precision), ratio(peer(name, precision), ours(name, where))]
         rows.append([*row, peer(name, "tf32"), ours(name, "opencl")])
     beside = ["peer", "our speed over it"]
-    return table(["workload", "float32", *beside, "bf16", *beside, "peer in TF32", "OpenCL"], rows)
+    return table(["workload", "float32", *beside, "bf16", *beside, "JAX in TF32", "OpenCL"], rows)
 
 
 def rate(found: Measurements, workload: str, where: str) -> float | None:
