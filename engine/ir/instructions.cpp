@@ -19,26 +19,40 @@ std::string float_text(float value) {
   return fmt::format("{:.8e}F", value);
 }
 
+/// The slots that an element reads are loaded first, and then kept in variables. A compiler often cannot tell two slots
+/// apart, and would make each load wait for the stores before it.
 class ElementPrinter {
  public:
-  ElementPrinter(const Tables& tables, const std::function<std::string(Index)>& print_index)
-      : tables_(tables), print_index_(print_index) {}
+  ElementPrinter(const Reduce& step, const Tables& tables, const std::function<std::string(Index)>& print_index)
+      : step_(step), tables_(tables), print_index_(print_index) {}
 
-  std::string print(const Reduce& step) && {
-    for (const Instruction& instruction : instructions_of(step.terms, tables_)) print(instruction);
-    if (step.op != REDUCE_NONE) text_ += fmt::format("  return {};\n", operand(step.term));
-    return std::move(text_);
+  std::string print() && {
+    for (const Instruction& instruction : instructions_of(step_.terms, tables_)) print(instruction);
+    if (step_.op != REDUCE_NONE) text_ += fmt::format("  return {};\n", operand(step_.term));
+    return loads_ + text_;
   }
 
  private:
-  [[nodiscard]] std::string operand(int word) const {
-    const int index = word / SPACES;
-    switch (word % SPACES) {
-      case IN_REGISTER: return fmt::format("r{}", index);
-      case IN_TABLES: return float_text(tables_.read<float>(index));
-      case IN_SLOTS: return fmt::format("slot_at(col, {} + i)", index);
-      default: return fmt::format("slot_at(col, {})", index);
-    }
+  /// With a single element, both kinds of slot operand can name the same slot.
+  [[nodiscard]] bool is_per_element(int word) const { return word % SPACES == IN_SLOTS && step_.terms.count > 1; }
+
+  [[nodiscard]] std::string slot_of(int word) const {
+    return fmt::format("{}{}", word / SPACES, is_per_element(word) ? " + i" : "");
+  }
+
+  [[nodiscard]] std::string variable_of(int word) const {
+    const char* const kind = word % SPACES == IN_REGISTER ? "r" : is_per_element(word) ? "own" : "slot";
+    return fmt::format("{}{}", kind, word / SPACES);
+  }
+
+  std::string operand(int word) {
+    if (word % SPACES == IN_TABLES) return float_text(tables_.read<float>(word / SPACES));
+    std::string variable = variable_of(word);
+    if (word % SPACES == IN_REGISTER) return variable;
+    std::string load = fmt::format("slot_at(col, {})", slot_of(word));
+    if (has_scattered_) return load;
+    if (declared_.insert(variable).second) loads_ += fmt::format("  real {} = {};\n", variable, load);
+    return variable;
   }
 
   [[nodiscard]] std::string index_of(const Instruction& instruction) const {
@@ -83,20 +97,25 @@ class ElementPrinter {
   }
 
   void print(const Instruction& instruction) {
-    const int index = instruction.result / SPACES;
     if (instruction.code == scatter_code) {
       text_ += fmt::format("  set_slot(col, {}, {});\n", index_of(instruction), operand(instruction.a));
-    } else if (const std::string value = value_of(instruction); instruction.result % SPACES == IN_REGISTER) {
-      text_ += fmt::format("  {}r{} = {};\n", declared_.insert(index).second ? "real " : "", index, value);
-    } else {
-      text_ += fmt::format("  set_slot(col, {} + i, {});\n", index, value);
+      has_scattered_ = true;
+      return;
     }
+    const std::string value = value_of(instruction);
+    const std::string variable = variable_of(instruction.result);
+    text_ += fmt::format("  {}{} = {};\n", declared_.insert(variable).second ? "real " : "", variable, value);
+    if (instruction.result % SPACES != IN_REGISTER)
+      text_ += fmt::format("  set_slot(col, {}, {});\n", slot_of(instruction.result), variable);
   }
 
+  const Reduce& step_;
   const Tables& tables_;
   const std::function<std::string(Index)>& print_index_;
+  std::string loads_;
   std::string text_;
-  std::set<int> declared_;
+  std::set<std::string> declared_;
+  bool has_scattered_ = false;  // to any slot, so the variables may be stale
   int activations_ = 0;
 };
 
@@ -140,7 +159,7 @@ bool touches(const Reduce& step, int first, int end, const Tables& tables) {
 
 std::string print_element(const Reduce& step, const Tables& tables,
                           const std::function<std::string(Index)>& print_index) {
-  return ElementPrinter(tables, print_index).print(step);
+  return ElementPrinter(step, tables, print_index).print();
 }
 
 }  // namespace fascicle::engine
