@@ -9,6 +9,8 @@ namespace fascicle::gpu {
 using engine::divide_up;
 
 double CostModel::term_clocks(WarpTile tile, bool bf16) const {
+  // A thread reads its own operand, and those of the columns as float4s that the warp shares.
+  if (tile.is_thin()) return 1 + tile.columns / 2.0;
   // The tensor cores wait for shared memory, which gives 32 floats a clock.
   const double feeding = tuning.mma_load_clocks * (8 * tile.rows + 4 * tile.columns) / 32;
   if (bf16) return feeding;

@@ -13,6 +13,9 @@ namespace fascicle::gpu {
 struct WarpTile {
   int rows;
   int columns;
+
+  /// A thin tile has a row for each of the 32 threads, and only these columns.
+  [[nodiscard]] bool is_thin() const { return rows == 1; }
 };
 
 /// What one thread block costs. Blocks that share an SM hide each other's latency, but not each other's busy time.

@@ -24,6 +24,11 @@ TEST_P(Tiles, AFusedLossWithStreamedWeights) { expect_tiled_call({wide_mlp()}, G
 
 TEST_P(Tiles, AFusedGradient) { expect_tiled_call({odd_mlp()}, GpuCall::gradient); }
 
+// The output layer and the biases take thin tiles, and the 45 rows fill more than one of them.
+TEST_P(Tiles, AFusedGradientOfOneOutput) {
+  expect_tiled_call({mlp({29, 45, 1}, {.activation = {"tanh"}})}, GpuCall::gradient);
+}
+
 TEST_P(Tiles, AFusedGradientInBf16) {
   expect_tiled_call({.network = shallow_mlp(), .precision = "bf16"}, GpuCall::gradient);
 }

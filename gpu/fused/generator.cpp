@@ -108,9 +108,13 @@ class Generator {
       Contraction placed = step;
       placed.links = tiled_->placed(links);
       if (step.bias != none) placed.bias = tiled_->placed(step.bias);
-      return call(placed,
-                  fmt::format("const WarpTile tile = {}; run_tiled_dense(ctx, s, tile, {})",
-                              literal(tiled_->tile_for(links), placement_.bf16), tiled_->alignment(placed.links)));
+      const WarpTile tile = tiled_->tile_for(links);
+      if (tile.is_thin()) {
+        max_targets_ = std::max(max_targets_, tile.columns);
+        return call(placed, fmt::format("run_thin_dense(ctx, s, {})", tile.columns));
+      }
+      return call(placed, fmt::format("const WarpTile tile = {}; run_tiled_dense(ctx, s, tile, {})",
+                                      literal(tile, placement_.bf16), tiled_->alignment(placed.links)));
     }
     if (step.op != CONTRACT_SUM && !(neurons_ && is_gemv(step))) return call(step, "run_generic_contraction(ctx, s)");
     if (!is_dense(links)) return call(step, "run_sparse_sum(ctx, s)");

@@ -16,6 +16,7 @@ using namespace engine;
 namespace {
 
 int warp_tiles(WarpTile tile, int rows, int columns) {
+  if (tile.is_thin()) return divide_up(rows, 32) * divide_up(columns, tile.columns);
   return divide_up(rows, 8 * tile.rows) * divide_up(columns, 4 * tile.columns);
 }
 
@@ -141,6 +142,16 @@ BlockCost TiledKernel::product_cost(WarpTile tile, int rows, int columns, int te
   return {tiles * each, std::max(longest - tiles * each, 0.0)};
 }
 
+BlockCost TiledKernel::layer_cost(WarpTile tile, const LinkBlock& links) const {
+  const int samples = placement_.microbatch();
+  return tile.is_thin() ? product_cost(tile, samples, links.targets, links.sources, true)
+                        : product_cost(tile, links.targets, samples, links.sources, true);
+}
+
+bool TiledKernel::may_be_thin(int columns) const {
+  return !placement_.bf16 && !streams() && columns <= model_.tuning.max_thin_columns;
+}
+
 WarpTile TiledKernel::tile_for(const LinkBlock& links) const {
   std::vector<WarpTile> tiles;
   for (const int rows : {2, 4, 6, 8}) {
@@ -151,8 +162,9 @@ WarpTile TiledKernel::tile_for(const LinkBlock& links) const {
       if (tiles.empty() || (fits && placement_.microbatch() % (4 * columns) == 0)) tiles.push_back({rows, columns});
     }
   }
+  for (int each = 1; may_be_thin(links.targets) && each <= links.targets; ++each) tiles.push_back({1, each});
   return std::ranges::min(tiles, {}, [&](WarpTile tile) {
-    const BlockCost cost = product_cost(tile, links.targets, placement_.microbatch(), links.sources, true);
+    const BlockCost cost = layer_cost(tile, links);
     const int idle_warps = std::max(warps_ - warp_tiles(tile, links.targets, placement_.microbatch()), 0);
     // Weights in global memory need every warp, to keep enough loads in flight.
     return (cost.busy + cost.latency) * (streams() ? 1 + idle_warps : 1);
@@ -163,18 +175,20 @@ void TiledKernel::add_gradient(const LinkBlock& links, int& next_warp) {
   Gradient best{};
   double lowest = std::numeric_limits<double>::infinity();
   for (const LinkBlock& oriented : {placed(links), transposed(placed(links))}) {
-    for (const int rows : {2, 4, 6, 8}) {
-      for (const int columns : {2, 4, 6, 8}) {
-        const WarpTile tile{rows, columns};
-        const int rounds = divide_up(warp_tiles(tile, oriented.targets, oriented.sources), warps_);
-        const BlockCost cost = product_cost(tile, oriented.targets, oriented.sources, placement_.microbatch(), false);
-        // All warps pay for the registers, also those that have no tile.
-        const double score =
-            cost.busy + cost.latency + model_.tuning.register_clocks * warps_ * rounds * rows * columns;
-        if (score >= lowest) continue;
-        lowest = score;
-        best = {oriented, tile, next_warp, rounds, gradient_sums};
-      }
+    std::vector<WarpTile> tiles;
+    for (const int rows : {2, 4, 6, 8})
+      for (const int columns : {2, 4, 6, 8}) tiles.push_back({rows, columns});
+    if (may_be_thin(oriented.sources)) tiles.push_back({1, oriented.sources});
+    for (const WarpTile tile : tiles) {
+      const int rounds = divide_up(warp_tiles(tile, oriented.targets, oriented.sources), warps_);
+      const BlockCost cost = product_cost(tile, oriented.targets, oriented.sources, placement_.microbatch(), false);
+      // All warps pay for the registers, also those that have no tile. Thin tiles come several at a time, so the warps
+      // that one leaves idle take the next.
+      const double score = cost.busy + (tile.is_thin() ? 0 : cost.latency) +
+                           model_.tuning.register_clocks * warps_ * rounds * tile.rows * tile.columns;
+      if (score >= lowest) continue;
+      lowest = score;
+      best = {oriented, tile, next_warp, rounds, gradient_sums};
     }
   }
   gradients.push_back(best);
@@ -192,7 +206,7 @@ BlockCost TiledKernel::cost_of(const Steps& steps) const {
     if (contraction != nullptr && is_tile_product(*contraction)) {
       const LinkBlock& links = contraction->links;
       const WarpTile tile = tile_for(links);
-      cost += product_cost(tile, links.targets, columns, links.sources, true);
+      cost += layer_cost(tile, links);
       if (!streams()) continue;
       // Each column of tiles reads the weights anew, and each warp waits for some terms at a time.
       const double row_bytes = (placement_.streams_bf16 ? 2.0 : 4.0) * links.sources;

@@ -66,6 +66,8 @@ class TiledKernel {
   void add_gradient(const engine::LinkBlock& links, int& next_warp);
   /// A product of `rows` x `columns` sums of so many terms, shared among the warps.
   [[nodiscard]] BlockCost product_cost(WarpTile tile, int rows, int columns, int terms, bool has_epilogue) const;
+  [[nodiscard]] BlockCost layer_cost(WarpTile tile, const engine::LinkBlock& links) const;
+  [[nodiscard]] bool may_be_thin(int columns) const;
   [[nodiscard]] BlockCost cost_of(const engine::Steps& steps) const;
   [[nodiscard]] bool streams() const { return placement_.weight_space == engine::MemorySpace::global; }
 

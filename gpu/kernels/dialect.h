@@ -55,6 +55,7 @@ DEVICE void compiler_barrier(void) { __asm__ __volatile__("" ::: "memory"); }
 #else
 DEVICE void compiler_barrier(void) {}
 #endif
+DEVICE unsigned unhoistable(unsigned value) { return value; }
 DEVICE unsigned umul_hi(unsigned a, unsigned b) { return mul_hi(a, b); }
 DEVICE float bits_as_float(int bits) { return as_float(bits); }
 DEVICE int float_as_bits(float value) { return as_int(value); }
@@ -135,6 +136,11 @@ DEVICE void prefetch_l1(const float* address) { asm volatile("prefetch.global.L1
 DEVICE void prefetch_l2(const char* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 // Stops the compiler from hoisting all of a loop's weights into registers, which would then spill.
 DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
+// Stops it from hoisting what is computed from this value.
+DEVICE unsigned unhoistable(unsigned value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 DEVICE unsigned umul_hi(unsigned a, unsigned b) { return __umulhi(a, b); }
 DEVICE float bits_as_float(int bits) { return __int_as_float(bits); }
 DEVICE int float_as_bits(float value) { return __float_as_int(value); }

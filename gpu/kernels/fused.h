@@ -261,7 +261,9 @@ fused_kernel(PassArgs given_args, LaunchInfo given_launch_info, ARRAY_PARAMS) {
 #endif
       if (LEARNS && !args.sgd_in_place) SYNC_UNIT();
       if (staged && LEARNS && !CHANGES_WEIGHTS) copy_vector(&ctx, gradient, ctx.gradient, false);
-      apply_rules(&ctx, all, vectors);
+      // NVRTC would keep the address of each of a thread's weights in a register, and the tiles have none to spare.
+      const Team updaters = {TILED ? (int)(unhoistable(all.rank) % all.size) : all.rank, all.size};
+      apply_rules(&ctx, updaters, vectors);
       if (TILED && LEARNS && !CHANGES_WEIGHTS) SYNC_THREADS();
     }
   }

@@ -12,6 +12,12 @@
 
 enum { WARPS = COLUMNS * THREADS_PER_COLUMN / 32, MAX_PREFETCHED_WEIGHTS = 16384 };
 
+#if defined(ON_GPU) || defined(__CUDACC__)
+#define UNROLL_THIN _Pragma("unroll 32")
+#else
+#define UNROLL_THIN _Pragma("unroll 1")
+#endif
+
 // The floats of padding that one matrix, from `first` on, puts ahead of a position in the kernel's copy of the weights.
 DEVICE int padding_before(int position, int first, int rows, int length, int pitch, int lead) {
   return position < first ? 0 : lead + imin((int)((unsigned)(position - first) / length), rows) * (pitch - length);
@@ -113,13 +119,39 @@ DEVICE void run_tiled_dense(const ThreadContext* ctx, Contraction contraction, W
     multiply_tile(tile, in, lane, doubles ? multiply_double_steps(tile, in, lane, links.sources, sums) : 0,
                   links.sources, sums);
     Column col = ctx->col;
-    FOR_UNROLLED(i, tile.rows) {
-      const int t = first_target + tile_row(tile, along_k, lane, i);
-      if (in.left_layout.end > 0 && t >= links.targets) continue;
-      FOR_UNROLLED(vec4, tile.columns / 4) {
-        col.slots = ctx->tile_slots + first_column + tile_column(tile, false, lane, 4 * vec4);
-        apply_epilogue_vec4(col, contraction, t, sums + i * tile.columns + 4 * vec4, contraction.functions < 0);
+    // The epilogue's loads all come before the results' stores, so that they overlap.
+    FOR_UNROLLED(stores, 2) {
+      FOR_UNROLLED(i, tile.rows) {
+        const int t = first_target + tile_row(tile, along_k, lane, i);
+        if (in.left_layout.end > 0 && t >= links.targets) continue;
+        FOR_UNROLLED(vec4, tile.columns / 4) {
+          float* const four = sums + i * tile.columns + 4 * vec4;
+          col.slots = ctx->tile_slots + first_column + tile_column(tile, false, lane, 4 * vec4);
+          if (!stores) finish_sums_vec4(col, contraction, t, four, contraction.functions < 0);
+          if (stores) *vec4_at(col, links.target + t) = to_float4(four);
+        }
       }
+    }
+  }
+}
+
+// The same in float32 for a layer whose few targets would leave most of a tile empty. A thread takes `each` targets of
+// one sample.
+DEVICE void run_thin_dense(const ThreadContext* ctx, Contraction contraction, int each) {
+  const LinkBlock links = contraction.links;
+  TEAM_FOR(ctx->team, part, (links.targets + each - 1) / each) {
+    WEIGHT_SPACE const float* rows[MAX_TARGETS];
+    float sums[MAX_TARGETS];
+    FOR_UNROLLED(j, each) {
+      const int t = imin(part * each + j, links.targets - 1);
+      rows[j] = ctx->col.weights + links.weight + t * links.target_stride;
+      sums[j] = contraction.bias < 0 ? 0.0F : ctx->col.weights[contraction.bias + t];
+    }
+    UNROLL_THIN for (int k = 0; k < links.sources; ++k) {
+      FOR_UNROLLED(j, each) sums[j] += rows[j][k * links.source_stride] * slot_at(ctx->col, links.source + k);
+    }
+    FOR_UNROLLED(j, each) {
+      if (part * each + j < links.targets) apply_epilogue(ctx->col, contraction, part * each + j, sums[j]);
     }
   }
 }
@@ -133,19 +165,37 @@ typedef struct {
   int rounds;      // tiles for each warp
 } GradientTiles;
 
-#define EACH_GRADIENT_TILE(round, first_target, first_source)                                                   \
-  FOR_UNROLLED(round, tiles.rounds)                                                                             \
-    for (int number = round * WARPS + (ctx->thread / 32 + WARPS - tiles.first_warp) % WARPS,                    \
-             across = (links.sources + 4 * tile.columns - 1) / (4 * tile.columns),                              \
-             first_target = number / across * 8 * tile.rows, first_source = number % across * 4 * tile.columns, \
-             once = first_target < links.targets;                                                               \
+// In a thin tile, each thread has a row of its own and all the columns. It suits biases and small output layers.
+DEVICE bool is_thin(WarpTile tile) { return tile.rows == 1; }
+DEVICE int tile_height(WarpTile tile) { return is_thin(tile) ? 32 : 8 * tile.rows; }
+DEVICE int tile_width(WarpTile tile) { return is_thin(tile) ? tile.columns : 4 * tile.columns; }
+
+#define EACH_GRADIENT_TILE(round, first_target, first_source)                                                       \
+  FOR_UNROLLED(round, tiles.rounds)                                                                                 \
+    for (int number = round * WARPS + (ctx->thread / 32 + WARPS - tiles.first_warp) % WARPS,                        \
+             across = (links.sources + tile_width(tile) - 1) / tile_width(tile),                                    \
+             first_target = number / across * tile_height(tile), first_source = number % across * tile_width(tile), \
+             once = first_target < links.targets;                                                                   \
          once; once = 0)
+
+DEVICE void add_thin_gradient(SHARED const float* own, SHARED const float* others, int columns, float* sums) {
+  UNROLL_THIN for (int n = 0; n < MICROBATCH / 4; ++n) {
+    FOR_UNROLLED(j, columns)
+      sums[j] = dot4(((SHARED const float4*)own)[n], ((SHARED const float4*)(others + j * PITCH))[n], sums[j]);
+  }
+}
 
 // sums[t][k] += sum_n D[t][n] X[k][n], where D is the deltas of the block's targets and X the activations of its
 // sources.
 DEVICE void add_tiled_gradient(const ThreadContext* ctx, LinkBlock links, GradientTiles tiles, float* sums) {
   const WarpTile tile = tiles.tile;
   EACH_GRADIENT_TILE(round, first_target, first_source) {
+    if (is_thin(tile)) {
+      add_thin_gradient(
+          ctx->tile_slots + (links.target + imin(first_target + ctx->thread % 32, links.targets - 1)) * PITCH,
+          ctx->tile_slots + links.source * PITCH, tile.columns, sums + round * tile.columns);
+      continue;
+    }
     const TileOperands in = {ctx->tile_slots + links.target * PITCH,
                              operand_layout(PITCH, true, true, first_target, links.targets, 8 * tile.rows),
                              ctx->tile_slots + links.source * PITCH,
@@ -160,10 +210,10 @@ DEVICE void store_tiled_gradient(const ThreadContext* ctx, LinkBlock links, Grad
   EACH_GRADIENT_TILE(round, first_target, first_source) {
     FOR_UNROLLED(i, tile.rows) {
       FOR_UNROLLED(j, tile.columns) {
-        const int t = first_target + tile_row(tile, true, ctx->thread % 32, i);
-        const int k = first_source + tile_column(tile, true, ctx->thread % 32, j);
-        if ((links.targets % (8 * tile.rows) == 0 || t < links.targets) &&
-            (links.sources % (4 * tile.columns) == 0 || k < links.sources)) {
+        const int t = first_target + (is_thin(tile) ? ctx->thread % 32 : tile_row(tile, true, ctx->thread % 32, i));
+        const int k = first_source + (is_thin(tile) ? j : tile_column(tile, true, ctx->thread % 32, j));
+        if ((links.targets % tile_height(tile) == 0 || t < links.targets) &&
+            (links.sources % tile_width(tile) == 0 || k < links.sources)) {
           gradient[links.weight + t * links.target_stride + k * links.source_stride] =
               scale * sums[(round * tile.rows + i) * tile.columns + j];
         }
