@@ -17,15 +17,23 @@
 namespace fascicle::bench {
 namespace {
 
-/// What is taken of a CUDA card, or else the process's resident size.
+template <typename... Arguments>
+void call_cuda_driver(const char* name, Arguments... arguments) {
+  void* function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+  if (function == nullptr || reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) != 0)
+    throw Error(fmt::format("the CUDA driver failed in {}", name));
+}
+
+/// What is taken of the first CUDA card, or else the process's resident size.
 double bytes_in_use(const std::string& device) {
   if (device.starts_with("cuda")) {
-    const Array context(Shape{1}, device);
-    void* query = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuMemGetInfo_v2");
+    const Array opened(Shape{1}, device);
+    void* context = nullptr;  // the library leaves none current
+    call_cuda_driver("cuDevicePrimaryCtxRetain", &context, 0);
+    call_cuda_driver("cuCtxSetCurrent", context);
     std::size_t free = 0;
     std::size_t total = 0;
-    if (query == nullptr || reinterpret_cast<int (*)(std::size_t*, std::size_t*)>(query)(&free, &total) != 0)
-      throw Error("the CUDA driver does not say how much memory is free");
+    call_cuda_driver("cuMemGetInfo_v2", &free, &total);
     return static_cast<double>(total - free);
   }
   malloc_trim(0);

@@ -30,7 +30,6 @@ from models import DISTINCT, MODELS, Draw, Model
 from workers import PROCESSES, Job, results_of
 
 FAMILIES = {"jax": "jax", "compile": "torch", "torch": "torch"}  # and their frameworks; the slowest to compile first
-IMPORTED_ONCE = {"jax": "jax", "compile": "torch._inductor.compile_fx", "torch": "torch._dynamo"}  # by all workers
 EPISODES = ("episodes/16", "episodes/64", "episodes/few")
 ENVIRONMENT = {
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
@@ -144,7 +143,8 @@ def main() -> None:
     if not jobs:
         parser.error("none of the chosen workloads runs in the chosen families and precisions")
     os.environ.update(ENVIRONMENT)
-    PROCESSES.set_forkserver_preload([IMPORTED_ONCE[family] for family in options.families])
+    # All workers share this import. That of torch.compile would start CUDA, which does not survive a fork.
+    PROCESSES.set_forkserver_preload([FAMILIES[family] for family in options.families])
     for line in results_of(jobs, options.jobs, options.patience):
         print(json.dumps(line), flush=True)
 

@@ -46,7 +46,7 @@ def test_nvrtc_and_cublas_come_from_their_wheels(tmp_path):
         pytest.skip("NVIDIA's wheels are not installed")
     program = """
 f.Batch(f.mlp([2, 5, 1]), device="cuda", schedule="fused").run([[0, 1]])
-f.Batch(f.mlp([1024, 1024]), device="cuda").run(np.zeros((2048, 1024)))
+f.Batch(f.mlp([1024, 1024]), device="cuda", schedule="groups").run(np.zeros((2048, 1024)))
 print(open("/proc/self/maps").read())
 """
     ended = in_new_process(program, FASCICLE_CACHE=str(tmp_path))
