@@ -38,6 +38,8 @@ def hardware(found: Measurements) -> str:
 def gpu(found: Measurements) -> str:
     rows: list[list[Cell]] = []
     for workload in workloads(found, "cuda"):
+        if found.get(f"midsize/{workload}/cuda"):  # that table has it
+            continue
         cuda, opencl = our_time(found, f"{workload}/cuda"), our_time(found, f"{workload}/opencl")
         peer, variant = fastest_peer(found, workload)
         framework = variant and variant.split()[0]
