@@ -39,7 +39,7 @@ int poll_interval_of(const PassOp& pass_op) {
 }
 
 /// The threads that share each unit of a pass. Threads that take whole units never wait for each other, so a team is
-/// used only if it puts several times as many to work.
+/// used only if it puts three times as many to work, or twice as many in place of two.
 Team team_for(const PassOp& pass_op, std::int64_t units, int lanes) {
   const Placement& placement = pass_op.placement;
   if (placement.lanes != Lanes::neurons) return {};
@@ -54,7 +54,7 @@ Team team_for(const PassOp& pass_op, std::int64_t units, int lanes) {
   const double work = max_links * std::max<double>(placement.samples_per_lane, gemv_work) / lanes;
   const int allowed = allowed_threads(placement.threads);
   const auto size = static_cast<int>(std::clamp<double>(work / Team::min_work, 1, allowed));
-  return {units == 1 || (uses_gemm(placement) && size >= 3 * units) ? size : 1, allowed};
+  return {units == 1 || (uses_gemm(placement) && size >= units * std::min<std::int64_t>(units, 3)) ? size : 1, allowed};
 }
 
 PassArgs args_of_member(const MixedPass& member, PassArgs args) {
