@@ -6,8 +6,8 @@ find_library(FUZZYLITE_LIBRARY fuzzylite)
 add_executable(fascicle-bench
   convolutions.cpp data_sets.cpp engine.cpp faults.cpp fuzzy.cpp growth.cpp jobs.cpp main.cpp midsize.cpp replay.cpp
   searches.cpp episodes.cpp sweeps.cpp timing.cpp workloads.cpp ranks.cpp)
-fascicle_may_use(fascicle-bench analysis bench engine formats studies)
-target_link_libraries(fascicle-bench PRIVATE fascicle-studies benchmark::benchmark nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+fascicle_may_use(fascicle-bench analysis bench engine formats gpu studies)
+target_link_libraries(fascicle-bench PRIVATE fascicle-studies benchmark::benchmark nlohmann_json::nlohmann_json)
 
 if(FANN_LIBRARY)
   target_sources(fascicle-bench PRIVATE fann.cpp)

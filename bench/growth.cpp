@@ -1,6 +1,5 @@
 #include "bench/growth.hpp"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 #include <malloc.h>
 #include <unistd.h>
@@ -13,14 +12,15 @@
 #include <thread>
 
 #include "bench/engine.hpp"
+#include "gpu/dynamic_library.hpp"
 
 namespace fascicle::bench {
 namespace {
 
 template <typename... Arguments>
 void call_cuda_driver(const char* name, Arguments... arguments) {
-  void* function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
-  if (function == nullptr || reinterpret_cast<int (*)(Arguments...)>(function)(arguments...) != 0)
+  static const gpu::DynamicLibrary driver("libcuda.so.1");
+  if (driver.find<int (*)(Arguments...)>(name)(arguments...) != 0)
     throw Error(fmt::format("the CUDA driver failed in {}", name));
 }
 

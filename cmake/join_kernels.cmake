@@ -25,7 +25,7 @@ function(join file)
 endfunction()
 
 set(source "#include \"gpu/backend.hpp\"\n")
-foreach(part common gemm_kernels builtin fused fused_layers)
+foreach(part common gemm_kernels builtin convolution fused fused_layers)
   set(text "")
   join(gpu/kernels/${part}.h)
   string(APPEND source "const char* const fascicle::gpu::${part}_text = R\"kernel(${text})kernel\";\n")

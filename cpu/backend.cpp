@@ -38,8 +38,8 @@ int poll_interval_of(const PassOp& pass_op) {
   return 1 + static_cast<int>(4000000 / ((pass_op.pass->work() + 1) * pass_op.placement.samples_per_lane));
 }
 
-/// The threads that share each unit of a pass. Threads that take whole units never wait for each other, so a team is
-/// used only if it puts three times as many to work, or twice as many in place of two.
+/// The threads that share each unit of a pass. A team waits at barriers, while threads that take whole units never do.
+/// So with several units, the team must have three threads for each unit, or two for each if there are only two units.
 Team team_for(const PassOp& pass_op, std::int64_t units, int lanes) {
   const Placement& placement = pass_op.placement;
   if (placement.lanes != Lanes::neurons) return {};

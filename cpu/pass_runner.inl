@@ -66,8 +66,8 @@ class PassRunner {
     run_elementwise(moves_.microbatch(), col.slots, step.terms, &step);
   }
 
-  HWY_NOINLINE void run(const Columns<across>& col, const HopfieldStep& hopfield) {
-    for (int v = 0; v < samples_per_lane; ++v) settle(col.vector(v), hopfield);
+  HWY_NOINLINE void run(const Columns<across>& col, const Settle& step) {
+    for (int v = 0; v < samples_per_lane; ++v) settle(col.vector(v), step);
   }
 
   HWY_NOINLINE void run(const Columns<across>& col, const NonSumBackward& non_sum) {

@@ -173,6 +173,7 @@ class Backend : public engine::Backend {
 extern const char* const common_text;
 extern const char* const gemm_kernels_text;
 extern const char* const builtin_text;
+extern const char* const convolution_text;
 extern const char* const fused_text;
 extern const char* const fused_layers_text;
 

@@ -16,7 +16,6 @@
   X(gemv_sgd_kernel)                 \
   X(generic_contraction_kernel)      \
   X(gradient_total_kernel)           \
-  X(hopfield_kernel)                 \
   X(leader_kernel)                   \
   X(max_min_kernel)                  \
   X(mean_of_rows_kernel)             \
@@ -36,6 +35,7 @@
   X(round_kernel)                    \
   X(rule_kernel)                     \
   X(select_kernel)                   \
+  X(settle_kernel)                   \
   X(sort_tiles_kernel)               \
   X(sparse_sum_kernel)               \
   X(take_fitness_kernel)             \

@@ -15,7 +15,7 @@ using namespace engine;
 int kind_of(const Move&) { return STEP_MOVE; }
 int kind_of(const Pointwise&) { return none; }  // it is stored as a Reduce
 int kind_of(const Reduce&) { return STEP_ELEMENTWISE; }
-int kind_of(const HopfieldStep&) { return STEP_HOPFIELD; }
+int kind_of(const Settle&) { return STEP_SETTLE; }
 int kind_of(const NonSumBackward&) { return none; }  // only backward passes have it
 int kind_of(const Contraction& contraction) {
   if (is_windowed(contraction.links)) return STEP_WINDOW;

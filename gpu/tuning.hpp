@@ -26,6 +26,7 @@ struct Tuning {
   int forced_block_tile = -1;    ///< the number of one of FASCICLE_BLOCK_TILES
   int forced_tiled_kernel = -1;  ///< the number of a tiled fused kernel, from the fastest; past the last, the last
   int forced_fused_layers = -1;  ///< the number of a kernel of fused layers, from the one with the smallest blocks
+  int forced_convolution = -1;   ///< the number of a direct convolution's tiling, from the fastest; it wraps around
 
   // The cost model of the tiled kernels, in clocks of one SM.
   double memory_bytes_per_clock = 12;   ///< one SM's share of the device memory's bandwidth
@@ -75,6 +76,14 @@ struct Tuning {
   double warp_row_clocks = 30;     ///< that one step takes a warp for each of its rows and groups, if nothing hides it
   int layer_chunk_floats = 16384;  ///< of shared memory for sources that are loaded from the slots
   int registers_beside_layers = 16;  ///< of a thread, on top of its sums and weights; more with mma.sync
+
+  // Direct convolutions.
+  double min_convolution_work = 2e8;  ///< of all samples and instances; less is not worth compiling a kernel for
+  double quad_epilogue_clocks = 1.5;  ///< for one sum in each thread of a warp
+  double source_copy_clocks = 16;     ///< for a warp to bring a float4 of sources for each thread to shared memory
+  double fragment_copy_clocks = 32;   ///< the same for four scattered weights
+  int registers_beside_quads = 48;    ///< of a thread, on top of its sums
+  int max_convolution_steps = 28;     ///< that are unrolled
 
   // Scratch memory.
   std::size_t workspace_floats = std::size_t{120} << 20U;  ///< the most that one launch's activations may take

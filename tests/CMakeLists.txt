@@ -18,7 +18,7 @@ add_executable(fascicle-tests
   training_data_test.cpp row_lists_test.cpp schedules_test.cpp
   trainer_test.cpp unsupervised_test.cpp backward_test.cpp mixed_test.cpp parts_test.cpp search_test.cpp
   concurrency_test.cpp float_limits_test.cpp cpu_gemm_test.cpp
-  support/gpu_jobs.cpp smaller_gpus_test.cpp tiles_test.cpp fused_layers_test.cpp
+  support/gpu_jobs.cpp smaller_gpus_test.cpp tiles_test.cpp fused_layers_test.cpp direct_convolution_test.cpp
   dropout_test.cpp expression_test.cpp formulas_test.cpp
   predict_test.cpp rollout_test.cpp evolution_test.cpp input_noise_test.cpp)
 fascicle_may_use(fascicle-tests analysis engine cpu cuda gpu devices formats studies train tests)

@@ -147,7 +147,7 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
        all_calls_match(mlp({3, 13, 2}, {.output_activation = "softmax"}), one_sample)},
       {{"reduce_slices_kernel", "clear_kernel"}, all_calls_match(mlp({3, 13, 2}), {.instances = 1, .samples = 5})},
       {{"gemv_distance_kernel", "non_sum_backward_kernel"}, all_calls_match(rbf({3, 70, 13}), one_sample)},
-      {{"hopfield_kernel"}, outputs_match(hopfield(9), one_sample)},
+      {{"settle_kernel"}, outputs_match(hopfield(9), one_sample)},
       {{"window_kernel", "any_weight_grad_kernel"},
        all_calls_match(random_maps(21, true), {.instances = 2, .samples = 3})},
       {{"dense_columns_kernel"}, all_calls_match(mlp({5, 13, 2}), across_instances)},

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <limits>
 
+#include "gpu/schedules.hpp"
 #include "studies/digits.hpp"
 #include "tests/support/tile_trials.hpp"
 
@@ -25,8 +26,13 @@ TEST_P(Tiles, AFusedLossWithStreamedWeights) { expect_tiled_call({wide_mlp()}, G
 TEST_P(Tiles, AFusedGradient) { expect_tiled_call({odd_mlp()}, GpuCall::gradient); }
 
 // The output layer and the biases take thin tiles, and the 45 rows fill more than one of them.
-TEST_P(Tiles, AFusedGradientOfOneOutput) {
-  expect_tiled_call({mlp({29, 45, 1}, {.activation = {"tanh"}})}, GpuCall::gradient);
+TEST_P(Tiles, AFusedGradientOfOneOutputTakesThinTiles) {
+  const GpuJob job{.network = mlp({29, 45, 1}, {.activation = {"tanh"}}), .schedule = "fused"};
+  expect_tiled_call(job, GpuCall::gradient);
+  const engine::PassOp pass_op = placed_on(backend_->info(), backend_->tuning(), job, GpuCall::gradient);
+  const std::string text = gpu::generate(pass_op, {backend_->info(), backend_->tuning()}).text;
+  EXPECT_THAT(text, testing::HasSubstr("run_thin_dense(ctx, s, 1)"));
+  EXPECT_THAT(text, testing::HasSubstr("GradientTiles tiles = {{1, 1, false}"));
 }
 
 TEST_P(Tiles, AFusedGradientInBf16) {

@@ -107,7 +107,7 @@ void start_radial_neurons(DeviceBatch& batch, const Data& data) {
 
 void start_hopfield_states(DeviceBatch& batch, const Data& data) {
   const Rows& rows = data.samples.inputs;
-  const std::vector<HopfieldStep>& nets = batch.plan.hopfield_steps;
+  const std::vector<Settle>& nets = batch.plan.settle_steps;
   if (nets.size() != 1 || nets[0].count != batch.plan.inputs || nets[0].low != -1 || nets[0].high != 1) return;
   if (rows.patches || !batch.network.input_scaling.empty()) return;
   std::vector<float> patterns(std::size_t{1} * (rows.own ? batch.instances() : 1) * rows.count * batch.plan.inputs);

@@ -55,7 +55,7 @@ std::pair<Contraction, Contraction> rbm_contractions(const Plan& plan) {
   const auto logistic = [](const Contraction* contraction) {
     return contraction != nullptr && contraction->functions == none && contraction->function.kind == sigmoid_kind;
   };
-  if (plan.stages.size() == 2 && plan.max_delay == 0 && plan.hopfield_steps.empty()) {
+  if (plan.stages.size() == 2 && plan.max_delay == 0 && plan.settle_steps.empty()) {
     const Contraction* up = only_contraction(plan.stages[0], CONTRACT_SUM);
     const Contraction* down = only_contraction(plan.stages[1], CONTRACT_SUM);
     if (logistic(up) && logistic(down) && up->links.weight == down->links.weight && up->links.sources == plan.inputs &&
@@ -196,9 +196,9 @@ Program contrastive_divergence(ProgramBuilder& builder) {
 
 Program hebbian(ProgramBuilder& builder) {
   const Plan& plan = builder.batch.plan;
-  if (plan.hopfield_steps.size() != 1 || !plan.stages.empty())
+  if (plan.settle_steps.size() != 1 || !plan.stages.empty())
     fail("hebb trains a Hopfield net: one group that settles");
-  const HopfieldStep& net = plan.hopfield_steps[0];
+  const Settle& net = plan.settle_steps[0];
   Pass pass = empty_pass(plan);
   pass.backward = inputs_alone(builder, pass).steps;
   pass.backward.pop_back();  // the patterns are taken as they are, and do not settle

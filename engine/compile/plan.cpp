@@ -168,11 +168,11 @@ class PlanCompiler {
     }
     plan_.stuck_inputs = add_stuck_neurons(neurons);
     for (const int g : resolved_.inputs) {
-      if (network_.neurons[g].settles > 0) add_hopfield_step(g);
+      if (network_.neurons[g].settles > 0) add_settle_step(g);
     }
   }
 
-  void add_hopfield_step(int g) {
+  void add_settle_step(int g) {
     const ResolvedNetwork::Group& group = resolved_.groups[g];
     const ResolvedNetwork::Entry& entry = resolved_.entries[graph_.standalone_into(g).front()];
     const auto rounds = static_cast<int>(network_.neurons[g].settles);
@@ -181,16 +181,15 @@ class PlanCompiler {
       std::ranges::copy(settling_order(seed_, round, group.size), std::back_inserter(orders));
     }
     const auto stuck_at = plan_.stuck.find(group.first);
-    plan_.hopfield_steps.push_back(
-        {.first = slots_[group.first],
-         .count = group.size,
-         .weight = weight_layout_.store(entry.weights, entry.count),
-         .bias = group.biases == none ? none : weight_layout_.store(group.biases, group.size),
-         .stuck = stuck_at == plan_.stuck.end() ? none : stuck_at->second.flag,
-         .orders = plan_.tables.add(orders),
-         .rounds = rounds,
-         .low = group.functions[0].p[0],
-         .high = group.functions[0].p[1]});
+    plan_.settle_steps.push_back({.first = slots_[group.first],
+                                  .count = group.size,
+                                  .weight = weight_layout_.store(entry.weights, entry.count),
+                                  .bias = group.biases == none ? none : weight_layout_.store(group.biases, group.size),
+                                  .stuck = stuck_at == plan_.stuck.end() ? none : stuck_at->second.flag,
+                                  .orders = plan_.tables.add(orders),
+                                  .rounds = rounds,
+                                  .low = group.functions[0].p[0],
+                                  .high = group.functions[0].p[1]});
     const std::string& name = network_.neurons[g].name;
     const auto links = static_cast<std::size_t>(entry.count - group.size);
     plan_.summary.groups.push_back({links, network_.neurons[g].size, links, {name}, {name}});

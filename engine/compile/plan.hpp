@@ -92,7 +92,7 @@ struct Plan {
   int taps = 0;
   int slots = 0;
   StuckNeurons stuck_inputs;
-  std::vector<HopfieldStep> hopfield_steps;  ///< they act on the input slots, before the stages
+  std::vector<Settle> settle_steps;  ///< they act on the input slots, before the stages
   std::vector<Stage> stages;
   std::int64_t non_sum_links = 0;  ///< links into neurons that do not sum; a gradient pass has two slots for each
   std::vector<Output> outputs;

@@ -174,7 +174,7 @@ COLUMN_FORMULA real contract_window(Column col, Contraction contraction, ConvGeo
 }
 
 // Runs a Hopfield net until a round changes no neuron in any lane, or for at most `rounds`.
-COLUMN_FORMULA void settle(Column col, HopfieldStep net) {
+COLUMN_FORMULA void settle(Column col, Settle net) {
   const real middle = lit(0.5F * (net.low + net.high));
   for (int round = 0; round < net.rounds; ++round) {
     real changes = lit(0);

@@ -170,7 +170,7 @@ typedef struct {
   int by_weight;
 } NonSumBackward;
 
-// Updates a Hopfield net's neurons one at a time, until a round changes nothing.
+// Updates a group's neurons one at a time until a round changes nothing, as in a Hopfield net.
 typedef struct {
   int first;
   int count;
@@ -181,7 +181,7 @@ typedef struct {
   int rounds;
   float low;
   float high;
-} HopfieldStep;
+} Settle;
 
 // The words that a table of scalings has for each column, and the flags of the last one.
 enum { SCALE_CENTRE, SCALE_FACTOR, SCALE_SHIFT, SCALE_FLAGS, SCALE_WORDS };

@@ -308,7 +308,7 @@ class ConjugateBuilder {
   }
 
   void store_input_deltas() {
-    if (!plan_.hopfield_steps.empty()) fail("a group that settles has no derivative by its inputs");
+    if (!plan_.settle_steps.empty()) fail("a group that settles has no derivative by its inputs");
     for (const Contraction& contraction : gather_deltas(receivers_[0])) pass_.backward.emplace_back(contraction);
     add_losses(receivers_[0], LossDeltas{.to_deltas = to_deltas_, .to_derivatives = none, .accumulate = true});
     zero_stuck_deltas(plan_.stuck_inputs);

@@ -60,7 +60,7 @@ class EpisodeLowering {
   Pass lower() && {
     start();
     add_stuck_outputs(plan_.stuck_inputs, pass_, pass_.forward);
-    pass_.forward.insert(pass_.forward.end(), plan_.hopfield_steps.begin(), plan_.hopfield_steps.end());
+    pass_.forward.insert(pass_.forward.end(), plan_.settle_steps.begin(), plan_.settle_steps.end());
     // With no delay longer than 1 the taps are the whole state, and no history is needed.
     const Ring ring{0, plan_.max_delay, plan_.history_width};
     if (plan_.max_delay > 1) load_taps(plan_, ring, pass_.forward);
@@ -85,7 +85,7 @@ class EpisodeLowering {
   [[nodiscard]] int rest_width() const { return record_width(world_, record_) - (gives_fitness() ? 1 : 2); }
   [[nodiscard]] int start_width() const { return world_.states() + (normalises_ ? 2 * plan_.inputs : 0); }
   [[nodiscard]] bool changes_inputs() const {
-    return normalises_ || plan_.input_scaling != none || plan_.stuck_inputs.count > 0 || !plan_.hopfield_steps.empty();
+    return normalises_ || plan_.input_scaling != none || plan_.stuck_inputs.count > 0 || !plan_.settle_steps.empty();
   }
 
   void start() {

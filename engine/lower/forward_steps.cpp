@@ -39,7 +39,7 @@ InputSteps make_input_steps(const Plan& plan, const Samples& samples, Pass& pass
     each.emit(made.steps);
   }
   add_stuck_outputs(plan.stuck_inputs, pass, made.steps);
-  made.steps.insert(made.steps.end(), plan.hopfield_steps.begin(), plan.hopfield_steps.end());
+  made.steps.insert(made.steps.end(), plan.settle_steps.begin(), plan.settle_steps.end());
   if (samples.mirrored && made.steps.size() == 1 && plan.input_scaling == none) {
     made.given = plan.first_input;
   } else if (samples.targets.patches || (samples.mirrored && noise.distorted)) {

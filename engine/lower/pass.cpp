@@ -71,8 +71,7 @@ std::int64_t Pass::work() const {
       }
       if (const auto each = as_elementwise(step))
         sum += std::int64_t{each->terms.count} * std::max(each->terms.length, 1);
-      if (const auto* hopfield = std::get_if<HopfieldStep>(&step))
-        sum += std::int64_t{4} * hopfield->count * hopfield->count;
+      if (const auto* settle = std::get_if<Settle>(&step)) sum += std::int64_t{4} * settle->count * settle->count;
     }
   }
   for (const LinkBlock& links : weight_grads) sum += tables.link_count(links);

@@ -12,7 +12,7 @@ namespace fascicle::engine {
 
 struct Samples;
 
-using Step = std::variant<Move, Contraction, Pointwise, Reduce, NonSumBackward, HopfieldStep>;
+using Step = std::variant<Move, Contraction, Pointwise, Reduce, NonSumBackward, Settle>;
 using Steps = std::vector<Step>;
 
 /// Returns a Reduce as it is, a Pointwise as a Reduce that reduces nothing, and nothing for another step.

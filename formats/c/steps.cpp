@@ -50,7 +50,7 @@ class StepWriter {
     for (const Delay& delay : plan_.delays) load_history(delay);
     add_stuck_outputs(plan_.stuck_inputs);
     auto group = plan_.summary.groups.begin();
-    for (const HopfieldStep& net : plan_.hopfield_steps) function_for(*group++, [&] { hopfield(net); });
+    for (const Settle& net : plan_.settle_steps) function_for(*group++, [&] { hopfield(net); });
     for (const Stage& stage : plan_.stages) function_for(*group++, [&] { complete(stage); });
     give_outputs();
     if (plan_.max_delay > 0) store_history();
@@ -145,7 +145,7 @@ class StepWriter {
     }
   }
 
-  void hopfield(const HopfieldStep& net) {
+  void hopfield(const Settle& net) {
     std::vector<float> own;
     const auto take = [&](int position, int count) {
       if (position == none) return none;
@@ -157,7 +157,7 @@ class StepWriter {
     const std::string weights = table("float", "weights", static_cast<int>(own.size()), [&](int i) { return own[i]; });
     line("  const Column col = {{slots, {}, {}}};", weights,
          table("float", "orders", net.rounds * net.count, [&](int i) { return words_[net.orders + i]; }));
-    line("  const HopfieldStep net = {{{}, {}, {}, 0, {}, {}, {}}};", net.first, net.count, fmt::join(places, ", "),
+    line("  const Settle net = {{{}, {}, {}, 0, {}, {}, {}}};", net.first, net.count, fmt::join(places, ", "),
          net.rounds, literal(net.low), literal(net.high));
     line("  settle(col, net);");
   }

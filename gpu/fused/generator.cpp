@@ -89,9 +89,7 @@ class Generator {
     return call("NonSumBackward", literal(step), "run_non_sum_backward(ctx, s)");
   }
 
-  std::string operator()(const HopfieldStep& step) const {
-    return call("HopfieldStep", literal(step), "run_hopfield(ctx, s)");
-  }
+  std::string operator()(const Settle& step) const { return call("Settle", literal(step), "run_settle(ctx, s)"); }
 
   std::string operator()(const Contraction& step) {
     const LinkBlock& links = step.links;
@@ -140,11 +138,8 @@ class Generator {
     return fmt::format("  {{ const {} s = {}; {}; }}\n", type, value, statement);
   }
 
-  /// The struct is built from smaller ones. Given one constant of this size, NVIDIA's OpenCL propagates its fields only
-  /// after the loop unrolling that needs them.
   static std::string call(const Contraction& s, std::string_view statement) {
-    return fmt::format("  {{ LinkBlock b = {}; ActivationFn f = {};\n    Contraction s = {}; {}; }}\n",
-                       literal(s.links), literal(s.function), literal(s, "b", "f"), statement);
+    return fmt::format("  {{ {} {}; }}\n", declaration("s", s), statement);
   }
 
   /// Defines the function for one element of a step, and returns its name.

@@ -39,11 +39,21 @@ inline std::string literal(const engine::ActivationFn& s) {
   return braced(kind, run, limit, p);
 }
 
-/// Prints the names of two variables in place of the link block and the activation function.
-inline std::string literal(const engine::Contraction& s, const std::string& links_name,
-                           const std::string& function_name) {
+/// Declares a variable with this value. It is built from smaller structs: given one constant of this size, NVIDIA's
+/// OpenCL propagates its fields only after the loop unrolling that needs them.
+inline std::string declaration(const std::string& name, const engine::Contraction& s) {
   const auto& [links, op, accumulate, bias, epilogue, derivatives, argmax, functions, function] = s;
-  return braced(links_name, op, accumulate, bias, epilogue, derivatives, argmax, functions, function_name);
+  return fmt::format(
+      "LinkBlock {0}_links = {1}; ActivationFn {0}_function = {2};\n    Contraction {0} = {3};", name, literal(links),
+      literal(function),
+      braced(name + "_links", op, accumulate, bias, epilogue, derivatives, argmax, functions, name + "_function"));
+}
+
+inline std::string literal(const engine::ConvGeometry& s) {
+  const auto& [rows, columns, channels, source_rows, source_columns, source_channels, height, width, stride_down,
+               stride_across, padding_down, padding_across, reversed, offset_stride] = s;
+  return braced(rows, columns, channels, source_rows, source_columns, source_channels, height, width, stride_down,
+                stride_across, padding_down, padding_across, reversed, offset_stride);
 }
 
 inline std::string literal(const engine::Pointwise& s) {
@@ -66,7 +76,7 @@ inline std::string literal(const engine::Move& s) {
   return braced(kind, count, slots, others, scaling, patches, ring, ring_length, width, delay);
 }
 
-inline std::string literal(const engine::HopfieldStep& s) {
+inline std::string literal(const engine::Settle& s) {
   const auto& [first, count, weight, bias, stuck, orders, rounds, low, high] = s;
   return braced(first, count, weight, bias, stuck, orders, rounds, low, high);
 }
@@ -93,6 +103,12 @@ inline std::string literal(const FusedLayer& s) {
                stores_pairs, paired_derivatives] = s;
   return braced(rows, groups, tiles_down, round_steps, aligned, loads_sources, chunk, keeps_results, stores_floats,
                 stores_pairs, paired_derivatives);
+}
+
+inline std::string literal(const ConvolutionTiling& s) {
+  const auto& [warps, rows, row_tiles, quads_down, quads_across, unit_rows, words, runs, row_pitch, vec4_pitch, bf16] =
+      s;
+  return braced(warps, rows, row_tiles, quads_down, quads_across, unit_rows, words, runs, row_pitch, vec4_pitch, bf16);
 }
 
 template <typename... Fields>

@@ -114,6 +114,25 @@ enum { NOT_STACKED = 30, LINE_FLOATS = 32 };
 // A pooled product's columns come in groups of 32 samples at each of the pool's four pixels.
 enum { POOLED_COLUMNS = 128 };
 
+// How the kernel of convolution.h divides a convolution. A *quad* is 2 x 2 target pixels. A *word* is a float that
+// holds one source channel, or in bfloat16 two.
+typedef struct {
+  int warps;
+  int rows;        // of sums in each thread: 2 or 4. A warp's tile has eight times as many, for one quad
+  int row_tiles;   // in a thread block
+  int quads_down;  // in a thread block
+  int quads_across;
+  int unit_rows;   // from one instance's channels to the next one's; a block's rows are one instance's unless stacked
+  int words;       // of each source pixel in a chunk: 1, 2, 3 or a multiple of 4
+  int runs;        // of unrolled steps in a chunk: one for each column of the window, or one for all
+  int row_pitch;   // of the sources in shared memory, in float4s
+  int vec4_pitch;  // likewise, from four samples to the next four
+  int bf16;
+} ConvolutionTiling;
+
+// A thread block's samples, and the words in one step of its product.
+enum { CONVOLUTION_SAMPLES = 16, STEP_TERMS = 8 };
+
 // The weight gradient of a dense layer or a convolution as a tiled product.
 typedef struct {
   LinkBlock links;
@@ -172,7 +191,7 @@ typedef struct {
   int end;
 } MixedInstanceInfo;
 
-enum { STEP_MOVE, STEP_ELEMENTWISE, STEP_SPARSE, STEP_WINDOW, STEP_CONTRACTION, STEP_HOPFIELD };
+enum { STEP_MOVE, STEP_ELEMENTWISE, STEP_SPARSE, STEP_WINDOW, STEP_CONTRACTION, STEP_SETTLE };
 enum { STEP_WORDS = 1 + sizeof(Contraction) / sizeof(int) };
 
 enum { GEMM_THREADS = 256, WIDE_TILE = 16, NARROW_TILE = 4 };

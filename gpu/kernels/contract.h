@@ -68,10 +68,10 @@ DEVICE void run_generic_contraction(const ThreadContext* ctx, Contraction contra
   }
 }
 
-// A Hopfield net's neurons change one at a time, so the team's first thread runs it alone.
-DEVICE void run_hopfield(const ThreadContext* ctx, HopfieldStep hopfield) {
+// The neurons change one at a time, so the team's first thread runs the step alone.
+DEVICE void run_settle(const ThreadContext* ctx, Settle step) {
   EACH_SAMPLE(r) {
-    if (ctx->team.rank == 0) settle(sample_column(ctx->col, r), hopfield);
+    if (ctx->team.rank == 0) settle(sample_column(ctx->col, r), step);
   }
 }
 

@@ -11,7 +11,7 @@
 #define FASCICLE_KERNELS_CONTRACT_NON_SUM_H
 
 #include "gpu/kernels/contract.h"
-#include "gpu/kernels/contract_vec4.h"
+#include "gpu/kernels/epilogue_vec4.h"
 #include "gpu/kernels/thread_context.h"
 
 enum { CONTRACT_ORDERED_MAX_MIN = -1 };  // max over min, computed on the ints of `ordered`

@@ -11,16 +11,6 @@
 #include "gpu/kernels/epilogue_vec4.h"
 #include "gpu/kernels/thread_context.h"
 
-// The first of the four columns [4 * vec4, 4 * vec4 + 4) of a unit in the scratch buffer.
-DEVICE Column vec4_column(PassArgs args, LaunchInfo launch_info, int unit, int vec4, GLOBAL float* scratch,
-                          GLOBAL const int* tables, GLOBAL float* weights) {
-  const Column col = {
-      scratch + launch_info.slots + (size_t)unit * launch_info.slot_count * launch_info.columns + vec4 * 4,
-      weights + element_at(args.weights, launch_info.first_unit + unit, 0), tables, launch_info.columns,
-      args.weights.interleave};
-  return col;
-}
-
 // A block covers `width` float4s of samples by BLOCK_DIM / width targets. The grid is (units x blocks of samples,
 // blocks of targets), and loops over the targets that are left.
 KERNEL(256, 5)

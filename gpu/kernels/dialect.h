@@ -136,7 +136,8 @@ DEVICE void prefetch_l1(const float* address) { asm volatile("prefetch.global.L1
 DEVICE void prefetch_l2(const char* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 // Stops the compiler from hoisting all of a loop's weights into registers, which would then spill.
 DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
-// Stops it from hoisting what is computed from this value.
+// Returns the value, but hides that it is the same in each round of a loop. Addresses that follow from it are then
+// computed where they are used, and hold no registers during the rest of the loop.
 DEVICE unsigned unhoistable(unsigned value) {
   asm volatile("" : "+r"(value));
   return value;
@@ -198,6 +199,7 @@ DEVICE void copy_float_async(float* to, const float* from, bool valid) {
 }
 DEVICE void commit_copies() { asm volatile("cp.async.commit_group;"); }
 DEVICE void wait_for_copies() { asm volatile("cp.async.wait_group 1;" ::: "memory"); }
+DEVICE void wait_for_all_copies() { asm volatile("cp.async.wait_all;" ::: "memory"); }
 #else
 DEVICE void copy_vec4_async(SHARED float* to, GLOBAL const float* from, bool valid) {
   *(SHARED float4*)to = valid ? *(GLOBAL const float4*)from : ZERO(float4);
@@ -205,6 +207,7 @@ DEVICE void copy_vec4_async(SHARED float* to, GLOBAL const float* from, bool val
 DEVICE void copy_float_async(SHARED float* to, GLOBAL const float* from, bool valid) { *to = valid ? *from : 0.0F; }
 DEVICE void commit_copies(void) {}
 DEVICE void wait_for_copies(void) {}
+DEVICE void wait_for_all_copies(void) {}
 #endif
 
 // Reads 16 bytes that the kernel does not need again. The L2 cache fetches their neighbours too.

@@ -74,4 +74,50 @@ DEVICE void apply_epilogue_vec4(Column col, Contraction contraction, int t, floa
 }
 
 #endif
+
+#ifndef LANES
+
+// The first of the four columns [4 * vec4, 4 * vec4 + 4) of a unit in the scratch buffer.
+DEVICE Column vec4_column(PassArgs args, LaunchInfo launch_info, int unit, int vec4, GLOBAL float* scratch,
+                          GLOBAL const int* tables, GLOBAL float* weights) {
+  const Column col = {
+      scratch + launch_info.slots + (size_t)unit * launch_info.slot_count * launch_info.columns + vec4 * 4,
+      weights + element_at(args.weights, launch_info.first_unit + unit, 0), tables, launch_info.columns,
+      args.weights.interleave};
+  return col;
+}
+
+// A 2 x 2 max pool in a product's epilogue takes its four pixels in order, and then is finished.
+typedef struct {
+  float largest[4];
+  float argmax[4];
+} RunningPool;
+
+DEVICE void add_to_pool(RunningPool* running, Contraction pool, int offset, const float* values) {
+  FOR_UNROLLED(c, 4) {
+    const float largest = running->largest[c];
+    if (pool.argmax >= 0) running->argmax[c] = offset == 0 || largest < values[c] ? (float)offset : running->argmax[c];
+    running->largest[c] = offset == 0 ? values[c] : contract_combine(CONTRACT_MAX, largest, values[c]);
+  }
+}
+
+DEVICE void finish_pool(Column col, RunningPool* running, Contraction pool, int t, int channel) {
+  if (pool.argmax >= 0) *vec4_at(col, pool.argmax + t) = to_float4(running->argmax);
+  if (pool.bias >= 0)
+    FOR_UNROLLED(c, 4) running->largest[c] += bias_of(col, pool, channel);
+  apply_epilogue_vec4(col, pool, t, running->largest, false);
+}
+
+// Takes deltas back through such a pool. Each goes to the pixel that the pool chose, and 0 to the other three. The
+// first of them is the slot `corner`.
+DEVICE void unpool_vec4(Column col, int corner, int pixel_slots, int row_slots, const float* deltas,
+                        const float* argmax) {
+  FOR_UNROLLED(offset, 4) {
+    float chosen[4];
+    FOR_UNROLLED(c, 4) chosen[c] = argmax[c] == (float)offset ? deltas[c] : 0.0F;
+    *vec4_at(col, corner + offset / 2 * row_slots + offset % 2 * pixel_slots) = to_float4(chosen);
+  }
+}
+
+#endif
 #endif

@@ -5,7 +5,7 @@
 #define FASCICLE_KERNELS_LAYER_EPILOGUE_H
 
 #include "gpu/kernels/block_tile.h"
-#include "gpu/kernels/contract_vec4.h"
+#include "gpu/kernels/epilogue_vec4.h"
 
 // The spilled rows of a block tile whose epilogue is due.
 typedef struct {
@@ -70,9 +70,7 @@ DEVICE void pool_band(BlockTile tile, Band band, Column first, LayerProduct step
     if (channel >= band.channels) continue;
     const Column col = instance_of(band, line, first);
     const float bias = spilled_bias(tile, band, line);
-    float largest[4];
-    float argmax[4] = {0, 0, 0, 0};
-    FOR_UNROLLED(c, 4) largest[c] = contract_identity(CONTRACT_MAX);
+    RunningPool running = {{0}, {0}};
     _Pragma("unroll 1") for (int offset = 0; offset < 4; ++offset) {
       float sums[4];
       float unused[4] = {0, 0, 0, 0};
@@ -83,15 +81,9 @@ DEVICE void pool_band(BlockTile tile, Band band, Column first, LayerProduct step
         const int pixel = corner + offset / 2 * columns + offset % 2;
         *vec4_at(col, contraction.links.target + pixel * band.channels + channel) = to_float4(sums);
       }
-      if (step.pool.argmax >= 0)
-        FOR_UNROLLED(c, 4) argmax[c] = largest[c] < sums[c] ? (float)offset : argmax[c];
-      FOR_UNROLLED(c, 4) largest[c] = contract_combine(CONTRACT_MAX, largest[c], sums[c]);
+      add_to_pool(&running, step.pool, offset, sums);
     }
-    const int t = pooled_pixel * band.channels + channel;
-    if (step.pool.argmax >= 0) *vec4_at(col, step.pool.argmax + t) = to_float4(argmax);
-    if (step.pool.bias >= 0)
-      FOR_UNROLLED(c, 4) largest[c] += bias_of(col, step.pool, channel);
-    apply_epilogue_vec4(col, step.pool, t, largest, false);
+    finish_pool(col, &running, step.pool, pooled_pixel * band.channels + channel, channel);
   }
 }
 
@@ -116,8 +108,7 @@ DEVICE void scale_band_by_derivatives(BlockTile tile, SHARED const float* shared
   }
 }
 
-// Multiplies a pool's deltas by their derivatives. Each then goes to the pixel that the pool chose, and 0 to the other
-// three.
+// Multiplies a pool's deltas by their derivatives, and takes them back through the pool.
 DEVICE void unpool_band(BlockTile tile, Band band, Column col, LayerProduct step, int first_target) {
   const int channels = step.pool_channels.value;
   const int larger_row = 2 * step.pool_columns.value * channels;
@@ -130,11 +121,7 @@ DEVICE void unpool_band(BlockTile tile, Band band, Column col, LayerProduct step
     FOR_UNROLLED(c, 4) deltas[c] *= derivative_from(step.contraction.function, stored[c]);
     const int pixel = quotient(t, step.pool_channels);
     const int corner = step.pool.links.target + t + pixel * channels + quotient(pixel, step.pool_columns) * larger_row;
-    FOR_UNROLLED(offset, 4) {
-      float chosen[4];
-      FOR_UNROLLED(c, 4) chosen[c] = argmax[c] == (float)offset ? deltas[c] : 0.0F;
-      *vec4_at(col, corner + offset / 2 * larger_row + offset % 2 * channels) = to_float4(chosen);
-    }
+    unpool_vec4(col, corner, channels, larger_row, deltas, argmax);
   }
 }
 

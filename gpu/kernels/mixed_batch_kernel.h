@@ -22,7 +22,7 @@ DEVICE void interpret(const ThreadContext* ctx, GLOBAL const int* step) {
     case STEP_SPARSE: run_sparse_sum(ctx, STEP_AS(Contraction)); break;
     case STEP_WINDOW: run_window(ctx, STEP_AS(Contraction)); break;
     case STEP_CONTRACTION: run_generic_contraction(ctx, STEP_AS(Contraction)); break;
-    default: run_hopfield(ctx, STEP_AS(HopfieldStep));
+    default: run_settle(ctx, STEP_AS(Settle));
   }
 }
 

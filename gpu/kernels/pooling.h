@@ -8,7 +8,7 @@
 #ifndef FASCICLE_KERNELS_POOLING_H
 #define FASCICLE_KERNELS_POOLING_H
 
-#include "gpu/kernels/contract_vec4.h"
+#include "gpu/kernels/epilogue_vec4.h"
 
 DEVICE void pool_vec4(Column col, Contraction contraction, ConvGeometry s, WindowRange down, WindowRange across,
                       int first_channel, float* results, float* argmax) {

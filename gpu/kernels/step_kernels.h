@@ -150,7 +150,7 @@ DEVICE void run_any_weight_grad(const ThreadContext* ctx, LinkBlock links, GLOBA
 
 STEP_KERNEL(window_kernel, Contraction, run_window(&ctx, step))
 STEP_KERNEL(generic_contraction_kernel, Contraction, run_generic_contraction(&ctx, step))
-STEP_KERNEL(hopfield_kernel, HopfieldStep, run_hopfield(&ctx, step))
+STEP_KERNEL(settle_kernel, Settle, run_settle(&ctx, step))
 STEP_KERNEL(non_sum_backward_kernel, NonSumBackward, run_non_sum_backward(&ctx, step))
 STEP_KERNEL(sparse_sum_kernel, Contraction, run_sparse_sum(&ctx, step))
 STEP_KERNEL(dense_columns_kernel, Contraction, run_dense_columns(&ctx, step, MAX_TARGETS))

@@ -19,7 +19,7 @@
 
 // All fields are compile-time constants.
 typedef struct {
-  int rows;     // of sums in each thread: 2, 4, 6 or 8
+  int rows;     // of sums in each thread: 2, 4, 6 or 8; 1 in the thin tiles of tiled_steps.h
   int columns;  // 4 or 8; also 2 or 6 if k is contiguous in the right operand
   bool bf16;
 } WarpTile;
@@ -100,7 +100,6 @@ DEVICE int tile_column(WarpTile tile, bool right_along_k, int lane, int j) {
         int i = layout.first + first + n / together * jump + n % together;                                           \
         if (layout.end > 0) i = imin(i, layout.along_k ? layout.end - 1 : (layout.end - 1) / width * width);         \
         float loaded[4] = {0, 0, 0, 0};                                                                              \
-        /* Given a 32-bit offset, NVRTC computes each address anew instead of adding a constant to the first. */     \
         const size_t line = layout.along_k ? i : from + c;                                                           \
         if (c * each < valid) load(operand + line * layout.pitch + (layout.along_k ? from + c : i), width, loaded);  \
         FOR_UNROLLED(e, width) {                                                                                     \
@@ -195,13 +194,18 @@ DEVICE unsigned bf16_register(bool is_rounded, const float* two) {
 }
 
 // The sums are those of two rows and two columns of a thread: upper[0], upper[apart], lower[0] and lower[apart].
-DEVICE void add_bf16_product(TileOperands in, const float* a, const float* b, float* upper, float* lower, int apart) {
-  const bool left_rounded = in.left_layout.paired || STREAMS_BF16 || FUSED_LAYERS;
+DEVICE void add_packed_product(const unsigned* a, const unsigned* b, float* upper, float* lower, int apart) {
   asm("mma.sync.aligned.m16n8k16.row.col.f32.bf16.bf16.f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
       : "+f"(upper[0]), "+f"(upper[apart]), "+f"(lower[0]), "+f"(lower[apart])
-      : "r"(bf16_register(left_rounded, a)), "r"(bf16_register(left_rounded, a + 4)),
-        "r"(bf16_register(left_rounded, a + 2)), "r"(bf16_register(left_rounded, a + 6)),
-        "r"(bf16_register(in.right_layout.paired, b)), "r"(bf16_register(in.right_layout.paired, b + 2)));
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
+}
+
+DEVICE void add_bf16_product(TileOperands in, const float* a, const float* b, float* upper, float* lower, int apart) {
+  const bool rounded = in.left_layout.paired || STREAMS_BF16 || FUSED_LAYERS;
+  const unsigned left[4] = {bf16_register(rounded, a), bf16_register(rounded, a + 4), bf16_register(rounded, a + 2),
+                            bf16_register(rounded, a + 6)};
+  const unsigned right[2] = {bf16_register(in.right_layout.paired, b), bf16_register(in.right_layout.paired, b + 2)};
+  add_packed_product(left, right, upper, lower, apart);
 }
 
 #if SPLIT_TF32

@@ -178,6 +178,7 @@ DEVICE int tile_width(WarpTile tile) { return is_thin(tile) ? tile.columns : 4 *
              once = first_target < links.targets;                                                                   \
          once; once = 0)
 
+// sums[j] += the dot product, over the samples, of the slot `own` with the j-th slot from `others` on.
 DEVICE void add_thin_gradient(SHARED const float* own, SHARED const float* others, int columns, float* sums) {
   UNROLL_THIN for (int n = 0; n < MICROBATCH / 4; ++n) {
     FOR_UNROLLED(j, columns)

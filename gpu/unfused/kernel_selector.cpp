@@ -10,6 +10,7 @@
 #include "engine/ir/long_sums.hpp"
 #include "gpu/schedules.hpp"
 #include "gpu/unfused/blas_products.hpp"
+#include "gpu/unfused/direct_convolution.hpp"
 #include "gpu/unfused/fused_layers.hpp"
 #include "gpu/unfused/step_fusions.hpp"
 
@@ -102,7 +103,7 @@ class KernelSelector {
   void operator()(const NonSumBackward& non_sum) {
     add("non_sum_backward_kernel", grid_for(non_sum.links.targets), non_sum);
   }
-  void operator()(const HopfieldStep& hopfield) { add("hopfield_kernel", grid_for(1), hopfield); }
+  void operator()(const Settle& step) { add("settle_kernel", grid_for(1), step); }
 
   void operator()(const Contraction& step) {
     if (lanes_ == Lanes::neurons && is_gemv(step)) return gemv(step);
@@ -226,6 +227,16 @@ class KernelSelector {
         choose_layer_tile(stacked(size), model).clocks < choose_layer_tile(size, model).clocks)
       size = stacked(size);
     const auto [tile, parts, clocks, overlap] = choose_layer_tile(size, model);
+    const bool stores_unpooled = !size.pooled || has_other_readers(contraction, *pool, pass_);
+    const Convolution convolution{.contraction = contraction,
+                                  .geometry = s,
+                                  .pool = pool != nullptr ? *pool : Contraction{},
+                                  .stores_unpooled = stores_unpooled,
+                                  .shares_sources = links.source < unfused_plan_.launch_info.shared_slots,
+                                  .bf16 = size.bf16,
+                                  .weights = weights,
+                                  .samples = columns_};
+    if (is_windowed(links) && direct_convolution(convolution, clocks)) return true;
     if (size.pooled && !std::isfinite(clocks)) return false;
     const bool is_stacked = size.stacked_rows > 0;
     if (is_stacked) size.rows = units_ * size.stacked_rows;
@@ -243,14 +254,30 @@ class KernelSelector {
         .stack_shift = is_stacked ? std::countr_zero(static_cast<unsigned>(size.stacked_rows)) : NOT_STACKED,
         .rows = static_cast<int>(size.rows),
         .pooled = size.pooled ? 1 : 0,
-        .stores_unpooled = size.pooled && has_other_readers(contraction, *pool, pass_) ? 1 : 0,
-        .pool = pool != nullptr ? *pool : Contraction{},
+        .stores_unpooled = stores_unpooled ? 1 : 0,
+        .pool = convolution.pool,
         .pool_channels = divisor_of(pool_window.channels),
         .pool_columns = divisor_of(pool_window.source_columns)};
     const Count blocks = (is_stacked ? 1 : units_) * tile_count(product.shape);
     Kernel kernel = tiled_kernel("layer", tile);
     kernel.dependent_launch = kernel.dependent_launch && may_start_early(blocks, tile, clocks);
     add(kernel, {{blocks, 1, 1}, GEMM_THREADS}, product);
+    return true;
+  }
+
+  /// Returns false, and selects nothing, if the implicit GEMM with this time is the better choice.
+  bool direct_convolution(const Convolution& step, double gemm_clocks) {
+    const bool forced = tuning_.forced_convolution >= 0;
+    const LinkBlock& links = step.contraction.links;
+    const double work = static_cast<double>(unfused_plan_.units_at_once) * columns_ * links.targets * links.sources;
+    if (!backend_.info().cannot_fuse.empty() || (!forced && work < tuning_.min_convolution_work)) return false;
+    const std::vector<DirectConvolution> all =
+        DirectConvolution::candidates(step, unfused_plan_.units_at_once, CostModel(backend_.info(), tuning_));
+    if (all.empty() || (!forced && all.front().clocks >= gemm_clocks)) return false;
+    const DirectConvolution& chosen = all[forced ? tuning_.forced_convolution % all.size() : 0];
+    Kernel kernel = backend_.fused(chosen.text(), chosen.shared_floats * sizeof(float));
+    kernel.name = LaunchLog::direct_convolution;
+    add(kernel, chosen.grid(units_), static_cast<int>(units_));
     return true;
   }
 
