@@ -43,6 +43,6 @@ struct FusedText {
 /// The source of a pass's fused kernel: the kernel files, and the generated sizes and calls.
 FusedText generate(const engine::PassOp& pass_op, const CostModel& model);
 /// Likewise for one phase of a pass whose layers are fused.
-FusedText generate(engine::PassOp pass_op, const FusedLayers& layers, const CostModel& model);
+FusedText generate(engine::PassOp pass_op, const FusedLayers& layers);
 
 }  // namespace fascicle::gpu

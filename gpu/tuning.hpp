@@ -39,6 +39,7 @@ struct Tuning {
   double mma_load_clocks = 1.5;         ///< for 32 floats on their way from shared memory into the tensor cores
   double mma_clocks = 1.6;        ///< for one tensor-core instruction, while all four quarters of the SM issue them
   double split_mma_clocks = 2.1;  ///< the same for TF32, with the work of splitting its operands
+  double bank_conflict_factor = 2;  ///< on the time of a product whose slots have no padding
   double minor_gradient_share = 0.25;  ///< of the longest weight gradient's time, up to which another takes its tile
   double epilogue_clocks = 2.5;        ///< for one sum in each thread of a warp
   double tile_setup_clocks = 15;       ///< for a warp to find its tile

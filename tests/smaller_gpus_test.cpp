@@ -129,7 +129,7 @@ TEST_P(SmallerGpu, FusedLayersCompileWithNvrtcWhereThereIsBf16) {
   if (const std::string problem = cuda::compiler_problem(card_.architecture); !problem.empty()) GTEST_SKIP() << problem;
   const engine::Pass& pass = *pass_op.pass;
   const gpu::FusedLayers layers(pass, pass.backward, pass_op.args, pass_op.placement, 0, model_);
-  EXPECT_THAT(cuda::compile_cubin(gpu::generate(pass_op, layers, model_).text, card_.architecture),
+  EXPECT_THAT(cuda::compile_cubin(gpu::generate(pass_op, layers).text, card_.architecture),
               testing::StartsWith("\177ELF"));
 #else
   GTEST_SKIP() << "this build has no CUDA, and so no NVRTC";

@@ -241,6 +241,20 @@ TEST_P(ManyTiles, LargeBf16ProductsGoToTheLibrary) {
   }
 }
 
+// Several blocks add to the same slots, and each time step writes them again.
+TEST_P(ManyTiles, TheLibraryNeverReadsAStaleRoundedCopy) {
+  tune([](gpu::Tuning& tuning) {
+    tuning.min_blas_side = 32;
+    tuning.min_blas_work = 0;
+  });
+  Network skipping = mlp({72, 80, 88, 40, 3}, {.activation = {"tanh"}});
+  for (const int from : {0, 1}) skipping.links.push_back({skipping.neurons[from].name, skipping.neurons[from + 2].name});
+  gpu::LaunchLog log;
+  expect_all_calls({.network = skipping, .schedule = "groups", .precision = "bf16"});
+  EXPECT_GT(std::exchange(log.launches[gpu::LaunchLog::library_product], 0), 0);
+  expect_all_calls({.network = elman({40, 72, 2}), .steps = 4, .schedule = "groups", .precision = "bf16"});
+}
+
 TEST_P(ManyTiles, LargeNetworksThatAreReadOnce) {
   for (const char* precision : {"float32", "bf16"}) {
     for (const Network& network :

@@ -68,10 +68,15 @@ TiledKernel::TiledKernel(const Pass& pass, const PassArgs& args, const Placement
   int next_warp = 0;
   for (const LinkBlock& links : pass.weight_grads) add_gradient(links, next_warp);
 
-  memory.pitch = placement.microbatch() + 4;
-  // At the end of an update the gradient takes the place of the activations.
-  memory.slot_floats = std::max<std::int64_t>(pass.slots * memory.pitch, gradients.empty() ? 0 : vector_floats);
-  memory.floats = memory.slot_floats + vector_floats + 32 * warps_;
+  // Padding keeps the slots free of bank conflicts, but even with those the kernel beats one launch for each step.
+  for (const int padding : {4, 0}) {
+    memory.pitch = placement.microbatch() + padding;
+    // At the end of an update the gradient takes the place of the activations.
+    memory.slot_floats = std::max<std::int64_t>(pass.slots * memory.pitch, gradients.empty() ? 0 : vector_floats);
+    memory.floats = memory.slot_floats + vector_floats + 32 * warps_;
+    if (placement.columns > 16 || memory.floats <= std::max(model.device.shared_floats, model.device.max_shared_floats))
+      break;
+  }
 
   int working = 0;  // a product's sums and the operands of four terms
   for_each_product(pass, [&](const LinkBlock& links) {
@@ -136,6 +141,7 @@ BlockCost TiledKernel::product_cost(WarpTile tile, int rows, int columns, int te
   const Tuning& tuning = model_.tuning;
   const int tiles = warp_tiles(tile, rows, columns);
   double each = round_up(terms, placement_.bf16 ? 16 : 1) * model_.term_clocks(tile, placement_.bf16);
+  if (memory.pitch == placement_.microbatch()) each *= tuning.bank_conflict_factor;
   if (has_epilogue) each += tile.rows * tile.columns * tuning.epilogue_clocks + tuning.tile_setup_clocks;
   // A warp has only a quarter of the SM, so one with more tiles than the others keeps them waiting.
   const double longest = divide_up(tiles, warps_) * each * std::max(warps_ * tuning.idle_warp_share, 4.0);

@@ -8,7 +8,6 @@
 
 #include "gpu/fused/literals.hpp"
 #include "gpu/fused/tiled_kernel.hpp"
-#include "gpu/unfused/fused_layers.hpp"
 
 namespace fascicle::gpu {
 
@@ -39,18 +38,6 @@ inline std::string tiled_functions(const TiledKernel& kernel, const engine::Plac
                     "DEVICE void store_tiled_gradients(const ThreadContext* ctx, const float* sums, float scale, "
                     "SHARED float* to) {{\n{}}}\n",
                     adding, storing);
-}
-
-/// The functions that gpu/kernels/fused_layers.h needs beside the steps.
-inline std::string fused_layers_functions(const FusedLayers& kernel) {
-  std::string pairing;
-  for (const auto [first, end] : kernel.unpaired)
-    pairing += fmt::format("  pair_slots(ctx, {}, {});\n", first, end - first);
-  return fmt::format(
-      "DEVICE void pair_other_slots(const ThreadContext* ctx) {{\n{}}}\n"
-      "DEVICE LaunchInfo constant_launch_info(LaunchInfo launch_info) {{\n"
-      "  launch_info.lanes = LANES;\n  launch_info.shared_slots = {};\n  return launch_info;\n}}\n",
-      pairing, kernel.shared_slots);
 }
 
 }  // namespace fascicle::gpu

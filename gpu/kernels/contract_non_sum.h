@@ -14,26 +14,20 @@
 #include "gpu/kernels/epilogue_vec4.h"
 #include "gpu/kernels/thread_context.h"
 
-enum { CONTRACT_ORDERED_MAX_MIN = -1 };  // max over min, computed on the ints of `ordered`
-
-// Changes a float's bits so that they sort correctly as a signed int; applying it again undoes it. It pays because
-// Hopper finds the largest of three ints as fast as the larger of two floats.
-DEVICE float ordered(float value) {
-  const int bits = float_as_bits(value);
-  return bits_as_float(bits ^ (bits >> 31 & 0x7FFFFFFF));
-}
+// Max over min, computed on the floats' bits as signed ints. It pays because Hopper finds the largest of three ints as
+// fast as the larger of two floats. Those ints sort wrongly only among negative floats. So a result is right unless it is
+// negative, as no fuzzy system's is, and then it is computed again.
+enum { CONTRACT_MAX_MIN_OF_BITS = -1 };
 
 // Copies the weights of source k, for `tile` targets from `first_target` on, to this thread's row of `weight_tile`.
-DEVICE void stage_weight_tile(SHARED float* weight_tile, Column col, LinkBlock links, int kind, int tile,
+DEVICE void stage_weight_tile(SHARED float* weight_tile, Column col, LinkBlock links, int tile,
                               int first_target, int k) {
   const int first = links.weight + k * links.source_stride;
   FOR_UNROLLED(j, WIDE_TILE / 4) {
     if (4 * j >= tile) continue;
     float four[4];
-    FOR_UNROLLED(i, 4) {
+    FOR_UNROLLED(i, 4)
       four[i] = weight_at(col, first + imin(first_target + 4 * j + i, links.targets - 1) * links.target_stride);
-      if (kind == CONTRACT_ORDERED_MAX_MIN) four[i] = ordered(four[i]);
-    }
     ((SHARED float4*)weight_tile)[THREAD_IDX * (tile / 4) + j] = to_float4(four);
   }
 }
@@ -52,12 +46,11 @@ DEVICE void accumulate_vec4(SHARED const float* weight_tile, int k, float4 activ
 }
 
 // Max over min for the two sources k and l at once. They may be the same source.
-DEVICE void accumulate_ordered_pair(SHARED const float* weight_tile, int k, int l, float4 first, float4 second,
+DEVICE void accumulate_pair_of_bits(SHARED const float* weight_tile, int k, int l, float4 first, float4 second,
                                     float* sums) {
   float x[8];
   from_float4(first, x);
   from_float4(second, x + 4);
-  FOR_UNROLLED(c, 8) x[c] = ordered(x[c]);
   FOR_UNROLLED(j, WIDE_TILE / 4) {
     float weights[8];
     from_float4(((SHARED const float4*)weight_tile)[k * (WIDE_TILE / 4) + j], weights);
@@ -82,17 +75,17 @@ DEVICE void accumulate_dense_links(SHARED const float* weight_tile, GLOBAL const
     const int next = k + jump + 4 <= end ? k + jump : k;
     FOR_UNROLLED(pair, 2) {
       const int i = 2 * pair;
-      if (op == CONTRACT_ORDERED_MAX_MIN)
-        accumulate_ordered_pair(weight_tile, k + i, k + i + 1, activations[i], activations[i + 1], sums);
+      if (op == CONTRACT_MAX_MIN_OF_BITS)
+        accumulate_pair_of_bits(weight_tile, k + i, k + i + 1, activations[i], activations[i + 1], sums);
       FOR_UNROLLED(n, 2) {
-        if (op != CONTRACT_ORDERED_MAX_MIN) accumulate_vec4(weight_tile, k + i + n, activations[i + n], op, tile, sums);
+        if (op != CONTRACT_MAX_MIN_OF_BITS) accumulate_vec4(weight_tile, k + i + n, activations[i + n], op, tile, sums);
         activations[i + n] = ACTIVATIONS_OF(next + i + n);
       }
     }
   }
   _Pragma("unroll 1") for (; k < end; ++k) {
-    if (op == CONTRACT_ORDERED_MAX_MIN) {
-      accumulate_ordered_pair(weight_tile, k, k, ACTIVATIONS_OF(k), ACTIVATIONS_OF(k), sums);
+    if (op == CONTRACT_MAX_MIN_OF_BITS) {
+      accumulate_pair_of_bits(weight_tile, k, k, ACTIVATIONS_OF(k), ACTIVATIONS_OF(k), sums);
     } else {
       accumulate_vec4(weight_tile, k, ACTIVATIONS_OF(k), op, tile, sums);
     }
@@ -116,14 +109,14 @@ DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo lau
 
   const Column col = vec4_column(args, launch_info, BLOCK_IDX(0) / blocks, vec4, scratch, tables, weights);
   GLOBAL const float* const sources = col.slots + (size_t)contraction.links.source * launch_info.columns;
-  const int reduction = kind == CONTRACT_ORDERED_MAX_MIN ? CONTRACT_MAX + COMBINE_MIN : kind;
+  const int reduction = kind == CONTRACT_MAX_MIN_OF_BITS ? CONTRACT_MAX + COMBINE_MIN : kind;
 
   float sums[4 * WIDE_TILE];
   FOR_UNROLLED(i, 4 * WIDE_TILE)
-    sums[i] = kind == CONTRACT_ORDERED_MAX_MIN ? ordered(contract_identity(reduction)) : contract_identity(reduction);
+    sums[i] = contract_identity(reduction);
   for (int done = 0; done < contraction.links.sources; done += size) {
     const int count = first_target < contraction.links.targets ? imin(contraction.links.sources - done, size) : 0;
-    if (own < count) stage_weight_tile(weight_tile, col, contraction.links, kind, tile, first_target, done + own);
+    if (own < count) stage_weight_tile(weight_tile, col, contraction.links, tile, first_target, done + own);
     grid_dependency_wait();
     SYNC_THREADS();
 
@@ -149,7 +142,13 @@ DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo lau
         float more[4];
         from_float4(((SHARED const float4*)weight_tile)[i * GEMM_THREADS + band + part * vec4s + own % vec4s], more);
         FOR_UNROLLED(c, 4)
-          ends[c] = contract_combine(reduction, ends[c], kind == CONTRACT_ORDERED_MAX_MIN ? ordered(more[c]) : more[c]);
+          ends[c] = contract_combine(reduction, ends[c], more[c]);
+      }
+      FOR_UNROLLED(c, 4) {
+        Column own_col = col;
+        own_col.slots += c;
+        if (kind == CONTRACT_MAX_MIN_OF_BITS && ends[c] < 0)
+          ends[c] = contract_links(own_col, contraction.links, reduction, target);
       }
       const float bias = bias_of(col, contraction, target);
       FOR_UNROLLED(c, 4) ends[c] = contract_finish(reduction, ends[c]) + bias;
@@ -166,7 +165,7 @@ DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo lau
     run_non_sum(weight_tile, args, launch_info, contraction, split_k, bands, kind, tile, scratch, tables, v0); \
   }
 
-NON_SUM_KERNEL(max_min_kernel, CONTRACT_ORDERED_MAX_MIN, WIDE_TILE)
+NON_SUM_KERNEL(max_min_kernel, CONTRACT_MAX_MIN_OF_BITS, WIDE_TILE)
 NON_SUM_KERNEL(non_sum_kernel, contraction.op, NARROW_TILE)
 
 #endif

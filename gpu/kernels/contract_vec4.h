@@ -8,13 +8,20 @@
 #ifndef FASCICLE_KERNELS_CONTRACT_VEC4_H
 #define FASCICLE_KERNELS_CONTRACT_VEC4_H
 
+#include "gpu/kernels/bf16.h"
 #include "gpu/kernels/epilogue_vec4.h"
 #include "gpu/kernels/thread_context.h"
 
+// As a constant, this lets the compiler drop the arithmetic for the activations' derivatives.
+DEVICE Contraction without_derivatives(Contraction contraction) {
+  contraction.derivatives = -1;
+  return contraction;
+}
+
 // A block covers `width` float4s of samples by BLOCK_DIM / width targets. The grid is (units x blocks of samples,
-// blocks of targets), and loops over the targets that are left.
+// blocks of targets), and loops over the targets that are left. Unless `rounded_slots` is 0, the results also go to the copy in bfloat16 that begins at that slot.
 KERNEL(256, 5)
-contract_vec4_kernel(PassArgs args, LaunchInfo launch_info, Contraction contraction, int width, ARRAY_PARAMS) {
+contract_vec4_kernel(PassArgs args, LaunchInfo launch_info, Contraction contraction, int width, int rounded_slots, ARRAY_PARAMS) {
   grid_launch_dependents();
   const int blocks = (launch_info.columns / 4 + width - 1) / width;
   const int vec4 = BLOCK_IDX(0) % blocks * width + THREAD_IDX % width;
@@ -41,7 +48,15 @@ contract_vec4_kernel(PassArgs args, LaunchInfo launch_info, Contraction contract
     }
     const float bias = bias_of(col, contraction, t);
     FOR_UNROLLED(c, 4) sums[c] = contract_finish(contraction.op, sums[c]) + bias;
-    apply_epilogue_vec4(col, contraction, t, sums, true);
+    if (contraction.derivatives < 0) {
+      apply_epilogue_vec4(col, without_derivatives(contraction), t, sums, true);
+    } else {
+      apply_epilogue_vec4(col, contraction, t, sums, true);
+    }
+    if (rounded_slots == 0) continue;
+    const float2 pairs = {pair_of(sums[0], sums[1]), pair_of(sums[2], sums[3])};
+    const size_t half_rows = 2 * rounded_slots + contraction.links.target + t;
+    *(GLOBAL float2*)(col.slots - 2 * vec4 + half_rows * (launch_info.columns / 2)) = pairs;
   }
 }
 

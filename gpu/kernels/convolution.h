@@ -215,12 +215,19 @@ DEVICE void multiply_quad(const Convolution* conv, SHARED const float4* weights,
   }
 }
 
+// A rising activation keeps the order of the sums, so it may follow the pool, and then runs a quarter as often.
+DEVICE bool pools_first(const Convolution* conv) {
+  const ActivationFn function = conv->contraction.function;
+  return !conv->stores_unpooled && function.limit < 0 && function.p[0] > 0 &&
+         (function.kind == relu_kind || function.kind == sigmoid_kind || function.kind == tanh_kind);
+}
+
 // The epilogue of one channel at a quad. Its loads all come before its stores, so that they overlap.
 DEVICE void finish_quad(const Convolution* conv, Column col, int y, int x, int channel, float* sums) {
   const ConvGeometry s = conv->s;
   const Contraction pool = conv->pool;
   float argmax[ROW_SUMS];
-  FOR_UNROLLED(stores, 2) {
+  FOR_UNROLLED(stores, pools_first(conv) ? 0 : 2) {
     FOR_UNROLLED(pixel, 4) {
       const int down = y + pixel / 2;
       const int across = x + pixel % 2;
@@ -240,6 +247,7 @@ DEVICE void finish_quad(const Convolution* conv, Column col, int y, int x, int c
   if (pool.op != POOL_MAX) return;
   RunningPool running = {{0}, {0}};
   FOR_UNROLLED(pixel, 4) add_to_pool(&running, pool, pixel, sums + 4 * pixel);
+  if (pools_first(conv)) finish_sums_vec4(col, conv->contraction, channel, running.largest, true);
   finish_pool(col, &running, pool, (y / 2 * (s.columns / 2) + x / 2) * s.channels + channel, channel);
 }
 

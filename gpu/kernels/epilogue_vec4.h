@@ -87,6 +87,15 @@ DEVICE Column vec4_column(PassArgs args, LaunchInfo launch_info, int unit, int v
   return col;
 }
 
+DEVICE float max_or_nan(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return contract_combine(CONTRACT_MAX, a, b);
+#endif
+}
+
 // A 2 x 2 max pool in a product's epilogue takes its four pixels in order, and then is finished.
 typedef struct {
   float largest[4];
@@ -97,7 +106,7 @@ DEVICE void add_to_pool(RunningPool* running, Contraction pool, int offset, cons
   FOR_UNROLLED(c, 4) {
     const float largest = running->largest[c];
     if (pool.argmax >= 0) running->argmax[c] = offset == 0 || largest < values[c] ? (float)offset : running->argmax[c];
-    running->largest[c] = offset == 0 ? values[c] : contract_combine(CONTRACT_MAX, largest, values[c]);
+    running->largest[c] = offset == 0 ? values[c] : max_or_nan(largest, values[c]);
   }
 }
 

@@ -69,15 +69,22 @@ DEVICE void load_patches(const ThreadContext* ctx, Move move) {
   }
 }
 
-// Loads or stores a data row as float4s, if one thread owns the row and it is aligned. Returns whether it did.
+// Loads or stores an aligned data row as float4s, and returns whether it did. That pays in an unrolled kernel where one
+// thread owns the row, and for the loads of a built-in kernel, where each lane of a warp reads another row.
 DEVICE bool moved_as_vec4(const ThreadContext* ctx, Move move) {
   const bool loads = move.kind == MOVE_LOAD;
-  if (!UNROLLED || ctx->team.size > 1 || move.count % 4 != 0 || (!loads && move.kind != MOVE_STORE)) return false;
+#ifdef LANES
+  const bool pays = UNROLLED && ctx->team.size == 1 && (loads || move.kind == MOVE_STORE);
+#else
+  const bool pays = loads && ctx->lanes == ACROSS_SAMPLES;
+#endif
+  if (!pays || move.count % 4 != 0) return false;
   if ((loads ? (size_t)ctx->inputs : (size_t)ctx->outputs) % 16 != 0) return false;
   EACH_SAMPLE(r) {
     const Column col = sample_column(ctx->col, r);
     const Sample sample = sample_of(ctx, r);
-    UNROLL for (int i = 0; i < move.count; i += 4) {
+    TEAM_FOR(ctx->team, vec4, move.count / 4) {
+      const int i = 4 * vec4;
       float four[4];
       if (loads) {
         from_float4(*(GLOBAL const float4*)(ctx->inputs + sample.row * move.count + i), four);

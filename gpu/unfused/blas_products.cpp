@@ -13,92 +13,104 @@ Matrices slots_from(const LaunchInfo& launch_info, int slot) {
           Uint64{1} * launch_info.slot_count * launch_info.columns, launch_info.columns, 1};
 }
 
+/// The slots from `slot` on as an operand. They are in bfloat16 if there are rounded slots, from `rounded_slots` on.
+Matrices operand_from(const LaunchInfo& launch_info, int slot, int rounded_slots) {
+  if (rounded_slots == 0) return slots_from(launch_info, slot);
+  const Matrices floats = slots_from(launch_info, rounded_slots);
+  return {2 * floats.first + Uint64{1} * slot * launch_info.columns, 2 * floats.matrix, floats.down, floats.across};
+}
+
 Matrices weights_of(const LaunchArgs& now, const LinkBlock& links, bool own) {
   const Uint64 each = own ? now.args.weights.length : 0;
   return {now.launch_info.first_unit * each + links.weight, each, links.target_stride, links.source_stride};
 }
 
-/// The elements from a matrix's first to its last.
-Uint64 extent(const Matrices& matrices, int rows, int columns) {
-  return Uint64{1} * (rows - 1) * matrices.down + Uint64{1} * (columns - 1) * matrices.across + 1;
+/// The elements from a block's first weight to its last.
+Uint64 weight_extent(const LinkBlock& links) {
+  return Uint64{1} * (links.targets - 1) * links.target_stride + Uint64{1} * (links.sources - 1) * links.source_stride +
+         1;
 }
-
-/// Runs products whose right operand is in the scratch buffer. In bfloat16 it first rounds both operands into the
-/// staging slots, since the BLAS takes no float32 for those.
-class Multiplier {
- public:
-  explicit Multiplier(const UnfusedPlan& unfused_plan)
-      : backend_(unfused_plan.backend),
-        workspace_(unfused_plan.workspace),
-        staging_slot_(unfused_plan.staging_slot),
-        bf16_(unfused_plan.pass_op.placement.bf16) {}
-
-  void operator()(const LaunchArgs& now, Gemm gemm, Address a, Address c) const {
-    if (bf16_) {
-      const Matrices staging = slots_from(now.launch_info, staging_slot_);
-      Uint64 next = 2 * staging.first;
-      const auto stage = [&](Address from, Matrices& matrices, Uint64 count) {
-        const Matrices staged{next, 2 * staging.matrix, matrices.down, matrices.across};
-        backend_.round_matrices(from, matrices, now.scratch, staged, count, gemm.count);
-        matrices = staged;
-        next += round_up<Uint64>(count, 2 * LINE_FLOATS);
-      };
-      stage(std::exchange(a, now.scratch), gemm.a, extent(gemm.a, gemm.rows, gemm.inner));
-      stage(now.scratch, gemm.b, extent(gemm.b, gemm.inner, gemm.columns));
-      gemm.bf16 = true;
-    }
-    backend_.multiply(gemm, a, now.scratch, c, workspace_.get());
-  }
-
- private:
-  Backend& backend_;
-  Buffer workspace_;
-  int staging_slot_;
-  bool bf16_;
-};
 
 }  // namespace
 
-int staging_slots(const LinkBlock& links, int columns) {
-  const Uint64 weights = extent({0, 0, links.target_stride, links.source_stride}, links.targets, links.sources);
-  const auto left = std::max(links.targets, static_cast<int>(divide_up<Uint64>(weights, columns)));
-  return divide_up(left + links.sources, 2) + 1;  // the last is for the gap between the operands
+int rounded_weight_slots(const LinkBlock& links, int columns) {
+  return static_cast<int>(divide_up<Uint64>(weight_extent(links), Uint64{2} * columns));
 }
 
-Launch contract_by_blas(const UnfusedPlan& unfused_plan, const Contraction& contraction, std::int64_t units) {
-  return [multiply = Multiplier(unfused_plan), links = contraction.links, accumulate = contraction.accumulate, units,
-          weights = unfused_plan.pass_op.operands.vectors[WEIGHT]](const LaunchArgs& now) {
+void BlasProducts::contract(const Contraction& contraction, Launches& selected) {
+  round(sources_of(contraction.links, unfused_plan_.pass_op.pass->tables), selected);
+  selected.emplace_back([&backend = unfused_plan_.backend, workspace = unfused_plan_.workspace, contraction,
+                         rounded_slots = unfused_plan_.rounded_slots, rounded_weights = unfused_plan_.rounded_weights,
+                         units = static_cast<int>(units_),
+                         weights = unfused_plan_.pass_op.operands.vectors[WEIGHT]](const LaunchArgs& now) {
+    const LinkBlock& links = contraction.links;
+    Gemm gemm{.a = weights_of(now, links, now.args.weights.broadcast == 0),
+              .b = operand_from(now.launch_info, links.source, rounded_slots),
+              .c = slots_from(now.launch_info, links.target),
+              .count = units,
+              .rows = links.targets,
+              .columns = now.launch_info.columns,
+              .inner = links.sources,
+              .scale = 1,
+              .accumulate = contraction.accumulate,
+              .bf16 = rounded_slots > 0};
+    if (gemm.bf16) {
+      const Matrices place = operand_from(now.launch_info, 0, rounded_weights);
+      const Matrices rounded{place.first, place.matrix, gemm.a.down, gemm.a.across};
+      backend.round_matrices(weights, std::exchange(gemm.a, rounded), now.scratch, rounded, weight_extent(links), units);
+    }
     LaunchLog::note(LaunchLog::library_product);
-    const Gemm gemm{.a = weights_of(now, links, now.args.weights.broadcast == 0),
-                    .b = slots_from(now.launch_info, links.source),
-                    .c = slots_from(now.launch_info, links.target),
-                    .count = static_cast<int>(units),
-                    .rows = links.targets,
-                    .columns = now.launch_info.columns,
-                    .inner = links.sources,
-                    .scale = 1,
-                    .accumulate = accumulate};
-    multiply(now, gemm, weights, now.scratch);
-  };
+    backend.multiply(gemm, gemm.bf16 ? now.scratch : weights, now.scratch, now.scratch, workspace.get());
+  });
 }
 
-Launch weight_grad_by_blas(const UnfusedPlan& unfused_plan, const LinkBlock& links, std::int64_t units) {
-  return [multiply = Multiplier(unfused_plan), links, units,
-          gradient = unfused_plan.pass_op.operands.vectors[GRADIENT]](const LaunchArgs& now) {
-    Matrices sources = slots_from(now.launch_info, links.source);
+void BlasProducts::weight_grad(const LinkBlock& links, Launches& selected) {
+  round(targets_of(links), selected);
+  round(sources_of(links, unfused_plan_.pass_op.pass->tables), selected);
+  selected.emplace_back([&backend = unfused_plan_.backend, workspace = unfused_plan_.workspace, links,
+                         rounded_slots = unfused_plan_.rounded_slots, units = static_cast<int>(units_),
+                         gradient = unfused_plan_.pass_op.operands.vectors[GRADIENT]](const LaunchArgs& now) {
+    Matrices sources = operand_from(now.launch_info, links.source, rounded_slots);
     std::swap(sources.down, sources.across);
-    LaunchLog::note(LaunchLog::library_weight_gradient);
-    const Gemm gemm{.a = slots_from(now.launch_info, links.target),
+    const Gemm gemm{.a = operand_from(now.launch_info, links.target, rounded_slots),
                     .b = sources,
                     .c = weights_of(now, links, true),
-                    .count = static_cast<int>(units),
+                    .count = units,
                     .rows = links.targets,
                     .columns = links.sources,
                     .inner = now.launch_info.columns,
                     .scale = 1.0F / static_cast<float>(rows_between(now.args, now.args.first, now.args.end)),
-                    .accumulate = now.launch_info.accumulate};
-    multiply(now, gemm, now.scratch, gradient);
-  };
+                    .accumulate = now.launch_info.accumulate,
+                    .bf16 = rounded_slots > 0};
+    LaunchLog::note(LaunchLog::library_weight_gradient);
+    backend.multiply(gemm, now.scratch, now.scratch, gradient, workspace.get());
+  });
+}
+
+void BlasProducts::forget_written(const Step& step) {
+  const auto* const contraction = std::get_if<Contraction>(&step);
+  std::erase_if(rounded_, [&](SlotRange range) {
+    if (contraction == nullptr) return may_touch(step, range, unfused_plan_.pass_op.pass->tables);
+    return range.overlaps(targets_of(contraction->links)) ||
+           (contraction->epilogue == EPILOGUE_ACTIVATE && range.overlaps(derivatives_of(*contraction)));
+  });
+}
+
+bool BlasProducts::wants_rounded(SlotRange range) {
+  if (unfused_plan_.rounded_slots == 0 || std::ranges::count(unfused_plan_.blas_operands, range) == 0) return false;
+  rounded_.push_back(range);
+  return true;
+}
+
+void BlasProducts::round(SlotRange range, Launches& selected) {
+  if (unfused_plan_.rounded_slots == 0 || std::ranges::count(rounded_, range) > 0) return;
+  rounded_.push_back(range);
+  selected.emplace_back([&backend = unfused_plan_.backend, range, rounded_slots = unfused_plan_.rounded_slots,
+                         units = static_cast<int>(units_)](const LaunchArgs& now) {
+    backend.round_matrices(now.scratch, slots_from(now.launch_info, range.first), now.scratch,
+                           operand_from(now.launch_info, range.first, rounded_slots),
+                           Uint64{1} * (range.end - range.first) * now.launch_info.columns, units);
+  });
 }
 
 }  // namespace fascicle::gpu

@@ -39,9 +39,12 @@ class KernelSelector {
         units_(units) {}
 
   Launches steps(const Steps& steps) {
+    blas_.emplace(unfused_plan_, units_);  // the weight gradients go on with that of the backward steps
     for (std::size_t i = 0; i < steps.size(); ++i) {
       const auto* const first = std::get_if<Contraction>(&steps[i]);
       const auto* const next = i + 1 < steps.size() ? std::get_if<Contraction>(&steps[i + 1]) : nullptr;
+      const std::size_t begun = i;
+      blas_->forget_written(steps[i]);
       if (first != nullptr && next != nullptr && takes_pool(*first, *next) && layer_product(*first, next)) {
         ++i;
       } else if (as_elementwise(steps[i])) {
@@ -49,6 +52,7 @@ class KernelSelector {
       } else {
         std::visit(*this, steps[i]);
       }
+      for (const Step& merged : std::span(steps).subspan(begun + 1, i - begun)) blas_->forget_written(merged);
     }
     return std::exchange(selected_, {});
   }
@@ -61,15 +65,14 @@ class KernelSelector {
     const int shared_slots = unfused_plan_.launch_info.shared_slots;
     if (shared_slots > 0) std::visit(*this, phase.front());
     const FusedLayers layers(pass_, phase, pass_op.args, pass_op.placement, shared_slots, model);
-    const auto [text, shared_floats] = generate(pass_op, layers, model);
+    const auto [text, shared_floats] = generate(pass_op, layers);
     add(backend_.fused(text, shared_floats * sizeof(float)),
         {{units_ * (columns_ / pass_op.placement.fused_samples), 1, 1}, layers.threads});
     return std::exchange(selected_, {});
   }
 
   Launches weight_grads(const WeightGradPlan& round) {
-    for (const LinkBlock& links : round.blas_blocks)
-      selected_.push_back(weight_grad_by_blas(unfused_plan_, links, units_));
+    for (const LinkBlock& links : round.blas_blocks) blas_->weight_grad(links, selected_);
     bool follows_whole_gradient = false;
     for (const auto& [product, choice] : round.tiled) {
       gradient_product(product, choice.tile, choice.clocks, follows_whole_gradient);
@@ -92,9 +95,11 @@ class KernelSelector {
   }
 
   void operator()(const Move& move) {
-    Grid grid = grid_for(move.count, tuning_.max_light_items);
+    const bool by_fours = lanes_ == Lanes::samples && move.kind == MOVE_LOAD && move.patches == none && move.count % 4 == 0;
+    const int count = by_fours ? move.count / 4 : move.count;  // as moved_as_vec4 takes them
+    Grid grid = grid_for(count, tuning_.max_light_items);
     if (move.kind == MOVE_LOAD && unfused_plan_.launch_info.shared_slots > 0)
-      grid = spread_out(columns_ / 32, divide_up<Count>(Count{move.count} * 32, grid.threads), tuning_.max_light_items,
+      grid = spread_out(columns_ / 32, divide_up<Count>(Count{count} * 32, grid.threads), tuning_.max_light_items,
                         grid.threads);
     add(move.patches != none ? "patches_kernel" : "move_kernel", grid, move);
   }
@@ -110,7 +115,7 @@ class KernelSelector {
     Contraction contraction = step;
     LinkBlock& links = contraction.links;
     if (contraction.op == CONTRACT_SUM && uses_blas(backend_, unfused_plan_.pass_op, links)) {
-      selected_.push_back(contract_by_blas(unfused_plan_, contraction, units_));
+      blas_->contract(contraction, selected_);
       if (contraction.epilogue == EPILOGUE_NONE) return;
       links.sources = 0;  // only the bias and the epilogue are left
       contraction.accumulate = 1;
@@ -203,7 +208,7 @@ class KernelSelector {
     const Count across = units_ * divide_up(columns_ / 4, width);
     add("contract_vec4_kernel",
         spread_out(across, divide_up(contraction.links.targets, threads / width), tuning_.max_light_items, threads),
-        contraction, width);
+        contraction, width, blas_->wants_rounded(targets_of(contraction.links)) ? unfused_plan_.rounded_slots : 0);
   }
 
   [[nodiscard]] Kernel tiled_kernel(const char* kind, const BlockTile& tile) const {
@@ -402,6 +407,7 @@ class KernelSelector {
   Count multiprocessors_;
   Count units_;
   Launches selected_;
+  std::optional<BlasProducts> blas_;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "gpu/unfused/slot_ranges.hpp"
 #include "gpu/unfused/weight_grad_plan.hpp"
 
 namespace fascicle::gpu {
@@ -51,7 +52,10 @@ struct UnfusedPlan {
   std::map<const engine::Step*, int> listed;  ///< where the tables have each element-wise step, as a Reduce
   engine::Buffer tables;
   engine::Buffer workspace;  ///< for the BLAS; each pass has its own, since passes may run on different streams
-  int staging_slot = 0;      ///< the first of those that hold the BLAS's operands in bfloat16
+  std::vector<SlotRange> blas_operands;
+  // If the BLAS multiplies in bfloat16, the slots at which its copies of the slots and of one block's weights begin.
+  int rounded_slots = 0;
+  int rounded_weights = 0;
 };
 
 /// Picks each step's kernel and grid, for `units` units in the scratch buffer.

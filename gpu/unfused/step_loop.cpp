@@ -2,7 +2,6 @@
 // each step.
 
 #include <algorithm>
-#include <iterator>
 
 #include "engine/ir/long_sums.hpp"
 #include "gpu/schedules.hpp"
@@ -28,6 +27,26 @@ std::vector<LinkBlock> summed_blocks(const Pass& pass) {
   return blocks;
 }
 
+void make_room_for_blas(UnfusedPlan& plan, const std::vector<LinkBlock>& summed) {
+  const Pass& pass = *plan.pass_op.pass;
+  int weight_slots = 0;
+  for (const LinkBlock& links : summed) {
+    if (!uses_blas(plan.backend, plan.pass_op, links)) continue;
+    plan.blas_operands.push_back(sources_of(links, pass.tables));
+    weight_slots = std::max(weight_slots, rounded_weight_slots(links, plan.launch_info.columns));
+  }
+  for (const LinkBlock& links : pass.weight_grads) {
+    if (uses_blas(plan.backend, plan.pass_op, links))
+      plan.blas_operands.insert(plan.blas_operands.end(), {sources_of(links, pass.tables), targets_of(links)});
+  }
+  if (plan.blas_operands.empty()) return;
+  plan.workspace = plan.backend.allocate(blas_workspace_floats);
+  if (!plan.pass_op.placement.bf16) return;
+  plan.rounded_slots = plan.launch_info.slot_count;
+  plan.rounded_weights = plan.rounded_slots + divide_up(std::ranges::max(plan.blas_operands, {}, &SlotRange::end).end, 2);
+  plan.launch_info.slot_count = plan.rounded_weights + weight_slots;
+}
+
 }  // namespace
 
 UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchInfo& given)
@@ -39,17 +58,8 @@ UnfusedPlan::UnfusedPlan(Backend& backend, const PassOp& pass_op, const LaunchIn
     launch_info.paired_slots = launch_info.slot_count;
     launch_info.slot_count += divide_up(pass_op.pass->weight_grad_slots, 2);
   }
-  staging_slot = launch_info.slot_count;
   const std::vector<LinkBlock> summed = summed_blocks(*pass_op.pass);
-  std::vector<LinkBlock> multiplied = summed;
-  std::ranges::copy(pass_op.pass->weight_grads, std::back_inserter(multiplied));
-  for (const LinkBlock& links : multiplied) {
-    if (!uses_blas(backend, pass_op, links)) continue;
-    if (!workspace) workspace = backend.allocate(blas_workspace_floats);
-    if (pass_op.placement.bf16)
-      launch_info.slot_count =
-          std::max(launch_info.slot_count, staging_slot + staging_slots(links, launch_info.columns));
-  }
+  make_room_for_blas(*this, summed);
   const std::size_t scratch = backend.tuning().workspace_floats;
   const auto room = static_cast<std::int64_t>(scratch - std::min<Uint64>(launch_info.slots, scratch / 2));
   units_at_once =
