@@ -37,8 +37,8 @@ struct Tuning {
   double global_latency = 500;          ///< of a load from the L2 cache
   double barrier_clocks = 100;          ///< for which a step's end leaves the SM idle
   double mma_load_clocks = 1.5;         ///< for 32 floats on their way from shared memory into the tensor cores
-  double mma_clocks = 1.6;        ///< for one tensor-core instruction, while all four quarters of the SM issue them
-  double split_mma_clocks = 2.1;  ///< the same for TF32, with the work of splitting its operands
+  double mma_clocks = 1.6;          ///< for one tensor-core instruction, while all four quarters of the SM issue them
+  double split_mma_clocks = 2.1;    ///< the same for TF32, with the work of splitting its operands
   double bank_conflict_factor = 2;  ///< on the time of a product whose slots have no padding
   double minor_gradient_share = 0.25;  ///< of the longest weight gradient's time, up to which another takes its tile
   double epilogue_clocks = 2.5;        ///< for one sum in each thread of a warp
@@ -72,6 +72,7 @@ struct Tuning {
   double layer_kernel_overhead = 1.15;  ///< measured times of the generated kernel, over its modelled ones
   double layer_latency = 1350;          ///< for which each step of that kernel waits for its first loads and its stores
   double layer_warp_clocks = 64;        ///< for which each warp occupies the SM in each step, whatever it computes
+  double source_round_latency = 150;    ///< for each float4 of sources that a thread loads from the slots
   double round_latency = 140;           ///< for each round of a layer's weights
   double weight_row_clocks = 8;         ///< for a warp to read 16 weights of 8 targets through the L1 cache
   double warp_row_clocks = 30;     ///< that one step takes a warp for each of its rows and groups, if nothing hides it
@@ -80,9 +81,12 @@ struct Tuning {
 
   // Direct convolutions.
   double min_convolution_work = 2e8;  ///< of all samples and instances; less is not worth compiling a kernel for
-  double quad_epilogue_clocks = 1.5;  ///< for one sum in each thread of a warp
+  double quad_epilogue_clocks = 2;    ///< for one sum in each thread of a warp
   double source_copy_clocks = 16;     ///< for a warp to bring a float4 of sources for each thread to shared memory
-  double fragment_copy_clocks = 32;   ///< the same for four scattered weights
+  double fragment_copy_clocks = 30;   ///< the same for four scattered weights
+  double copy_round_latency = 110;    ///< for each such copy of a thread, if it goes through registers to be rounded
+  double split_load_clocks = 1.3;     ///< to load 32 floats and split them into TF32 parts
+  double saturating_warps = 6;        ///< that are needed to keep an SM busy
   int registers_beside_quads = 48;    ///< of a thread, on top of its sums
   int max_convolution_steps = 28;     ///< that are unrolled
 

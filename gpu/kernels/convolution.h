@@ -60,20 +60,21 @@ DEVICE int term_index(const Convolution* conv, unsigned term) {
   return source_index(conv, offset % conv->s.height, offset / conv->s.height, term % conv->tiling.words);
 }
 
-// The threads share [0, count), in rounds whose loads are in flight together.
-#define EACH_COPY(i, count)                                                                                    \
-  _Pragma("unroll 4") for (int i##_0 = 0; i##_0 < (count);                                                     \
-                           i##_0 += 32 * conv->tiling.warps) for (unsigned i = i##_0 + thread, once = 1; once; \
-                                                                  once = 0)
+// The threads share [0, count), in rounds whose loads are in flight together. So that no branch parts those, a thread
+// that is left over in the last round loads the last element too, but does not store it.
+#define EACH_COPY(i, stores, count)                                                                            \
+  _Pragma("unroll 8") for (unsigned done = 0; done < (count);                                                  \
+                           done += 32 * conv->tiling.warps) for (unsigned i = min(done + thread, (count) - 1), \
+                                                                 stores = done + thread < (count), once = 1;   \
+                                                                 once; once = 0)
 
 DEVICE void copy_sources(const Convolution* conv, SHARED float4* to, GLOBAL const float* from, int pitch,
-                         TileCorner corner, int chunk, int thread) {
+                         TileCorner corner, int chunk, unsigned thread) {
   const ConvGeometry s = conv->s;
   const unsigned words = conv->tiling.words;
   const unsigned columns = tile_source_columns(conv);
   const unsigned count = 4 * words * columns * tile_source_rows(conv);
-  EACH_COPY(wanted, (int)count) {
-    const unsigned i = min(wanted, count - 1);
+  EACH_COPY(i, stores, count) {
     const unsigned word = i / 4 % words;
     const int down = i / 4 / words / columns;
     const int across = i / 4 / words % columns;
@@ -85,7 +86,7 @@ DEVICE void copy_sources(const Convolution* conv, SHARED float4* to, GLOBAL cons
         from + (size_t)((y * s.source_columns + x) * s.source_channels + channel) * (unsigned)pitch + i % 4 * 4;
     SHARED float4* const place = to + i % 4 * conv->tiling.vec4_pitch + source_index(conv, down, across, word);
     if (!conv->tiling.bf16) {
-      if (wanted < count) copy_vec4_async((SHARED float*)place, source, exists);
+      if (stores) copy_vec4_async((SHARED float*)place, source, exists);
       continue;
     }
     float low[4] = {0, 0, 0, 0};
@@ -94,20 +95,19 @@ DEVICE void copy_sources(const Convolution* conv, SHARED float4* to, GLOBAL cons
     if (exists && (s.source_channels % 2 == 0 || channel + 1 < s.source_channels))
       from_float4(*(GLOBAL const float4*)(source + pitch), high);
     FOR_UNROLLED(c, 4) low[c] = pair_of(low[c], high[c]);
-    if (wanted < count) *place = to_float4(low);
+    if (stores) *place = to_float4(low);
   }
 }
 
 // Copies a chunk's weights in the order [16 rows][step][lane] of float4s. Each float4 is a fragment as the tensor cores
 // take it: the rows lane / 4 and 8 more for the term lane % 4, and then both for the term 4 later.
 DEVICE void copy_weights(const Convolution* conv, SHARED float4* to, GLOBAL const float* weights, Layout layout,
-                         int first_unit, int units, int first_row, int chunk, int thread) {
+                         int first_unit, int units, int first_row, int chunk, unsigned thread) {
   const ConvGeometry s = conv->s;
   const ConvolutionTiling tiling = conv->tiling;
   const LinkBlock links = conv->contraction.links;
   const unsigned count = 32 * fragments_in_chunk(conv) * tiling.row_tiles * tiling.rows / 2;
-  EACH_COPY(wanted, (int)count) {
-    const unsigned i = min(wanted, count - 1);
+  EACH_COPY(i, stores, count) {
     const unsigned step = i / 32 % fragments_in_chunk(conv);
     float fragment[4];
     FOR_UNROLLED(c, 4) {
@@ -120,14 +120,16 @@ DEVICE void copy_weights(const Convolution* conv, SHARED float4* to, GLOBAL cons
       const int k = (chunk * tiling.words + term % tiling.words) * channels_in_word(conv);
       const bool exists = unit < units && t < s.channels && (int)term < run_terms(conv);
       const int position = links.weight + t * links.target_stride + (down * s.width + across) * s.offset_stride;
-      float two[2] = {0, 0};
-      FOR_UNROLLED(part, channels_in_word(conv)) {
-        if (exists && k + part < s.source_channels)
-          two[part] = weights[element_at(layout, first_unit + unit, position + (k + part) * links.source_stride)];
+      GLOBAL const float* const from =
+          weights + element_at(layout, first_unit + unit, position + k * links.source_stride);
+      if (!tiling.bf16) {
+        if (stores) copy_float_async((SHARED float*)(to + i) + c, from, exists && k < s.source_channels);
+        continue;
       }
-      fragment[c] = tiling.bf16 ? pair_of(two[0], two[1]) : two[0];
+      fragment[c] = pair_of(exists && k < s.source_channels ? *from : 0.0F,
+                            exists && k + 1 < s.source_channels ? from[links.source_stride * layout.interleave] : 0.0F);
     }
-    if (wanted < count) to[i] = to_float4(fragment);
+    if (stores && tiling.bf16) to[i] = to_float4(fragment);
   }
 }
 
@@ -251,67 +253,90 @@ DEVICE void finish_quad(const Convolution* conv, Column col, int y, int x, int c
   finish_pool(col, &running, pool, (y / 2 * (s.columns / 2) + x / 2) * s.channels + channel, channel);
 }
 
+// What a thread block works on.
+typedef struct {
+  TileCorner corner;
+  int first_sample;
+  int units;
+  SHARED float4* sources;
+  SHARED float4* fragments;
+} ConvolutionBlock;
+
+DEVICE void copy_chunk(const Convolution* conv, ConvolutionBlock block, Layout layout, LaunchInfo launch_info,
+                       int chunk, unsigned thread, GLOBAL float* scratch, GLOBAL const float* weights) {
+  const int unit = (unsigned)block.corner.row / conv->tiling.unit_rows;
+  copy_weights(conv, block.fragments, weights, layout, launch_info.first_unit, block.units, block.corner.row, chunk,
+               thread);
+  grid_dependency_wait();
+  copy_sources(conv, block.sources,
+               unit_slots(launch_info, scratch, unit, conv->contraction.links.source, false) + block.first_sample,
+               launch_info.columns, block.corner, chunk, thread);
+  wait_for_all_copies();
+  SYNC_THREADS();
+}
+
+// The channel of a row of the product, or -1 if it has none.
+DEVICE int channel_in_row(const Convolution* conv, int units, unsigned row) {
+  const int channel = row % conv->tiling.unit_rows;
+  return (int)(row / conv->tiling.unit_rows) < units && channel < conv->s.channels ? channel : -1;
+}
+
 // The thread blocks go through the samples first, so that those which share cache lines run at the same time.
 DEVICE void run_convolution(const Convolution* conv, SHARED float4* shared, PassArgs args, LaunchInfo launch_info,
                             int units, ARRAY_PARAMS) {
   const ConvGeometry s = conv->s;
   const ConvolutionTiling tiling = conv->tiling;
-  PER_THREAD const int thread = (unsigned)THREAD_IDX % (32 * tiling.warps);
-  const int lane = (unsigned)thread % 32;
+  PER_THREAD const unsigned thread = (unsigned)THREAD_IDX % (32 * tiling.warps);
   grid_launch_dependents();
   const unsigned sample_blocks = (unsigned)launch_info.columns / CONVOLUTION_SAMPLES;
-  const int first_sample = BLOCK_IDX(0) % sample_blocks * CONVOLUTION_SAMPLES;
   const unsigned number = BLOCK_IDX(0) / sample_blocks;
   const unsigned across = divided_up(s.columns, 2 * tiling.quads_across);
   const unsigned down = divided_up(s.rows, 2 * tiling.quads_down);
-  const TileCorner block = {(int)(number / across / down) * tiling.row_tiles * 8 * tiling.rows,
-                            (int)(number / across % down) * 2 * tiling.quads_down,
-                            (int)(number % across) * 2 * tiling.quads_across};
-  GLOBAL const float* const sources =
-      unit_slots(launch_info, scratch, (unsigned)block.row / tiling.unit_rows, conv->contraction.links.source, false) +
-      first_sample;
-  SHARED float4* const fragments = shared + 4 * tiling.vec4_pitch;
+  const TileCorner corner = {(int)(number / across / down) * tiling.row_tiles * 8 * tiling.rows,
+                             (int)(number / across % down) * 2 * tiling.quads_down,
+                             (int)(number % across) * 2 * tiling.quads_across};
+  const ConvolutionBlock block = {corner, (int)(BLOCK_IDX(0) % sample_blocks) * CONVOLUTION_SAMPLES, units, shared,
+                                  shared + 4 * tiling.vec4_pitch};
 
   // The warps take several rounds of tiles only if one chunk has all the source channels.
   const int chunks = divided_up(s.source_channels, tiling.words * channels_in_word(conv));
   const int quads = tiling.quads_down * tiling.quads_across;
+  if (chunks == 1) copy_chunk(conv, block, args.weights, launch_info, 0, thread, scratch, v0);
   _Pragma("unroll 1") for (int done = 0; done < quads * tiling.row_tiles; done += tiling.warps) {
-    const unsigned tile = done + (unsigned)thread / 32;
+    const unsigned tile = done + thread / 32;
     const int row_tile = tile / quads;
     const int y = tile % quads / tiling.quads_across * 2;
     const int x = tile % tiling.quads_across * 2;
-    const unsigned first_row = block.row + row_tile * 8 * tiling.rows;
-    const bool has_tile = row_tile < tiling.row_tiles && block.y + y < s.rows && block.x + x < s.columns &&
-                          (int)(first_row / tiling.unit_rows) < units &&
-                          (int)(first_row % tiling.unit_rows) < s.channels;
-    Column cols[4];
-    int channels[4];  // or -1
+    const unsigned first_row = corner.row + row_tile * 8 * tiling.rows;
+    const bool has_tile = row_tile < tiling.row_tiles && corner.y + y < s.rows && corner.x + x < s.columns &&
+                          channel_in_row(conv, units, first_row) >= 0;
     float sums[4 * ROW_SUMS];
     FOR_UNROLLED(i, tiling.rows) {
-      const unsigned row = first_row + 8 * i + lane / 4;
-      const int unit = row / tiling.unit_rows;
-      cols[i] = vec4_column(args, launch_info, unit, first_sample / 4 + lane % 4, scratch, tables, v0);
-      channels[i] =
-          has_tile && unit < units && (int)(row % tiling.unit_rows) < s.channels ? row % tiling.unit_rows : -1;
-      const float bias = channels[i] < 0 ? 0.0F : bias_of(cols[i], conv->contraction, channels[i]);
+      const unsigned row = first_row + 8 * i + thread % 32 / 4;
+      const int channel = channel_in_row(conv, units, row);
+      const Column col = vec4_column(args, launch_info, row / tiling.unit_rows, 0, scratch, tables, v0);
+      const float bias = channel < 0 ? 0.0F : bias_of(col, conv->contraction, channel);
       FOR_UNROLLED(j, ROW_SUMS) sums[i * ROW_SUMS + j] = bias;
     }
     _Pragma("unroll 1") for (int chunk = 0; chunk < chunks; ++chunk) {
-      if (done == 0) {
-        if (chunks > 1) SYNC_THREADS();
-        copy_weights(conv, fragments, v0, args.weights, launch_info.first_unit, units, block.row, chunk, thread);
-        grid_dependency_wait();
-        copy_sources(conv, shared, sources, launch_info.columns, block, chunk, thread);
-        wait_for_all_copies();
+      if (chunks > 1) {
         SYNC_THREADS();
+        copy_chunk(conv, block, args.weights, launch_info, chunk, unhoistable(thread) % (32 * tiling.warps), scratch,
+                   v0);
       }
       if (has_tile) {
-        multiply_quad(conv, fragments + row_tile * (tiling.rows / 2) * 32 * fragments_in_chunk(conv),
-                      shared + source_index(conv, y * s.stride_down, x * s.stride_across, 0), block.x + x, lane, sums);
+        multiply_quad(conv, block.fragments + row_tile * (tiling.rows / 2) * 32 * fragments_in_chunk(conv),
+                      shared + source_index(conv, y * s.stride_down, x * s.stride_across, 0), corner.x + x, thread % 32,
+                      sums);
       }
     }
+    const unsigned lane = unhoistable(thread) % 32;
     FOR_UNROLLED(i, tiling.rows) {
-      if (channels[i] >= 0) finish_quad(conv, cols[i], block.y + y, block.x + x, channels[i], sums + i * ROW_SUMS);
+      const unsigned row = first_row + 8 * i + lane / 4;
+      const int channel = channel_in_row(conv, units, row);
+      const Column col = vec4_column(args, launch_info, row / tiling.unit_rows, block.first_sample / 4 + lane % 4,
+                                     scratch, tables, v0);
+      if (has_tile && channel >= 0) finish_quad(conv, col, corner.y + y, corner.x + x, channel, sums + i * ROW_SUMS);
     }
   }
 }

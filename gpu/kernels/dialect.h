@@ -136,8 +136,8 @@ DEVICE void prefetch_l1(const float* address) { asm volatile("prefetch.global.L1
 DEVICE void prefetch_l2(const char* address) { asm volatile("prefetch.global.L2 [%0];" ::"l"(address)); }
 // Stops the compiler from hoisting all of a loop's weights into registers, which would then spill.
 DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
-// Returns the value, but hides that it is the same in each round of a loop. Addresses that follow from it are then
-// computed where they are used, and hold no registers during the rest of the loop.
+// Returns the value, but hides that it is the same as before. Addresses that follow from it are then computed where
+// they are used, and hold no registers until then.
 DEVICE unsigned unhoistable(unsigned value) {
   asm volatile("" : "+r"(value));
   return value;

@@ -42,6 +42,24 @@ mean_of_rows_kernel(GLOBAL const float* matrix, Uint64 width, GLOBAL const int* 
   case name##_rule: apply_##name(&ctx, ctx.team, rule_args, vectors, &e); break;
 #define FASCICLE_AS_INSTANCE_CASE(name) FASCICLE_AS_ELEMENT_CASE(name, 0, 0, 0)
 
+// The random numbers take most of this rule's time, and both particles of a mirrored pair have the same ones. So the
+// first particle's threads draw both.
+DEVICE void draw_mirrored_pair(const ThreadContext* ctx, RuleArgs rule_args, RuleVectors v) {
+  if (mirrors(rule_args, WANTS_MIRRORED_NOISE, ctx->instance)) return;
+  const int length = rule_args.layout.length;
+  const bool has_twin = (ctx->instance + 1) % rule_args.span != 0;
+  const int time = (int)scalar_of(ctx, CLOCK);
+  TEAM_FOR(ctx->team, p, length) {
+    Element e;
+    load_element(&e, ctx, rule_args, v, p, BIT_OF(ES_CENTRE) | BIT_OF(ES_CENTRE_DEVIATION), WANTS_NOISE, time);
+    FOR_UNROLLED(twin, 2) {
+      es_draw(&e, 0);
+      if (twin == 0 || has_twin) store_element(&e, rule_args, v, p + twin * length, BIT_OF(WEIGHT) | BIT_OF(ES_OFFSET));
+      e.noise[1] = half_turned(e.noise[1]);
+    }
+  }
+}
+
 // Applies one rule to every instance; see optimizer.h. Grid axis 0 has a block for each packet of interleaved
 // instances, and the blocks along axis 1 share that packet's weights.
 KERNEL(256, 1) rule_kernel(RuleArgs rule_args, ARRAY_PARAMS) {
@@ -69,6 +87,10 @@ KERNEL(256, 1) rule_kernel(RuleArgs rule_args, ARRAY_PARAMS) {
     vectors.fourth = v3 + member;
     vectors.last = v4 + member;
     vectors.last_step = rule_args.interleave;
+  }
+  if (rule_args.rule == es_draw_rule && width == 1) {
+    draw_mirrored_pair(&ctx, rule_args, vectors);
+    return;
   }
   Element e = {{0}, {0}, {0}};
   switch (rule_args.rule) {

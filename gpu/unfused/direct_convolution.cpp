@@ -73,7 +73,7 @@ std::vector<ConvolutionTiling> product_tilings(const Convolution& step, std::int
 double step_clocks(const ConvolutionTiling& tiling, const Tuning& tuning) {
   const double loads = 12 + 2 * tiling.rows;  // float4s keep shared memory busy for four clocks
   if (tiling.bf16 != 0) return std::hypot(4 * tiling.rows * tuning.mma_clocks, loads);
-  if (tuning.splits_tf32) return std::hypot(12 * tiling.rows * tuning.split_mma_clocks, loads);
+  if (tuning.splits_tf32) return 12 * tiling.rows * tuning.split_mma_clocks + loads * tuning.split_load_clocks;
   return std::hypot(32 * tiling.rows, 4 * loads);
 }
 
@@ -98,9 +98,10 @@ DirectConvolution::DirectConvolution(const Convolution& step, const ConvolutionT
   const double source_copies = source_rows * source_columns * tiling.words / 8.0;  // by a whole warp
   const double copies = chunks * (step.bf16 ? 2 : 1) *
                         (source_copies * tuning.source_copy_clocks + fragments * tuning.fragment_copy_clocks);
-  // A warp has only a quarter of the SM.
-  const double longest = divide_up(tiles, tiling.warps) * each * round_up(tiling.warps, 4);
-  const double rounds = std::ceil(source_copies / (4 * tiling.warps)) + std::ceil(fragments / (4.0 * tiling.warps));
+  // A warp can use only a part of the SM, so one with more tiles than the others keeps them waiting.
+  const double longest =
+      divide_up(tiles, tiling.warps) * each * std::max<double>(round_up(tiling.warps, 4), tuning.saturating_warps);
+  const double rounds = (source_copies + fragments) / tiling.warps;
   const double targets = step.pool.op == POOL_MAX_BACKWARD ? 6 : step.stores_unpooled ? 1 : 0.25;
   const double floats = targets * step.contraction.links.targets +
                         (step.shares_sources ? 0.0 : 1.0 * s.source_rows * s.source_columns * s.source_channels);
@@ -109,9 +110,13 @@ DirectConvolution::DirectConvolution(const Convolution& step, const ConvolutionT
                         .registers = 16 * tiling.rows + tuning.registers_beside_quads,
                         .shared_floats = shared_floats,
                         .block = {.busy = tiles * each + copies + tiling.warps * tuning.tile_setup_clocks,
-                                  .latency = longest - tiles * each + tuning.global_latency * (2 + chunks * rounds)},
+                                  .latency = longest - tiles * each + tuning.global_latency * (2 + chunks) +
+                                             chunks * rounds * (step.bf16 ? tuning.copy_round_latency : 0)},
                         .memory_bytes = sizeof(float) * floats * static_cast<double>(units) * step.samples};
-  blocks_per_sm_ = model.resident_blocks(load.threads, load.registers, shared_floats);
+  // Few blocks leave each the registers of those that are missing.
+  blocks_per_sm_ =
+      static_cast<int>(std::min<std::int64_t>(model.resident_blocks(load.threads, load.registers, shared_floats),
+                                              divide_up<std::int64_t>(load.blocks, model.device.multiprocessors)));
   clocks = tuning.launch_clocks + model.kernel_clocks(load);
 }
 

@@ -207,8 +207,10 @@ double FusedLayers::clocks(std::int64_t units) const {
         std::max(product_steps * step_clocks(links, layer.rows, layer.groups), weights / tuning.cache_bytes_per_clock) +
         samples * (results + derivatives + 4.0 * layer.loads_sources * links.sources) / tuning.cache_bytes_per_clock +
         samples * links.targets * tuning.epilogue_clocks / 32;
-    block.latency += tuning.layer_latency + tuning.round_latency * divide_up(product_steps, layer.round_steps) +
-                     tuning.global_latency * 2 * layer.loads_sources * divide_up(links.sources, layer.chunk);
+    block.latency +=
+        tuning.layer_latency + tuning.round_latency * divide_up(product_steps, layer.round_steps) +
+        tuning.global_latency * 2 * layer.loads_sources * divide_up(links.sources, layer.chunk) +
+        tuning.source_round_latency * layer.loads_sources * links.sources / (4 * placement_.threads_per_column);
   }
   for (const Step& step : steps) {
     if (as_product(step) != nullptr) continue;

@@ -95,7 +95,8 @@ class KernelSelector {
   }
 
   void operator()(const Move& move) {
-    const bool by_fours = lanes_ == Lanes::samples && move.kind == MOVE_LOAD && move.patches == none && move.count % 4 == 0;
+    const bool by_fours =
+        lanes_ == Lanes::samples && move.kind == MOVE_LOAD && move.patches == none && move.count % 4 == 0;
     const int count = by_fours ? move.count / 4 : move.count;  // as moved_as_vec4 takes them
     Grid grid = grid_for(count, tuning_.max_light_items);
     if (move.kind == MOVE_LOAD && unfused_plan_.launch_info.shared_slots > 0)
@@ -278,7 +279,7 @@ class KernelSelector {
     if (!backend_.info().cannot_fuse.empty() || (!forced && work < tuning_.min_convolution_work)) return false;
     const std::vector<DirectConvolution> all =
         DirectConvolution::candidates(step, unfused_plan_.units_at_once, CostModel(backend_.info(), tuning_));
-    if (all.empty() || (!forced && all.front().clocks >= gemm_clocks)) return false;
+    if (all.empty() || (!forced && all.front().clocks >= tuning_.unfused_overhead * gemm_clocks)) return false;
     const DirectConvolution& chosen = all[forced ? tuning_.forced_convolution % all.size() : 0];
     Kernel kernel = backend_.fused(chosen.text(), chosen.shared_floats * sizeof(float));
     kernel.name = LaunchLog::direct_convolution;
