@@ -56,6 +56,7 @@ struct Tuning {
   double blas_bf16_work_per_clock = 2800;  ///< multiply-adds of one SM in the BLAS
   double block_setup_clocks = 400;         ///< for a thread block to find its tile
   double unfused_overhead = 1.3;      ///< measured times of the groups schedule, over the sum of its modelled kernels
+  int max_latency_bound_work = 5000;  ///< in a few blocks of 16 samples; up to this, FMAs beat TF32 products
   int max_thin_columns = 4;           ///< of a product that may take a thin tile
   int registers_beside_tiles = 48;    ///< of a thread, on top of its sums and operands
   int shared_floats_per_sm = 0;       ///< if that is more than one block may have
@@ -80,15 +81,16 @@ struct Tuning {
   int registers_beside_layers = 16;  ///< of a thread, on top of its sums and weights; more with mma.sync
 
   // Direct convolutions.
-  double min_convolution_work = 2e8;  ///< of all samples and instances; less is not worth compiling a kernel for
-  double quad_epilogue_clocks = 2;    ///< for one sum in each thread of a warp
-  double source_copy_clocks = 16;     ///< for a warp to bring a float4 of sources for each thread to shared memory
-  double fragment_copy_clocks = 30;   ///< the same for four scattered weights
-  double copy_round_latency = 110;    ///< for each such copy of a thread, if it goes through registers to be rounded
-  double split_load_clocks = 1.3;     ///< to load 32 floats and split them into TF32 parts
-  double saturating_warps = 6;        ///< that are needed to keep an SM busy
-  int registers_beside_quads = 48;    ///< of a thread, on top of its sums
-  int max_convolution_steps = 28;     ///< that are unrolled
+  double min_convolution_work = 2e8;         ///< of all samples and instances; less is not worth compiling a kernel for
+  double min_bf16_convolution_work = 2.5e7;  ///< the same in bfloat16, which gains more
+  double quad_epilogue_clocks = 2;           ///< for one sum in each thread of a warp
+  double source_copy_clocks = 16;    ///< for a warp to bring a float4 of sources for each thread to shared memory
+  double fragment_copy_clocks = 30;  ///< the same for four scattered weights
+  double copy_round_latency = 110;   ///< for each such copy of a thread, if it goes through registers to be rounded
+  double split_load_clocks = 1.3;    ///< to load 32 floats and split them into TF32 parts
+  double saturating_warps = 6;       ///< that are needed to keep an SM busy
+  int registers_beside_quads = 48;   ///< of a thread, on top of its sums
+  int max_convolution_steps = 28;    ///< that are unrolled
 
   // Scratch memory.
   std::size_t workspace_floats = std::size_t{120} << 20U;  ///< the most that one launch's activations may take
@@ -203,14 +205,12 @@ struct Tuning {
   int max_vector_columns = 64;  ///< threads along the samples in the float4 kernel
 
   // The unfused schedule's tiled GEMM and tiled weight gradient.
-  int min_tiled_side = 8;                 ///< sources of a dense block that is tiled; for the gradient, targets too
-  int min_tiled_links = 256;              ///< links of such a block
-  int min_blas_side = 512;                ///< sources and targets of a block that goes to BLAS
-  int sources_per_split_k = 8;            ///< the least that split-K leaves to a part
-  int split_k_quarter_blocks_per_sm = 7;  ///< K is split until there are this / 4 blocks for each SM
-  int max_bands = 4;                      ///< tiles of targets that share a thread block
-  int max_bands_times_split_k = 8;        ///< bounds their product by the warps in a block
-  int max_small_tiled_gradients = 16;     ///< small blocks that each get a tiled launch, so that the optimizer fuses
+  int min_tiled_side = 8;              ///< sources of a dense block that is tiled; for the gradient, targets too
+  int min_tiled_links = 256;           ///< links of such a block
+  int min_blas_side = 512;             ///< sources and targets of a block that goes to BLAS
+  int sources_per_split_k = 8;         ///< the least that split-K leaves to a part
+  int split_k_blocks_per_sm = 2;       ///< K is split until there are so many
+  int max_small_tiled_gradients = 16;  ///< small blocks that each get a tiled launch, so that the optimizer fuses
 
   // The unfused schedule's kernels for small weight gradients.
   int small_gradient_blocks_per_sm = 8;  ///< the most; the blocks loop over the rest

@@ -18,9 +18,10 @@ class DirectConvolutions : public Tiles {
   }
 
   /// Both convolutions end in a max pool, and the deltas of the second go back through the first one's.
-  static Network pooled_cnn() {
+  static Network pooled_cnn(const char* activation = "tanh") {
     const MapLayer pool{{{2, 2}, {2, 2}}, 0, Pool::max};
-    return cnn({10, 14, 3}, {{{{3, 3}}, 9}, pool, {{{3, 3}, {1, 1}, {1, 1}}, 19}, pool}, {3}, {.activation = {"tanh"}});
+    return cnn({10, 14, 3}, {{{{3, 3}}, 9}, pool, {{{3, 3}, {1, 1}, {1, 1}}, 19}, pool}, {3},
+               {.activation = {activation}});
   }
 };
 FASCICLE_TEST_ON(DirectConvolutions, (std::vector<TestPath>{{"cuda", "auto"}, every_device().back()}));
@@ -54,6 +55,19 @@ TEST_P(ManyDirectConvolutions, ManyChannelsComeInChunks) {
     for (const int candidate : {0, 50})
       expect_direct_call({network, 2, 20, 20, 1, "auto", precision}, GpuCall::gradient, candidate, 3);
   }
+}
+
+// ReLU may follow the pool, but an activation that falls somewhere may not.
+TEST_P(ManyDirectConvolutions, OtherActivationsBeforeAPool) {
+  for (const char* activation : {"relu", "swish", "gaussian"}) {
+    for (const GpuCall call : {GpuCall::run, GpuCall::gradient})
+      expect_direct_call({.network = pooled_cnn(activation), .sequences = 40}, call, 0, 2);
+  }
+}
+
+TEST_P(ManyDirectConvolutions, ALargeJobChoosesThemByItself) {
+  const GpuJob job{.network = cnn({28, 28, 1}, {{{{5, 5}}, 16}}, {2}), .instances = 40, .sequences = 64};
+  expect_direct_call(job, GpuCall::loss, -1);
 }
 
 TEST_P(ManyDirectConvolutions, RandomGeometries) {

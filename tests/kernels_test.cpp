@@ -158,6 +158,8 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
 
       {{"non_sum_kernel"}, outputs_match(rbf({20, 37, 2}), across_samples)},
       {{"max_min_kernel"}, outputs_match(with_last_gather(mlp({20, 37}), Gather::max, Combine::min), full_device)},
+      // With so few sources, many results are negative.
+      {{"max_min_kernel"}, outputs_match(with_last_gather(mlp({8, 37}), Gather::max, Combine::min), full_device)},
       {{"pooling_kernel"}, all_calls_match(overlapping_pool, {.instances = units, .samples = 5})},
 
       {{"round_kernel"}, rounded_weights_match},

@@ -7,6 +7,7 @@
 #include "gpu/fused/tiled_kernel.hpp"
 #include "gpu/schedules.hpp"
 #include "gpu/unfused/block_tiles.hpp"
+#include "gpu/unfused/direct_convolution.hpp"
 #include "gpu/unfused/fused_layers.hpp"
 #include "tests/support/gpu_jobs.hpp"
 #ifdef FASCICLE_HAS_CUDA
@@ -131,6 +132,27 @@ TEST_P(SmallerGpu, FusedLayersCompileWithNvrtcWhereThereIsBf16) {
   const gpu::FusedLayers layers(pass, pass.backward, pass_op.args, pass_op.placement, 0, model_);
   EXPECT_THAT(cuda::compile_cubin(gpu::generate(pass_op, layers).text, card_.architecture),
               testing::StartsWith("\177ELF"));
+#else
+  GTEST_SKIP() << "this build has no CUDA, and so no NVRTC";
+#endif
+}
+
+TEST_P(SmallerGpu, DirectConvolutionsFitAndCompileWithNvrtc) {
+  const GpuJob job{.network = cnn({30, 30, 40}, {{{{5, 5}}, 48}}, {2}), .precision = "bf16"};
+  const engine::PassOp pass_op = placed_on(card_.device, card_.tuning, job, GpuCall::run);
+  const auto& step = std::get<engine::Contraction>(pass_op.pass->forward.at(1));
+  const auto candidates = gpu::DirectConvolution::candidates({.contraction = step,
+                                                              .geometry = pass_op.pass->tables.geometry(step.links),
+                                                              .stores_unpooled = true,
+                                                              .bf16 = pass_op.placement.bf16,
+                                                              .weights = pass_op.args.weights,
+                                                              .samples = pass_op.placement.columns},
+                                                             3, model_);
+  ASSERT_FALSE(candidates.empty());
+  for (const gpu::DirectConvolution& one : candidates) EXPECT_LE(one.shared_floats, card_.device.max_shared_floats);
+#ifdef FASCICLE_HAS_CUDA
+  if (const std::string problem = cuda::compiler_problem(card_.architecture); !problem.empty()) GTEST_SKIP() << problem;
+  EXPECT_THAT(cuda::compile_cubin(candidates.front().text(), card_.architecture), testing::StartsWith("\177ELF"));
 #else
   GTEST_SKIP() << "this build has no CUDA, and so no NVRTC";
 #endif

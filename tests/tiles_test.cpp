@@ -48,6 +48,14 @@ TEST_P(Tiles, AFusedEpochThroughTime) {
   expect_tiled_call({.network = elman({8, 33, 2}), .sequences = 90, .minibatch = 40, .steps = 5}, GpuCall::epoch);
 }
 
+TEST_P(Tiles, SlotsLoseTheirPaddingWhereOnlyThatLetsThemFit) {
+  const GpuJob job{.network = gru({8, 32, 1}), .sequences = 40, .minibatch = 32, .steps = 3, .schedule = "fused"};
+  limits().shared_floats = limits().max_shared_floats = 48 * 256 - 64;
+  expect_tiled_call(job, GpuCall::epoch);
+  const engine::PassOp pass_op = placed_on(backend_->info(), backend_->tuning(), job, GpuCall::epoch);
+  EXPECT_THAT(gpu::generate(pass_op, {backend_->info(), backend_->tuning()}).text, testing::HasSubstr("PITCH 16\n"));
+}
+
 // The rows of these layers are read 1, 8, 4 and 1 weights at a time.
 TEST_P(Tiles, OneSampleIsAGemvOfTheRoundedCopy) {
   tune([](gpu::Tuning& tuning) { tuning.min_rounded_weights = 0; });
@@ -248,7 +256,8 @@ TEST_P(ManyTiles, TheLibraryNeverReadsAStaleRoundedCopy) {
     tuning.min_blas_work = 0;
   });
   Network skipping = mlp({72, 80, 88, 40, 3}, {.activation = {"tanh"}});
-  for (const int from : {0, 1}) skipping.links.push_back({skipping.neurons[from].name, skipping.neurons[from + 2].name});
+  for (const int from : {0, 1})
+    skipping.links.push_back({skipping.neurons[from].name, skipping.neurons[from + 2].name});
   gpu::LaunchLog log;
   expect_all_calls({.network = skipping, .schedule = "groups", .precision = "bf16"});
   EXPECT_GT(std::exchange(log.launches[gpu::LaunchLog::library_product], 0), 0);

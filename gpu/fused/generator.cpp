@@ -38,6 +38,7 @@ class Generator final : StepWriter {
     if (tiled_) {
       sizes_.vector_floats = tiled_->vector_floats;
       sizes_.gradient_sums = tiled_->gradient_sums;
+      sizes_.prefers_fma = tiled_->prefers_fma();
       sizes_.reads_weights_once = tiled_->reads_weights_once();
       sizes_.rule_batch = std::clamp(divide_up(args_.weights.length, threads()), 1, tuning_.max_rule_batch);
     } else if (placement_.lanes == Lanes::samples) {
@@ -57,7 +58,8 @@ class Generator final : StepWriter {
         "DEVICE void load_all_register_weights(const ThreadContext* ctx, float* register_weights) {{\n{}}}\n",
         register_loads_);
     calls += weight_grads() + rules("  SYNC_UNIT();\n");
-    sizes_.blocks_per_sm = std::clamp(tuning_.registers_per_sm / (threads() * registers()), 1, tuning_.max_blocks_per_sm);
+    sizes_.blocks_per_sm =
+        std::clamp(tuning_.registers_per_sm / (threads() * registers()), 1, tuning_.max_blocks_per_sm);
     return {macros() + common_text + "\n#line 1 \"generated\"\n" + calls + fused_text,
             static_cast<std::size_t>(sizes_.memory.floats)};
   }
@@ -214,8 +216,7 @@ class Generator final : StepWriter {
     // floats of shared memory as registers.
     const int least =
         placement_.lanes == Lanes::instances ? tuning_.min_registers_instances : tuning_.min_registers_samples;
-    return static_cast<int>(std::clamp<std::int64_t>(
-        shared_floats / threads(), least, tuning_.max_registers));
+    return static_cast<int>(std::clamp<std::int64_t>(shared_floats / threads(), least, tuning_.max_registers));
   }
 
   const CostModel& model_;

@@ -29,7 +29,8 @@ StepWriter::StepWriter(const PassOp& pass_op)
       pass_(*pass_op.pass),
       args_(pass_op.args),
       placement_(pass_op.placement),
-      sizes_{.weight_space = placement_.weight_space, .vector_floats = round_up(std::max(args_.weights.length, 1), 4)} {}
+      sizes_{.weight_space = placement_.weight_space, .vector_floats = round_up(std::max(args_.weights.length, 1), 4)} {
+}
 
 std::string StepWriter::call(std::string_view type, const std::string& value, std::string_view statement) {
   return fmt::format("  {{ const {} s = {}; {}; }}\n", type, value, statement);
@@ -47,7 +48,7 @@ std::string StepWriter::step_call(const Move& step) const {
 
 std::string StepWriter::step_call(const Pointwise& step) {
   return call("Pointwise", literal(step),
-      fmt::format("RUN_POINTWISE(ctx, s, {})", element_function("void", "Pointwise", without_reduction(step))));
+              fmt::format("RUN_POINTWISE(ctx, s, {})", element_function("void", "Pointwise", without_reduction(step))));
 }
 
 std::string StepWriter::step_call(const Reduce& step) {
@@ -138,7 +139,7 @@ std::string StepWriter::constant_args() const {
   }
   const std::vector<int>& words = pass_.tables.words();
   return (sizes_.knows_tables ? fmt::format("CONSTANT_ARRAY int known_tables[] = {{{}}};\n", fmt::join(words, ", "))
-                         : "") +
+                              : "") +
          fmt::format("DEVICE PassArgs constant_args(PassArgs args) {{\n{}  return args;\n}}\n", body);
 }
 
@@ -196,6 +197,7 @@ std::string StepWriter::macros() const {
   flag("WARPGROUPS", sizes_.warpgroups);
   flag("LAYERS_IN_BF16", layers && placement_.bf16);
   flag("STREAMS_WEIGHTS", (placement_.tiled || layers) && weight_space == MemorySpace::global);
+  flag("PREFERS_FMA", sizes_.prefers_fma);
   flag("READS_WEIGHTS_ONCE", sizes_.reads_weights_once);
   flag("STREAMS_BF16", placement_.streams_bf16);
   define("GRADIENT_SUMS", sizes_.gradient_sums);

@@ -29,6 +29,7 @@ class StepWriter {
     bool unrolled = false;
     bool knows_tables = false;
     bool warpgroups = false;
+    bool prefers_fma = false;
     bool reads_weights_once = false;
     int max_targets = 1;
     int register_weights = 0;

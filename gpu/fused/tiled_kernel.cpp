@@ -137,6 +137,14 @@ bool TiledKernel::reads_weights_once() const {
   return streams() && is_read_once(args_) && args_.weights.length > model_.tuning.min_weights_past_l1;
 }
 
+bool TiledKernel::prefers_fma() const {
+  const Tuning& tuning = model_.tuning;
+  return tuning.splits_tf32 && gradients.empty() && !streams() && placement_.microbatch() == 16 &&
+         pass_.work() <= tuning.max_latency_bound_work &&
+         std::int64_t{args_.weights.instances} * placement_.slices <=
+             tuning.few_blocks_per_sm * model_.device.multiprocessors;
+}
+
 BlockCost TiledKernel::product_cost(WarpTile tile, int rows, int columns, int terms, bool has_epilogue) const {
   const Tuning& tuning = model_.tuning;
   const int tiles = warp_tiles(tile, rows, columns);
@@ -152,6 +160,12 @@ BlockCost TiledKernel::layer_cost(WarpTile tile, const LinkBlock& links) const {
   const int samples = placement_.microbatch();
   return tile.is_thin() ? product_cost(tile, samples, links.targets, links.sources, true)
                         : product_cost(tile, links.targets, samples, links.sources, true);
+}
+
+BlockCost TiledKernel::gradient_cost(WarpTile tile, const LinkBlock& links) const {
+  const BlockCost cost = product_cost(tile, links.targets, links.sources, placement_.microbatch(), false);
+  // Thin tiles come several at a time, so the warps that one leaves idle take the next.
+  return {cost.busy, tile.is_thin() ? 0 : cost.latency};
 }
 
 bool TiledKernel::may_be_thin(int columns) const {
@@ -187,11 +201,10 @@ void TiledKernel::add_gradient(const LinkBlock& links, int& next_warp) {
     if (may_be_thin(oriented.sources)) tiles.push_back({1, oriented.sources});
     for (const WarpTile tile : tiles) {
       const int rounds = divide_up(warp_tiles(tile, oriented.targets, oriented.sources), warps_);
-      const BlockCost cost = product_cost(tile, oriented.targets, oriented.sources, placement_.microbatch(), false);
-      // All warps pay for the registers, also those that have no tile. Thin tiles come several at a time, so the warps
-      // that one leaves idle take the next.
-      const double score = cost.busy + (tile.is_thin() ? 0 : cost.latency) +
-                           model_.tuning.register_clocks * warps_ * rounds * tile.rows * tile.columns;
+      const BlockCost cost = gradient_cost(tile, oriented);
+      // All warps pay for the registers, also those that have no tile.
+      const double score =
+          cost.busy + cost.latency + model_.tuning.register_clocks * warps_ * rounds * tile.rows * tile.columns;
       if (score >= lowest) continue;
       lowest = score;
       best = {oriented, tile, next_warp, rounds, gradient_sums};
@@ -242,7 +255,7 @@ double TiledKernel::clocks() const {
   BlockCost time_step = cost_of(pass_.forward);
   time_step += cost_of(pass_.backward);
   for (const auto& [links, tile, first_warp, rounds, first_sum] : gradients) {
-    const BlockCost cost = product_cost(tile, links.targets, links.sources, placement_.microbatch(), false);
+    const BlockCost cost = gradient_cost(tile, links);
     time_step += {cost.busy, cost.latency / 2};  // no barrier parts them, so idle warps go on to the next
   }
   const int sequences = std::min(args_.minibatch, args_.end - args_.first);

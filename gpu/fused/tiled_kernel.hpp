@@ -49,6 +49,8 @@ class TiledKernel {
   [[nodiscard]] int alignment(const engine::LinkBlock& links) const;
   /// Whether one tile of samples is all that a large network's streamed weights are read for.
   [[nodiscard]] bool reads_weights_once() const;
+  /// Whether its float32 products are bound by latency, which is longer for three TF32 products than for FMAs.
+  [[nodiscard]] bool prefers_fma() const;
   [[nodiscard]] WarpTile tile_for(const engine::LinkBlock& links) const;
 
   /// The time for all of the pass's sequences.
@@ -67,6 +69,7 @@ class TiledKernel {
   /// A product of `rows` x `columns` sums of so many terms, shared among the warps.
   [[nodiscard]] BlockCost product_cost(WarpTile tile, int rows, int columns, int terms, bool has_epilogue) const;
   [[nodiscard]] BlockCost layer_cost(WarpTile tile, const engine::LinkBlock& links) const;
+  [[nodiscard]] BlockCost gradient_cost(WarpTile tile, const engine::LinkBlock& links) const;
   [[nodiscard]] bool may_be_thin(int columns) const;
   [[nodiscard]] BlockCost cost_of(const engine::Steps& steps) const;
   [[nodiscard]] bool streams() const { return placement_.weight_space == engine::MemorySpace::global; }

@@ -3,9 +3,9 @@
 //   Y[t][n] = epilogue(bias[t] + reduce_k term(W[t][k], X[k][n]))
 //
 // for a target t, a source k and a sample n, such as max over min in a fuzzy system or a distance in a radial layer. A
-// thread keeps `tile` targets by four samples in registers. A thread block is divided into *bands*. The threads of one
-// band have the same targets, whose weights pass through shared memory as [k][t]. All bands read the same activations,
-// which therefore hit the cache. `split_k` threads share each reduction, and their parts are combined in a fixed order.
+// thread keeps `tile` targets by four samples in registers. All threads of a block have the same targets, whose weights
+// pass through shared memory as [k][t]. `split_k` threads share each reduction, and their parts are combined in a fixed
+// order.
 
 #ifndef FASCICLE_KERNELS_CONTRACT_NON_SUM_H
 #define FASCICLE_KERNELS_CONTRACT_NON_SUM_H
@@ -15,13 +15,13 @@
 #include "gpu/kernels/thread_context.h"
 
 // Max over min, computed on the floats' bits as signed ints. It pays because Hopper finds the largest of three ints as
-// fast as the larger of two floats. Those ints sort wrongly only among negative floats. So a result is right unless it is
-// negative, as no fuzzy system's is, and then it is computed again.
+// fast as the larger of two floats. Those ints sort wrongly only among negative floats. So a result is right unless it
+// is negative, as no fuzzy system's is, and then it is computed again.
 enum { CONTRACT_MAX_MIN_OF_BITS = -1 };
 
 // Copies the weights of source k, for `tile` targets from `first_target` on, to this thread's row of `weight_tile`.
-DEVICE void stage_weight_tile(SHARED float* weight_tile, Column col, LinkBlock links, int tile,
-                              int first_target, int k) {
+DEVICE void stage_weight_tile(SHARED float* weight_tile, Column col, LinkBlock links, int tile, int first_target,
+                              int k) {
   const int first = links.weight + k * links.source_stride;
   FOR_UNROLLED(j, WIDE_TILE / 4) {
     if (4 * j >= tile) continue;
@@ -92,35 +92,34 @@ DEVICE void accumulate_dense_links(SHARED const float* weight_tile, GLOBAL const
   }
 }
 
-// The grid is (units x blocks of samples, tiles of targets / bands).
+// The thread blocks go through the tiles of targets first, so that those which read the same activations run at the
+// same time. Then come the blocks of samples, and the units.
 DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo launch_info, Contraction contraction,
-                        int split_k, int bands, int kind, int tile, GLOBAL float* scratch, GLOBAL const int* tables,
+                        int split_k, int kind, int tile, GLOBAL float* scratch, GLOBAL const int* tables,
                         GLOBAL float* weights) {
   grid_launch_dependents();
-  const int size = GEMM_THREADS / bands;
-  const int own = THREAD_IDX % size;
-  const int band = THREAD_IDX - own;
-  const int first_target = (BLOCK_IDX(1) * bands + THREAD_IDX / size) * tile;
-  const int vec4s = size / split_k;
+  const int own = THREAD_IDX;
+  const int tiles = (contraction.links.targets + tile - 1) / tile;
+  const int first_target = BLOCK_IDX(0) % tiles * tile;
+  const int vec4s = GEMM_THREADS / split_k;
   const int all_vec4s = launch_info.columns / 4;
   const int blocks = (all_vec4s + vec4s - 1) / vec4s;
-  const int wanted = BLOCK_IDX(0) % blocks * vec4s + own % vec4s;
+  const int wanted = BLOCK_IDX(0) / tiles % blocks * vec4s + own % vec4s;
   const int vec4 = imin(wanted, all_vec4s - 1);
 
-  const Column col = vec4_column(args, launch_info, BLOCK_IDX(0) / blocks, vec4, scratch, tables, weights);
+  const Column col = vec4_column(args, launch_info, BLOCK_IDX(0) / tiles / blocks, vec4, scratch, tables, weights);
   GLOBAL const float* const sources = col.slots + (size_t)contraction.links.source * launch_info.columns;
   const int reduction = kind == CONTRACT_MAX_MIN_OF_BITS ? CONTRACT_MAX + COMBINE_MIN : kind;
 
   float sums[4 * WIDE_TILE];
-  FOR_UNROLLED(i, 4 * WIDE_TILE)
-    sums[i] = contract_identity(reduction);
-  for (int done = 0; done < contraction.links.sources; done += size) {
-    const int count = first_target < contraction.links.targets ? imin(contraction.links.sources - done, size) : 0;
+  FOR_UNROLLED(i, 4 * WIDE_TILE) sums[i] = contract_identity(reduction);
+  for (int done = 0; done < contraction.links.sources; done += GEMM_THREADS) {
+    const int count = imin(contraction.links.sources - done, GEMM_THREADS);
     if (own < count) stage_weight_tile(weight_tile, col, contraction.links, tile, first_target, done + own);
     grid_dependency_wait();
     SYNC_THREADS();
 
-    accumulate_dense_links(weight_tile + band * tile, sources + (size_t)done * launch_info.columns, launch_info.columns,
+    accumulate_dense_links(weight_tile, sources + (size_t)done * launch_info.columns, launch_info.columns,
                            own / vec4s * 4, split_k * 4, count, kind, tile, sums);
     SYNC_THREADS();
   }
@@ -140,9 +139,8 @@ DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo lau
       FOR_UNROLLED(c, 4) ends[c] = contract_identity(reduction);
       for (int part = 0; part < split_k; ++part) {
         float more[4];
-        from_float4(((SHARED const float4*)weight_tile)[i * GEMM_THREADS + band + part * vec4s + own % vec4s], more);
-        FOR_UNROLLED(c, 4)
-          ends[c] = contract_combine(reduction, ends[c], more[c]);
+        from_float4(((SHARED const float4*)weight_tile)[i * GEMM_THREADS + part * vec4s + own % vec4s], more);
+        FOR_UNROLLED(c, 4) ends[c] = contract_combine(reduction, ends[c], more[c]);
       }
       FOR_UNROLLED(c, 4) {
         Column own_col = col;
@@ -158,11 +156,11 @@ DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo lau
   }
 }
 
-#define NON_SUM_KERNEL(name, kind, tile)                                                                       \
-  KERNEL(GEMM_THREADS, 2)                                                                                      \
-  name(PassArgs args, LaunchInfo launch_info, Contraction contraction, int split_k, int bands, ARRAY_PARAMS) { \
-    SHARED_ARRAY(weight_tile, WIDE_TILE* GEMM_THREADS);                                                        \
-    run_non_sum(weight_tile, args, launch_info, contraction, split_k, bands, kind, tile, scratch, tables, v0); \
+#define NON_SUM_KERNEL(name, kind, tile)                                                                \
+  KERNEL(GEMM_THREADS, 2)                                                                               \
+  name(PassArgs args, LaunchInfo launch_info, Contraction contraction, int split_k, ARRAY_PARAMS) {     \
+    SHARED_ARRAY(weight_tile, WIDE_TILE* GEMM_THREADS);                                                 \
+    run_non_sum(weight_tile, args, launch_info, contraction, split_k, kind, tile, scratch, tables, v0); \
   }
 
 NON_SUM_KERNEL(max_min_kernel, CONTRACT_MAX_MIN_OF_BITS, WIDE_TILE)

@@ -117,7 +117,7 @@ DEVICE float shuffle_xor(float value, int lane_mask) { return __shfl_xor_sync(0x
 #define ASYNC_COPIES 0
 #endif
 // Whether float32 products are faster as three in TF32. On consumer cards TF32 has only about the rate of FMAs.
-#if __CUDA_ARCH__ == 900
+#if __CUDA_ARCH__ == 900 && !PREFERS_FMA
 #define SPLIT_TF32 1
 #else
 #define SPLIT_TF32 0

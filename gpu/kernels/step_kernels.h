@@ -148,17 +148,8 @@ DEVICE void run_any_weight_grad(const ThreadContext* ctx, LinkBlock links, GLOBA
   }
 }
 
-// A winner or a defuzzifier has a single thread for all its sources, which would wait for a few at a time.
-DEVICE void run_prefetched_contraction(const ThreadContext* ctx, Contraction contraction) {
-  if (finds_index(contraction.op) && ctx->lanes == ACROSS_SAMPLES && ctx->team.rank == 0) {
-    for (int k = 0; k < imin(contraction.links.sources, POINTS_IN_A_SUM); ++k)
-      prefetch_l1(ctx->col.slots + (size_t)(contraction.links.source + k) * ctx->col.pitch);
-  }
-  run_generic_contraction(ctx, contraction);
-}
-
 STEP_KERNEL(window_kernel, Contraction, run_window(&ctx, step))
-STEP_KERNEL(generic_contraction_kernel, Contraction, run_prefetched_contraction(&ctx, step))
+STEP_KERNEL(generic_contraction_kernel, Contraction, run_generic_contraction(&ctx, step))
 STEP_KERNEL(settle_kernel, Settle, run_settle(&ctx, step))
 STEP_KERNEL(non_sum_backward_kernel, NonSumBackward, run_non_sum_backward(&ctx, step))
 STEP_KERNEL(sparse_sum_kernel, Contraction, run_sparse_sum(&ctx, step))

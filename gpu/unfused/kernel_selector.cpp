@@ -130,7 +130,7 @@ class KernelSelector {
     const bool across_samples = lanes_ == Lanes::samples && !is_pool(contraction);
     const bool large = is_dense(links) && links.sources >= tuning_.min_tiled_side &&
                        pass_.tables.link_count(links) >= tuning_.min_tiled_links;
-    if (across_samples && large && channels <= max_grid_dim * NARROW_TILE) return tiled_non_sum(contraction);
+    if (across_samples && large) return tiled_non_sum(contraction);
     if (is_windowed(links)) {
       const int tiles = divide_up(links.targets, std::min<int>(WINDOW_CHANNELS, channels));
       return add("window_kernel", grid_for(tiles, tuning_.max_heavy_items), contraction);
@@ -276,7 +276,8 @@ class KernelSelector {
     const bool forced = tuning_.forced_convolution >= 0;
     const LinkBlock& links = step.contraction.links;
     const double work = static_cast<double>(unfused_plan_.units_at_once) * columns_ * links.targets * links.sources;
-    if (!backend_.info().cannot_fuse.empty() || (!forced && work < tuning_.min_convolution_work)) return false;
+    const double least = step.bf16 ? tuning_.min_bf16_convolution_work : tuning_.min_convolution_work;
+    if (!backend_.info().cannot_fuse.empty() || (!forced && work < least)) return false;
     const std::vector<DirectConvolution> all =
         DirectConvolution::candidates(step, unfused_plan_.units_at_once, CostModel(backend_.info(), tuning_));
     if (all.empty() || (!forced && all.front().clocks >= tuning_.unfused_overhead * gemm_clocks)) return false;
@@ -323,26 +324,20 @@ class KernelSelector {
   void tiled_non_sum(const Contraction& contraction) {
     const LinkBlock& links = contraction.links;
     const Count vec4s = columns_ / 4;
-    const auto blocks = [&](int tile, int split_k) {
-      return unfused_plan_.units_at_once * divide_up<Count>(vec4s, GEMM_THREADS / split_k) *
-             divide_up(links.targets, tile);
+    const Count units = unfused_plan_.units_at_once;
+    const auto blocks = [&](int tile, int split_k) {  // of one unit
+      return divide_up<Count>(vec4s, GEMM_THREADS / split_k) * divide_up(links.targets, tile);
     };
     const int max_split_k = floor_power_of_two(links.sources / tuning_.sources_per_split_k, GEMM_THREADS / 32);
     const bool wide = contraction.op == CONTRACT_MAX + COMBINE_MIN && links.targets > 2 * NARROW_TILE &&
-                      2 * blocks(WIDE_TILE, max_split_k) >= multiprocessors_;
+                      2 * units * blocks(WIDE_TILE, max_split_k) >= multiprocessors_;
     const int tile = wide ? WIDE_TILE : NARROW_TILE;
     int split_k = 1;
-    while (split_k < max_split_k &&
-           (blocks(tile, split_k) * 4 < tuning_.split_k_quarter_blocks_per_sm * multiprocessors_ ||
-            vec4s * split_k < GEMM_THREADS))
+    while (split_k < max_split_k && (units * blocks(tile, split_k) < tuning_.split_k_blocks_per_sm * multiprocessors_ ||
+                                     vec4s * split_k < GEMM_THREADS))
       split_k *= 2;
-    const int bands =
-        wide ? floor_power_of_two(std::min(links.targets / tile, tuning_.max_bands_times_split_k / split_k),
-                                  tuning_.max_bands)
-             : 1;
-    const Count across = units_ * divide_up<Count>(vec4s, GEMM_THREADS / split_k / bands);
-    add(wide ? "max_min_kernel" : "non_sum_kernel", {{across, divide_up(links.targets, tile * bands), 1}, GEMM_THREADS},
-        contraction, split_k, bands);
+    add(wide ? "max_min_kernel" : "non_sum_kernel", {{units_ * blocks(tile, split_k), 1, 1}, GEMM_THREADS}, contraction,
+        split_k);
   }
 
   /// A small GEMV is bound by latency. So each thread gets only a few loads, and fewer still while the device is not
