@@ -52,7 +52,7 @@ struct Kernel {
   void* handle = nullptr;
   std::size_t shared_bytes = 0;   ///< of dynamic shared memory
   bool dependent_launch = false;  ///< it may start before the previous kernel ends, and waits for that itself
-  std::string_view name{};        ///< empty unless it is built in
+  std::string_view name{};        ///< for the LaunchLog; empty for a fused kernel
   std::size_t max_threads = 0;    ///< in a block, under OpenCL; it can be less than the device's limit
 };
 

@@ -178,6 +178,8 @@ class GpuChooser : PlacementChooser {
     }
     // The samples go in chunks of equal size, as large as the workspace allows while it holds several instances.
     placement.bf16 = requested_.bf16 && tuning_.has_bf16;
+    placement.compiles_convolutions =
+        requested_.schedule != ScheduleRequest::Schedule::unfused && device_.cannot_fuse.empty();
     const Count instances =
         std::min(args_.weights.instances, learns_ ? tuning_.chunk_instances_training : tuning_.chunk_instances);
     // Copies in bfloat16 add half as many slots, and at least one instance must fit with them.

@@ -56,7 +56,7 @@ struct Tuning {
   double blas_bf16_work_per_clock = 2800;  ///< multiply-adds of one SM in the BLAS
   double block_setup_clocks = 400;         ///< for a thread block to find its tile
   double unfused_overhead = 1.3;      ///< measured times of the groups schedule, over the sum of its modelled kernels
-  int max_latency_bound_work = 5000;  ///< in a few blocks of 16 samples; up to this, FMAs beat TF32 products
+  int max_latency_bound_work = 5000;  ///< up to this, a few small blocks are faster with FMAs than in TF32
   int max_thin_columns = 4;           ///< of a product that may take a thin tile
   int registers_beside_tiles = 48;    ///< of a thread, on top of its sums and operands
   int shared_floats_per_sm = 0;       ///< if that is more than one block may have

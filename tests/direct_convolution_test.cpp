@@ -65,9 +65,31 @@ TEST_P(ManyDirectConvolutions, OtherActivationsBeforeAPool) {
   }
 }
 
-TEST_P(ManyDirectConvolutions, ALargeJobChoosesThemByItself) {
-  const GpuJob job{.network = cnn({28, 28, 1}, {{{{5, 5}}, 16}}, {2}), .instances = 40, .sequences = 64};
+TEST_P(ManyDirectConvolutions, ALargeJobTakesThemUnlessItAsksForTheGroupsSchedule) {
+  GpuJob job{.network = cnn({28, 28, 1}, {{{{5, 5}}, 16}}, {2}), .instances = 40, .sequences = 64};
   expect_direct_call(job, GpuCall::loss, -1);
+  job.schedule = "groups";
+  gpu::LaunchLog log;
+  TileTrial(path().device, job).expect_loss();
+  EXPECT_EQ(log.launches[gpu::LaunchLog::direct_convolution], 0);
+}
+
+TEST_P(ManyDirectConvolutions, InterleavedWeightsAndAShortLastGroupOfInstances) {
+  const Network network = cnn({5, 5, 1}, {{{{2, 2}}, 2}, {{{2, 2}}, 3}}, {1}, {.activation = {"tanh"}});
+  const GpuJob job{.network = network, .instances = 71, .sequences = 32};
+  const engine::PassOp pass_op = placed_on(backend_->info(), backend_->tuning(), job, GpuCall::gradient);
+  ASSERT_GT(pass_op.args.weights.interleave, 1);
+  tune([&](gpu::Tuning& tuning) { tuning.workspace_floats = std::size_t{30} * 32 * pass_op.pass->slots; });
+  expect_direct_call(job, GpuCall::gradient, 0, 9);
+}
+
+TEST_P(ManyDirectConvolutions, AnEpochThroughTime) {
+  for (const int seed : {1, 2, 7}) {
+    tune([](gpu::Tuning& tuning) { tuning.forced_convolution = 3; });
+    TileTrial trial(path().device, {.network = random_maps(seed, true), .sequences = 40, .steps = 3});
+    trial.expect_adam_epoch();
+    EXPECT_GT(trial.epoch_launches[gpu::LaunchLog::direct_convolution], 0);
+  }
 }
 
 TEST_P(ManyDirectConvolutions, RandomGeometries) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <functional>
 #include <set>
 
@@ -128,6 +129,19 @@ void rounded_weights_match(const TestPath& path) {
               testing::ElementsAre(0x3F80, 0x3F80, 0x3F82, 0xC020, 0x3F81, 0, 0x0D80, 0xBF80));
 }
 
+/// Whatever its sign, a NaN activation gives the link's weight.
+KernelCheck max_min_ignores_nans(std::size_t instances) {
+  return [=](const TestPath& path) {
+    const Network network = with_last_gather(mlp({20, 37}), Gather::max, Combine::min);
+    std::vector<float> inputs = uniform(83 * 20, 1);
+    for (std::size_t i = 0; i < inputs.size(); ++i)
+      inputs[i] = i % 7 == 0 ? std::copysign(std::nanf(""), inputs[i]) : std::abs(inputs[i]);
+    Batch batch = path.batch(network, {.instances = instances});
+    Batch reference(network, {.device = "reference", .parameters = batch.parameters(0)});
+    EXPECT_TRUE(near(row(batch.run(inputs), 0, instances), widened(reference.run(inputs))));
+  };
+}
+
 struct KernelCase {
   std::vector<std::string> kernels;  ///< which the check must launch
   KernelCheck check;
@@ -160,6 +174,7 @@ std::vector<KernelCase> kernel_cases(std::size_t units) {
       {{"max_min_kernel"}, outputs_match(with_last_gather(mlp({20, 37}), Gather::max, Combine::min), full_device)},
       // With so few sources, many results are negative.
       {{"max_min_kernel"}, outputs_match(with_last_gather(mlp({8, 37}), Gather::max, Combine::min), full_device)},
+      {{"max_min_kernel"}, max_min_ignores_nans(units)},
       {{"pooling_kernel"}, all_calls_match(overlapping_pool, {.instances = units, .samples = 5})},
 
       {{"round_kernel"}, rounded_weights_match},

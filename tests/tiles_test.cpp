@@ -131,7 +131,8 @@ TEST_P(Tiles, TheOptimizerInTheGradientsEpilogueMatchesTheCpu) {
       on_gpu.train_an_epoch(options);
       on_cpu.train_an_epoch(options);
       const bool adam = options.trainer == "adam";
-      EXPECT_LE(on_gpu.rule_launches, adam ? 3 : 0) << "only Adam's clock needs a launch for each of the 3 updates";
+      EXPECT_LE(on_gpu.epoch_launches["rule_kernel"], adam ? 3 : 0)
+          << "only Adam's clock needs a launch for each of the 3 updates";
       const Doubles expected = widened(on_cpu.batch.parameters());
       EXPECT_LE(distance_between(widened(on_gpu.batch.parameters()), expected),
                 (adam ? 5e-3 : 1e-4) * distance_between(before, expected));

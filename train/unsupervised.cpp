@@ -196,8 +196,7 @@ Program contrastive_divergence(ProgramBuilder& builder) {
 
 Program hebbian(ProgramBuilder& builder) {
   const Plan& plan = builder.batch.plan;
-  if (plan.settle_steps.size() != 1 || !plan.stages.empty())
-    fail("hebb trains a Hopfield net: one group that settles");
+  if (plan.settle_steps.size() != 1 || !plan.stages.empty()) fail("hebb trains a Hopfield net: one group that settles");
   const Settle& net = plan.settle_steps[0];
   Pass pass = empty_pass(plan);
   pass.backward = inputs_alone(builder, pass).steps;

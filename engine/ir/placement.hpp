@@ -57,6 +57,7 @@ struct Placement {
   /// If not 0, a placement that is not `fused` still runs each phase as one kernel, whose thread blocks take so many of
   /// the columns. Only the weight gradients have their own kernels.
   int fused_samples = 0;
+  bool compiles_convolutions = false;  ///< in a placement that is not `fused`, large ones get kernels of their own
 
   /// The number of sequences that a unit takes at once.
   [[nodiscard]] int microbatch() const { return (lanes == Lanes::samples ? columns : 1) * samples_per_lane; }

@@ -106,9 +106,10 @@ inline std::string literal(const FusedLayer& s) {
 }
 
 inline std::string literal(const ConvolutionTiling& s) {
-  const auto& [warps, rows, row_tiles, quads_down, quads_across, unit_rows, words, runs, row_pitch, vec4_pitch, bf16] =
-      s;
-  return braced(warps, rows, row_tiles, quads_down, quads_across, unit_rows, words, runs, row_pitch, vec4_pitch, bf16);
+  const auto& [warps, rows, row_tiles, quads_down, quads_across, unit_rows, words, runs, run_steps, source_rows,
+               source_columns, row_pitch, vec4_pitch, bf16] = s;
+  return braced(warps, rows, row_tiles, quads_down, quads_across, unit_rows, words, runs, run_steps, source_rows,
+                source_columns, row_pitch, vec4_pitch, bf16);
 }
 
 template <typename... Fields>

@@ -122,9 +122,12 @@ typedef struct {
   int row_tiles;   // in a thread block
   int quads_down;  // in a thread block
   int quads_across;
-  int unit_rows;   // from one instance's channels to the next one's; a block's rows are one instance's unless stacked
-  int words;       // of each source pixel in a chunk: 1, 2, 3 or a multiple of 4
-  int runs;        // of unrolled steps in a chunk: one for each column of the window, or one for all
+  int unit_rows;  // from one instance's channels to the next one's; a block's rows are one instance's unless stacked
+  int words;      // of each source pixel in a chunk: 1, 2, 3 or a multiple of 4
+  int runs;       // of unrolled steps in a chunk: one for each column of the window, or one for all
+  int run_steps;
+  int source_rows;  // under a thread block's quads
+  int source_columns;
   int row_pitch;   // of the sources in shared memory, in float4s
   int vec4_pitch;  // likewise, from four samples to the next four
   int bf16;

@@ -15,9 +15,18 @@
 #include "gpu/kernels/thread_context.h"
 
 // Max over min, computed on the floats' bits as signed ints. It pays because Hopper finds the largest of three ints as
-// fast as the larger of two floats. Those ints sort wrongly only among negative floats. So a result is right unless it
-// is negative, as no fuzzy system's is, and then it is computed again.
+// fast as the larger of two floats. Those ints sort wrongly only among negative floats, so a result that is not
+// negative is right. A fuzzy system has no others, but a thread block that finds one starts again on floats.
 enum { CONTRACT_MAX_MIN_OF_BITS = -1 };
+
+// As an int, a NaN must lie above every weight.
+DEVICE float with_positive_nan(float value) {
+#ifdef __CUDACC__
+  return value + 0.0F;  // gives the canonical NaN, and leaves the busy integer units alone
+#else
+  return value == value ? value : infinity();
+#endif
+}
 
 // Copies the weights of source k, for `tile` targets from `first_target` on, to this thread's row of `weight_tile`.
 DEVICE void stage_weight_tile(SHARED float* weight_tile, Column col, LinkBlock links, int tile, int first_target,
@@ -51,6 +60,7 @@ DEVICE void accumulate_pair_of_bits(SHARED const float* weight_tile, int k, int 
   float x[8];
   from_float4(first, x);
   from_float4(second, x + 4);
+  FOR_UNROLLED(c, 8) x[c] = with_positive_nan(x[c]);
   FOR_UNROLLED(j, WIDE_TILE / 4) {
     float weights[8];
     from_float4(((SHARED const float4*)weight_tile)[k * (WIDE_TILE / 4) + j], weights);
@@ -94,9 +104,10 @@ DEVICE void accumulate_dense_links(SHARED const float* weight_tile, GLOBAL const
 
 // The thread blocks go through the tiles of targets first, so that those which read the same activations run at the
 // same time. Then come the blocks of samples, and the units.
-DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo launch_info, Contraction contraction,
-                        int split_k, int kind, int tile, GLOBAL float* scratch, GLOBAL const int* tables,
-                        GLOBAL float* weights) {
+// Returns whether one of this thread's reductions was negative.
+DEVICE bool run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo launch_info, Contraction contraction,
+                        int split_k, int reduction, bool on_bits, int tile, GLOBAL float* scratch,
+                        GLOBAL const int* tables, GLOBAL float* weights) {
   grid_launch_dependents();
   const int own = THREAD_IDX;
   const int tiles = (contraction.links.targets + tile - 1) / tile;
@@ -109,7 +120,6 @@ DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo lau
 
   const Column col = vec4_column(args, launch_info, BLOCK_IDX(0) / tiles / blocks, vec4, scratch, tables, weights);
   GLOBAL const float* const sources = col.slots + (size_t)contraction.links.source * launch_info.columns;
-  const int reduction = kind == CONTRACT_MAX_MIN_OF_BITS ? CONTRACT_MAX + COMBINE_MIN : kind;
 
   float sums[4 * WIDE_TILE];
   FOR_UNROLLED(i, 4 * WIDE_TILE) sums[i] = contract_identity(reduction);
@@ -119,13 +129,20 @@ DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo lau
     grid_dependency_wait();
     SYNC_THREADS();
 
-    accumulate_dense_links(weight_tile, sources + (size_t)done * launch_info.columns, launch_info.columns,
-                           own / vec4s * 4, split_k * 4, count, kind, tile, sums);
+    GLOBAL const float* const first = sources + (size_t)done * launch_info.columns;
+    const int k = own / vec4s * 4;
+    if (on_bits) {
+      accumulate_dense_links(weight_tile, first, launch_info.columns, k, split_k * 4, count, CONTRACT_MAX_MIN_OF_BITS,
+                             tile, sums);
+    } else {
+      accumulate_dense_links(weight_tile, first, launch_info.columns, k, split_k * 4, count, reduction, tile, sums);
+    }
     SYNC_THREADS();
   }
 
   // The split-K parts meet in shared memory, four targets at a time. The threads that shared a reduction then share
   // those targets' epilogues.
+  bool has_negative = false;
   for (int j = 0; j < tile / 4; ++j) {
     FOR_UNROLLED(i, WIDE_TILE) {
       if (i < tile && i / 4 == j)
@@ -142,28 +159,38 @@ DEVICE void run_non_sum(SHARED float* weight_tile, PassArgs args, LaunchInfo lau
         from_float4(((SHARED const float4*)weight_tile)[i * GEMM_THREADS + part * vec4s + own % vec4s], more);
         FOR_UNROLLED(c, 4) ends[c] = contract_combine(reduction, ends[c], more[c]);
       }
-      FOR_UNROLLED(c, 4) {
-        Column own_col = col;
-        own_col.slots += c;
-        if (kind == CONTRACT_MAX_MIN_OF_BITS && ends[c] < 0)
-          ends[c] = contract_links(own_col, contraction.links, reduction, target);
-      }
+      FOR_UNROLLED(c, 4) has_negative = has_negative || ends[c] < 0;
       const float bias = bias_of(col, contraction, target);
       FOR_UNROLLED(c, 4) ends[c] = contract_finish(reduction, ends[c]) + bias;
       apply_epilogue_vec4(col, contraction, target, ends, false);
     }
     SYNC_THREADS();
   }
+  return has_negative;
 }
 
-#define NON_SUM_KERNEL(name, kind, tile)                                                                \
-  KERNEL(GEMM_THREADS, 2)                                                                               \
-  name(PassArgs args, LaunchInfo launch_info, Contraction contraction, int split_k, ARRAY_PARAMS) {     \
-    SHARED_ARRAY(weight_tile, WIDE_TILE* GEMM_THREADS);                                                 \
-    run_non_sum(weight_tile, args, launch_info, contraction, split_k, kind, tile, scratch, tables, v0); \
-  }
+KERNEL(GEMM_THREADS, 2)
+non_sum_kernel(PassArgs args, LaunchInfo launch_info, Contraction contraction, int split_k, ARRAY_PARAMS) {
+  SHARED_ARRAY(weight_tile, WIDE_TILE * GEMM_THREADS);
+  run_non_sum(weight_tile, args, launch_info, contraction, split_k, contraction.op, false, NARROW_TILE, scratch, tables,
+              v0);
+}
 
-NON_SUM_KERNEL(max_min_kernel, CONTRACT_MAX_MIN_OF_BITS, WIDE_TILE)
-NON_SUM_KERNEL(non_sum_kernel, contraction.op, NARROW_TILE)
+KERNEL(GEMM_THREADS, 2)
+max_min_kernel(PassArgs args, LaunchInfo launch_info, Contraction contraction, int split_k, ARRAY_PARAMS) {
+  SHARED_ARRAY(weight_tile, WIDE_TILE * GEMM_THREADS);
+  SHARED_ARRAY(negatives, 4);
+  ThreadContext ctx;
+  ctx.thread = THREAD_IDX;
+  ctx.reduce_buffer = weight_tile;
+  _Pragma("unroll 1") for (int attempt = 0; attempt < 2; ++attempt) {
+    const bool has_negative = run_non_sum(weight_tile, args, launch_info, contraction, split_k,
+                                          CONTRACT_MAX + COMBINE_MIN, attempt == 0, WIDE_TILE, scratch, tables, v0);
+    const float count = block_reduce(&ctx, REDUCE_SUM, has_negative ? 1.0F : 0.0F, GEMM_THREADS, 1);
+    if (ctx.thread == 0) negatives[0] = count;
+    SYNC_THREADS();
+    if (negatives[0] == 0) break;
+  }
+}
 
 #endif

@@ -33,10 +33,10 @@ DEVICE Contraction without_derivatives(Contraction contraction) {
 }
 
 // A block covers `width` float4s of samples by BLOCK_DIM / width targets. The grid is (units x blocks of samples,
-// blocks of targets), and loops over the targets that are left. Unless `rounded_slots` is 0, the results also go to the
-// copy in bfloat16 that begins at that slot.
+// blocks of targets), and loops over the targets that are left. Unless `rounded` is 0, the results also go to a copy in
+// bfloat16, which begins so many half slots into the unit.
 KERNEL(256, 5)
-contract_vec4_kernel(PassArgs args, LaunchInfo launch_info, Contraction contraction, int width, int rounded_slots,
+contract_vec4_kernel(PassArgs args, LaunchInfo launch_info, Contraction contraction, int width, int rounded,
                      ARRAY_PARAMS) {
   grid_launch_dependents();
   const int blocks = (launch_info.columns / 4 + width - 1) / width;
@@ -60,10 +60,10 @@ contract_vec4_kernel(PassArgs args, LaunchInfo launch_info, Contraction contract
     } else {
       apply_epilogue_vec4(col, contraction, t, sums, true);
     }
-    if (rounded_slots == 0) continue;
+    if (rounded == 0) continue;
     const float2 pairs = {pair_of(sums[0], sums[1]), pair_of(sums[2], sums[3])};
-    const size_t half_rows = 2 * rounded_slots + contraction.links.target + t;
-    *(GLOBAL float2*)(col.slots - 2 * vec4 + half_rows * (launch_info.columns / 2)) = pairs;
+    const size_t half_slot = rounded + t;
+    *(GLOBAL float2*)(col.slots - 2 * vec4 + half_slot * (launch_info.columns / 2)) = pairs;
   }
 }
 

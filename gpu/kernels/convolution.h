@@ -37,21 +37,12 @@ DEVICE int channels_in_word(const Convolution* conv) { return conv->tiling.bf16 
 DEVICE int run_terms(const Convolution* conv) {
   return conv->s.width / conv->tiling.runs * conv->s.height * conv->tiling.words;
 }
-DEVICE int run_steps(const Convolution* conv) { return divided_up(run_terms(conv), STEP_TERMS); }
-DEVICE int fragments_in_chunk(const Convolution* conv) { return conv->tiling.runs * run_steps(conv); }
+DEVICE int fragments_in_chunk(const Convolution* conv) { return conv->tiling.runs * conv->tiling.run_steps; }
 
-// The sources under a thread block's quads.
-DEVICE int tile_source_rows(const Convolution* conv) {
-  return (2 * conv->tiling.quads_down - 1) * conv->s.stride_down + conv->s.height;
-}
-DEVICE int tile_source_columns(const Convolution* conv) {
-  return (2 * conv->tiling.quads_across - 1) * conv->s.stride_across + conv->s.width;
-}
-
-// Shared memory has them as float4s of samples, in the order [vec4][word / 4][y][x][word % 4]. That and the host's
-// pitches keep the eight float4s which a quarter of a warp reads in different banks.
+// Shared memory has the sources as float4s of samples, in the order [vec4][word / 4][y][x][word % 4]. That and the
+// host's pitches keep the eight float4s which a quarter of a warp reads in different banks.
 DEVICE int source_index(const Convolution* conv, int y, int x, unsigned word) {
-  return ((int)(word / 4) * tile_source_rows(conv) + y) * conv->tiling.row_pitch + x * imin(conv->tiling.words, 4) +
+  return ((int)(word / 4) * conv->tiling.source_rows + y) * conv->tiling.row_pitch + x * imin(conv->tiling.words, 4) +
          (int)(word % 4);
 }
 
@@ -72,8 +63,8 @@ DEVICE void copy_sources(const Convolution* conv, SHARED float4* to, GLOBAL cons
                          TileCorner corner, int chunk, unsigned thread) {
   const ConvGeometry s = conv->s;
   const unsigned words = conv->tiling.words;
-  const unsigned columns = tile_source_columns(conv);
-  const unsigned count = 4 * words * columns * tile_source_rows(conv);
+  const unsigned columns = conv->tiling.source_columns;
+  const unsigned count = 4 * words * columns * conv->tiling.source_rows;
   EACH_COPY(i, stores, count) {
     const unsigned word = i / 4 % words;
     const int down = i / 4 / words / columns;
@@ -114,9 +105,9 @@ DEVICE void copy_weights(const Convolution* conv, SHARED float4* to, GLOBAL cons
       const unsigned row = first_row + i / 32 / fragments_in_chunk(conv) * 16 + c % 2 * 8 + i % 32 / 4;
       const int unit = row / tiling.unit_rows;
       const int t = row % tiling.unit_rows;
-      const unsigned term = step % run_steps(conv) * STEP_TERMS + c / 2 * 4 + i % 4;
+      const unsigned term = step % conv->tiling.run_steps * STEP_TERMS + c / 2 * 4 + i % 4;
       const int down = term / tiling.words % s.height;
-      const int across = term / tiling.words / s.height + step / run_steps(conv);
+      const int across = term / tiling.words / s.height + step / conv->tiling.run_steps;
       const int k = (chunk * tiling.words + term % tiling.words) * channels_in_word(conv);
       const bool exists = unit < units && t < s.channels && (int)term < run_terms(conv);
       const int position = links.weight + t * links.target_stride + (down * s.width + across) * s.offset_stride;
@@ -184,7 +175,7 @@ DEVICE void multiply_step_on_tensor_cores(const Convolution* conv, const float4*
         const unsigned right[2] = {__float_as_uint(x[0][c]), __float_as_uint(x[1][c])};
         if (conv->tiling.bf16) add_packed_product(left, right, upper, upper + ROW_SUMS, 4);
 #if SPLIT_TF32
-        const float a[6] = {w.x, w.z, 0, 0, w.y, w.w};
+        const float a[6] = {w.x, w.z, 0, 0, w.y, w.w};  // as [row][4 terms], of which this step has two
         const float b[2] = {x[0][c], x[1][c]};
         if (!conv->tiling.bf16) add_split_product(1, a, b, upper, upper + ROW_SUMS, 4);
 #endif
@@ -203,8 +194,8 @@ DEVICE void multiply_quad(const Convolution* conv, SHARED const float4* weights,
   const int first = skips ? imax(s.padding_across - (x + 1) * s.stride_across, 0) : 0;
   const int end = skips ? imin(s.source_columns + s.padding_across - x * s.stride_across, s.width) : conv->tiling.runs;
   _Pragma("unroll 1") for (int run = first; run < end; ++run) {
-    FOR_UNROLLED(step, run_steps(conv)) {
-      SHARED const float4* const fragments = weights + 32 * (run * run_steps(conv) + step);
+    FOR_UNROLLED(step, conv->tiling.run_steps) {
+      SHARED const float4* const fragments = weights + 32 * (run * conv->tiling.run_steps + step);
       SHARED const float4* const window = sources + source_index(conv, 0, run, 0);
 #if TENSOR_CORES
       if (conv->tiling.bf16 || SPLIT_TF32) {

@@ -8,7 +8,7 @@
 //
 // A thread block, or a cluster of them, owns one unit. It has COLUMNS x THREADS_PER_COLUMN threads, and each team of
 // THREADS_PER_COLUMN threads shares the neurons of SAMPLES_PER_LANE columns. Ahead of this file,
-// gpu/fused/generator.cpp defines the sizes, and functions that call the steps with constant arguments; generated.h
+// The generator in gpu/fused/ defines the sizes, and functions that call the steps with constant arguments; generated.h
 // shows an example.
 //
 // Shared memory holds the slots as [slot][PITCH], the weights and their gradient, and one float for each thread's part

@@ -5,7 +5,7 @@
 // The slots are in the scratch buffer, as in the groups schedule. But a dense layer leaves its results in shared memory
 // as the next one's operand, and stores them only if another step needs them.
 //
-// gpu/fused/layers_generator.cpp defines the sizes ahead of this file, and after it the functions that are declared here.
+// Its generator defines the sizes ahead of this file, and after it the functions that are declared here.
 
 #ifndef FASCICLE_KERNELS_FUSED_LAYERS_H
 #define FASCICLE_KERNELS_FUSED_LAYERS_H

@@ -1,5 +1,5 @@
-// An example of what gpu/fused/generator.cpp writes ahead of fused.h. It is never compiled into a kernel: it stands in
-// for the generated text when an editor reads fused.h on its own.
+// An example of what the generator in gpu/fused/ writes ahead of fused.h. It is never compiled into a kernel: it stands
+// in for the generated text when an editor reads fused.h on its own.
 
 #ifndef FASCICLE_KERNELS_GENERATED_H
 #define FASCICLE_KERNELS_GENERATED_H

@@ -100,6 +100,7 @@ DEVICE int tile_column(WarpTile tile, bool right_along_k, int lane, int j) {
         int i = layout.first + first + n / together * jump + n % together;                                           \
         if (layout.end > 0) i = imin(i, layout.along_k ? layout.end - 1 : (layout.end - 1) / width * width);         \
         float loaded[4] = {0, 0, 0, 0};                                                                              \
+        /* With a 32-bit offset, NVRTC computes each address anew and does not add a constant to the first. */       \
         const size_t line = layout.along_k ? i : from + c;                                                           \
         if (c * each < valid) load(operand + line * layout.pitch + (layout.along_k ? from + c : i), width, loaded);  \
         FOR_UNROLLED(e, width) {                                                                                     \

@@ -77,7 +77,7 @@ DEVICE void prefetch_weights(const ThreadContext* ctx) {
 #endif
 
 // slot[i][n] = input i of sample n. A warp reads 8 neighbouring inputs of 4 samples, which are whole sectors in global
-// memory and 32 different banks in shared memory.
+// memory and, if the slots are padded, 32 different banks in shared memory.
 DEVICE void load_input_tile(const ThreadContext* ctx, Move move) {
   FOR_UNROLLED(round, (8 * MICROBATCH + 32 * WARPS - 1) / (32 * WARPS)) {
     const int column = round * 4 * WARPS + ctx->thread / 8;

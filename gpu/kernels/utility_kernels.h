@@ -48,15 +48,17 @@ DEVICE void draw_mirrored_pair(const ThreadContext* ctx, RuleArgs rule_args, Rul
   if (mirrors(rule_args, WANTS_MIRRORED_NOISE, ctx->instance)) return;
   const int length = rule_args.layout.length;
   const bool has_twin = (ctx->instance + 1) % rule_args.span != 0;
+  const RuleVectors twin = {v.first + length, v.second + length, v.third + length, v.fourth, v.last, v.mask, 1,
+                            v.last_step};
   const int time = (int)scalar_of(ctx, CLOCK);
   TEAM_FOR(ctx->team, p, length) {
     Element e;
     load_element(&e, ctx, rule_args, v, p, BIT_OF(ES_CENTRE) | BIT_OF(ES_CENTRE_DEVIATION), WANTS_NOISE, time);
-    FOR_UNROLLED(twin, 2) {
-      es_draw(&e, 0);
-      if (twin == 0 || has_twin) store_element(&e, rule_args, v, p + twin * length, BIT_OF(WEIGHT) | BIT_OF(ES_OFFSET));
-      e.noise[1] = half_turned(e.noise[1]);
-    }
+    es_draw(&e, 0);
+    store_element(&e, rule_args, v, p, BIT_OF(WEIGHT) | BIT_OF(ES_OFFSET));
+    e.noise[1] = half_turned(e.noise[1]);
+    es_draw(&e, 0);
+    if (has_twin) store_element(&e, rule_args, twin, p, BIT_OF(WEIGHT) | BIT_OF(ES_OFFSET));
   }
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
+#include <set>
 
 #include "gpu/unfused/kernel_selector.hpp"
 #include "gpu/unfused/slot_ranges.hpp"
@@ -10,7 +10,7 @@
 namespace fascicle::gpu {
 
 /// Selects the launches for the BLAS's products in one phase of a pass. The BLAS takes no float32 operands for products
-/// in bfloat16, so these read the *rounded slots*, a copy that is brought up to date only where a product needs it.
+/// in bfloat16, so these read rounded copies of the slots, each of which serves all products until its slots change.
 class BlasProducts {
  public:
   BlasProducts(const UnfusedPlan& unfused_plan, std::int64_t units) : unfused_plan_(unfused_plan), units_(units) {}
@@ -21,15 +21,17 @@ class BlasProducts {
 
   /// Call it for each step of the phase, so that no product reads a stale copy.
   void forget_written(const engine::Step& step);
-  /// Whether an epilogue should store these slots in bfloat16 too. If so, they count as rounded.
-  bool wants_rounded(SlotRange range);
+  /// Where an epilogue should store a rounded copy of these slots, as in UnfusedPlan, or 0 if no product reads one. The
+  /// copy then counts as up to date.
+  int claim_rounded(SlotRange range);
 
  private:
-  void round(SlotRange range, Launches& selected);
+  /// The same place, for a product that reads it. Selects a launch that rounds the slots if the copy is stale.
+  int rounded(SlotRange range, Launches& selected);
 
   const UnfusedPlan& unfused_plan_;
   std::int64_t units_;
-  std::vector<SlotRange> rounded_;
+  std::set<SlotRange> up_to_date_;
 };
 
 /// The slots that a link block's weights take in bfloat16.

@@ -40,10 +40,6 @@ int padded_to(int least, int remainder) { return least + ((remainder - least) & 
 
 int source_words(const Convolution& step) { return divide_up(step.geometry.source_channels, step.bf16 ? 2 : 1); }
 
-int run_steps(const ConvGeometry& s, const ConvolutionTiling& tiling) {
-  return divide_up<int>(s.width / tiling.runs * s.height * tiling.words, STEP_TERMS);
-}
-
 /// The ways to divide a convolution's source channels and its rows. The quads and warps are left to choose.
 std::vector<ConvolutionTiling> product_tilings(const Convolution& step, std::int64_t units, const Tuning& tuning) {
   const ConvGeometry& s = step.geometry;
@@ -56,13 +52,15 @@ std::vector<ConvolutionTiling> product_tilings(const Convolution& step, std::int
       for (const int row_tiles : {1, 2, 4, 8}) {
         const int block_rows = 8 * rows * row_tiles;
         if (block_rows > 16 && block_rows >= 2 * all_rows) continue;
+        const int runs = s.height * words % STEP_TERMS == 0 ? s.width : 1;
         const ConvolutionTiling tiling{.rows = rows,
                                        .row_tiles = row_tiles,
                                        .unit_rows = step.shares_sources ? s.channels : round_up(s.channels, block_rows),
                                        .words = words,
-                                       .runs = s.height * words % STEP_TERMS == 0 ? s.width : 1,
+                                       .runs = runs,
+                                       .run_steps = divide_up<int>(s.width / runs * s.height * words, STEP_TERMS),
                                        .bf16 = step.bf16 ? 1 : 0};
-        if (run_steps(s, tiling) <= tuning.max_convolution_steps) tilings.push_back(tiling);
+        if (tiling.run_steps <= tuning.max_convolution_steps) tilings.push_back(tiling);
       }
     }
   }
@@ -84,18 +82,19 @@ DirectConvolution::DirectConvolution(const Convolution& step, const ConvolutionT
     : tiling(wanted), step_(step) {
   const ConvGeometry& s = step.geometry;
   const Tuning& tuning = model.tuning;
-  const int source_rows = (2 * tiling.quads_down - 1) * s.stride_down + s.height;
-  const int source_columns = (2 * tiling.quads_across - 1) * s.stride_across + s.width;
-  tiling.row_pitch = tiling.words < 4 ? padded_to(source_columns * tiling.words, 2 * tiling.words) : 4 * source_columns;
-  tiling.vec4_pitch = padded_to(divide_up(tiling.words, 4) * source_rows * tiling.row_pitch, 2);
-  const int steps = tiling.runs * run_steps(s, tiling);
+  tiling.source_rows = (2 * tiling.quads_down - 1) * s.stride_down + s.height;
+  tiling.source_columns = (2 * tiling.quads_across - 1) * s.stride_across + s.width;
+  tiling.row_pitch =
+      tiling.words < 4 ? padded_to(tiling.source_columns * tiling.words, 2 * tiling.words) : 4 * tiling.source_columns;
+  tiling.vec4_pitch = padded_to(divide_up(tiling.words, 4) * tiling.source_rows * tiling.row_pitch, 2);
+  const int steps = tiling.runs * tiling.run_steps;
   const int fragments = steps * tiling.row_tiles * tiling.rows / 2;
   shared_floats = std::int64_t{16} * tiling.vec4_pitch + std::int64_t{128} * fragments;
 
   const int chunks = divide_up(source_words(step), tiling.words);
   const int tiles = tiling.quads_down * tiling.quads_across * tiling.row_tiles;
   const double each = chunks * steps * step_clocks(tiling, tuning) + 16 * tiling.rows * tuning.quad_epilogue_clocks;
-  const double source_copies = source_rows * source_columns * tiling.words / 8.0;  // by a whole warp
+  const double source_copies = tiling.source_rows * tiling.source_columns * tiling.words / 8.0;  // by a whole warp
   const double copies = chunks * (step.bf16 ? 2 : 1) *
                         (source_copies * tuning.source_copy_clocks + fragments * tuning.fragment_copy_clocks);
   // A warp can use only a part of the SM, so one with more tiles than the others keeps them waiting.

@@ -39,7 +39,9 @@ class KernelSelector {
         units_(units) {}
 
   Launches steps(const Steps& steps) {
-    blas_.emplace(unfused_plan_, units_);  // the weight gradients go on with that of the backward steps
+    // No rounded copy outlives its phase, but the weight gradients may use those of the backward steps. Fused layers
+    // need no such care, since in bfloat16 their gradients never go to the BLAS.
+    blas_.emplace(unfused_plan_, units_);
     for (std::size_t i = 0; i < steps.size(); ++i) {
       const auto* const first = std::get_if<Contraction>(&steps[i]);
       const auto* const next = i + 1 < steps.size() ? std::get_if<Contraction>(&steps[i + 1]) : nullptr;
@@ -209,7 +211,7 @@ class KernelSelector {
     const Count across = units_ * divide_up(columns_ / 4, width);
     add("contract_vec4_kernel",
         spread_out(across, divide_up(contraction.links.targets, threads / width), tuning_.max_light_items, threads),
-        contraction, width, blas_->wants_rounded(targets_of(contraction.links)) ? unfused_plan_.rounded_slots : 0);
+        contraction, width, blas_->claim_rounded(targets_of(contraction.links)));
   }
 
   [[nodiscard]] Kernel tiled_kernel(const char* kind, const BlockTile& tile) const {
@@ -277,7 +279,7 @@ class KernelSelector {
     const LinkBlock& links = step.contraction.links;
     const double work = static_cast<double>(unfused_plan_.units_at_once) * columns_ * links.targets * links.sources;
     const double least = step.bf16 ? tuning_.min_bf16_convolution_work : tuning_.min_convolution_work;
-    if (!backend_.info().cannot_fuse.empty() || (!forced && work < least)) return false;
+    if (!unfused_plan_.pass_op.placement.compiles_convolutions || (!forced && work < least)) return false;
     const std::vector<DirectConvolution> all =
         DirectConvolution::candidates(step, unfused_plan_.units_at_once, CostModel(backend_.info(), tuning_));
     if (all.empty() || (!forced && all.front().clocks >= tuning_.unfused_overhead * gemm_clocks)) return false;

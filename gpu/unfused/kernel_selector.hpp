@@ -52,9 +52,9 @@ struct UnfusedPlan {
   std::map<const engine::Step*, int> listed;  ///< where the tables have each element-wise step, as a Reduce
   engine::Buffer tables;
   engine::Buffer workspace;  ///< for the BLAS; each pass has its own, since passes may run on different streams
-  std::vector<SlotRange> blas_operands;
-  // If the BLAS multiplies in bfloat16, the slots at which its copies of the slots and of one block's weights begin.
-  int rounded_slots = 0;
+  // If the BLAS multiplies in bfloat16, where a unit has its copies of each operand and of one block's weights. They
+  // follow the slots, and are counted in half slots from the unit's start.
+  std::map<SlotRange, int> rounded_slots;
   int rounded_weights = 0;
 };
 

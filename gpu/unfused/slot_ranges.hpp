@@ -13,7 +13,7 @@ struct SlotRange {
   int end;
 
   [[nodiscard]] bool overlaps(SlotRange other) const { return std::max(first, other.first) < std::min(end, other.end); }
-  bool operator==(const SlotRange&) const = default;
+  auto operator<=>(const SlotRange&) const = default;
 };
 
 inline SlotRange targets_of(const engine::LinkBlock& links) { return {links.target, links.target + links.targets}; }

@@ -2,6 +2,8 @@
 // each step.
 
 #include <algorithm>
+#include <set>
+#include <utility>
 
 #include "engine/ir/long_sums.hpp"
 #include "gpu/schedules.hpp"
@@ -29,22 +31,25 @@ std::vector<LinkBlock> summed_blocks(const Pass& pass) {
 
 void make_room_for_blas(UnfusedPlan& plan, const std::vector<LinkBlock>& summed) {
   const Pass& pass = *plan.pass_op.pass;
+  std::set<SlotRange> operands;
   int weight_slots = 0;
   for (const LinkBlock& links : summed) {
     if (!uses_blas(plan.backend, plan.pass_op, links)) continue;
-    plan.blas_operands.push_back(sources_of(links, pass.tables));
+    operands.insert(sources_of(links, pass.tables));
     weight_slots = std::max(weight_slots, rounded_weight_slots(links, plan.launch_info.columns));
   }
   for (const LinkBlock& links : pass.weight_grads) {
     if (uses_blas(plan.backend, plan.pass_op, links))
-      plan.blas_operands.insert(plan.blas_operands.end(), {sources_of(links, pass.tables), targets_of(links)});
+      operands.insert({sources_of(links, pass.tables), targets_of(links)});
   }
-  if (plan.blas_operands.empty()) return;
+  if (operands.empty()) return;
   plan.workspace = plan.backend.allocate(blas_workspace_floats);
   if (!plan.pass_op.placement.bf16) return;
-  plan.rounded_slots = plan.launch_info.slot_count;
-  plan.rounded_weights = plan.rounded_slots + divide_up(std::ranges::max(plan.blas_operands, {}, &SlotRange::end).end, 2);
-  plan.launch_info.slot_count = plan.rounded_weights + weight_slots;
+  int next = 2 * plan.launch_info.slot_count;
+  for (const SlotRange range : operands)
+    plan.rounded_slots[range] = std::exchange(next, next + range.end - range.first);
+  plan.rounded_weights = next;
+  plan.launch_info.slot_count = divide_up(next, 2) + weight_slots;
 }
 
 }  // namespace

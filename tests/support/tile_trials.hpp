@@ -75,7 +75,7 @@ class TileTrial {
     gpu::LaunchLog log;
     trainer.epoch();
     batch.wait();
-    rule_launches = log.launches["rule_kernel"];
+    epoch_launches = log.launches;
   }
 
   /// Adam makes a whole step of a gradient that is only rounding, so single weights cannot be held to a bound.
@@ -107,7 +107,7 @@ class TileTrial {
   std::vector<float> targets;
   std::vector<float> start;
   Batch batch;
-  std::size_t rule_launches = 0;  ///< in the last epoch
+  std::map<std::string_view, std::size_t> epoch_launches;  ///< those of the last epoch
 
  private:
   [[nodiscard]] std::vector<std::size_t> checked() const {
