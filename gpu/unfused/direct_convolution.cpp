@@ -14,6 +14,7 @@ using namespace engine;
 namespace {
 
 constexpr int max_warps = 16;
+constexpr int max_extent = 128;  // of a window or its stride, so that the sizes of a tile fit in an int
 
 /// With a stride of 1, a reversed window is an ordinary one whose weights are flipped.
 Convolution unreversed(Convolution step) {
@@ -84,6 +85,7 @@ DirectConvolution::DirectConvolution(const Convolution& step, const ConvolutionT
   const Tuning& tuning = model.tuning;
   tiling.source_rows = (2 * tiling.quads_down - 1) * s.stride_down + s.height;
   tiling.source_columns = (2 * tiling.quads_across - 1) * s.stride_across + s.width;
+  // These remainders keep a quarter of a warp in different banks, as it reads terms and as it copies samples.
   tiling.row_pitch =
       tiling.words < 4 ? padded_to(tiling.source_columns * tiling.words, 2 * tiling.words) : 4 * tiling.source_columns;
   tiling.vec4_pitch = padded_to(divide_up(tiling.words, 4) * tiling.source_rows * tiling.row_pitch, 2);
@@ -101,6 +103,7 @@ DirectConvolution::DirectConvolution(const Convolution& step, const ConvolutionT
   const double longest =
       divide_up(tiles, tiling.warps) * each * std::max<double>(round_up(tiling.warps, 4), tuning.saturating_warps);
   const double rounds = (source_copies + fragments) / tiling.warps;
+  // Going back through a pool, the epilogue reads two floats for each target and writes four.
   const double targets = step.pool.op == POOL_MAX_BACKWARD ? 6 : step.stores_unpooled ? 1 : 0.25;
   const double floats = targets * step.contraction.links.targets +
                         (step.shares_sources ? 0.0 : 1.0 * s.source_rows * s.source_columns * s.source_channels);
@@ -123,9 +126,10 @@ std::vector<DirectConvolution> DirectConvolution::candidates(const Convolution& 
                                                              const CostModel& model) {
   const ConvGeometry& s = step.geometry;
   if (s.reversed != 0 && s.stride_down * s.stride_across != 1) return {};
+  if (std::max({s.height, s.width, s.stride_down, s.stride_across}) > max_extent) return {};
   std::vector<DirectConvolution> all;
   for (ConvolutionTiling tiling : product_tilings(step, units, model.tuning)) {
-    const bool has_rounds = tiling.words >= source_words(step);
+    const bool has_rounds = tiling.words >= source_words(step);  // with several chunks, each warp keeps one tile
     for (const int down : even_sizes(divide_up(s.rows, 2), max_warps)) {
       for (const int across : even_sizes(divide_up(s.columns, 2), max_warps)) {
         const int tiles = down * across * tiling.row_tiles;
