@@ -121,7 +121,7 @@ TEST_F(OnRanks, EveryTrainerAndTopologyHasTheBitsOfAPlainRun) {
   for (const char* job : {
            "mlp:2,5,1 d.csv --instances 17 --trainer backprop --rate 0.01..2 --momentum 0.5 --shuffle --report out",
            "mlp:2,40,40,1 d.csv --instances 4 --trainer adam --rate 0.001..0.1 --init -0.5..0.5 --batch 16",
-           "shortcut:2,3,1 d.csv --instances 5 --trainer cg --goal 0.2 --check-every 1",
+           "shortcut:2,3,1 d.csv --instances 5 --trainer cg --check-every 1",
            "mlp:2,3,1 d.csv --instances 5 --trainer pso --particles 7 --split 70/30",
            "mlp:2,3,1 d.csv --instances 4 --trainer es --particles 6",
            "rbf:2,6,1 d.csv --instances 4 --trainer quickprop",
@@ -134,6 +134,13 @@ TEST_F(OnRanks, EveryTrainerAndTopologyHasTheBitsOfAPlainRun) {
        }) {
     expect_same_bits(fmt::format("train {}{}", job, all_files));
   }
+}
+
+// No checkpoint is compared. A run that meets its goal keeps an earlier one, and which depends on the clock.
+TEST_F(OnRanks, AGoalStopsAllRanksAtTheEpochOfAPlainRun) {
+  expect_same_bits(
+      "train shortcut:2,3,1 d.csv --instances 5 --trainer cg --goal 0.2 --check-every 1 --epochs 20 -o "
+      "out/m.safetensors");
 }
 
 TEST_F(OnRanks, FaultsAreThoseOfAPlainRun) {
