@@ -19,11 +19,12 @@ namespace fs = std::filesystem;
 using testing::HasSubstr;
 
 /// `grace` is the seconds between the signals by which mpirun ends a job. Open MPI leaks in plug-ins that it has
-/// unloaded, which no suppression can name.
+/// unloaded, which no suppression can name. Jobs that start at once race for its temporary folder, so each test has its
+/// own.
 std::string mpirun(int ranks, int grace = 0) {
   return fmt::format(
       "env -u OMP_NUM_THREADS LSAN_OPTIONS=detect_leaks=0 OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader "
-      "OMPI_MCA_oob_tcp_if_include=lo "
+      "OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_orte_tmpdir_base=\"$PWD/mpi\" "
       "PRTE_MCA_prte_if_include=lo OMPI_MCA_odls_base_sigkill_timeout={} mpirun --allow-run-as-root --oversubscribe "
       "--bind-to none --timeout 300 -np {}",
       grace, ranks);
