@@ -189,13 +189,15 @@ class GpuChooser : PlacementChooser {
         (std::max(pass_.slots * instances, with_rounded_copies) + Count{pass_.history} * args_.weights.instances);
     const Count least = divide_up<Count>(sequences_, clamp_to_int(room / 32 * 32, 32, tuning_.max_chunk_samples));
     const auto columns = [&](Count chunks) { return round_up<Count>(divide_up<Count>(sequences_, chunks), 32); };
-    // A large product runs in waves of tiles. One more chunk may avoid a last wave that is mostly idle.
+    // A large product runs in waves of tiles. One more chunk may avoid a last wave that is mostly idle. In bfloat16 the
+    // waves are too short for that to pay.
     const auto waves = [&](Count chunks) {
       const Count tiles = args_.weights.instances * divide_up<Count>(max_targets_, tuning_.blas_tile_targets) *
                           divide_up<Count>(columns(chunks), tuning_.blas_tile_samples);
       return chunks * divide_up<Count>(tiles, device_.multiprocessors);
     };
-    placement.columns = static_cast<int>(columns(least > 1 && waves(least + 1) < waves(least) ? least + 1 : least));
+    const bool one_more = !placement.bf16 && least > 1 && waves(least + 1) < waves(least);
+    placement.columns = static_cast<int>(columns(one_more ? least + 1 : least));
     return placement;
   }
 

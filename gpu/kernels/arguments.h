@@ -108,6 +108,7 @@ typedef struct {
   Contraction pool;  // if its op is POOL_MAX_BACKWARD, the epilogue takes the deltas back through it instead
   Divisor pool_channels;
   Divisor pool_columns;  // of the smaller grid
+  int rounded;  // if not 0, the half slot where a dense layer's backward step also stores its deltas in bfloat16
 } LayerProduct;
 
 enum { NOT_STACKED = 30, LINE_FLOATS = 32 };

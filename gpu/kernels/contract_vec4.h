@@ -8,7 +8,6 @@
 #ifndef FASCICLE_KERNELS_CONTRACT_VEC4_H
 #define FASCICLE_KERNELS_CONTRACT_VEC4_H
 
-#include "gpu/kernels/bf16.h"
 #include "gpu/kernels/epilogue_vec4.h"
 #include "gpu/kernels/thread_context.h"
 
@@ -60,10 +59,7 @@ contract_vec4_kernel(PassArgs args, LaunchInfo launch_info, Contraction contract
     } else {
       apply_epilogue_vec4(col, contraction, t, sums, true);
     }
-    if (rounded == 0) continue;
-    const float2 pairs = {pair_of(sums[0], sums[1]), pair_of(sums[2], sums[3])};
-    const size_t half_slot = rounded + t;
-    *(GLOBAL float2*)(col.slots - 2 * vec4 + half_slot * (launch_info.columns / 2)) = pairs;
+    if (rounded > 0) store_rounded_vec4(col, 4 * vec4, rounded + t, sums);
   }
 }
 

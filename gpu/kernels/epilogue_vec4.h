@@ -3,6 +3,7 @@
 #ifndef FASCICLE_KERNELS_EPILOGUE_VEC4_H
 #define FASCICLE_KERNELS_EPILOGUE_VEC4_H
 
+#include "gpu/kernels/bf16.h"
 #include "gpu/kernels/contract.h"
 
 #if !defined(LANES) || TILED || FUSED_LAYERS
@@ -85,6 +86,12 @@ DEVICE Column vec4_column(PassArgs args, LaunchInfo launch_info, int unit, int v
       weights + element_at(args.weights, launch_info.first_unit + unit, 0), tables, launch_info.columns,
       args.weights.interleave};
   return col;
+}
+
+// Stores the values of such columns, from `sample` on, in the BLAS's copy in bfloat16.
+DEVICE void store_rounded_vec4(Column col, int sample, int half_slot, const float* values) {
+  const float2 pairs = {pair_of(values[0], values[1]), pair_of(values[2], values[3])};
+  *(GLOBAL float2*)(col.slots - sample / 2 + (size_t)half_slot * (col.pitch / 2)) = pairs;
 }
 
 DEVICE float max_or_nan(float a, float b) {

@@ -89,7 +89,7 @@ DEVICE void pool_band(BlockTile tile, Band band, Column first, LayerProduct step
 
 // The derivatives of several lines are asked for together.
 DEVICE void scale_band_by_derivatives(BlockTile tile, SHARED const float* shared, Column col, Contraction contraction,
-                                      int lines, int first_target) {
+                                      int lines, int first_target, int rounded, int sample) {
   const int apart = 4 * GEMM_THREADS / tile.columns;
   const int batch = imin(8, (band_rows(tile) + apart - 1) / apart);
   _Pragma("unroll 1") for (int first = (unsigned)THREAD_IDX / (tile.columns / 4); first < lines;
@@ -104,6 +104,8 @@ DEVICE void scale_band_by_derivatives(BlockTile tile, SHARED const float* shared
       spilled_sums(tile, shared, first + n * apart, VEC4_X(tile.columns), 4, sums);
       FOR_UNROLLED(c, 4) sums[c] *= derivative_from(contraction.function, stored[4 * n + c]);
       *vec4_at(col, contraction.links.target + first_target + first + n * apart) = to_float4(sums);
+      if (tile.warp.bf16 && rounded > 0)
+        store_rounded_vec4(col, sample, rounded + first_target + first + n * apart, sums);
     }
   }
 }
@@ -125,7 +127,9 @@ DEVICE void unpool_band(BlockTile tile, Band band, Column col, LayerProduct step
   }
 }
 
-DEVICE void finish_layer_band(BlockTile tile, Band band, Column col, Contraction contraction, int pixel) {
+DEVICE void finish_layer_band(BlockTile tile, Band band, Column col, LayerProduct step, PixelSamples own) {
+  const Contraction contraction = step.contraction;
+  const int pixel = own.pixel;
   const bool plain = contraction.epilogue == EPILOGUE_ACTIVATE && !contraction.accumulate &&
                      (contraction.functions & contraction.derivatives) < 0 && contraction.function.limit < 0;
   const int kind = contraction.function.kind;
@@ -136,7 +140,8 @@ DEVICE void finish_layer_band(BlockTile tile, Band band, Column col, Contraction
   } else if (plain && kind == tanh_kind) {
     activate_band(tile, band, col, contraction, tanh_kind, pixel);
   } else if (contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE && !contraction.accumulate) {
-    scale_band_by_derivatives(tile, band.sums, col, contraction, band.lines, pixel * band.channels + band.first_row);
+    scale_band_by_derivatives(tile, band.sums, col, contraction, band.lines, pixel * band.channels + band.first_row,
+                              step.rounded, own.sample);
   } else {
     _Pragma("unroll 1") EACH_BAND_LINE(line, tile.columns / 4) finish_line(tile, band, col, contraction, line, pixel);
   }
@@ -183,7 +188,7 @@ DEVICE void finish_layer_tile(BlockTile tile, SHARED float* shared, PassArgs arg
     if (step.pool.op == POOL_MAX_BACKWARD) {
       unpool_band(tile, band, own_col, step, own.pixel * band.channels + band.first_row);
     } else if (!pooled) {
-      finish_layer_band(tile, band, own_col, step.contraction, own.pixel);
+      finish_layer_band(tile, band, own_col, step, own);
     } else if (function.kind == relu_kind && function.limit < 0) {
       pool_band(tile, band, own_col, step, plainly_activated(step.contraction, relu_kind), epilogue_column(tile, true),
                 own.pixel);

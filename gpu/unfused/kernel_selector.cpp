@@ -254,6 +254,8 @@ class KernelSelector {
     const bool aligned = (along_k || links.target_stride == 1) && weights.interleave == 1 &&
                          (strides | links.weight | weights.length) % 4 == 0;
     const ConvGeometry pool_window = pool != nullptr ? pass_.tables.geometry(pool->links) : s;
+    const bool gives_deltas = is_dense(links) && pool == nullptr && contraction.epilogue == EPILOGUE_TIMES_DERIVATIVE &&
+                              contraction.accumulate == 0;
     const LayerProduct product{
         .contraction = contraction,
         .shape = unfused_plan_.product_shapes.of(links, pass_.tables, columns_, size, tile),
@@ -265,7 +267,8 @@ class KernelSelector {
         .stores_unpooled = stores_unpooled ? 1 : 0,
         .pool = convolution.pool,
         .pool_channels = divisor_of(pool_window.channels),
-        .pool_columns = divisor_of(pool_window.source_columns)};
+        .pool_columns = divisor_of(pool_window.source_columns),
+        .rounded = gives_deltas ? blas_->claim_rounded(targets_of(links)) : 0};
     const Count blocks = (is_stacked ? 1 : units_) * tile_count(product.shape);
     Kernel kernel = tiled_kernel("layer", tile);
     kernel.dependent_launch = kernel.dependent_launch && may_start_early(blocks, tile, clocks);
